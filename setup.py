@@ -1,0 +1,23 @@
+"""The C++ kernel. It is optional: without a compiler, the install runs on the portable twin."""
+
+import sys
+from glob import glob
+
+from setuptools import Extension, setup
+
+FLAGS = ["/std:c++17", "/O2"] if sys.platform == "win32" else ["-std=c++17", "-O3", "-g0"]
+
+setup(
+    ext_modules=[
+        Extension(
+            "vecconv.kernels._native",
+            sources=["vecconv/kernels/native/module.cpp"],
+            depends=sorted(glob("vecconv/kernels/native/*.h")),
+            extra_compile_args=FLAGS,
+            define_macros=[("Py_LIMITED_API", "0x030B0000")],
+            py_limited_api=True,
+            optional=True,
+        )
+    ],
+    options={"bdist_wheel": {"py_limited_api": "cp311"}},
+)

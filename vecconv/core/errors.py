@@ -1,0 +1,50 @@
+"""Errors, warnings, and the small pieces their messages are made of."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class VecconvError(Exception):
+    """Bad data, or a file that cannot be read or written."""
+
+
+class UsageError(VecconvError):
+    """Options that are wrong whatever the data."""
+
+
+class MissingKeyError(VecconvError, KeyError):
+    # KeyError would show the repr of the message.
+    __str__ = Exception.__str__
+
+
+class VecconvWarning(UserWarning):
+    """Something that was read or written, but that the user should know about."""
+
+
+def show(text: str | bytes, longest: int = 40) -> str:
+    """Quote text from a file for a message: cut short, and with control characters escaped."""
+    if isinstance(text, bytes):
+        text = text[: 4 * longest + 4].decode(errors="replace")
+    return repr(text[:longest]) + ("..." if len(text) > longest else "")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def suggest(wrong: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    close = difflib.get_close_matches(wrong, choices, n=1)
+    return f"did you mean {close[0]}?" if close else f"choose from {', '.join(choices)}"
+
+
+@contextmanager
+def os_errors(name: str, action: str) -> Iterator[None]:
+    """Turn the system's errors into ours. A closed pipe is the reader's choice, and passes."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise VecconvError(f"{name}: cannot {action}: {error.strerror or error}") from error

@@ -1,0 +1,11 @@
+"""Limits far above real use, so that a damaged file is refused before it exhausts memory."""
+
+MAX_DIM = 1 << 20
+MAX_KEY_BYTES = 1 << 20
+MAX_ROW_BYTES = 32 << 20
+"""One line of text, one JSON entry or one binary record."""
+
+MAX_THREADS = 16
+"""More workers would add buffers but no speed."""
+
+BATCH_BYTES = 2 << 20

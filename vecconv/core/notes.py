@@ -1,0 +1,47 @@
+"""Warnings about one file, gathered so that a million odd rows make one line."""
+
+import contextlib
+import sys
+import warnings
+from pathlib import Path
+
+from vecconv.core.errors import VecconvWarning
+
+_PACKAGE = str(Path(__file__).parent.parent)
+
+
+class Notes:
+    def __init__(self, name: str, said: list[str] | None = None, *, quiet: bool = False) -> None:
+        self.name = name
+        self.said = [] if said is None else said
+        self._quiet = quiet
+        self._tallies: dict[str, tuple[int, str]] = {}
+
+    def about(self, name: str) -> "Notes":
+        """Notes on another file of the same job."""
+        return Notes(name, self.said, quiet=self._quiet)
+
+    def warn(self, message: str) -> None:
+        message = f"{self.name}: {message}"
+        if message not in self.said:
+            self.said.append(message)
+            if not self._quiet:
+                warnings.warn(message, VecconvWarning, stacklevel=_caller_level())
+
+    def tally(self, what: str, example: str, count: int = 1) -> None:
+        """Count cases of `what` ("keys with spaces"), and keep the first as the example."""
+        total, first = self._tallies.get(what, (0, example))
+        self._tallies[what] = total + count, first
+
+    def flush(self) -> None:
+        tallies, self._tallies = self._tallies, {}
+        for what, (total, first) in tallies.items():
+            self.warn(f"{what}: {total:,} ({'first at ' if total > 1 else ''}{first})")
+
+
+def _caller_level() -> int:
+    """The stack level, as `Notes.warn` counts it, of the user's own line."""
+    level, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
+        level, frame = level + 1, frame.f_back
+    return level

@@ -1,0 +1,126 @@
+"""Every option, once: a field here is a keyword argument, a flag and a line of help."""
+
+import codecs
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self, TypeVar
+
+from vecconv.core.errors import UsageError, suggest
+from vecconv.core.limits import MAX_THREADS
+
+Location = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def option(
+    default: T,
+    help: str,
+    *,
+    flag: str | None = None,
+    metavar: str | None = None,
+    choices: tuple[str, ...] = (),
+    lowest: int | None = None,
+    per_format: bool = False,
+) -> T:
+    """Declare an option. One that is `per_format` is refused by formats that do not list it."""
+    facts = {"help": help, "flag": flag, "metavar": metavar, "choices": choices, "lowest": lowest}
+    return field(default=default, metadata={**facts, "per_format": per_format})
+
+
+@dataclass(frozen=True)
+class Options:
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value, facts = getattr(self, spec.name), spec.metadata
+            if value is None:
+                continue
+            if facts["choices"] and value not in facts["choices"]:
+                hint = suggest(str(value), facts["choices"])
+                raise UsageError(f"{self.flag(spec.name)} cannot be {value!r}; {hint}")
+            if facts["lowest"] is not None and value < facts["lowest"]:
+                raise UsageError(f"{self.flag(spec.name)} must be {facts['lowest']} or more")
+
+    @classmethod
+    def flag(cls, name: str) -> str:
+        declared = cls.__dataclass_fields__[name].metadata["flag"]
+        return str(declared or "--" + name.replace("_", "-"))
+
+    @classmethod
+    def take(cls, keywords: dict[str, Any]) -> Self:
+        """Build from the keyword arguments that belong here, removing them from `keywords`."""
+        return cls(**{s.name: keywords.pop(s.name) for s in fields(cls) if s.name in keywords})
+
+    def refuse_unused(self, format_name: str, understood: frozenset[str]) -> None:
+        for spec in fields(self):
+            given = getattr(self, spec.name) != spec.default
+            if given and spec.metadata["per_format"] and spec.name not in understood:
+                raise UsageError(f"{self.flag(spec.name)} does not apply to {format_name}")
+
+
+def refuse_unknown(keywords: Mapping[str, Any], *groups: type[Options]) -> None:
+    for name in keywords:
+        known = [spec.name for group in groups for spec in fields(group)]
+        raise UsageError(f"there is no option {name!r}; {suggest(name, known)}")
+
+
+@dataclass(frozen=True)
+class ReadOptions(Options):
+    encoding: str = option("utf-8", "Encoding of the input's text or keys.", metavar="NAME")
+    encoding_errors: str = option(
+        "strict", "For bytes that do not decode: strict, replace, ignore...", metavar="HOW"
+    )
+    keys_file: Location | None = option(None, "Keys for a keyless input.", metavar="FILE")
+    ignore_count: bool = option(False, "Accept fewer rows than the header promises.")
+    on_bad_row: str = option("error", "For a damaged row.", choices=("error", "skip"))
+    has_header: bool | None = option(
+        None,
+        "Whether line 1 is a header, where that cannot be told.",
+        flag="--has-header/--no-has-header",
+    )
+    dtype: Any = option(
+        None, "Type of the values: float64, float32, float16 or bfloat16.", metavar="TYPE"
+    )
+    limit: int | None = option(None, "Read only the first N rows.", metavar="N", lowest=0)
+    threads: int | None = option(None, "Workers (default: all cores).", metavar="N", lowest=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "a".encode(self.encoding)
+            codecs.lookup_error(self.encoding_errors)
+        except LookupError as error:
+            raise UsageError(f"{error}; check --encoding and --encoding-errors") from None
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name in ("utf-8", "utf-8-sig")
+
+    @property
+    def workers(self) -> int:
+        affinity = getattr(os, "sched_getaffinity", None)
+        cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+        return min(self.threads or cores, MAX_THREADS)
+
+
+@dataclass(frozen=True)
+class WriteOptions(Options):
+    overwrite: bool = option(False, "Replace an existing output.", flag="--force")
+    header: bool | None = option(
+        None,
+        "Write the 'N D' line of jsonl, json and matrix.",
+        flag="--header/--no-header",
+        per_format=True,
+    )
+    on_bad_key: str = option(
+        "error", "For a key that the target cannot hold.", choices=("error", "replace", "skip")
+    )
+    keys_out: Location | None = option(
+        None, "Where a keyless target's keys go (default: OUT.keys.txt).", metavar="FILE"
+    )
+    drop_keys: bool = option(False, "Write no key file beside a keyless target.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.keys_out is not None and self.drop_keys:
+            raise UsageError("--keys-out and --drop-keys exclude each other")

@@ -1,0 +1,134 @@
+"""The bytes that a reader is given."""
+
+import io
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import VecconvError
+from vecconv.core.notes import Notes
+
+Allocator = Callable[[tuple[int, int], DType], Array]
+
+
+class Source:
+    """An open input: a file with a size and random access, or a stream that is read once."""
+
+    def __init__(
+        self,
+        stream: BinaryIO,
+        notes: Notes,
+        *,
+        filename: str = "",
+        size: int | None = None,
+        path: Path | None = None,
+    ) -> None:
+        self.notes = notes
+        self.filename = filename
+        """The last part of the name, which breaks ties between formats."""
+        self.size = size
+        """None for a stream."""
+        self.path = path
+        """Set if these very bytes are a local file."""
+        self.allocate: Allocator = np.empty
+        """Memory for the next batch. Asked in row order, `load` hands out its final matrix."""
+        self.stored: Source = self
+        """The source that this one was unpacked from, or itself; progress is measured there."""
+        self.format_was_named = False
+        """The user chose the reader, which settles what the content leaves in doubt."""
+        self.position = 0
+        """How far reading has come."""
+        self._stream = stream
+        self._head = b""
+        self._lock = threading.Lock()
+
+    @property
+    def name(self) -> str:
+        return self.notes.name
+
+    def error(self, problem: str, place: str | None = None) -> VecconvError:
+        return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
+
+    def peek(self, count: int) -> bytes:
+        """The first `count` bytes, or all if there are fewer. For a stream, ask before `open`."""
+        wanted = count if self.size is None else min(count, self.size)
+        if wanted > len(self._head):
+            self._head += self.read(len(self._head), wanted - len(self._head))
+        return self._head[:count]
+
+    def read(self, offset: int, count: int) -> bytes:
+        """Up to `count` bytes. Check a count that came from the file before asking for it."""
+        buffer = memoryview(np.empty(count, np.uint8).data)
+        return bytes(buffer[: self.read_into(offset, buffer)])
+
+    def read_into(self, offset: int, buffer: memoryview) -> int:
+        """Fill `buffer`, unless the data ends first, and return the count.
+
+        A file allows any offset, from any thread. A stream can go back only into what was peeked.
+        """
+        head = memoryview(self._head)[offset : offset + len(buffer)]
+        filled = len(head)
+        buffer[:filled] = head
+        while filled < len(buffer) and (count := self._read_some(offset + filled, buffer[filled:])):
+            filled += count
+        if filled:
+            self.position = max(self.position, offset + filled)
+        return filled
+
+    def open(self, offset: int = 0) -> BinaryIO:
+        """A file object at `offset`, for a library to read. It can seek if `size` is known."""
+        return io.BufferedReader(_Cursor(self, offset), 1 << 16)
+
+    def _read_some(self, offset: int, buffer: memoryview) -> int:
+        stream: Any = self._stream
+        try:
+            if self.path is not None and hasattr(os, "preadv"):
+                return os.preadv(stream.fileno(), [buffer], offset)
+            with self._lock:
+                if self.size is not None:
+                    stream.seek(offset)
+                    return int(stream.readinto(buffer))
+                return self._read_stream(offset, buffer)
+        except OSError as error:
+            raise self.error(f"cannot read: {error.strerror or error}") from error
+
+    def _read_stream(self, offset: int, buffer: memoryview) -> int:
+        stream: Any = self._stream
+        if offset < self.position:
+            raise self.error("a stream cannot be read twice")
+        while self.position < offset:
+            if not (skipped := stream.readinto(buffer[: offset - self.position])):
+                return 0
+            self.position += skipped
+        count = int(stream.readinto(buffer))
+        self.position += count
+        return count
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, source: Source, offset: int) -> None:
+        self._source = source
+        self._offset = offset
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return self._source.size is not None
+
+    def tell(self) -> int:
+        return self._offset
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self._source.size or 0)[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._source.read_into(self._offset, memoryview(buffer).cast("B"))
+        self._offset += count
+        return count

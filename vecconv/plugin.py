@@ -1,0 +1,19 @@
+"""What a format in another package imports. See docs/adding-a-format.md."""
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.source import Source
+
+__all__ = [
+    "Batch",
+    "Fit",
+    "Format",
+    "KeyRule",
+    "ReadOptions",
+    "Reading",
+    "Schema",
+    "Sink",
+    "Source",
+    "WriteOptions",
+]
