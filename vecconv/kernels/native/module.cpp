@@ -1,0 +1,240 @@
+// The Python face of the kernel: buffers in, buffers out, the GIL released in between.
+// ../interface.py documents each function.
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <memory>
+#include <stdexcept>
+
+#include "print.h"
+#include "rows.h"
+#ifdef VECCONV_X86
+#include "print_avx512.h"
+#endif
+
+namespace {
+
+using namespace vecconv;
+
+struct PythonError {};  // the exception is already set
+
+void require(bool succeeded) {
+    if (!succeeded) throw PythonError{};
+}
+
+class Buffer {
+public:
+    Buffer(PyObject* object, int flags) { require(PyObject_GetBuffer(object, &view_, flags) == 0); }
+    Buffer(const Buffer&) = delete;
+    ~Buffer() { PyBuffer_Release(&view_); }
+
+    char* data() const { return static_cast<char*>(view_.buf); }
+    std::string_view bytes() const { return {data(), static_cast<size_t>(view_.len)}; }
+
+    template <class T>
+    bool holds() const {
+        const char* const codes = std::is_integral_v<T> ? "lq" : "fd";
+        return view_.itemsize == sizeof(T) && std::strchr(codes, view_.format[0]);
+    }
+
+    template <class T>
+    Block<T> block() const {
+        if (!holds<T>() || view_.ndim != 2 || view_.shape[1] < 1)
+            throw std::invalid_argument("expected an aligned 2-D array of a supported type");
+        return {static_cast<T*>(view_.buf), static_cast<size_t>(view_.shape[0]),
+                static_cast<size_t>(view_.shape[1])};
+    }
+
+private:
+    Py_buffer view_;
+};
+
+constexpr int kArray = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT, kOutArray = kArray | PyBUF_WRITABLE;
+
+template <class Work>
+auto without_gil(Work work) {
+    const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> state(PyEval_SaveThread(),
+                                                                         PyEval_RestoreThread);
+    return work();
+}
+
+PyObject* to_python(const Run& run) {
+    return Py_BuildValue("nny#O", Py_ssize_t(run.rows), Py_ssize_t(run.used), run.keys.data(),
+                         Py_ssize_t(run.keys.size()), run.finite ? Py_True : Py_False);
+}
+
+template <class Cutter>
+PyObject* cut_with(PyObject* text, Cutter cutter) {
+    const Buffer data(text, PyBUF_SIMPLE);
+    const Cut cut = without_gil([&] { return cutter(data.bytes()); });
+    return Py_BuildValue("nn", Py_ssize_t(cut.end), Py_ssize_t(cut.units));
+}
+
+template <class Locate>
+PyObject* text_run(PyObject* text, PyObject* array, size_t longest_key, Syntax syntax,
+                   Locate locate) {
+    const Buffer data(text, PyBUF_SIMPLE), out(array, kOutArray);
+    const auto read = [&](auto block) {
+        return without_gil(
+            [&] { return read_text_run(data.bytes(), block, longest_key, syntax, locate); });
+    };
+    return to_python(out.holds<double>() ? read(out.block<double>()) : read(out.block<float>()));
+}
+
+PyObject* py_cut_lines(PyObject* args) {
+    PyObject* text;
+    require(PyArg_ParseTuple(args, "O", &text));
+    return cut_with(text, cut_lines);
+}
+
+PyObject* py_cut_json(PyObject* args) {
+    PyObject* text;
+    require(PyArg_ParseTuple(args, "O", &text));
+    return cut_with(text, cut_json);
+}
+
+PyObject* py_cut_records(PyObject* args) {
+    PyObject* bytes;
+    int style;
+    Py_ssize_t dim;
+    require(PyArg_ParseTuple(args, "Oin", &bytes, &style, &dim));
+    if (dim < 1) throw std::invalid_argument("a record has at least one value");
+    return cut_with(bytes, [=](auto data) { return cut_records(data, style, dim * sizeof(float)); });
+}
+
+PyObject* py_parse_values(PyObject* args) {
+    PyObject *text, *array;
+    Syntax syntax;
+    require(PyArg_ParseTuple(args, "OOcc", &text, &array, &syntax.separator, &syntax.point));
+    const Buffer data(text, PyBUF_SIMPLE), out(array, kOutArray);
+    const auto parse = [&](auto* values) {
+        using T = std::remove_pointer_t<decltype(values)>;
+        if (!out.holds<T>() || out.bytes().empty())
+            throw std::invalid_argument("expected an array of float32 or float64");
+        const char* const end = data.data() + data.bytes().size();
+        ListParser<T> parser(syntax, out.bytes().size() / sizeof(T), end);
+        // For a single row, handing the GIL over would take longer than the work.
+        const auto work = [&] { return parser.parse(data.data(), end, values); };
+        return data.bytes().size() < 65536 ? work() : without_gil(work);
+    };
+    return PyBool_FromLong(out.holds<double>() ? parse(reinterpret_cast<double*>(out.data()))
+                                               : parse(reinterpret_cast<float*>(out.data())));
+}
+
+PyObject* py_read_text_lines(PyObject* args) {
+    PyObject *text, *array;
+    Py_ssize_t longest_key;
+    const char* key_end;
+    Syntax syntax;
+    require(PyArg_ParseTuple(args, "OOnycc", &text, &array, &longest_key, &key_end,
+                             &syntax.separator, &syntax.point));
+    return text_run(text, array, longest_key, syntax,
+                    [=](const char* p, const char* end) { return text_line(p, end, *key_end); });
+}
+
+template <Row (*locate)(const char*, const char*)>
+PyObject* py_read_json(PyObject* args) {
+    PyObject *text, *array;
+    Py_ssize_t longest_key;
+    require(PyArg_ParseTuple(args, "OOn", &text, &array, &longest_key));
+    return text_run(text, array, longest_key, {',', '.'}, locate);
+}
+
+PyObject* py_read_records(PyObject* args) {
+    PyObject *bytes, *array;
+    Py_ssize_t longest_key;
+    int style;
+    require(PyArg_ParseTuple(args, "OOni", &bytes, &array, &longest_key, &style));
+    const Buffer data(bytes, PyBUF_SIMPLE), out(array, kOutArray);
+    const auto block = out.block<float>();
+    return to_python(
+        without_gil([&] { return read_binary_run(data.bytes(), block, longest_key, style); }));
+}
+
+// The tuple keeps its bytes alive and unchanged while the GIL is away.
+std::vector<std::string_view> byte_strings(PyObject* tuple, size_t count, size_t& total) {
+    std::vector<std::string_view> strings;
+    for (size_t i = 0; i < count; ++i) {
+        PyObject* const item = PyTuple_GetItem(tuple, i);
+        char* data;
+        Py_ssize_t size;
+        require(item && PyBytes_AsStringAndSize(item, &data, &size) == 0);
+        strings.emplace_back(data, size);
+        total += size;
+    }
+    return strings;
+}
+
+template <class T>
+char* print_list(const T* values, size_t count, char separator, char* out) {
+#ifdef VECCONV_X86
+    if constexpr (std::is_same_v<T, float>)
+        if (level == kAvx512) return print_list_avx512(values, count, separator, out);
+#endif
+    return print_list_plain(values, count, separator, out);
+}
+
+PyObject* py_print_rows(PyObject* args) {
+    PyObject *array, *head_tuple, *tail_tuple, *target;
+    char separator;
+    require(PyArg_ParseTuple(args, "OOOcO", &array, &head_tuple, &tail_tuple, &separator, &target));
+    const Buffer vectors(array, kArray), out(target, PyBUF_WRITABLE);
+    const auto print = [&](auto block) {
+        size_t room = block.rows * block.dim * kValueRoom + kPrintSlack;
+        const auto heads = byte_strings(head_tuple, block.rows, room);
+        const auto tails = byte_strings(tail_tuple, block.rows, room);
+        if (out.bytes().size() < room) throw std::invalid_argument("the output buffer is too small");
+        return without_gil([&] {
+            char* p = out.data();
+            for (size_t row = 0; row < block.rows; ++row) {
+                p = std::copy(heads[row].begin(), heads[row].end(), p);
+                p = print_list(block.values + row * block.dim, block.dim, separator, p) - 1;
+                p = std::copy(tails[row].begin(), tails[row].end(), p);
+            }
+            return p - out.data();
+        });
+    };
+    if (vectors.holds<int64_t>()) return PyLong_FromSsize_t(print(vectors.block<int64_t>()));
+    if (vectors.holds<double>()) return PyLong_FromSsize_t(print(vectors.block<double>()));
+    return PyLong_FromSsize_t(print(vectors.block<float>()));
+}
+
+PyObject* py_use_level(PyObject* args) {
+    int wanted;
+    require(PyArg_ParseTuple(args, "i", &wanted));
+    level = static_cast<Level>(std::clamp<int>(wanted, kPlain, best_level()));
+    return PyLong_FromLong(level);
+}
+
+template <PyObject* (*function)(PyObject*)>
+PyObject* guarded(PyObject*, PyObject* args) {
+    try {
+        return function(args);
+    } catch (const PythonError&) {
+    } catch (const std::bad_alloc&) {
+        PyErr_NoMemory();
+    } catch (const std::exception& error) {
+        PyErr_SetString(PyExc_ValueError, error.what());
+    }
+    return nullptr;
+}
+
+PyMethodDef methods[] = {
+    {"cut_lines", guarded<py_cut_lines>, METH_VARARGS, nullptr},
+    {"cut_json", guarded<py_cut_json>, METH_VARARGS, nullptr},
+    {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
+    {"parse_values", guarded<py_parse_values>, METH_VARARGS, nullptr},
+    {"read_text_lines", guarded<py_read_text_lines>, METH_VARARGS, nullptr},
+    {"read_json_lines", guarded<py_read_json<json_line>>, METH_VARARGS, nullptr},
+    {"read_json_members", guarded<py_read_json<json_member>>, METH_VARARGS, nullptr},
+    {"read_records", guarded<py_read_records>, METH_VARARGS, nullptr},
+    {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
+    {"use_level", guarded<py_use_level>, METH_VARARGS, nullptr},
+    {nullptr, nullptr, 0, nullptr}};
+
+PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", nullptr, -1, methods,
+                          nullptr,               nullptr,   nullptr, nullptr};
+
+}  // namespace
+
+PyMODINIT_FUNC PyInit__native() { return PyModule_Create(&definition); }
