@@ -1,0 +1,1 @@
+"""One module per format family, what they share, the registry and detection."""

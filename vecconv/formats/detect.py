@@ -1,0 +1,67 @@
+"""Telling a file's format from its content; the name only breaks ties."""
+
+import codecs
+import re
+
+from vecconv.core.format import Fit, Format
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.registry import all_formats, format_named
+
+# What people have in hand when they think they have embeddings.
+_FOREIGN = (
+    (
+        rb"(?is)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)?<(!doctype html|html|head|\?xml)[\s>]",
+        "this is an HTML or XML page, not embeddings; the download probably gave a sign-in or "
+        "error page",
+    ),
+    (
+        rb"version https://git-lfs",
+        "this is a Git LFS pointer, not the data; run 'git lfs pull' to fetch it",
+    ),
+    (
+        rb"(?s)\x80([\x02\x03][c(\]}\x8a]|[\x04\x05]\x95)",
+        "this is a Python pickle, which is never loaded because it can run code; for a gensim "
+        "model that you trust, export it with KeyedVectors.load(path).save_word2vec_format("
+        "'out.w2v', binary=True), or the same on model.wv",
+    ),
+    (
+        rb"FiFu\0\0\0\0",
+        "this is a finalfusion file, which vecconv does not read; export it as word2vec with "
+        "finalfusion's own tools",
+    ),
+)
+
+
+def choose_reader(source: Source, options: ReadOptions, name: str | None = None) -> Format:
+    """The format called `name`, or else the one that fits the content best."""
+    if not source.peek(1):
+        raise source.error("the file is empty")
+    candidates = [format_named(name)] if name else list(all_formats().values())
+    source.format_was_named = bool(name)
+    filename = source.filename.lower()
+    fit, named, _, format = max(
+        (format.sniff(source, options), _name_fit(format, filename), -order, format)
+        for order, format in enumerate(candidates)
+    )
+    if fit < Fit.LIKELY and (cause := _foreign(source, options)):
+        raise source.error(cause)
+    if not (fit or named or name):
+        raise source.error(
+            f"not a known embedding format (it starts {source.peek(24)!r}); "
+            "name it with --from, or see 'vecconv formats'"
+        )
+    return format
+
+
+def _name_fit(format: Format, filename: str) -> int:
+    return 2 if filename.endswith(format.suffixes) else filename.endswith(format.other_suffixes)
+
+
+def _foreign(source: Source, options: ReadOptions) -> str | None:
+    head = source.peek(4096)
+    if len(head) < 4096 and not head.removeprefix(codecs.BOM_UTF8).strip():
+        return "the file is empty but for blank lines"
+    if options.is_utf8 and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "not valid UTF-8: it starts with a UTF-16 byte order mark; pass --encoding utf-16"
+    return next((cause for start, cause in _FOREIGN if re.match(start, head)), None)

@@ -1,0 +1,1 @@
+"""Arithmetic on blocks of rows. Knows no files."""

@@ -1,0 +1,84 @@
+"""The types that values may have, and casts between them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import UsageError, suggest
+
+FLOATS = ("float32", "float64", "float16", "bfloat16")
+INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64")
+
+
+def dtype_named(name: str) -> DType:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401  (teaches NumPy the name)
+    return np.dtype(name)
+
+
+def requested_dtype(request: Any) -> DType | None:
+    """The `dtype` option: a name, or anything that NumPy takes for a type."""
+    if request is None:
+        return None
+    name = request if isinstance(request, str) else np.dtype(request).name
+    if name not in FLOATS:
+        raise UsageError(f"--dtype cannot be {name!r}; {suggest(name, FLOATS)}")
+    return dtype_named(name)
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.name in FLOATS
+
+
+def holds_exactly(target: DType, source: DType) -> bool:
+    if source.name == "int64":
+        return target == source  # NumPy calls its cast to float64 safe, but it rounds
+    return target == source or bool(np.can_cast(source, target, "safe"))
+
+
+def best_of(names: Sequence[str], source: DType) -> DType:
+    """The smallest of the named types that holds `source` exactly, or else the first."""
+    if source.name in names:
+        return source
+    exact = [dtype for dtype in map(dtype_named, names) if holds_exactly(dtype, source)]
+    return min(exact, key=lambda dtype: dtype.itemsize, default=dtype_named(names[0]))
+
+
+def cast(block: Array, dtype: DType) -> Array:
+    """Round to the nearest value of `dtype`, once. See `misfits` for what did not fit."""
+    with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+        if dtype.name == "bfloat16" and not holds_exactly(np.dtype(np.float32), block.dtype):
+            block = _to_odd_float32(block.astype(np.float64, copy=False))
+        elif "bfloat16" in (dtype.name, block.dtype.name) and block.dtype != dtype:
+            block = block.astype(np.float32, copy=False)
+        return block.astype(dtype, copy=False)
+
+
+def _to_odd_float32(block: Array) -> Array:
+    """ml_dtypes goes through float32; rounding to odd first keeps that from rounding twice."""
+    near = block.astype(np.float32)
+    inexact = (near != block) & np.isfinite(near)
+    bits = near.view(np.uint32)
+    bits -= inexact & (np.abs(near) > np.abs(block))
+    bits |= inexact
+    return near
+
+
+def misfits(before: Array, after: Array) -> Array:
+    """Where a cast overflowed, or changed a value on its way to an integer type."""
+    if is_float(after.dtype):
+        return np.asarray(np.isfinite(before) & ~np.isfinite(after))
+    return np.asarray(before != after)
+
+
+def largest_error(before: Array, after: Array) -> float:
+    """The largest absolute difference between finite values."""
+    with np.errstate(invalid="ignore"):
+        if before.dtype == np.int64:
+            rounded = np.minimum(after.astype(np.float64), np.nextafter(2.0**63, 0))
+            return float(np.abs(rounded.astype(np.int64) - before).max(initial=0))
+        exact = np.float32 if holds_exactly(np.dtype(np.float32), before.dtype) else np.float64
+        errors = np.subtract(cast(before, np.dtype(exact)), cast(after, np.dtype(exact)))
+        return float(np.fmax.reduce(np.abs(errors, out=errors), axis=None, initial=0))

@@ -1,0 +1,1 @@
+"""Opening, cutting and publishing bytes. Knows no formats."""
