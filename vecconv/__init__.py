@@ -1,0 +1,33 @@
+"""Convert, inspect and benchmark embedding files: fast, and exactly or not at all."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from vecconv.core.errors import VecconvError, VecconvWarning
+
+if TYPE_CHECKING:
+    from vecconv.analysis.inspection import inspect
+    from vecconv.pipeline.conversion import convert, save
+    from vecconv.pipeline.loading import batches, load
+
+__version__ = "0.1.0"
+
+__all__ = ["VecconvError", "VecconvWarning", "batches", "convert", "inspect", "load", "save"]
+
+_HOMES = {
+    "batches": "pipeline.loading",
+    "convert": "pipeline.conversion",
+    "inspect": "analysis.inspection",
+    "load": "pipeline.loading",
+    "save": "pipeline.conversion",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'vecconv' has no attribute {name!r}")
+        return getattr(import_module(f"vecconv.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,76 @@
+"""Printing. Text from files is never taken for markup or let through as terminal escapes."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+
+def harmless(text: str) -> str:
+    """The text with every character that does not print written as its escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def say(message: str) -> None:
+    print(harmless(message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), indent=2))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so those become strings."""
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns in plain text, which is quicker to start than Rich and easy to grep."""
+    cells = [list(map(harmless, row)) for row in rows]
+    widths = [max(map(_display_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (c + " " * (w - _display_width(c)) for c, w in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def _display_width(text: str) -> int:
+    from unicodedata import east_asian_width
+
+    return sum(2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def size_text(size: float) -> str:
+    for unit in ("bytes", "kB", "MB", "GB"):
+        if size < 999.95:
+            return f"{size:.0f} {unit}" if unit == "bytes" else f"{size:.1f} {unit}"
+        size /= 1000
+    return f"{size:.1f} TB"
+
+
+@contextmanager
+def byte_progress(label: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """A bar of bytes, rate and time left, if stderr is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.DownloadColumn(),
+        progress.TransferSpeedColumn(),
+        progress.TimeRemainingColumn(),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(harmless(label), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,99 @@
+"""Keys that live beside a keyless file, one to a line."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
+
+from vecconv.core.batch import Batch
+from vecconv.core.errors import UsageError, counted
+from vecconv.core.format import KeyRule, Reading
+from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.options import Location, ReadOptions
+from vecconv.core.source import Source
+from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.pairs import is_torn, marker_path
+from vecconv.streams.text import as_utf8, undecodable, utf8_errors
+
+ONE_KEY_A_LINE = KeyRule(re.compile(r"[\r\n]"), "a line break")
+
+
+def key_file_beside(path: Location) -> Path:
+    return Path(os.fspath(path) + ".keys.txt").expanduser()
+
+
+def find_key_file(source: Source, options: ReadOptions) -> Location | None:
+    """The key file of a keyless source: the one named, or else the one beside it."""
+    path = source.stored.path
+    if path is not None and is_torn(path):
+        raise source.error(
+            "a write was interrupted between this file and its key file, so they may not belong "
+            f"together; write them again, or delete {marker_path(path)} to read them as they are"
+        )
+    if options.keys_file is not None or path is None:
+        return options.keys_file
+    beside = (key_file_beside(path), key_file_beside(os.path.realpath(path)))
+    return next(filter(os.path.exists, beside), None)
+
+
+def with_key_file(reading: Reading, source: Source, options: ReadOptions) -> Reading:
+    if reading.schema.has_keys:
+        if options.keys_file is not None:
+            raise UsageError(f"{source.name} has keys of its own; --keys-file is for keyless files")
+        return reading
+    location = find_key_file(source, options)
+    if location is None:
+        return reading
+    batches = _keyed(reading.batches, location, source, options)
+    return replace(reading, schema=replace(reading.schema, has_keys=True), batches=batches)
+
+
+def _keyed(
+    batches: Iterable[Batch], location: Location, source: Source, options: ReadOptions
+) -> Iterator[Batch]:
+    with open_source(location, source.notes.about(input_name(location))) as key_source:
+        keys = read_keys(key_source, options)
+        rows = found = 0
+        for batch in batches:
+            wanted = len(batch) if options.limit is None else min(len(batch), options.limit - rows)
+            taken = list(islice(keys, wanted))
+            rows, found = rows + wanted, found + len(taken)
+            if rows == found:
+                yield replace(batch.take(slice(wanted)), keys=taken)
+            if rows == options.limit:
+                break
+        # Blank lines at the end of the file are no keys.
+        surplus = max((n for n, key in enumerate(keys, 1) if key), default=0)
+        if found < rows or (surplus and rows != options.limit):
+            raise source.error(
+                f"has {counted(rows, 'row')}, but {key_source.name} has "
+                f"{counted(found + surplus, 'key')}; they must match line for row"
+            )
+
+
+def read_keys(source: Source, options: ReadOptions) -> Iterator[str]:
+    text, start = as_utf8(source, options)
+    stream, errors = text.open(start), utf8_errors(options)
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_KEY_BYTES + 3), b""), 1):
+        line = line.removesuffix(b"\n").removesuffix(b"\r")
+        if len(line) > MAX_KEY_BYTES:
+            raise source.error(f"over the limit of {MAX_KEY_BYTES:,} bytes", f"line {number}")
+        try:
+            yield line.decode("utf-8", errors)
+        except UnicodeError as error:
+            raise source.error(undecodable(error, options), f"line {number}") from None
+
+
+def divert_keys(batches: Iterable[Batch], stream: BinaryIO | None) -> Iterator[Batch]:
+    """Take the keys off the batches, into `stream` if there is one."""
+    at_start = True
+    for batch in batches:
+        if stream is not None and batch.keys:
+            # Reading drops one BOM, which must not be the key's own.
+            guard = "\ufeff" if at_start and batch.keys[0].startswith("\ufeff") else ""
+            stream.write((guard + "\n".join(batch.keys) + "\n").encode())
+            at_start = False
+        yield replace(batch, keys=None)

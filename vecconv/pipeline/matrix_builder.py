@@ -1,0 +1,61 @@
+"""Gathering batches into one matrix without ever holding it twice."""
+
+import numpy as np
+
+from vecconv.core.batch import Array, DType, Schema
+
+# Large enough that the allocator returns each slab to the system as soon as it is freed.
+_SLAB_BYTES = 64 << 20
+
+
+class MatrixBuilder:
+    """Rows go into a first slab of the expected size, and any more into further slabs.
+
+    Pages that are never written cost nothing, so the first slab can be generous.
+    """
+
+    def __init__(self, schema: Schema, expected_rows: int) -> None:
+        self._dim, self._dtype = schema.dim, schema.dtype
+        self._slabs = [np.empty((expected_rows, self._dim), self._dtype)]
+        self._filled = 0  # rows of the last slab
+        self._first = self._slabs[0]
+        self._lent = 0
+        self._lending = True
+
+    def lend(self, shape: tuple[int, int], dtype: DType) -> Array:
+        """The next rows of the matrix itself, for a reader to fill; `add` then copies nothing."""
+        end = self._lent + shape[0]
+        if end > len(self._first) or (shape[1], dtype) != (self._dim, self._dtype):
+            self._lending = False
+        if not self._lending:
+            return np.empty(shape, dtype)
+        block, self._lent = self._first[self._lent : end], end
+        return block
+
+    def add(self, block: Array) -> None:
+        place = self._slabs[-1][self._filled :][: len(block)]
+        if len(place) == len(block) and place.ctypes.data == block.ctypes.data:
+            self._filled += len(block)
+            return
+        # Rows were dropped on the way, so what is lent from now on would leave gaps.
+        self._lending = False
+        place[:] = block[: len(place)]
+        self._filled += len(place)
+        if rest := len(block) - len(place):
+            slab_rows = max(rest, _SLAB_BYTES // (self._dim * self._dtype.itemsize))
+            self._slabs.append(np.empty((slab_rows, self._dim), self._dtype))
+            self._slabs[-1][:rest], self._filled = block[len(place) :], rest
+
+    def finish(self) -> Array:
+        slabs = self._slabs
+        del self._first
+        slabs[-1] = slabs[-1][: self._filled]
+        if len(slabs) == 1 and slabs[0].nbytes > _SLAB_BYTES // 4:
+            return slabs[0]
+        matrix = np.empty((sum(map(len, slabs)), self._dim), self._dtype)
+        end = len(matrix)
+        while slabs:
+            start = end - len(slabs[-1])
+            matrix[start:end] = slabs.pop()
+            end = start
+        return matrix

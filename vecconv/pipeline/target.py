@@ -1,0 +1,88 @@
+"""Where output goes and in what format: settled, or refused, before any data is read."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from vecconv.core.batch import DType
+from vecconv.core.errors import UsageError
+from vecconv.core.format import Format
+from vecconv.core.options import Location, WriteOptions
+from vecconv.formats.registry import format_named, format_written_as
+from vecconv.pipeline.key_files import key_file_beside
+from vecconv.streams.inputs import STANDARD_STREAM
+from vecconv.streams.outputs import check_target, is_stream, output_name
+
+
+@dataclass(frozen=True)
+class Target:
+    location: Location
+    format: Format
+    options: WriteOptions
+    advice: str | None
+
+    @property
+    def name(self) -> str:
+        return output_name(self.location)
+
+    @property
+    def is_stream(self) -> bool:
+        return is_stream(self.location)
+
+    @property
+    def key_file(self) -> Path | None:
+        """Where reading will look for keys, if this output turns out to have none of its own."""
+        keyless = self.format.keys != "required" and not self.is_stream
+        return key_file_beside(self.location) if keyless else None
+
+    def refuse_dtype(self, dtype: DType | None) -> None:
+        if dtype is not None and dtype.name not in self.format.dtypes:
+            held = ", ".join(self.format.dtypes)
+            raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")
+
+    def refuse_to_replace(self, *inputs: Location | None) -> None:
+        for output in (self.location, self.options.keys_out, self.key_file):
+            for given in inputs:
+                if _same_file(given, output):
+                    raise UsageError(f"{output} is an input too; write to another name")
+
+
+def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
+    filename = os.path.basename(location)
+    format = format_named(format_name) if format_name else format_written_as(filename)
+    if format is None:
+        check_target(location, overwrite=True)
+        raise UsageError(
+            f"cannot tell a format from the name {output_name(location)}; "
+            "pass --to FORMAT ('vecconv formats' lists them)"
+        )
+    if not format.writable:
+        raise UsageError(f"{format.name} can be read but not written")
+    options.refuse_unused(format.name, format.options)
+    if format.keys != "none" and options.keys_out is not None:
+        raise UsageError(f"{format.name} holds its own keys; --keys-out is for keyless formats")
+    if format.keys == "required" and options.drop_keys:
+        raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
+    target = Target(location, format, options, None if format_name else format.advice(filename))
+    beside = target.key_file if format.keys == "none" else None
+    for output in (location, options.keys_out, beside):
+        if output is not None:
+            check_target(output, options.overwrite)
+    if options.keys_out is not None and _same_name(location, options.keys_out):
+        raise UsageError("--keys-out must differ from the output")
+    return target
+
+
+def _same_name(one: Location, other: Location) -> bool:
+    return os.path.realpath(os.path.expanduser(one)) == os.path.realpath(os.path.expanduser(other))
+
+
+def _same_file(given: Location | None, output: Location | None) -> bool:
+    if given is None or output is None:
+        return False
+    try:
+        read = os.stat(0 if given == STANDARD_STREAM else os.path.expanduser(given))
+        written = os.stat(1 if output == STANDARD_STREAM else os.path.expanduser(output))
+    except OSError:
+        return False
+    return os.path.samestat(read, written) and read.st_size > 0

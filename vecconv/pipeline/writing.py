@@ -1,0 +1,170 @@
+"""From batches to a published output and its key file."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import UsageError, VecconvError, os_errors
+from vecconv.core.format import Sink
+from vecconv.core.notes import Notes
+from vecconv.core.options import Location, ReadOptions
+from vecconv.formats.detect import choose_reader
+from vecconv.pipeline.fitting import fit_contents, fit_keys
+from vecconv.pipeline.key_files import ONE_KEY_A_LINE, divert_keys
+from vecconv.pipeline.spool import spool
+from vecconv.pipeline.target import Target
+from vecconv.streams.inputs import open_source
+from vecconv.streams.outputs import FileOutput, Output, check_target, open_output, output_name
+from vecconv.streams.pairs import clear_marker, publish_pair
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `convert` or `save` wrote."""
+
+    target: str
+    target_format: str
+    rows: int
+    dim: int
+    dtype: str
+    size: int | None
+    """Bytes written; None for a stream."""
+    keys_file: str | None
+    warnings: tuple[str, ...]
+    advice: str | None = None
+    source_format: str | None = None
+    seconds: float = 0.0
+
+
+class CountWasWrong(Exception):
+    """The header was written for a promised count, and the rows did not keep to it."""
+
+
+def write_output(
+    schema: Schema,
+    batches: Iterable[Batch],
+    target: Target,
+    notes: Notes,
+    workers: int,
+    *,
+    trust_count: bool = False,
+) -> Report:
+    """With `trust_count`, a promised count is used as it is, at the risk of CountWasWrong."""
+    format, options = target.format, target.options
+    schema, batches = fit_contents(schema, batches, format, notes)
+    keys_location = _keys_location(target) if schema.has_keys else None
+    keeps_keys = schema.has_keys and format.keys != "none" and not options.drop_keys
+    if keeps_keys:
+        batches = fit_keys(batches, format.key_rule, format.name, options.on_bad_key, notes)
+    elif keys_location is not None:
+        rule = format.key_rule or ONE_KEY_A_LINE
+        batches = fit_keys(batches, rule, "a key file", options.on_bad_key, notes)
+    stale_keys = None if keeps_keys else target.key_file
+    if stale_keys is not None:
+        check_target(stale_keys, options.overwrite)
+
+    with os_errors(target.name, "write"), ExitStack() as stack:
+        output = open_output(
+            target.location, overwrite=options.overwrite, seekable=format.writes_by_seeking
+        )
+        stack.enter_context(output)
+        key_output = None
+        if keys_location is not None:
+            key_output = stack.enter_context(
+                open_output(keys_location, overwrite=options.overwrite)
+            )
+        if schema.has_keys and not keeps_keys:
+            schema = replace(schema, has_keys=False)
+            batches = divert_keys(batches, key_output.stream if key_output else None)
+        count_known = schema.rows is not None and (schema.rows_certain or trust_count)
+        if not count_known or options.on_bad_key == "skip":
+            schema = replace(schema, rows=None, rows_certain=False)
+        if format.needs_row_count(options) and schema.rows is None:
+            folder = output.path.parent if isinstance(output, FileOutput) else None
+            schema, batches = stack.enter_context(spool(schema, batches, folder))
+        counter = _RowCounter(schema.rows if format.needs_row_count(options) else None)
+        format.write(Sink(output.stream, notes, workers), schema, counter.over(batches), options)
+        if not counter.finished:
+            raise VecconvError(f"{target.name}: the writer left rows out")
+        notes.flush()
+        written = output.finish()
+        if key_output:
+            key_output.finish()
+        size = written.stat().st_size if written else None
+        if written:
+            _warn_if_misread(written, schema, target, notes)
+        _publish(output, key_output, stale_keys)
+
+    return Report(
+        target=target.name,
+        target_format=format.name,
+        rows=counter.rows,
+        dim=schema.dim,
+        dtype=schema.dtype.name,
+        size=size,
+        keys_file=None if keys_location is None else output_name(keys_location),
+        warnings=tuple(notes.said),
+        advice=target.advice,
+    )
+
+
+def _keys_location(target: Target) -> Location | None:
+    options = target.options
+    if target.format.keys != "none" or options.drop_keys:
+        return None
+    if options.keys_out is None and target.key_file is None:
+        raise UsageError(
+            f"{target.format.name} holds no keys, and {target.name} has no place beside it; "
+            "pass --keys-out FILE or --drop-keys"
+        )
+    return options.keys_out or target.key_file
+
+
+class _RowCounter:
+    def __init__(self, promised: int | None) -> None:
+        self._promised = promised
+        self.rows = 0
+        self.finished = False
+
+    def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self.rows += len(batch)
+            if self._promised is not None and self.rows > self._promised:
+                raise CountWasWrong
+            yield batch
+        if self._promised not in (None, self.rows):
+            raise CountWasWrong
+        self.finished = True
+
+
+def _warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:
+    """Some tables look like others once written: a matrix of width 2, keys that are numbers."""
+    options = ReadOptions()
+    with open_source(written, Notes(target.name, quiet=True)) as source:
+        source.filename = os.path.basename(target.location)
+        try:
+            found = choose_reader(source, options).read(source, options).schema
+        except VecconvError as error:
+            notes.warn(f"written, but reading it back unaided will stop at: {error}")
+            return
+    if (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
+        notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
+
+
+def _publish(output: Output, key_output: Output | None, beside: Path | None) -> None:
+    """`beside` is where reading looks for this output's keys; an old file there must not stay."""
+    if not isinstance(output, FileOutput):
+        if key_output:
+            key_output.publish()
+        return
+    keys = key_output if isinstance(key_output, FileOutput) else None
+    keys_beside = keys is not None and beside is not None and keys.path == beside.resolve()
+    obsolete = beside if beside and not keys_beside and os.path.exists(beside) else None
+    if keys or obsolete:
+        publish_pair(output, keys, obsolete)
+    else:
+        output.publish()
+        clear_marker(output.path)
