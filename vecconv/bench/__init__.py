@@ -1,0 +1,1 @@
+"""Timing loaders side by side, each in a process of its own."""

@@ -1,0 +1,169 @@
+"""Results as data and as tables of text. How those reach a terminal is not decided here."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+from vecconv.bench.results import Cell, Figure, Row, speedup
+from vecconv.bench.runner import SLOW_SECONDS, Settings
+
+DASH = "-"
+_IN_MAIN_TABLE = ("article", "vecconv", "to_dict")
+
+
+class Text(NamedTuple):
+    main: str
+    aside: str = ""
+    """A spread or a remark: beneath in a terminal, beside in Markdown."""
+
+
+class Grid(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Text]]
+    labels: int = 1
+    """How many columns at the left are words rather than figures."""
+
+
+def as_data(rows: Sequence[Row], settings: Settings, machine: dict[str, Any]) -> dict[str, Any]:
+    return {"machine": machine, "settings": asdict(settings), "rows": list(map(row_data, rows))}
+
+
+def row_data(row: Row) -> dict[str, Any]:
+    subject = row.subject
+    return {
+        "file": subject.path.name,
+        "format": subject.format,
+        "rows": subject.rows,
+        "dim": subject.dim,
+        "size": subject.size,
+        "published_seconds": row.published_seconds,
+        "loaders": {
+            name: {
+                "returns": cell.loader.returns,
+                "status": cell.status,
+                "detail": cell.detail,
+                "seconds": cell.time and cell.time.value,
+                "spread": cell.time and cell.time.spread,
+                "noisy": cell.noisy,
+                "peak_bytes": cell.peak_bytes,
+                "samples": [sample._asdict() for sample in cell.samples],
+            }
+            for name, cell in row.cells.items()
+        },
+    }
+
+
+def grids(rows: Sequence[Row]) -> list[Grid]:
+    lines = list(map(_main_line, rows))
+    if not any(row.published_seconds for row in rows):
+        lines = [[pair for pair in line if pair[0] != "published"] for line in lines]
+    main = Grid([heading for heading, _ in lines[0]], [[text for _, text in ln] for ln in lines])
+    if all(name in _IN_MAIN_TABLE for row in rows for name in row.cells):
+        return [main]
+    headings = ("file", "loader", "returns", "time", "peak", "vecconv's speed-up")
+    return [main, Grid(headings, [line for row in rows for line in _other_lines(row)], labels=3)]
+
+
+def _main_line(row: Row) -> list[tuple[str, Text]]:
+    subject, published = row.subject, row.published_seconds
+    article, ours, as_dict = map(row.cells.get, _IN_MAIN_TABLE)
+    rate = f"{subject.size / 1e6 / ours.time.value:.0f}" if ours and ours.time else DASH
+    return [
+        ("file", Text(subject.path.name, subject.format)),
+        ("size", bytes_text(subject.size)),
+        ("article", time_text(article)),
+        ("published", Text(f"{published} s" if published else DASH)),
+        ("vecconv", time_text(ours)),
+        ("speed-up", ratio_text(speedup(article, ours))),
+        ("MB/s", Text(rate)),
+        ("peak", bytes_text(ours.peak_bytes if ours else None)),
+        ("to_dict", time_text(as_dict)),
+        ("speed-up", ratio_text(speedup(article, as_dict))),
+    ]
+
+
+def _other_lines(row: Row) -> Iterator[list[Text]]:
+    for name, cell in row.cells.items():
+        if name not in ("vecconv", "to_dict"):
+            labels = map(Text, (row.subject.path.name, name, cell.loader.returns))
+            ratio = ratio_text(speedup(cell, row.cells.get("vecconv")))
+            figures = (time_text(cell), bytes_text(cell.peak_bytes), ratio)
+            yield [*labels, *(Text(" ".join(figure).strip()) for figure in figures)]
+
+
+def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
+    """What the columns mean."""
+    formats: dict[str, dict[str, None]] = {}
+    for row in rows:
+        if cell := row.cells.get("article"):
+            formats.setdefault(cell.loader.returns, {})[row.subject.format] = None
+    returns = "; ".join(f"{what} ({', '.join(names)})" for what, names in formats.items())
+    runs = (
+        f"Median of {settings.runs} runs ± half their range (one run if over {SLOW_SECONDS} s)"
+        if settings.runs > 1
+        else "One run each"
+    )
+    return [
+        *([f"article: the published method, run here. It returns {returns}."] if returns else []),
+        "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
+        "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article.",
+        f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",
+    ]
+
+
+def remarks(rows: Sequence[Row]) -> list[str]:
+    """Why a time does not count, or is not to be trusted."""
+    found = []
+    for row in rows:
+        file = row.subject.path.name
+        for name, cell in row.cells.items():
+            if cell.status != "ok":
+                found.append(f"{file}: {name}: {cell.status}: {cell.detail}")
+        if noisy := [name for name, cell in row.cells.items() if cell.noisy]:
+            found.append(
+                f"{file}: noisy runs of {', '.join(noisy)}; stop other work or raise --runs"
+            )
+    return found
+
+
+def time_text(cell: Cell | None) -> Text:
+    if cell is None or cell.time is None:
+        return Text(cell.status if cell else DASH)
+    return Text(seconds_text(cell.time.value), _spread(cell.time))
+
+
+def seconds_text(seconds: float) -> str:
+    return f"{_digits(seconds * 1000)} ms" if seconds < 0.9995 else f"{_digits(seconds)} s"
+
+
+def ratio_text(ratio: Figure | None) -> Text:
+    return Text(DASH) if ratio is None else Text(f"{_digits(ratio.value)}x", _spread(ratio))
+
+
+def bytes_text(size: int | None) -> Text:
+    if size is None:
+        return Text(DASH)
+    unit, scale = next((u for u in (("kB", 1e3), ("MB", 1e6)) if size < 999.5 * u[1]), ("GB", 1e9))
+    return Text(f"{_digits(size / scale)} {unit}")
+
+
+def _digits(number: float) -> str:
+    return f"{number:.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
+
+
+def _spread(figure: Figure) -> str:
+    return "" if figure.spread is None else f"±{figure.spread:.0%}"
+
+
+def markdown(grid: Grid) -> list[str]:
+    """The lines of a table."""
+    rule = ["---"] * grid.labels + ["--:"] * (len(grid.headings) - grid.labels)
+    body = [[_markdown_cell(text) for text in row] for row in grid.rows]
+    return [f"| {' | '.join(cells)} |" for cells in (grid.headings, rule, *body)]
+
+
+def _markdown_cell(text: Text) -> str:
+    bare = not text.aside or text.aside.startswith("±")
+    joined = " ".join(text).strip() if bare else f"{text.main} ({text.aside})"
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", joined)
