@@ -58,7 +58,7 @@ def _load_dict(subject: Subject) -> dict[str, list[float]]:
     return load(subject.path).to_dict()
 
 
-_MATRIX = "any keys and a float32 matrix"
+_MATRIX = "a float32 matrix, keys"
 _LISTS = "a dict of lists"
 _TEXT = ("word2vec", "glove", "tab-text", "matrix")
 _HEADED = ("plain", "has_header")
@@ -69,7 +69,7 @@ ours = partial(
 )
 _article = partial(Loader, "article", "article")
 
-VECCONV = ours("vecconv", returns="any keys and a matrix", run=_load)
+VECCONV = ours("vecconv", returns="a matrix, keys", run=_load)
 TO_DICT = ours("to_dict", returns=_LISTS, run=_load_dict, needs=("has_keys",))
 
 LOADERS = (
