@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import BinaryIO, Literal
 
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
@@ -58,6 +59,7 @@ class Format:
     key_rule: KeyRule | None = None
     dtypes: tuple[str, ...] = ("float32",)
     """What `write` accepts. Other types are cast to one of these; narrowing goes to the first."""
+    max_dim: int = MAX_DIM
     holds_nonfinite: bool = True
     holds_columns: bool = False
     holds_metadata: bool = False

@@ -98,14 +98,16 @@ class Source:
             raise self.error(f"cannot read: {error.strerror or error}") from error
 
     def _read_stream(self, offset: int, buffer: memoryview) -> int:
+        # One system call at a time: a buffered stream's own loop would sit on a Ctrl-C.
         stream: Any = self._stream
+        read_once = getattr(stream, "readinto1", stream.readinto)
         if offset < self.position:
             raise self.error("a stream cannot be read twice")
         while self.position < offset:
-            if not (skipped := stream.readinto(buffer[: offset - self.position])):
+            if not (skipped := read_once(buffer[: offset - self.position])):
                 return 0
             self.position += skipped
-        count = int(stream.readinto(buffer))
+        count = int(read_once(buffer))
         self.position += count
         return count
 

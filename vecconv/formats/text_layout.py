@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
@@ -95,6 +96,13 @@ def infer_layout(
     style = _choose_style(lines)
     shapes = {line: _shape(line.text, style) for line in lines}
     above = list(takewhile(lambda line: _is_prose(line, shapes[line]), lines))
+    if (
+        above
+        and above[0].text.lstrip().startswith((b"{", b"[", b"<"))
+        and shapes[above[0]].numbers < 2
+    ):
+        problem = f"expected a key and then numbers, found {show(above[0].text)}"
+        return Layout(doubt=(problem, f"line {above[0].number}"))
     header = lines[len(above)] if len(above) < len(lines) else None
     if has_header is not False and header and (counts := HEADER.fullmatch(header.text)):
         rows = {line: shapes[line] for line in lines[len(above) + 1 :]}
@@ -103,9 +111,10 @@ def infer_layout(
         layout = _past_preamble(layout, rows, header)
         two_fields = [len(shape.fields) == 2 for shape in rows.values()]
         also_a_row = _most(two_fields) and not has_header
-        if not also_a_row or (layout.fitting and usual_header):
+        if not also_a_row or usual_header:
             return layout
-        if layout.fitting and usual_header is None:
+        cut_in_first_row = len(rows) == 1 and not text.endswith(b"\n")
+        if (layout.fitting or cut_in_first_row) and usual_header is None:
             problem = (
                 f"{header.text.decode().strip()!r} could be a header or a row; "
                 "say which with --has-header or --no-has-header"

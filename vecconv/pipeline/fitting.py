@@ -20,6 +20,9 @@ def fit_contents(
     schema: Schema, batches: Iterable[Batch], format: Format, notes: Notes
 ) -> tuple[Schema, Iterable[Batch]]:
     """Fit everything but the text of the keys."""
+    if schema.dim > format.max_dim:
+        limit = f"at most {format.max_dim:,} values a row, not {schema.dim:,}"
+        raise VecconvError(f"{notes.name}: {format.name} holds {limit}")
     if not format.holds_nonfinite:
         batches = _refuse_nonfinite(batches, format, notes)
     dtype = best_of(format.dtypes, schema.dtype)
