@@ -1,0 +1,54 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from vecconv import kernels
+from vecconv.cli.app import run
+from vecconv.streams import chunks
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["portable", "plain", "avx2", "avx512"])
+def kernel(request):
+    """Each kernel in turn, for the whole library."""
+    before = kernels.name
+    if kernels.select(request.param) != request.param:
+        kernels.select(before)
+        pytest.skip(f"this machine or build has no {request.param} kernel")
+    yield kernels.kernel
+    kernels.select(before)
+
+
+@pytest.fixture
+def chunk_bytes(monkeypatch):
+    return lambda size: monkeypatch.setattr(chunks, "CHUNK_BYTES", size)
+
+
+@pytest.fixture
+def file(tmp_path):
+    """Write text or bytes to a new file and return its path."""
+
+    def write(content, name="in.txt"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run a command line in this process: (status, stdout, stderr)."""
+
+    def invoke(*arguments):
+        status = run(list(map(str, arguments)))
+        return status, *capsys.readouterr()
+
+    return invoke

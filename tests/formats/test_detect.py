@@ -1,0 +1,34 @@
+import pickle
+
+import pytest
+
+import vecconv
+from tests.support import WORD2VEC, assert_table, refusal
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("\n<!doctype HTML>\n<p>Quota 15\n", "HTML"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1234\n", "Git LFS"),
+        (pickle.dumps({"a": 1}, 2), "pickle"),
+        (pickle.dumps({"a": 1}, 5), "save_word2vec_format"),
+        (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
+    ],
+)
+@pytest.mark.parametrize("name", ["in.bin", "in.vec", "in"])
+def test_foreign_files_are_named_for_what_they_are(file, content, cause, name):
+    assert cause in refusal(vecconv.load, file(content, name))
+
+
+def test_content_beats_the_name(file):
+    assert_table(vecconv.load(file(WORD2VEC, "in.json")))
+
+
+def test_where_nothing_fits_the_name_picks_the_error(file):
+    assert "not a known embedding format" in refusal(vecconv.load, file("dear diary\n", "notes"))
+    assert "expected a JSON object" in refusal(vecconv.load, file("dear diary\n", "notes.JSON"))
+
+
+def test_a_key_may_look_like_html(file):
+    assert vecconv.load(file("<html> 0.5 1.5\n<p> 1.5 2.5\n")).keys == ["<html>", "<p>"]
