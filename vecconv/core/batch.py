@@ -24,7 +24,11 @@ class Schema:
     """...unless this is set: then any other count ends in an error."""
     integer_keys: bool = False
     """The keys were integer ids, and a target that can hold integers stores them as such."""
+    scaled: bool = False
+    """The values are int8, and each row has a scale to multiply them by."""
     columns: tuple[str, ...] = ()
+    column_types: Mapping[str, Any] = field(default_factory=dict)
+    """The Arrow types of those columns that have one."""
     metadata: Mapping[str, str] = field(default_factory=dict)
 
     @property
@@ -40,6 +44,8 @@ class Batch:
     keys: list[str] | None = None
     columns: Mapping[str, Sequence[Any] | Array] = field(default_factory=dict)
     """Other columns by name, with an item for each row."""
+    scales: Array | None = None
+    """One float32 for each row, if the schema is `scaled`."""
     known_finite: bool = False
     """Set by a reader that has already seen every value, to save a second look."""
 
@@ -56,6 +62,7 @@ class Batch:
             self,
             vectors=self.vectors[rows],
             keys=None if self.keys is None else pick(self.keys),
+            scales=None if self.scales is None else self.scales[rows],
             columns={name: pick(column) for name, column in self.columns.items()},
         )
 

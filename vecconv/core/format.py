@@ -1,12 +1,12 @@
 """What a format declares and does. The pipeline acts on these facts, never on a format's name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import BinaryIO, Literal
+from typing import Any, BinaryIO, Literal
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
@@ -22,6 +22,21 @@ class Fit(IntEnum):
     CERTAIN = 3
 
 
+Access = Literal["mmap", "chunked", "seek"]
+
+
+@dataclass(frozen=True)
+class View:
+    """A table left in its file. It must outlive the source: see `Source.map` and `detached`."""
+
+    vectors: Any
+    """A read-only array, or a lazy one."""
+    keys: Sequence[str] | None = None
+    find: Callable[[str], int | None] | None = None
+    """The first row of a key, where the file has an index."""
+    scales: Array | None = None
+
+
 @dataclass(frozen=True)
 class Reading:
     schema: Schema
@@ -29,6 +44,8 @@ class Reading:
     """Lazy: nothing but headers is read until this is iterated."""
     estimated_rows: int | None = None
     """From the file's size and its first rows, where the count is not certain."""
+    view: Callable[[Access], View] | None = None
+    """Random access for `vecconv.open`. Called only if the source has a `path`."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +80,13 @@ class Format:
     holds_nonfinite: bool = True
     holds_columns: bool = False
     holds_metadata: bool = False
+    holds_scales: bool = False
+    appendable: bool = False
+    """Reading and writing again loses nothing, so `--append` can go by way of a copy."""
     options: frozenset[str] = frozenset()
     """The per-format options that it understands."""
+    reads_folders: bool = False
+    """If set, it is offered folders (see `Source.folder`) instead of files."""
     reads_by_seeking: bool = False
     """If set, a stream is first copied to a temporary file."""
     writes_by_seeking: bool = False
@@ -76,6 +98,12 @@ class Format:
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         """If true, `write` gets a schema whose `rows` is right."""
+        return False
+
+    def claims_output(
+        self, filename: str, options: WriteOptions, source: "Format | None", schema: Schema | None
+    ) -> bool:
+        """Whether this output suits it better than the format that the name alone would choose."""
         return False
 
     def advice(self, filename: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
 
@@ -10,6 +10,7 @@ from vecconv.core.errors import UsageError, suggest
 from vecconv.core.limits import MAX_THREADS
 
 Location = str | os.PathLike[str]
+Names = str | Sequence[str]
 T = TypeVar("T")
 
 
@@ -70,7 +71,20 @@ class ReadOptions(Options):
     encoding_errors: str = option(
         "strict", "For bytes that do not decode: strict, replace, ignore...", metavar="HOW"
     )
-    keys_file: Location | None = option(None, "Keys for a keyless input.", metavar="FILE")
+    key: str | None = option(
+        None, "The column, JSON path or array that has the keys.", metavar="NAME", per_format=True
+    )
+    vector: str | None = option(
+        None,
+        "The column, JSON path, tensor, array or dataset that has the vectors.",
+        metavar="NAME",
+        per_format=True,
+    )
+    keep: Names | None = option(None, "Carry only these other columns.", metavar="A,B")
+    member: str | None = option(None, "Which file of a zip to read.", metavar="NAME")
+    keys_file: Location | None = option(
+        None, "Keys for a keyless input: a line each, vocab.json or tokenizer.json.", metavar="FILE"
+    )
     ignore_count: bool = option(False, "Accept fewer rows than the header promises.")
     on_bad_row: str = option("error", "For a damaged row.", choices=("error", "skip"))
     has_header: bool | None = option(
@@ -91,6 +105,12 @@ class ReadOptions(Options):
             codecs.lookup_error(self.encoding_errors)
         except LookupError as error:
             raise UsageError(f"{error}; check --encoding and --encoding-errors") from None
+
+    @property
+    def kept_columns(self) -> list[str] | None:
+        if isinstance(self.keep, str):
+            return [name for name in self.keep.split(",") if name]
+        return None if self.keep is None else list(self.keep)
 
     @property
     def is_utf8(self) -> bool:
@@ -119,6 +139,18 @@ class WriteOptions(Options):
         None, "Where a keyless target's keys go (default: OUT.keys.txt).", metavar="FILE"
     )
     drop_keys: bool = option(False, "Write no key file beside a keyless target.")
+    key_name: str | None = option(
+        None, "Name of the key column (default: id).", metavar="NAME", per_format=True
+    )
+    vector_name: str | None = option(
+        None,
+        "Name of the vector column, tensor or dataset (default: embedding).",
+        metavar="NAME",
+        per_format=True,
+    )
+    spreadsheet_safe: bool = option(
+        False, "In CSV, guard text that a spreadsheet would run as a formula.", per_format=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,8 +1,10 @@
 """The bytes that a reader is given."""
 
 import io
+import mmap
 import os
 import threading
+import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,6 +13,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import VecconvError
+from vecconv.core.folder import Folder
 from vecconv.core.notes import Notes
 
 Allocator = Callable[[tuple[int, int], DType], Array]
@@ -27,6 +30,7 @@ class Source:
         filename: str = "",
         size: int | None = None,
         path: Path | None = None,
+        folder: Folder | None = None,
     ) -> None:
         self.notes = notes
         self.filename = filename
@@ -35,14 +39,15 @@ class Source:
         """None for a stream."""
         self.path = path
         """Set if these very bytes are a local file."""
+        self.folder = folder
+        """Set, with no bytes to read, if the input is a folder."""
         self.allocate: Allocator = np.empty
         """Memory for the next batch. Asked in row order, `load` hands out its final matrix."""
-        self.stored: Source = self
-        """The source that this one was unpacked from, or itself; progress is measured there."""
         self.format_was_named = False
         """The user chose the reader, which settles what the content leaves in doubt."""
         self.position = 0
         """How far reading has come."""
+        self._stored: Source | None = None
         self._stream = stream
         self._head = b""
         self._lock = threading.Lock()
@@ -50,6 +55,11 @@ class Source:
     @property
     def name(self) -> str:
         return self.notes.name
+
+    @property
+    def stored(self) -> "Source":
+        """The source that this one was unpacked from, or itself; progress is measured there."""
+        return self._stored or self
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
@@ -63,7 +73,7 @@ class Source:
 
     def read(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes. Check a count that came from the file before asking for it."""
-        buffer = memoryview(np.empty(count, np.uint8).data)
+        buffer = np.empty(count, np.uint8).data
         return bytes(buffer[: self.read_into(offset, buffer)])
 
     def read_into(self, offset: int, buffer: memoryview) -> int:
@@ -83,6 +93,28 @@ class Source:
     def open(self, offset: int = 0) -> BinaryIO:
         """A file object at `offset`, for a library to read. It can seek if `size` is known."""
         return io.BufferedReader(_Cursor(self, offset), 1 << 16)
+
+    def map(self) -> mmap.mmap:
+        """The whole file, read-only, if `path` is set. The map outlives the source."""
+        return mmap.mmap(self._stream.fileno(), self.size or 0, access=mmap.ACCESS_READ)
+
+    def detached(self) -> "Source":
+        """The same local file, open for as long as the result is referred to."""
+        stream = open(os.dup(self._stream.fileno()), "rb", buffering=0)  # noqa: SIM115
+        source = Source(stream, self.notes, filename=self.filename, size=self.size, path=self.path)
+        weakref.finalize(source, stream.close)
+        return source
+
+    def identity(self) -> tuple[int, ...]:
+        """Changes when the local file is replaced or written to."""
+        status = os.fstat(self._stream.fileno())
+        return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def unpacked(self, stream: BinaryIO, filename: str, size: int | None = None) -> "Source":
+        """A source for other bytes that come out of this one."""
+        source = Source(stream, self.notes, filename=filename, size=size)
+        source._stored, source.format_was_named = self.stored, self.format_was_named
+        return source
 
     def _read_some(self, offset: int, buffer: memoryview) -> int:
         stream: Any = self._stream

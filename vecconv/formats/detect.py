@@ -35,16 +35,22 @@ _FOREIGN = (
 
 def choose_reader(source: Source, options: ReadOptions, name: str | None = None) -> Format:
     """The format called `name`, or else the one that fits the content best."""
-    if not source.peek(1):
+    is_folder = source.folder is not None
+    if not is_folder and not source.peek(1):
         raise source.error("the file is empty")
     candidates = [format_named(name)] if name else list(all_formats().values())
+    candidates = [format for format in candidates if format.reads_folders == is_folder]
+    if not candidates:
+        raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
     source.format_was_named = bool(name)
     filename = source.filename.lower()
     fit, named, _, format = max(
         (format.sniff(source, options), _name_fit(format, filename), -order, format)
         for order, format in enumerate(candidates)
     )
-    if fit < Fit.LIKELY and (cause := _foreign(source, options)):
+    if is_folder and not (fit or name):
+        raise source.error("is a folder, but not a model's")
+    if not is_folder and fit < Fit.LIKELY and (cause := _foreign(source, options)):
         raise source.error(cause)
     if not (fit or named or name):
         raise source.error(
@@ -52,6 +58,12 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
             "name it with --from, or see 'vecconv formats'"
         )
     return format
+
+
+def is_known_container(source: Source, options: ReadOptions) -> bool:
+    """Whether a format takes this archive as a whole."""
+    files = [format for format in all_formats().values() if not format.reads_folders]
+    return any(format.sniff(source, options) == Fit.CERTAIN for format in files)
 
 
 def _name_fit(format: Format, filename: str) -> int:

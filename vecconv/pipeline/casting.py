@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecconv.core.batch import Batch, DType
+from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
 from vecconv.numeric.dtypes import cast, holds_exactly, largest_error, misfits
+from vecconv.numeric.quantize import dequantize
 from vecconv.pipeline.health import name_row
 
 
@@ -33,3 +34,9 @@ class Caster:
                 self.largest_error = max(self.largest_error, largest_error(batch.vectors, vectors))
             rows += len(batch)
             yield replace(batch, vectors=vectors)
+
+
+def unscaled(schema: Schema, batches: Iterable[Batch]) -> tuple[Schema, Iterator[Batch]]:
+    """int8 rows times their scales."""
+    applied = (replace(b, vectors=dequantize(b.vectors, b.scales), scales=None) for b in batches)
+    return replace(schema, dtype=np.dtype(np.float32), scaled=False), applied

@@ -60,7 +60,7 @@ def run_conversion(
             report = write_output(
                 opened.schema,
                 batches,
-                target,
+                target.suited_to(opened.format, opened.schema),
                 notes,
                 read.workers,
                 trust_count=trust_count and can_start_again,

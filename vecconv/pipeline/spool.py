@@ -21,16 +21,16 @@ def spool(
         sizes = []
         for batch in batches:
             # Safe to unpickle: the file has no name, and only this function writes it.
-            pickle.dump((batch.keys, batch.columns), file, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((batch.keys, batch.columns, batch.scales), file, pickle.HIGHEST_PROTOCOL)
             file.write(batch.vectors.view(np.uint8).data)
             sizes.append(len(batch))
         file.seek(0)
 
         def replay() -> Iterator[Batch]:
             for size in sizes:
-                keys, columns = pickle.load(file)
+                keys, columns, scales = pickle.load(file)
                 vectors = np.empty((size, schema.dim), schema.dtype)
                 file.readinto(vectors.view(np.uint8).data)
-                yield Batch(vectors, keys, columns)
+                yield Batch(vectors, keys, columns, scales)
 
         yield replace(schema, rows=sum(sizes), rows_certain=True), replay()

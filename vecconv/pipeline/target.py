@@ -1,15 +1,16 @@
 """Where output goes and in what format: settled, or refused, before any data is read."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from vecconv.core.batch import DType
+from vecconv.core.batch import DType, Schema
 from vecconv.core.errors import UsageError
 from vecconv.core.format import Format
 from vecconv.core.options import Location, WriteOptions
-from vecconv.formats.registry import format_named, format_written_as
+from vecconv.formats.registry import all_formats, format_named, format_written_as
 from vecconv.pipeline.key_files import key_file_beside
+from vecconv.streams.compression import split_compression
 from vecconv.streams.inputs import STANDARD_STREAM
 from vecconv.streams.outputs import check_target, is_stream, output_name
 
@@ -19,7 +20,19 @@ class Target:
     location: Location
     format: Format
     options: WriteOptions
-    advice: str | None
+    chosen_by_name: bool
+
+    @property
+    def filename(self) -> str:
+        return _plain_filename(self.location)
+
+    @property
+    def advice(self) -> str | None:
+        return self.format.advice(self.filename) if self.chosen_by_name else None
+
+    def suited_to(self, source: Format | None, schema: Schema) -> "Target":
+        claimant = _claimant(self.filename, self.options, source, schema)
+        return replace(self, format=claimant) if claimant and self.chosen_by_name else self
 
     @property
     def name(self) -> str:
@@ -48,8 +61,11 @@ class Target:
 
 
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
-    filename = os.path.basename(location)
-    format = format_named(format_name) if format_name else format_written_as(filename)
+    filename = _plain_filename(location)
+    if filename.lower().endswith(".zip"):
+        raise UsageError("zip is read but not written; end the name in .gz, .bz2, .xz or .zst")
+    format = format_named(format_name) if format_name else None
+    format = format or _claimant(filename, options, None, None) or format_written_as(filename)
     if format is None:
         check_target(location, overwrite=True)
         raise UsageError(
@@ -63,7 +79,7 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
         raise UsageError(f"{format.name} holds its own keys; --keys-out is for keyless formats")
     if format.keys == "required" and options.drop_keys:
         raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
-    target = Target(location, format, options, None if format_name else format.advice(filename))
+    target = Target(location, format, options, chosen_by_name=not format_name)
     beside = target.key_file if format.keys == "none" else None
     for output in (location, options.keys_out, beside):
         if output is not None:
@@ -71,6 +87,17 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if options.keys_out is not None and _same_name(location, options.keys_out):
         raise UsageError("--keys-out must differ from the output")
     return target
+
+
+def _plain_filename(location: Location) -> str:
+    return split_compression(os.path.basename(location))[0]
+
+
+def _claimant(
+    filename: str, options: WriteOptions, source: Format | None, schema: Schema | None
+) -> Format | None:
+    formats = all_formats().values()
+    return next((f for f in formats if f.claims_output(filename, options, source, schema)), None)
 
 
 def _same_name(one: Location, other: Location) -> bool:

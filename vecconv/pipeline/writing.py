@@ -11,12 +11,11 @@ from vecconv.core.errors import UsageError, VecconvError, os_errors
 from vecconv.core.format import Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
-from vecconv.formats.detect import choose_reader
 from vecconv.pipeline.fitting import fit_contents, fit_keys
 from vecconv.pipeline.key_files import ONE_KEY_A_LINE, divert_keys
+from vecconv.pipeline.reading import open_reading
 from vecconv.pipeline.spool import spool
 from vecconv.pipeline.target import Target
-from vecconv.streams.inputs import open_source
 from vecconv.streams.outputs import FileOutput, Output, check_target, open_output, output_name
 from vecconv.streams.pairs import clear_marker, publish_pair
 
@@ -142,14 +141,16 @@ class _RowCounter:
 
 def _warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:
     """Some tables look like others once written: a matrix of width 2, keys that are numbers."""
-    options = ReadOptions()
-    with open_source(written, Notes(target.name, quiet=True)) as source:
-        source.filename = os.path.basename(target.location)
-        try:
-            found = choose_reader(source, options).read(source, options).schema
-        except VecconvError as error:
-            notes.warn(f"written, but reading it back unaided will stop at: {error}")
-            return
+    if target.format.reads_by_seeking:
+        return  # these start with a magic number, and unpacking one to look would take long
+    quiet = Notes(target.name, quiet=True)
+    try:
+        with open_reading(written, None, ReadOptions(), quiet, target.filename) as (_, _, reading):
+            found = reading.schema
+    except VecconvError as error:
+        problem = str(error).removeprefix(f"{written}: ")
+        notes.warn(f"written, but reading it back unaided will stop at: {problem}")
+        return
     if (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
 

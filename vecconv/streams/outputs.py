@@ -11,6 +11,7 @@ from typing import BinaryIO, Self
 
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.options import Location
+from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.inputs import STANDARD_STREAM
 
 
@@ -38,17 +39,27 @@ def check_target(location: Location, overwrite: bool) -> None:
 class Output:
     """Write to `stream`, then `finish` and `publish`. Leaving the block early discards it."""
 
-    stream: BinaryIO
+    def __init__(self, file: BinaryIO, codec: str | None, spool: bool) -> None:
+        self._file = file
+        self._packed = through_codec(file, codec, "wb") if codec else file
+        self.stream: BinaryIO = tempfile.TemporaryFile() if spool else self._packed  # noqa: SIM115
 
     def finish(self) -> Path | None:
         """Complete the writing. Returns where the bytes can be read back, if anywhere."""
-        raise NotImplementedError
+        if self.stream is not self._packed:
+            self.stream.seek(0)
+            shutil.copyfileobj(self.stream, self._packed, 1 << 20)
+        if self._packed is not self._file:
+            self._packed.close()
+        self._file.flush()
+        return None
 
     def publish(self) -> None:
         """Put the finished output in the target's place."""
 
-    def close(self) -> None:
-        raise NotImplementedError
+    def _release(self) -> None:
+        if self._file is not getattr(sys.stdout, "buffer", None):
+            self._file.close()
 
     def __enter__(self) -> Self:
         return self
@@ -56,54 +67,44 @@ class Output:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        with suppress(OSError):  # after `finish` there is nothing left to fail
-            self.close()
+        # The file goes first, so that a failed run cannot add the end mark of its compression.
+        layers = [layer.close for layer in (self.stream, self._packed) if layer is not self._file]
+        for close in (self._release, *layers):
+            with suppress(OSError, ValueError):  # after `finish` there is nothing left to fail
+                close()
 
 
 def open_output(location: Location, *, overwrite: bool, seekable: bool = False) -> Output:
+    """The name chooses the compression."""
+    codec = split_compression(os.path.basename(location))[1]
     with os_errors(output_name(location), "write"):
-        if is_stream(location):
-            return StreamOutput(location, seekable)
-        return FileOutput(location, overwrite)
-
-
-class StreamOutput(Output):
-    def __init__(self, location: Location, seekable: bool) -> None:
-        self._owned = location != STANDARD_STREAM
-        self._target: BinaryIO = open(location, "ab") if self._owned else sys.stdout.buffer  # noqa: SIM115
-        self.stream = tempfile.TemporaryFile() if seekable else self._target  # noqa: SIM115
-
-    def finish(self) -> None:
-        if self.stream is not self._target:
-            self.stream.seek(0)
-            shutil.copyfileobj(self.stream, self._target, 1 << 20)
-        self._target.flush()
-
-    def close(self) -> None:
-        if self.stream is not self._target:
-            self.stream.close()
-        if self._owned:
-            self._target.close()
+        if not is_stream(location):
+            return FileOutput(location, overwrite, codec, spool=seekable and bool(codec))
+        file = sys.stdout.buffer if location == STANDARD_STREAM else open(location, "ab")  # noqa: SIM115
+        return Output(file, codec, spool=seekable)
 
 
 class FileOutput(Output):
     """A temporary file beside the target. On Linux it has no name yet, so a kill leaves nothing."""
 
-    def __init__(self, location: Location, overwrite: bool) -> None:
+    def __init__(
+        self, location: Location, overwrite: bool, codec: str | None = None, spool: bool = False
+    ) -> None:
         self._location, self._overwrite = location, overwrite
         self.path = Path(os.path.realpath(Path(location).expanduser()))
         self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
         descriptor = _open_unnamed(self.path.parent)
         self._unnamed = descriptor is not None
-        self.stream = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
+        file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
+        super().__init__(file, codec, spool)
 
     def finish(self) -> Path:
-        self.stream.flush()
+        super().finish()
         if self._unnamed:
             # Python follows the link in /proc only when it is given a directory descriptor.
-            descriptor = self.stream.fileno()
+            descriptor = self._file.fileno()
             os.link(f"/proc/self/fd/{descriptor}", self.temporary, src_dir_fd=descriptor)
-        self.stream.close()
+        self._file.close()
         with suppress(OSError):  # no old file, or a file system without modes
             shutil.copymode(self.path, self.temporary)
         return self.temporary
@@ -112,9 +113,9 @@ class FileOutput(Output):
         check_target(self._location, self._overwrite)
         os.replace(self.temporary, self.path)
 
-    def close(self) -> None:
+    def _release(self) -> None:
         try:
-            self.stream.close()
+            self._file.close()
         finally:
             self.temporary.unlink(missing_ok=True)
 

@@ -1,0 +1,60 @@
+"""An array whose rows are fetched when they are asked for."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.batch import Array, DType
+
+
+class LazyRows:
+    ndim = 2
+
+    def __init__(
+        self, shape: tuple[int, int], dtype: DType, fetch: Callable[[Array], Array]
+    ) -> None:
+        """`fetch` gets row numbers that are within range, and returns those rows."""
+        self.shape = shape
+        self.dtype = dtype
+        self._fetch = fetch
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, index: Any) -> Array:
+        if isinstance(index, tuple):
+            rows, *columns = (slice(None), *index[1:]) if index[0] is Ellipsis else index
+            fetched = self[rows]
+            # Index the fetched rows as the original rows would have been, so lists pair up.
+            places: Any = slice(None)
+            if not isinstance(rows, slice):
+                places = np.arange(fetched.size // self.shape[1]).reshape(fetched.shape[:-1])
+            return fetched.reshape(-1, self.shape[1])[(places, *columns)]
+        numbers = self._row_numbers(index)
+        return self._fetch(numbers.ravel()).reshape(*numbers.shape, self.shape[1])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("these rows are not in memory, so they cannot be had without a copy")
+        return np.asarray(self[:], dtype)
+
+    def __repr__(self) -> str:
+        return f"<lazy array, {self.shape[0]} x {self.shape[1]} {self.dtype}>"
+
+    def _row_numbers(self, index: Any) -> Array:
+        count = len(self)
+        if isinstance(index, slice) or index is Ellipsis:
+            return np.arange(*(slice(None) if index is Ellipsis else index).indices(count))
+        numbers = np.asarray(index if np.ndim(index) else operator.index(index))
+        if numbers.dtype == bool and numbers.shape == (count,):
+            return np.flatnonzero(numbers)
+        if numbers.size and numbers.dtype.kind not in "iu":
+            raise IndexError("rows go by integers, slices, or a mask with an item for each row")
+        if numbers.size and not -count <= int(numbers.min()) <= int(numbers.max()) < count:
+            raise IndexError(f"a row number is out of range for {count} rows")
+        return np.asarray(numbers.astype(np.int64) % max(count, 1))

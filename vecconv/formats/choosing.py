@@ -1,0 +1,69 @@
+"""Which of a file's columns, paths or arrays are the vectors and the keys.
+
+A choice is made unaided only where it is plain; otherwise the error lists the candidates.
+"""
+
+from collections.abc import Sequence
+
+from vecconv.core.errors import show
+from vecconv.core.source import Source
+
+KEY_NAME, VECTOR_NAME = "id", "embedding"
+
+# Within a group, two names that both occur leave the choice open.
+_KEY_NAMES = ({"id"}, {"key", "keys", "ids", "_id", "docid", "doc_id", "word", "words", "token"})
+_VECTOR_NAMES = ({"embedding", "embeddings", "vector", "vectors"}, {"emb", "vec", "values"})
+
+
+def choose_vector(source: Source, asked: str | None, candidates: Sequence[str], kind: str) -> str:
+    """`candidates` could hold vectors; `kind` is what the format calls them, such as "column"."""
+    if not candidates:
+        raise source.error(f"found no {kind} that holds vectors")
+    if asked is not None:
+        return _as_asked(source, asked, candidates, kind, "vectors")
+    if len(candidates) == 1:
+        return candidates[0]
+    return _by_name(candidates, _VECTOR_NAMES) or _refuse(source, candidates, kind, "vector")
+
+
+def choose_key(
+    source: Source, asked: str | None, texts: Sequence[str], integers: Sequence[str], kind: str
+) -> str | None:
+    """None if there are no keys. Integers are keys only by their name; `--key ''` asks for none."""
+    candidates = [*texts, *integers]
+    if asked is not None:
+        return _as_asked(source, asked, candidates, kind, "keys") if asked else None
+    if named := _by_name(candidates, _KEY_NAMES):
+        return named
+    known = [name for name in integers if any(name.lower() in group for group in _KEY_NAMES)]
+    if len(texts) + len(known) > 1:
+        _refuse(source, candidates, kind, "key")
+    return texts[0] if texts else None
+
+
+def _as_asked(source: Source, asked: str, candidates: Sequence[str], kind: str, role: str) -> str:
+    same_but_case = [name for name in candidates if name.lower() == asked.lower()]
+    if asked in candidates or len(same_but_case) == 1:
+        return asked if asked in candidates else same_but_case[0]
+    raise source.error(
+        f"has no {kind} {show(asked)} that can hold {role}; those that can: {_listed(candidates)}"
+    )
+
+
+def _by_name(candidates: Sequence[str], groups: Sequence[set[str]]) -> str | None:
+    for group in groups:
+        if matches := [name for name in candidates if name.strip().lower() in group]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+def _refuse(source: Source, candidates: Sequence[str], kind: str, role: str) -> str:
+    raise source.error(
+        f"more than one {kind} could hold the {role}s: {_listed(candidates)}; "
+        f"choose with --{role} NAME"
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 30} more" if len(names) > 30 else ""
+    return (", ".join(show(name, 100) for name in names[:30]) or "none") + more

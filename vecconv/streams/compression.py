@@ -1,0 +1,108 @@
+"""Compression and zip archives, as a layer that formats know nothing of."""
+
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, cast
+
+from vecconv.core.errors import VecconvError, show
+from vecconv.core.source import Source
+
+_MAGIC = {
+    "gz": rb"\x1f\x8b\x08",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\0",
+    "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
+}
+
+
+def split_compression(filename: str) -> tuple[str, str | None]:
+    """`a.vec.gz` gives `a.vec` and `gz`."""
+    stem, _, suffix = filename.rpartition(".")
+    return (stem, suffix.lower()) if stem and suffix.lower() in _MAGIC else (filename, None)
+
+
+def through_codec(stream: BinaryIO, codec: str, mode: str) -> BinaryIO:
+    """Closing the result leaves `stream` open."""
+    from xopen import xopen
+
+    # No threads and no helper processes: both would outlive a failed run.
+    return cast(BinaryIO, cast(Any, xopen)(stream, mode, format=codec, threads=0))
+
+
+@contextmanager
+def decompressed(source: Source) -> Iterator[Source]:
+    """The content of a compressed source; any other source as it is."""
+    head = source.peek(16)
+    codec = next((codec for codec, magic in _MAGIC.items() if re.match(magic, head)), None)
+    filename, named = split_compression(source.filename)
+    if codec is None or (codec == "gz" != named and not _inflates(source.peek(1024))):
+        yield source
+        return
+    with through_codec(source.open(), codec, "rb") as stream:
+        yield source.unpacked(cast(BinaryIO, _Unpacking(stream, source, codec)), filename)
+
+
+def _inflates(head: bytes) -> bool:
+    """A binary table of 559,903 rows starts with gzip's magic number too."""
+    try:
+        zlib.decompressobj(wbits=31).decompress(head, 4096)
+    except zlib.error:
+        return False
+    return True
+
+
+def is_zip(source: Source) -> bool:
+    return source.peek(4) in (b"PK\3\4", b"PK\5\6")
+
+
+@contextmanager
+def zip_member(source: Source, member: str | None) -> Iterator[Source]:
+    """The named file of a zip that has a size, or its only one."""
+    import zipfile
+
+    with _damage_named(source, "zip"):
+        archive = zipfile.ZipFile(source.open())
+    names = [
+        name
+        for name in archive.namelist()
+        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+    ]
+    chosen = [name for name in names if member in (None, name, name.rpartition("/")[2])]
+    chosen = [member] if member in names else chosen
+    if len(chosen) != 1:
+        listed = ", ".join(show(name, 200) for name in names[:20]) or "no files"
+        asked = f"has no single member {show(member)}; it holds" if member else "holds"
+        raise source.error(f"the zip {asked} {listed}; choose one with --member")
+    with _damage_named(source, "zip"):
+        stream = archive.open(chosen[0])
+    # Listing the archive read its end, which says nothing of progress.
+    source.position = archive.getinfo(chosen[0]).header_offset
+    with stream:
+        unpacking = cast(BinaryIO, _Unpacking(stream, source, "zip"))
+        yield source.unpacked(unpacking, chosen[0].rpartition("/")[2])
+
+
+class _Unpacking(io.RawIOBase):
+    def __init__(self, stream: Any, source: Source, kind: str) -> None:
+        self._stream, self._source, self._kind = stream, source, kind
+
+    def readinto(self, buffer: Any) -> int:
+        with _damage_named(self._source, self._kind):
+            return int(self._stream.readinto(buffer))
+
+
+@contextmanager
+def _damage_named(source: Source, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except (VecconvError, MemoryError):
+        raise
+    except EOFError:
+        raise source.error(f"the {kind} data ends early; the file is cut short") from None
+    except Exception as error:  # each codec has error classes of its own
+        raise source.error(
+            f"cannot unpack the {kind} data, which is damaged or cut: {error}"
+        ) from None
