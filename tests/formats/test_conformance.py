@@ -160,3 +160,9 @@ def test_a_cut_file_never_crashes_and_gives_no_wrong_row(tmp_path, format):
         values = found.ravel()[:-1]
         assert np.array_equal(values, vectors.ravel()[: len(values)]), size
         assert len(found) == 4 or not format.needs_row_count(vecconv.plugin.WriteOptions()), size
+
+
+@each(FLOAT32)
+def test_brackets_in_the_first_key_of_a_wide_table(tmp_path, format):
+    keys, vectors = ["[PAD][0][1]", "b", "c"], random_table(3, 9000)[1]
+    assert_table(vecconv.load(saved(tmp_path, format, vectors, keys)), keys, vectors)

@@ -84,3 +84,12 @@ def test_refusals(file, kernel, text, message):
 def test_skipping(file, kernel, text):
     with warns("bad rows skipped: 1"):
         assert_table(vecconv.load(file(text), on_bad_row="skip"))
+
+
+def test_skipping_cannot_swallow_the_rest_of_an_object(file):
+    path = file('{"a": [1, 2], oops, ' + '"b": [3, 4], ' * 100)
+    assert "found 'oops" in refusal(vecconv.load, path, on_bad_row="skip")
+
+
+def test_a_flood_of_unclosed_lists_is_refused(file):
+    assert "line 1" in refusal(vecconv.load, file('{"k": [0.1, 0.2, 0.3\n' * 100_000, "a.jsonl"))

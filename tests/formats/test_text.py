@@ -191,3 +191,39 @@ def test_a_key_that_starts_with_a_bom_survives(tmp_path):
 def test_half_precision_is_written_as_its_float32_value(tmp_path):
     vecconv.save(tmp_path / "out", np.float16([[0.1, 1, 2]]), ["a"], format="glove")
     assert (tmp_path / "out").read_text() == "a 0.099975586 1.0 2.0\n"
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        ["#python 3.5", "b", "c"],
+        ["iphone os 3.5", "b", "c"],
+        ["v 3.5", "v 3.6", "v 3.7"],
+        ["2.5", "401.9", "007"],
+    ],
+)
+def test_one_tab_ends_keys_that_look_like_something_else(file, keys):
+    text = "".join(f"{key}\t{row}\n" for key, row in zip(keys, BARE.splitlines(), strict=True))
+    assert_table(vecconv.load(file(text)), keys)
+
+
+@pytest.mark.parametrize("line", ["the 0.1 N/A N/A", "a 1 x 3", "the N/A N/A N/A"])
+def test_a_damaged_first_row_is_no_title(file, line):
+    assert "line 1: expected a number" in refusal(vecconv.load, file(f"{line}\n{ROWS}"))
+
+
+def test_a_negative_exponent_makes_a_fraction(file):
+    with warns("read as keys"):
+        assert (
+            vecconv.load(file("100000001 1e-3 2e-3\n100000002 3e-3 4e-3\n")).keys[1] == "100000002"
+        )
+    assert "found 3" in refusal(vecconv.load, file("2 2\na 1e-05 0.3 0.4\nb 1 2\n"))
+
+
+@pytest.mark.parametrize("key", ["", "\f", "\v"])
+def test_odd_first_keys_beside_integers(file, key):
+    assert vecconv.load(file(f"{key} 0 2\na 3 3\n"), format="glove").keys == [key, "a"]
+
+
+def test_two_integers_that_fit_no_row_are_a_row(file):
+    assert vecconv.load(file("5 7\n1 2\n3 4\n"), format="matrix").vectors.shape == (3, 2)

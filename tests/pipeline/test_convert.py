@@ -97,6 +97,7 @@ def test_save_takes_tables_dicts_and_any_memory_layout(tmp_path):
         ([[1, 2], [3]], None, "do not form a matrix"),
         (np.zeros((2, 2, 2)), None, "shape (2, 2, 2)"),
         ([["a"]], None, "expected floats or integers"),
+        (np.ma.masked_less(VALUES, 0), None, "masked"),
     ],
 )
 def test_save_refuses(tmp_path, vectors, keys, message):
@@ -114,6 +115,8 @@ def test_save_refuses(tmp_path, vectors, keys, message):
         ("out.bin", {"encoding": "klingon"}, "unknown encoding"),
         ("out.bin", {"ignorecount": True}, "did you mean ignore_count?"),
         ("out.bin", {"drop_keys": True}, "packed needs keys"),
+        ("out.bin", {"limit": 1.5}, "--limit must be a whole number"),
+        ("out.bin", {"encoding_errors": "xmlcharrefreplace"}, "--encoding-errors"),
     ],
 )
 def test_bad_usage_is_refused_before_the_input_is_opened(tmp_path, name, options, message):

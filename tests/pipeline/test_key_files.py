@@ -72,3 +72,20 @@ def test_a_kill_between_renames_is_never_read_as_a_pair(matrix, renames, outcome
     else:
         table = vecconv.load(matrix)
         assert (table.keys, table.vectors[0, 0]) == (outcome, 0.5 if outcome == KEYS else 7)
+
+
+def test_keys_follow_a_link_to_the_file_itself(matrix, tmp_path):
+    (link := tmp_path / "link.onlyvec").symlink_to(matrix)
+    vecconv.save(link, -VALUES, ["x", "y", "z"], overwrite=True)
+    for path in (matrix, link):
+        assert_table(vecconv.load(path), ["x", "y", "z"], -VALUES)
+
+
+@pytest.mark.parametrize(("limit", "keys"), [(None, ["a", "c"]), (2, ["a", "c"]), (1, ["a"])])
+@pytest.mark.filterwarnings("ignore:.*skipped")
+def test_a_skipped_row_takes_its_key_along(file, limit, keys):
+    path = file("4 3\n1.0 2 3\n4 x 6\n7.0 8 9\n4 x 6\n")
+    table = vecconv.load(
+        path, keys_file=file("a\nb\nc\nd\n", "keys"), on_bad_row="skip", limit=limit
+    )
+    assert table.keys == keys

@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, TypeVar
 
@@ -39,8 +40,9 @@ class Options:
             if facts["choices"] and value not in facts["choices"]:
                 hint = suggest(str(value), facts["choices"])
                 raise UsageError(f"{self.flag(spec.name)} cannot be {value!r}; {hint}")
-            if facts["lowest"] is not None and value < facts["lowest"]:
-                raise UsageError(f"{self.flag(spec.name)} must be {facts['lowest']} or more")
+            lowest = facts["lowest"]
+            if lowest is not None and not (hasattr(value, "__index__") and value >= lowest):
+                raise UsageError(f"{self.flag(spec.name)} must be a whole number from {lowest} up")
 
     @classmethod
     def flag(cls, name: str) -> str:
@@ -101,9 +103,10 @@ class ReadOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         try:
-            "a".encode(self.encoding)
-            codecs.lookup_error(self.encoding_errors)
-        except LookupError as error:
+            "a".encode(self.encoding, "replace")
+            with suppress(UnicodeDecodeError):
+                b"\xff".decode("utf-8", self.encoding_errors)
+        except (LookupError, TypeError, UnicodeError) as error:
             raise UsageError(f"{error}; check --encoding and --encoding-errors") from None
 
     @property

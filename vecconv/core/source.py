@@ -45,6 +45,8 @@ class Source:
         """Memory for the next batch. Asked in row order, `load` hands out its final matrix."""
         self.format_was_named = False
         """The user chose the reader, which settles what the content leaves in doubt."""
+        self.skipped: list[int] | None = None
+        """If a key file must stay in step: for each row skipped, the number of good rows before."""
         self.position = 0
         """How far reading has come."""
         self._stored: Source | None = None

@@ -105,7 +105,7 @@ class JsonObjectScanner(_JsonScanner):
         rest = bytes(data[between.end() if between else at :]).strip()
         if b"]" not in rest and len(rest) > MAX_ROW_BYTES // 2:
             raise BadRow(f"the entry is over the limit of {MAX_ROW_BYTES:,} bytes")
-        if rest.endswith(_END_OF_FILE) and b"}" not in rest:
+        if rest.endswith(_END_OF_FILE) and b"}" not in rest and b"]" not in rest:
             raise BadRow(
                 "the file ends before the object is closed; it is cut short", len(data) - at
             )

@@ -41,7 +41,15 @@ def _start_of(source: Source, options: ReadOptions) -> _Start:
         preamble = _PREAMBLE.match(text)
         assert preamble is not None
         is_object = text.startswith(b"{", preamble.end())
-        if whole or not is_object or text.count(b"]") >= 3 or size > MAX_ROW_BYTES:
+        # Only a list that is still going at the end of the sample is a reason to read on.
+        open_ended = b"{" not in text[-256:]
+        if (
+            whole
+            or not is_object
+            or kernels.kernel.cut_json(text)[1] >= 3
+            or not open_ended
+            or size > MAX_ROW_BYTES
+        ):
             counts = [int(n) if n else None for n in preamble.groups()]
             return _Start(text + b"\n" * whole, preamble.end(), *counts)
         size *= 2
@@ -52,7 +60,9 @@ def _entries(start: _Start) -> list[re.Match[bytes]]:
     entries: list[re.Match[bytes]] = []
     at = start.body
     opening = re.compile(rb"[\s{},]*+")
-    while len(entries) < 200 and (gap := opening.match(start.text, at)):
+    for _ in range(200):
+        gap = opening.match(start.text, at)
+        assert gap is not None
         if entry := ENTRY.match(start.text, gap.end()):
             entries.append(entry)
             at = entry.end()

@@ -24,7 +24,7 @@ HEADER = re.compile(rb"[ \t]*+(\d{1,20})[ \t,;]++(\d{1,20})[ \t,;\r]*+")
 
 
 def is_fraction(field: bytes) -> bool:
-    return b"." in field and NUMBER.fullmatch(field) is not None
+    return (b"." in field or b"-" in field[1:]) and NUMBER.fullmatch(field) is not None
 
 
 def header_line(schema: Schema) -> bytes:

@@ -5,6 +5,8 @@ applies what all such formats share: skipping or refusing bad rows, and checking
 """
 
 from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -92,12 +94,16 @@ class _Chunk:
     offset: int
 
 
-class _Incident(NamedTuple):
-    rows_before: int
+@dataclass
+class _Incidents:
+    """Rows of one kind in a chunk. Only the first is described: there may be a million."""
+
     place: str
     detail: str
-    remark: str | None = None  # None: a bad row
-    skippable: bool = True
+    rows_before: "array[int]" = field(default_factory=lambda: array("I"))
+
+
+_BAD, _FATAL = "bad rows skipped", "fatal"
 
 
 @dataclass
@@ -105,7 +111,7 @@ class _Parsed:
     rows: int = 0
     keys: list[str] = field(default_factory=list)
     finite: bool = True
-    incidents: list[_Incident] = field(default_factory=list)
+    incidents: dict[str, _Incidents] = field(default_factory=dict)
 
 
 @dataclass
@@ -127,9 +133,8 @@ class Scan:
         rows = skipped = 0
         with closing(parser.run(self.offset, options.workers)) as results:
             for block, parsed in results:
-                for incident in parsed.incidents:
-                    if options.limit is None or rows + incident.rows_before < options.limit:
-                        skipped += self._handle(incident)
+                for what, incidents in parsed.incidents.items():
+                    skipped += self._handle(what, incidents, rows)
                 rows += parsed.rows
                 if parsed.rows:
                     keys = parsed.keys if self.schema.has_keys else None
@@ -138,16 +143,23 @@ class Scan:
                     return
         check_count(self.source, self.schema.rows, rows + skipped, options)
 
-    def _handle(self, incident: _Incident) -> bool:
-        """Report an incident or raise its error. True if a row was skipped."""
-        what = incident.remark
-        if what is None and not incident.skippable:
-            raise self.source.error(incident.detail, incident.place)
-        if what is None and self.scanner.options.on_bad_row != "skip":
+    def _handle(self, what: str, incidents: _Incidents, rows_before: int) -> int:
+        """Report incidents or raise their error. Returns the number of rows skipped."""
+        options = self.scanner.options
+        places = [rows_before + row for row in incidents.rows_before]
+        if options.limit is not None:
+            places = places[: bisect_left(places, options.limit)]
+        if not places:
+            return 0
+        if what == _FATAL:
+            raise self.source.error(incidents.detail, incidents.place)
+        if what == _BAD and options.on_bad_row != "skip":
             remedy = "--on-bad-row skip leaves such rows out"
-            raise self.source.error(f"{incident.detail} ({remedy})", incident.place)
-        self.source.notes.tally(what or "bad rows skipped", f"{incident.place}: {incident.detail}")
-        return what is None
+            raise self.source.error(f"{incidents.detail} ({remedy})", incidents.place)
+        self.source.notes.tally(what, f"{incidents.place}: {incidents.detail}", len(places))
+        if what == _BAD and self.source.skipped is not None:
+            self.source.skipped += places
+        return len(places) if what == _BAD else 0
 
     def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
         end, units = self.scanner.cut(data)
@@ -188,18 +200,19 @@ class Scan:
     def _parse_one(self, chunk: _Chunk, parsed: _Parsed, at: int, unit: int) -> int | None:
         """Returns the bytes used, or None if reading cannot go on."""
         row = np.empty(self.schema.dim, self.schema.dtype)
+
+        def record(what: str, unit: int, detail: str) -> None:
+            if what not in parsed.incidents:
+                parsed.incidents[what] = _Incidents(self._place(unit, chunk.offset + at), detail)
+            parsed.incidents[what].rows_before.append(parsed.rows)
+
         try:
             step = self.scanner.one(chunk.data, at, row)
         except BadRow as bad:
-            place = self._place(unit - bad.units_back, chunk.offset + at)
-            skippable = bad.used is not None
-            parsed.incidents.append(_Incident(parsed.rows, place, bad.problem, None, skippable))
+            record(_FATAL if bad.used is None else _BAD, unit - bad.units_back, bad.problem)
             return bad.used if self.scanner.options.on_bad_row == "skip" else None
         if step.remark:
-            place = self._place(unit, chunk.offset + at)
-            parsed.incidents.append(
-                _Incident(parsed.rows, place, show(step.key or ""), step.remark)
-            )
+            record(step.remark, unit, show(step.key or ""))
         if step.is_row:
             chunk.block[parsed.rows] = row
             parsed.rows += 1

@@ -12,8 +12,9 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
 from vecconv.formats.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.scanning import Scan, check_dim, text_dtype
-from vecconv.formats.text_layout import Layout, infer_layout, sample_text
+from vecconv.formats.text_layout import Layout, Told, infer_layout
 from vecconv.formats.text_rows import TextScanner
+from vecconv.formats.text_sample import sample_text
 from vecconv.streams.text import as_utf8
 
 _NO_BLANKS = KeyRule(re.compile(r"[ \t\r\n]"), "a space, TAB or line break")
@@ -27,7 +28,7 @@ class _TextFormat(Format):
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         text, whole = sample_text(source, options)
-        layout = infer_layout(text, whole, None, options.has_header, None)
+        layout = infer_layout(text, whole, Told(options.has_header))
         if _name_of(layout) != self.name:
             return Fit.NO
         delimited = layout.keyed and layout.key_end not in b" \t" and layout.rows is None
@@ -38,10 +39,11 @@ class _TextFormat(Format):
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, start = as_utf8(source, options)
         text, whole = sample_text(data, ReadOptions())
-        layout = infer_layout(text, whole, None, options.has_header, None)
+        told = Told(options.has_header)
         if source.format_was_named:
-            keyed = self.keys != "none"
-            layout = infer_layout(text, whole, keyed, options.has_header, self.usual_header)
+            keyed, tab_ends_key = self.keys != "none", self.key_end == "\t"
+            told = Told(options.has_header, keyed, tab_ends_key, self.usual_header)
+        layout = infer_layout(text, whole, told)
         if layout.doubt:
             raise source.error(*layout.doubt)
         if not layout.dim and layout.rows is None:

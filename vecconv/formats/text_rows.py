@@ -9,7 +9,8 @@ from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.formats.numbers import NUMBER, is_fraction, values_problem
 from vecconv.formats.scanning import BadRow, Scanner, Step
-from vecconv.formats.text_layout import EMPTY_ROW, Layout
+from vecconv.formats.text_layout import Layout
+from vecconv.formats.text_sample import EMPTY_ROW
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.text import utf8_errors
 

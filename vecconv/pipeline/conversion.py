@@ -15,7 +15,7 @@ from vecconv.core.options import Location, ReadOptions, WriteOptions, refuse_unk
 from vecconv.core.source import Source
 from vecconv.numeric.dtypes import FLOATS, INTEGERS, requested_dtype
 from vecconv.pipeline.casting import Caster
-from vecconv.pipeline.key_files import key_file_beside
+from vecconv.pipeline.key_files import key_files_beside
 from vecconv.pipeline.reading import checked, open_input
 from vecconv.pipeline.table import Table
 from vecconv.pipeline.target import Target, plan_target
@@ -48,7 +48,7 @@ def run_conversion(
 ) -> Report:
     started = time.perf_counter()
     target.refuse_dtype(requested_dtype(read.dtype))
-    target.refuse_to_replace(source, read.keys_file, key_file_beside(source))
+    target.refuse_to_replace(source, read.keys_file, *key_files_beside(source))
     notes = Notes(target.name)
 
     def attempt(trust_count: bool) -> Report:
@@ -121,6 +121,8 @@ def _from_memory(
         vectors = vectors.vectors
     elif isinstance(vectors, Mapping):
         vectors, keys = list(vectors.values()), vectors.keys() if keys is None else keys
+    if np.ma.is_masked(vectors):
+        raise VecconvError(f"{name}: some values are masked; fill them first")
     try:
         matrix = np.atleast_2d(np.asarray(vectors))
     except (ValueError, TypeError) as error:

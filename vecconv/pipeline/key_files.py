@@ -6,23 +6,26 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
 
 from vecconv.core.batch import Batch
-from vecconv.core.errors import UsageError, counted
+from vecconv.core.errors import UsageError, counted, os_errors
 from vecconv.core.format import KeyRule, Reading
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
 from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.outputs import Output
 from vecconv.streams.pairs import is_torn, marker_path
 from vecconv.streams.text import as_utf8, undecodable, utf8_errors
 
 ONE_KEY_A_LINE = KeyRule(re.compile(r"[\r\n]"), "a line break")
 
 
-def key_file_beside(path: Location) -> Path:
-    return Path(os.fspath(path) + ".keys.txt").expanduser()
+def key_files_beside(location: Location) -> list[Path]:
+    """Where a file's keys are looked for. For a link, beside the file itself comes first."""
+    path = os.path.expanduser(location)
+    names = [os.path.realpath(path), path] if os.path.islink(path) else [path]
+    return [Path(name + ".keys.txt") for name in names]
 
 
 def find_key_file(source: Source, options: ReadOptions) -> Location | None:
@@ -35,8 +38,7 @@ def find_key_file(source: Source, options: ReadOptions) -> Location | None:
         )
     if options.keys_file is not None or path is None:
         return options.keys_file
-    beside = (key_file_beside(path), key_file_beside(os.path.realpath(path)))
-    return next(filter(os.path.exists, beside), None)
+    return next(filter(os.path.exists, key_files_beside(path)), None)
 
 
 def with_key_file(reading: Reading, source: Source, options: ReadOptions) -> Reading:
@@ -55,7 +57,8 @@ def _keyed(
     batches: Iterable[Batch], location: Location, source: Source, options: ReadOptions
 ) -> Iterator[Batch]:
     with open_source(location, source.notes.about(input_name(location))) as key_source:
-        keys = read_keys(key_source, options)
+        source.skipped = []
+        keys = _less_skipped(read_keys(key_source, options), source.skipped)
         rows = found = 0
         for batch in batches:
             wanted = len(batch) if options.limit is None else min(len(batch), options.limit - rows)
@@ -74,6 +77,17 @@ def _keyed(
             )
 
 
+def _less_skipped(keys: Iterator[str], skipped: list[int]) -> Iterator[str]:
+    """`skipped` grows as the rows are read, always ahead of the keys."""
+    given = dropped = 0
+    for key in keys:
+        if dropped < len(skipped) and skipped[dropped] == given:
+            dropped += 1
+        else:
+            given += 1
+            yield key
+
+
 def read_keys(source: Source, options: ReadOptions) -> Iterator[str]:
     text, start = as_utf8(source, options)
     stream, errors = text.open(start), utf8_errors(options)
@@ -87,13 +101,15 @@ def read_keys(source: Source, options: ReadOptions) -> Iterator[str]:
             raise source.error(undecodable(error, options), f"line {number}") from None
 
 
-def divert_keys(batches: Iterable[Batch], stream: BinaryIO | None) -> Iterator[Batch]:
-    """Take the keys off the batches, into `stream` if there is one."""
+def divert_keys(batches: Iterable[Batch], output: Output | None) -> Iterator[Batch]:
+    """Take the keys off the batches, into `output` if there is one."""
     at_start = True
     for batch in batches:
-        if stream is not None and batch.keys:
+        if output is not None and batch.keys:
             # Reading drops one BOM, which must not be the key's own.
             guard = "\ufeff" if at_start and batch.keys[0].startswith("\ufeff") else ""
-            stream.write((guard + "\n".join(batch.keys) + "\n").encode())
+            with os_errors(output.name, "write"):
+                output.stream.write((guard + "\n".join(batch.keys) + "\n").encode())
+                output.stream.flush()
             at_start = False
         yield replace(batch, keys=None)

@@ -9,7 +9,7 @@ from vecconv.core.errors import UsageError
 from vecconv.core.format import Format
 from vecconv.core.options import Location, WriteOptions
 from vecconv.formats.registry import all_formats, format_named, format_written_as
-from vecconv.pipeline.key_files import key_file_beside
+from vecconv.pipeline.key_files import key_files_beside
 from vecconv.streams.compression import split_compression
 from vecconv.streams.inputs import STANDARD_STREAM
 from vecconv.streams.outputs import check_target, is_stream, output_name
@@ -43,10 +43,10 @@ class Target:
         return is_stream(self.location)
 
     @property
-    def key_file(self) -> Path | None:
+    def key_files(self) -> list[Path]:
         """Where reading will look for keys, if this output turns out to have none of its own."""
         keyless = self.format.keys != "required" and not self.is_stream
-        return key_file_beside(self.location) if keyless else None
+        return key_files_beside(self.location) if keyless else []
 
     def refuse_dtype(self, dtype: DType | None) -> None:
         if dtype is not None and dtype.name not in self.format.dtypes:
@@ -54,7 +54,7 @@ class Target:
             raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")
 
     def refuse_to_replace(self, *inputs: Location | None) -> None:
-        for output in (self.location, self.options.keys_out, self.key_file):
+        for output in (self.location, self.options.keys_out, *self.key_files):
             for given in inputs:
                 if _same_file(given, output):
                     raise UsageError(f"{output} is an input too; write to another name")
@@ -80,8 +80,8 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if format.keys == "required" and options.drop_keys:
         raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
     target = Target(location, format, options, chosen_by_name=not format_name)
-    beside = target.key_file if format.keys == "none" else None
-    for output in (location, options.keys_out, beside):
+    beside = target.key_files if format.keys == "none" else []
+    for output in (location, options.keys_out, *beside):
         if output is not None:
             check_target(output, options.overwrite)
     if options.keys_out is not None and _same_name(location, options.keys_out):

@@ -61,9 +61,9 @@ def write_output(
     elif keys_location is not None:
         rule = format.key_rule or ONE_KEY_A_LINE
         batches = fit_keys(batches, rule, "a key file", options.on_bad_key, notes)
-    stale_keys = None if keeps_keys else target.key_file
-    if stale_keys is not None:
-        check_target(stale_keys, options.overwrite)
+    stale_keys = [] if keeps_keys else target.key_files
+    for path in stale_keys:
+        check_target(path, options.overwrite)
 
     with os_errors(target.name, "write"), ExitStack() as stack:
         output = open_output(
@@ -77,7 +77,7 @@ def write_output(
             )
         if schema.has_keys and not keeps_keys:
             schema = replace(schema, has_keys=False)
-            batches = divert_keys(batches, key_output.stream if key_output else None)
+            batches = divert_keys(batches, key_output)
         count_known = schema.rows is not None and (schema.rows_certain or trust_count)
         if not count_known or options.on_bad_key == "skip":
             schema = replace(schema, rows=None, rows_certain=False)
@@ -94,7 +94,7 @@ def write_output(
             key_output.finish()
         size = written.stat().st_size if written else None
         if written:
-            _warn_if_misread(written, schema, target, notes)
+            _warn_if_misread(written, replace(schema, rows=counter.rows), target, notes)
         _publish(output, key_output, stale_keys)
 
     return Report(
@@ -114,12 +114,12 @@ def _keys_location(target: Target) -> Location | None:
     options = target.options
     if target.format.keys != "none" or options.drop_keys:
         return None
-    if options.keys_out is None and target.key_file is None:
+    if options.keys_out is None and not target.key_files:
         raise UsageError(
             f"{target.format.name} holds no keys, and {target.name} has no place beside it; "
             "pass --keys-out FILE or --drop-keys"
         )
-    return options.keys_out or target.key_file
+    return options.keys_out or target.key_files[0]
 
 
 class _RowCounter:
@@ -151,19 +151,20 @@ def _warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes
         problem = str(error).removeprefix(f"{written}: ")
         notes.warn(f"written, but reading it back unaided will stop at: {problem}")
         return
-    if (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
+    same_rows = found.rows in (None, schema.rows)
+    if not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
 
 
-def _publish(output: Output, key_output: Output | None, beside: Path | None) -> None:
+def _publish(output: Output, key_output: Output | None, beside: list[Path]) -> None:
     """`beside` is where reading looks for this output's keys; an old file there must not stay."""
     if not isinstance(output, FileOutput):
         if key_output:
             key_output.publish()
         return
     keys = key_output if isinstance(key_output, FileOutput) else None
-    keys_beside = keys is not None and beside is not None and keys.path == beside.resolve()
-    obsolete = beside if beside and not keys_beside and os.path.exists(beside) else None
+    replaced = keys.path if keys else None
+    obsolete = [path for path in beside if os.path.exists(path) and path.resolve() != replaced]
     if keys or obsolete:
         publish_pair(output, keys, obsolete)
     else:

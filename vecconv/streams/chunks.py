@@ -45,7 +45,8 @@ class ChunkedParse(Generic[Chunk, Result]):
 
     def run(self, start: int, workers: int) -> Generator[Result, None, None]:
         self._spare: list[memoryview] = []
-        self._chunk_bytes = CHUNK_BYTES
+        # Many workers take smaller chunks, so that the memory in flight stays the same.
+        self._chunk_bytes = max(1, CHUNK_BYTES // max(1, workers // 4))
         results = ordered_map(self._work, self._pieces(start), workers)
         try:
             for result in results:

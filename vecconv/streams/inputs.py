@@ -36,7 +36,7 @@ def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
     if location == STANDARD_STREAM:
         yield Source(sys.stdin.buffer, notes)
         return
-    path = Path(location).expanduser()
+    path = Path(os.path.expanduser(location))
     with ExitStack() as stack:
         with os_errors(notes.name, "read"):
             if path.is_dir():

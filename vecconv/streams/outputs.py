@@ -23,13 +23,13 @@ def is_stream(location: Location) -> bool:
     """True for stdout, a pipe or a device: these are written in place."""
     if location == STANDARD_STREAM:
         return True
-    path = Path(location).expanduser()
+    path = Path(os.path.expanduser(location))
     descriptor = os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr"))
     return descriptor or (os.path.exists(path) and not (path.is_file() or path.is_dir()))
 
 
 def check_target(location: Location, overwrite: bool) -> None:
-    path = Path(location).expanduser()
+    path = Path(os.path.expanduser(location))
     if os.path.isdir(path) or os.fspath(location).endswith(("/", os.sep)):
         raise UsageError(f"{location} is a folder; name a file in it")
     if not overwrite and not is_stream(location) and os.path.exists(path):
@@ -39,7 +39,8 @@ def check_target(location: Location, overwrite: bool) -> None:
 class Output:
     """Write to `stream`, then `finish` and `publish`. Leaving the block early discards it."""
 
-    def __init__(self, file: BinaryIO, codec: str | None, spool: bool) -> None:
+    def __init__(self, name: str, file: BinaryIO, codec: str | None, spool: bool) -> None:
+        self.name = name
         self._file = file
         self._packed = through_codec(file, codec, "wb") if codec else file
         self.stream: BinaryIO = tempfile.TemporaryFile() if spool else self._packed  # noqa: SIM115
@@ -81,7 +82,7 @@ def open_output(location: Location, *, overwrite: bool, seekable: bool = False) 
         if not is_stream(location):
             return FileOutput(location, overwrite, codec, spool=seekable and bool(codec))
         file = sys.stdout.buffer if location == STANDARD_STREAM else open(location, "ab")  # noqa: SIM115
-        return Output(file, codec, spool=seekable)
+        return Output(output_name(location), file, codec, spool=seekable)
 
 
 class FileOutput(Output):
@@ -91,12 +92,12 @@ class FileOutput(Output):
         self, location: Location, overwrite: bool, codec: str | None = None, spool: bool = False
     ) -> None:
         self._location, self._overwrite = location, overwrite
-        self.path = Path(os.path.realpath(Path(location).expanduser()))
+        self.path = Path(os.path.realpath(Path(os.path.expanduser(location))))
         self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
         descriptor = _open_unnamed(self.path.parent)
         self._unnamed = descriptor is not None
         file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
-        super().__init__(file, codec, spool)
+        super().__init__(output_name(location), file, codec, spool)
 
     def finish(self) -> Path:
         super().finish()

@@ -14,9 +14,9 @@ from vecconv.streams.outputs import FileOutput
 _Identity = list[int] | None
 
 
-def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: Path | None) -> None:
-    """Publish the finished outputs and remove an `obsolete` key file."""
-    changes: dict[Path, _Identity] = {obsolete: None} if obsolete else {}
+def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]) -> None:
+    """Publish the finished outputs and remove `obsolete` key files."""
+    changes: dict[Path, _Identity] = dict.fromkeys(obsolete)
     outputs = [data, keys] if keys else [data]
     changes |= {output.path: _identity(output.temporary) for output in outputs}
     before = [] if is_torn(data.path) else [list(map(_identity, changes))]
@@ -31,8 +31,8 @@ def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: Path | Non
     try:
         for output in outputs:
             output.publish()
-        if obsolete:
-            obsolete.unlink()
+        for path in obsolete:
+            path.unlink()
     finally:
         if not is_torn(data.path):
             marker.path.unlink()
