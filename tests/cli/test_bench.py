@@ -83,7 +83,7 @@ def test_plot_without_its_extra_is_refused_first(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = cli("bench", tmp_path, "--generate", "--rows", 5, "--plot", tmp_path / "a.png")
     assert status == 2
-    assert "vecconv[plot]" in err
+    assert ".[plot]" in err
     assert not list(tmp_path.iterdir())
 
 

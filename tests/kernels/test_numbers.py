@@ -1,3 +1,4 @@
+import itertools
 import random
 from decimal import Decimal, localcontext
 
@@ -106,8 +107,8 @@ NOT_NUMBERS = (
 
 @pytest.mark.parametrize("token", NOT_NUMBERS.split(" "))
 def test_what_is_no_number_is_refused_in_every_position(kernel, token):
-    for position in range(11):
-        tokens = ["0.25"] * 11
+    for position, others in itertools.product(range(11), ["0.25", "2.5e-01"]):
+        tokens = [others] * 11
         tokens[position] = token
         assert parse(kernel, tokens) is None
 
@@ -129,14 +130,17 @@ def test_decimal_comma(kernel):
     assert not kernel.parse_values(b"0.5", out[:1], b";", b",")
 
 
-def test_mangled_lists_get_the_portable_verdict(kernel):
+@pytest.mark.parametrize(("style", "most_digits"), [("f", 16), ("f", 32), ("e", 30)])
+def test_mangled_lists_get_the_portable_verdict(kernel, style, most_digits):
     from vecconv.kernels import portable
 
     rng = random.Random(4)
     for _ in range(1500):
-        text = bytearray(
-            ", ".join(f"{rng.gauss(0, 1):.{rng.randint(0, 16)}f}" for _ in range(12)).encode()
-        )
+        values = [
+            rng.gauss(0, 1) * 10 ** rng.choice([0, 0, rng.randint(-45, 0)]) for _ in range(12)
+        ]
+        tokens = [f"{value:.{rng.randint(0, most_digits)}{style}}" for value in values]
+        text = bytearray(", ".join(tokens).encode())
         text[rng.randrange(len(text))] = rng.choice(b"0123456789.,-+eE \t/:n\x80\xb0")
         ours, theirs = np.zeros(12, np.float32), np.zeros(12, np.float32)
         parsed = kernel.parse_values(text, ours, b",", b".")

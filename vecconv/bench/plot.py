@@ -17,7 +17,7 @@ _PEER_COLOUR = "#999999"
 def check_plot(path: Path, overwrite: bool) -> None:
     """Refuse now what would otherwise fail after minutes of timing."""
     if not find_spec("matplotlib"):
-        raise UsageError("--plot needs the plot extra: pip install 'vecconv[plot]'")
+        raise UsageError("--plot needs the plot extra: pip install '.[plot]'")
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--plot writes {', '.join(_SUFFIXES)}; {path} is none of them")
     check_target(path, overwrite)

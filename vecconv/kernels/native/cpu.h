@@ -8,9 +8,9 @@
 #if defined(__x86_64__) && defined(__GNUC__)
 #define VECCONV_X86 1
 #include <immintrin.h>
-#define VECCONV_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
+#define VECCONV_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 #define VECCONV_AVX512 \
-    __attribute__((target("avx2,bmi,bmi2,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")))
+    __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")))
 #endif
 
 namespace vecconv {

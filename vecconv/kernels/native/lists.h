@@ -7,6 +7,7 @@
 #include "cpu.h"
 #include "number.h"
 #ifdef VECCONV_X86
+#include "parse_avx2.h"
 #include "parse_avx512.h"
 #endif
 
@@ -52,9 +53,10 @@ private:
         edges_.resize(2 * count_ + kSpareEdges);
         const auto find_edges = level == kAvx512 ? find_edges_avx512 : find_edges_avx2;
         if (!find_edges(text, size, syntax_, edges_.data(), 2 * count_)) return false;
-        const bool short_tokens = size < 17 * count_;
-        const auto convert = level == kAvx512 && short_tokens ? parse_tokens_avx512
-                                                              : parse_tokens_avx2;
+        const bool has_exponent = edges_[1] > 4 && (text[edges_[1] - 4] | 0x20) == 'e';
+        const auto convert = size >= 17 * count_ || has_exponent ? parse_tokens_avx2<kLong>
+                             : level == kAvx512                  ? parse_tokens_avx512
+                                                                 : parse_tokens_avx2<kShort>;
         return convert(text, edges_.data(), syntax_.point, out, count_);
     }
 

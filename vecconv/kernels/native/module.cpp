@@ -9,6 +9,7 @@
 #include "print.h"
 #include "rows.h"
 #ifdef VECCONV_X86
+#include "print_avx2.h"
 #include "print_avx512.h"
 #endif
 
@@ -168,8 +169,10 @@ std::vector<std::string_view> byte_strings(PyObject* tuple, size_t count, size_t
 template <class T>
 char* print_list(const T* values, size_t count, char separator, char* out) {
 #ifdef VECCONV_X86
-    if constexpr (std::is_same_v<T, float>)
+    if constexpr (std::is_same_v<T, float>) {
         if (level == kAvx512) return print_list_avx512(values, count, separator, out);
+        if (level == kAvx2) return print_list_avx2(values, count, separator, out);
+    }
 #endif
     return print_list_plain(values, count, separator, out);
 }

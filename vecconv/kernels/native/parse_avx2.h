@@ -1,130 +1,155 @@
-// A list of numbers in two passes: vector compares find where tokens start and end, then each
-// token is converted on its own, so that no conversion waits for the one before it.
-//
-// Everything here may read kOverread bytes past the end of the list.
+// The second pass, eight tokens at a time, for the shape that nearly every embedding value has: a
+// sign, one digit, a point and more digits. The first 13 of those bracket the value, as in number.h.
 #pragma once
 
-#include "cpu.h"
-#include "number.h"
+#include "token_avx2.h"
 
 namespace vecconv {
 
-constexpr size_t kOverread = 64;
-constexpr size_t kSpareEdges = 96;  // edges are stored in whole vectors, before they are counted
+// Short: no exponent, and at most 13 digits after the point. Long: up to 31 bytes, then any e-dd.
+enum Shape { kShort, kLong };
 
-// Turns the masks of successive 64-byte blocks into token edges: start, end, start, end...
-class EdgeFinder {
-public:
-    explicit EdgeFinder(Syntax syntax) : separated_(syntax.separator != ' ') {}
+// 16 bytes from token `i`, and 16 from token `i + 4`. Packing four of these puts all in order.
+VECCONV_AVX2 inline __m256i load_pair(const char* text, const uint32_t* edges, int i) {
+    const auto at = [=](int token) { return reinterpret_cast<const __m128i*>(text + edges[2 * token]); };
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128(at(i))),
+                                   _mm_loadu_si128(at(i + 4)), 1);
+}
 
-    VECCONV_AVX2 uint64_t edges(uint64_t blanks, uint64_t separators, size_t bytes_left) {
-        const unsigned inside = static_cast<unsigned>(std::min<size_t>(bytes_left, 64));
-        const uint64_t tokens = _bzhi_u64(~(blanks | separators), inside);
-        const uint64_t edges = tokens ^ (tokens << 1 | in_token_);
-        in_token_ = tokens >> 63;
-        if (separated_) {
-            // Among token starts and separators, every second one must be a separator.
-            separators = _bzhi_u64(separators, inside);
-            const uint64_t events = (edges & tokens) | separators;
-            const unsigned count = _mm_popcnt_u64(events);
-            const uint64_t wanted = _bzhi_u64(0xAAAAAAAAAAAAAAAA >> after_token_, count);
-            misplaced_ |= _pext_u64(separators, events) ^ wanted;
-            after_token_ ^= count & 1;
-        }
-        return edges;
-    }
+VECCONV_AVX2 inline __m256i both_halves(__m128i half) { return _mm256_broadcastsi128_si256(half); }
 
-    bool well_separated() const { return !separated_ || (!misplaced_ && after_token_); }
+template <int kOrder>
+VECCONV_AVX2 inline __m256i pick_words(__m256i a, __m256i b) {
+    return _mm256_castps_si256(_mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), kOrder));
+}
 
-private:
-    bool separated_;
-    uint64_t in_token_ = 0, misplaced_ = 0;
-    unsigned after_token_ = 0;
+VECCONV_AVX2 inline __m256i token_sizes(const uint32_t* edges) {
+    const __m256i a = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(edges));
+    const __m256i b = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(edges + 8));
+    const __m256i sizes = _mm256_sub_epi32(pick_words<0xDD>(a, b), pick_words<0x88>(a, b));
+    return _mm256_permute4x64_epi64(sizes, 0xD8);
+}
+
+struct TokenPair {
+    __m256i groups;    // of four digits, together worth value * 10^14
+    __m256i negative;  // in every byte
+    __m256i odd;       // not zero where a byte does not fit
 };
 
-// Indexed by a byte's low four bits, this gives the byte back only if it is a blank.
-VECCONV_AVX2 inline __m128i blank_table() {
-    return _mm_setr_epi8(' ', -1, -1, -1, -1, -1, -1, -1, -1, '\t', '\n', -1, -1, '\r', -1, -1);
-}
-
-VECCONV_AVX2 inline uint64_t equal_bits(__m256i a, __m256i b) {
-    return static_cast<uint32_t>(_mm256_movemask_epi8(_mm256_cmpeq_epi8(a, b)));
-}
-
-VECCONV_AVX2 inline bool find_edges_avx2(const char* text, size_t size, Syntax syntax,
-                                         uint32_t* edges, size_t wanted) {
-    const __m256i table = _mm256_broadcastsi128_si256(blank_table());
-    const __m256i separator = _mm256_set1_epi8(syntax.separator);
-    EdgeFinder finder(syntax);
-    size_t found = 0;
-    for (uint32_t at = 0; at <= size && found <= wanted; at += 64) {
-        const __m256i low = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + at));
-        const __m256i high = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(text + at + 32));
-        const uint64_t blanks = equal_bits(low, _mm256_shuffle_epi8(table, low)) |
-                                equal_bits(high, _mm256_shuffle_epi8(table, high)) << 32;
-        const uint64_t separators = equal_bits(low, separator) | equal_bits(high, separator) << 32;
-        uint64_t bits = finder.edges(blanks, separators, size - at);
-        uint32_t* next = edges + found;
-        found += _mm_popcnt_u64(bits);
-        // Twelve at a time, needed or not: a loop that ends exactly would be mispredicted.
-        do {
-            for (int i = 0; i < 12; ++i, bits = _blsr_u64(bits)) *next++ = at + _tzcnt_u64(bits);
-        } while (bits);
+template <Shape kShape>
+VECCONV_AVX2 inline TokenPair read_pair(const char* text, const uint32_t* edges, int i,
+                                        __m256i all_sizes, char point) {
+    // The point moves to the front, where it counts as a leading zero.
+    const __m256i order = both_halves(_mm_setr_epi8(1, 0, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 64));
+    const __m256i zeros = both_halves(_mm_insert_epi8(_mm_set1_epi8('0'), point, 0));
+    const __m256i highest = both_halves(_mm_setr_epi8(0, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9));
+    const __m256i tokens = load_pair(text, edges, i);
+    const __m256i sizes = _mm256_shuffle_epi8(all_sizes, _mm256_set1_epi8(4 * i));
+    const __m256i negative =
+        _mm256_cmpeq_epi8(_mm256_shuffle_epi8(tokens, _mm256_setzero_si256()), _mm256_set1_epi8('-'));
+    const __m256i from = _mm256_sub_epi8(order, negative);
+    const __m256i digits = _mm256_sub_epi8(_mm256_shuffle_epi8(tokens, from), zeros) &
+                           _mm256_cmpgt_epi8(sizes, from);
+    __m256i odd = _mm256_subs_epu8(digits, highest);
+    if constexpr (kShape == kLong) {
+        const __m256i places = both_halves(
+            _mm_setr_epi8(15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30));
+        const __m256i rest = _mm256_sub_epi8(load_pair(text + 15, edges, i), _mm256_set1_epi8('0'));
+        odd |= _mm256_subs_epu8(rest, _mm256_set1_epi8(9)) & _mm256_cmpgt_epi8(sizes, places);
     }
-    return found == wanted && finder.well_separated();
+    const __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
+    return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative, odd};
 }
 
-// The first 16 digits of a token as an integer, padded on the right with zeros.
-VECCONV_AVX2 inline int64_t leading_digits(const char* p, int before_point, int count) {
-    const __m128i lane = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-    __m128i digits = _mm_blendv_epi8(_mm_loadu_si128(reinterpret_cast<const __m128i*>(p + 1)),
-                                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(p)),
-                                     _mm_cmpgt_epi8(_mm_set1_epi8(before_point), lane));
-    digits = _mm_and_si128(_mm_sub_epi8(digits, _mm_set1_epi8('0')),
-                           _mm_cmpgt_epi8(_mm_set1_epi8(count), lane));
-    const __m128i twos = _mm_maddubs_epi16(digits, _mm_set1_epi16(1 << 8 | 10));
-    const __m128i fours = _mm_madd_epi16(twos, _mm_set1_epi32(1 << 16 | 100));
-    const uint64_t eights = _mm_cvtsi128_si64(
-        _mm_madd_epi16(_mm_packus_epi32(fours, fours), _mm_set1_epi32(1 << 16 | 10000)));
-    return (eights & 0xFFFFFFFF) * 100'000'000 + (eights >> 32);
+// The exponent of each token that ends in e+dd or e-dd, which is then taken off its size.
+// Those that could make a value subnormal or infinite are left on, as bytes that do not fit.
+VECCONV_AVX2 inline __m256i take_exponents(const char* text, const uint32_t* edges, __m256i& sizes) {
+    const auto last = [=](int token) {
+        int word;
+        std::memcpy(&word, text + std::max(edges[2 * token + 1], 4u) - 4, 4);
+        return word;
+    };
+    const __m256i ends =
+        _mm256_setr_epi32(last(0), last(1), last(2), last(3), last(4), last(5), last(6), last(7));
+    // What is left of each byte: 0 of the e, 0 of + or 2 of -, and the digits' values.
+    const __m256i rest = _mm256_sub_epi8(ends | _mm256_set1_epi32(0x20), _mm256_set1_epi32(0x30302B65));
+    const __m256i odd = _mm256_subs_epu8(rest & _mm256_set1_epi32(~0x200), _mm256_set1_epi32(0x09090000));
+    const __m256i written = _mm256_srli_epi32(_mm256_maddubs_epi16(rest, _mm256_set1_epi32(0x010A0000)), 16);
+    const __m256i found = _mm256_cmpeq_epi32(odd, _mm256_setzero_si256()) &
+                          _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(4)) &
+                          _mm256_cmpgt_epi32(_mm256_set1_epi32(25), written);
+    sizes = _mm256_sub_epi32(sizes, found & _mm256_set1_epi32(4));
+    return _mm256_sign_epi32(written, _mm256_slli_epi32(rest, 22) | _mm256_set1_epi32(1)) & found;
 }
 
-// Tokens of the form -ddd.ddde-dd, under 32 bytes; false leaves the token to parse_number.
-VECCONV_AVX2 inline bool parse_usual(const char* p, const char* end, char point, float& out) {
-    const bool negative = *p == '-';
-    p += negative;
-    if (end - p > 31) return false;
-    const int size = static_cast<int>(end - p);
-    const __m256i values = _mm256_sub_epi8(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(p)),
-                                           _mm256_set1_epi8('0'));
-    const uint32_t others = ~equal_bits(values, _mm256_min_epu8(values, _mm256_set1_epi8(9))) |
-                            ~0u << size;
-    const int before_point = _tzcnt_u32(others);
-    const bool has_point = before_point < size && p[before_point] == point;
-    const int digits_end = has_point ? _tzcnt_u32(_blsr_u32(others)) : before_point;
-    const int count = digits_end - has_point;
-    int exponent = 0;
-    if (digits_end != size) {
-        const char* const e = p + digits_end;
-        if (digits_end + 4 != size || (e[0] | 0x20) != 'e' || ((e[1] - '+') & ~2) ||
-            !is_digit(e[2]) || !is_digit(e[3]))
-            return false;
-        exponent = ((e[2] - '0') * 10 + (e[3] - '0')) * (',' - e[1]);  // ',' lies between + and -
+template <int kHalf>
+VECCONV_AVX2 inline __m256d to_doubles(__m256i words) {
+    return _mm256_cvtepi32_pd(_mm256_extracti128_si256(words, kHalf));
+}
+
+// Four floats, and a bit in `unsure` for each whose bracket holds a point of rounding.
+template <Shape kShape, int kHalf>
+VECCONV_AVX2 inline __m128 round_four(__m256i high, __m256i low, __m256i cut, __m256i exponents,
+                                      unsigned& unsure) {
+    const __m256d least = to_doubles<kHalf>(high) * 1e8 + to_doubles<kHalf>(low);
+    __m256d most = least, power = _mm256_set1_pd(1e-14);
+    if constexpr (kShape == kLong) {
+        most += to_doubles<kHalf>(cut & _mm256_set1_epi32(10));
+        power = _mm256_i32gather_pd(kPowersOfTen - kLowestPower - 14,
+                                    _mm256_extracti128_si256(exponents, kHalf), 8);
     }
-    return count && scale(leading_digits(p, before_point, count), before_point - 16 + exponent,
-                          count > 16, negative, out);
+    const __m128 below = _mm256_cvtpd_ps(least * (power * kJustBelow));
+    const __m128 above = _mm256_cvtpd_ps(most * (power * kJustAbove));
+    unsure |= _mm_movemask_ps(_mm_cmpneq_ps(below, above)) << 4 * kHalf;
+    return below;
 }
 
-VECCONV_AVX2 inline bool parse_token(const char* text, const uint32_t* edge, char point,
-                                     float& out) {
-    const char *p = text + edge[0], *end = text + edge[1];
-    return __builtin_expect(parse_usual(p, end, point, out), 1) || parse_number(p, end, point, out);
+VECCONV_AVX2 inline unsigned top_bits(__m256i words) {
+    return _mm256_movemask_ps(_mm256_castsi256_ps(words));
 }
 
-VECCONV_AVX2 inline bool parse_tokens_avx2(const char* text, const uint32_t* edges, char point,
-                                           float* out, size_t count) {
-    for (size_t i = 0; i < count; ++i)
-        if (!parse_token(text, edges + 2 * i, point, out[i])) return false;
+// Converts the eight tokens at `edges`, and returns a bit for each that must be done again.
+template <Shape kShape>
+[[gnu::always_inline]] VECCONV_AVX2 inline unsigned parse_eight_avx2(
+    const char* text, const uint32_t* edges, char point, float* out) {
+    __m256i sizes = token_sizes(edges), exponents = _mm256_setzero_si256();
+    if constexpr (kShape == kLong) exponents = take_exponents(text, edges, sizes);
+    const TokenPair a = read_pair<kShape>(text, edges, 0, sizes, point),
+                    b = read_pair<kShape>(text, edges, 1, sizes, point),
+                    c = read_pair<kShape>(text, edges, 2, sizes, point),
+                    d = read_pair<kShape>(text, edges, 3, sizes, point);
+    const __m256i join = _mm256_set1_epi32(1 << 16 | 10000);
+    const __m256i ab = _mm256_madd_epi16(_mm256_packus_epi32(a.groups, b.groups), join);
+    const __m256i cd = _mm256_madd_epi16(_mm256_packus_epi32(c.groups, d.groups), join);
+    const __m256i high = pick_words<0x88>(ab, cd), low = pick_words<0xDD>(ab, cd);
+    const __m256i negative = _mm256_blend_epi32(_mm256_blend_epi32(a.negative, b.negative, 0x22),
+                                                _mm256_blend_epi32(c.negative, d.negative, 0x88), 0xCC);
+    const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative);
+    const __m256i cut = _mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(15));
+    const __m256i too_long = kShape == kLong ? _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(31)) : cut;
+    unsigned again = top_bits(too_long | _mm256_cmpeq_epi32(unsigned_sizes, _mm256_setzero_si256()));
+    const __m128 first = round_four<kShape, 0>(high, low, cut, exponents, again);
+    const __m128 second = round_four<kShape, 1>(high, low, cut, exponents, again);
+    const __m256 signs = _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31));
+    _mm256_storeu_ps(out, _mm256_or_ps(_mm256_set_m128(second, first), signs));
+
+    // Saturating packs keep what is not zero, and leave a word for each token.
+    const __m256i odd = _mm256_packs_epi16(_mm256_packs_epi16(a.odd, b.odd), _mm256_packs_epi16(c.odd, d.odd));
+    return again | (255 ^ top_bits(_mm256_cmpeq_epi32(odd, _mm256_setzero_si256())));
+}
+
+template <Shape kShape>
+VECCONV_AVX2 bool parse_tokens_avx2(const char* text, const uint32_t* edges, char point, float* out,
+                                    size_t count) {
+    if (count < 8) return parse_tokens_singly(text, edges, point, out, count);
+    for (size_t next = 0; next < count; next += 8) {
+        const size_t at = std::min(next, count - 8);  // the last group overlaps the one before
+        unsigned again = parse_eight_avx2<kShape>(text, edges + 2 * at, point, out + at);
+        for (; __builtin_expect(again, 0); again = _blsr_u32(again)) {
+            const size_t i = at + _tzcnt_u32(again);
+            if (!parse_token(text, edges + 2 * i, point, out[i])) return false;
+        }
+    }
     return true;
 }
 

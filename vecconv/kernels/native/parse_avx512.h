@@ -1,8 +1,7 @@
-// The two passes of parse_avx2.h, eight tokens at a time, for the shape that nearly every
-// embedding value has: a sign, one digit, a point and up to 13 more digits.
+// The passes of edges_avx2.h and parse_avx2.h in wider vectors, for short tokens.
 #pragma once
 
-#include "parse_avx2.h"
+#include "token_avx2.h"
 
 namespace vecconv {
 
@@ -101,7 +100,7 @@ VECCONV_AVX512 inline unsigned parse_eight(const char* text, const uint32_t* edg
 
 VECCONV_AVX512 inline bool parse_tokens_avx512(const char* text, const uint32_t* edges, char point,
                                                float* out, size_t count) {
-    if (count < 8) return parse_tokens_avx2(text, edges, point, out, count);
+    if (count < 8) return parse_tokens_singly(text, edges, point, out, count);
     for (size_t next = 0; next < count; next += 8) {
         const size_t at = std::min(next, count - 8);  // the last group overlaps the one before
         unsigned again = parse_eight(text, edges + 2 * at, point, out + at);

@@ -38,6 +38,7 @@ constexpr uint32_t kFirstUsualExponent = 127 - 13, kUsualExponents = 16;
 struct UsualScales {
     double up[kUsualExponents] = {}, half_gap[kUsualExponents] = {};
     double to_twelve_places[kUsualExponents] = {};
+    float narrow[kUsualExponents] = {};  // the same, which a float holds exactly
 
     constexpr UsualScales() {
         double gap = 0x1p-36;
@@ -47,6 +48,7 @@ struct UsualScales {
             up[i] = power_of_ten(places);
             half_gap[i] = gap * up[i] / 2;
             to_twelve_places[i] = power_of_ten(12 - places);
+            narrow[i] = static_cast<float>(to_twelve_places[i]);
         }
     }
 };
