@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from vecconv.core.batch import Array, Batch, Schema
@@ -53,6 +54,8 @@ class Sink:
     stream: BinaryIO
     notes: Notes
     workers: int = 1
+    scratch: Path | None = None
+    """The folder for large temporary files."""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Source:
         """If a key file must stay in step: for each row skipped, the number of good rows before."""
         self.position = 0
         """How far reading has come."""
+        self.progress: float | None = None
+        """The share that is done, from a reader whose `position` does not show it."""
         self._stored: Source | None = None
         self._stream = stream
         self._head = b""
@@ -62,6 +64,14 @@ class Source:
     def stored(self) -> "Source":
         """The source that this one was unpacked from, or itself; progress is measured there."""
         return self._stored or self
+
+    @property
+    def bytes_done(self) -> int:
+        """Of the stored file."""
+        stored = self.stored
+        if self.progress is None or stored.size is None:
+            return stored.position
+        return round(self.progress * stored.size)
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")

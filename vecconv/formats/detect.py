@@ -44,6 +44,10 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
         raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
     source.format_was_named = bool(name)
     filename = source.filename.lower()
+    # A magic number under its own name settles it, and spares reading a sample for the others.
+    for format in candidates:
+        if _name_fit(format, filename) and format.sniff(source, options) == Fit.CERTAIN:
+            return format
     fit, named, _, format = max(
         (format.sniff(source, options), _name_fit(format, filename), -order, format)
         for order, format in enumerate(candidates)

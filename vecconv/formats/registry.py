@@ -20,6 +20,7 @@ _BUILT_IN = (
     "text:Matrix",
     "binary_keyed:Packed",
     "binary_keyed:Word2VecBinary",
+    "vecl:Vecl",
 )
 
 

@@ -1,5 +1,6 @@
 """The types that values may have, and casts between them."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,13 +24,29 @@ def requested_dtype(request: Any) -> DType | None:
     if request is None:
         return None
     name = request if isinstance(request, str) else np.dtype(request).name
-    if name not in FLOATS:
-        raise UsageError(f"--dtype cannot be {name!r}; {suggest(name, FLOATS)}")
+    if name not in (choices := (*FLOATS, "int8")):
+        raise UsageError(f"--dtype cannot be {name!r}; {suggest(name, choices)}")
     return dtype_named(name)
 
 
 def is_float(dtype: DType) -> bool:
     return dtype.name in FLOATS
+
+
+def all_finite(block: Array) -> bool:
+    with np.errstate(invalid="ignore"):
+        return not is_float(block.dtype) or bool(np.isfinite(block).all())
+
+
+def little_endian_bytes(block: Array) -> memoryview:
+    block = block if sys.byteorder == "little" else block.byteswap()
+    return np.ascontiguousarray(block).reshape(-1).view(np.uint8).data
+
+
+def swap_if_big_endian(block: Array) -> None:
+    """Turn little-endian bytes into this machine's values, in place."""
+    if sys.byteorder != "little":
+        block.byteswap(inplace=True)
 
 
 def holds_exactly(target: DType, source: DType) -> bool:
@@ -66,6 +83,14 @@ def _to_odd_float32(block: Array) -> Array:
     return near
 
 
+def to_decimals(block: Array, decimals: int) -> Array:
+    """In float64."""
+    wide = block.astype(np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Beyond this, there are no such decimals to round away, and scaling could overflow.
+        return np.where(np.abs(wide) < 2**53 / 10**decimals, wide.round(decimals), wide)
+
+
 def misfits(before: Array, after: Array) -> Array:
     """Where a cast overflowed, or changed a value on its way to an integer type."""
     if is_float(after.dtype):
@@ -82,3 +107,10 @@ def largest_error(before: Array, after: Array) -> float:
         exact = np.float32 if holds_exactly(np.dtype(np.float32), before.dtype) else np.float64
         errors = np.subtract(cast(before, np.dtype(exact)), cast(after, np.dtype(exact)))
         return float(np.fmax.reduce(np.abs(errors, out=errors), axis=None, initial=0))
+
+
+def shortest_values(vector: Array) -> list[float]:
+    """Python numbers that print as the shortest decimals, not as all the digits of a float64."""
+    if not is_float(vector.dtype) or vector.dtype == np.float64:
+        return list(vector.tolist())
+    return [float(str(value)) for value in vector.astype(np.float32)]
