@@ -24,7 +24,8 @@ from vecconv.bench.results import Cell, Row, speedup
 from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
-from vecconv.pipeline.conversion import convert, save
+from vecconv.pipeline.conversion import convert
+from vecconv.pipeline.saving import save
 
 MIB = 1 << 20
 

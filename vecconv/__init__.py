@@ -6,20 +6,35 @@ from typing import TYPE_CHECKING
 from vecconv.core.errors import VecconvError, VecconvWarning
 
 if TYPE_CHECKING:
+    from vecconv.analysis.comparison import diff
     from vecconv.analysis.inspection import inspect
-    from vecconv.pipeline.conversion import convert, save
+    from vecconv.pipeline.conversion import convert
     from vecconv.pipeline.loading import batches, load
+    from vecconv.pipeline.opening import open
+    from vecconv.pipeline.saving import save
 
 __version__ = "0.1.0"
 
-__all__ = ["VecconvError", "VecconvWarning", "batches", "convert", "inspect", "load", "save"]
+__all__ = [
+    "VecconvError",
+    "VecconvWarning",
+    "batches",
+    "convert",
+    "diff",
+    "inspect",
+    "load",
+    "open",
+    "save",
+]
 
 _HOMES = {
     "batches": "pipeline.loading",
     "convert": "pipeline.conversion",
+    "diff": "analysis.comparison",
     "inspect": "analysis.inspection",
     "load": "pipeline.loading",
-    "save": "pipeline.conversion",
+    "open": "pipeline.opening",
+    "save": "pipeline.saving",
 }
 
 if not TYPE_CHECKING:

@@ -1,13 +1,19 @@
 """A first look at a file, which takes no longer for a large one."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
+from vecconv.analysis.checking import Health, check
 from vecconv.core.batch import Batch
+from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
-from vecconv.numeric.dtypes import is_float
+from vecconv.core.step_options import NO_STEPS
+from vecconv.numeric.dtypes import shortest_values
 from vecconv.pipeline.loading import parse_read_options
-from vecconv.pipeline.reading import Input, open_input
+from vecconv.pipeline.reading import Input, for_values, open_rows, with_steps
+from vecconv.pipeline.steps import Steps
 
 _SCAN_BYTES = 32 << 20
 _SHOWN_ROWS, _SHOWN_VALUES = 5, 6
@@ -30,21 +36,32 @@ class Inspection:
     columns: list[str]
     metadata: dict[str, str]
     warnings: list[str]
+    check: Health | None
 
     @property
     def rows_estimated(self) -> bool:
         return self.rows_from == "estimate"
 
 
-def inspect(path: Location, *, format: str | None = None, **read_options: Any) -> Inspection:
-    """Format, shape, type and first rows. A small file is read whole, a large one is not."""
-    return run_inspection(path, format, parse_read_options(read_options))
+def inspect(
+    path: Location, *, format: str | None = None, check: bool = False, **read_options: Any
+) -> Inspection:
+    """Format, shape, type and first rows. A large file is read whole only with `check`."""
+    return run_inspection(path, format, parse_read_options(read_options), check)
 
 
-def run_inspection(path: Location, format: str | None, options: ReadOptions) -> Inspection:
-    with open_input(path, format, replace(options, threads=options.threads or 1)) as opened:
+def run_inspection(
+    path: Location, format: str | None, options: ReadOptions, checks: bool = False
+) -> Inspection:
+    options = for_values(options if checks else replace(options, threads=options.threads or 1))
+    steps, health = Steps(NO_STEPS, options, Notes(""), sees_whole_table=not checks), None
+    with open_rows(path, format, options, None) as stored, ExitStack() as stack:
+        opened = with_steps(stored, steps, stack)
+        opened.source.skipped = [] if checks else None
         first = next(opened.batches, None)
-        rows, rows_from = _count_rows(opened, len(first) if first else 0, options)
+        if checks:
+            health = check(chain([first] if first else [], opened.batches), opened.source)
+        rows, rows_from = (health.rows, "scan") if health else _count_rows(opened, first, options)
         opened.source.notes.flush()
     schema = opened.schema
     keys = (first.keys or [])[:_SHOWN_ROWS] if first else []
@@ -54,7 +71,7 @@ def run_inspection(path: Location, format: str | None, options: ReadOptions) -> 
         rows=rows,
         rows_from=rows_from,
         dim=schema.dim,
-        dtype=schema.dtype.name,
+        dtype=(opened.stored if options.dtype is None else schema).dtype.name,
         size=opened.source.stored.size,
         has_keys=schema.has_keys,
         first_keys=keys if schema.has_keys else None,
@@ -62,11 +79,13 @@ def run_inspection(path: Location, format: str | None, options: ReadOptions) -> 
         columns=list(schema.columns),
         metadata=dict(schema.metadata),
         warnings=list(opened.source.notes.said),
+        check=health,
     )
 
 
-def _count_rows(opened: Input, counted: int, options: ReadOptions) -> tuple[int | None, str]:
+def _count_rows(opened: Input, first: Batch | None, options: ReadOptions) -> tuple[int | None, str]:
     schema, source, stored = opened.schema, opened.source, opened.source.stored
+    counted = len(first) if first else 0
     small = stored.path is not None and source.size is not None and source.size <= _SCAN_BYTES
     if schema.rows_certain and not small:
         return schema.rows, "header"
@@ -91,8 +110,4 @@ def _count_rows(opened: Input, counted: int, options: ReadOptions) -> tuple[int 
 
 
 def _first_values(batch: Batch) -> list[list[float]]:
-    corner = batch.vectors[:_SHOWN_ROWS, :_SHOWN_VALUES]
-    if not is_float(corner.dtype) or corner.dtype.name == "float64":
-        return list(corner.tolist())
-    # The shortest decimal for each, rather than all the digits of its float64.
-    return [[float(str(value)) for value in row] for row in corner.astype("float32")]
+    return list(map(shortest_values, batch.vectors[:_SHOWN_ROWS, :_SHOWN_VALUES]))

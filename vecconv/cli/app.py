@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import vecconv
-from vecconv.cli import bench, convert, formats, inspect
+from vecconv.cli import bench, convert, diff, formats, get, inspect, similar
 from vecconv.cli.terminal import say
 from vecconv.core.errors import UsageError, VecconvError, VecconvWarning
 
@@ -22,6 +22,9 @@ app = typer.Typer(
 )
 app.command()(convert.convert)
 app.command()(inspect.inspect)
+app.command()(diff.diff)
+app.command()(get.get)
+app.command()(similar.similar)
 app.command()(bench.bench)
 app.command()(formats.formats)
 

@@ -5,10 +5,11 @@ import typer
 
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.terminal import print_columns, print_json, size_text
-from vecconv.core.errors import show
+from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
 
 if TYPE_CHECKING:
+    from vecconv.analysis.checking import Health
     from vecconv.analysis.inspection import Inspection
 
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 def inspect(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for stdin.")],
     source_format: SourceFormat = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Read it all and report its health; exit 1 on damage.")
+    ] = False,
     as_json: AsJson = False,
     *,
     read: ReadOptions,
@@ -23,12 +27,16 @@ def inspect(
     """Show a file's format, shape and first rows, at once."""
     from vecconv.analysis.inspection import run_inspection
 
-    found = run_inspection(file, source_format, read)
+    found = run_inspection(file, source_format, read, check)
     if as_json:
         print_json({**asdict(found), "rows_estimated": found.rows_estimated})
     else:
         print_columns(_facts(found))
         _print_first_rows(found)
+        if found.check:
+            _print_health(found.check, found.has_keys)
+    if found.check and found.check.damaged_rows:
+        raise typer.Exit(1)
 
 
 def _facts(found: "Inspection") -> list[tuple[str, str]]:
@@ -67,3 +75,31 @@ def _print_first_rows(found: "Inspection") -> None:
             for label, values in zip(labels, found.first_values, strict=True)
         ]
     )
+
+
+def _print_health(health: "Health", has_keys: bool) -> None:
+    counts = {"duplicate_keys": "duplicate keys", "odd_keys": "odd keys"} if has_keys else {}
+    counts |= {
+        "nonfinite_rows": "rows with NaN or infinity",
+        "zero_rows": "zero rows",
+        "repeated_rows": "repeated rows",
+    }
+    damage = counted(health.damaged_rows, "row") if health.damaged_rows else "none found"
+    lines = [("damage", damage)]
+    for name, label in counts.items():
+        example = f" (first: {health.examples[name]})" if name in health.examples else ""
+        lines.append((label, f"{getattr(health, name):,}{example}"))
+    print()
+    print_columns([*lines, ("normalised", "yes" if health.normalized else "no")])
+    if health.norms:
+        tallest = max(bin.rows for bin in health.norms)
+        bars = [
+            (
+                f"{bin.low:.5g} to {bin.high:.5g}",
+                f"{bin.rows:,}",
+                "#" * -(-40 * bin.rows // tallest),
+            )
+            for bin in health.norms
+        ]
+        print()
+        print_columns([("norm", "rows", ""), *bars])

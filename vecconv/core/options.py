@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from vecconv.core.errors import UsageError, suggest
 from vecconv.core.limits import MAX_THREADS
@@ -32,6 +32,8 @@ def option(
 
 @dataclass(frozen=True)
 class Options:
+    refuses_unused: ClassVar[bool] = True
+
     def __post_init__(self) -> None:
         for spec in fields(self):
             value, facts = getattr(self, spec.name), spec.metadata
@@ -55,7 +57,7 @@ class Options:
         return cls(**{s.name: keywords.pop(s.name) for s in fields(cls) if s.name in keywords})
 
     def refuse_unused(self, format_name: str, understood: frozenset[str]) -> None:
-        for spec in fields(self):
+        for spec in fields(self) if self.refuses_unused else ():
             given = getattr(self, spec.name) != spec.default
             if given and spec.metadata["per_format"] and spec.name not in understood:
                 raise UsageError(f"{self.flag(spec.name)} does not apply to {format_name}")
@@ -95,7 +97,9 @@ class ReadOptions(Options):
         flag="--has-header/--no-has-header",
     )
     dtype: Any = option(
-        None, "Type of the values: float64, float32, float16 or bfloat16.", metavar="TYPE"
+        None,
+        "Type of the values: float64, float32, float16, bfloat16, or in writing int8.",
+        metavar="TYPE",
     )
     limit: int | None = option(None, "Read only the first N rows.", metavar="N", lowest=0)
     threads: int | None = option(None, "Workers (default: all cores).", metavar="N", lowest=1)
@@ -127,8 +131,20 @@ class ReadOptions(Options):
 
 
 @dataclass(frozen=True)
+class SharedReadOptions(ReadOptions):
+    """For two inputs of any formats: each takes the options that it can use."""
+
+    refuses_unused = False
+
+
+@dataclass(frozen=True)
 class WriteOptions(Options):
     overwrite: bool = option(False, "Replace an existing output.", flag="--force")
+    append: bool = option(False, "Add the rows to those of an existing vecl output.")
+    verify: bool = option(False, "Read the output back, and publish it only if it is the same.")
+    meta: Mapping[str, str] | list[str] | None = option(
+        None, "Metadata to store, as in model=glove-840B; may be repeated.", metavar="NAME=VALUE"
+    )
     header: bool | None = option(
         None,
         "Write the 'N D' line of jsonl, json and matrix.",
@@ -159,3 +175,22 @@ class WriteOptions(Options):
         super().__post_init__()
         if self.keys_out is not None and self.drop_keys:
             raise UsageError("--keys-out and --drop-keys exclude each other")
+        if self.verify and self.spreadsheet_safe:
+            raise UsageError("--spreadsheet-safe changes keys, so --verify could not pass")
+        object.__setattr__(self, "meta", _as_metadata(self.meta) or None)
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return _as_metadata(self.meta)
+
+
+def _as_metadata(given: Any) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        texts = [given] if isinstance(given, str) else given or ()
+        pairs = [tuple(str(text).split("=", 1)) for text in texts]
+    for pair in pairs:
+        if len(pair) != 2 or not pair[0] or not all(isinstance(part, str) for part in pair):
+            raise UsageError(f"--meta takes NAME=VALUE, both text; found {pair!r}")
+    return dict(pairs)

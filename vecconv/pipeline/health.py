@@ -1,6 +1,6 @@
 """Watching batches go by for what is legal but seldom meant."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -26,6 +26,13 @@ def nonfinite_rows(batch: Batch) -> Array:
     return np.empty(0, np.intp) if finite.all() else np.flatnonzero(~finite.all(axis=1))
 
 
+def checked(batches: Iterable[Batch], notes: Notes, *, keys: bool = True) -> Iterator[Batch]:
+    """Pass batches on, and at their end warn of whatever was odd about them."""
+    batches = watch_values(filter(len, batches), notes)
+    yield from watch_duplicates(batches, notes) if keys else batches
+    notes.flush()
+
+
 def watch_values(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
     rows = 0
     for batch in batches:
@@ -35,8 +42,8 @@ def watch_values(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
         yield batch if len(odd) or batch.known_finite else replace(batch, known_finite=True)
 
 
-def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-    """Keeps a 64-bit hash of each key: 8 bytes a key, and 8 more while they are sorted."""
+def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch, None, int]:
+    """Returns their count. Keeps a 64-bit hash of each key, twice while they are sorted."""
     hashes: list[Array] = []
     first_keys: list[str] = []
     room = _KEYS_KEPT_BYTES
@@ -55,6 +62,7 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
             f"duplicate keys: {repeats:,} (as in rows {first + 1} and {second + 1}{key}); "
             "all rows are kept, and look-up gives the first"
         )
+    return repeats
 
 
 def _count_repeats(hashes: list[Array]) -> tuple[int, int]:

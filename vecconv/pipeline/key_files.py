@@ -43,7 +43,7 @@ def find_key_file(source: Source, options: ReadOptions) -> Location | None:
 
 def with_key_file(reading: Reading, source: Source, options: ReadOptions) -> Reading:
     if reading.schema.has_keys:
-        if options.keys_file is not None:
+        if options.keys_file is not None and options.refuses_unused:
             raise UsageError(f"{source.name} has keys of its own; --keys-file is for keyless files")
         return reading
     location = find_key_file(source, options)

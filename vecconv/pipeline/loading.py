@@ -5,34 +5,52 @@ from typing import Any
 
 from vecconv.core.batch import Batch
 from vecconv.core.options import Location, ReadOptions, refuse_unknown
+from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.pipeline.matrix_builder import MatrixBuilder
 from vecconv.pipeline.reading import Input, open_input
 from vecconv.pipeline.table import Table
 
 
-def load(path: Location, *, format: str | None = None, **read_options: Any) -> Table:
-    """Read a whole file into memory."""
-    options = parse_read_options(read_options)
+def load(path: Location, *, format: str | None = None, **options: Any) -> Table:
+    """Read a whole file into memory. The options are those for reading, and the steps."""
+    read, steps, overwrite = _parse_options(options)
+    with open_input(path, format, read, None, steps, overwrite) as opened:
+        return gather(opened, read, in_place=steps == NO_STEPS)
+
+
+def run_load(path: Location, format: str | None, options: ReadOptions) -> Table:
     with open_input(path, format, options) as opened:
-        builder = MatrixBuilder(opened.schema, _room_for(opened, options))
+        return gather(opened, options)
+
+
+def gather(opened: Input, options: ReadOptions, *, in_place: bool = True) -> Table:
+    """`in_place`: the reader may fill the final matrix, as no step stands between the two."""
+    schema, keys = opened.schema, []
+    builder = MatrixBuilder(schema, _room_for(opened, options))
+    if in_place:
         opened.source.allocate = builder.lend
-        keys: list[str] = []
-        for batch in opened.batches:
-            builder.add(batch.vectors)
-            keys += batch.keys or ()
-    schema = opened.schema
+    for batch in opened.batches:
+        builder.add(batch.vectors)
+        keys += batch.keys or []
     return Table(opened.source.name, schema, builder.finish(), keys if schema.has_keys else None)
 
 
-def batches(path: Location, *, format: str | None = None, **read_options: Any) -> Iterator[Batch]:
+def batches(path: Location, *, format: str | None = None, **options: Any) -> Iterator[Batch]:
     """Read a file in bounded memory. Each batch has `.keys` and `.vectors`, and may be kept."""
-    options = parse_read_options(read_options)
+    read, steps, overwrite = _parse_options(options)
 
     def generate() -> Iterator[Batch]:
-        with open_input(path, format, options) as opened:
+        with open_input(path, format, read, None, steps, overwrite) as opened:
             yield from opened.batches
 
     return generate()
+
+
+def _parse_options(keywords: dict[str, Any]) -> tuple[ReadOptions, StepOptions, bool]:
+    read, steps = ReadOptions.take(keywords), StepOptions.take(keywords)
+    overwrite = steps.missing_out is not None and bool(keywords.pop("overwrite", False))
+    refuse_unknown(keywords, ReadOptions, StepOptions)
+    return read, steps, overwrite
 
 
 def parse_read_options(keywords: dict[str, Any]) -> ReadOptions:

@@ -1,7 +1,7 @@
 """From a location to checked batches."""
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from vecconv.core.batch import Batch, Schema
@@ -10,14 +10,11 @@ from vecconv.core.format import Format, Reading
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.detect import choose_reader, is_known_container
-from vecconv.formats.registry import format_named
+from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import requested_dtype
-from vecconv.pipeline.casting import Caster, unscaled
-from vecconv.pipeline.health import watch_duplicates, watch_values
 from vecconv.pipeline.key_files import with_key_file
-from vecconv.streams.compression import decompressed, is_zip, zip_member
-from vecconv.streams.inputs import input_name, open_source, seekable
+from vecconv.pipeline.one_file import open_reading
+from vecconv.pipeline.steps import Steps
 
 
 @dataclass(frozen=True)
@@ -27,71 +24,54 @@ class Input:
     schema: Schema
     batches: Iterator[Batch]
     estimated_rows: int | None
+    stored: Schema
+    """As the file has it, before any option or step."""
 
 
 @contextmanager
 def open_input(
-    location: Location, format_name: str | None, options: ReadOptions, notes: Notes | None = None
-) -> Iterator[Input]:
-    """`notes` are those of the job that this reading is part of."""
-    options = replace(options, dtype=requested_dtype(options.dtype))
-    with open_reading(location, format_name, options, notes) as (format, source, reading):
-        yield prepare(format, source, with_key_file(reading, source, options), options)
-
-
-@contextmanager
-def open_reading(
     location: Location,
     format_name: str | None,
     options: ReadOptions,
-    notes: Notes | None,
-    filename: str | None = None,
-) -> Iterator[tuple[Format, Source, Reading]]:
-    """One file's rows, just as its format gives them. `filename` stands in for a temporary one."""
-    if format_name:
-        format_named(format_name)  # a misspelt name is refused before a pipe is touched
-    name = input_name(location)
-    with ExitStack() as stack:
-        notes = notes.about(name) if notes else Notes(name)
-        source = stack.enter_context(open_source(location, notes))
-        source.filename = filename or source.filename
-        if is_zip(source) and (options.member or not is_known_container(source, options)):
-            archive = stack.enter_context(seekable(source))
-            source = stack.enter_context(zip_member(archive, options.member))
-            source = stack.enter_context(decompressed(source))
-        elif options.member:
-            raise UsageError(f"{name} is not a zip, so --member does not apply")
-        format = choose_reader(source, options, format_name)
-        options.refuse_unused(format.name, format.options)
-        if format.reads_by_seeking:
-            source = stack.enter_context(seekable(source))
-        reading = format.read(source, options)
-        # Closed first: workers must have stopped before their file is closed.
-        batches = stack.enter_context(closing(_to_the_end(reading.batches, source, options)))
-        yield format, source, replace(reading, batches=batches)
+    notes: Notes | None = None,
+    steps: StepOptions = NO_STEPS,
+    overwrite: bool = False,
+) -> Iterator[Input]:
+    """Values ready for use. `notes` are those of the job that this reading is part of."""
+    options = for_values(options)
+    planned = Steps(steps, options, notes or Notes(""), overwrite)
+    with open_rows(location, format_name, options, notes) as rows, ExitStack() as stack:
+        yield with_steps(rows, planned, stack)
 
 
-def _to_the_end(
-    batches: Iterable[Batch], source: Source, options: ReadOptions
-) -> Generator[Batch, None, None]:
-    yield from batches
-    # Compression checks its data only once its end has been asked for.
-    if source.size is None and source is not source.stored and options.limit is None:
-        while source.read(source.position, 1 << 16):
-            pass
+def for_values(options: ReadOptions) -> ReadOptions:
+    """With `dtype` settled, for a reading that does not end in a file."""
+    if str(dtype := requested_dtype(options.dtype)) == "int8":
+        raise UsageError("--dtype int8 is for writing; reading applies the scales and gives floats")
+    return replace(options, dtype=dtype)
 
 
-def prepare(format: Format, source: Source, reading: Reading, options: ReadOptions) -> Input:
+def with_steps(rows: Input, steps: Steps, stack: ExitStack) -> Input:
+    schema, batches = steps.apply(rows.schema, rows.batches, rows.source.notes, stack)
+    return replace(rows, schema=schema, batches=batches)
+
+
+@contextmanager
+def open_rows(
+    location: Location, format_name: str | None, options: ReadOptions, notes: Notes | None
+) -> Iterator[Input]:
+    """Rows with their keys, in the type that they are stored in, and not yet checked."""
+    with open_reading(location, format_name, options, notes) as (format, source, reading):
+        yield as_input(format, source, with_key_file(reading, source, options), options)
+
+
+def as_input(format: Format, source: Source, reading: Reading, options: ReadOptions) -> Input:
     """Apply the read options that work alike for every format."""
     schema, batches = _limited(reading, options.limit)
     if (kept := options.kept_columns) is not None:
         schema, batches = _only_columns(schema, batches, kept, source)
-    if schema.scaled:
-        schema, batches = unscaled(schema, batches)
-    if options.dtype is not None and options.dtype != schema.dtype:
-        schema = replace(schema, dtype=options.dtype)
-        batches = Caster(options.dtype, source.notes).over(batches)
-    return Input(format, source, schema, checked(batches, source.notes), reading.estimated_rows)
+    filled = filter(len, batches)
+    return Input(format, source, schema, filled, reading.estimated_rows, reading.schema)
 
 
 def _only_columns(
@@ -102,12 +82,6 @@ def _only_columns(
         raise source.error(f"no column {show(missing[0])} to keep; its other columns: {others}")
     narrowed = (replace(b, columns={name: b.columns[name] for name in kept}) for b in batches)
     return replace(schema, columns=tuple(dict.fromkeys(kept))), narrowed
-
-
-def checked(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-    """Pass batches on, and at their end warn of whatever was odd about them."""
-    yield from watch_duplicates(watch_values(filter(len, batches), notes), notes)
-    notes.flush()
 
 
 def _limited(reading: Reading, limit: int | None) -> tuple[Schema, Iterable[Batch]]:

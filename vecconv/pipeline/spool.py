@@ -1,36 +1,49 @@
-"""Counting rows ahead of a writer that needs the count first, by parking them on disk."""
+"""Parking rows on disk, for what must see the last of them before it passes on the first."""
 
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO, Self
 
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
 
 
-@contextmanager
-def spool(
-    schema: Schema, batches: Iterable[Batch], folder: Path | None
-) -> Iterator[tuple[Schema, Iterator[Batch]]]:
+@dataclass(frozen=True)
+class Spool:
+    schema: Schema
+    _file: IO[bytes]
+    _sizes: list[int]
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._file.seek(0)
+        for size in self._sizes:
+            # Safe to unpickle: the file has no name, and only `spool` writes it.
+            keys, columns, scales, finite = pickle.load(self._file)
+            vectors = np.empty((size, self.schema.dim), self.schema.dtype)
+            self._file.readinto(vectors.view(np.uint8).data)  # type: ignore[attr-defined]
+            yield Batch(vectors, keys, columns, scales, finite)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+
+def spool(schema: Schema, batches: Iterable[Batch], folder: Path | None) -> Spool:
     """`folder` is the output's, which has room for it; the temporary folder may be in memory."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        sizes = []
+    with ExitStack() as stack:
+        file, sizes = stack.enter_context(tempfile.TemporaryFile(dir=folder)), []
         for batch in batches:
-            # Safe to unpickle: the file has no name, and only this function writes it.
-            pickle.dump((batch.keys, batch.columns, batch.scales), file, pickle.HIGHEST_PROTOCOL)
+            others = batch.keys, batch.columns, batch.scales, batch.known_finite
+            pickle.dump(others, file, pickle.HIGHEST_PROTOCOL)
             file.write(batch.vectors.view(np.uint8).data)
             sizes.append(len(batch))
-        file.seek(0)
-
-        def replay() -> Iterator[Batch]:
-            for size in sizes:
-                keys, columns, scales = pickle.load(file)
-                vectors = np.empty((size, schema.dim), schema.dtype)
-                file.readinto(vectors.view(np.uint8).data)
-                yield Batch(vectors, keys, columns, scales)
-
-        yield replace(schema, rows=sum(sizes), rows_certain=True), replay()
+        file.flush()
+        stack.pop_all()
+    return Spool(replace(schema, rows=sum(sizes), rows_certain=True), file, sizes)

@@ -1,18 +1,27 @@
-"""Keys and their vectors, as `load` returns them."""
+"""Keys and their vectors, as `load` and `open` return them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from vecconv.core.batch import Array, Schema, in_batches
-from vecconv.core.errors import MissingKeyError, VecconvError, show
+from vecconv.core.errors import MissingKeyError, UsageError, VecconvError, show, suggest
+from vecconv.numeric.search import METRICS, closest
 
 
 class Table:
-    def __init__(self, name: str, schema: Schema, vectors: Any, keys: Sequence[str] | None) -> None:
+    def __init__(
+        self,
+        name: str,
+        schema: Schema,
+        vectors: Any,
+        keys: Sequence[str] | None,
+        find: Callable[[str], int | None] | None = None,
+    ) -> None:
         self._name = name
+        self._find_on_disk = find
         self._schema = schema
         self.vectors: Array = vectors
         self.keys = keys
@@ -45,6 +54,46 @@ class Table:
                 result.setdefault(key, values)
         return result
 
+    def similar(
+        self, query: Any, top: int = 10, metric: str = "cosine"
+    ) -> list[tuple[str | int, float]]:
+        """The keys closest to a key (itself left out) or a vector, with their scores.
+
+        `metric` is cosine, dot or l2. Keyless rows go by their numbers.
+        """
+        if isinstance(query, str):
+            return similar_to_row(self, self._row_of(query), top, metric)
+        return self._closest(query, top, metric, None)
+
+    def _closest(
+        self, query: Any, top: int, metric: str, own_row: int | None
+    ) -> list[tuple[str | int, float]]:
+        if metric not in METRICS:
+            raise UsageError(f"--metric cannot be {metric!r}; {suggest(str(metric), METRICS)}")
+        if not hasattr(top, "__index__") or top < 1:
+            raise UsageError("--top must be a whole number from 1 up")
+        vector = self._as_query(query, metric)
+        blocks = (batch.vectors for batch in in_batches(self._schema, self.vectors))
+        found = closest(vector, blocks, metric, min(top, len(self)) + 1)
+        others = [(row, score) for row, score in found if row != own_row][:top]
+        return [(row if self.keys is None else self.keys[row], score) for row, score in others]
+
+    def _as_query(self, query: Any, metric: str) -> Array:
+        wanted = f"{self._name}: expected a key or a vector of {self._schema.dim} values"
+        try:
+            vector = np.asarray(query, np.float64)
+        except (TypeError, ValueError) as error:
+            raise VecconvError(f"{wanted}: {error}") from None
+        if vector.shape != (self._schema.dim,):
+            raise VecconvError(f"{wanted}, found shape {vector.shape}")
+        if not np.isfinite(vector).all():
+            raise VecconvError(f"{self._name}: the query has NaN or infinity, so nothing is near")
+        if metric == "cosine" and not vector.any():
+            raise VecconvError(
+                f"{self._name}: the query is a zero vector, which has no cosine; try --metric l2"
+            )
+        return vector
+
     def __repr__(self) -> str:
         keyed = "no keys" if self.keys is None else "keys"
         shape = f"{len(self)} x {self._schema.dim} {self._schema.dtype}"
@@ -68,9 +117,13 @@ class Table:
         return row
 
     def _find(self, key: str) -> int | None:
-        return self._rows_by_key.get(key)
+        return (self._find_on_disk or self._rows_by_key.get)(key)
 
     @cached_property
     def _rows_by_key(self) -> dict[str, int]:
         keys = list(self._required_keys())
         return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
+
+
+def similar_to_row(table: Table, row: int, top: int, metric: str) -> list[tuple[str | int, float]]:
+    return table._closest(table.vectors[row], top, metric, row)

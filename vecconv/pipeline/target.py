@@ -49,12 +49,28 @@ class Target:
         return key_files_beside(self.location) if keyless else []
 
     def refuse_dtype(self, dtype: DType | None) -> None:
+        if str(dtype) == "int8" and not self.format.holds_scales:
+            able = " or ".join(f.name for f in all_formats().values() if f.holds_scales)
+            raise UsageError(
+                f"--dtype int8 has a scale for each row, and {self.format.name} has no place for "
+                f"scales; write {able}"
+            )
         if dtype is not None and dtype.name not in self.format.dtypes:
             held = ", ".join(self.format.dtypes)
             raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")
 
-    def refuse_to_replace(self, *inputs: Location | None) -> None:
-        for output in (self.location, self.options.keys_out, *self.key_files):
+    @property
+    def scratch(self) -> Path | None:
+        """The output's folder has room for temporary files; the usual one may be in memory."""
+        path = Path(os.path.realpath(os.path.expanduser(self.location)))
+        return None if self.is_stream else path.parent
+
+    def refuse_to_replace(self, *inputs: Location | None, also: Location | None = None) -> None:
+        """`also` is one more output of the same job."""
+        outputs = [self.location, self.options.keys_out, *self.key_files]
+        if also is not None and any(o is not None and _same_name(o, also) for o in outputs):
+            raise UsageError(f"{output_name(also)} is named for two outputs")
+        for output in (*outputs, also):
             for given in inputs:
                 if _same_file(given, output):
                     raise UsageError(f"{output} is an input too; write to another name")
@@ -80,6 +96,10 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if format.keys == "required" and options.drop_keys:
         raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
     target = Target(location, format, options, chosen_by_name=not format_name)
+    _refuse_impossible(target)
+    if options.append:
+        check_target(location, overwrite=True)
+        return target
     beside = target.key_files if format.keys == "none" else []
     for output in (location, options.keys_out, *beside):
         if output is not None:
@@ -87,6 +107,21 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if options.keys_out is not None and _same_name(location, options.keys_out):
         raise UsageError("--keys-out must differ from the output")
     return target
+
+
+def _refuse_impossible(target: Target) -> None:
+    format, options = target.format, target.options
+    for given, flag, fact in (
+        (options.append, "--append", "appendable"),
+        (options.meta, "--meta", "holds_metadata"),
+    ):
+        if given and not getattr(format, fact):
+            able = ", ".join(f.name for f in all_formats().values() if getattr(f, fact))
+            raise UsageError(f"{flag} does not apply to {format.name}; it does to {able}")
+    if options.append and target.is_stream:
+        raise UsageError(f"--append needs a file, and {target.name} is a stream")
+    if options.verify and (target.is_stream or is_stream(options.keys_out or target.location)):
+        raise UsageError("--verify reads the output back, which a stream does not allow")
 
 
 def _plain_filename(location: Location) -> str:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from vecconv.core.batch import Batch, Schema
@@ -13,29 +13,13 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
 from vecconv.pipeline.fitting import fit_contents, fit_keys
 from vecconv.pipeline.key_files import ONE_KEY_A_LINE, divert_keys
-from vecconv.pipeline.reading import open_reading
+from vecconv.pipeline.one_file import open_reading
+from vecconv.pipeline.report import Report
 from vecconv.pipeline.spool import spool
 from vecconv.pipeline.target import Target
+from vecconv.pipeline.verifying import Fingerprint, verify
 from vecconv.streams.outputs import FileOutput, Output, check_target, open_output, output_name
 from vecconv.streams.pairs import clear_marker, publish_pair
-
-
-@dataclass(frozen=True)
-class Report:
-    """What `convert` or `save` wrote."""
-
-    target: str
-    target_format: str
-    rows: int
-    dim: int
-    dtype: str
-    size: int | None
-    """Bytes written; None for a stream."""
-    keys_file: str | None
-    warnings: tuple[str, ...]
-    advice: str | None = None
-    source_format: str | None = None
-    seconds: float = 0.0
 
 
 class CountWasWrong(Exception):
@@ -53,6 +37,7 @@ def write_output(
 ) -> Report:
     """With `trust_count`, a promised count is used as it is, at the risk of CountWasWrong."""
     format, options = target.format, target.options
+    schema = replace(schema, metadata={**schema.metadata, **options.metadata})
     schema, batches = fit_contents(schema, batches, format, notes)
     keys_location = _keys_location(target) if schema.has_keys else None
     keeps_keys = schema.has_keys and format.keys != "none" and not options.drop_keys
@@ -61,6 +46,9 @@ def write_output(
     elif keys_location is not None:
         rule = format.key_rule or ONE_KEY_A_LINE
         batches = fit_keys(batches, rule, "a key file", options.on_bad_key, notes)
+    fingerprint = Fingerprint(schema, keeps_keys or keys_location is not None)
+    if options.verify:
+        batches = fingerprint.over(batches)
     stale_keys = [] if keeps_keys else target.key_files
     for path in stale_keys:
         check_target(path, options.overwrite)
@@ -82,16 +70,18 @@ def write_output(
         if not count_known or options.on_bad_key == "skip":
             schema = replace(schema, rows=None, rows_certain=False)
         if format.needs_row_count(options) and schema.rows is None:
-            folder = output.path.parent if isinstance(output, FileOutput) else None
-            schema, batches = stack.enter_context(spool(schema, batches, folder))
+            batches = stack.enter_context(spool(schema, batches, target.scratch))
+            schema = batches.schema
         counter = _RowCounter(schema.rows if format.needs_row_count(options) else None)
-        format.write(Sink(output.stream, notes, workers), schema, counter.over(batches), options)
+        sink = Sink(output.stream, notes, workers, target.scratch)
+        format.write(sink, schema, counter.over(batches), options)
         if not counter.finished:
             raise VecconvError(f"{target.name}: the writer left rows out")
         notes.flush()
         written = output.finish()
-        if key_output:
-            key_output.finish()
+        keys_written = key_output.finish() if key_output else None
+        if written and options.verify:
+            verify(written, keys_written, fingerprint, target)
         size = written.stat().st_size if written else None
         if written:
             _warn_if_misread(written, replace(schema, rows=counter.rows), target, notes)
@@ -107,6 +97,7 @@ def write_output(
         keys_file=None if keys_location is None else output_name(keys_location),
         warnings=tuple(notes.said),
         advice=target.advice,
+        verified=options.verify,
     )
 
 

@@ -1,0 +1,121 @@
+"""A table's health, from one pass over it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch
+from vecconv.core.notes import Notes
+from vecconv.core.source import Source
+from vecconv.numeric.repeats import Repeats
+from vecconv.numeric.search import norms
+from vecconv.pipeline.health import name_row, watch_duplicates
+
+_UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
+_BINS = 8
+
+
+@dataclass(frozen=True)
+class NormBin:
+    low: float
+    high: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Health:
+    rows: int
+    damaged_rows: int
+    """Those that `on_bad_row="skip"` left out. Any other damage is an error."""
+    duplicate_keys: int
+    odd_keys: int
+    """Empty, or with a space, a character that does not print, or U+FFFD."""
+    nonfinite_rows: int
+    zero_rows: int
+    repeated_rows: int
+    """With the same bits as an earlier row."""
+    normalized: bool
+    """Every finite row that is not zero has length 1, within 1%."""
+    norms: list[NormBin]
+    examples: dict[str, str]
+    """The first case of each count above, by its name."""
+
+
+def check(batches: Iterable[Batch], source: Source) -> Health:
+    findings = _Findings()
+    for batch in findings.watching_keys(batches, source.notes):
+        findings.add(batch)
+    return findings.health(len(source.skipped or ()))
+
+
+class _Findings:
+    def __init__(self) -> None:
+        self._rows = 0
+        self._counts = dict.fromkeys(
+            ("duplicate_keys", "odd_keys", "nonfinite_rows", "zero_rows"), 0
+        )
+        self._examples: dict[str, str] = {}
+        self._repeats = Repeats()
+        self._norms: list[Array] = []
+
+    def watching_keys(self, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
+        self._counts["duplicate_keys"] = yield from watch_duplicates(batches, notes)
+
+    def add(self, batch: Batch) -> None:
+        lengths = _quick_norms(batch.vectors)
+        unsure = np.flatnonzero(~np.isfinite(lengths))
+        self._note("nonfinite_rows", batch, unsure[~np.isfinite(batch.vectors[unsure]).all(axis=1)])
+        self._note("zero_rows", batch, np.flatnonzero(lengths == 0))
+        if batch.keys is not None and (_is_odd("".join(batch.keys)) or not all(batch.keys)):
+            self._note("odd_keys", batch, np.flatnonzero(list(map(_is_odd, batch.keys))))
+        self._norms.append(lengths[np.isfinite(lengths) & (lengths > 0)])
+        self._repeats.add_rows(batch.vectors)
+        self._rows += len(batch)
+
+    def health(self, damaged_rows: int) -> Health:
+        repeated, first = 0, (self._rows, 0)
+        for earlier, later in self._repeats.pairs():
+            repeated += len(later)
+            first = min(first, (int(later.min()), int(earlier[later.argmin()])))
+            self._examples["repeated_rows"] = f"row {first[0] + 1}, the same as row {first[1] + 1}"
+        bins = _histogram(list(filter(len, self._norms)))
+        return Health(
+            rows=self._rows,
+            damaged_rows=damaged_rows,
+            repeated_rows=repeated,
+            normalized=bool(bins) and max(1 - bins[0].low, bins[-1].high - 1) <= _UNIT_TOLERANCE,
+            norms=bins,
+            examples=self._examples,
+            **self._counts,
+        )
+
+    def _note(self, what: str, batch: Batch, rows: Array) -> None:
+        if len(rows):
+            self._counts[what] += len(rows)
+            self._examples.setdefault(what, name_row(batch, int(rows[0]), self._rows))
+
+
+def _is_odd(key: str) -> bool:
+    return not key or not key.isprintable() or " " in key or "\ufffd" in key
+
+
+def _quick_norms(block: Array) -> Array:
+    """float32 squares where they neither overflow nor vanish: widening costs more than loading."""
+    if block.dtype != np.float32:
+        return norms(block)
+    with np.errstate(all="ignore"):
+        lengths: Array = np.sqrt(np.vecdot(block, block), dtype=np.float64)
+    extreme = ~((lengths > 1e-15) & (lengths < 1e15))
+    lengths[extreme] = norms(block[extreme])
+    return lengths
+
+
+def _histogram(parts: list[Array]) -> list[NormBin]:
+    if not parts:
+        return []
+    low, high = min(part.min() for part in parts), max(part.max() for part in parts)
+    edges = np.linspace(low, high, _BINS + 1 if high - low > 1e-3 * high else 2)
+    counts = np.sum([np.histogram(part, edges)[0] for part in parts], axis=0).tolist()
+    return [NormBin(a, b, n) for (a, b), n in zip(pairwise(edges.tolist()), counts, strict=True)]

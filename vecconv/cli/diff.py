@@ -1,0 +1,68 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vecconv.cli.flags import AsJson, with_flags
+from vecconv.cli.terminal import print_columns, print_json
+from vecconv.core.analysis_options import DiffOptions
+from vecconv.core.errors import counted, show
+from vecconv.core.options import SharedReadOptions
+
+if TYPE_CHECKING:
+    from vecconv.analysis.comparison import Comparison
+
+
+@with_flags
+def diff(
+    a: Annotated[str, typer.Argument(metavar="A", help="A table in any format.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    a_format: Annotated[
+        str | None, typer.Option("--a-format", metavar="FORMAT", help="Default: by content.")
+    ] = None,
+    b_format: Annotated[
+        str | None, typer.Option("--b-format", metavar="FORMAT", help="Default: by content.")
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    options: DiffOptions,
+    read: SharedReadOptions,
+) -> None:
+    """Compare two tables: keys, order and values. Exit 0 if they are equal, 1 if not."""
+    from vecconv.analysis.comparison import run_diff
+
+    found = run_diff((a, b), (a_format, b_format), read, options)
+    if as_json:
+        print_json(asdict(found))
+    else:
+        print_columns(list(_lines(found, options)))
+    raise typer.Exit(0 if found.equal else 1)
+
+
+def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str]]:
+    for side, name in enumerate("AB"):
+        shape = f"{counted(found.rows[side], 'row')} x {found.dim[side]} {found.dtype[side]}"
+        yield name, shape + ("" if found.has_keys[side] else ", no keys")
+    by = "key" if all(found.has_keys) else "position"
+    order = "in the same order" if found.same_order else "in another order"
+    yield "shared", f"{counted(found.shared_rows, 'row')} by {by}, {order}"
+    for name, count, examples in (
+        ("A", found.only_in_a, found.examples_only_in_a),
+        ("B", found.only_in_b, found.examples_only_in_b),
+    ):
+        if count:
+            listed = ", ".join(map(show, examples)) + ", ..." * (count > len(examples))
+            yield f"only in {name}", f"{count:,} ({listed})"
+    if found.largest_error is not None:
+        yield "differing rows", f"{found.differing_rows:,}"
+        yield "largest error", f"{found.largest_error:.3g}{_at(found.largest_error_at)}"
+        yield "lowest cosine", f"{found.lowest_cosine:.9g}{_at(found.lowest_cosine_at)}"
+    if found.recall is not None:
+        yield f"recall@{options.recall}", f"{found.recall:.4f} ({found.recall_queries:,} queries)"
+    within = f" within {options.tolerance:g}" if found.largest_error else ""
+    yield "result", f"equal{within}" if found.equal else "different"
+
+
+def _at(label: str | None) -> str:
+    return "" if label is None else f" (at {show(label)})"

@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vecconv.cli.flags import AsJson, SourceFormat, with_flags
+from vecconv.cli.terminal import harmless, print_json
+from vecconv.core.errors import UsageError, VecconvError, counted
+from vecconv.core.options import ReadOptions
+
+if TYPE_CHECKING:
+    from vecconv.pipeline.table import Table
+
+
+@with_flags
+def get(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="Any table; vecl opens at once.")],
+    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY...]", help="Keys.")] = None,
+    rows: Annotated[
+        list[int] | None,
+        typer.Option("--row", metavar="I", min=0, help="A row by number, from 0; may be repeated."),
+    ] = None,
+    source_format: SourceFormat = None,
+    as_json: AsJson = False,
+    *,
+    read: ReadOptions,
+) -> None:
+    """Print the vectors of keys or rows: a line each of key, TAB and values."""
+    from vecconv.numeric.dtypes import shortest_values
+    from vecconv.pipeline.opening import run_open
+
+    if not keys and not rows:
+        raise UsageError("name a KEY, or pass --row I")
+    table = run_open(file, source_format, read)
+    # All are found before any is printed, so that a missing key leaves no partial answer.
+    found = [(key, table[key]) for key in keys or ()]
+    for row in rows or ():
+        require_row(table, row, file)
+        found.append((str(row) if table.keys is None else table.keys[row], table.vectors[row]))
+    if as_json:
+        print_json([{"key": key, "vector": shortest_values(vector)} for key, vector in found])
+        return
+    for key, vector in found:
+        print(harmless(key), " ".join(map(str, shortest_values(vector))), sep="\t")
+
+
+def require_row(table: "Table", row: int, file: str) -> None:
+    if row >= len(table):
+        raise VecconvError(f"{file} has no row {row}: it has {counted(len(table), 'row')}, from 0")

@@ -1,0 +1,62 @@
+"""The options that reshape a table on its way, in the order in which they apply."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from vecconv.core.errors import UsageError
+from vecconv.core.options import Location, Options, option
+
+MAX_DECIMALS = 12
+"""Up to here, a float32 times the power of ten is exact in float64, so it is rounded only once."""
+
+
+@dataclass(frozen=True)
+class StepOptions(Options):
+    duplicates: str = option(
+        "keep", "For a key that repeats.", choices=("keep", "first", "last", "error")
+    )
+    select: Location | Iterable[str] | None = option(
+        None, "Give exactly these keys, in this order: a line each.", metavar="FILE"
+    )
+    fallback: str | None = option(
+        None, "For a selected key that is absent, try its lower case.", choices=("lower",)
+    )
+    missing: str = option(
+        "error",
+        "For a selected key that is absent.",
+        choices=("error", "skip", "zero", "mean", "random"),
+    )
+    seed: int = option(0, "Seed for --missing random.", metavar="N", lowest=0)
+    missing_out: Location | None = option(None, "List the absent keys here.", metavar="FILE")
+    dim: int | None = option(None, "Keep the first N values of each row.", metavar="N", lowest=1)
+    normalize: bool = option(False, "Scale each row to length 1; zero rows stay zero.")
+    decimals: int | None = option(None, "Round to N decimals.", metavar="N", lowest=0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("fallback", "missing", "missing_out") if self.select is None else ():
+            if getattr(self, name) != getattr(StepOptions, name):
+                raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
+        if self.seed and self.missing != "random":
+            raise UsageError("--seed applies to --missing random, which is not given")
+        if self.decimals is not None and self.decimals > MAX_DECIMALS:
+            raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
+        if self.select is not None and self.select_file is None:
+            keys = tuple(self.select) if isinstance(self.select, Iterable) else (self.select,)
+            if not all(isinstance(key, str) for key in keys):
+                raise UsageError("select takes a file, or keys that are all text")
+            # A conversion may start again, and an iterator would be spent by then.
+            object.__setattr__(self, "select", keys)
+
+    @property
+    def select_file(self) -> Location | None:
+        return self.select if isinstance(self.select, str | os.PathLike) else None
+
+    @property
+    def computes_values(self) -> bool:
+        filled = self.missing in ("mean", "random")
+        return filled or self.normalize or self.decimals is not None
+
+
+NO_STEPS = StepOptions()
