@@ -1,6 +1,7 @@
 """Files of several named arrays: which one is the matrix, and which one has its keys."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Literal
 
 from vecconv.core.batch import Array, Batch, DType
 from vecconv.core.errors import counted, show
+from vecconv.core.format import Access, Reading, View
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
@@ -76,7 +78,7 @@ def choose_key_array(
     usable = {n: a for n, a in lists.items() if a.shape == (rows,) or asked is not None}
     texts = [name for name, array in usable.items() if array.key_kind == "text"]
     integers = [name for name, array in usable.items() if array.key_kind == "integer"]
-    name = asked if asked in arrays and arrays[asked].refusal else None
+    name = asked if asked and asked in arrays and arrays[asked].refusal else None
     name = name or choose_key(source, asked, texts, integers, kind)
     if name is None and asked is None and sum(len(a.shape) > 1 for a in arrays.values()) == 1:
         # Named as keys, and with no other matrix to belong to: its length is a fault.
@@ -105,6 +107,11 @@ def warn_of_unread(
 
 def key_texts(source: Source, items: Array, rows_before: int, options: ReadOptions) -> list[str]:
     """Keys from an array of integers, text or encoded text."""
+    if items.dtype.kind == "U":
+        points = items.view(f"{items.dtype.byteorder}u4").reshape(len(items), -1)
+        if (wrong := points.max(axis=1) > sys.maxunicode).any():
+            place = f"row {rows_before + int(wrong.argmax()) + 1}"
+            raise source.error("the key is not Unicode text; the file is damaged", place)
     if items.dtype.kind not in "SO":
         return list(map(str, items.tolist()))
     keys: list[str] = []
@@ -117,7 +124,19 @@ def key_texts(source: Source, items: Array, rows_before: int, options: ReadOptio
     return keys
 
 
-def with_keys(batches: Iterable[Batch], keys: Generator[str, None, None]) -> Iterator[Batch]:
-    with closing(keys):
-        for batch in batches:
-            yield replace(batch, keys=list(islice(keys, len(batch))))
+def with_keys(
+    reading: Reading, array: Stored, read_keys: Callable[[], Generator[str, None, None]]
+) -> Reading:
+    """Join the rows to an array of keys, which has one for each."""
+
+    def batches() -> Iterator[Batch]:
+        with closing(read_keys()) as keys:
+            for batch in reading.batches:
+                yield replace(batch, keys=list(islice(keys, len(batch))))
+
+    def view(access: Access) -> View:
+        assert reading.view is not None
+        return replace(reading.view(access), keys=list(read_keys()))
+
+    schema = replace(reading.schema, has_keys=True, integer_keys=array.key_kind == "integer")
+    return Reading(schema, batches(), view=view if reading.view else None)
