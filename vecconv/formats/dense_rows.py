@@ -1,5 +1,6 @@
 """Fetching given rows of a dense matrix, by reading them or by mapping the file."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -70,12 +71,15 @@ def map_matrix(source: Source, layout: Dense) -> Array:
     return np.ndarray(shape, layout.stored, np.frombuffer(source.map(), np.uint8), start, strides)
 
 
-def _fetch(source: Source, layout: Dense, rows: Array) -> Array:
-    """One read for each run of neighbouring rows."""
-    block = np.empty((len(rows), layout.dim), layout.dtype)
+def runs(rows: Array) -> Iterator[tuple[int, slice]]:
+    """Each run of neighbouring rows, which takes one read: its first row, and its place."""
     starts = np.flatnonzero(np.diff(rows, prepend=-2) != 1).tolist()
-    for first, end in pairwise([*starts, len(rows)]):
-        count = read_rows(source, layout, int(rows[first]), block[first:end])
-        if count < (end - first) * layout.stride:
+    return ((int(rows[first]), slice(first, end)) for first, end in pairwise([*starts, len(rows)]))
+
+
+def _fetch(source: Source, layout: Dense, rows: Array) -> Array:
+    block = np.empty((len(rows), layout.dim), layout.dtype)
+    for start, run in runs(rows):
+        if read_rows(source, layout, start, block[run]) < len(block[run]) * layout.stride:
             raise shrank(source)
     return block
