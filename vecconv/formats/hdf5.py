@@ -23,6 +23,7 @@ from vecconv.formats.hdf5_file import (
     import_h5py,
     list_datasets,
     missing_filter,
+    open_file,
     opened,
 )
 from vecconv.formats.named_arrays import (
@@ -61,6 +62,8 @@ class Hdf5(Format):
             asked = options.vector and options.vector.removeprefix("/")
             asked = asked or (_USUAL_NAME if _USUAL_NAME in arrays else None)
             name = choose_matrix(source, asked, arrays, "dataset")
+            if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
+                raise source.error(f"the dataset {show(name)} holds sparse sets, not a matrix")
             rows, dim = matrix_shape(source, arrays[name], f"the dataset {show(name)}")
             asked = options.key and options.key.removeprefix("/")
             key_name = choose_key_array(source, asked, arrays, name, "dataset")
@@ -155,7 +158,7 @@ def _through_h5py(
 def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> View:
     source = source.detached()
     with damage_named(source):
-        file = import_h5py().File(source.open(), "r")
+        file = open_file(source)
         dataset = file[name]
 
     def fetch(rows: Array) -> Array:

@@ -1,6 +1,8 @@
 """Opening an HDF5 file with h5py, and listing its datasets."""
 
+import io
 import posixpath
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +11,9 @@ from vecconv.core.errors import VecconvError, show
 from vecconv.core.extras import import_extra
 from vecconv.core.source import Source
 from vecconv.formats.named_arrays import Stored, key_kind
+
+_HEAP_MAGIC = b"GCOL\1\0\0\0"
+_HEAP_ITEM = struct.Struct("<H6xQ")  # its number (0 for free space) and its size
 
 
 def import_h5py() -> Any:
@@ -26,10 +31,48 @@ def damage_named(source: Source) -> Iterator[None]:
         raise source.error(f"the HDF5 file is {cause}: {show(str(error), 200)}") from None
 
 
+class _HeapsChecked(io.RawIOBase):
+    """Variable-length text lies in heaps, and the library loops for ever in a damaged one."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._offset = 0
+
+    def tell(self) -> int:
+        return self._offset
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self._source.size or 0)[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        data = memoryview(buffer).cast("B")
+        count = self._source.read_into(self._offset, data)
+        if data[:8] == _HEAP_MAGIC and not self._heap_adds_up(int.from_bytes(data[8:16], "little")):
+            problem = "the HDF5 file is damaged: the sizes in this heap of text do not add up"
+            raise self._source.error(problem, f"byte {self._offset}")
+        self._offset += count
+        return count
+
+    def _heap_adds_up(self, size: int) -> bool:
+        if self._offset + size > (self._source.size or 0):
+            return False
+        heap, at = self._source.read(self._offset, size), 16
+        while at + _HEAP_ITEM.size <= len(heap):
+            number, length = _HEAP_ITEM.unpack_from(heap, at)
+            if number == 0:
+                return bool(at + length == size)
+            at += _HEAP_ITEM.size + length + -length % 8
+        return at <= size
+
+
+def open_file(source: Source) -> Any:
+    return import_h5py().File(_HeapsChecked(source), "r")
+
+
 @contextmanager
 def opened(source: Source) -> Iterator[Any]:
-    h5py = import_h5py()
-    with damage_named(source), h5py.File(source.open(), "r") as file:
+    with damage_named(source), open_file(source) as file:
         yield file
 
 
