@@ -1,0 +1,124 @@
+"""Where the rows and cells of CSV and TSV end, and what a list printed into a cell looks like.
+
+The csv module cannot serve: it makes an object of every value, caps a cell at 128 KiB for the whole
+process, and does not tell which cells were quoted.
+"""
+
+import re
+
+from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.formats.numbers import NUMBER
+
+_OPENED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+')
+_QUOTED = re.compile(_OPENED.pattern + b'"')
+
+_LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[))?(\[\s*+\[|[\[({])")
+_LIST_END = re.compile(rb"[\])}\s]++(?:,\s*+\w++=[^\[\]]*+)?")
+_CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}"}
+_SCALAR_CALL = re.compile(rb"(?:np|numpy)\.(?:float|u?int)\d++\(")
+_ITEM = re.compile(rb"[^\s,]++")
+
+
+class Dialect:
+    """A cell is quoted if a quote opens it and one closes it. Any other quote is a character."""
+
+    def __init__(self, separator: bytes) -> None:
+        self.separator = separator
+        mark = re.escape(separator)
+        quoted = rb"%b(?=%b|\r?\n)" % (_QUOTED.pattern, mark)
+        self._quoted_cells = re.compile(rb"(?<![^%b\n])%b(?:%b%b)*+" % (mark, quoted, mark, quoted))
+        self._cell = re.compile(rb"(%b(?=%b)|[^%b]*+)%b" % (_QUOTED.pattern, mark, mark, mark))
+        self.is_empty_row = re.compile(rb'(?:[ \t\r%b]|""(?!"))*+' % mark).fullmatch
+
+    def whole_rows(self, text: bytes, last: bool) -> int:
+        """The end of the last row that more text could not change."""
+        end = at = 0
+        while (quote := text.find(b'"', at)) >= 0:
+            end = max(end, text.rfind(b"\n", at, quote) + 1)
+            at = self._past(text, quote)
+            may_wait = not last and len(text) - end <= MAX_ROW_BYTES
+            if at == quote + 1 and may_wait and self._may_close_later(text, quote):
+                return end
+        return max(end, text.rfind(b"\n", at) + 1)
+
+    def row_at(self, text: bytes, start: int) -> tuple[bytes, int]:
+        """One of the whole rows in `text`, less its line end, and where the next starts."""
+        at, end = start, text.find(b"\n", start)
+        while (quote := text.find(b'"', at, end)) >= 0:
+            at = self._past(text, quote)
+            if at > end:
+                end = text.find(b"\n", at)
+        return text[start:end].removesuffix(b"\r"), end + 1
+
+    def cells(self, row: bytes) -> list[bytes]:
+        """They keep their quotes."""
+        if b'"' not in row:
+            return row.split(self.separator)
+        return self._cell.findall(row + self.separator)
+
+    def peel(self, row: bytes, before: int, after: int) -> tuple[list[bytes], bytes] | None:
+        """The cells at both ends, and the text between in one piece, if that has no quotes."""
+        cells, at = [], 0
+        for _ in range(before):
+            if not (cell := self._cell.match(row, at)):
+                return None
+            cells.append(cell[1])
+            at = cell.end()
+        end, last = len(row), []
+        if (quote := row.find(b'"', at)) >= 0:
+            end = row.rfind(self.separator, at, quote)
+            if end < 0 or len(last := self.cells(row[end + 1 :])) > after:
+                return None
+        middle, *plain = row[at:end].rsplit(self.separator, after - len(last))
+        return (cells + plain + last, middle) if len(plain) + len(last) == after else None
+
+    def _past(self, text: bytes, quote: int) -> int:
+        cells = self._quoted_cells.match(text, quote)
+        return cells.end() if cells else quote + 1
+
+    def _may_close_later(self, text: bytes, quote: int) -> bool:
+        if quote and text[quote - 1] not in self.separator + b"\n":
+            return False
+        opened = _OPENED.match(text, quote)
+        return opened is not None and opened.end() >= len(text) - len(b'"\r')
+
+
+def is_quoted(cell: bytes) -> bool:
+    return cell.startswith(b'"') and _QUOTED.fullmatch(cell) is not None
+
+
+def unquoted(cell: bytes) -> bytes:
+    if len(cell) > 1 and cell.startswith(b'"') and cell.find(b'"', 1) == len(cell) - 1:
+        return cell[1:-1]
+    return cell[1:-1].replace(b'""', b'"') if is_quoted(cell) else cell
+
+
+def is_number(text: bytes) -> bool:
+    """With a decimal point or a decimal comma."""
+    return NUMBER.fullmatch(text.replace(b",", b".")) is not None
+
+
+def is_list(text: bytes) -> bool:
+    """Judged by its start, so that a damaged list still counts."""
+    start = _LIST_START.match(text)
+    head = _SCALAR_CALL.sub(b"", text[start.end() if start else 0 :][:200])
+    items = _ITEM.findall(head)[:2]
+    if start:
+        return bool(items) and is_number(items[0].rstrip(b"])}"))
+    return len(items) == 2 and all(map(is_number, items)) and not is_number(text)
+
+
+def list_values(text: bytes) -> tuple[bytes, bytes] | None:
+    """What is between the brackets, if there are any, and its separator. None if it is unclosed."""
+    if start := _LIST_START.match(text):
+        if b"(" in text and _SCALAR_CALL.search(text, start.end()):
+            text = _SCALAR_CALL.sub(b"", text).replace(b")", b"") + b")" * (start[1] == b"(")
+        end = text.find(_CLOSERS[start[1][:1]], start.end())
+        if end < 0 or not _LIST_END.fullmatch(text, end):
+            return None
+        text = text[start.end() : end].rstrip().removesuffix(b",")
+    return text, b"," if b"," in text else b" "
+
+
+def list_items(values: bytes, separator: bytes) -> list[bytes]:
+    return values.split() if separator == b" " else [v.strip() for v in values.split(separator)]
