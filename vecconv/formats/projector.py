@@ -1,0 +1,58 @@
+"""TensorBoard's embedding projector: values by TABs, with the labels in the key file."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.source import Source
+from vecconv.formats.numbers import TEXT_DTYPES, RowFrames, write_rows
+from vecconv.formats.text import Matrix, TabText
+from vecconv.formats.text_layout import Told, infer_layout
+from vecconv.formats.text_sample import sample_text
+
+# What JavaScript's trim removes. The projector skips a line of only these, shifting later labels.
+_BLANK = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"
+_ROW = re.compile(rb"[\w.+-]++(?:\t[\w.+-]++)++\r?(?:\n|\Z)")
+
+
+class Projector(Format):
+    name = "projector"
+    description = "TensorBoard's projector: values by TABs, and labels in the key file"
+    other_suffixes = (".tsv",)
+    keys = "none"
+    # A TAB would make the first label a header, and split any other.
+    key_rule = KeyRule(
+        re.compile(rf"\A{_BLANK}*+\Z|[\t\r\n]"), "a TAB, a line break or nothing but blanks"
+    )
+    dtypes = TEXT_DTYPES
+    holds_nonfinite = False
+
+    def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        text, whole = sample_text(source, options)
+        if not _ROW.match(text):
+            return Fit.NO
+        layout = infer_layout(text, whole, Told(options.has_header))
+        bare = not (layout.keyed or layout.start or layout.doubt) and layout.rows is None
+        return Fit.LIKELY if bare and layout.fitting >= 0.5 else Fit.NO
+
+    def read(self, source: Source, options: ReadOptions) -> Reading:
+        options = replace(options, has_header=bool(options.has_header))
+        layout = infer_layout(*sample_text(source, options), Told(options.has_header))
+        # As for the projector, a first field that is no number is a label; an integer is a value.
+        labelled = layout.keyed and not layout.remarks
+        source.format_was_named = True
+        return (TabText() if labelled else Matrix()).read(source, options)
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        if schema.dim < 2:
+            sink.notes.warn("the projector needs at least 2 values a row, and will not load this")
+
+        def frames(batch: Batch) -> RowFrames:
+            return RowFrames([b""] * len(batch), [b"\n"] * len(batch))
+
+        write_rows(sink, schema, batches, frames, b"\t")
