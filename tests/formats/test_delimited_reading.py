@@ -7,7 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, any_warnings, assert_table, refusal, warns
+from tests.support import (
+    KEYS,
+    ROWS,
+    VALUES,
+    any_warnings,
+    assert_table,
+    random_table,
+    refusal,
+    warns,
+)
 from vecconv.formats.delimited_rows import RowReader
 
 BODY = ROWS.replace(" ", ",")
@@ -102,6 +111,8 @@ def test_more_judgements_are_reported(file):
     with warns("line 1 was read as a row"):
         assert len(vecconv.load(path)) == 4
     assert_table(vecconv.load(path, has_header=True, vector="400..500"))
+    with warns("'Total', may be a sum"):
+        assert len(vecconv.load(file(CLEAN + "Total,-0.5,2,1.375\n"))) == 4
     with warns("seem to hold whole rows"):
         assert len(vecconv.load(file('id\td0\n"\t1\nb\t2\n."\t3\n'))) == 1
 
@@ -157,6 +168,18 @@ def test_options_settle_the_choice(file):
     assert_table(vecconv.load(path, vector="q", key=""), None, np.float32([[7, 6]] * 3))
     assert columns(path, vector="q", keep="n,x") == {"n": [0, 1, 2], "x": [0.5, 1.5, -2.5]}
     assert vecconv.load(file("a,0,1\nb,2,3\n", "in.csv"), has_header=False).keys == ["a", "b"]
+
+
+def test_integers_are_keys_only_by_name_but_padded_ones_are_text(file):
+    assert vecconv.load(file("sku,d0,d1\n7,1,2\n12,3,4\n")).keys is None
+    assert vecconv.load(file("sku,d0,d1\n007,1,2\n12,3,4\n")).keys == ["007", "12"]
+
+
+def test_lists_longer_than_the_first_sample(file):
+    keys, vectors = random_table(5, 9000)
+    with np.printoptions(threshold=10**6, precision=9):
+        rows = [f'{key},"{row}"\n' for key, row in zip(keys, vectors, strict=True)]
+    assert_table(vecconv.load(file("text,v\n" + "".join(rows))), keys, vectors)
 
 
 def test_an_unnamed_index(file):

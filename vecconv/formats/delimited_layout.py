@@ -86,8 +86,11 @@ class ColumnChooser:
 
     def _judge_kind(self, column: int) -> str:
         texts = self._texts(column)
+        if not texts:
+            return "empty"
         if all(map(INTEGER.fullmatch, texts)):
-            return "integer" if texts else "empty"
+            padded = any(len(text) > 1 and text.startswith(b"0") for text in texts)
+            return "text" if padded else "integer"
         if 2 * sum(map(is_list, texts)) >= len(texts):
             return "list"
         return "number" if 2 * sum(map(is_number, texts)) > len(texts) else "text"

@@ -22,6 +22,7 @@ from vecconv.formats.scanning import BadRow
 from vecconv.streams.chunks import ChunkedParse
 
 _LEAST_BYTES_PER_VALUE = 2
+_TOTALS = ("Total", "TOTAL", "Grand Total")
 
 
 class _Chunk(NamedTuple):
@@ -60,6 +61,7 @@ class DelimitedScan:
     def __iter__(self) -> Iterator[Batch]:
         self._next_line, rows, limit = self.first_line, 0, self.options.limit
         self._counts_rows = self.reader.layout.row_numbers is not None
+        last_key = ""
         parser = ChunkedParse(self.data, self._cut, self._parse, suffix=b"\n")
         with closing(parser.run(self.offset, self.options.workers)) as results:
             for parsed in results:
@@ -69,6 +71,9 @@ class DelimitedScan:
                 rows += parsed.rows
                 if limit is not None and rows >= limit:
                     return
+                last_key = parsed.keys[-1] if parsed.keys else last_key
+        if last_key in _TOTALS:
+            self.source.notes.warn(f"the last row, {show(last_key)}, may be a sum; it was read too")
 
     def _handle_bad_rows(self, parsed: _Parsed, rows_before: int) -> None:
         limit, (problem, place) = self.options.limit, parsed.first_bad
