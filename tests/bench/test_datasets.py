@@ -42,8 +42,10 @@ def test_files_are_what_python_would_write(tmp_path, monkeypatch):
     assert len(batches) > 1
     keys = [key for batch in batches for key in batch.keys]
     vectors = np.vstack([batch.vectors for batch in batches])
-    assert generated(tmp_path, dataset) == article_files(keys, vectors)
-    assert len(list(tmp_path.iterdir())) == 5
+    files = generated(tmp_path, dataset)
+    assert vectors.tobytes() in files.pop("vocal.vec.150.vecl")
+    assert files == article_files(keys, vectors)
+    assert len(list(tmp_path.iterdir())) == 6
 
 
 def test_keys_are_chinese_and_distinct():
@@ -83,7 +85,7 @@ def test_an_existing_file_stops_the_whole_set(file, tmp_path):
         generated(tmp_path, datasets.seeded(5, 4))
     assert list(tmp_path.iterdir()) == [mine]
     assert mine.read_text() == "mine"
-    assert len(generated(tmp_path, datasets.seeded(5, 4), overwrite=True)) == 5
+    assert len(generated(tmp_path, datasets.seeded(5, 4), overwrite=True)) == 6
 
 
 def test_the_source_is_never_replaced(tmp_path):

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from tests.support import WORD2VEC
+import vecconv
+from tests.support import WORD2VEC, random_table
 from vecconv.bench import runner
 from vecconv.bench.child import Outcome
 from vecconv.bench.results import Sample
@@ -29,6 +30,7 @@ def test_generate_and_time(cli, tmp_path):
         ("vocal.vec.30.json", "jsonl"),
         ("vocal.vec.30.json2", "json"),
         ("vocal.vec.30.onlyvec", "matrix"),
+        ("vocal.vec.30.vecl", "vecl"),
     ]
     for row in data["rows"]:
         assert {"article", "vecconv"} <= set(row["loaders"])
@@ -65,7 +67,7 @@ def test_the_table_fits_and_takes_no_markup(cli, file, tmp_path):
 def test_source_implies_generate(cli, file, tmp_path):
     status, out, _ = cli("bench", tmp_path / "set", "--source", file(WORD2VEC), "--json")
     assert status == 0
-    assert [(row["rows"], row["dim"]) for row in json.loads(out)["rows"]] == [(3, 3)] * 5
+    assert [(row["rows"], row["dim"]) for row in json.loads(out)["rows"]] == [(3, 3)] * 6
 
 
 @pytest.mark.usefixtures("no_children")
@@ -112,3 +114,13 @@ def test_bad_usage(cli, tmp_path, flags):
 def test_help_does_not_import_the_benchmark():
     code = "import sys, vecconv.cli.app; print({'numpy', 'vecconv.bench'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_store_gets_its_jobs_apart_beside_numpy_and_gensim(cli, tmp_path):
+    keys, vectors = random_table(50, 4)
+    vecconv.save(tmp_path / "a.vecl", vectors, keys)
+    status, out, _ = cli("bench", tmp_path, "--runs", 1, "--markdown")
+    lines = [line for line in out.splitlines() if line.startswith("| a.vecl |")]
+    jobs = ["open", "read every value", "1,000 look-ups", "load into memory"]
+    assert (status, [line.split(" | ")[1] for line in lines]) == (0, jobs)
+    assert all(line.count(" ms |") == 3 for line in lines), out

@@ -166,3 +166,16 @@ def test_a_cut_file_never_crashes_and_gives_no_wrong_row(tmp_path, format):
 def test_brackets_in_the_first_key_of_a_wide_table(tmp_path, format):
     keys, vectors = ["[PAD][0][1]", "b", "c"], random_table(3, 9000)[1]
     assert_table(vecconv.load(saved(tmp_path, format, vectors, keys)), keys, vectors)
+
+
+@each(WRITABLE)
+def test_verify_passes_for_every_dtype_and_for_opening(tmp_path, format):
+    for name in format.dtypes:
+        vectors = (np.abs(random_table(3, 5)[1]) * 30).astype(dtype_named(name))
+        with any_warnings():
+            path = saved(tmp_path, format, vectors, KEYS, verify=True)
+            loaded = vecconv.load(path, format=format.name)
+            for access in ("mmap", "seek"):
+                table = vecconv.open(path, format=format.name, access=access)
+                assert_table(table, KEYS, loaded.vectors)
+                assert np.array_equal(table[KEYS[::-1]], loaded.vectors[::-1])

@@ -27,7 +27,7 @@ SUFFIXES = {
 
 
 def file_name(format: str, rows: int) -> str:
-    return f"vocal.vec.{rows}{SUFFIXES[format]}"
+    return f"vocal.vec.{rows}{SUFFIXES.get(format, '.' + format)}"
 
 
 def load_text(subject: Subject) -> dict[str, list[float]]:

@@ -1,4 +1,4 @@
-"""Writing one table in the article's five layouts, byte for byte in its style."""
+"""Writing one table in the article's five layouts, byte for byte in its style, and as VECL."""
 
 import json
 import os
@@ -80,10 +80,10 @@ def from_file(path: Path, limit: int | None) -> Dataset:
 
 
 def generate(folder: Path, dataset: Dataset, *, overwrite: bool = False) -> Iterator[Path]:
-    """Write the five files, yielding each as it appears. Any refusal comes before the first."""
+    """Write the files, yielding each as it appears. Any refusal comes before the first."""
     with os_errors(str(folder), "make the folder"):
         folder.mkdir(parents=True, exist_ok=True)
-    targets = [_plan(folder, format, dataset, overwrite) for format in article.SUFFIXES]
+    targets = [_plan(folder, format, dataset, overwrite) for format in (*article.SUFFIXES, "vecl")]
     workers = ReadOptions().workers
     for target in targets:
         batches, format = dataset.batches(), target.format.name

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Literal
 
 from vecconv.bench import article, peers
@@ -35,6 +36,8 @@ class Loader:
     """Modules to import before the clock starts. They must be installed."""
     prepare: Callable[[Subject], Any] = _as_it_is
     check: Callable[[Any, Subject], str | None] = disagreement
+    files: tuple[Path, ...] = ()
+    """What it reads, if that is not the subject's own file."""
 
     @property
     def installed(self) -> bool:

@@ -1,11 +1,13 @@
 """A bar for each loader of each file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
 from vecconv.bench.report import seconds_text
 from vecconv.bench.results import Row
+from vecconv.bench.store import STORE_CELLS
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.streams.outputs import check_target, open_output
 
@@ -28,6 +30,9 @@ def check_plot(path: Path, overwrite: bool) -> None:
 def write_plot(path: Path, rows: Sequence[Row], caption: str, overwrite: bool) -> None:
     from matplotlib.figure import Figure
 
+    rows = [
+        replace(r, cells={n: c for n, c in r.cells.items() if n not in STORE_CELLS}) for r in rows
+    ]
     heights = [len(row.cells) + 1.5 for row in rows]
     figure = Figure(figsize=(9, 0.9 + 0.25 * sum(heights)), dpi=120, layout="constrained")
     panels = figure.subplots(len(rows), sharex=True, squeeze=False, height_ratios=heights)[:, 0]

@@ -7,9 +7,14 @@ from typing import Any, NamedTuple
 
 from vecconv.bench.results import Cell, Figure, Row, speedup
 from vecconv.bench.runner import SLOW_SECONDS, Settings
+from vecconv.bench.store import JOBS, READERS, STORE_CELLS, cell_name
 
 DASH = "-"
 _IN_MAIN_TABLE = ("article", "vecconv", "to_dict")
+_STORE_LEGEND = (
+    "np.load and gensim read copies in their own formats, mapped but for the last job. Only "
+    "vecconv's load verifies checksums; np.load has no keys, and looks up by row."
+)
 
 
 class Text(NamedTuple):
@@ -59,10 +64,25 @@ def grids(rows: Sequence[Row]) -> list[Grid]:
     if not any(row.published_seconds for row in rows):
         lines = [[pair for pair in line if pair[0] != "published"] for line in lines]
     main = Grid([heading for heading, _ in lines[0]], [[text for _, text in ln] for ln in lines])
-    if all(name in _IN_MAIN_TABLE for row in rows for name in row.cells):
-        return [main]
     headings = ("file", "loader", "returns", "time", "peak", "vecconv's speed-up")
-    return [main, Grid(headings, [line for row in rows for line in _other_lines(row)], labels=3)]
+    others = [line for row in rows if any(map(_is_peer, row.cells)) for line in _other_lines(row)]
+    stores = [line for row in rows for line in _store_lines(row)]
+    more = [Grid(headings, others, labels=3), Grid(("file", "job", *READERS), stores, labels=2)]
+    return [main, *(grid for grid in more if grid.rows)]
+
+
+def _is_peer(name: str) -> bool:
+    return name not in _IN_MAIN_TABLE and name not in STORE_CELLS
+
+
+def _store_lines(row: Row) -> Iterator[list[Text]]:
+    for job, label in JOBS.items() if STORE_CELLS & row.cells.keys() else ():
+        times = (time_text(row.cells.get(cell_name(reader, job))) for reader in READERS)
+        yield [
+            Text(row.subject.path.name),
+            Text(label),
+            *(Text(" ".join(t).strip()) for t in times),
+        ]
 
 
 def _main_line(row: Row) -> list[tuple[str, Text]]:
@@ -85,7 +105,7 @@ def _main_line(row: Row) -> list[tuple[str, Text]]:
 
 def _other_lines(row: Row) -> Iterator[list[Text]]:
     for name, cell in row.cells.items():
-        if name not in ("vecconv", "to_dict"):
+        if name == "article" or _is_peer(name):
             labels = map(Text, (row.subject.path.name, name, cell.loader.returns))
             ratio = ratio_text(speedup(cell, row.cells.get("vecconv")))
             figures = (time_text(cell), bytes_text(cell.peak_bytes), ratio)
@@ -108,6 +128,7 @@ def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
         *([f"article: the published method, run here. It returns {returns}."] if returns else []),
         "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
         "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article.",
+        *([_STORE_LEGEND] if any(STORE_CELLS & row.cells.keys() for row in rows) else []),
         f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",
     ]
 

@@ -80,7 +80,8 @@ def _void_if_alone(cells: list[Cell]) -> None:
 
 
 def _run(job: Job, settings: Settings) -> Outcome:
-    _set_cache(job.subject.path, settings.cold)
+    for path in job.loader.files or [job.subject.path]:
+        _set_cache(path, settings.cold)
     context = multiprocessing.get_context("spawn")
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=child.main, args=(job, sender))

@@ -20,7 +20,8 @@ _WIDTH = 100
 def bench(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of embedding files.")],
     generate: Annotated[
-        bool, typer.Option("--generate", help="First write a seeded set in the five layouts.")
+        bool,
+        typer.Option("--generate", help="First write a seeded set in the five layouts and VECL."),
     ] = False,
     source: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Generate the set from this file instead.")
@@ -57,6 +58,7 @@ def bench(
     from vecconv.bench.machine import describe_machine, machine_text
     from vecconv.bench.plot import check_plot, write_plot
     from vecconv.bench.runner import Settings, measure
+    from vecconv.bench.store import store_loaders
 
     if as_json and as_markdown:
         raise UsageError("--json and --markdown exclude each other")
@@ -71,7 +73,11 @@ def bench(
     if peers and (missing := missing_peers()):
         say(f"not installed, so not timed: {', '.join(missing)}")
 
-    results = [measure(s, loaders_for(s, with_peers=peers), settings, say_run) for s in subjects]
+    results = []
+    for subject in subjects:
+        with store_loaders(subject) as more:
+            loaders = loaders_for(subject, with_peers=peers) + more
+            results.append(measure(subject, loaders, settings, say_run))
 
     machine = describe_machine()
     notes = [*report.legend(results, settings), machine_text(machine)]
@@ -120,7 +126,7 @@ def _subjects(folder: Path) -> "list[Subject]":
     if not found.subjects:
         problem = "holds no embedding files" if folder.exists() else "does not exist"
         raise VecconvError(
-            f"{folder} {problem}; to write a set there (3.2 GB, or less with --rows 5000), run: "
+            f"{folder} {problem}; to write a set there (3.5 GB, or less with --rows 5000), run: "
             f"vecconv bench {quoted} --generate"
         )
     return found.subjects

@@ -25,7 +25,7 @@ from vecconv.formats.named_arrays import (
     with_keys,
 )
 from vecconv.formats.npy import Header, read_header
-from vecconv.streams.compression import _damage_named, zip_member
+from vecconv.streams.compression import damage_named, zip_member
 
 # The lengths of the name and the extra field, which end the fixed part of a member's own header.
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -58,7 +58,7 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
 def _list(source: Source) -> tuple[dict[str, _Member], list[str]]:
     """The arrays by name, and the names of all the files."""
     members, names = {}, []
-    with _damage_named(source, "zip"), zipfile.ZipFile(source.open()) as archive:
+    with damage_named(source, "zip"), zipfile.ZipFile(source.open()) as archive:
         for info in archive.infolist():
             if info.is_dir() or info.filename.startswith("__MACOSX/"):
                 continue

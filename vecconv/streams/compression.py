@@ -63,7 +63,7 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
     """The named file of a zip that has a size, or its only one."""
     import zipfile
 
-    with _damage_named(source, "zip"):
+    with damage_named(source, "zip"):
         archive = zipfile.ZipFile(source.open())
     names = [
         name
@@ -76,7 +76,7 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
         listed = ", ".join(show(name, 200) for name in names[:20]) or "no files"
         asked = f"has no single member {show(member)}; it holds" if member else "holds"
         raise source.error(f"the zip {asked} {listed}; choose one with --member")
-    with _damage_named(source, "zip"):
+    with damage_named(source, "zip"):
         stream = archive.open(chosen[0])
     # Listing the archive read its end, which says nothing of progress.
     source.position = archive.getinfo(chosen[0]).header_offset
@@ -90,12 +90,12 @@ class _Unpacking(io.RawIOBase):
         self._stream, self._source, self._kind = stream, source, kind
 
     def readinto(self, buffer: Any) -> int:
-        with _damage_named(self._source, self._kind):
+        with damage_named(self._source, self._kind):
             return int(self._stream.readinto(buffer))
 
 
 @contextmanager
-def _damage_named(source: Source, kind: str) -> Iterator[None]:
+def damage_named(source: Source, kind: str) -> Iterator[None]:
     try:
         yield
     except (VecconvError, MemoryError):
