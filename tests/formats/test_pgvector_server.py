@@ -1,0 +1,105 @@
+"""Both directions against a real PostgreSQL with pgvector, which .ci/postgres.sh starts."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+import vecconv
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
+
+SERVER = os.environ.get("VECCONV_TEST_POSTGRES")
+pytestmark = pytest.mark.skipif(
+    not SERVER, reason="no PostgreSQL: VECCONV_TEST_POSTGRES is not set (see .ci/postgres.sh)"
+)
+
+COPY_FORMAT = {"pgvector": "text", "pgvector-bin": "binary"}
+BOTH = pytest.mark.parametrize("format", COPY_FORMAT)
+ODD_KEYS = [
+    *["\ufeffa", "", " ", "\\N", "\\.", "\\", "a\tb", "a\nb", "\r", "\b\v\f\x1a", "007", "[1]"],
+    *["山😀", "NULL", "'); DROP TABLE items; --", '"'],
+]
+
+
+def psql(*commands):
+    """Run commands in one session, and return what they print."""
+    setup = ["CREATE EXTENSION IF NOT EXISTS vector"]
+    program = [os.environ.get("VECCONV_TEST_PSQL", "psql"), "-XqAt", "-v", "ON_ERROR_STOP=1"]
+    arguments = [f"--command={command}" for command in [*setup, *commands]]
+    environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
+    done = subprocess.run([*program, *arguments, SERVER], capture_output=True, env=environment)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
+
+
+def copy(what, direction, path, format):
+    return f"\\copy {what} {direction} '{path}' WITH (FORMAT {COPY_FORMAT[format]})"
+
+
+def odd_table():
+    bits = np.random.default_rng(0).integers(0, 1 << 32, (len(ODD_KEYS), 500), dtype=np.uint32)
+    bits[0, :5] = [0x15AE43FD, 0x80000000, 1, 0x7F7FFFFF, 0x00800000]
+    vectors = bits.view(np.float32)
+    vectors[~np.isfinite(vectors)] = 0
+    return ODD_KEYS, vectors
+
+
+@BOTH
+def test_postgres_holds_what_we_wrote_and_we_read_what_it_writes(tmp_path, format):
+    keys, vectors = odd_table()
+    vecconv.save(tmp_path / "ours", vectors, keys, format=format)
+    held = psql(
+        "CREATE TEMP TABLE items (n serial, id text, embedding vector(500))",
+        copy("items (id, embedding)", "FROM", tmp_path / "ours", format),
+        "SELECT encode(textsend(id), 'hex'), encode(vector_send(embedding), 'hex') "
+        "FROM items ORDER BY n",
+        copy("(SELECT id, embedding FROM items ORDER BY n)", "TO", tmp_path / "theirs", format),
+    )
+    assert held.splitlines() == [
+        f"{key.encode().hex()}|01f40000{row.astype('>f4').tobytes().hex()}"
+        for key, row in zip(keys, vectors, strict=True)
+    ]
+    # PostgreSQL does not escape U+FEFF, and at the start of a text file that is a byte order mark.
+    first = "a" if format == "pgvector" else keys[0]
+    assert_table(vecconv.load(tmp_path / "theirs"), [first, *keys[1:]], vectors)
+
+
+@BOTH
+def test_keyless_rows_of_the_greatest_width(tmp_path, format):
+    _, vectors = random_table(3, 16_000)
+    vecconv.save(tmp_path / "ours", vectors, format=format)
+    psql(
+        "CREATE TEMP TABLE items (id bigserial, embedding vector(16000))",
+        copy("items (embedding)", "FROM", tmp_path / "ours", format),
+        copy("(SELECT embedding FROM items ORDER BY id)", "TO", tmp_path / "theirs", format),
+    )
+    assert_table(vecconv.load(tmp_path / "theirs"), None, vectors)
+
+
+@BOTH
+def test_halfvec(tmp_path, format):
+    vecconv.save(tmp_path / "ours", VALUES.astype(np.float16), KEYS, format="pgvector")
+    psql(
+        "CREATE TEMP TABLE items (id text, embedding halfvec(3))",
+        copy("items", "FROM", tmp_path / "ours", "pgvector"),
+        copy("items", "TO", tmp_path / "theirs", format),
+    )
+    dtype = np.float32 if format == "pgvector" else np.float16
+    assert_table(vecconv.load(tmp_path / "theirs"), KEYS, VALUES.astype(dtype))
+
+
+@BOTH
+def test_nulls(tmp_path, format):
+    rows = "(VALUES ('a', NULL::vector), ('b', '[1,2]'), (NULL, '[3,4]'))"
+    psql(copy(rows, "TO", tmp_path / "theirs", format))
+    with warns("bad rows skipped: 2"):
+        table = vecconv.load(tmp_path / "theirs", on_bad_row="skip")
+    assert_table(table, ["b"], np.float32([[1, 2]]))
+
+
+def test_integer_ids_are_read_from_text_and_refused_in_binary(tmp_path):
+    rows = "(SELECT 7::bigint, '[1,2]'::vector)"
+    psql(*(copy(rows, "TO", tmp_path / format, format) for format in COPY_FORMAT))
+    assert vecconv.load(tmp_path / "pgvector").keys == ["7"]
+    assert "key::text" in refusal(vecconv.load, tmp_path / "pgvector-bin")
