@@ -1,4 +1,4 @@
-"""Keys that live beside a keyless file, one to a line."""
+"""Keys that live beside a keyless file."""
 
 import os
 import re
@@ -10,13 +10,12 @@ from pathlib import Path
 from vecconv.core.batch import Batch
 from vecconv.core.errors import UsageError, counted, os_errors
 from vecconv.core.format import KeyRule, Reading
-from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.vocabulary import read_keys
 from vecconv.streams.inputs import input_name, open_source
 from vecconv.streams.outputs import Output
 from vecconv.streams.pairs import is_torn, marker_path
-from vecconv.streams.text import as_utf8, undecodable, utf8_errors
 
 ONE_KEY_A_LINE = KeyRule(re.compile(r"[\r\n]"), "a line break")
 
@@ -73,7 +72,7 @@ def _keyed(
         if found < rows or (surplus and rows != options.limit):
             raise source.error(
                 f"has {counted(rows, 'row')}, but {key_source.name} has "
-                f"{counted(found + surplus, 'key')}; they must match line for row"
+                f"{counted(found + surplus, 'key')}; there must be one for each row"
             )
 
 
@@ -86,19 +85,6 @@ def _less_skipped(keys: Iterator[str], skipped: list[int]) -> Iterator[str]:
         else:
             given += 1
             yield key
-
-
-def read_keys(source: Source, options: ReadOptions) -> Iterator[str]:
-    text, start = as_utf8(source, options)
-    stream, errors = text.open(start), utf8_errors(options)
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_KEY_BYTES + 3), b""), 1):
-        line = line.removesuffix(b"\n").removesuffix(b"\r")
-        if len(line) > MAX_KEY_BYTES:
-            raise source.error(f"over the limit of {MAX_KEY_BYTES:,} bytes", f"line {number}")
-        try:
-            yield line.decode("utf-8", errors)
-        except UnicodeError as error:
-            raise source.error(undecodable(error, options), f"line {number}") from None
 
 
 def divert_keys(batches: Iterable[Batch], output: Output | None) -> Iterator[Batch]:
