@@ -27,7 +27,7 @@ _OTHERS_SCHEMAS = (
     *("parquet.", "writer.", "iceberg.schema", "content_defined_chunking"),
 )
 _BUFFER_BYTES = 1 << 20
-_SAMPLED_GROUPS = 8
+_SAMPLED_ROWS = 64
 
 
 class ParquetReader:
@@ -47,7 +47,9 @@ class ParquetReader:
             self._layout = choose_layout(source, self._fields, options)
             groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
             self._rows: int = sum(group.num_rows for group in groups)
-            self._batch_rows = self._rows_per_batch(groups)
+            # Not from the columns' own entries: pyarrow aborts the process on a damaged one.
+            sizes = [group.total_byte_size // max(1, group.num_rows) for group in groups]
+            self._row_bytes: int = max([64, *sizes])
         if not 0 <= self._rows == footer.num_rows:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
@@ -84,25 +86,11 @@ class ParquetReader:
             problem = f"the file is damaged, or uses what pyarrow cannot read: {said}"
             raise self._source.error(problem, place) from None
 
-    def _rows_per_batch(self, groups: list[Any]) -> int:
-        """From the sizes of the columns that will be read. Encoded values may unpack to more."""
-        wanted, row_bytes = set(self._layout.names), 64.0
-        for group in groups[:: 1 + len(groups) // _SAMPLED_GROUPS]:
-            size = 0
-            for chunk in map(group.column, range(group.num_columns)):
-                parts = chunk.path_in_schema.split(".")
-                if any(".".join(parts[: end + 1]) in wanted for end in range(len(parts))):
-                    size += max(chunk.total_uncompressed_size, 4 * chunk.num_values)
-            row_bytes = max(row_bytes, size / max(1, group.num_rows))
-        # A column for each value has a cost for each column of each batch.
-        batch_bytes = BATCH_BYTES * (1 if self._layout.is_list else 4)
-        return max(1, int(batch_bytes / row_bytes))
-
-    def _tables(self, names: list[str]) -> Iterator[tuple[int, Any]]:
+    def _tables(self, names: list[str], batch_rows: int) -> Iterator[tuple[int, Any]]:
         """Batches of Arrow, each after the number of rows before it."""
         rows = 0
         with self._damage("row 1"):
-            tables = self._file.iter_batches(self._batch_rows, columns=names, use_threads=False)
+            tables = self._file.iter_batches(max(1, batch_rows), columns=names, use_threads=False)
         while True:
             with self._damage(f"row {rows + 1} or soon after"):
                 table = next(tables, None)
@@ -122,7 +110,7 @@ class ParquetReader:
         if hasattr(stored_type(field.type), "list_size"):
             return int(stored_type(field.type).list_size)
         widths: Counter[int] = Counter()
-        for _, table in self._tables(names):
+        for _, table in self._tables(names, min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)):
             widths.update(filter(None, self._lengths(_stored(table[names[0]])).tolist()))
             if widths.total() >= 3:
                 break
@@ -138,7 +126,10 @@ class ParquetReader:
 
     def _batches(self) -> Iterator[Batch]:
         good_rows, limit = 0, self._options.limit
-        for first, table in self._tables(self._layout.names):
+        row_bytes = max(self._row_bytes, self._dim * self._layout.dtype.itemsize + 64)
+        # With a column for each value, each batch has a cost for each column.
+        batch_bytes = BATCH_BYTES * (1 if self._layout.is_list else 4)
+        for first, table in self._tables(self._layout.names, batch_bytes // row_bytes):
             with self._damage(f"row {first + 1} or soon after"):
                 faults = self._faults(table)
                 keys = self._keys(table, faults)

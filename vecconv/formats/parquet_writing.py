@@ -4,6 +4,7 @@ A file has one schema, but a column that comes from JSON can show its type late:
 integers and then a fraction. What was written is then written again, with the wider type.
 """
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -98,6 +99,8 @@ class ParquetWriter:
                 return column.array
             if name not in self._seen:
                 return column.array.cast(kind)
+            if column.array.type == self._pa.string():  # objects had no fields, and now have some
+                column = [cell and json.loads(cell) for cell in column]
         if name in self._seen and self._seen[name].arrow_type() is None:
             column = [
                 cell
@@ -105,6 +108,8 @@ class ParquetWriter:
                 else as_json(cell, self._sink.notes).decode()
                 for cell in column
             ]
+        if name == self._key and self._schema.has_keys:
+            return _key_array(column, kind)
         return self._pa.array(list(column), kind)
 
     def _add(self, table: Any) -> None:
@@ -149,6 +154,17 @@ class ParquetWriter:
                 for group in range(written.num_row_groups):
                     yield written.read_row_group(group, use_threads=False)
         yield from waiting
+
+
+def _key_array(keys: Sequence[Any], kind: Any) -> Any:
+    """As `pyarrow.array`, which would import pandas: that takes longer than most conversions."""
+    pa = pyarrow()
+    if pa.types.is_integer(kind):
+        return _view(np.array(list(keys), str(kind)))
+    raw = [key.encode() for key in keys]
+    offsets = np.cumsum([0, *map(len, raw)])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(raw))]
+    return pa.Array.from_buffers(pa.large_string(), len(raw), buffers).cast(kind)
 
 
 def _view(values: Array) -> Any:
