@@ -33,7 +33,8 @@ def test_generate_and_time(cli, tmp_path):
         ("vocal.vec.30.vecl", "vecl"),
     ]
     for row in data["rows"]:
-        assert {"article", "vecconv"} <= set(row["loaders"])
+        assert "vecconv" in row["loaders"]
+        assert ("article" in row["loaders"]) == (row["format"] != "vecl")
         for cell in row["loaders"].values():
             assert [sample["seconds"] for sample in cell["samples"]] == [cell["seconds"]]
     assert data["machine"]["python"] == platform.python_version()

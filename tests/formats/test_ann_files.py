@@ -119,4 +119,5 @@ def test_ground_truth_gives_its_ids(file):
 
 
 def test_fractions_do_not_go_into_an_integer_format(tmp_path):
-    assert "cannot hold the value 0.5" in refusal(vecconv.save, tmp_path / "out.bvecs", VALUES)
+    message = refusal(vecconv.save, tmp_path / "out.bvecs", [[1.0, 0.5]])
+    assert "cannot hold the value 0.5" in message

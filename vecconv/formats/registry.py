@@ -35,6 +35,12 @@ _BUILT_IN = (
     "fbin:I8bin",
     "delimited:Csv",
     "delimited:Tsv",
+    "records:Records",
+    "parquet:Parquet",
+    "pgvector:PgvectorText",
+    "pgvector_binary:PgvectorBinary",
+    "fasttext:FastText",
+    "hf_model:HfModel",
 )
 
 

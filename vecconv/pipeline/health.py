@@ -49,7 +49,9 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch,
     room = _KEYS_KEPT_BYTES
     for batch in batches:
         if batch.keys is not None:
-            hashes.append(np.fromiter(map(hash, batch.keys), np.int64, len(batch)))
+            # Python hashes a string's stored bytes, which are the same for "bk" and "止".
+            lengths = np.fromiter(map(len, batch.keys), np.int64, len(batch))
+            hashes.append(np.fromiter(map(hash, batch.keys), np.int64, len(batch)) ^ lengths)
             if room > 0:
                 first_keys += batch.keys
                 room -= sum(map(len, batch.keys)) + 60 * len(batch)

@@ -15,8 +15,9 @@ from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
 from vecconv.core.step_options import NO_STEPS
+from vecconv.formats.vocabulary import read_keys
 from vecconv.numeric.quantize import dequantize
-from vecconv.pipeline.key_files import find_key_file, read_keys, with_key_file
+from vecconv.pipeline.key_files import find_key_file, with_key_file
 from vecconv.pipeline.loading import gather, parse_read_options
 from vecconv.pipeline.one_file import open_reading
 from vecconv.pipeline.reading import as_input, for_values, with_steps

@@ -11,10 +11,10 @@ from vecconv.core.errors import UsageError, VecconvError, counted, os_errors, sh
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.step_options import StepOptions
+from vecconv.formats.vocabulary import read_keys
 from vecconv.numeric.dtypes import is_float
 from vecconv.numeric.moments import Moments
 from vecconv.pipeline.health import name_row
-from vecconv.pipeline.key_files import read_keys
 from vecconv.streams.inputs import input_name, open_source
 from vecconv.streams.outputs import check_target, open_output
 
