@@ -188,3 +188,11 @@ def test_verify_stops_a_writer_that_goes_wrong(tmp_path, monkeypatch, what):
         vecconv.save, path, VALUES, KEYS, verify=True, overwrite=True
     )
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.bin", "old")]
+
+
+def test_a_vocabulary_dict_is_selected_by_its_ids(file):
+    source = file("a 0.5 1\nb 0.5 2\n")
+    assert list(vecconv.load(source, select={"a": 1, "b": 0})) == ["b", "a"]
+    assert "without gaps" in refusal(vecconv.load, source, select={"a": 0, "b": 2})
+    assert "a set has none" in refusal(vecconv.load, source, select={"a", "b"})
+    assert "only one" in refusal(vecconv.convert, "-", source.with_name("o.vec"), select="-")

@@ -11,7 +11,7 @@ import typer
 import vecconv
 from vecconv.cli import bench, convert, diff, formats, get, inspect, similar
 from vecconv.cli.terminal import say
-from vecconv.core.errors import UsageError, VecconvError, VecconvWarning
+from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
 
 app = typer.Typer(
     add_completion=False,
@@ -61,6 +61,10 @@ def run(arguments: list[str]) -> int:
             app(arguments, prog_name="vecconv")
         except SystemExit as ending:
             return int(ending.code or 0)
+        except ShardsFailed as error:
+            for line in (*error.failures, error.summary):
+                say(f"error: {line}")
+            return 1
         except VecconvError as error:
             say(f"error: {error}")
             return 2 if isinstance(error, UsageError) else 1

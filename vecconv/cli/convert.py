@@ -2,10 +2,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vecconv.cli.flags import SourceFormat, with_flags
+from vecconv.cli.flags import INPUTS_HELP, SourceFormat, with_flags
 from vecconv.cli.terminal import byte_progress, say, size_text
 from vecconv.core.errors import counted
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
 
 if TYPE_CHECKING:
@@ -15,8 +16,13 @@ if TYPE_CHECKING:
 
 @with_flags
 def convert(
-    source: Annotated[str, typer.Argument(metavar="IN", help="A file, or - for stdin.")],
-    target: Annotated[str, typer.Argument(metavar="OUT", help="A file, or - for stdout.")],
+    sources: Annotated[list[str], typer.Argument(metavar="IN...", help=INPUTS_HELP)],
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="OUT", help="A file, a URL, - for stdout, or FOLDER/ to convert shard by shard."
+        ),
+    ],
     source_format: SourceFormat = None,
     target_format: Annotated[
         str | None,
@@ -26,14 +32,16 @@ def convert(
     read: ReadOptions,
     steps: StepOptions,
     write: WriteOptions,
+    sharing: ShardOptions,
 ) -> None:
     """Convert a file to another format."""
-    from vecconv.pipeline.conversion import run_conversion
+    from vecconv.pipeline.conversion import run_convert
     from vecconv.pipeline.target import plan_target
+    from vecconv.streams.locations import shown
 
     planned = plan_target(target, target_format, write)
-    with byte_progress(source) as progress:
-        report = run_conversion(source, source_format, read, planned, steps, progress)
+    with byte_progress(shown(sources[0])) as progress:
+        report = run_convert(sources, source_format, read, planned, steps, sharing, progress)
     say(_summary(report))
 
 
@@ -42,6 +50,8 @@ def _summary(report: "Report") -> str:
     parts = [
         f"wrote {report.target} ({report.target_format}{size}) from {report.source_format}: "
         f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
+        bool(report.shards) and counted(len(report.shards), "shard"),
+        bool(report.resumed) and f"{report.resumed:,} already finished",
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
         report.largest_error is not None and f"largest error {report.largest_error:.3g}",

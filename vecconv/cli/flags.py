@@ -10,6 +10,7 @@ import typer
 
 from vecconv.core.options import Options
 
+INPUTS_HELP = "A file or URL; - for stdin; or shards: a folder, a glob, several files."
 SourceFormat = Annotated[
     str | None,
     typer.Option(

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vecconv.cli.flags import AsJson, SourceFormat, with_flags
+from vecconv.cli.flags import INPUTS_HELP, AsJson, SourceFormat, with_flags
 from vecconv.cli.terminal import print_columns, print_json, size_text
 from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @with_flags
 def inspect(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="A file, or - for stdin.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help=INPUTS_HELP)],
     source_format: SourceFormat = None,
     check: Annotated[
         bool, typer.Option("--check", help="Read it all and report its health; exit 1 on damage.")
@@ -27,7 +27,7 @@ def inspect(
     """Show a file's format, shape and first rows, at once."""
     from vecconv.analysis.inspection import run_inspection
 
-    found = run_inspection(file, source_format, read, check)
+    found = run_inspection(files, source_format, read, check)
     if as_json:
         print_json({**asdict(found), "rows_estimated": found.rows_estimated})
     else:
@@ -48,6 +48,7 @@ def _facts(found: "Inspection") -> list[tuple[str, str]]:
     facts = {
         "file": found.file,
         "format": found.format,
+        "shards": f"{found.shards:,}" if found.shards > 1 else None,
         "rows": "unknown until all is read" if found.rows is None else rows.format(found.rows),
         "dim": str(found.dim),
         "dtype": found.dtype,

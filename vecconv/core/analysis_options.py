@@ -19,3 +19,6 @@ class DiffOptions(Options):
         super().__post_init__()
         if not (hasattr(self.tolerance, "__float__") and self.tolerance >= 0):
             raise UsageError("--tolerance must be a number from 0 up")
+        for name in ("queries", "seed") if self.recall is None else ():
+            if getattr(self, name) != getattr(DiffOptions, name):
+                raise UsageError(f"{self.flag(name)} applies to --recall, which is not given")

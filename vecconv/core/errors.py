@@ -13,6 +13,19 @@ class UsageError(VecconvError):
     """Options that are wrong whatever the data."""
 
 
+class ShardsFailed(VecconvError):
+    def __init__(self, failures: list[str], shards: int) -> None:
+        super().__init__(failures, shards)
+        self.failures = failures
+        self.summary = (
+            f"{len(failures):,} of {counted(shards, 'shard')} failed; "
+            "once the cause is mended, --resume does only those"
+        )
+
+    def __str__(self) -> str:
+        return "\n".join([self.summary, *self.failures])
+
+
 class MissingKeyError(VecconvError, KeyError):
     # KeyError would show the repr of the message.
     __str__ = Exception.__str__

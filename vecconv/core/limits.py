@@ -9,3 +9,4 @@ MAX_THREADS = 16
 """More workers would add buffers but no speed."""
 
 BATCH_BYTES = 2 << 20
+GLANCE_BYTES = 64 << 10

@@ -22,7 +22,10 @@ class Notes:
         return Notes(name, self.said, quiet=self._quiet)
 
     def warn(self, message: str) -> None:
-        message = f"{self.name}: {message}"
+        self.repeat(f"{self.name}: {message}")
+
+    def repeat(self, message: str) -> None:
+        """Give a warning that already names its file."""
         if message not in self.said:
             self.said.append(message)
             if not self._quiet:
@@ -40,7 +43,7 @@ class Notes:
 
 
 def _caller_level() -> int:
-    """The stack level, as `Notes.warn` counts it, of the user's own line."""
+    """The stack level, as `Notes.repeat` counts it, of the user's own line."""
     level, frame = 1, sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
         level, frame = level + 1, frame.f_back

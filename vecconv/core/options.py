@@ -11,6 +11,8 @@ from vecconv.core.errors import UsageError, suggest
 from vecconv.core.limits import MAX_THREADS
 
 Location = str | os.PathLike[str]
+Inputs = Location | Sequence[Location]
+"""A file, a folder, a glob or a URL, or several of them."""
 Names = str | Sequence[str]
 T = TypeVar("T")
 
@@ -142,6 +144,12 @@ class WriteOptions(Options):
     overwrite: bool = option(False, "Replace an existing output.", flag="--force")
     append: bool = option(False, "Add the rows to those of an existing vecl output.")
     verify: bool = option(False, "Read the output back, and publish it only if it is the same.")
+    shard_rows: int | None = option(
+        None, "Split the output into numbered files of N rows.", metavar="N", lowest=1
+    )
+    suffix: str | None = option(
+        None, "For OUT/: how the files' names end, as in .vec.gz.", metavar="SUFFIX"
+    )
     meta: Mapping[str, str] | list[str] | None = option(
         None, "Metadata to store, as in model=glove-840B; may be repeated.", metavar="NAME=VALUE"
     )

@@ -39,12 +39,16 @@ class Source:
         """None for a stream."""
         self.path = path
         """Set if these very bytes are a local file."""
+        self.url: str | None = None
+        """Set if they are a remote one. It may hold credentials, so messages use `name`."""
         self.folder = folder
         """Set, with no bytes to read, if the input is a folder."""
         self.allocate: Allocator = np.empty
         """Memory for the next batch. Asked in row order, `load` hands out its final matrix."""
         self.format_was_named = False
         """The user chose the reader, which settles what the content leaves in doubt."""
+        self.glance = False
+        """Only the first rows are wanted, and each byte costs: read in small pieces."""
         self.skipped: list[int] | None = None
         """If a key file must stay in step: for each row skipped, the number of good rows before."""
         self.position = 0

@@ -1,8 +1,9 @@
 """The options that reshape a table on its way, in the order in which they apply."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from vecconv.core.errors import UsageError
 from vecconv.core.options import Location, Options, option
@@ -43,7 +44,7 @@ class StepOptions(Options):
         if self.decimals is not None and self.decimals > MAX_DECIMALS:
             raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
         if self.select is not None and self.select_file is None:
-            keys = tuple(self.select) if isinstance(self.select, Iterable) else (self.select,)
+            keys = _in_order(self.select)
             if not all(isinstance(key, str) for key in keys):
                 raise UsageError("select takes a file, or keys that are all text")
             # A conversion may start again, and an iterator would be spent by then.
@@ -57,6 +58,19 @@ class StepOptions(Options):
     def computes_values(self) -> bool:
         filled = self.missing in ("mean", "random")
         return filled or self.normalize or self.decimals is not None
+
+
+def _in_order(keys: Any) -> tuple[Any, ...]:
+    if isinstance(keys, set | frozenset):
+        raise UsageError("select gives rows in order, and a set has none; pass sorted(keys)")
+    if isinstance(keys, Mapping):
+        # A tokenizer's vocabulary, whose order means nothing.
+        if not all(hasattr(id, "__index__") for id in keys.values()) or (
+            sorted(keys.values()) != list(range(len(keys)))
+        ):
+            raise UsageError("select takes a dict only of key to row, from 0 and without gaps")
+        return tuple(sorted(keys, key=keys.__getitem__))
+    return tuple(keys) if isinstance(keys, Iterable) else (keys,)
 
 
 NO_STEPS = StepOptions()

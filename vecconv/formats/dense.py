@@ -14,6 +14,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.format import Reading
+from vecconv.core.limits import GLANCE_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.dense_layout import Dense, is_believable, little_endian, rows_present
@@ -72,7 +73,7 @@ def by_rows(
     source: Source, layout: Dense, options: ReadOptions
 ) -> Generator[Batch, None, int | None]:
     """Returns the offset at which the rows or the data ended, or None if `limit` came first."""
-    rows, step = _extent(layout, options)
+    rows, step = _extent(source, layout, options)
 
     def fill(job: tuple[int, Array]) -> tuple[Batch, int]:
         start, block = job
@@ -102,7 +103,7 @@ def _from_file(source: Source, layout: Dense, options: ReadOptions) -> Iterator[
     if not layout.by_columns:
         yield from by_rows(source, layout, options)
         return
-    rows, step = _extent(layout, options)
+    rows, step = _extent(source, layout, options)
     height = max(step, _STRIPE_BYTES // layout.stride)
     for start in range(0, rows, height):
         columns = np.empty((layout.dim, min(height, rows - start)), layout.stored)
@@ -119,9 +120,11 @@ def _from_file(source: Source, layout: Dense, options: ReadOptions) -> Iterator[
             yield Batch(block)
 
 
-def _extent(layout: Dense, options: ReadOptions) -> tuple[int, int]:
+def _extent(source: Source, layout: Dense, options: ReadOptions) -> tuple[int, int]:
     """The rows to read, and the rows of one batch."""
     rows = layout.rows if options.limit is None else min(layout.rows, options.limit)
+    if source.glance:
+        return rows, max(8, GLANCE_BYTES // layout.stride)
     return rows, Schema(layout.dim, layout.dtype, False).batch_rows
 
 

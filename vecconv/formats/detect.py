@@ -64,6 +64,14 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     return format
 
 
+def is_one_table(folder: Source, format_name: str | None) -> bool:
+    """Whether a format takes this folder as a whole. Any other folder is shards."""
+    if format_name:
+        return format_named(format_name).reads_folders
+    readers = [format for format in all_formats().values() if format.reads_folders]
+    return any(format.sniff(folder, ReadOptions()) for format in readers)
+
+
 def is_known_container(source: Source, options: ReadOptions) -> bool:
     """Whether a format takes this archive as a whole."""
     files = [format for format in all_formats().values() if not format.reads_folders]

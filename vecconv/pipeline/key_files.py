@@ -14,30 +14,36 @@ from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.vocabulary import read_keys
 from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.locations import is_url, shown, with_ending
 from vecconv.streams.outputs import Output
 from vecconv.streams.pairs import is_torn, marker_path
+from vecconv.streams.storage import exists
 
+KEY_FILE_ENDING = ".keys.txt"
 ONE_KEY_A_LINE = KeyRule(re.compile(r"[\r\n]"), "a line break")
 
 
-def key_files_beside(location: Location) -> list[Path]:
+def key_files_beside(location: Location) -> list[Location]:
     """Where a file's keys are looked for. For a link, beside the file itself comes first."""
+    if is_url(location):
+        return [with_ending(location, KEY_FILE_ENDING)]
     path = os.path.expanduser(location)
     names = [os.path.realpath(path), path] if os.path.islink(path) else [path]
-    return [Path(name + ".keys.txt") for name in names]
+    return [Path(name + KEY_FILE_ENDING) for name in names]
 
 
 def find_key_file(source: Source, options: ReadOptions) -> Location | None:
     """The key file of a keyless source: the one named, or else the one beside it."""
-    path = source.stored.path
+    path = source.stored.path or source.stored.url
     if path is not None and is_torn(path):
         raise source.error(
             "a write was interrupted between this file and its key file, so they may not belong "
-            f"together; write them again, or delete {marker_path(path)} to read them as they are"
+            f"together; write them again, or delete {shown(marker_path(path))} to read them "
+            "as they are"
         )
     if options.keys_file is not None or path is None:
         return options.keys_file
-    return next(filter(os.path.exists, key_files_beside(path)), None)
+    return next(filter(exists, key_files_beside(path)), None)
 
 
 def with_key_file(reading: Reading, source: Source, options: ReadOptions) -> Reading:

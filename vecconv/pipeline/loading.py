@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from typing import Any
 
 from vecconv.core.batch import Batch
-from vecconv.core.options import Location, ReadOptions, refuse_unknown
+from vecconv.core.options import Inputs, ReadOptions, refuse_unknown
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.pipeline.matrix_builder import MatrixBuilder
 from vecconv.pipeline.reading import Input, open_input
 from vecconv.pipeline.table import Table
 
 
-def load(path: Location, *, format: str | None = None, **options: Any) -> Table:
+def load(path: Inputs, *, format: str | None = None, **options: Any) -> Table:
     """Read a whole file into memory. The options are those for reading, and the steps."""
     read, steps, overwrite = _parse_options(options)
     with open_input(path, format, read, None, steps, overwrite) as opened:
         return gather(opened, read, in_place=steps == NO_STEPS)
 
 
-def run_load(path: Location, format: str | None, options: ReadOptions) -> Table:
+def run_load(path: Inputs, format: str | None, options: ReadOptions) -> Table:
     with open_input(path, format, options) as opened:
         return gather(opened, options)
 
@@ -35,7 +35,7 @@ def gather(opened: Input, options: ReadOptions, *, in_place: bool = True) -> Tab
     return Table(opened.source.name, schema, builder.finish(), keys if schema.has_keys else None)
 
 
-def batches(path: Location, *, format: str | None = None, **options: Any) -> Iterator[Batch]:
+def batches(path: Inputs, *, format: str | None = None, **options: Any) -> Iterator[Batch]:
     """Read a file in bounded memory. Each batch has `.keys` and `.vectors`, and may be kept."""
     read, steps, overwrite = _parse_options(options)
 

@@ -12,34 +12,35 @@ from vecconv.core.batch import Array, Schema
 from vecconv.core.errors import UsageError, VecconvError, counted, os_errors, suggest
 from vecconv.core.format import Access, Reading, View
 from vecconv.core.lazy_rows import LazyRows
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.options import Inputs, Location, ReadOptions
 from vecconv.core.source import Source
 from vecconv.core.step_options import NO_STEPS
 from vecconv.formats.vocabulary import read_keys
 from vecconv.numeric.quantize import dequantize
 from vecconv.pipeline.key_files import find_key_file, with_key_file
 from vecconv.pipeline.loading import gather, parse_read_options
-from vecconv.pipeline.one_file import open_reading
-from vecconv.pipeline.reading import as_input, for_values, with_steps
+from vecconv.pipeline.reading import as_input, for_values, open_found, with_steps
+from vecconv.pipeline.shards.finding import find_input
 from vecconv.pipeline.steps import Steps
 from vecconv.pipeline.table import Table
 from vecconv.streams.inputs import input_name, open_source
 
 
 def open(
-    path: Location, *, access: Access = "mmap", format: str | None = None, **read_options: Any
+    path: Inputs, *, access: Access = "mmap", format: str | None = None, **read_options: Any
 ) -> Table:
     """Open a table without reading it, where its format allows; otherwise load it."""
     return run_open(path, format, parse_read_options(read_options), access)
 
 
 def run_open(
-    path: Location, format: str | None, options: ReadOptions, access: Access = "mmap"
+    path: Inputs, format: str | None, options: ReadOptions, access: Access = "mmap"
 ) -> Table:
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     options = for_values(options)
-    with open_reading(path, format, options, None) as (reader, source, reading):
+    found = find_input(path, format, options, None)
+    with open_found(found, format, options, None) as (reader, source, reading):
         key_file = None if reading.schema.has_keys else find_key_file(source, options)
         origin = _origin(source, key_file, format, options, access)
         # This refuses a key file for a table with keys of its own, and reads nothing yet.

@@ -1,20 +1,23 @@
 """From a location to checked batches."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, show
 from vecconv.core.format import Format, Reading
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.options import Inputs, Location, ReadOptions
 from vecconv.core.source import Source
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import requested_dtype
 from vecconv.pipeline.key_files import with_key_file
 from vecconv.pipeline.one_file import open_reading
+from vecconv.pipeline.shards.finding import Found, Shards, find_input, locations_of
+from vecconv.pipeline.shards.joining import open_shards
 from vecconv.pipeline.steps import Steps
+from vecconv.streams.outputs import is_stream
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,17 @@ class Input:
     estimated_rows: int | None
     stored: Schema
     """As the file has it, before any option or step."""
+    locations: Sequence[Location] = ()
+    """The files that it comes from."""
+
+    @property
+    def repeatable(self) -> bool:
+        return not any(map(is_stream, self.locations))
 
 
 @contextmanager
 def open_input(
-    location: Location,
+    location: Inputs,
     format_name: str | None,
     options: ReadOptions,
     notes: Notes | None = None,
@@ -58,11 +67,22 @@ def with_steps(rows: Input, steps: Steps, stack: ExitStack) -> Input:
 
 @contextmanager
 def open_rows(
-    location: Location, format_name: str | None, options: ReadOptions, notes: Notes | None
+    inputs: Inputs | Shards, format_name: str | None, options: ReadOptions, notes: Notes | None
 ) -> Iterator[Input]:
     """Rows with their keys, in the type that they are stored in, and not yet checked."""
-    with open_reading(location, format_name, options, notes) as (format, source, reading):
-        yield as_input(format, source, with_key_file(reading, source, options), options)
+    notes = notes or Notes("")
+    found = find_input(inputs, format_name, options, notes)
+    with open_found(found, format_name, options, notes) as (format, source, reading):
+        rows = as_input(format, source, with_key_file(reading, source, options), options)
+        yield replace(rows, locations=locations_of(found))
+
+
+def open_found(
+    found: Found, format_name: str | None, options: ReadOptions, notes: Notes | None
+) -> AbstractContextManager[tuple[Format, Source, Reading]]:
+    if isinstance(found, Shards):
+        return open_shards(found, format_name, options, notes)
+    return open_reading(found, format_name, options, notes)
 
 
 def as_input(format: Format, source: Source, reading: Reading, options: ReadOptions) -> Input:

@@ -25,3 +25,7 @@ class Report:
     largest_error: float | None = None
     """Of the rounding that was asked for."""
     coverage: Coverage | None = None
+    shards: tuple[str, ...] = ()
+    """The files, in order, if the output is in shards."""
+    resumed: int = 0
+    """How many of them were already finished."""

@@ -14,10 +14,12 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions, WriteOptions, refuse_unknown
 from vecconv.core.step_options import StepOptions
 from vecconv.numeric.dtypes import FLOATS, INTEGERS, requested_dtype
-from vecconv.pipeline.conversion import plan_steps, reshape_and_write
+from vecconv.pipeline.one_table import plan_steps, reshape_and_write
 from vecconv.pipeline.report import Report
+from vecconv.pipeline.shards.splitting import check_parts
 from vecconv.pipeline.table import Table
 from vecconv.pipeline.target import plan_target
+from vecconv.streams.outputs import check_target
 
 
 def save(
@@ -36,6 +38,10 @@ def save(
     refuse_unknown(options, WriteOptions, StepOptions)
     read = ReadOptions(dtype=requested_dtype(dtype), threads=threads)
     target = plan_target(path, format, write)
+    if write.shard_rows:
+        check_parts(target)
+    else:
+        check_target(path, overwrite=True)
     steps = plan_steps(step_options, read, target, Notes(target.name))
     schema, batches = _from_memory(vectors, keys, target.name)
     report = reshape_and_write(schema, batches, steps.notes, steps, target)

@@ -1,9 +1,9 @@
 """From batches to a published output and its key file."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from vecconv.core.batch import Batch, Schema
@@ -18,12 +18,20 @@ from vecconv.pipeline.report import Report
 from vecconv.pipeline.spool import spool
 from vecconv.pipeline.target import Target
 from vecconv.pipeline.verifying import Fingerprint, verify
-from vecconv.streams.outputs import FileOutput, Output, check_target, open_output, output_name
-from vecconv.streams.pairs import clear_marker, publish_pair
+from vecconv.streams.outputs import check_target, open_output, output_name
+from vecconv.streams.pairs import publish_with_keys
 
 
 class CountWasWrong(Exception):
     """The header was written for a promised count, and the rows did not keep to it."""
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A complete output that has not yet taken its place."""
+
+    report: Report
+    publish: Callable[[], None]
 
 
 def write_output(
@@ -36,6 +44,23 @@ def write_output(
     trust_count: bool = False,
 ) -> Report:
     """With `trust_count`, a promised count is used as it is, at the risk of CountWasWrong."""
+    with ExitStack() as stack:
+        staged = stage_output(schema, batches, target, notes, workers, stack, trust_count)
+        with os_errors(target.name, "write"):
+            staged.publish()
+    return staged.report
+
+
+def stage_output(
+    schema: Schema,
+    batches: Iterable[Batch],
+    target: Target,
+    notes: Notes,
+    workers: int,
+    stack: ExitStack,
+    trust_count: bool = False,
+) -> Staged:
+    """What is not published when `stack` closes is discarded."""
     format, options = target.format, target.options
     schema = replace(schema, metadata={**schema.metadata, **options.metadata})
     schema, batches = fit_contents(schema, batches, format, notes)
@@ -53,7 +78,7 @@ def write_output(
     for path in stale_keys:
         check_target(path, options.overwrite)
 
-    with os_errors(target.name, "write"), ExitStack() as stack:
+    with os_errors(target.name, "write"), ExitStack() as scratch:
         output = open_output(
             target.location, overwrite=options.overwrite, seekable=format.writes_by_seeking
         )
@@ -70,7 +95,7 @@ def write_output(
         if not count_known or options.on_bad_key == "skip":
             schema = replace(schema, rows=None, rows_certain=False)
         if format.needs_row_count(options) and schema.rows is None:
-            batches = stack.enter_context(spool(schema, batches, target.scratch))
+            batches = scratch.enter_context(spool(schema, batches, target.scratch))
             schema = batches.schema
         counter = _RowCounter(schema.rows if format.needs_row_count(options) else None)
         sink = Sink(output.stream, notes, workers, target.scratch)
@@ -85,9 +110,8 @@ def write_output(
         size = written.stat().st_size if written else None
         if written:
             _warn_if_misread(written, replace(schema, rows=counter.rows), target, notes)
-        _publish(output, key_output, stale_keys)
 
-    return Report(
+    report = Report(
         target=target.name,
         target_format=format.name,
         rows=counter.rows,
@@ -99,6 +123,7 @@ def write_output(
         advice=target.advice,
         verified=options.verify,
     )
+    return Staged(report, partial(publish_with_keys, output, key_output, stale_keys))
 
 
 def _keys_location(target: Target) -> Location | None:
@@ -145,19 +170,3 @@ def _warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes
     same_rows = found.rows in (None, schema.rows)
     if not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
-
-
-def _publish(output: Output, key_output: Output | None, beside: list[Path]) -> None:
-    """`beside` is where reading looks for this output's keys; an old file there must not stay."""
-    if not isinstance(output, FileOutput):
-        if key_output:
-            key_output.publish()
-        return
-    keys = key_output if isinstance(key_output, FileOutput) else None
-    replaced = keys.path if keys else None
-    obsolete = [path for path in beside if os.path.exists(path) and path.resolve() != replaced]
-    if keys or obsolete:
-        publish_pair(output, keys, obsolete)
-    else:
-        output.publish()
-        clear_marker(output.path)

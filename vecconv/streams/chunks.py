@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from vecconv.core.limits import GLANCE_BYTES
 from vecconv.core.source import Source
 from vecconv.streams.parallel import ordered_map
 
@@ -47,6 +48,8 @@ class ChunkedParse(Generic[Chunk, Result]):
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
         self._chunk_bytes = max(1, CHUNK_BYTES // max(1, workers // 4))
+        if self.source.glance:
+            self._chunk_bytes = min(self._chunk_bytes, GLANCE_BYTES)
         results = ordered_map(self._work, self._pieces(start), workers)
         try:
             for result in results:

@@ -1,4 +1,4 @@
-"""Opening a file or a pipe as a Source."""
+"""Opening a file, a pipe or a URL as a Source."""
 
 import io
 import os
@@ -16,12 +16,13 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import Location
 from vecconv.core.source import Source
 from vecconv.streams.compression import decompressed
-
-STANDARD_STREAM = "-"
+from vecconv.streams.downloads import open_download
+from vecconv.streams.locations import STANDARD_STREAM, inside, is_url, is_web, names_folder, shown
+from vecconv.streams.storage import list_folder, status_of
 
 
 def input_name(location: Location) -> str:
-    return "stdin" if location == STANDARD_STREAM else os.fspath(location)
+    return "stdin" if location == STANDARD_STREAM else shown(location)
 
 
 @contextmanager
@@ -36,13 +37,14 @@ def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
     if location == STANDARD_STREAM:
         yield Source(sys.stdin.buffer, notes)
         return
-    path = Path(os.path.expanduser(location))
     with ExitStack() as stack:
-        with os_errors(notes.name, "read"):
-            if path.is_dir():
-                names = [entry.name for entry in path.iterdir() if entry.is_file()]
-                source = _folder_source(path, names, notes, stack)
-            else:
+        if is_folder(location):
+            source = _folder_source(location, notes, stack)
+        elif is_url(location):
+            source = stack.enter_context(open_download(str(location), notes))
+        else:
+            path = Path(os.path.expanduser(location))
+            with os_errors(notes.name, "read"):
                 stream = stack.enter_context(path.open("rb", buffering=0))
                 status = os.fstat(stream.fileno())
                 source = Source(stream, notes, filename=path.name)
@@ -51,11 +53,19 @@ def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
         yield source
 
 
-def _folder_source(location: Location, names: list[str], notes: Notes, stack: ExitStack) -> Source:
-    def open_inside(name: str) -> Source:
-        inside = os.path.join(location, name)
-        return stack.enter_context(open_source(inside, notes.about(input_name(inside))))
+def is_folder(location: Location) -> bool:
+    if is_web(location):
+        return names_folder(location)
+    status = status_of(location)
+    return status is not None and status.is_folder
 
+
+def _folder_source(location: Location, notes: Notes, stack: ExitStack) -> Source:
+    def open_inside(name: str) -> Source:
+        file = inside(location, name)
+        return stack.enter_context(open_source(file, notes.about(input_name(file))))
+
+    names = [name for name, status in list_folder(location).items() if not status.is_folder]
     return Source(io.BytesIO(), notes, size=0, folder=Folder(sorted(names), open_inside))
 
 

@@ -12,28 +12,50 @@ from typing import BinaryIO, Self
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.options import Location
 from vecconv.streams.compression import split_compression, through_codec
-from vecconv.streams.inputs import STANDARD_STREAM
+from vecconv.streams.inputs import is_folder
+from vecconv.streams.locations import (
+    STANDARD_STREAM,
+    filename_of,
+    is_url,
+    is_web,
+    names_folder,
+    shown,
+)
+from vecconv.streams.remote import upload
+from vecconv.streams.storage import exists
 
 
 def output_name(location: Location) -> str:
-    return "stdout" if location == STANDARD_STREAM else os.fspath(location)
+    return "stdout" if location == STANDARD_STREAM else shown(location)
 
 
 def is_stream(location: Location) -> bool:
     """True for stdout, a pipe or a device: these are written in place."""
-    if location == STANDARD_STREAM:
-        return True
+    if location == STANDARD_STREAM or is_url(location):
+        return location == STANDARD_STREAM
     path = Path(os.path.expanduser(location))
     descriptor = os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr"))
     return descriptor or (os.path.exists(path) and not (path.is_file() or path.is_dir()))
 
 
 def check_target(location: Location, overwrite: bool) -> None:
-    path = Path(os.path.expanduser(location))
-    if os.path.isdir(path) or os.fspath(location).endswith(("/", os.sep)):
-        raise UsageError(f"{location} is a folder; name a file in it")
-    if not overwrite and not is_stream(location) and os.path.exists(path):
-        raise UsageError(f"{location} already exists; pass --force to replace it")
+    refuse_web(location)
+    if names_folder(location) or is_folder(location):
+        raise UsageError(f"{shown(location)} is a folder; name a file in it")
+    if not overwrite and not is_stream(location) and exists(location):
+        raise UsageError(f"{shown(location)} already exists; pass --force to replace it")
+
+
+def refuse_web(location: Location) -> None:
+    if is_web(location):
+        raise UsageError(f"{shown(location)}: a web address can be read but not written")
+
+
+def write_small(location: Location, content: bytes) -> None:
+    with open_output(location, overwrite=True) as output, os_errors(output.name, "write"):
+        output.stream.write(content)
+        output.finish()
+        output.publish()
 
 
 class Output:
@@ -77,8 +99,10 @@ class Output:
 
 def open_output(location: Location, *, overwrite: bool, seekable: bool = False) -> Output:
     """The name chooses the compression."""
-    codec = split_compression(os.path.basename(location))[1]
+    codec = split_compression(filename_of(location))[1]
     with os_errors(output_name(location), "write"):
+        if is_url(location):
+            return RemoteOutput(str(location), overwrite, codec, spool=seekable and bool(codec))
         if not is_stream(location):
             return FileOutput(location, overwrite, codec, spool=seekable and bool(codec))
         file = sys.stdout.buffer if location == STANDARD_STREAM else open(location, "ab")  # noqa: SIM115
@@ -91,13 +115,16 @@ class FileOutput(Output):
     def __init__(
         self, location: Location, overwrite: bool, codec: str | None = None, spool: bool = False
     ) -> None:
-        self._location, self._overwrite = location, overwrite
-        self.path = Path(os.path.realpath(Path(os.path.expanduser(location))))
+        self.location, self._overwrite = location, overwrite
+        self.path = self._local_path()
         self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
         descriptor = _open_unnamed(self.path.parent)
         self._unnamed = descriptor is not None
         file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
         super().__init__(output_name(location), file, codec, spool)
+
+    def _local_path(self) -> Path:
+        return Path(os.path.realpath(os.path.expanduser(self.location)))
 
     def finish(self) -> Path:
         super().finish()
@@ -111,7 +138,7 @@ class FileOutput(Output):
         return self.temporary
 
     def publish(self) -> None:
-        check_target(self._location, self._overwrite)
+        check_target(self.location, self._overwrite)
         os.replace(self.temporary, self.path)
 
     def _release(self) -> None:
@@ -119,6 +146,17 @@ class FileOutput(Output):
             self._file.close()
         finally:
             self.temporary.unlink(missing_ok=True)
+
+
+class RemoteOutput(FileOutput):
+    """Staged in the temporary folder, where it can be verified, and then uploaded whole."""
+
+    def _local_path(self) -> Path:
+        return Path(tempfile.gettempdir(), "upload")
+
+    def publish(self) -> None:
+        check_target(self.location, self._overwrite)
+        upload(self.temporary, str(self.location))
 
 
 def _open_unnamed(folder: Path) -> int | None:

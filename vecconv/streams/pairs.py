@@ -1,7 +1,8 @@
 """Replacing a file and its key file together.
 
 Two renames cannot be one step. So a marker, written first and removed last, records what the pair
-looks like before and after. While it exists, a pair that matches neither is torn.
+looks like before and after. While it exists, a pair that matches neither is torn. In remote
+storage, which has no file identities, any pair with a marker counts as torn.
 """
 
 import json
@@ -9,13 +10,51 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from vecconv.streams.outputs import FileOutput
+from vecconv.core.options import Location
+from vecconv.streams.locations import is_url, is_web, with_ending
+from vecconv.streams.outputs import FileOutput, Output, RemoteOutput, write_small
+from vecconv.streams.storage import exists, remove
 
 _Identity = list[int] | None
 
 
-def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]) -> None:
-    """Publish the finished outputs and remove `obsolete` key files."""
+def publish_with_keys(data: Output, keys: Output | None, beside: list[Location]) -> None:
+    """`beside` is where reading looks for this output's keys; an old file there must not stay."""
+    if isinstance(data, RemoteOutput):
+        _publish_remote(data, keys, beside)
+        return
+    paired = keys if isinstance(data, FileOutput) and type(keys) is FileOutput else None
+    if keys and not paired:
+        keys.publish()
+    if not isinstance(data, FileOutput):
+        return
+    replaced = paired.path if paired else None
+    obsolete = [path for path in map(Path, filter(exists, beside)) if path.resolve() != replaced]
+    if paired or obsolete:
+        _publish_local(data, paired, obsolete)
+    else:
+        data.publish()
+        if exists(marker_path(data.path)):
+            remove(marker_path(data.path))
+
+
+def _publish_remote(data: RemoteOutput, keys: Output | None, beside: list[Location]) -> None:
+    replaced = keys.location if isinstance(keys, FileOutput) else None
+    obsolete = [file for file in beside if file != replaced and exists(file)]
+    marker = marker_path(data.location)
+    # Until there is a data file, no key file can be mistaken for its own.
+    if (keys or obsolete) and exists(data.location):
+        write_small(marker, b"")
+    if keys:
+        keys.publish()
+    for file in obsolete:
+        remove(file)
+    data.publish()
+    if exists(marker):
+        remove(marker)
+
+
+def _publish_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]) -> None:
     changes: dict[Path, _Identity] = dict.fromkeys(obsolete)
     outputs = [data, keys] if keys else [data]
     changes |= {output.path: _identity(output.temporary) for output in outputs}
@@ -24,10 +63,7 @@ def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]
         "files": [os.path.relpath(path, data.path.parent) for path in changes],
         "whole": [*before, list(changes.values())],
     }
-    with FileOutput(marker_path(data.path), overwrite=True) as marker:
-        marker.stream.write(json.dumps(record).encode())
-        marker.finish()
-        marker.publish()
+    write_small(marker_path(data.path), json.dumps(record).encode())
     try:
         for output in outputs:
             output.publish()
@@ -35,11 +71,13 @@ def publish_pair(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]
             path.unlink()
     finally:
         if not is_torn(data.path):
-            marker.path.unlink()
+            remove(marker_path(data.path))
 
 
-def is_torn(path: Path) -> bool:
-    marker = marker_path(path)
+def is_torn(location: Location) -> bool:
+    if is_url(location):
+        return not is_web(location) and exists(marker_path(location))
+    marker = Path(marker_path(location))
     if not os.path.exists(marker):
         return False
     with suppress(OSError, ValueError, KeyError, TypeError):
@@ -48,13 +86,9 @@ def is_torn(path: Path) -> bool:
     return True
 
 
-def clear_marker(path: Path) -> None:
-    if os.path.exists(marker_path(path)):
-        marker_path(path).unlink()
-
-
-def marker_path(path: Path) -> Path:
-    return Path(os.path.realpath(path) + ".vecconv-pending")
+def marker_path(location: Location) -> str:
+    real = location if is_url(location) else os.path.realpath(location)
+    return with_ending(real, ".vecconv-pending")
 
 
 def _identity(path: Path) -> _Identity:

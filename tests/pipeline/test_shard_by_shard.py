@@ -1,0 +1,103 @@
+import os
+
+import pytest
+
+import vecconv
+from tests.support import VALUES, assert_table, command, random_table, refusal, warns
+
+KEYS, VECTORS = random_table(30, 4)
+
+
+@pytest.fixture
+def places(tmp_path):
+    vecconv.save(f"{tmp_path}/in/", VECTORS, KEYS, suffix=".vec.gz", shard_rows=10)
+    return tmp_path / "in", f"{tmp_path}/out/"
+
+
+def convert(places, **options):
+    return vecconv.convert(*places, **{"target_format": "npy", "workers": 1, **options})
+
+
+def test_on_local_processes_by_default(places, tmp_path):
+    (tmp_path / "in/more").mkdir()
+    os.rename(tmp_path / "in/part-00000.vec.gz", tmp_path / "in/more/first.vec.gz")
+    ended = command("convert", "in", "out/", "--to", "vecl", "--verify", cwd=tmp_path)
+    assert (ended.returncode, ended.stderr.count(b"\n")) == (0, 1), ended.stderr
+    assert b"30 rows x 4 float32" in ended.stderr
+    assert (tmp_path / "out/more/first.vecl").exists()
+    assert_table(vecconv.load(tmp_path / "out"), KEYS, VECTORS)
+
+
+def test_failures_are_listed_and_resumed(places, cli):
+    shards = sorted(places[0].iterdir())
+    whole = shards[0].read_bytes()
+    shards[0].write_bytes(whole[:-20])
+    vecconv.save(shards[2], VALUES, KEYS[:3], overwrite=True)
+    status, _, err = cli("convert", *places, "--to", "npy", "--workers", 2)
+    cut, narrow, summary = err.splitlines()
+    assert status == 1
+    assert cut.startswith(f"error: {shards[0]}: ")
+    assert narrow.startswith(f"error: {shards[2]}: this shard has rows of 3 values")
+    assert summary.startswith("error: 2 of 3 shards failed")
+
+    assert "has not finished" in refusal(vecconv.load, places[1])
+    assert "has not finished" in refusal(vecconv.load, places[1] + "*.npy")
+    assert len(vecconv.load(places[1], ignore_count=True)) == 10
+    shards[0].write_bytes(whole)
+    vecconv.save(shards[2], VECTORS[20:], KEYS[20:], overwrite=True)
+    assert "--resume" in refusal(convert, places)
+    report = convert(places, resume=True)
+    assert (report.resumed, report.rows) == (1, 30)
+    assert_table(vecconv.load(places[1]), KEYS, VECTORS)
+
+
+def test_resume_does_again_whatever_changed(places):
+    convert(places)
+    assert convert(places, resume=True, threads=2).resumed == 3
+    assert convert(places, resume=True, dim=2).resumed == 0
+    os.remove(places[1] + "part-00000.npy.keys.txt")
+    vecconv.save(places[0] / "part-00001.vec.gz", -VECTORS[10:20], KEYS[10:20], overwrite=True)
+    assert convert(places, resume=True, dim=2).resumed == 1
+    assert_table(vecconv.load(places[1] + "part-00001.npy"), KEYS[10:20], -VECTORS[10:20, :2])
+
+
+def test_resume_spares_a_file_that_it_did_not_write(places):
+    os.mkdir(places[1])
+    vecconv.save(places[1] + "part-00001.npy", VALUES)
+    assert "already exists" in refusal(convert, places, resume=True)
+    assert convert(places, overwrite=True).rows == 30
+
+
+def test_the_workers_warnings_reach_the_caller(places):
+    vecconv.save(
+        places[0] / "part-00001.vec.gz", VECTORS[:1], ["a b"], overwrite=True, format="tab-text"
+    )
+    with warns("keys replaced"):
+        convert(places, target_format="word2vec", on_bad_key="replace", workers=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"select": ["a"]}, "--select needs the whole table"),
+        ({"duplicates": "first"}, "--duplicates needs the whole table"),
+        ({"limit": 5}, "--limit needs the whole table"),
+        ({"keys_file": "keys"}, "--keys-file needs the whole table"),
+        ({"keys_out": "keys"}, "--keys-out is for one output file"),
+        ({"target_format": None}, "pass --to"),
+        ({"shard_rows": 5}, "--workers applies to converting shard by shard"),
+    ],
+)
+def test_refusals(places, options, reason):
+    assert reason in refusal(convert, places, **options)
+    assert not os.path.exists(places[1])
+
+
+def test_row_numbers_cannot_be_keys(tmp_path):
+    vecconv.save(tmp_path / "a.npy", VALUES)
+    message = refusal(convert, (tmp_path / "a.npy", f"{tmp_path}/out/"), target_format="packed")
+    assert "would start again in each shard" in message
+
+
+def test_the_output_may_not_lie_in_the_input(places):
+    assert "is in the input folder" in refusal(convert, (places[0], f"{places[0]}/out/"))

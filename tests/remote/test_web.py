@@ -1,0 +1,93 @@
+import pytest
+
+import vecconv
+from tests.support import KEYS, VALUES, WORD2VEC, assert_table, random_table, refusal
+from vecconv.streams.locations import shown, without_secrets
+
+NAMES = ["t.vec", "t.vec.gz", "t.bin", "t.npy", "t.vecl", "t.parquet", "t.safetensors", "t.csv"]
+SERVERS = {"ranges": {}, "no ranges": {"ranges": False}, "chunked": {"ranges": False, "chunked": 1}}
+
+
+@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("name", NAMES)
+def test_a_url_reads_like_its_file(web, tmp_path, name, server):
+    vars(web).update(SERVERS[server])
+    keys, vectors = random_table(3000, 300)
+    vecconv.save(tmp_path / name, vectors, keys)
+    assert_table(vecconv.load(f"{web.url}/{name}?signature=abc"), keys, vectors)
+
+
+@pytest.mark.parametrize("server", [*SERVERS.values(), {"admits_cut": True}])
+def test_a_reply_cut_at_the_end_of_a_row_is_an_error(web, tmp_path, server):
+    keys, vectors = random_table(3000, 50)
+    vecconv.save(tmp_path / "t.txt", vectors, keys, format="glove")
+    vars(web).update(server, cut_at=(tmp_path / "t.txt").read_bytes().index(b"\n", 900_000) + 1)
+    message = refusal(vecconv.convert, f"{web.url}/t.txt", tmp_path / "out.vecl")
+    assert "/t.txt: cannot read: " in message
+    assert not (tmp_path / "out.vecl").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "most"),
+    [("t.vec", 0.3), ("t.bin", 0.3), ("t.npy", 0.6), ("t.vecl", 2.6), ("t.parquet", 3)],
+)
+def test_inspect_fetches_little(web, tmp_path, name, most):
+    keys, vectors = random_table(20_000, 256)
+    vecconv.save(tmp_path / name, vectors, keys)
+    found = vecconv.inspect(f"{web.url}/{name}")
+    assert (found.rows, found.dim, found.first_keys) == (20_000, 256, keys[:5])
+    assert web.bytes_sent < most * 1e6
+
+
+def test_a_key_file_that_fails_is_not_taken_for_absent(web, tmp_path):
+    vecconv.save(tmp_path / "t.npy", VALUES, KEYS)
+    web.statuses["t.npy.keys.txt"] = 503
+    assert "t.npy.keys.txt: cannot read: the server answered 503" in refusal(
+        vecconv.load, f"{web.url}/t.npy"
+    )
+
+
+def test_a_listed_folder_and_a_glob_are_shards(web, tmp_path):
+    for number, row in ((1, 0), (10, 2), (2, 1)):
+        vecconv.save(tmp_path / f"my part {number}.npy", VALUES[row], [KEYS[row]])
+    assert_table(vecconv.load(f"{web.url}/"))
+    assert_table(vecconv.load(f"{web.url}/*.npy"))
+
+
+@pytest.mark.parametrize("name", ["absent.vec", "bad.vec", "cut.vec", "good.vec", "*.none"])
+def test_credentials_reach_no_message(web, cli, file, tmp_path, name):
+    for each, text in (("good", WORD2VEC), ("bad", WORD2VEC + "x 1\n"), ("cut", WORD2VEC * 9)):
+        file(text, f"{each}.vec")
+    web.cut_at = 200
+    url = f"{web.url}/{name}?token=hunter3".replace("//", "//alice:hunter2@")
+    for command in (["inspect", url, "--json"], ["convert", url, tmp_path / "out.bin"]):
+        status, out, err = cli(*command)
+        assert status == (name != "good.vec")
+        assert "hunter" not in out + err
+        assert "alice" not in out + err
+
+
+@pytest.mark.parametrize(
+    ("url", "expected"),
+    [
+        ("https://u:p@h/a.vec?sig=1#x", "https://h/a.vec"),
+        ("https://token@h:8080/a@b.vec", "https://h:8080/a@b.vec"),
+        ("https://h:8080/a?user=me@x", "https://h:8080/a"),
+        ("s3://KEY:se/cr@et@bucket/a?.npy", "s3://bucket/a?.npy"),
+        ("hf://org/model@v1/a.npy", "hf://org/model@v1/a.npy"),
+        ("hf://gpt2@v1", "hf://gpt2@v1"),
+        ("a:b@c?d=e", "a:b@c?d=e"),
+    ],
+)
+def test_how_a_location_is_shown(url, expected):
+    assert shown(url) == expected
+
+
+def test_a_library_may_quote_parts_of_a_url():
+    said = 'Invalid bucket name "KEY:se", redirected to https://cdn/x?Signature=77'
+    cleaned = without_secrets(said, "s3://KEY:se/cret@bucket/a")
+    assert cleaned == 'Invalid bucket name "...:...", redirected to https://cdn/x'
+
+
+def test_a_web_address_is_not_written(web):
+    assert "read but not written" in refusal(vecconv.save, f"{web.url}/a.npy", VALUES)

@@ -1,0 +1,146 @@
+"""Which files a folder, a glob or several inputs stand for, and in what order."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from vecconv.core.errors import UsageError, VecconvError
+from vecconv.core.notes import Notes
+from vecconv.core.options import Inputs, Location, ReadOptions
+from vecconv.formats.detect import is_one_table
+from vecconv.pipeline.shards.names import Shard, in_natural_order, name_pattern, warn_of_gaps
+from vecconv.pipeline.shards.strays import is_stray, without_strangers
+from vecconv.streams.inputs import input_name, is_folder, open_source
+from vecconv.streams.locations import STANDARD_STREAM, filename_of, folder_of, inside, is_web, shown
+from vecconv.streams.storage import Status, exists, is_pattern, list_folder, matches, status_of
+
+UNFINISHED = ".vecconv-unfinished"
+"""In a folder of shards for as long as some of them may be missing or out of date."""
+
+
+@dataclass(frozen=True)
+class Shards:
+    name: str
+    files: list[Shard]
+    folders: list[str]
+    """Those that were searched."""
+
+
+Found = Location | Shards
+
+
+def find_input(
+    inputs: Inputs | Shards, format_name: str | None, options: ReadOptions, notes: Notes | None
+) -> Found:
+    """A lone file or model stays as it is."""
+    if isinstance(inputs, Shards):
+        return inputs
+    given = _as_list(inputs)
+    if len(given) == 1 and not _stands_for_many(given[0], format_name):
+        return given[0]
+    name = input_name(given[0]) + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
+    notes = notes.about(name) if notes else Notes(name)
+    search = _Search(format_name, options, notes)
+    files = [shard for one in _numbers_in_order(given) for shard in search.shards_of(one)]
+    if not files:
+        raise VecconvError(f"{name}: there are no embedding files in it")
+    search.refuse_unfinished(files)
+    warn_of_gaps(files, notes)
+    return Shards(name, _once_each(files), search.folders)
+
+
+def locations_of(found: Found) -> list[Location]:
+    return [shard.location for shard in found.files] if isinstance(found, Shards) else [found]
+
+
+def _as_list(inputs: Inputs) -> list[Location]:
+    given = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    if not isinstance(given, Sequence | Iterator) or isinstance(given, bytes):
+        raise UsageError(f"expected a path, a URL or a list of them, found {type(given).__name__}")
+    given = list(given)
+    if not given or not all(isinstance(one, str | os.PathLike) for one in given):
+        raise UsageError("expected at least one input, and each a path or a URL")
+    return given
+
+
+def _stands_for_many(location: Location, format_name: str | None) -> bool:
+    if location == STANDARD_STREAM:
+        return False
+    if not is_folder(location):
+        return is_pattern(location)
+    with open_source(location, Notes(input_name(location))) as source:
+        return not is_one_table(source, format_name)
+
+
+def _numbers_in_order(given: list[Location]) -> list[Location]:
+    """Undo a shell's 1, 10, 2, but keep the order of names that differ in more than numbers."""
+    alike = defaultdict(list)
+    for location in given:
+        alike[name_pattern(shown(location))].append(location)
+    queues = {name: iter(in_natural_order(group, shown)) for name, group in alike.items()}
+    return [next(queues[name_pattern(shown(location))]) for location in given]
+
+
+def _once_each(files: list[Shard]) -> list[Shard]:
+    seen = set()
+    for shard in files:
+        if shard.location in seen:
+            raise UsageError(f"{shard.name} is among the inputs twice")
+        seen.add(shard.location)
+    return files
+
+
+class _Search:
+    def __init__(self, format_name: str | None, options: ReadOptions, notes: Notes) -> None:
+        self._format_name, self._options, self._notes = format_name, options, notes
+        self.folders: list[str] = []
+
+    def shards_of(self, given: Location) -> list[Shard]:
+        location = os.fspath(given)
+        if _stands_for_many(given, self._format_name):
+            found = self._within(location, "") if is_folder(given) else self._matching(location)
+            ordered = in_natural_order(found, lambda shard: shard.relative)
+            return without_strangers(ordered, self._format_name, self._options, self._notes)
+        if is_stray(filename_of(given)):
+            return []
+        status = Status(False, None) if given == STANDARD_STREAM else status_of(given)
+        if status is None:
+            raise VecconvError(f"{shown(given)}: cannot read: no such file or folder")
+        if status.size is None and not (status.is_folder or is_web(given)):
+            raise UsageError(f"{input_name(given)} is a stream, so it cannot be one of several")
+        return [Shard(location, filename_of(given), status.size)]
+
+    def _within(self, folder: str, prefix: str) -> Iterator[Shard]:
+        self.folders.append(folder)
+        for name, status in list_folder(folder).items():
+            if name.startswith(".") or is_stray(name):
+                continue
+            if status.is_folder:
+                yield from self._within(inside(folder, name) + "/", f"{prefix}{name}/")
+            else:
+                yield Shard(inside(folder, name), prefix + name, status.size)
+
+    def _matching(self, pattern: str) -> Iterator[Shard]:
+        if not (found := matches(pattern)):
+            raise VecconvError(f"{shown(pattern)}: no file has this name or matches it")
+        fixed = re.split(r"[*?\[]", shown(os.path.expanduser(pattern)))[0]
+        start = fixed.rfind("/") + 1
+        for location, status in found.items():
+            relative = shown(location)[start:].rstrip("/")
+            if any(part.startswith(".") or is_stray(part) for part in relative.split("/")):
+                continue
+            if not status.is_folder:
+                yield Shard(location, relative, status.size)
+            elif "**" not in pattern:  # which has matched the files within already
+                yield from self._within(location, relative + "/")
+
+    def refuse_unfinished(self, files: list[Shard]) -> None:
+        folders = {*self.folders, *(folder_of(shard.location) for shard in files)}
+        for folder in () if self._options.ignore_count else sorted(folders):
+            if not is_web(folder) and exists(inside(folder, UNFINISHED)):
+                raise VecconvError(
+                    f"{shown(folder)}: a conversion into this folder has not finished, so shards "
+                    "may be missing; finish it, or pass --ignore-count to read what is there"
+                )

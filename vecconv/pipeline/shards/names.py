@@ -1,0 +1,67 @@
+"""What the names of shards say."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from vecconv.core.notes import Notes
+from vecconv.streams.compression import split_compression
+from vecconv.streams.locations import shown
+
+Item = TypeVar("Item")
+_NUMBER = re.compile(r"([0-9]+)")
+_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]*\Z")
+
+
+@dataclass(frozen=True)
+class Shard:
+    location: str = field(repr=False)
+    relative: str
+    """Its name within the folder that was given."""
+    size: int | None
+
+    @property
+    def name(self) -> str:
+        return shown(self.location)
+
+
+def split_suffix(name: str) -> tuple[str, str]:
+    """`a.vec.gz` gives `a` and `.vec.gz`. A number, as in `a.001`, is no suffix."""
+    plain = split_compression(name)[0]
+    suffix = _SUFFIX.search(plain, len(plain) - len(os.path.basename(plain)) + 1)
+    end = suffix.start() if suffix else len(plain)
+    return name[:end], name[end:]
+
+
+def name_pattern(name: str) -> str:
+    return _NUMBER.sub("0", name)
+
+
+def in_natural_order(items: Iterable[Item], name_of: Callable[[Item], str]) -> list[Item]:
+    def order(item: Item) -> tuple[list[int | str], str]:
+        parts = _NUMBER.split(name := name_of(item))
+        return [int(part) if n % 2 else part.lower() for n, part in enumerate(parts)], name
+
+    return sorted(items, key=order)
+
+
+def warn_of_gaps(files: list[Shard], notes: Notes) -> None:
+    """A download that lost a shard looks just like a whole table."""
+    series = defaultdict(set)
+    for shard in files:
+        if found := re.fullmatch(r"(.*?)([0-9]+)((?:-of-([0-9]+))?[^0-9]*)", _stem(shard)):
+            series[found[1], found[3], int(found[4] or 0)].add(int(found[2]))
+    for (before, after, promised), numbers in series.items():
+        span = max(numbers) - min(numbers) + 1
+        if len(numbers) < promised:
+            notes.warn(f"of the shards {before}*{after}, only {len(numbers):,} are here")
+        elif len(numbers) < span < 2 * len(numbers):
+            first = next(n for n in range(min(numbers), max(numbers)) if n not in numbers)
+            notes.warn(f"the shards {before}*{after} skip number {first}; is one missing?")
+
+
+def _stem(shard: Shard) -> str:
+    return split_suffix(shard.relative)[0]
