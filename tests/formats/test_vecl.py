@@ -154,6 +154,11 @@ def test_a_huge_count_is_refused_before_anything_is_allocated_or_written(file):
     assert "32 bits" in refusal(write_vecl, Sink(None, Notes("a.vecl")), schema, [])
 
 
+def test_metadata_that_strict_json_readers_would_refuse(tmp_path):
+    message = refusal(vecconv.save, tmp_path / "a.vecl", VALUES, meta={"model": "caf\udce9"})
+    assert "the metadata 'model' is not valid Unicode" in message
+
+
 def test_vectors_past_4_gib(tmp_path):
     with open(path := tmp_path / "sparse.vecl", "wb") as file:
         file.write(struct.pack("<4s6I32x2Q", b"VECL", 1, 2, 3, 60, 60, 76, 5 << 30, 76))

@@ -112,3 +112,14 @@ def test_get_and_similar_commands(cli, store):
     assert cli("get", store, "oak", "ash") == (1, "", f"error: {store} has no key 'ash'\n")
     assert "has no row 3: it has 3 rows" in cli("get", store, "--row", 3)[2]
     assert cli("get", store)[0] == cli("similar", store)[0] == 2
+
+
+def test_the_keys_of_an_opened_table_serve_as_a_list_does(store):
+    table = vecconv.open(store)
+    for keys in (table.keys, table, dict.fromkeys(KEYS).keys(), iter(KEYS)):
+        assert np.array_equal(table[keys], VALUES)
+    assert pickle.loads(pickle.dumps(table.keys)) == KEYS
+    assert (table.keys.index("山"), table.keys.index("山", 1, 3)) == (2, 2)
+    for arguments in (("ash",), (3,), ("oak", 1)):
+        with pytest.raises(ValueError):  # noqa: PT011
+            table.keys.index(*arguments)

@@ -1,6 +1,6 @@
 """Keys and their vectors, as `load` and `open` return them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -39,9 +39,9 @@ class Table:
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and self.keys is not None and self._find(key) is not None
 
-    def __getitem__(self, key: str | Sequence[str]) -> Array:
-        """The vector of a key (its first, if it repeats), or a matrix for a list of keys."""
-        if isinstance(key, list | tuple | np.ndarray):
+    def __getitem__(self, key: str | Iterable[str]) -> Array:
+        """The vector of a key (its first, if it repeats), or a matrix for several keys."""
+        if isinstance(key, Iterable) and not isinstance(key, str | bytes):
             return self.vectors[[self._row_of(one) for one in key]]
         return np.asarray(self.vectors[self._row_of(key)])
 
@@ -110,7 +110,9 @@ class Table:
                 f"keys are text, not {key!r}; rows by number are table.vectors[i]"
             )
         if self.keys is None:
-            raise MissingKeyError(f"{self._name} has no keys, only rows by number")
+            raise MissingKeyError(
+                f"{self._name} has no keys; rows go by --row I, or table.vectors[i]"
+            )
         row = self._find(key)
         if row is None:
             raise MissingKeyError(f"{self._name} has no key {show(key)}")

@@ -61,6 +61,16 @@ class StoredKeys(Sequence[str]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | StoredKeys) and list(self) == list(other)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)
+
+    def index(self, key: Any, *bounds: Any) -> int:
+        if bounds:
+            return super().index(key, *bounds)
+        if not isinstance(key, str) or (row := self.find(key)) is None:
+            raise ValueError(f"{key!r} is not a key")
+        return row
+
     def __repr__(self) -> str:
         return f"<{self._rows} keys on disk>"
 

@@ -23,6 +23,7 @@ _CACHED_BLOCKS = 8
 def open_view(source: Source, layout: Layout, access: Access) -> View:
     file = Bytes(source.detached())
     mapped = source.map() if access == "mmap" else None
+    contents = file if mapped is None else _Mapped(file.source, memoryview(mapped))
     shape = layout.rows, layout.dim
     vectors: Any
     if mapped is not None and (place := _even_spacing(file, layout)):
@@ -30,18 +31,17 @@ def open_view(source: Source, layout: Layout, access: Access) -> View:
         vectors = np.ndarray(shape, layout.dtype, memoryview(mapped), place[0], strides)
     else:
         offsets_of = _through_cache(file, layout) if access != "seek" else _by_seek(file, layout)
-        rows_from = file if mapped is None else _Mapped(file.source, memoryview(mapped))
 
         def fetch(rows: Array) -> Array:
             block = np.empty((len(rows), layout.dim), layout.dtype)
-            fill_rows(rows_from, offsets_of(rows), block)
+            fill_rows(contents, offsets_of(rows), block)
             return block
 
         vectors = LazyRows(shape, layout.dtype, fetch)
     scales = None
     if section := layout.sections.get(SCALES):
         scales = np.frombuffer(mapped or source.map(), "<f4", layout.rows, section.offset)
-    keys = StoredKeys(file, layout) if KEY_TEXT in layout.sections else None
+    keys = StoredKeys(contents, layout) if KEY_TEXT in layout.sections else None
     return View(vectors, keys, None if keys is None else keys.find, scales)
 
 
@@ -52,6 +52,9 @@ class _Mapped(Bytes):
 
     def fill(self, offset: int, buffer: memoryview) -> None:
         buffer[:] = self._mapped[offset : offset + len(buffer)]
+
+    def read(self, offset: int, count: int) -> bytes:
+        return self._mapped[offset : offset + count].tobytes()
 
 
 def _even_spacing(file: Bytes, layout: Layout) -> tuple[int, int] | None:

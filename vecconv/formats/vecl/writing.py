@@ -1,8 +1,9 @@
 """Writing in one pass, without seeking. What follows the vectors waits in temporary files."""
 
 import json
+import re
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from io import BytesIO
 from typing import IO
@@ -10,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import VecconvError
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.formats.vecl import layout as parts
 from vecconv.formats.vecl.blocks import SummingWriter
@@ -67,12 +68,23 @@ def _small_sections(schema: Schema, sink: Sink) -> _Sections:
     if schema.dtype != np.float32:
         contents[parts.TYPE] = sealed(schema.dtype.name.encode())
     if schema.metadata:
-        contents[parts.METADATA] = sealed(json.dumps(dict(schema.metadata)).encode())
+        contents[parts.METADATA] = sealed(_metadata_json(schema.metadata, sink))
         if len(contents[parts.METADATA]) > (limit := parts.MAX_METADATA_BYTES):
             raise VecconvError(f"{sink.notes.name}: vecl holds at most {limit:,} bytes of metadata")
     if schema.has_keys and schema.integer_keys:
         contents[parts.INTEGER_KEYS] = b""
     return {kind: BytesIO(content) for kind, content in contents.items()}
+
+
+def _metadata_json(metadata: Mapping[str, str], sink: Sink) -> bytes:
+    for name, value in metadata.items():
+        # Python would escape a lone surrogate, which strict JSON readers refuse.
+        if re.search("[\ud800-\udfff]", name + value):
+            raise VecconvError(
+                f"{sink.notes.name}: the metadata {show(name)} is not valid Unicode; "
+                "give it another value with --meta"
+            )
+    return json.dumps(dict(metadata)).encode()
 
 
 def _write_rows(out: SummingWriter, batches: Iterable[Batch], sections: _Sections) -> None:
