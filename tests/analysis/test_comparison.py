@@ -81,3 +81,25 @@ def test_recall_is_what_faiss_finds_between_different_widths(tmp_path):
     assert (sampled.recall, sampled.recall_queries) == (pytest.approx(wanted, abs=0.01), 2000)
     assert vecconv.diff(a, a, recall=10).recall == 1
     assert "more than 2500 shared rows" in refusal(vecconv.diff, a, b, recall=2500)
+
+
+def test_an_integer_differs_from_the_float_that_it_rounds_to(tmp_path):
+    np.save(a := tmp_path / "a.npy", np.int64([[2**53 + 1, 2], [2**60, -3]]))
+    np.save(b := tmp_path / "b.npy", np.load(a).astype(float))
+    for found in (vecconv.diff(a, b), vecconv.diff(b, a)):
+        assert (found.equal, found.differing_rows, found.largest_error) == (False, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("b", "cosine"), [("k nan 1 0\n", 1), ("k nan -1 0\n", -1), ("k nan nan 0\n", 0)]
+)
+def test_nan_does_not_pass_for_a_perfect_cosine(file, b, cosine):
+    with any_warnings():
+        assert vecconv.diff(file("k nan 1 0\n", "a"), file(b, "b")).lowest_cosine == cosine
+
+
+def test_a_difference_that_no_count_shows_is_named(file, cli, tmp_path):
+    np.save(tmp_path / "b.npy", VALUES)
+    np.save(tmp_path / "c.npy", VALUES[:, :2])
+    assert "values agree, but only A has keys" in cli("diff", file(WORD2VEC), tmp_path / "b.npy")[1]
+    assert "the widths differ" in cli("diff", file(WORD2VEC), tmp_path / "c.npy")[1]

@@ -94,3 +94,22 @@ def test_a_killed_append_leaves_the_old_table_and_no_held_lock(file, store):
     assert_table(vecconv.load(store))
     vecconv.convert(file(MORE), store, append=True)
     assert_table(vecconv.load(store), *BOTH)
+
+
+def test_text_that_would_lose_digits_on_its_way_to_a_float64_store(file, tmp_path):
+    vecconv.save(store := tmp_path / "a.vecl", VALUES, KEYS, dtype="float64")
+    with warns("--dtype float64 keeps every digit"):
+        vecconv.convert(file("ash 0.1 2 3\n"), store, append=True)
+    vecconv.convert(file("fir 0.1 2 3\n"), store, append=True, dtype="float64")
+    assert vecconv.open(store)["fir"][0] == 0.1
+
+
+def test_duplicates_cannot_apply_to_a_keyless_store(file, tmp_path):
+    vecconv.save(store := tmp_path / "a.vecl", VALUES)
+    options = {"append": True, "drop_keys": True, "duplicates": "first"}
+    assert "which --duplicates needs" in refusal(vecconv.convert, file(MORE), store, **options)
+
+
+def test_a_misspelt_folder_does_not_start_a_second_store(file, tmp_path):
+    message = refusal(vecconv.convert, file(MORE), tmp_path / "typo" / "a.vecl", append=True)
+    assert ("cannot write: No such file" in message, (tmp_path / "typo").exists()) == (True, False)

@@ -188,3 +188,40 @@ def test_verify_stops_a_writer_that_goes_wrong(tmp_path, monkeypatch, what):
         vecconv.save, path, VALUES, KEYS, verify=True, overwrite=True
     )
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("a.bin", "old")]
+
+
+@pytest.mark.parametrize("decimals", [0, 2, 12])
+def test_float64_decimals_are_pythons_round_too(tmp_path, decimals):
+    values = (np.arange(-3000, 3000) / 10 ** (decimals + 1)).reshape(-1, 10)
+    vecconv.save(tmp_path / "a.npy", values, decimals=decimals)
+    wanted = [[round(value, decimals) for value in row] for row in values.tolist()]
+    assert np.load(tmp_path / "a.npy").tolist() == wanted
+
+
+def test_float64_rows_at_the_ends_of_the_range_keep_their_direction(tmp_path):
+    np.save(path := tmp_path / "a.npy", [[1.7e308, 1.7e308], [5e-324, 5e-324], [0, 0]])
+    half = 0.5**0.5
+    assert np.allclose(vecconv.load(path, normalize=True).vectors, [[half] * 2] * 2 + [[0, 0]])
+    assert dict(vecconv.open(path).similar([1, 0])) == pytest.approx({0: half, 1: half, 2: 0})
+
+
+def test_a_vocabularys_empty_token_keeps_its_row(file):
+    vocabulary = file('{"oak": 2, "": 1, "山": 0}', "vocab.json")
+    with warns("lacks 1 of the 3"):
+        table = vecconv.load(file(WORD2VEC), select=vocabulary, missing="zero")
+    assert_table(table, ["山", "", "oak"], np.float32([VALUES[2], [0, 0, 0], VALUES[0]]))
+
+
+@pytest.mark.parametrize("wanted", [["a"], ["a", "absent"]])
+def test_filling_reports_what_it_costs_the_integers(tmp_path, wanted):
+    vectors = np.int32([[2**24 + 1, 1]])
+    with any_warnings():
+        report = vecconv.save(tmp_path / "a.vecl", vectors, ["a"], select=wanted, missing="mean")
+    assert (report.dtype, report.largest_error) == ("float32", 1)
+
+
+def test_random_rows_stay_within_the_type(tmp_path):
+    vecconv.save(path := tmp_path / "a.vecl", np.float16([[65000], [-65000]]), ["a", "b"])
+    with warns("lacks 50"):
+        table = vecconv.load(path, select=map(str, range(50)), missing="random")
+    assert np.abs(table.vectors).max() == 65504

@@ -98,7 +98,7 @@ def run_diff(
 
 
 class _Values:
-    """NaN equals NaN, and is infinitely far from a number. Zero has a cosine of 0 with the rest."""
+    """NaN equals NaN, and is infinitely far from a number, which makes for a cosine of 0."""
 
     def __init__(self, tolerance: float) -> None:
         self._tolerance = tolerance
@@ -108,26 +108,37 @@ class _Values:
 
     def add(self, matched: Matched) -> None:
         self.compared = True
-        a, b = matched.first, matched.second
-        if a.dtype != b.dtype:
-            a, b = a.astype(np.float64), b.astype(np.float64)
-        if not len(rows := np.flatnonzero((a != b).any(axis=1))):
+        unequal = _unequal(matched.first, matched.second)
+        if not len(rows := np.flatnonzero(unequal.any(axis=1))):
             return
-        a, b = a[rows], b[rows]
+        a, b = (values[rows].astype(np.float64) for values in (matched.first, matched.second))
+        unequal = unequal[rows]
         with np.errstate(invalid="ignore", over="ignore"):
-            unequal = (a != b) & ~(np.isnan(a) & np.isnan(b))
-            # Integers too large for float64 still differ by 1 at least.
-            least = 1 if a.dtype.kind in "iu" else 0
-            gaps = np.maximum(np.abs(a.astype(np.float64) - b.astype(np.float64)), least)
-            errors = np.max(gaps, axis=1, where=unequal, initial=0)
+            if (odd := ~unequal & ~np.isfinite(a)).any():
+                a[odd] = b[odd] = 0  # they agree, and must not hide how the rest differs
+            errors = np.abs(a - b).max(axis=1)
             errors[np.isnan(errors)] = np.inf
-            cosines = np.nan_to_num(np.vecdot(unit_rows(a), unit_rows(b)), nan=1)
+            errors[errors == 0] = 1  # integers too large for float64 differ by that at least
+            cosines = np.nan_to_num(np.vecdot(unit_rows(a), unit_rows(b)), nan=0)
         self.differing += int(np.count_nonzero(errors > self._tolerance))
         if errors.max() > self.error:
             self.error, self.error_at = float(errors.max()), matched.labels[rows[errors.argmax()]]
         if cosines.min() < self.cosine:
             self.cosine = max(float(cosines.min()), -1.0)
             self.cosine_at = matched.labels[rows[cosines.argmin()]]
+
+
+def _unequal(a: Array, b: Array) -> Array:
+    if b.dtype == np.int64:
+        a, b = b, a
+    with np.errstate(invalid="ignore"):
+        if a.dtype == b.dtype:
+            unequal: Array = a != b
+        else:
+            unequal = a.astype(np.float64) != b.astype(np.float64)
+            if a.dtype == np.int64:  # float64 has rounded it
+                unequal |= a != b.astype(np.int64)
+        return unequal & ~(np.isnan(a) & np.isnan(b)) if unequal.any() else unequal
 
 
 def _recall(pairs: list[tuple[Array, Array]], options: DiffOptions) -> tuple[float, int]:

@@ -61,7 +61,16 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
     if found.recall is not None:
         yield f"recall@{options.recall}", f"{found.recall:.4f} ({found.recall_queries:,} queries)"
     within = f" within {options.tolerance:g}" if found.largest_error else ""
-    yield "result", f"equal{within}" if found.equal else "different"
+    yield "result", f"equal{within}" if found.equal else f"different{_hidden_cause(found)}"
+
+
+def _hidden_cause(found: "Comparison") -> str:
+    """A cause that the lines above do not count."""
+    if found.dim[0] != found.dim[1]:
+        return ": the widths differ, so the values are not compared"
+    if not (all(found.has_keys) or found.differing_rows or found.only_in_a or found.only_in_b):
+        return f": the values agree, but only {'A' if found.has_keys[0] else 'B'} has keys"
+    return ""
 
 
 def _at(label: str | None) -> str:

@@ -88,7 +88,12 @@ def to_decimals(block: Array, decimals: int) -> Array:
     wide = block.astype(np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         # Beyond this, there are no such decimals to round away, and scaling could overflow.
-        return np.where(np.abs(wide) < 2**53 / 10**decimals, wide.round(decimals), wide)
+        rounded = np.where(np.abs(wide) < 2**53 / 10**decimals, wide.round(decimals), wide)
+        if block.dtype == np.float64:
+            # Scaling rounds these, and may make a tie of what is none: 2.675 is below 2.675.
+            ties = wide * 10**decimals % 1 == 0.5
+            rounded[ties] = [round(value, decimals) for value in wide[ties].tolist()]
+    return rounded
 
 
 def misfits(before: Array, after: Array) -> Array:

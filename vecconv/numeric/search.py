@@ -48,10 +48,18 @@ def norms(block: Array) -> Array:
 def unit_rows(block: Array) -> Array:
     """In float64. Zero rows stay zero."""
     wide = block.astype(np.float64)
-    lengths = norms(wide)[:, None]
+    lengths = norms(wide)
     with np.errstate(invalid="ignore"):
-        wide /= np.where(lengths == 0, 1, lengths)
+        if len(rows := _extreme_rows(lengths)):
+            wide[rows] /= np.abs(wide[rows]).max(axis=1, keepdims=True)
+            lengths[rows] = norms(wide[rows])
+        wide /= np.where(lengths == 0, 1, lengths)[:, None]
     return wide
+
+
+def _extreme_rows(lengths: Array) -> Array:
+    """Those whose length has overflowed or lost digits, or whose products with others would."""
+    return np.flatnonzero((lengths > 1e150) | ((lengths > 0) & (lengths < 1e-150)))
 
 
 def closest(
@@ -66,7 +74,10 @@ def closest(
             scores = -norms(wide - query) if metric == "l2" else np.vecdot(wide, query)
             if metric == "cosine":
                 lengths = norms(wide)
-                scores = np.clip(scores / np.where(lengths == 0, 1, lengths), -1, 1)
+                scores /= np.where(lengths == 0, 1, lengths)
+                if len(rows := _extreme_rows(lengths)):
+                    scores[rows] = unit_rows(wide[rows]) @ query
+                scores = np.clip(scores, -1, 1)
         best.add(np.where(np.isfinite(scores), scores, -np.inf)[None])
     sign = -1 if metric == "l2" else 1
     found = zip(best.rows[0].tolist(), best.scores[0].tolist(), strict=True)

@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, VecconvError, os_errors, show
 from vecconv.core.notes import Notes
@@ -30,7 +32,8 @@ def open_store(target: Target, notes: Notes) -> Iterator[Input | None]:
 
     path = Path(os.path.realpath(os.path.expanduser(target.location)))
     with ExitStack() as stack:
-        with os_errors(target.name, "lock"):
+        with os_errors(target.name, "write"):
+            path.parent.stat()  # the lock would create a misspelt folder
             stack.enter_context(FileLock(path.with_name(f".{path.name}.lock")))
         if not path.exists():
             yield None
@@ -71,6 +74,13 @@ def appended(
     if target.options.drop_keys:
         new, batches = replace(new, has_keys=False), divert_keys(batches, None)
     _refuse_misfit(old, new, steps.read, target)
+    if policy != "keep" and not old.has_keys:
+        raise UsageError(f"{target.name} has no keys, which --duplicates needs")
+    if old.dtype == np.float64 and new.dtype == np.float32:
+        notes.warn(
+            "it holds float64, but the new values were read as float32; "
+            "from text, --dtype float64 keeps every digit"
+        )
     if (new.dtype, new.scaled) != (old.dtype, old.scaled):
         batches = _as_stored(old, unscaled(new, batches)[1] if new.scaled else batches, notes)
     schema = replace(

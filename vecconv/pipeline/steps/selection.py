@@ -37,7 +37,8 @@ def read_selection(
         return None if options.select is None else list(cast(Iterable[str], options.select))
     with open_source(file, notes.about(input_name(file))) as source:
         lines = list(read_keys(source, read))
-    wanted = list(filter(None, lines))
+    # A vocabulary's empty token has an id, and leaving it out would shift every later row.
+    wanted = lines if source.filename.lower().endswith(".json") else list(filter(None, lines))
     if not wanted:
         raise UsageError(f"{source.name} lists no keys for --select")
     if lines[: len(wanted)] != wanted:
@@ -74,9 +75,11 @@ def select(
     if options.missing == "skip":
         wanted = [wanted[place] for place in np.flatnonzero(slots >= 0).tolist()]
         slots = slots[slots >= 0]
+    # Integers make room for the filled rows; the cast that follows reports what it narrows.
+    widens = moments is not None and missing and not is_float(schema.dtype)
     schema = replace(
         schema,
-        dtype=schema.dtype if moments is None or is_float(schema.dtype) else np.dtype(np.float32),
+        dtype=np.dtype(np.float64) if widens else schema.dtype,
         rows=len(wanted),
         rows_certain=True,
         integer_keys=schema.integer_keys and bool((slots >= 0).all()),
@@ -166,6 +169,7 @@ def _in_order(
         vectors = found.vectors[here].astype(schema.dtype, copy=False)
         if moments is not None and (count := np.count_nonzero(here < 0)):
             noise = 0 if random is None else random.standard_normal((count, schema.dim))
-            vectors[here < 0] = moments.mean + moments.deviation * noise
+            largest = float(np.nextafter(*np.array([np.inf, 0], schema.dtype)))
+            vectors[here < 0] = (moments.mean + moments.deviation * noise).clip(-largest, largest)
         columns = {name: [items[slot] for slot in here] for name, items in found.columns.items()}
         yield Batch(vectors, keys[start : start + schema.batch_rows], columns)
