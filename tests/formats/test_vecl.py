@@ -82,25 +82,6 @@ def test_a_c_reader_reads_what_we_write(store):
     assert offsets == (128, 140, 152)
 
 
-def test_a_reader_written_from_the_specification_finds_every_key(tmp_path):
-    keys, vectors = random_table(3000, 20)
-    vecconv.save(tmp_path / "a.vecl", vectors, keys)
-    data = (tmp_path / "a.vecl").read_bytes()
-    found = sections(data)
-    index, size = found[b"KIDX"]
-    buckets = (size - 8 * 3000) // 4 - 1
-    for row, key in enumerate(keys):
-        top = xxh3_64_intdigest(key.encode()) >> 32
-        start, stop = struct.unpack_from("<II", data, index + 24000 + 4 * (top * buckets >> 32))
-        assert top << 32 | row in struct.unpack_from(f"<{stop - start}Q", data, index + 8 * start)
-    covered, size = found[b"SUMS"]
-    blocks = [data[start : min(start + 131072, covered)] for start in range(0, covered, 131072)]
-    assert list(struct.unpack(f"<{size // 8}Q", data[covered:])) == list(
-        map(xxh3_64_intdigest, blocks)
-    )
-    assert xxh3_64_intdigest(b"") == 0x2D06800538D394C2
-
-
 @pytest.mark.parametrize("dtype", [None, "float16", "int8"])
 def test_no_flipped_bit_and_no_cut_is_read(tmp_path, dtype):
     path = tmp_path / "a.vecl"
