@@ -29,7 +29,7 @@ def test_a_reply_cut_at_the_end_of_a_row_is_an_error(web, tmp_path, server):
 
 @pytest.mark.parametrize(
     ("name", "most"),
-    [("t.vec", 0.3), ("t.bin", 0.3), ("t.npy", 0.6), ("t.vecl", 2.6), ("t.parquet", 3)],
+    [("t.vec", 0.3), ("t.bin", 0.3), ("t.npy", 0.6), ("t.vecl", 1), ("t.parquet", 2.5)],
 )
 def test_inspect_fetches_little(web, tmp_path, name, most):
     keys, vectors = random_table(20_000, 256)

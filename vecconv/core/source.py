@@ -11,12 +11,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from vecconv.core.batch import Array, DType
+from vecconv.core.batch import Array, DType, Schema
 from vecconv.core.errors import VecconvError
 from vecconv.core.folder import Folder
 from vecconv.core.notes import Notes
 
 Allocator = Callable[[tuple[int, int], DType], Array]
+_GLANCE_ROWS = 32
 
 
 class Source:
@@ -76,6 +77,10 @@ class Source:
         if self.progress is None or stored.size is None:
             return stored.position
         return round(self.progress * stored.size)
+
+    def batch_rows(self, schema: Schema) -> int:
+        """How many rows to read at a time."""
+        return min(schema.batch_rows, _GLANCE_ROWS) if self.glance else schema.batch_rows
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")

@@ -14,7 +14,6 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.format import Reading
-from vecconv.core.limits import GLANCE_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.dense_layout import Dense, is_believable, little_endian, rows_present
@@ -123,9 +122,7 @@ def _from_file(source: Source, layout: Dense, options: ReadOptions) -> Iterator[
 def _extent(source: Source, layout: Dense, options: ReadOptions) -> tuple[int, int]:
     """The rows to read, and the rows of one batch."""
     rows = layout.rows if options.limit is None else min(layout.rows, options.limit)
-    if source.glance:
-        return rows, max(8, GLANCE_BYTES // layout.stride)
-    return rows, Schema(layout.dim, layout.dtype, False).batch_rows
+    return rows, source.batch_rows(Schema(layout.dim, layout.dtype, False))
 
 
 def all_finite(block: Array) -> bool:

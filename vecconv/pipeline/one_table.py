@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import VecconvError
+from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.format import Format
 from vecconv.core.notes import Notes
 from vecconv.core.options import Inputs, ReadOptions

@@ -50,8 +50,8 @@ def read_batches(
     rows = layout.rows if options.limit is None else min(layout.rows, options.limit)
 
     def pieces() -> Iterator[tuple[int, Array]]:
-        for start in range(0, rows, schema.batch_rows):
-            count = min(schema.batch_rows, rows - start)
+        for start in range(0, rows, step := source.batch_rows(schema)):
+            count = min(step, rows - start)
             yield start, source.allocate((count, layout.dim), layout.dtype)
 
     def read_piece(piece: tuple[int, Array]) -> Batch:
