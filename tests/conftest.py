@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from vecconv import kernels
-from vecconv.cli.app import run
+from vecconv.cli.main import run
 from vecconv.streams import chunks
 
 settings.register_profile(

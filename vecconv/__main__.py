@@ -1,4 +1,4 @@
-from vecconv.cli.app import main
+from vecconv.cli.main import main
 
 if __name__ == "__main__":
     main()

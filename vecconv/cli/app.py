@@ -1,17 +1,11 @@
-"""The `vecconv` command: its subcommands, and how errors and warnings reach the terminal."""
+"""The `vecconv` command: its subcommands."""
 
-import os
-import signal
-import sys
-import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import vecconv
 from vecconv.cli import bench, convert, diff, formats, get, inspect, similar
-from vecconv.cli.terminal import say
-from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
 
 app = typer.Typer(
     add_completion=False,
@@ -50,45 +44,3 @@ def _vecconv(
     ] = False,
 ) -> None:
     """Convert, inspect and benchmark embedding files: fast, and exactly or not at all."""
-
-
-def run(arguments: list[str]) -> int:
-    """Run a command line and return its exit status."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", VecconvWarning)
-        warnings.showwarning = _show_warning
-        try:
-            app(arguments, prog_name="vecconv")
-        except SystemExit as ending:
-            return int(ending.code or 0)
-        except ShardsFailed as error:
-            for line in (*error.failures, error.summary):
-                say(f"error: {line}")
-            return 1
-        except VecconvError as error:
-            say(f"error: {error}")
-            return 2 if isinstance(error, UsageError) else 1
-        except MemoryError:
-            say("error: out of memory")
-            return 1
-    return 0
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
-
-
-def main() -> None:
-    # Exiting by exception lets temporary files be removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
-    try:
-        sys.stdout.flush()
-    except OSError as error:
-        # What is still buffered would fail once more as Python exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        if not status and not isinstance(error, BrokenPipeError):
-            say(f"error: stdout: cannot write: {error.strerror}")
-        status = status or 1
-    sys.exit(status)

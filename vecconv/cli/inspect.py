@@ -1,16 +1,9 @@
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from vecconv.cli.flags import INPUTS_HELP, AsJson, SourceFormat, with_flags
-from vecconv.cli.terminal import print_columns, print_json, size_text
-from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
-
-if TYPE_CHECKING:
-    from vecconv.analysis.checking import Health
-    from vecconv.analysis.inspection import Inspection
 
 
 @with_flags
@@ -26,81 +19,9 @@ def inspect(
 ) -> None:
     """Show a file's format, shape and first rows, at once."""
     from vecconv.analysis.inspection import run_inspection
+    from vecconv.cli.inspection_text import print_inspection
 
     found = run_inspection(files, source_format, read, check)
-    if as_json:
-        print_json({**asdict(found), "rows_estimated": found.rows_estimated})
-    else:
-        print_columns(_facts(found))
-        _print_first_rows(found)
-        if found.check:
-            _print_health(found.check, found.has_keys)
+    print_inspection(found, as_json)
     if found.check and found.check.damaged_rows:
         raise typer.Exit(1)
-
-
-def _facts(found: "Inspection") -> list[tuple[str, str]]:
-    wording = {
-        "header": "{:,} (from the header)",
-        "estimate": "about {:,} (estimated from the size)",
-    }
-    rows = wording.get(found.rows_from, "{:,}")
-    facts = {
-        "file": found.file,
-        "format": found.format,
-        "shards": f"{found.shards:,}" if found.shards > 1 else None,
-        "rows": "unknown until all is read" if found.rows is None else rows.format(found.rows),
-        "dim": str(found.dim),
-        "dtype": found.dtype,
-        "size": None if found.size is None else size_text(found.size),
-        "keys": None if found.has_keys else "none",
-        "columns": ", ".join(found.columns),
-    }
-    metadata = [("meta", f"{name}={value[:200]}") for name, value in found.metadata.items()]
-    return [(name, text) for name, text in facts.items() if text] + metadata
-
-
-def _print_first_rows(found: "Inspection") -> None:
-    if not found.first_values:
-        return
-    labels = (
-        map(show, found.first_keys)
-        if found.first_keys
-        else map(str, range(len(found.first_values)))
-    )
-    more = ["..."] if found.dim > len(found.first_values[0]) else []
-    print()
-    print_columns(
-        [
-            [label, *(f"{value: }" for value in values), *more]
-            for label, values in zip(labels, found.first_values, strict=True)
-        ]
-    )
-
-
-def _print_health(health: "Health", has_keys: bool) -> None:
-    counts = {"duplicate_keys": "duplicate keys", "odd_keys": "odd keys"} if has_keys else {}
-    counts |= {
-        "nonfinite_rows": "rows with NaN or infinity",
-        "zero_rows": "zero rows",
-        "repeated_rows": "repeated rows",
-    }
-    damage = counted(health.damaged_rows, "row") if health.damaged_rows else "none found"
-    lines = [("damage", damage)]
-    for name, label in counts.items():
-        example = f" (first: {health.examples[name]})" if name in health.examples else ""
-        lines.append((label, f"{getattr(health, name):,}{example}"))
-    print()
-    print_columns([*lines, ("normalised", "yes" if health.normalized else "no")])
-    if health.norms:
-        tallest = max(bin.rows for bin in health.norms)
-        bars = [
-            (
-                f"{bin.low:.5g} to {bin.high:.5g}",
-                f"{bin.rows:,}",
-                "#" * -(-40 * bin.rows // tallest),
-            )
-            for bin in health.norms
-        ]
-        print()
-        print_columns([("norm", "rows", ""), *bars])

@@ -1,0 +1,74 @@
+"""Running a command line: how errors and warnings reach the terminal, and how it exits."""
+
+import gc
+import os
+import signal
+import sys
+import warnings
+from typing import Any
+
+from vecconv.cli.terminal import say
+from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", VecconvWarning)
+        warnings.showwarning = _show_warning
+        try:
+            _dispatch(arguments)
+        except SystemExit as ending:
+            return int(ending.code or 0)
+        except ShardsFailed as error:
+            for line in (*error.failures, error.summary):
+                say(f"error: {line}")
+            return 1
+        except VecconvError as error:
+            say(f"error: {error}")
+            return 2 if isinstance(error, UsageError) else 1
+        except KeyboardInterrupt:
+            return 130
+        except BrokenPipeError:
+            return 1
+        except MemoryError:
+            say("error: out of memory")
+            return 1
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    files = [argument for argument in arguments[1:] if argument != "--json"]
+    # Starting the flag parser takes longer than all the rest of a plain look at a file.
+    if arguments[:1] == ["inspect"] and files and not any(f.startswith("-") for f in files):
+        from vecconv.analysis.inspection import inspect
+        from vecconv.cli.inspection_text import print_inspection
+
+        print_inspection(inspect(files), "--json" in arguments)
+    else:
+        from vecconv.cli.app import app
+
+        app(arguments, prog_name="vecconv")
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(f"warning: {message}")
+
+
+def main() -> None:
+    # Exiting by exception lets temporary files be removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # Imports make many objects and no garbage; collecting among them is a tenth of a short run.
+    gc.set_threshold(100_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        # What is still buffered would fail once more as Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        if not status and not isinstance(error, BrokenPipeError):
+            say(f"error: stdout: cannot write: {error.strerror}")
+        status = status or 1
+    sys.exit(status)
