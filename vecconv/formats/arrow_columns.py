@@ -1,6 +1,7 @@
 """Other columns on their way from Arrow, and to it."""
 
 from collections.abc import Iterator, Sequence
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -72,6 +73,7 @@ class SeenValues:
         self._depth = depth
         self._kinds: set[type] = set()
         self._lowest = self._highest = 0
+        self._offsets: set[timedelta | None] = set()
         self._items: SeenValues | None = None
         self._fields: dict[str, SeenValues] = {}
         self._is_irregular = False
@@ -86,7 +88,9 @@ class SeenValues:
             integers = [value for value in values if type(value) is int]
             self._lowest = min(self._lowest, min(integers))
             self._highest = max(self._highest, max(integers))
-        if kinds == {list}:
+        if kinds == {datetime}:
+            self._offsets.update(value.utcoffset() for value in filter(None, values))
+        elif kinds == {list}:
             self._items = self._items or SeenValues(self._depth + 1)
             self._items.add(list(chain.from_iterable(filter(None, values))))
         elif kinds == {dict}:
@@ -108,6 +112,9 @@ class SeenValues:
                     return kind
         elif kinds in ({float}, {int, float}):
             return pa.float64() if max(self._highest, -self._lowest) <= 1 << 53 else None
+        elif kinds == {datetime}:
+            if self._offsets in ({None}, {timedelta(0)}):
+                return pa.timestamp("us", None if None in self._offsets else "UTC")
         elif kinds == {list} and self._items:
             item = self._items.arrow_type()
             return None if item is None else pa.list_(item)
@@ -117,6 +124,6 @@ class SeenValues:
             complete = fields and all(kind is not None for kind in fields.values())
             return pa.struct(fields) if complete else None
         elif len(kinds) <= 1:
-            plain = {str: pa.string(), bool: pa.bool_(), bytes: pa.binary()}
+            plain = {str: pa.string(), bool: pa.bool_(), bytes: pa.binary(), date: pa.date32()}
             return plain.get(next(iter(kinds))) if kinds else pa.null()
         return None

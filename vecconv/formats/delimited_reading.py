@@ -19,6 +19,7 @@ from vecconv.formats.delimited_rows import Cell, RowReader
 from vecconv.formats.delimited_sample import (
     KEY_HEADINGS,
     Sample,
+    cuts_lists,
     has_fractions,
     rows_of,
     sample_table,
@@ -77,6 +78,12 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
     if sample is None:
         problem = f"expected cells between commas, semicolons or TABs, found {show(head)}"
         raise source.error(problem, "line 1")
+    if cuts_lists(sample):
+        raise source.error(
+            "the lists have no quotes around them, so their commas end cells; "
+            "put each list in quotes, or separate the cells by TABs",
+            f"line {sample.rows[-1].line}",
+        )
     if sample.header and sample.numbers_as_names:
         place = f"line {sample.header.line}"
         if not has_fractions(sample):

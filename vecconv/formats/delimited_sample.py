@@ -11,12 +11,18 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.delimited_syntax import Dialect, is_list, is_number, unquoted
-from vecconv.formats.numbers import INTEGER
+from vecconv.formats.numbers import INTEGER, SPREADSHEET_ERROR
 from vecconv.streams.text import peek_text
 
 _DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))
+_BY_TABS = _DIALECTS[1]
 _SEP_LINE = re.compile(rb'"?sep=([^\w"\r\n.+-])"?[,;\t]*+\r?\n', re.IGNORECASE)
-_OTHER_CONTENT = re.compile(rb'[\s\d]*+(?:\{\s*+"|\[\s*+[\[{]|<[!?h])|[^\n]*\0')
+_OTHER_CONTENT = re.compile(
+    rb'(?:(?:#|//)[^\n]*+\n)*+[\s\d]*+(?:\{\s*+"|\[\s*+[\[{]|<[!?h])|[^\n]*\0'
+)
+# What databases, Python, R and spreadsheets print where a value is missing.
+_NO_VALUE = re.compile(rb"\\N|null|none|n/?a|<NA>|" + SPREADSHEET_ERROR.pattern, re.IGNORECASE)
+_OPEN_LIST = re.compile(rb"\[ *+[-+.]*+\d[\d.eE+-]*+\Z")
 _STARTS_AS_VALUES = re.compile(rb"[\[({]|[-+.]*+\d[\d.,eE+-]*+(?:\s|\Z)")
 _VALUE_NAME = re.compile(rb"emb|vec|\d\Z", re.IGNORECASE)
 KEY_HEADINGS = (b"", b"id", b"key", b"word", b"token")
@@ -83,6 +89,8 @@ def _best_sample(text: bytes, whole: bool, has_header: bool | None) -> tuple[Sam
     """Also the number of rows that it was chosen by."""
     declared = _SEP_LINE.match(text)
     dialects = [Dialect(declared[1])] if declared else [d for d in _DIALECTS if d.separator in text]
+    if not declared and text.startswith(b"[") and _BY_TABS not in dialects:
+        dialects.append(_BY_TABS)  # a list alone on each line has no separator of cells
     if not dialects and not re.match(rb'\s*+"?(d0|[a-z_]*(emb|vec)\w*)"?\r?\n', text, re.I):
         return None, _MOST_ROWS
     samples, counts = [], []
@@ -118,11 +126,22 @@ def _value_columns(rows: list[Row]) -> list[int]:
     return [c for c in columns if 2 * sum(_holds_values(row, c) for row in late) >= len(late)]
 
 
-def _merit(sample: Sample) -> tuple[bool, bool, int, int]:
+def cuts_lists(sample: Sample) -> bool:
+    """The separator is that of a list, which has no quotes to keep it in one cell."""
+    late = sample.rows[-5:]
+    cut = sum(
+        row.cells[-1].rstrip().endswith(b"]") and any(map(_OPEN_LIST.search, row.cells))
+        for row in late
+    )
+    return 2 * cut >= len(late) > 0
+
+
+def _merit(sample: Sample) -> tuple[bool, bool, bool, int, int]:
     first = sample.header or sample.rows[0]
     covered = sum(len(row.text(c)) + 1 for row in sample.rows[-2:] for c in sample.value_columns)
     named = sample.header is not None and bool(sample.value_columns)
-    return b"d0" in first.texts, named and len(first.cells) > 1, covered, len(first.cells)
+    usable, width = bool(sample.value_columns) and not cuts_lists(sample), len(first.cells)
+    return b"d0" in first.texts, usable, named and width > 1, covered, width
 
 
 def _find_header(sample: Sample, has_header: bool | None) -> Sample:
@@ -132,8 +151,9 @@ def _find_header(sample: Sample, has_header: bool | None) -> Sample:
         return bool(columns) and all(_holds_values(row, column) for column in columns)
 
     def is_title(row: Row) -> bool:
-        comment = row.cells[0].startswith(b"#") and not is_data(row)
-        return comment or (sum(map(bool, row.texts)) == 1 and not is_data(row))
+        if is_data(row) or _NO_VALUE.fullmatch(row.texts[0]):
+            return False
+        return row.cells[0].startswith(b"#") or sum(map(bool, row.texts)) == 1
 
     above = list(takewhile(lambda row: not is_data(row), rows))
     titles = list(takewhile(is_title, rows[:-1]))
@@ -168,7 +188,7 @@ def _numbers_in(row: Row) -> list[bytes]:
 def _could_be_names(row: Row, sample: Sample) -> bool:
     columns = sample.value_columns
     if b"d0" in row.texts and (b"d1" in row.texts or row is sample.rows[0]):
-        return not is_number(row.text(row.texts.index(b"d0") + 1))
+        return not _holds_values(row, row.texts.index(b"d0") + 1)
     if numbers := _numbers_in(row):
         # pandas numbers its columns from 0. From 1, it is more often a made-up row.
         keyed = row.texts[0].lower() in KEY_HEADINGS
@@ -182,7 +202,9 @@ def _could_be_names(row: Row, sample: Sample) -> bool:
     if lacks_first_name(row, sample.rows[-1]):
         return True
     names = [row.text(column) for column in columns if column or row.texts[0]]
-    return all(names) and len(set(names)) == len(names) and not any(map(is_number, names))
+    if any(is_number(name) or _NO_VALUE.fullmatch(name) for name in names):
+        return False
+    return all(names) and len(set(names)) == len(names)
 
 
 def lacks_first_name(header: Row, row: Row) -> bool:

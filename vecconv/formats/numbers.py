@@ -19,6 +19,7 @@ TEXT_DTYPES = FLOATS + INTEGERS
 NUMBER = re.compile(
     rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan(?:\(\w*\))?)", re.IGNORECASE
 )
+SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
 INTEGER = re.compile(rb"[+-]?\d+")
 HEADER = re.compile(rb"[ \t]*+(\d{1,20})[ \t,;]++(\d{1,20})[ \t,;\r]*+")
 

@@ -102,15 +102,17 @@ class ParquetWriter:
             if column.array.type == self._pa.string():  # objects had no fields, and now have some
                 column = [cell and json.loads(cell) for cell in column]
         if name in self._seen and self._seen[name].arrow_type() is None:
-            column = [
-                cell
-                if cell is None or type(cell) is str
-                else as_json(cell, self._sink.notes).decode()
-                for cell in column
-            ]
+            column = list(map(self._as_text, column))
         if name == self._key and self._schema.has_keys:
             return _key_array(column, kind)
         return self._pa.array(list(column), kind)
+
+    def _as_text(self, cell: Any) -> str | None:
+        if cell is None or type(cell) is str:
+            return cell
+        text = as_json(cell, self._sink.notes).decode()
+        # What JSON has as a string, such as a date, needs no quotes here.
+        return str(json.loads(text)) if text.startswith('"') else text
 
     def _add(self, table: Any) -> None:
         self._waiting.append(table)

@@ -27,6 +27,7 @@ from vecconv.streams.text import as_utf8, peek_text, utf8_errors
 
 EXPORT_ADVICE = "export with COPY (SELECT key::text, embedding FROM ...)"
 
+_UNESCAPED = "keys whose backslashes were read as PostgreSQL's escapes (--from tsv keeps them)"
 _NULL = rb"\N"
 _END_OF_DATA = rb"\."
 _LETTERS = dict(zip(b"bfnrtv", b"\b\f\n\r\t\v", strict=True))
@@ -57,8 +58,9 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
 class _CopyScanner(Scanner):
     suffix = b"\n"
 
-    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+    def __init__(self, schema: Schema, options: ReadOptions, may_be_tsv: bool) -> None:
         super().__init__(schema.dim, options)
+        self._may_be_tsv = may_be_tsv
         self._keyed = schema.has_keys
         self._errors = utf8_errors(options)
 
@@ -96,7 +98,8 @@ class _CopyScanner(Scanner):
         if not self._keyed:
             return Step(used)
         key = _ESCAPE.sub(_unescape, fields[0])
-        return Step(used, self.decode_key(key, "utf-8", self._errors, used))
+        remark = _UNESCAPED if self._may_be_tsv and key != fields[0] else None
+        return Step(used, self.decode_key(key, "utf-8", self._errors, used), remark=remark)
 
     def _parse_vector(self, field: bytes, out: Array, used: int) -> None:
         if not field.startswith(b"["):
@@ -150,7 +153,8 @@ class PgvectorText(CopyFormat):
         widths = [vector[1].count(b",") + 1 for vector in vectors[:200]]
         schema = Schema(max(widths, key=widths.count), text_dtype(options), columns == 2)
         check_dim(source, schema.dim, place)
-        scan = Scan(source, data, _CopyScanner(schema, options), schema, start, line)
+        may_be_tsv = source.filename.lower().endswith(".tsv") and not source.format_was_named
+        scan = Scan(source, data, _CopyScanner(schema, options, may_be_tsv), schema, start, line)
         return Reading(schema, scan, estimate_rows(source, start, kernels.kernel.cut_lines(text)))
 
     def write(
