@@ -171,3 +171,24 @@ def test_backslashes_in_what_may_be_tsv_are_not_unescaped_in_silence(file):
 def test_records_under_a_comment_are_not_taken_for_csv(file):
     path = file('// exported\n{"id":"a","embedding":[0.5,1.5,2.5]}\n', "in.jsonl")
     assert "line 1: expected a JSON object" in refusal(vecconv.load, path)
+
+
+@pytest.mark.parametrize("cell", ["[0.5,1.5]", [[0.5, 1.5]], b"abcd", {"values": [0.5, 1.5]}])
+def test_token_ids_do_not_stand_in_for_unreadable_vectors_in_parquet(tmp_path, cell):
+    path = tmp_path / "in.parquet"
+    pq.write_table(pa.table({"id": ["a"], "embedding": [cell], "input_ids": [[1, 2, 3]]}), path)
+    assert "'embedding' does not hold lists of numbers" in refusal(vecconv.load, path)
+    assert vecconv.load(path, vector="input_ids").vectors.tolist() == [[1, 2, 3]]
+
+
+@pytest.mark.parametrize("cell", ["AAAAPwAAwD8=", ""])
+def test_other_numbers_do_not_stand_in_for_unreadable_vectors_in_csv(file, cell):
+    path = file(f"id,embedding,lat,lon\na,{cell},1.5,2.5\nb,{cell},1.5,3.5\n", "in.csv")
+    assert "'embedding' does not hold lists of numbers" in refusal(vecconv.load, path)
+    assert vecconv.load(path, vector="lat,lon").vectors.tolist() == [[1.5, 2.5], [1.5, 3.5]]
+
+
+@pytest.mark.parametrize("rows", [[[0.5, 1.5], [1, 2]], [["a", [0.5, 1.5]], ["b", [1, 2]]]])
+def test_the_index_beside_a_table_in_json_is_not_taken_for_a_vector(file, rows):
+    path = file(json.dumps({"columns": ["a", "b"], "index": [0, 1], "data": rows}), "in.json")
+    assert "'index', 'data'" in refusal(vecconv.load, path)

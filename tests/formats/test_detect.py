@@ -1,5 +1,7 @@
 import pickle
+import tarfile
 
+import faiss
 import pytest
 
 import vecconv
@@ -14,11 +16,22 @@ from tests.support import WORD2VEC, assert_table, refusal
         (pickle.dumps({"a": 1}, 2), "pickle"),
         (pickle.dumps({"a": 1}, 5), "save_word2vec_format"),
         (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
+        (b"ARROW1\0\0\xff\xff\xff\xff8\3\0\0", "Arrow"),
+        (b"SQLite format 3\0\x10\0\1\1", "SQLite"),
+        (faiss.serialize_index(faiss.IndexFlatL2(3)).tobytes(), "faiss index"),
+        (faiss.serialize_index(faiss.IndexHNSWFlat(3, 4)).tobytes(), "faiss index"),
     ],
 )
 @pytest.mark.parametrize("name", ["in.bin", "in.vec", "in"])
 def test_foreign_files_are_named_for_what_they_are(file, content, cause, name):
     assert cause in refusal(vecconv.load, file(content, name))
+
+
+@pytest.mark.parametrize("flavour", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_a_tar_archive_is_not_read_as_the_file_inside(file, tmp_path, flavour):
+    with tarfile.open(tmp_path / "in.tar.gz", "w:gz", format=flavour) as archive:
+        archive.add(file(WORD2VEC), "words.vec")
+    assert "tar archive" in refusal(vecconv.load, tmp_path / "in.tar.gz", on_bad_row="skip")
 
 
 def test_content_beats_the_name(file):

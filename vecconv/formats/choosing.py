@@ -26,6 +26,16 @@ def choose_vector(source: Source, asked: str | None, candidates: Sequence[str], 
     return _by_name(candidates, _VECTOR_NAMES) or _refuse(source, candidates, kind, "vector")
 
 
+def refuse_stand_in(source: Source, chosen: Sequence[str], others: Sequence[str]) -> None:
+    """Token ids or coordinates must not pass for the vectors because `embedding` is unreadable."""
+    named = [name for name in others if name.strip().lower() in _VECTOR_NAMES[0]]
+    if named and not _by_name(chosen, _VECTOR_NAMES):
+        raise source.error(
+            f"the column {show(named[0])} does not hold lists of numbers; if the vectors are in "
+            f"{_listed(chosen[:3])}{'...' * (len(chosen) > 3)} instead, say so with --vector"
+        )
+
+
 def choose_key(
     source: Source, asked: str | None, texts: Sequence[str], integers: Sequence[str], kind: str
 ) -> str | None:

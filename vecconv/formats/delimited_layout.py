@@ -8,7 +8,7 @@ from functools import cache
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import choose_key, choose_vector
+from vecconv.formats.choosing import choose_key, choose_vector, refuse_stand_in
 from vecconv.formats.delimited_sample import Sample, lacks_first_name
 from vecconv.formats.delimited_syntax import is_list, is_number, is_quoted, unquoted
 from vecconv.formats.numbers import INTEGER
@@ -55,6 +55,9 @@ class ColumnChooser:
     def layout(self) -> Layout:
         values, in_one_cell = self._values()
         rest = sorted(set(self._columns).difference(values))
+        if self._options.vector is None and self._names[values[0]] != f"{VALUE_STEM}0":
+            beside = [self._names[c] for c in rest if self._names[c] != self._options.key]
+            refuse_stand_in(self._source, [self._names[column] for column in values], beside)
         key = self._key(rest)
         others = [column for column in rest if column != key]
         index = self._index if self._index in others else None

@@ -30,7 +30,21 @@ _FOREIGN = (
         "this is a finalfusion file, which vecconv does not read; export it as word2vec with "
         "finalfusion's own tools",
     ),
+    (
+        rb"ARROW1\0\0",
+        "this is an Arrow (Feather) file, which vecconv does not read; save the table as Parquet",
+    ),
+    (
+        rb"SQLite format 3\0",
+        "this is an SQLite database, which vecconv does not read; export the table as CSV",
+    ),
+    (
+        rb"(?s)I(xF[2Il]|xM[p2]|xPq|xSQ|w[A-Z][A-Za-z]|HN[fps]).{2}\0\0",
+        "this is a faiss index, which vecconv does not read; take its vectors out with "
+        "numpy.save('out.npy', faiss.read_index(path).reconstruct_n())",
+    ),
 )
+_TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
 
 
 def choose_reader(source: Source, options: ReadOptions, name: str | None = None) -> Format:
@@ -42,6 +56,11 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     candidates = [format for format in candidates if format.reads_folders == is_folder]
     if not candidates:
         raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
+    # Before any sniffing: the files inside are there to be seen, and one may well fit.
+    if not (is_folder or name) and _TAR.match(source.peek(512)):
+        raise source.error(
+            "this is a tar archive; unpack it first, or pipe in 'tar -xOf FILE NAME'"
+        )
     source.format_was_named = bool(name)
     filename = source.filename.lower()
     # A magic number under its own name settles it, and spares reading a sample for the others.

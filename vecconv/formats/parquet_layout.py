@@ -12,7 +12,7 @@ from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.arrow_columns import pyarrow
-from vecconv.formats.choosing import choose_key, choose_vector
+from vecconv.formats.choosing import choose_key, choose_vector, refuse_stand_in
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,7})", re.DOTALL)
 
@@ -41,6 +41,8 @@ def choose_layout(source: Source, schema: Any, options: ReadOptions) -> Layout:
     value_types = {types[name].value_type if is_list else types[name] for name in vector}
     for name in vector:
         del types[name]
+    if options.vector is None:
+        refuse_stand_in(source, vector, [name for name in types if name != options.key])
     key = _choose_key(source, types, options.key)
     others = [name for name in types if name != key]
     # With a wrong name all are left in, for the message that lists them.

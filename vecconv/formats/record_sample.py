@@ -99,6 +99,8 @@ class Field:
     widths: Counter[int] = field(default_factory=Counter)
     """Of its lists of numbers, and of its strings that could be vectors."""
     is_sparse: bool = False
+    is_table: bool = False
+    """It has rows of numbers, so a flat list beside it is as likely to be their index."""
 
 
 def survey(records: list[Record], asked: str | None = None) -> dict[Path, Field]:
@@ -121,6 +123,8 @@ def survey(records: list[Record], asked: str | None = None) -> dict[Path, Field]
                 found.is_sparse |= is_sparse(value)
                 visit(record, path, value)
             elif type(value) is list and EACH not in path:
+                if value and type(row := value[0]) is list:
+                    found.is_table |= any(map(record.lifted, (row, *row)))
                 for item in value:
                     if type(item) is dict:
                         visit(record, (*path, EACH), item)
@@ -131,7 +135,7 @@ def survey(records: list[Record], asked: str | None = None) -> dict[Path, Field]
 
 
 def vector_paths(fields: dict[Path, Field]) -> list[Path]:
-    """Those that hold vectors, and those that are named so but hold none, to be told why."""
+    """Those that hold vectors, and those that seem to but cannot be read, to be told why."""
 
     def could_hold(path: Path, found: Field) -> bool:
         if len(path) > 1 and path[-2] is not EACH and fields[path[:-1]].is_sparse:
@@ -143,7 +147,7 @@ def vector_paths(fields: dict[Path, Field]) -> list[Path]:
     return [
         path
         for path, found in fields.items()
-        if (found.widths or is_vector_name(path[-1])) and could_hold(path, found)
+        if (found.widths or found.is_table or is_vector_name(path[-1])) and could_hold(path, found)
     ]
 
 
