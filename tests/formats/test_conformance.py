@@ -145,24 +145,6 @@ def test_through_stdout_and_stdin(monkeypatch, format):
 
 
 @each(FLOAT32)
-def test_a_cut_file_never_crashes_and_gives_no_wrong_row(tmp_path, format):
-    keys, vectors = random_table(4, 3)
-    path = saved(tmp_path, format, vectors, None if format.keys == "none" else keys)
-    whole = path.read_bytes()
-    for size in range(3, len(whole), 1 + len(whole) // 400):
-        path.write_bytes(whole[:size])
-        try:
-            with any_warnings():
-                found = vecconv.load(path, format=format.name).vectors
-        except vecconv.VecconvError:
-            continue
-        # Text cannot show that its very last value lost digits.
-        values = found.ravel()[:-1]
-        assert np.array_equal(values, vectors.ravel()[: len(values)]), size
-        assert len(found) == 4 or not format.needs_row_count(vecconv.plugin.WriteOptions()), size
-
-
-@each(FLOAT32)
 def test_brackets_in_the_first_key_of_a_wide_table(tmp_path, format):
     keys, vectors = ["[PAD][0][1]", "b", "c"], random_table(3, 9000)[1]
     assert_table(vecconv.load(saved(tmp_path, format, vectors, keys)), keys, vectors)

@@ -80,3 +80,12 @@ def test_zip_members(file):
 @pytest.mark.parametrize("content", [gzip.compress(RAW), zipped(a=RAW)], ids=["gz", "zip"])
 def test_through_a_pipe(content):
     assert command("convert", "-", "-", "--to", "word2vec", input=content).stdout == RAW
+
+
+@pytest.mark.parametrize(
+    ("inside", "cause"), [("m/data.pkl", "PyTorch"), ("xl/workbook.xml", "Excel")]
+)
+def test_other_programs_zips_are_named(tmp_path, inside, cause):
+    with zipfile.ZipFile(tmp_path / "file", "w") as archive:
+        archive.writestr(inside, "")
+    assert cause in refusal(vecconv.load, tmp_path / "file")

@@ -6,10 +6,8 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, Reading, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.delimited_reading import read_table
 from vecconv.formats.delimited_sample import Sample, lacks_first_name, sample_table
 from vecconv.formats.delimited_syntax import is_list, is_quoted
-from vecconv.formats.delimited_writing import TableWriter
 from vecconv.formats.numbers import HEADER, TEXT_DTYPES
 
 
@@ -31,11 +29,15 @@ class _Delimited(Format):
         return max(fit, Fit.LIKELY) if fit and columns_named else fit
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
+        from vecconv.formats.delimited_reading import read_table
+
         return read_table(source, options)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
+        from vecconv.formats.delimited_writing import TableWriter
+
         TableWriter(sink, schema, self.separator, options).write(batches)
 
 

@@ -6,8 +6,6 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, Reading, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.parquet_reading import ParquetReader
-from vecconv.formats.parquet_writing import ParquetWriter
 from vecconv.numeric.dtypes import INTEGERS
 
 _MAGIC, _ENCRYPTED = b"PAR1", b"PARE"
@@ -34,6 +32,8 @@ class Parquet(Format):
         return Fit.POSSIBLE if head.startswith(_ENCRYPTED) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
+        from vecconv.formats.parquet_reading import ParquetReader
+
         head, size = source.peek(4), source.size or 0
         if head == _ENCRYPTED:
             raise source.error("this Parquet file is encrypted; decrypt it first")
@@ -47,4 +47,6 @@ class Parquet(Format):
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
+        from vecconv.formats.parquet_writing import ParquetWriter
+
         ParquetWriter(sink, schema, options).write(batches)

@@ -129,7 +129,8 @@ class ParquetReader:
         row_bytes = max(self._row_bytes, self._dim * self._layout.dtype.itemsize + 64)
         # With a column for each value, each batch has a cost for each column.
         batch_bytes = BATCH_BYTES * (1 if self._layout.is_list else 4)
-        for first, table in self._tables(self._layout.names, batch_bytes // row_bytes):
+        batch_rows = _SAMPLED_ROWS if self._source.glance else batch_bytes // row_bytes
+        for first, table in self._tables(self._layout.names, batch_rows):
             with self._damage(f"row {first + 1} or soon after"):
                 faults = self._faults(table)
                 keys = self._keys(table, faults)

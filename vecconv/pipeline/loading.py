@@ -64,11 +64,12 @@ def _room_for(opened: Input, options: ReadOptions) -> int:
     schema, estimate, size = opened.schema, opened.estimated_rows, opened.source.size
     if schema.rows_certain:
         return schema.rows or 0
-    if estimate is None or size is None:
-        return 0
-    promised = schema.rows or 0
-    rows = (
-        promised + promised // 64 if estimate / 1.2 <= promised <= 4 * estimate else 1.5 * estimate
-    )
-    rows = min(int(rows), size // schema.dim) + 16
-    return rows if options.limit is None else min(rows, options.limit)
+    promised = (schema.rows or 0) * 65 // 64
+    if estimate is not None and size is not None:
+        rows = promised if estimate / 1.2 <= promised <= 4 * estimate else int(1.5 * estimate)
+        rows = min(rows, size // schema.dim)
+    else:
+        # Compressed, a value still takes a byte, and more often three.
+        most = (opened.source.stored.size or 0) // schema.dim
+        rows = min(promised, most) or most // 2
+    return min(rows + 16, options.limit or rows + 16)

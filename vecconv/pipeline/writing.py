@@ -161,12 +161,14 @@ def _warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes
         return  # these start with a magic number, and unpacking one to look would take long
     quiet = Notes(target.name, quiet=True)
     try:
-        with open_reading(written, None, ReadOptions(), quiet, target.filename) as (_, _, reading):
-            found = reading.schema
+        with open_reading(written, None, ReadOptions(), quiet, target.filename) as opened:
+            found, same_format = opened[2].schema, opened[0] is target.format
     except VecconvError as error:
         problem = str(error).removeprefix(f"{written}: ")
         notes.warn(f"written, but reading it back unaided will stop at: {problem}")
         return
     same_rows = found.rows in (None, schema.rows)
-    if not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
+    if same_format and found.has_keys and not schema.has_keys and schema.columns:
+        notes.warn("one of its columns will pass for keys; read it with --key '' to have none")
+    elif not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")

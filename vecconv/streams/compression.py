@@ -16,6 +16,11 @@ _MAGIC = {
     "xz": rb"\xfd7zXZ\0",
     "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
 }
+_OTHER_ZIPS = {
+    "/data.pkl": "this is a PyTorch file, whose pickle is never loaded because it can run code; "
+    "save the tensor with safetensors.torch.save_file or numpy.save",
+    "/xl/workbook.xml": "this is an Excel workbook; save the sheet as CSV",
+}
 
 
 def split_compression(filename: str) -> tuple[str, str | None]:
@@ -70,6 +75,9 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
         for name in archive.namelist()
         if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
     ]
+    for sign, cause in _OTHER_ZIPS.items():
+        if member is None and any(f"/{name}".endswith(sign) for name in names):
+            raise source.error(cause)
     chosen = [name for name in names if member in (None, name, name.rpartition("/")[2])]
     chosen = [member] if member in names else chosen
     if len(chosen) != 1:

@@ -58,8 +58,8 @@ class _Ranges(io.RawIOBase):
     def __init__(self, file: Any, url: str, size: int) -> None:
         self._file, self._url, self._size = file, url, size
         self._offset = self._run_start = self._run_end = 0
-        # Two, because threads ask for neighbouring pieces slightly out of order.
-        self._fetched: deque[tuple[int, bytes]] = deque(maxlen=2)
+        # Several, as threads ask slightly out of order, and Parquet reads its columns in turn.
+        self._fetched: deque[tuple[int, bytes]] = deque(maxlen=64)
 
     def seek(self, offset: int, whence: int = 0) -> int:
         self._offset = offset
@@ -89,6 +89,8 @@ class _Ranges(io.RawIOBase):
         if len(data) != end - start:
             raise _cut_short(self._url, start + len(data), end)
         self._run_end = end
+        while len(self._fetched) > 1 and sum(len(old) for _, old in self._fetched) > _MOST_AHEAD:
+            self._fetched.popleft()
         self._fetched.append((start, data))
         return start, data
 

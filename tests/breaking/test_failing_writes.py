@@ -1,0 +1,70 @@
+"""The disk fills up at the Nth write or rename, for every N."""
+
+import errno
+import io
+import os
+from itertools import count
+
+import pytest
+
+import vecconv
+from tests.breaking.samples import WRITABLE, sample_file
+from tests.support import refusal
+from vecconv.streams import outputs
+
+
+@pytest.fixture
+def disk(monkeypatch):
+    """Once `disk.calls_left` runs out, nothing more can be written."""
+
+    class Disk:
+        calls_left = float("inf")
+
+    def spend():
+        Disk.calls_left -= 1
+        if Disk.calls_left < 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    class File(io.FileIO):
+        def write(self, data):
+            spend()
+            return super().write(data)
+
+    def spending(action):
+        return lambda *arguments, **options: spend() or action(*arguments, **options)
+
+    def open_file(name, mode):
+        return io.BufferedRandom(File(name, mode), 64)
+
+    monkeypatch.setattr(outputs, "open", open_file, raising=False)
+    for name in ("link", "replace"):
+        monkeypatch.setattr(os, name, spending(getattr(os, name)))
+    return Disk
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [*((name, "") for name in WRITABLE), ("npy", ".gz"), ("parquet", ".zst")]
+)
+def test_what_was_there_stays_or_is_known_to_be_torn(tmp_path, disk, name, codec):
+    source, vectors = sample_file(tmp_path, name, rows=30, dim=5)
+    (folder := tmp_path / "out").mkdir()
+    target, options = folder / (source.name + codec), {"overwrite": True}
+    for allowed in count():
+        disk.calls_left = float("inf")
+        vecconv.save(target, vectors[:2], ["old", "older"], format=name, **options)
+        before, disk.calls_left = contents(folder), allowed
+        try:
+            vecconv.convert(source, target, target_format=name, **options)
+            break
+        except vecconv.VecconvError as error:
+            message = str(error)
+        assert "No space left" in message
+        if contents(folder) != before:
+            assert "interrupted between this file and its key file" in refusal(vecconv.load, target)
+    assert allowed > 1
+    assert disk.calls_left == 0
+    assert vecconv.diff(source, target).equal

@@ -1,0 +1,70 @@
+"""The native loops on mangled rows, in buffers with no slack, against the portable twin."""
+
+import random
+
+import numpy as np
+import pytest
+
+from tests.breaking.samples import EFFORT, mangled
+from vecconv.kernels import portable
+from vecconv.kernels.interface import print_room
+
+STYLES = ("%r", "%.3f", "%.5g", "%.9g", "%.17g", "%.18e", "%d")
+FRAMES = {
+    "read_text_lines": (b"key %b\n", b" ", (b" ", b" ", b".")),
+    "read_json_lines": (b'{"k\\"": [%b]}\n', b", ", ()),
+    "read_json_members": (b',"key":[%b]', b",", ()),
+}
+pytestmark = pytest.mark.timeout(120 * EFFORT)
+
+
+def exactly(data):
+    """Unlike bytes, this has no zero after its end to hide a read too far."""
+    return np.frombuffer(data, np.uint8).copy().data
+
+
+def assert_alike(kernel, function, data, shape, dtype, *arguments):
+    ours, theirs = np.zeros(shape, dtype), np.zeros(shape, dtype)
+    run = getattr(kernel, function)(exactly(data), ours, 50, *arguments)
+    assert run == getattr(portable, function)(data, theirs, 50, *arguments), data
+    assert ours[: run[0]].tobytes() == theirs[: run[0]].tobytes(), data
+
+
+@pytest.mark.parametrize("function", FRAMES)
+def test_text(kernel, function):
+    chance, (frame, separator, arguments) = random.Random(function), FRAMES[function]
+    for _ in range(150 * EFFORT):
+        dim, style = chance.choice((1, 7, 8, 9, 16, 33)), chance.choice(STYLES)
+        spread, dtype = chance.choice((0.3, 0.3, 1e-4, 50, 1e30)), chance.choice(("f4", "f4", "f8"))
+        rows = [[(style % chance.gauss(0, spread)).encode() for _ in range(dim)] for _ in "abc"]
+        data = mangled(b"".join(frame % separator.join(row) for row in rows), chance)
+        assert_alike(kernel, function, data, (3, dim), dtype, *arguments)
+        for cut in ("cut_lines", "cut_json"):
+            assert getattr(kernel, cut)(exactly(data)) == getattr(portable, cut)(data), data
+
+
+def test_records(kernel):
+    chance = random.Random(0)
+    for _ in range(150 * EFFORT):
+        dim, style = chance.randint(1, 9), chance.randrange(3)
+        row = (b"\3\0\0\0key", b"key ", b"\nkey ")[style] + chance.randbytes(4 * dim)
+        data = mangled(row * 3, chance)
+        assert_alike(kernel, "read_records", data, (3, dim), "f4", style)
+        assert kernel.cut_records(exactly(data), style, dim) == portable.cut_records(
+            data, style, dim
+        )
+
+
+def test_printing(kernel):
+    chance = np.random.default_rng(0)
+    for _ in range(50 * EFFORT):
+        dim, dtype = chance.integers(1, 40), np.dtype(chance.choice(["f4", "f4", "f8", "i8"]))
+        vectors = (
+            np.frombuffer(chance.bytes(2 * dim * dtype.itemsize), dtype).reshape(2, dim).copy()
+        )
+        vectors[0] = chance.standard_normal(dim)
+        frame, texts = (b"k", b""), []
+        for each in (kernel, portable):
+            out = np.empty(print_room(vectors, frame, frame), np.uint8).data
+            texts.append(bytes(out[: each.print_rows(vectors, frame, frame, b" ", out)]))
+        assert texts[0] == texts[1]
