@@ -44,19 +44,19 @@ def _loading(format: str, peer: str, label: str, reach: float, on: str | None = 
 
 
 TARGETS = (
-    _loading("tab-text", "polars", "polars read_csv", 4),
-    _loading("word2vec", "polars", "polars read_csv", 4),
-    _loading("jsonl", "orjson", "orjson into a matrix", 6),
-    _loading("json", "orjson", "orjson into a matrix", 6),
-    _loading("matrix", "article", "np.loadtxt", 10),
-    _loading("packed", "gensim", "gensim binary", 4, on="word2vec-bin"),
-    _loading("word2vec-bin", "gensim", "gensim binary", 4),
+    _loading("tab-text", "polars", "polars read_csv", 7),
+    _loading("word2vec", "polars", "polars read_csv", 7),
+    _loading("jsonl", "orjson", "orjson into a matrix", 10),
+    _loading("json", "orjson", "orjson into a matrix", 10),
+    _loading("matrix", "article", "np.loadtxt", 18),
+    _loading("packed", "gensim", "gensim binary", 7, on="word2vec-bin"),
+    _loading("word2vec-bin", "gensim", "gensim binary", 7),
     Target(
         "write text",
         ("word2vec-bin", "save"),
         ("word2vec-bin", "write_csv"),
         "polars write_csv",
-        1.5,
+        4,
     ),
 )
 

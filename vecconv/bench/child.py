@@ -59,7 +59,7 @@ def _run(job: Job, parent: Connection) -> None:
 
     started = time.perf_counter()
     result = loader.run(given)
-    sample = Sample(time.perf_counter() - started, _peak_bytes())
+    sample = Sample(time.perf_counter() - started, peak_bytes())
 
     late = tuple(module for module in list(sys.modules) if module not in imported)
     difference = loader.check(result, job.subject) if job.check else None
@@ -67,7 +67,7 @@ def _run(job: Job, parent: Connection) -> None:
     os._exit(0)  # freeing millions of floats one by one takes seconds
 
 
-def _peak_bytes() -> int | None:
+def peak_bytes() -> int | None:
     # ru_maxrss would not do: it starts at the parent's peak.
     if sys.platform != "linux":
         return None

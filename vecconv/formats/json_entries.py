@@ -41,6 +41,8 @@ class _JsonScanner(Scanner):
             key = json.loads(quoted)  # orjson refuses the lone surrogates that JSON allows
         except ValueError:
             raise BadRow(f"the key {show(quoted)} is not a valid JSON string", used) from None
+        if len(key) > MAX_KEY_BYTES // 4 and len(key.encode(errors="replace")) > MAX_KEY_BYTES:
+            raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes", used)
         values = entry["values"]
         if values is None:
             problem = f"expected a list of numbers, found {show(entry['other'])}"
