@@ -8,6 +8,8 @@ from vecconv.core.errors import VecconvError, VecconvWarning
 if TYPE_CHECKING:
     from vecconv.analysis.comparison import diff
     from vecconv.analysis.inspection import inspect
+    from vecconv.analysis.map_fitting import fit
+    from vecconv.analysis.probing import probe
     from vecconv.pipeline.conversion import convert
     from vecconv.pipeline.loading import batches, load
     from vecconv.pipeline.opening import open
@@ -21,9 +23,11 @@ __all__ = [
     "batches",
     "convert",
     "diff",
+    "fit",
     "inspect",
     "load",
     "open",
+    "probe",
     "save",
 ]
 
@@ -31,9 +35,11 @@ _HOMES = {
     "batches": "pipeline.loading",
     "convert": "pipeline.conversion",
     "diff": "analysis.comparison",
+    "fit": "analysis.map_fitting",
     "inspect": "analysis.inspection",
     "load": "pipeline.loading",
     "open": "pipeline.opening",
+    "probe": "analysis.probing",
     "save": "pipeline.saving",
 }
 

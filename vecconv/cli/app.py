@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import vecconv
-from vecconv.cli import bench, convert, diff, formats, get, inspect, similar
+from vecconv.cli import bench, convert, diff, fit, formats, get, inspect, probe, similar
 from vecconv.cli.terminal import say
 from vecconv.core.errors import UsageError, VecconvError, VecconvWarning
 
@@ -25,6 +25,8 @@ app.command()(inspect.inspect)
 app.command()(diff.diff)
 app.command()(get.get)
 app.command()(similar.similar)
+app.command()(fit.fit)
+app.command()(probe.probe)
 app.command()(bench.bench)
 app.command()(formats.formats)
 

@@ -74,3 +74,31 @@ def byte_progress(label: str) -> Iterator[Callable[[int, int | None], None] | No
     ) as bar:
         task = bar.add_task(harmless(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def stage_progress() -> Iterator[Callable[[str, float | None], None]]:
+    """A bar for work in named stages, if stderr is a terminal. Without a share done, it pulses."""
+    if not sys.stderr.isatty():
+        yield lambda stage, share: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        shown = bar.tasks[bar.add_task("", total=None)]
+
+        def report(stage: str, share: float | None) -> None:
+            # `update` cannot take a total away, and would stop the clock at each stage's end.
+            shown.description, shown.completed = harmless(stage), share or 0
+            shown.total = None if share is None else 1
+
+        yield report

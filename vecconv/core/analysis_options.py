@@ -1,9 +1,10 @@
 """The options of the commands that ask questions of tables."""
 
+import math
 from dataclasses import dataclass
 
 from vecconv.core.errors import UsageError
-from vecconv.core.options import Options, option
+from vecconv.core.options import Location, Options, option
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,53 @@ class DiffOptions(Options):
         super().__post_init__()
         if not (hasattr(self.tolerance, "__float__") and self.tolerance >= 0):
             raise UsageError("--tolerance must be a number from 0 up")
+
+
+@dataclass(frozen=True)
+class FitOptions(Options):
+    method: str = option(
+        "linear",
+        "A rotation, least squares (the default), or least squares plus a neural network.",
+        choices=("procrustes", "linear", "mlp"),
+    )
+    pairs: Location | None = option(
+        None, "Lines of source key, TAB, target key (default: the shared keys).", metavar="FILE"
+    )
+    holdout: float = option(0.1, "The share of the pairs to score on.", metavar="X")
+    seed: int = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
+    hidden: int = option(1024, "For mlp: the number of ReLU units.", metavar="N", lowest=1)
+    epochs: int | None = option(
+        None, "For mlp: passes over the pairs (default: while it helps).", metavar="N", lowest=1
+    )
+    batch_size: int = option(200, "For mlp: pairs in each step.", metavar="N", lowest=1)
+    learning_rate: float = option(0.001, "For mlp: Adam's step size.", metavar="X")
+    overwrite: bool = option(False, "Replace an existing map.", flag="--force")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_training(self.holdout, self.learning_rate)
+        for name in ("hidden", "epochs", "batch_size", "learning_rate"):
+            if self.method != "mlp" and getattr(self, name) != getattr(FitOptions, name):
+                raise UsageError(f"{self.flag(name)} applies to --method mlp, which is not given")
+
+
+@dataclass(frozen=True)
+class ProbeOptions(Options):
+    holdout: float = option(0.2, "The share of each label's keys to score on.", metavar="X")
+    seed: int = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
+    epochs: int | None = option(
+        None, "Passes over the keys (default: 20, or more for few keys).", metavar="N", lowest=1
+    )
+    batch_size: int = option(200, "Keys in each step.", metavar="N", lowest=1)
+    learning_rate: float = option(0.02, "Adam's first step size.", metavar="X")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_training(self.holdout, self.learning_rate)
+
+
+def _check_training(holdout: float, learning_rate: float) -> None:
+    if not (hasattr(holdout, "__float__") and 0 < holdout < 1):
+        raise UsageError("--holdout must be a share above 0 and below 1, such as 0.1")
+    if not (hasattr(learning_rate, "__float__") and 0 < learning_rate < math.inf):
+        raise UsageError("--learning-rate must be a number above 0")

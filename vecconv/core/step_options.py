@@ -29,6 +29,9 @@ class StepOptions(Options):
     )
     seed: int = option(0, "Seed for --missing random.", metavar="N", lowest=0)
     missing_out: Location | None = option(None, "List the absent keys here.", metavar="FILE")
+    map: Location | None = option(
+        None, "Take each row to another space, by a map from 'vecconv fit'.", metavar="FILE"
+    )
     dim: int | None = option(None, "Keep the first N values of each row.", metavar="N", lowest=1)
     normalize: bool = option(False, "Scale each row to length 1; zero rows stay zero.")
     decimals: int | None = option(None, "Round to N decimals.", metavar="N", lowest=0)
@@ -42,6 +45,8 @@ class StepOptions(Options):
             raise UsageError("--seed applies to --missing random, which is not given")
         if self.decimals is not None and self.decimals > MAX_DECIMALS:
             raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
+        if not isinstance(self.map, str | os.PathLike | None):
+            raise UsageError("map takes the file that fit wrote")
         if self.select is not None and self.select_file is None:
             keys = tuple(self.select) if isinstance(self.select, Iterable) else (self.select,)
             if not all(isinstance(key, str) for key in keys):
@@ -56,7 +61,7 @@ class StepOptions(Options):
     @property
     def computes_values(self) -> bool:
         filled = self.missing in ("mean", "random")
-        return filled or self.normalize or self.decimals is not None
+        return filled or self.map is not None or self.normalize or self.decimals is not None
 
 
 NO_STEPS = StepOptions()

@@ -17,6 +17,7 @@ from vecconv.numeric.dtypes import is_float
 from vecconv.pipeline.casting import Caster, unscaled
 from vecconv.pipeline.health import checked
 from vecconv.pipeline.steps.duplicates import without_duplicates
+from vecconv.pipeline.steps.mapping import load_map, mapped, refuse_other_width
 from vecconv.pipeline.steps.selection import Coverage, read_selection, select
 from vecconv.pipeline.steps.values import leading_values, normalized
 
@@ -39,6 +40,7 @@ class Steps:
 
     def __post_init__(self) -> None:
         self._wanted = read_selection(self.options, self.read, self.notes, self.overwrite)
+        self._map = load_map(self.options, self.notes)
 
     @property
     def largest_error(self) -> float | None:
@@ -61,6 +63,8 @@ class Steps:
             parked = without_duplicates(schema, batches, options.duplicates, notes, self.scratch)
             schema, batches = stack.enter_context(parked)
         batches = checked(batches, notes, keys=self.sees_whole_table)
+        if self._map is not None:
+            schema, batches = mapped(schema, batches, self._map)
         if options.dim is not None:
             schema, batches = leading_values(schema, batches, options.dim)
         if options.normalize:
@@ -86,5 +90,7 @@ class Steps:
         if not schema.has_keys and (options.select is not None or options.duplicates != "keep"):
             flag = "--duplicates" if options.select is None else "--select"
             raise UsageError(f"{notes.name} has no keys, which {flag} needs; see --keys-file")
-        if options.dim is not None and options.dim > schema.dim:
+        if self._map is not None:
+            refuse_other_width(schema, self._map, options, notes)
+        elif options.dim is not None and options.dim > schema.dim:
             raise UsageError(f"--dim {options.dim} is more than the {schema.dim} of {notes.name}")

@@ -1,0 +1,118 @@
+"""What `fit` and `probe` share: rows to learn from, and a watch on the training."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vecconv import learn
+from vecconv.core.batch import Array
+from vecconv.core.errors import VecconvError, counted, show
+from vecconv.core.options import Location, ReadOptions
+from vecconv.learn.training import Loss
+from vecconv.numeric.dtypes import cast
+from vecconv.pipeline.loading import run_load
+from vecconv.streams.inputs import input_name
+
+MIN_EXAMPLES = 10
+_BLOCK_ROWS = 2048
+_DIVERGED = 1000  # on standardised data, a model that knows nothing has a loss of 1 to 10
+
+Progress = Callable[[str, float | None], None]
+"""Called with what is being done, and the share of it that is, if that is known."""
+
+
+def no_progress(stage: str, share: float | None) -> None:
+    pass
+
+
+def within(part: str, progress: Progress) -> Progress:
+    return lambda stage, share: progress(f"{part}: {stage}", share)
+
+
+class Examples:
+    """A table in memory. A repeated key has its first row; keyless rows go by their numbers."""
+
+    def __init__(self, location: Location, format: str | None, read: ReadOptions) -> None:
+        table = run_load(location, format, read)
+        self.name, self.vectors = input_name(location), table.vectors
+        self.has_keys = table.keys is not None
+        self._keys = table.keys or list(map(str, range(len(table))))
+        self.rows: dict[str, int] = {}
+        for row, key in enumerate(self._keys):
+            self.rows.setdefault(key, row)
+
+    def describe_keys(self) -> str:
+        if not self.has_keys:
+            return f"{self.name} has no keys, so its rows go by number (see --keys-file)"
+        return f"{self.name} has {counted(len(self.rows), 'key')} ({some(self._keys)})"
+
+    def take(self, rows: Sequence[int]) -> Array:
+        """In float32, and all finite."""
+        taken = cast(self.vectors[rows], np.dtype(np.float32))
+        if len(odd := np.flatnonzero(~np.isfinite(taken).all(axis=1))):
+            row = rows[odd[0]]
+            key = f", key {show(self._keys[row])}" if self.has_keys else ""
+            raise VecconvError(
+                f"{self.name}: row {row + 1}{key}: has NaN, infinity or a value beyond float32, "
+                f"which nothing can be learnt from; leave out such rows ({len(odd):,} in all)"
+            )
+        return taken
+
+
+def some(texts: Sequence[str]) -> str:
+    return ", ".join(map(show, texts[:3])) + ", ..." * (len(texts) > 3)
+
+
+def blocks(count: int) -> Iterator[slice]:
+    """So that float64 copies and hidden layers stay small."""
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS))
+
+
+def standardised(values: Array, centre: Array, rows: Array | None = None) -> tuple[Array, float]:
+    """Centred and divided by one number, returned too, that gives `rows` a mean square of 1."""
+    sample = values if rows is None else values[rows]
+    squares = sum(np.square(sample[b] - centre, dtype=float).sum() for b in blocks(len(sample)))
+    spread, scaled = float(np.sqrt(squares / sample.size)) or 1.0, np.empty_like(values)
+    for block in blocks(len(values)):
+        scaled[block] = (values[block] - centre) / spread
+    return scaled, spread
+
+
+@dataclass
+class Trainer:
+    model: learn.Layer
+    loss: Loss
+    optimiser: learn.Optimiser
+    batch_size: int
+    random: np.random.Generator
+    epochs: int = 0
+
+    def run_epoch(self, x: Array, y: Array, on_batch: Callable[[int], None] | None = None) -> None:
+        self.epochs += 1
+        with np.errstate(all="ignore"):
+            mean = learn.train_epoch(
+                self.model,
+                self.loss,
+                self.optimiser,
+                x,
+                y,
+                batch_size=self.batch_size,
+                seed=self.random,
+                on_batch=on_batch,
+            )
+            # That does not show the last step, which may be the only one. So one batch is
+            # measured again, by its share in the mean: a few outliers may be all in it.
+            batch = slice(self.batch_size)
+            after = self.measure(x[batch], y[batch]) * len(x[batch]) / len(x)
+        for loss in (mean, after):
+            if not loss < _DIVERGED:
+                raise VecconvError(
+                    f"training diverged: the loss reached {loss:.3g} in epoch {self.epochs}; "
+                    "pass a lower --learning-rate"
+                )
+
+    def measure(self, x: Array, y: Array) -> float:
+        with learn.no_grad():
+            losses = (self.loss(self.model(x[b]), y[b]).item() * len(x[b]) for b in blocks(len(x)))
+            return sum(losses) / len(x)

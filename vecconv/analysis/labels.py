@@ -1,0 +1,49 @@
+"""A file of keys and their labels."""
+
+from collections import Counter
+
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.core.options import Location, ReadOptions
+from vecconv.formats.two_columns import Entry, read_entries
+from vecconv.streams.inputs import input_name, open_source
+
+_HEADINGS = ("label", "labels", "class", "category", "tag", "target")
+
+
+def read_labels(location: Location, read: ReadOptions) -> dict[str, str]:
+    with open_source(location, Notes(input_name(location))) as source:
+        entries = [e._replace(value=e.value.strip()) for e in read_entries(source, read, "label")]
+    firsts: dict[str, Entry] = {}
+    for entry in _without_header(entries, source.notes):
+        if (first := firsts.setdefault(entry.key, entry)).value != entry.value:
+            raise source.error(
+                f"the key {show(entry.key)} has the label {show(entry.value)}, but "
+                f"{show(first.value)} on line {first.line}; each key takes one label, "
+                "and the key comes first",
+                f"line {entry.line}",
+            )
+    _warn_of_spellings(entries, source.notes)
+    return {key: entry.value for key, entry in firsts.items()}
+
+
+def _without_header(entries: list[Entry], notes: Notes) -> list[Entry]:
+    """A large vocabulary has "word" and "id" too, so it is the label that tells a header."""
+    line, key, label = entries[0]
+    if Counter(entry.value for entry in entries)[label] > 1:
+        return entries
+    if label.lower() not in _HEADINGS:
+        notes.warn(
+            f"line {line} ({show(key)}, {show(label)}) is taken for a header, as no other line "
+            "has that label"
+        )
+    return entries[1:]
+
+
+def _warn_of_spellings(entries: list[Entry], notes: Notes) -> None:
+    firsts: dict[str, str] = {}
+    for line, _, label in entries:
+        if (first := firsts.setdefault(label.casefold(), label)) != label:
+            example = f"line {line}: {show(label)} and {show(first)}"
+            notes.tally("labels that differ from another only in case, and are kept apart", example)
+    notes.flush()

@@ -1,0 +1,106 @@
+"""The ways to find a map. Each works on both sides less their means."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from vecconv import learn
+from vecconv.analysis.examples import Progress, Trainer, blocks, standardised
+from vecconv.analysis.map_pairs import Pairs
+from vecconv.core.analysis_options import FitOptions
+from vecconv.core.batch import Array
+from vecconv.numeric.space_map import SpaceMap
+
+# A direction with less of the largest variance than this holds only float32's rounding.
+_NEGLIGIBLE = 1e-12
+_MAX_EPOCHS = 200
+_PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 100
+_WATCHED_SHARE = 0.1
+
+
+def find_map(pairs: Pairs, options: FitOptions, epochs: int | None, progress: Progress) -> SpaceMap:
+    progress("solving", None)
+    if options.method == "procrustes":
+        return procrustes(pairs.x, pairs.y)
+    if not epochs:
+        return least_squares(pairs.x, pairs.y)
+    network = Network(pairs, options)
+    for _ in range(epochs):
+        network.run_epoch(progress, epochs)
+    return network.as_map()
+
+
+def procrustes(x: Array, y: Array) -> SpaceMap:
+    left, _, right = np.linalg.svd(_centred_product(x, y), full_matrices=False)
+    return SpaceMap(_mean(x), left @ right, _mean(y))
+
+
+def least_squares(x: Array, y: Array) -> SpaceMap:
+    """By the normal equations, in float64. Where the pairs leave a choice, the smallest weights."""
+    inverse = np.linalg.pinv(_centred_product(x, x), _NEGLIGIBLE, hermitian=True)
+    return SpaceMap(_mean(x), inverse @ _centred_product(x, y), _mean(y))
+
+
+def best_epochs(pairs: Pairs, options: FitOptions, progress: Progress) -> int:
+    """Train on most of the pairs, and watch the rest. 0 if the network only does harm."""
+    kept, watched = pairs.split(_WATCHED_SHARE, np.random.default_rng(options.seed))
+    if not len(watched):
+        return 0
+    network = Network(kept, options)
+    x, y = network.standardise(pairs.x[watched], pairs.y[watched])
+    patience = max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS * options.batch_size / len(kept)))
+    losses = [network.trainer.measure(x, y)]
+    while len(losses) <= min(_MAX_EPOCHS, int(np.argmin(losses)) + patience):
+        network.run_epoch(progress, None)
+        losses.append(network.trainer.measure(x, y))
+    return int(np.argmin(losses))
+
+
+class Network:
+    """A hidden layer that learns what least squares leaves over, starting from nothing."""
+
+    def __init__(self, pairs: Pairs, options: FitOptions) -> None:
+        self._affine = least_squares(pairs.x, pairs.y)
+        left_over = self._left_over(pairs.x, pairs.y)
+        self._x, self._x_spread = standardised(pairs.x, self._affine.centre)
+        self._y, self._y_spread = standardised(left_over, np.zeros(1))
+        (inputs, outputs), random = self._affine.dims, np.random.default_rng(options.seed)
+        self._hidden = learn.Linear(inputs, options.hidden, init=learn.kaiming, seed=random)
+        self._output = learn.Linear(options.hidden, outputs, init=lambda n, m, _: np.zeros((n, m)))
+        model = learn.Sequential(self._hidden, learn.ReLU(), self._output)
+        optimiser = learn.Adam(model.parameters(), options.learning_rate)
+        self.trainer = Trainer(model, learn.mse, optimiser, options.batch_size, random)
+
+    def run_epoch(self, progress: Progress, of: int | None) -> None:
+        stage = f"epoch {self.trainer.epochs + 1}" + (f" of {of}" if of else "")
+        self.trainer.run_epoch(self._x, self._y, lambda done: progress(stage, done / len(self._x)))
+
+    def standardise(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """Other pairs, as the network sees its own."""
+        inputs = ((x - self._affine.centre) / self._x_spread).astype(np.float32)
+        return inputs, self._left_over(x, y) / self._y_spread
+
+    def as_map(self) -> SpaceMap:
+        return replace(
+            self._affine,
+            bias=self._affine.bias + self._output.bias.data * self._y_spread,
+            hidden_weight=self._hidden.weight.data / self._x_spread,
+            hidden_bias=self._hidden.bias.data,
+            output_weight=self._output.weight.data * self._y_spread,
+        )
+
+    def _left_over(self, x: Array, y: Array) -> Array:
+        parts = [y[b] - self._affine.apply(x[b]) for b in blocks(len(x))]
+        return np.concatenate(parts, dtype=np.float32)
+
+
+def _mean(values: Array) -> Array:
+    return np.asarray(values.mean(axis=0, dtype=np.float64))
+
+
+def _centred_product(a: Array, b: Array) -> Array:
+    mean_a, mean_b, total = _mean(a), _mean(b), np.zeros((a.shape[1], b.shape[1]))
+    for block in blocks(len(a)):
+        total += (a[block] - mean_a).T @ (b[block] - mean_b)
+    return total

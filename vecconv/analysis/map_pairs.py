@@ -1,0 +1,98 @@
+"""Which row of one table is to become which row of another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from vecconv.analysis.examples import MIN_EXAMPLES, Examples
+from vecconv.core.batch import Array
+from vecconv.core.errors import VecconvError, counted, show
+from vecconv.core.notes import Notes
+from vecconv.core.options import Location, ReadOptions
+from vecconv.formats.two_columns import Entry, read_entries
+from vecconv.streams.inputs import input_name, open_source
+
+# A large vocabulary has these words too, so looking them up would not tell a header.
+_HEADERS = {("source", "target"), ("src", "dst"), ("src", "tgt"), ("from", "to"), ("old", "new")}
+
+
+@dataclass(frozen=True)
+class Pairs:
+    x: Array
+    y: Array
+    groups: Array
+    """Numbered from 0. Pairs with the same source row share one."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def split(self, share: float, random: np.random.Generator) -> tuple["Pairs", Array]:
+        """The pairs to learn from, and the places of the rest. No group is on both sides."""
+        count = int(self.groups.max()) + 1
+        held = min(max(1, round(count * share)), count - 1)
+        is_held = np.isin(self.groups, random.permutation(count)[:held])
+        kept = Pairs(self.x[~is_held], self.y[~is_held], _numbered(self.groups[~is_held]))
+        return kept, np.flatnonzero(is_held)
+
+
+@dataclass(frozen=True)
+class PairList:
+    entries: list[Entry]
+    notes: Notes
+
+
+def read_pair_list(location: Location, read: ReadOptions) -> PairList:
+    with open_source(location, Notes(input_name(location))) as source:
+        entries = read_entries(source, read, "target key")
+    has_header = (entries[0].key.lower(), entries[0].value.lower()) in _HEADERS
+    return PairList(entries[has_header:], source.notes)
+
+
+def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tuple[Pairs, str]:
+    """The pairs, and what they go by: "list", "key" or "row"."""
+    described = f"{source.describe_keys()}, and {target.describe_keys()}"
+    if listed is not None:
+        by, rows = "list", _listed_rows(source, target, listed)
+        what, remedy = f"usable source keys in {listed.notes.name}", described
+    elif source.has_keys and target.has_keys:
+        shared = (key for key in source.rows if key in target.rows)
+        by, rows = "key", [(source.rows[key], target.rows[key]) for key in shared]
+        what, remedy = "shared keys", f"{described}; --pairs can say which belong together"
+    else:
+        by, rows = "row", _same_rows(source, target)
+        what, remedy = "rows", f"give more of {source.name} and {target.name}"
+    sources, targets = [row for row, _ in rows], [row for _, row in rows]
+    if (count := len(set(sources))) < MIN_EXAMPLES:
+        raise VecconvError(
+            f"too few {what}: found {count}, and a fit needs at least {MIN_EXAMPLES}; {remedy}"
+        )
+    return Pairs(source.take(sources), target.take(targets), _numbered(sources)), by
+
+
+def _same_rows(source: Examples, target: Examples) -> list[tuple[int, int]]:
+    if len(source.vectors) != len(target.vectors):
+        keyless = target if source.has_keys else source
+        raise VecconvError(
+            f"{keyless.name} has no keys, so rows pair by position, but {source.name} has "
+            f"{counted(len(source.vectors), 'row')} and {target.name} has "
+            f"{len(target.vectors):,}; pass --keys-file or --pairs"
+        )
+    return [(row, row) for row in range(len(source.vectors))]
+
+
+def _listed_rows(source: Examples, target: Examples, listed: PairList) -> list[tuple[int, int]]:
+    rows = set()
+    for line, first, second in listed.entries:
+        if first in source.rows and second in target.rows:
+            rows.add((source.rows[first], target.rows[second]))
+        else:
+            table, key = (target, second) if first in source.rows else (source, first)
+            example = f"line {line}: {table.name} has no {show(key)}"
+            listed.notes.tally("pairs left out for an absent key", example)
+    listed.notes.flush()
+    return sorted(rows)
+
+
+def _numbered(values: Sequence[int] | Array) -> Array:
+    return np.unique(values, return_inverse=True)[1]

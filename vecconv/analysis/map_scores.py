@@ -1,0 +1,53 @@
+"""How well a map does on pairs that it was not fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vecconv.analysis.examples import blocks
+from vecconv.analysis.map_pairs import Pairs
+from vecconv.core.batch import Array
+from vecconv.numeric.search import cosine_neighbours, unit_rows
+from vecconv.numeric.space_map import SpaceMap
+
+MAX_QUERIES = 4096
+"""For precision, whose cost is queries times pairs. Its standard error is then below 0.008."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    mse: float
+    mean_cosine: float
+    """Of the vectors as they are."""
+    precision_at_1: float
+    """By cosine among the targets of all pairs, with the mean target taken from both."""
+    raw_precision_at_1: float
+    """The same without centring, as a plain cosine search has it."""
+
+
+def score(space_map: SpaceMap, pairs: Pairs, held: Array, centre: Array, seed: int) -> Scores:
+    squares = cosines = 0.0
+    for block in blocks(len(held)):
+        found, wanted = space_map.apply(pairs.x[held[block]]), pairs.y[held[block]]
+        squares += float(np.square(found - wanted).sum())
+        cosines += float(np.vecdot(unit_rows(found), unit_rows(wanted)).sum())
+    queries = np.random.default_rng(seed).permutation(held)[:MAX_QUERIES]
+    found, targets = space_map.apply(pairs.x[queries]), _target_numbers(pairs.y)
+    # A source with several targets may find any of them.
+    known = pairs.groups * len(pairs) + targets
+
+    def precision(origin: Array) -> float:
+        candidates = (pairs.y[block] - origin for block in blocks(len(pairs)))
+        nearest = cosine_neighbours(found - origin, candidates, 1)[:, 0]
+        right = np.isin(pairs.groups[queries] * len(pairs) + targets[nearest], known)
+        # A zero vector points nowhere.
+        return float(np.mean(right & (found != origin).any(axis=1)))
+
+    mse = squares / (len(held) * len(centre))
+    return Scores(mse, cosines / len(held), precision(centre), precision(np.zeros_like(centre)))
+
+
+def _target_numbers(targets: Array) -> Array:
+    """Equal rows get the same number, as no search could tell them apart."""
+    first: dict[int, int] = {}
+    return np.array([first.setdefault(hash(row.tobytes()), n) for n, row in enumerate(targets)])

@@ -1,0 +1,67 @@
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from vecconv.cli.flags import AsJson, with_flags
+from vecconv.cli.terminal import print_columns, print_json, say, stage_progress
+from vecconv.core.analysis_options import FitOptions
+from vecconv.core.errors import UsageError, counted
+from vecconv.core.options import SharedReadOptions
+
+if TYPE_CHECKING:
+    from vecconv.analysis.map_fitting import FitReport
+    from vecconv.analysis.map_scores import Scores
+
+
+@with_flags
+def fit(
+    source: Annotated[str, typer.Argument(metavar="SRC", help="A table of the space to leave.")],
+    target: Annotated[str, typer.Argument(metavar="DST", help="A table of the space to reach.")],
+    location: Annotated[str, typer.Argument(metavar="MAP", help="The safetensors file to write.")],
+    source_format: Annotated[
+        str | None, typer.Option("--source-format", metavar="FORMAT", help="Default: by content.")
+    ] = None,
+    target_format: Annotated[
+        str | None, typer.Option("--target-format", metavar="FORMAT", help="Default: by content.")
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    options: FitOptions,
+    read: SharedReadOptions,
+) -> None:
+    """Learn a map from one embedding space to another, for convert --map."""
+    from vecconv.analysis.map_fitting import run_fit
+
+    if location in ("-", "/dev/stdout"):
+        raise UsageError("stdout is for the scores; name a file for the map")
+    inputs, formats = (source, target), (source_format, target_format)
+    with stage_progress() as progress:
+        report = run_fit(inputs, formats, location, read, options, progress)
+    if as_json:
+        print_json(asdict(report))
+    else:
+        measures = "MSE", "mean cosine", "precision@1", "raw precision@1"
+        print_columns(
+            [
+                (f"{report.held_out:,} held out", *measures),
+                (report.method, *_cells(report.scores)),
+                ("baseline (mean)", *_cells(report.baseline)),
+            ]
+        )
+    say(_summary(report))
+
+
+def _cells(scores: "Scores") -> list[str]:
+    shares = scores.mean_cosine, scores.precision_at_1, scores.raw_precision_at_1
+    return [f"{scores.mse:#.4g}", *(f"{share:.4f}" for share in shares)]
+
+
+def _summary(report: "FitReport") -> str:
+    summary = (
+        f"wrote {report.map}: {report.method} from {report.dim[0]} to {report.dim[1]} values, "
+        f"fitted on all {counted(report.pairs, 'pair')} by {report.paired_by}"
+    )
+    if report.epochs == 0:
+        return f"{summary}; no network improved on least squares, so the map is linear"
+    return f"{summary} for {counted(report.epochs, 'epoch')}" if report.epochs else summary

@@ -1,0 +1,44 @@
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from vecconv.cli.flags import AsJson, SourceFormat, with_flags
+from vecconv.cli.terminal import print_columns, print_json, say, stage_progress
+from vecconv.core.analysis_options import ProbeOptions
+from vecconv.core.errors import counted, show
+from vecconv.core.options import SharedReadOptions
+
+
+@with_flags
+def probe(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables to compare.")],
+    labels: Annotated[str, typer.Argument(metavar="LABELS", help="Lines of key, TAB, label.")],
+    source_format: SourceFormat = None,
+    as_json: AsJson = False,
+    *,
+    options: ProbeOptions,
+    read: SharedReadOptions,
+) -> None:
+    """Train a classifier on each table, and compare their accuracy on the same held-out keys."""
+    from vecconv.analysis.probing import run_probe
+
+    with stage_progress() as progress:
+        report = run_probe(files, source_format, labels, read, options, progress)
+    if as_json:
+        print_json(asdict(report))
+        return
+    rows = [
+        (f.file, str(f.dim), f"{f.accuracy:.4f}", f"{f.standard_error:.4f}") for f in report.files
+    ]
+    baseline = (
+        f"baseline (majority: {show(report.majority_label)})",
+        "",
+        f"{report.baseline:.4f}",
+        "",
+    )
+    print_columns([("file", "dim", "accuracy", "standard error"), *rows, baseline])
+    say(
+        f"{counted(report.keys, 'key')} with {counted(report.classes, 'label')}, "
+        f"{report.held_out:,} held out"
+    )
