@@ -104,15 +104,11 @@ class Trainer:
             # That does not show the last step, which may be the only one. So one batch is
             # measured again, by its share in the mean: a few outliers may be all in it.
             batch = slice(self.batch_size)
-            after = self.measure(x[batch], y[batch]) * len(x[batch]) / len(x)
+            with learn.no_grad():
+                after = self.loss(self.model(x[batch]), y[batch]).item() * len(x[batch]) / len(x)
         for loss in (mean, after):
             if not loss < _DIVERGED:
                 raise VecconvError(
                     f"training diverged: the loss reached {loss:.3g} in epoch {self.epochs}; "
                     "pass a lower --learning-rate"
                 )
-
-    def measure(self, x: Array, y: Array) -> float:
-        with learn.no_grad():
-            losses = (self.loss(self.model(x[b]), y[b]).item() * len(x[b]) for b in blocks(len(x)))
-            return sum(losses) / len(x)

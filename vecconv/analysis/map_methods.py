@@ -43,18 +43,21 @@ def least_squares(x: Array, y: Array) -> SpaceMap:
 
 
 def best_epochs(pairs: Pairs, options: FitOptions, progress: Progress) -> int:
-    """Train on most of the pairs, and watch the rest. 0 if the network only does harm."""
+    """Train on most of the pairs, and watch the rest. 0 if no network clearly helps."""
     kept, watched = pairs.split(_WATCHED_SHARE, np.random.default_rng(options.seed))
-    if not len(watched):
+    if len(watched) < 2:
         return 0
     network = Network(kept, options)
     x, y = network.standardise(pairs.x[watched], pairs.y[watched])
     patience = max(_PATIENCE_EPOCHS, math.ceil(_PATIENCE_STEPS * options.batch_size / len(kept)))
-    losses = [network.trainer.measure(x, y)]
-    while len(losses) <= min(_MAX_EPOCHS, int(np.argmin(losses)) + patience):
+    before = network.errors(x, y)
+    best, gains = 0, np.zeros_like(before)
+    while network.trainer.epochs < min(_MAX_EPOCHS, best + patience):
         network.run_epoch(progress, None)
-        losses.append(network.trainer.measure(x, y))
-    return int(np.argmin(losses))
+        if (now := before - network.errors(x, y)).mean() > gains.mean():
+            best, gains = network.trainer.epochs, now
+    # The best of many tries gains a little by luck alone.
+    return best if gains.mean() > 2 * gains.std() / math.sqrt(len(gains)) else 0
 
 
 class Network:
@@ -80,6 +83,11 @@ class Network:
         """Other pairs, as the network sees its own."""
         inputs = ((x - self._affine.centre) / self._x_spread).astype(np.float32)
         return inputs, self._left_over(x, y) / self._y_spread
+
+    def errors(self, x: Array, y: Array) -> Array:
+        """The squared error of each standardised pair."""
+        misses = (self.trainer.model.predict(x[b]) - y[b] for b in blocks(len(x)))
+        return np.concatenate([np.square(miss, dtype=float).sum(axis=1) for miss in misses])
 
     def as_map(self) -> SpaceMap:
         return replace(

@@ -94,7 +94,8 @@ def stage_progress() -> Iterator[Callable[[str, float | None], None]]:
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        shown = bar.tasks[bar.add_task("", total=None)]
+        bar.add_task("", total=None)
+        (shown,) = bar.tasks
 
         def report(stage: str, share: float | None) -> None:
             # `update` cannot take a total away, and would stop the clock at each stage's end.
