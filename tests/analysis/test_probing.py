@@ -59,6 +59,8 @@ def test_all_files_get_one_split_whatever_their_order(table, file):
         CLEAN.replace("\t", ", "),
         CLEAN.replace("\t", ";").rstrip(),
         '"' + CLEAN.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\t", "\t\t"),
         gzip.compress(CLEAN.encode()),
     ],
 )
@@ -70,6 +72,10 @@ def test_labels_as_people_save_them(file, content):
 def test_keys_between_tabs_are_literal(file):
     keys = ['"', ",", "#", " a", '"b"', "c;d"]
     assert list(read_labels(file("".join(f"{k}\tx\n" for k in keys)), ReadOptions())) == keys
+
+
+def test_labels_that_look_the_same_are_one(file):
+    assert read_labels(file("a\t\xe9\nb\te\u0301\n"), ReadOptions()) == {"a": "é", "b": "é"}
 
 
 def test_what_is_doubtful_in_labels_is_said(file):
@@ -86,7 +92,7 @@ def test_what_is_doubtful_in_labels_is_said(file):
         (CLEAN + "ash\t\n", "line 5: expected a key, a TAB and a label, found 1 cell"),
         (CLEAN + "ash\ttree\t3\n", "line 5: expected a key, a TAB and a label, found 3 cells"),
         (CLEAN + "oak\twood\n", "line 5: the key 'oak' has the label 'wood', but 'tree' on line 1"),
-        (CLEAN.replace("\n", "\r"), "CR alone"),
+        ("".join(" " + line for line in LINES), "its '词0' differs in spacing"),
         (CLEAN.encode("utf-16"), "--encoding"),
         (CLEAN, "too few shared keys: found 0"),
         ("".join(f"{key}\tsame\n" for key in KEYS), "found 1 label ('same') for 300 keys"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 
@@ -46,6 +47,18 @@ class Examples:
         if not self.has_keys:
             return f"{self.name} has no keys, so its rows go by number (see --keys-file)"
         return f"{self.name} has {counted(len(self.rows), 'key')} ({some(self._keys)})"
+
+    def near_miss(self, key: str) -> str:
+        """For an absent key, a remark if the table has one that looks like it."""
+        for difference, other in (
+            ("spacing", " ".join(key.split())),
+            ("case", key.lower()),
+            ("Unicode form", normalize("NFC", key)),
+            ("Unicode form", normalize("NFD", key)),
+        ):
+            if other in self.rows:
+                return f"; its {show(other)} differs in {difference}"
+        return ""
 
     def take(self, rows: Sequence[int]) -> Array:
         """In float32, and all finite."""

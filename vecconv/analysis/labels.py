@@ -1,6 +1,7 @@
 """A file of keys and their labels."""
 
 from collections import Counter
+from unicodedata import normalize
 
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
@@ -13,7 +14,9 @@ _HEADINGS = ("label", "labels", "class", "category", "tag", "target")
 
 def read_labels(location: Location, read: ReadOptions) -> dict[str, str]:
     with open_source(location, Notes(input_name(location))) as source:
-        entries = [e._replace(value=e.value.strip()) for e in read_entries(source, read, "label")]
+        entries = read_entries(source, read, "label")
+    # Labels that look the same are one class.
+    entries = [entry._replace(value=normalize("NFC", entry.value.strip())) for entry in entries]
     firsts: dict[str, Entry] = {}
     for entry in _without_header(entries, source.notes):
         if (first := firsts.setdefault(entry.key, entry)).value != entry.value:

@@ -54,7 +54,10 @@ def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tupl
     described = f"{source.describe_keys()}, and {target.describe_keys()}"
     if listed is not None:
         by, rows = "list", _listed_rows(source, target, listed)
-        what, remedy = f"usable source keys in {listed.notes.name}", described
+        what, remedy = (
+            f"usable source keys in {listed.notes.name}",
+            f"{described}; source keys come first",
+        )
     elif source.has_keys and target.has_keys:
         shared = (key for key in source.rows if key in target.rows)
         by, rows = "key", [(source.rows[key], target.rows[key]) for key in shared]
@@ -88,7 +91,7 @@ def _listed_rows(source: Examples, target: Examples, listed: PairList) -> list[t
             rows.add((source.rows[first], target.rows[second]))
         else:
             table, key = (target, second) if first in source.rows else (source, first)
-            example = f"line {line}: {table.name} has no {show(key)}"
+            example = f"line {line}: {table.name} has no {show(key)}{table.near_miss(key)}"
             listed.notes.tally("pairs left out for an absent key", example)
     listed.notes.flush()
     return sorted(rows)

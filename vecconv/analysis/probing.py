@@ -106,8 +106,9 @@ def run_probe(
 def _labelled_rows(table: Examples, keys: list[str], notes: Notes) -> tuple[list[str], Array]:
     found = [key for key in keys if key in table.rows]
     absent = [key for key in keys if key not in table.rows]
+    examples = some(absent) + table.near_miss(absent[0]) if absent else ""
     if len(found) < MIN_EXAMPLES:
-        lacks = f", and lacks {some(absent)}" if absent else ""
+        lacks = f", and lacks {examples}" if absent else ""
         raise VecconvError(
             f"{notes.name}: too few shared keys: found {len(found)} with a label and a vector in "
             f"every table, and a probe needs {MIN_EXAMPLES}; {table.describe_keys()}{lacks}"
@@ -115,7 +116,7 @@ def _labelled_rows(table: Examples, keys: list[str], notes: Notes) -> tuple[list
     if absent:
         notes.warn(
             f"{table.name} lacks {len(absent):,} of the {counted(len(keys), 'key')} "
-            f"({some(absent)}); they are left out for every table"
+            f"({examples}); they are left out for every table"
         )
     return found, table.take([table.rows[key] for key in found])
 

@@ -23,7 +23,8 @@ class Entry(NamedTuple):
 
 def read_entries(source: Source, options: ReadOptions, second: str) -> list[Entry]:
     """`second` names the second column in messages. A header is the caller's to recognise."""
-    numbered = enumerate(read_lines(source, options), 1)
+    # Some spreadsheets end lines with CR alone.
+    numbered = enumerate((p for line in read_lines(source, options) for p in line.split("\r")), 1)
     lines = [(number, line) for number, line in numbered if line.strip(" \t")]
     split = _splitter([line for _, line in lines[:_SAMPLE_LINES]])
     entries = []
@@ -49,7 +50,7 @@ def _splitter(sample: list[str]) -> Splitter:
         partial(_csv_cells, "\t") if quoted else lambda line: line.split("\t"),
         partial(_csv_cells, ";"),
         partial(_csv_cells, ","),
-        lambda line: list(filter(None, line.split(" "))),
+        lambda line: line.split(" "),
     ]
     for split in ways:
         widths = [width for line in sample if (width := len(_cells(split, line)))]
@@ -66,7 +67,7 @@ def _csv_cells(delimiter: str, line: str) -> list[str]:
 
 
 def _cells(split: Splitter, line: str) -> list[str]:
-    cells = split(line)
+    cells = list(filter(None, split(line)))
     while cells and not cells[-1].strip(" "):
         cells.pop()
     return cells
@@ -75,6 +76,4 @@ def _cells(split: Splitter, line: str) -> list[str]:
 def _described(cells: list[str], line: str) -> str:
     if "\0" in line:
         return "NUL bytes; save it as UTF-8 text, or name its encoding with --encoding"
-    if "\r" in line:
-        return "lines that end in CR alone; save it with LF or CRLF"
     return f"{counted(len(cells), 'cell')}: {show(line)}; correct or remove the line"
