@@ -89,6 +89,7 @@ def test_what_is_doubtful_in_labels_is_said(file):
     ("content", "cause"),
     [
         ("\n", "is empty"),
+        ("new york\t\nsan jose\t\n", "line 1: expected a key, a TAB and a label, found 1 cell"),
         (CLEAN + "ash\t\n", "line 5: expected a key, a TAB and a label, found 1 cell"),
         (CLEAN + "ash\ttree\t3\n", "line 5: expected a key, a TAB and a label, found 3 cells"),
         (CLEAN + "oak\twood\n", "line 5: the key 'oak' has the label 'wood', but 'tree' on line 1"),

@@ -26,7 +26,7 @@ class DiffOptions(Options):
 class FitOptions(Options):
     method: str = option(
         "linear",
-        "A rotation, least squares (the default), or least squares plus a neural network.",
+        "A rotation, least squares, or least squares plus a neural network.",
         choices=("procrustes", "linear", "mlp"),
     )
     pairs: Location | None = option(

@@ -53,8 +53,7 @@ def _splitter(sample: list[str]) -> Splitter:
         lambda line: line.split(" "),
     ]
     for split in ways:
-        widths = [width for line in sample if (width := len(_cells(split, line)))]
-        if 2 * sum(width > 1 for width in widths) > len(widths):
+        if 2 * sum(len(split(line)) > 1 for line in sample) > len(sample):
             return split
     return ways[0]
 
