@@ -101,3 +101,15 @@ def test_row_numbers_cannot_be_keys(tmp_path):
 
 def test_the_output_may_not_lie_in_the_input(places):
     assert "is in the input folder" in refusal(convert, (places[0], f"{places[0]}/out/"))
+
+
+def test_a_new_map_is_a_new_option_and_is_never_an_output(places, tmp_path):
+    map, other = tmp_path / "map.safetensors", tmp_path / "other.vec"
+    for factor in (2, 3):
+        vecconv.save(other, factor * VECTORS, KEYS, overwrite=True)
+        vecconv.fit(places[0], other, map, overwrite=True)
+        assert convert(places, map=map, resume=True).resumed == 0
+        assert vecconv.diff(places[1], other, tolerance=1e-5).equal
+    assert "an input too" in refusal(vecconv.convert, other, map, map=map, overwrite=True)
+    shard = places[0] / "part-00000.vec.gz"
+    assert "an input too" in refusal(vecconv.fit, places[0], other, shard, overwrite=True)

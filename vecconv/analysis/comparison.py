@@ -9,7 +9,7 @@ import numpy as np
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError
-from vecconv.core.options import Location, SharedReadOptions, refuse_unknown
+from vecconv.core.options import Inputs, SharedReadOptions, refuse_unknown
 from vecconv.numeric.search import cosine_neighbours, unit_rows
 from vecconv.pipeline.matching import Matched, Matching
 from vecconv.pipeline.reading import open_input
@@ -43,8 +43,8 @@ class Comparison:
 
 
 def diff(
-    a: Location,
-    b: Location,
+    a: Inputs,
+    b: Inputs,
     *,
     a_format: str | None = None,
     b_format: str | None = None,
@@ -57,7 +57,7 @@ def diff(
 
 
 def run_diff(
-    inputs: tuple[Location, Location],
+    inputs: tuple[Inputs, Inputs],
     formats: tuple[str | None, str | None],
     read: SharedReadOptions,
     options: DiffOptions,

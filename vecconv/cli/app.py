@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import vecconv
-from vecconv.cli import bench, convert, diff, formats, get, inspect, similar
+from vecconv.cli import bench, convert, diff, fit, formats, get, inspect, probe, similar
 
 app = typer.Typer(
     add_completion=False,
@@ -19,6 +19,8 @@ app.command()(inspect.inspect)
 app.command()(diff.diff)
 app.command()(get.get)
 app.command()(similar.similar)
+app.command()(fit.fit)
+app.command()(probe.probe)
 app.command()(bench.bench)
 app.command()(formats.formats)
 

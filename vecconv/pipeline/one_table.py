@@ -45,7 +45,9 @@ def run_conversion(
     notes = notes or Notes(target.name)
     found = find_input(source, source_format, read, notes)
     files = locations_of(found)
-    if [*files, read.keys_file, step_options.select_file].count(STANDARD_STREAM) > 1:
+    if [*files, read.keys_file, step_options.select_file, step_options.map].count(
+        STANDARD_STREAM
+    ) > 1:
         raise UsageError("stdin can be only one of the inputs")
     steps = plan_steps(step_options, read, target, notes)
     inputs = *files, read.keys_file, *(keys for file in files for keys in key_files_beside(file))
@@ -83,7 +85,7 @@ def run_conversion(
 
 def plan_steps(options: StepOptions, read: ReadOptions, target: Target, notes: Notes) -> Steps:
     target.refuse_dtype(read.dtype)
-    target.refuse_to_replace(options.select_file, also=options.missing_out)
+    target.refuse_to_replace(options.select_file, options.map, also=options.missing_out)
     overwrite, keeps_scales = target.options.overwrite, target.format.holds_scales
     return Steps(options, read, notes, overwrite, target.scratch, keeps_scales)
 

@@ -39,6 +39,8 @@ def convert_each(
     started, notes = time.perf_counter(), Notes(target.name)
     read = replace(read, dtype=requested_dtype(read.dtype))
     _refuse_whole_table_options(read, steps)
+    if steps.map is not None and is_stream(steps.map):
+        raise UsageError("each worker reads --map for itself, so it cannot be a stream")
     plan_steps(steps, read, target, notes)
     shards = _find_shards(inputs, source_format, read, notes)
     names = _output_names(shards.files, target)
@@ -50,6 +52,7 @@ def convert_each(
     workers = min(options.workers or cores, len(names))
     spare = 1 if options.workers or options.scheduler else cores // workers
     read, folder = replace(read, threads=read.threads or spare), absolute(target.location)
+    steps = replace(steps, map=steps.map and absolute(steps.map))
     # A retry must be free to replace what the first try left.
     each = replace(target, options=replace(target.options, overwrite=True, suffix=None))
     jobs = [

@@ -90,7 +90,13 @@ def _origin(job: ShardJob) -> str | None:
     write = replace(job.target.options, overwrite=False)
     formats = job.source_format, job.target.format.name
     options = map(asdict, (replace(job.read, threads=None), job.steps, write))
-    facts = [shown(job.source), versions, formats, *options]
+    facts = [
+        shown(job.source),
+        versions,
+        job.steps.map and _versions(job.steps.map),
+        formats,
+        *options,
+    ]
     return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
 
 
