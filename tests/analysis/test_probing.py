@@ -61,7 +61,7 @@ def test_all_files_get_one_split_whatever_their_order(table, file):
         '"' + CLEAN.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\t", "\t\t"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_labels_as_people_save_them(file, content):

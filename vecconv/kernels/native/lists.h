@@ -15,7 +15,7 @@ namespace vecconv {
 
 // Looks at bytes, so that the values need not be aligned.
 template <class T>
-bool all_finite(const void* values, size_t count) {
+bool all_finite_plain(const void* values, size_t count) {
     constexpr uint32_t kExponent = sizeof(T) == 4 ? 0x7F800000 : 0x7FF00000;
     const char* const top_words = static_cast<const char*>(values) + sizeof(T) - 4;
     uint32_t carries = 0;
@@ -25,6 +25,22 @@ bool all_finite(const void* values, size_t count) {
         carries |= (word & kExponent) + (kExponent & (0 - kExponent));
     }
     return !(carries >> 31);
+}
+
+#ifdef VECCONV_X86
+// The same loop, which the compiler may now widen.
+template <class T>
+[[gnu::flatten]] VECCONV_AVX2 bool all_finite_avx2(const void* values, size_t count) {
+    return all_finite_plain<T>(values, count);
+}
+#endif
+
+template <class T>
+bool all_finite(const void* values, size_t count) {
+#ifdef VECCONV_X86
+    if (level != kPlain) return all_finite_avx2<T>(values, count);
+#endif
+    return all_finite_plain<T>(values, count);
 }
 
 // Parses lists of `count` numbers that lie in a buffer ending at `buffer_end`.
