@@ -21,11 +21,12 @@ import vecconv
 
 # The system's count for a child would include the workers that it started.
 COMMAND = """
-import sys
-from vecconv.bench.child import peak_bytes
-from vecconv.cli.main import run
-assert run(sys.argv[1:]) == 0
-print(peak_bytes())
+from vecconv.cli.main import main
+try:
+    main()
+finally:
+    from vecconv.bench.child import peak_bytes
+    print(peak_bytes())
 """
 
 

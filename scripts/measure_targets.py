@@ -7,12 +7,16 @@ Files that DIR lacks are generated. The exit status is 1 if a target is missed.
 
 import argparse
 import json
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 import vecconv
 from vecconv.bench import article, datasets, report
@@ -24,6 +28,7 @@ from vecconv.bench.results import Cell, Row, speedup
 from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
+from vecconv.core.options import ReadOptions
 from vecconv.pipeline.conversion import convert
 from vecconv.pipeline.saving import save
 
@@ -59,6 +64,29 @@ TARGETS = (
         4,
     ),
 )
+
+
+def _move_bytes(subject: Subject) -> None:
+    """What any loader must do: read the file, and take the matrix's memory from the system."""
+    matrix = np.empty((subject.rows or 0, subject.dim or 0), np.float32)
+    workers = ReadOptions().workers
+
+    def share(number: int) -> None:
+        buffer = bytearray(2 * MIB)
+        with subject.path.open("rb", buffering=0) as file:
+            for offset in range(number * len(buffer), subject.size, workers * len(buffer)):
+                os.preadv(file.fileno(), [buffer], offset)
+        np.array_split(matrix, workers)[number].fill(1)
+
+    with ThreadPoolExecutor(workers) as pool:
+        list(pool.map(share, range(workers)))
+
+
+def _nothing_to_check(result: None, subject: Subject) -> None:
+    return None
+
+
+FLOOR = ours("floor", returns="nothing", run=_move_bytes, check=_nothing_to_check)
 
 
 def _fresh(scratch: Path, name: str) -> Path:
@@ -142,7 +170,7 @@ def _measure_all(
             for loader in loaders_for(subject, with_peers=True)
             if not only_targets or (subject.format, loader.name) in needed
         ]
-        row = measure(subject, loaders, settings, say_run)
+        row = measure(subject, [*loaders, FLOOR], settings, say_run)
         # Apart from the loaders, which the system's writing to disk would slow.
         writers = [w for w in _writers(scratch) if (subject.format, w.name) in needed]
         written = measure(subject, writers, settings, say_run)
@@ -155,6 +183,7 @@ def _speeds(rows: dict[str, Row]) -> tuple[Grid, list[dict[str, Any]]]:
     lines, data = [], []
     for target in TARGETS:
         mine, peer = (rows[format].cells.get(name) for format, name in (target.ours, target.peer))
+        floor = rows[target.ours[0]].cells["floor"] if target.ours[1] == "vecconv" else None
         ratio = speedup(peer, mine)
         met = ratio is not None and ratio.value >= target.reach
         lines.append(
@@ -163,6 +192,7 @@ def _speeds(rows: dict[str, Row]) -> tuple[Grid, list[dict[str, Any]]]:
                 Text(target.peer_label),
                 report.time_text(peer),
                 report.time_text(mine),
+                report.time_text(floor),
                 report.ratio_text(ratio),
                 Text(f"{target.reach:g}x"),
                 Text("yes" if met else "no"),
@@ -178,7 +208,7 @@ def _speeds(rows: dict[str, Row]) -> tuple[Grid, list[dict[str, Any]]]:
                 "met": met,
             }
         )
-    headings = ("job", "peer", "its time", "vecconv", "speed-up", "target", "met")
+    headings = ("job", "peer", "its time", "vecconv", "no parsing", "speed-up", "target", "met")
     return Grid(headings, lines, labels=2), data
 
 
@@ -235,10 +265,10 @@ def main() -> int:
 
     grids, machine = [speed_grid, peak_grid], describe_machine()
     if not given.only_targets:
-        writing = {writer.name for writer in _writers(given.folder)}
+        extra = {loader.name for loader in (FLOOR, *_writers(given.folder))}
         grids += report.grids(
             [
-                replace(row, cells={n: c for n, c in row.cells.items() if n not in writing})
+                replace(row, cells={n: c for n, c in row.cells.items() if n not in extra})
                 for row in rows.values()
             ]
         )

@@ -59,6 +59,8 @@ def main() -> None:
     # Exiting by exception lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    # NumPy's idle BLAS threads would spin on the other cores for the first tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
     # Imports make many objects and no garbage; collecting among them is a tenth of a short run.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])

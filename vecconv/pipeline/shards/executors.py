@@ -29,7 +29,8 @@ def on_processes(jobs: list[ShardJob], workers: int) -> Outcomes:
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_leave_ctrl_c_to_the_parent)
+    blas = {"OMP_NUM_THREADS": str(jobs[0].read.workers)}
+    pool = ProcessPoolExecutor(workers, initializer=_leave_ctrl_c_to_the_parent, env=blas)
     try:
         numbers = {pool.submit(convert_shard, job): number for number, job in enumerate(jobs)}
         for future in as_completed(numbers):
