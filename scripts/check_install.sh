@@ -18,7 +18,7 @@ main_job() {
     env/bin/vecconv --version | grep "$1"
     env/bin/vecconv convert formats/vocal.vec.200 out.bin --force --verify
     env/bin/vecconv diff formats/vocal.vec.200 out.bin >/dev/null
-    env/bin/vecconv inspect out.bin | grep -q packed
+    env/bin/vecconv inspect out.bin | grep packed >/dev/null
     env/bin/vecconv convert formats/vocal.vec.200 parts/ --to npy --shard-rows 100 --force
     env/bin/vecconv convert parts each/ --to vecl --workers 2 --force
 }

@@ -46,6 +46,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name in ("learn", "plugin"):
+            return import_module(f"vecconv.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'vecconv' has no attribute {name!r}")
         return getattr(import_module(f"vecconv.{_HOMES[name]}"), name)

@@ -7,7 +7,14 @@
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #define VECCONV_X86 1
+// GCC 12 warns of the values that its own AVX-512 header leaves undefined on purpose.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 #include <immintrin.h>
+#pragma GCC diagnostic pop
 #define VECCONV_AVX2 __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt")))
 #define VECCONV_AVX512 \
     __attribute__((target("avx2,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")))
