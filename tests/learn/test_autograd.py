@@ -2,6 +2,7 @@ import subprocess
 import sys
 import weakref
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -154,3 +155,20 @@ def test_refusals():
 def test_other_commands_do_not_import_it():
     code = "import sys, vecconv.cli.app; vecconv.convert; sys.exit('vecconv.learn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_narrow_floats_are_widened(dtype):
+    mean = Tensor(np.ones(70_000, dtype)).mean()
+    assert (mean.item(), mean.data.dtype) == (1, np.float32)
+    assert mse(np.array([256], dtype), [0]).item() == 65536
+
+
+@pytest.mark.parametrize("data", [None, [1j], "1", Tensor(1)])
+def test_only_real_numbers_make_a_tensor(data):
+    assert "real numbers" in refusal(Tensor, data)
+
+
+def test_odd_operands():
+    assert "real numbers" in refusal(lambda: Tensor(1) + None)
+    assert "a number as the power" in refusal(lambda: Tensor(MATRIX) ** MATRIX)

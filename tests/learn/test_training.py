@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
+from tests.support import refusal
 from vecconv import learn
 
 GRADIENTS = np.array([[0.5, -2.0, 1e-8], [0.25, 1.0, 1e-8], [-1.0, 0.0, 0.0]])
@@ -83,3 +84,51 @@ def test_a_perceptron_reads_digits():
             model, learn.cross_entropy, optimiser, x[kept], digits[kept], batch_size=64, seed=random
         )
     assert np.mean(model.predict(x[held]).argmax(axis=1) == digits[held]) > 0.95
+
+
+def test_a_subclass_has_the_parameters_of_its_attributes():
+    class Scaled(learn.Layer):
+        def __init__(self):
+            self.inner = learn.Linear(1, 1, seed=0)
+            self.more = {"scales": [learn.Tensor(1.0, requires_grad=True), learn.Tensor(1.0)]}
+
+        def forward(self, x):
+            return self.inner(x) * self.more["scales"][0]
+
+    model = Scaled()
+    assert model.parameters() == [model.inner.weight, model.inner.bias, model.more["scales"][0]]
+    optimiser = learn.SGD(model.parameters(), 0.05)
+    for _ in range(400):
+        learn.train_epoch(model, learn.mse, optimiser, [[0], [1]], [[1], [3]], seed=0)
+    assert model.predict([[2]]).item() == pytest.approx(5, abs=1e-3)
+
+
+def test_a_graph_from_before_a_step_is_refused():
+    weight = learn.Tensor(3.0, requires_grad=True)
+    first, second = weight * weight, weight * weight
+    first.backward()
+    learn.SGD([weight], 0.1).step()
+    assert "call backward first" in refusal(second.backward)
+    assert weight.grad == 6
+
+
+def test_a_frozen_parameter_stays():
+    weight = learn.Tensor(3.0, requires_grad=True)
+    optimiser = learn.Momentum([weight], 0.25)
+    (weight * weight).backward()
+    optimiser.step()
+    weight.requires_grad = False
+    optimiser.zero_grad()
+    optimiser.step()
+    assert weight.item() == 1.5
+
+
+def test_what_could_not_learn_is_refused():
+    parameters = learn.Linear(1, 1).parameters()
+    assert "given none" in refusal(learn.SGD, [learn.Tensor(1.0)])
+    assert "learning_rate" in refusal(learn.SGD, parameters, -1)
+    assert "momentum" in refusal(learn.Momentum, parameters, momentum=1)
+    assert "betas" in refusal(learn.Adam, parameters, betas=(0.9, 1))
+    assert "float16" in refusal(learn.Linear, 1, 1, dtype=np.float16)
+    assert "(2, 1)" in refusal(learn.Linear, 2, 1, init=lambda n, m, _: np.zeros((m, n)))
+    assert "a layer as each" in refusal(learn.Sequential, learn.ReLU)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ Edge = tuple["Tensor", Callable[[Array], Any]]
 Axes = int | tuple[int, ...] | None
 
 _recording = ContextVar("recording", default=True)
+_clock = count()
 
 
 @contextmanager
@@ -31,13 +33,13 @@ class Tensor:
     __array_ufunc__ = None  # so that `array + tensor` comes to __radd__
 
     def __init__(self, data: Any, requires_grad: bool = False) -> None:
-        """An array of floats is shared, not copied; anything else becomes float64."""
-        array = np.asarray(data)
-        self.data: Array = array if array.dtype.kind == "f" else array.astype(np.float64)
+        """An array of float32 or float64 is shared, not copied."""
+        self.data: Array = _floats(data)
         self.requires_grad = requires_grad
         self.grad: Array | None = None
         """Kept only for tensors that the user made, not for results."""
         self._edges: list[Edge] | None = []  # None once `backward` has freed them
+        self._changed_at = next(_clock)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -95,6 +97,8 @@ class Tensor:
         return result(a @ b, (self, lambda g: g @ b.mT), (other, lambda g: a.mT @ g))
 
     def __pow__(self, power: float) -> "Tensor":
+        if isinstance(power, Tensor) or np.ndim(power):
+            raise UsageError(f"** needs a number as the power, found {type(power).__name__}")
         x = self.data
         return result(x**power, (self, lambda g: g * power * x ** (power - 1 if power else 0)))
 
@@ -147,7 +151,27 @@ class Tensor:
 
     def _operand(self, other: Any) -> "Tensor":
         # A constant takes this tensor's type, or one Python float would widen a float32 model.
-        return other if isinstance(other, Tensor) else Tensor(np.asarray(other, self.data.dtype))
+        if isinstance(other, Tensor):
+            return other
+        return Tensor(_floats(other).astype(self.data.dtype, copy=False))
+
+
+def _floats(data: Any) -> Array:
+    """Narrow floats are widened: in float16 a sum overflows and Adam's epsilon is 0."""
+    array = np.asarray(data)
+    if array.dtype in (np.float32, np.float64):
+        return array
+    if not np.can_cast(array.dtype, np.float64, "same_kind"):
+        found = f"{type(data).__name__} ({array.dtype})"
+        raise UsageError(f"a tensor needs real numbers or an array of them, found {found}")
+    is_narrow = array.dtype.kind not in "iub" and array.itemsize <= 4
+    return array.astype(np.float32 if is_narrow else np.float64)
+
+
+def subtract_in_place(tensor: Tensor, change: Array) -> None:
+    """Graphs share the array, so this leaves a mark by which `backward` refuses older ones."""
+    tensor.data -= change
+    tensor._changed_at = next(_clock)
 
 
 def as_tensor(value: Any) -> Tensor:
@@ -173,6 +197,8 @@ def _operands_first(root: Tensor) -> list[Tensor]:
         elif node not in seen:
             if node._edges is None:
                 raise UsageError("an earlier backward freed this graph; compute the value again")
+            if any(operand._changed_at > node._changed_at for operand, _ in node._edges):
+                raise UsageError("a step has changed this value's parameters; call backward first")
             seen.add(node)
             stack += [(node, True), *((operand, False) for operand, _ in node._edges)]
     return order

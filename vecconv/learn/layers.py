@@ -1,13 +1,14 @@
 """Layers, and the weights they start from. A batch has a row for each example."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from vecconv.core.batch import Array
+from vecconv.core.errors import UsageError
 from vecconv.learn.autograd import Tensor, as_tensor, no_grad
 
 Seed = int | np.random.Generator | None
@@ -26,13 +27,14 @@ def kaiming(inputs: int, outputs: int, random: np.random.Generator) -> Array:
 
 
 class Layer:
-    """Define `forward`, and `parameters` if there are any."""
+    """A subclass defines `forward`, and keeps its tensors and layers as attributes."""
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError
 
     def parameters(self) -> list[Tensor]:
-        return []
+        """The attributes' tensors that need a gradient: each once, however often it is used."""
+        return list(dict.fromkeys(_parameters_in(vars(self).values())))
 
     def __call__(self, x: Any) -> Tensor:
         return self.forward(as_tensor(x))
@@ -41,6 +43,16 @@ class Layer:
         """The output as an array, with no graph built."""
         with no_grad():
             return self(x).data
+
+
+def _parameters_in(values: Iterable[object]) -> Iterator[Tensor]:
+    for value in values:
+        if isinstance(value, Tensor) and value.requires_grad:
+            yield value
+        elif isinstance(value, Layer):
+            yield from value.parameters()
+        elif isinstance(value, list | tuple | dict):
+            yield from _parameters_in(value.values() if isinstance(value, dict) else value)
 
 
 class Linear(Layer):
@@ -53,15 +65,17 @@ class Linear(Layer):
         seed: Seed = None,
         dtype: DTypeLike = np.float32,
     ) -> None:
-        weight = init(inputs, outputs, np.random.default_rng(seed))
+        if min(inputs, outputs) < 1 or np.dtype(dtype) not in (np.float32, np.float64):
+            found = f"{inputs}, {outputs} and {np.dtype(dtype)}"
+            raise UsageError(f"Linear needs sizes from 1, and float32 or float64; found {found}")
+        weight = np.asarray(init(inputs, outputs, np.random.default_rng(seed)))
+        if weight.shape != (inputs, outputs):
+            raise UsageError(f"init must give the shape {(inputs, outputs)}, found {weight.shape}")
         self.weight = Tensor(weight.astype(dtype), requires_grad=True)
         self.bias = Tensor(np.zeros(outputs, dtype), requires_grad=True)
 
     def forward(self, x: Tensor) -> Tensor:
         return x @ self.weight + self.bias
-
-    def parameters(self) -> list[Tensor]:
-        return [self.weight, self.bias]
 
 
 class ReLU(Layer):
@@ -81,13 +95,12 @@ class Tanh(Layer):
 
 class Sequential(Layer):
     def __init__(self, *layers: Layer) -> None:
+        for layer in layers:
+            if not isinstance(layer, Layer):
+                raise UsageError(f"Sequential needs a layer as each argument, found {layer!r}")
         self.layers = layers
 
     def forward(self, x: Tensor) -> Tensor:
         for layer in self.layers:
             x = layer(x)
         return x
-
-    def parameters(self) -> list[Tensor]:
-        # A layer that is used twice is still to be updated once.
-        return list(dict.fromkeys(p for layer in self.layers for p in layer.parameters()))

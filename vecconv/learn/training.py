@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError
@@ -17,8 +18,8 @@ def train_epoch(
     model: Layer,
     loss: Loss,
     optimiser: Optimiser,
-    inputs: Array,
-    targets: Array,
+    inputs: ArrayLike,
+    targets: ArrayLike,
     *,
     batch_size: int = 200,
     seed: Seed = None,
@@ -29,6 +30,7 @@ def train_epoch(
     Give every epoch the same generator as `seed`, for an order that differs but can be repeated.
     `on_batch` is called with the number of rows done.
     """
+    inputs, targets = np.atleast_1d(inputs), np.atleast_1d(targets)
     if len(inputs) != len(targets) or not len(inputs) or batch_size < 1:
         raise UsageError(
             "expected a target for each of one or more inputs, and a batch size from 1; "
