@@ -91,3 +91,14 @@ def test_a_damaged_map_is_refused_before_the_input_is_opened(file, tmp_path, dam
 def test_a_map_from_elsewhere_is_checked(file, tmp_path, changes, cause):
     save_file(load_file(LINEAR) | changes, tmp_path / "map", {"vecconv.map": "1"})
     assert cause in refusal(vecconv.load, file(ROWS), map=tmp_path / "map")
+
+
+def test_metadata_no_longer_claims_the_old_space(file, tmp_path):
+    old, new, store = (tmp_path / f"{name}.vecl" for name in ("old", "new", "store"))
+    vecconv.convert(file(ROWS), old, meta={"model": "small"})
+    assert vecconv.load(old, map=MLP).metadata == {"before_map.model": "small"}
+    vecconv.convert(old, new, map=MLP, meta={"model": "large"})
+    vecconv.save(store, MAPPED, ["c", "d"], meta={"model": "large"})
+    vecconv.convert(old, store, map=MLP, append=True)
+    for path in (new, store):
+        assert vecconv.load(path).metadata == {"before_map.model": "small", "model": "large"}

@@ -12,6 +12,8 @@ from vecconv.core.step_options import StepOptions
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.streams.inputs import input_name, open_source
 
+_BEFORE_MAP = "before_map."
+
 
 def load_map(options: StepOptions, notes: Notes) -> SpaceMap | None:
     if options.map is None:
@@ -43,7 +45,9 @@ def mapped(
 ) -> tuple[Schema, Iterator[Batch]]:
     """In float64: float32 sums would round differently with the size of a batch and the BLAS."""
     wide = space_map.astype(np.float64)
-    schema = replace(schema, dim=wide.dims[1], dtype=np.dtype(np.float64))
+    # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
+    metadata = {_BEFORE_MAP + name: value for name, value in schema.metadata.items()}
+    schema = replace(schema, dim=wide.dims[1], dtype=np.dtype(np.float64), metadata=metadata)
     # A batch of narrow rows would grow with the map, so it is cut first.
     count = replace(schema, dim=wide.widest).batch_rows
     pieces = (b.take(slice(at, at + count)) for b in batches for at in range(0, len(b), count))
