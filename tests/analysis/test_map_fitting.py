@@ -172,3 +172,15 @@ def test_the_measuring_script(paths):
     mse = vecconv.fit(x, y, x.with_name("map")).scores.mse
     assert f"| linear | {mse:#.4g} |" in done.stdout, done.stderr
     assert "| scikit-learn | " in done.stdout
+
+
+def test_copies_of_a_row_are_held_out_with_it(paths):
+    x, noise = np.tile(random_table(50, 40)[1], (8, 1)), np.tile(NOISE[:50], (8, 1))
+    report = vecconv.fit(*paths(x, noise))
+    assert report.held_out == 40
+    assert report.scores.mse > report.baseline.mse  # noise can only be remembered
+    assert "repeat 5 vectors" in refusal(vecconv.fit, *paths(np.tile(X[:5], (80, 1))))
+
+
+def test_rows_of_zeros_are_not_copies(paths):
+    assert vecconv.fit(*paths(np.vstack([X[:200], np.zeros_like(X[200:])]))).held_out == 40

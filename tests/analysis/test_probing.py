@@ -117,3 +117,7 @@ def test_the_command(cli, table, file):
     for found in json.loads(cli(*arguments, "--json")[1])["files"]:
         assert f"{found['dim']}    {found['accuracy']:.4f}" in shown
     assert "baseline (majority: 'low')" in shown
+
+
+def test_a_table_in_place_of_the_labels(table):
+    assert "name the labels after it" in refusal(vecconv.probe, table(), table("other.vecl"))

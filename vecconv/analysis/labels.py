@@ -1,9 +1,10 @@
 """A file of keys and their labels."""
 
+from codecs import BOM_BE, BOM_LE
 from collections import Counter
 from unicodedata import normalize
 
-from vecconv.core.errors import show
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
 from vecconv.formats.two_columns import Entry, read_entries
@@ -14,7 +15,13 @@ _HEADINGS = ("label", "labels", "class", "category", "tag", "target")
 
 def read_labels(location: Location, read: ReadOptions) -> dict[str, str]:
     with open_source(location, Notes(input_name(location))) as source:
-        entries = read_entries(source, read, "label")
+        is_binary = b"\0" in source.peek(256) and source.peek(2) not in (BOM_LE, BOM_BE)
+        try:
+            entries = read_entries(source, read, "label")
+        except VecconvError as error:
+            if not is_binary:
+                raise
+            raise VecconvError(f"{error}; if it is a table, name the labels after it") from None
     # Labels that look the same are one class.
     entries = [entry._replace(value=normalize("NFC", entry.value.strip())) for entry in entries]
     firsts: dict[str, Entry] = {}

@@ -111,6 +111,6 @@ def _warn_if_few(pairs: Pairs, notes: Notes) -> None:
     sources, dim = int(pairs.groups.max()) + 1, pairs.x.shape[1]
     if sources <= dim:
         notes.warn(
-            f"{counted(sources, 'source row')} are too few to settle a map from {dim} values, so "
-            f"it will do badly on other rows; give several times {dim} pairs"
+            f"{counted(sources, 'different source row')} are too few to settle a map from "
+            f"{dim} values, so it will do badly on other rows; give several times {dim} pairs"
         )

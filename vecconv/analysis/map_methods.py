@@ -93,7 +93,7 @@ class Network:
         return replace(
             self._affine,
             bias=self._affine.bias + self._output.bias.data * self._y_spread,
-            hidden_weight=self._hidden.weight.data / self._x_spread,
+            hidden_weight=self._hidden.weight.data.astype(np.float64) / self._x_spread,
             hidden_bias=self._hidden.bias.data,
             output_weight=self._output.weight.data * self._y_spread,
         )

@@ -1,6 +1,5 @@
 """Which row of one table is to become which row of another."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,7 +21,7 @@ class Pairs:
     x: Array
     y: Array
     groups: Array
-    """Numbered from 0. Pairs with the same source row share one."""
+    """Numbered from 0. Pairs with the same source, or an equal one, share one."""
 
     def __len__(self) -> int:
         return len(self.x)
@@ -70,7 +69,26 @@ def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tupl
         raise VecconvError(
             f"too few {what}: found {count}, and a fit needs at least {MIN_EXAMPLES}; {remedy}"
         )
-    return Pairs(source.take(sources), target.take(targets), _numbered(sources)), by
+    x = source.take(sources)
+    groups = _groups(x, sources)
+    if (count := int(groups.max()) + 1) < MIN_EXAMPLES:
+        raise VecconvError(
+            f"{source.name}: its paired rows repeat {counted(count, 'vector')}, and a fit needs at "
+            f"least {MIN_EXAMPLES} that differ; give more rows"
+        )
+    return Pairs(x, target.take(targets), groups), by
+
+
+def first_equal(rows: Array) -> Array:
+    """For each row, the place of the first with the same values."""
+    first: dict[int, int] = {}
+    return np.array([first.setdefault(hash(row.tobytes()), n) for n, row in enumerate(rows)])
+
+
+def _groups(x: Array, sources: list[int]) -> Array:
+    """A copy of a training row is not held out. Zeros stand for absent rows, and are no copies."""
+    _, firsts, places = np.unique(sources, return_index=True, return_inverse=True)
+    return _numbered(np.where(x.any(axis=1), first_equal(x), firsts[places]))
 
 
 def _same_rows(source: Examples, target: Examples) -> list[tuple[int, int]]:
@@ -97,5 +115,5 @@ def _listed_rows(source: Examples, target: Examples, listed: PairList) -> list[t
     return sorted(rows)
 
 
-def _numbered(values: Sequence[int] | Array) -> Array:
+def _numbered(values: Array) -> Array:
     return np.unique(values, return_inverse=True)[1]

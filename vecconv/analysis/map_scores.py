@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vecconv.analysis.examples import blocks
-from vecconv.analysis.map_pairs import Pairs
+from vecconv.analysis.map_pairs import Pairs, first_equal
 from vecconv.core.batch import Array
 from vecconv.numeric.search import cosine_neighbours, unit_rows
 from vecconv.numeric.space_map import SpaceMap
@@ -32,8 +32,8 @@ def score(space_map: SpaceMap, pairs: Pairs, held: Array, centre: Array, seed: i
         squares += float(np.square(found - wanted).sum())
         cosines += float(np.vecdot(unit_rows(found), unit_rows(wanted)).sum())
     queries = np.random.default_rng(seed).permutation(held)[:MAX_QUERIES]
-    found, targets = space_map.apply(pairs.x[queries]), _target_numbers(pairs.y)
-    # A source with several targets may find any of them.
+    found, targets = space_map.apply(pairs.x[queries]), first_equal(pairs.y)
+    # A source with several targets may find any of them, and no search tells equal ones apart.
     known = pairs.groups * len(pairs) + targets
 
     def precision(origin: Array) -> float:
@@ -45,9 +45,3 @@ def score(space_map: SpaceMap, pairs: Pairs, held: Array, centre: Array, seed: i
 
     mse = squares / (len(held) * len(centre))
     return Scores(mse, cosines / len(held), precision(centre), precision(np.zeros_like(centre)))
-
-
-def _target_numbers(targets: Array) -> Array:
-    """Equal rows get the same number, as no search could tell them apart."""
-    first: dict[int, int] = {}
-    return np.array([first.setdefault(hash(row.tobytes()), n) for n, row in enumerate(targets)])
