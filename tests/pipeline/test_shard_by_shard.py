@@ -1,9 +1,11 @@
 import os
+import subprocess
+import sys
 
 import pytest
 
 import vecconv
-from tests.support import VALUES, assert_table, command, random_table, refusal, warns
+from tests.support import VALUES, VECCONV, assert_table, command, random_table, refusal, warns
 
 KEYS, VECTORS = random_table(30, 4)
 
@@ -113,3 +115,75 @@ def test_a_new_map_is_a_new_option_and_is_never_an_output(places, tmp_path):
     assert "an input too" in refusal(vecconv.convert, other, map, map=map, overwrite=True)
     shard = places[0] / "part-00000.vec.gz"
     assert "an input too" in refusal(vecconv.fit, places[0], other, shard, overwrite=True)
+
+
+def test_a_subfolder_of_an_unfinished_output_is_unfinished(places):
+    os.renames(places[0] / "part-00000.vec.gz", places[0] / "more/a.vec.gz")
+    (places[0] / "more/b.vec").write_text("2 4\n")
+    assert "1 of 4 shards failed" in refusal(convert, places)
+    for inputs in ("more", "*/*.npy"):
+        assert "has not finished" in refusal(vecconv.load, places[1] + inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("", {}), ("x.npy", {"shard_rows": 5, "workers": None})]
+)
+def test_another_conversion_does_not_finish_this_one(places, tmp_path, name, options):
+    (late := places[0] / "z.vec").write_text("2 4\n")
+    refusal(convert, places)
+    vecconv.save(tmp_path / "other.vec", VECTORS[:1], ["other"])
+    with warns("still lacks 1 shard of another conversion .first: z|other such files") as said:
+        convert((tmp_path / "other.vec", places[1] + name), **options)
+    assert "still lacks" in str(said[-1].message)
+    assert "has not finished" in refusal(vecconv.load, places[1])
+    vecconv.save(late, VECTORS[:1], ["z"], overwrite=True)
+    with warns("other such files"):
+        convert((late, places[1]), resume=True)
+    assert vecconv.load(places[1]).keys[-1] == "z"
+
+
+def test_resuming_beside_the_inputs(places):
+    beside = places[0] / "*.gz", f"{places[0]}/"
+    whole = (last := places[0] / "part-00002.vec.gz").read_bytes()
+    last.write_bytes(whole[:-20])
+    refusal(convert, beside)
+    last.write_bytes(whole)
+    assert convert(beside, resume=True).resumed == 2
+    assert_table(vecconv.load(places[0] / "*.npy"), KEYS, VECTORS)
+
+
+def run_with_a_hook(tmp_path, action):
+    """The worker that begins the second shard runs `action`."""
+    (hooks := tmp_path / "hooks").mkdir()
+    (hooks / "sitecustomize.py").write_text(
+        "import os, sys, time\n"
+        "def hook(event, arguments):\n"
+        "    if event == 'os.rename' and str(arguments[1]).endswith('00001.npy.json'):\n"
+        f"        {action}\n"
+        "sys.addaudithook(hook)\n"
+    )
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(hooks), *sys.path])}
+    arguments = "convert", "in", "out/", "--to", "npy", "--workers", "2"
+    return subprocess.run([*VECCONV, *arguments], cwd=tmp_path, env=env, capture_output=True)
+
+
+def test_a_worker_that_is_killed_once_loses_nothing(places, tmp_path):
+    once = "os.path.exists('died') or (os.mkdir('died'), os.kill(os.getpid(), 9))"
+    ended = run_with_a_hook(tmp_path, once)
+    assert (ended.returncode, (tmp_path / "died").exists()) == (0, True), ended.stderr
+    assert_table(vecconv.load(places[1]), KEYS, VECTORS)
+
+
+def test_a_shard_that_kills_its_worker_stops_no_other(places, tmp_path):
+    ended = run_with_a_hook(tmp_path, "os.kill(os.getpid(), 9)")
+    assert b"part-00001.vec.gz: its worker was killed" in ended.stderr
+    assert b"1 of 3 shards failed" in ended.stderr
+
+
+def test_workers_end_with_a_killed_coordinator(places, tmp_path):
+    # The run returns only once every process has let go of its pipes.
+    ended = run_with_a_hook(tmp_path, "os.kill(os.getppid(), 9), time.sleep(60)")
+    assert ended.returncode == -9
+    assert not (tmp_path / "out/part-00001.npy").exists()
+    convert(places, resume=True)
+    assert_table(vecconv.load(places[1]), KEYS, VECTORS)

@@ -68,7 +68,11 @@ def test_one_shard_in_two_forms_is_refused(folder):
 
 @pytest.mark.parametrize(
     ("names", "warning"),
-    [(["p-0", "p-1", "p-3"], "skip number 2"), (["p-0-of-3", "p-1-of-3"], "only 2 are here")],
+    [
+        (["p-0", "p-1", "p-3"], "skip number 2"),
+        (["p-0-of-3", "p-1-of-3"], "only 2 are here"),
+        (["p-0-of-3-9f86d081", "p-1-of-3-60303ae2"], "only 2 are here"),
+    ],
 )
 def test_a_missing_number_gets_a_warning(tmp_path, names, warning):
     for name in names:

@@ -1,13 +1,11 @@
 import os
 import signal
-import subprocess
-import time
 
 import pytest
 from distributed import Client, LocalCluster
 
 import vecconv
-from tests.support import VECCONV, assert_table, random_table, refusal
+from tests.support import assert_table, command, random_table, refusal
 
 
 @pytest.fixture
@@ -25,19 +23,29 @@ def cluster(tmp_path):
 
 
 def test_a_worker_is_killed_in_the_middle_of_a_shard(cluster, tmp_path):
-    keys, vectors = random_table(16_000, 64)
-    vecconv.save(f"{tmp_path}/in/", vectors, keys, format="npy", shard_rows=1000)
+    def die_before_publishing_a_shard(witness):
+        from vecconv.streams.outputs import FileOutput
+
+        publish = FileOutput.publish
+
+        def publish_or_die(output):
+            if output.name.endswith(".npy"):  # its key file is in place by now
+                witness.touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            publish(output)
+
+        FileOutput.publish = publish_or_die
+
+    keys, vectors = random_table(1600, 16)
+    vecconv.save(f"{tmp_path}/in/", vectors, keys, suffix=".vec.gz", shard_rows=100)
     with Client(cluster, set_as_default=False) as client:
-        pids = client.run(os.getpid)
-        arguments = "convert", "in", "out/", "--suffix", ".vec.xz", "--scheduler"
-        run = subprocess.Popen([*VECCONV, *arguments, cluster.scheduler_address], cwd=tmp_path)
-        busy = []
-        while run.poll() is None and not (busy and list(tmp_path.glob("out/*.xz"))):
-            time.sleep(0.01)
-            busy = [worker for worker, tasks in client.processing().items() if tasks]
-        os.kill(pids[busy[0]], signal.SIGKILL)
-        assert len(list(tmp_path.glob("out/*.xz"))) < 16
-        assert run.wait() == 0
+        client.wait_for_workers(2)
+        victim = min(client.nthreads())
+        client.run(die_before_publishing_a_shard, tmp_path / "died", workers=[victim])
+    arguments = "convert", "in", "out/", "--to", "npy", "--scheduler", cluster.scheduler_address
+    ended = command(*arguments, cwd=tmp_path)
+    assert ended.returncode == 0, ended.stderr
+    assert (tmp_path / "died").exists()
     assert_table(vecconv.load(tmp_path / "out"), keys, vectors)
 
 

@@ -91,3 +91,10 @@ def test_a_library_may_quote_parts_of_a_url():
 
 def test_a_web_address_is_not_written(web):
     assert "read but not written" in refusal(vecconv.save, f"{web.url}/a.npy", VALUES)
+
+
+def test_a_shard_that_cannot_be_fetched_is_not_passed_over(web, tmp_path):
+    vecconv.save(tmp_path / "1.vec", VALUES[0], KEYS[:1])
+    vecconv.save(tmp_path / "2.txt", VALUES[1:], KEYS[1:])
+    web.statuses["2.txt"] = 503
+    assert "2.txt: cannot read: the server answered 503" in refusal(vecconv.load, f"{web.url}/")

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, BinaryIO, cast
 
-from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.streams.locations import filename_of, is_web, shown
-from vecconv.streams.remote import file_system, remote_errors
+from vecconv.streams.remote import TransferError, file_system, remote_errors
 
 _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 
@@ -45,8 +44,8 @@ def _serves_ranges(file: Any) -> bool:
         return False
 
 
-def _cut_short(url: str, reached: int, wanted: int) -> VecconvError:
-    return VecconvError(
+def _cut_short(url: str, reached: int, wanted: int) -> TransferError:
+    return TransferError(
         f"{shown(url)}: cannot read: the reply ended at byte {reached:,}, not {wanted:,}; "
         "the connection broke or the file changed"
     )

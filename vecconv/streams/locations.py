@@ -71,6 +71,11 @@ def absolute(location: Location) -> str:
     return str(location) if is_url(location) else os.path.abspath(os.path.expanduser(location))
 
 
+def resolved(location: Location) -> str:
+    """The same place without links, so that two names for it compare equal."""
+    return str(location) if is_url(location) else os.path.realpath(os.path.expanduser(location))
+
+
 def _without_query(location: Location) -> tuple[str, str]:
     text = os.fspath(location)
     if not is_url(location):

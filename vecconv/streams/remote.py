@@ -14,6 +14,10 @@ _SILENCE_SECONDS = 120
 _ABSENT = (401, 403, 404, 410)  # a store that hides its listing answers "forbidden"
 
 
+class TransferError(VecconvError):
+    """The store or the connection failed, which says nothing of the file's content."""
+
+
 def file_system(url: str) -> tuple[Any, str]:
     """The file system, and the path within it."""
     fsspec = import_extra("fsspec", "remote", "a URL")
@@ -42,7 +46,7 @@ def remote_errors(url: str, action: str) -> Iterator[None]:
         raise
     except Exception as error:  # each protocol has error classes of its own
         reason = without_secrets(_reason(error), url)
-        raise VecconvError(f"{shown(url)}: cannot {action}: {reason}") from None
+        raise TransferError(f"{shown(url)}: cannot {action}: {reason}") from None
 
 
 def _reason(error: BaseException) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -15,14 +16,15 @@ from vecconv.numeric.dtypes import requested_dtype
 from vecconv.pipeline.one_table import Progress, plan_steps
 from vecconv.pipeline.report import Report
 from vecconv.pipeline.shards.executors import on_cluster, on_processes
-from vecconv.pipeline.shards.finding import UNFINISHED, Shards, find_input
+from vecconv.pipeline.shards.finding import Shards, find_input
 from vecconv.pipeline.shards.job import ShardJob, refuse_numbering
 from vecconv.pipeline.shards.joining import Header, header_of
 from vecconv.pipeline.shards.names import Shard, split_suffix
+from vecconv.pipeline.shards.unfinished import mark_finished, mark_unfinished
 from vecconv.pipeline.target import Target
 from vecconv.streams.locations import STANDARD_STREAM, absolute, filename_of, inside, shown
-from vecconv.streams.outputs import is_stream, write_small
-from vecconv.streams.storage import exists, list_folder, make_folder, remove, status_of
+from vecconv.streams.outputs import is_stream
+from vecconv.streams.storage import exists, list_folder, status_of
 
 _RECORDS = ".vecconv"
 
@@ -42,9 +44,10 @@ def convert_each(
     if steps.map is not None and is_stream(steps.map):
         raise UsageError("each worker reads --map for itself, so it cannot be a stream")
     plan_steps(steps, read, target, notes)
-    shards = _find_shards(inputs, source_format, read, notes)
+    resuming = absolute(target.location).rstrip("/") if options.resume else None
+    shards = _find_shards(inputs, source_format, read, notes, resuming)
     names = _output_names(shards.files, target)
-    _check_folder(shards, names, target, options.resume)
+    _check_folder(shards, names, target, options.resume, notes)
     like = _first_header(shards.files, source_format, read)
     refuse_numbering(like.name, like.schema, target.suited_to(like.format, like.schema).format)
 
@@ -73,8 +76,9 @@ def convert_each(
     else:
         outcomes = on_processes(jobs, workers)
 
-    make_folder(folder)
-    write_small(inside(folder, UNFINISHED), b"")
+    subfolders = _by_subfolder(folder, names)
+    for subfolder, coming in subfolders.items():
+        mark_unfinished(subfolder, coming)
     results: dict[int, Report | str] = {}
     done, total = 0, sum(shard.size or 0 for shard in shards.files)
     with closing(outcomes):
@@ -89,7 +93,8 @@ def convert_each(
             notes.repeat(warning)
     if len(reports) < len(jobs):
         raise ShardsFailed([outcome for outcome in ordered if isinstance(outcome, str)], len(jobs))
-    remove(inside(folder, UNFINISHED))
+    for subfolder in subfolders:
+        mark_finished(subfolder, notes)
     errors = [report.largest_error for report in reports if report.largest_error is not None]
     return replace(
         reports[0],
@@ -120,9 +125,9 @@ def _refuse_whole_table_options(read: ReadOptions, steps: StepOptions) -> None:
 
 
 def _find_shards(
-    inputs: Inputs, format_name: str | None, read: ReadOptions, notes: Notes
+    inputs: Inputs, format_name: str | None, read: ReadOptions, notes: Notes, resuming: str | None
 ) -> Shards:
-    found = find_input(inputs, format_name, read, notes)
+    found = find_input(inputs, format_name, read, notes, resuming)
     if isinstance(found, Shards):
         return found
     if found == STANDARD_STREAM or is_stream(found):
@@ -144,7 +149,18 @@ def _output_names(files: list[Shard], target: Target) -> list[str]:
     return list(sources)
 
 
-def _check_folder(shards: Shards, names: list[str], target: Target, resume: bool) -> None:
+def _by_subfolder(folder: str, names: list[str]) -> dict[str, list[str]]:
+    """Each may be read alone, so each needs its own mark."""
+    within = defaultdict(list)
+    for name in names:
+        subfolder, _, filename = name.rpartition("/")
+        within[inside(folder, subfolder) if subfolder else folder].append(filename)
+    return within
+
+
+def _check_folder(
+    shards: Shards, names: list[str], target: Target, resume: bool, notes: Notes
+) -> None:
     folder = absolute(target.location).rstrip("/")
     for searched in shards.folders:
         if f"{folder}/".startswith(absolute(searched).rstrip("/") + "/"):
@@ -161,7 +177,7 @@ def _check_folder(shards: Shards, names: list[str], target: Target, resume: bool
     if left := sorted({n for n in present if n.endswith(target.shard_suffix)} - {*names}):
         left = [name for name in left if not name.startswith(".") and ".keys." not in name]
     if left:
-        Notes(target.name).warn(
+        notes.warn(
             f"holds {len(left):,} other such files, which a reader of the folder will take for "
             f"shards too (first: {left[0]})"
         )

@@ -11,13 +11,21 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import Inputs, Location, ReadOptions
 from vecconv.formats.detect import is_one_table
 from vecconv.pipeline.shards.names import Shard, in_natural_order, name_pattern, warn_of_gaps
-from vecconv.pipeline.shards.strays import is_stray, without_strangers
+from vecconv.pipeline.shards.spark import check_spark_folder, is_empty_partition
+from vecconv.pipeline.shards.strays import is_stray, is_stray_folder, without_strangers
+from vecconv.pipeline.shards.unfinished import refuse_unfinished
 from vecconv.streams.inputs import input_name, is_folder, open_source
-from vecconv.streams.locations import STANDARD_STREAM, filename_of, folder_of, inside, is_web, shown
-from vecconv.streams.storage import Status, exists, is_pattern, list_folder, matches, status_of
-
-UNFINISHED = ".vecconv-unfinished"
-"""In a folder of shards for as long as some of them may be missing or out of date."""
+from vecconv.streams.locations import (
+    STANDARD_STREAM,
+    absolute,
+    filename_of,
+    folder_of,
+    inside,
+    is_web,
+    resolved,
+    shown,
+)
+from vecconv.streams.storage import Status, is_pattern, list_folder, matches, status_of
 
 
 @dataclass(frozen=True)
@@ -32,9 +40,13 @@ Found = Location | Shards
 
 
 def find_input(
-    inputs: Inputs | Shards, format_name: str | None, options: ReadOptions, notes: Notes | None
+    inputs: Inputs | Shards,
+    format_name: str | None,
+    options: ReadOptions,
+    notes: Notes | None,
+    resuming: str | None = None,
 ) -> Found:
-    """A lone file or model stays as it is."""
+    """A lone file or model stays as it is. The folder `resuming` is allowed to be unfinished."""
     if isinstance(inputs, Shards):
         return inputs
     given = _as_list(inputs)
@@ -46,9 +58,13 @@ def find_input(
     files = [shard for one in _numbers_in_order(given) for shard in search.shards_of(one)]
     if not files:
         raise VecconvError(f"{name}: there are no embedding files in it")
-    search.refuse_unfinished(files)
+    _refuse_repeats(files)
+    for folder in sorted({*search.folders, *(folder_of(shard.location) for shard in files)}):
+        if not options.ignore_count and absolute(folder).rstrip("/") != resuming:
+            refuse_unfinished(folder)
     warn_of_gaps(files, notes)
-    return Shards(name, _once_each(files), search.folders)
+    filled = [shard for shard in files if not is_empty_partition(shard)]
+    return Shards(name, filled or files, search.folders)
 
 
 def locations_of(found: Found) -> list[Location]:
@@ -83,13 +99,25 @@ def _numbers_in_order(given: list[Location]) -> list[Location]:
     return [next(queues[name_pattern(shown(location))]) for location in given]
 
 
-def _once_each(files: list[Shard]) -> list[Shard]:
-    seen = set()
+def _refuse_repeats(files: list[Shard]) -> None:
+    """Two links to one file elsewhere are two shards: a download cache stores equal files once."""
+    places: dict[str, Shard] = {}
     for shard in files:
-        if shard.location in seen:
-            raise UsageError(f"{shard.name} is among the inputs twice")
-        seen.add(shard.location)
-    return files
+        folder, name = os.path.split(shard.location)
+        if (first := places.setdefault(f"{resolved(folder)}/{name}", shard)) is not shard:
+            raise _twice(shard, first)
+    for shard in files:
+        if (first := places.get(resolved(shard.location), shard)) is not shard:
+            raise _twice(shard, first)
+
+
+def _twice(shard: Shard, first: Shard) -> UsageError:
+    also = "" if shard.name == first.name else f", also as {shard.name}"
+    return UsageError(f"{first.name} is among the inputs twice{also}")
+
+
+def _is_left_out(name: str, status: Status) -> bool:
+    return is_stray_folder(name) if status.is_folder else name.startswith(".") or is_stray(name)
 
 
 class _Search:
@@ -99,11 +127,13 @@ class _Search:
 
     def shards_of(self, given: Location) -> list[Shard]:
         location = os.fspath(given)
+        if filename_of(given).startswith("_") and is_stray_folder(filename_of(given)):
+            return []  # from a shell's *
         if _stands_for_many(given, self._format_name):
             found = self._within(location, "") if is_folder(given) else self._matching(location)
             ordered = in_natural_order(found, lambda shard: shard.relative)
             return without_strangers(ordered, self._format_name, self._options, self._notes)
-        if is_stray(filename_of(given)):
+        if is_stray(filename_of(given)) and not is_folder(given):
             return []
         status = Status(False, None) if given == STANDARD_STREAM else status_of(given)
         if status is None:
@@ -112,13 +142,21 @@ class _Search:
             raise UsageError(f"{input_name(given)} is a stream, so it cannot be one of several")
         return [Shard(location, filename_of(given), status.size)]
 
-    def _within(self, folder: str, prefix: str) -> Iterator[Shard]:
+    def _within(self, folder: str, prefix: str, above: tuple[str, ...] = ()) -> Iterator[Shard]:
+        if (place := resolved(folder)) in above:
+            raise VecconvError(
+                f"{shown(folder)}: this link leads back to a folder that holds it; "
+                "choose the files with a glob"
+            )
         self.folders.append(folder)
-        for name, status in list_folder(folder).items():
-            if name.startswith(".") or is_stray(name):
+        listed = list_folder(folder)
+        check_spark_folder(folder, list(listed), self._notes)
+        for name, status in listed.items():
+            if _is_left_out(name, status):
                 continue
             if status.is_folder:
-                yield from self._within(inside(folder, name) + "/", f"{prefix}{name}/")
+                deeper = inside(folder, name + "/")
+                yield from self._within(deeper, f"{prefix}{name}/", (*above, place))
             else:
                 yield Shard(inside(folder, name), prefix + name, status.size)
 
@@ -129,18 +167,10 @@ class _Search:
         start = fixed.rfind("/") + 1
         for location, status in found.items():
             relative = shown(location)[start:].rstrip("/")
-            if any(part.startswith(".") or is_stray(part) for part in relative.split("/")):
+            *folders, name = relative.split("/")
+            if any(map(is_stray_folder, folders)) or _is_left_out(name, status):
                 continue
             if not status.is_folder:
                 yield Shard(location, relative, status.size)
             elif "**" not in pattern:  # which has matched the files within already
                 yield from self._within(location, relative + "/")
-
-    def refuse_unfinished(self, files: list[Shard]) -> None:
-        folders = {*self.folders, *(folder_of(shard.location) for shard in files)}
-        for folder in () if self._options.ignore_count else sorted(folders):
-            if not is_web(folder) and exists(inside(folder, UNFINISHED)):
-                raise VecconvError(
-                    f"{shown(folder)}: a conversion into this folder has not finished, so shards "
-                    "may be missing; finish it, or pass --ignore-count to read what is there"
-                )

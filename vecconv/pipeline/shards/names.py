@@ -13,7 +13,9 @@ from vecconv.streams.locations import shown
 
 Item = TypeVar("Item")
 _NUMBER = re.compile(r"([0-9]+)")
-_SUFFIX = re.compile(r"\.[A-Za-z][A-Za-z0-9]*\Z")
+_SUFFIX = re.compile(r"\.(?!(?:part|shard|chunk|split)[0-9])[A-Za-z][A-Za-z0-9]*\Z")
+_ONE_OF = re.compile(r"(.*?)([0-9]+)(-of-([0-9]+))[^/]*")  # a hash may follow
+_LAST_NUMBER = re.compile(r"(.*?)([0-9]+)(()[^0-9]*)")
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Shard:
 
 
 def split_suffix(name: str) -> tuple[str, str]:
-    """`a.vec.gz` gives `a` and `.vec.gz`. A number, as in `a.001`, is no suffix."""
+    """`a.vec.gz` gives `a` and `.vec.gz`. A number, as in `a.001` or `a.part1`, is no suffix."""
     plain = split_compression(name)[0]
     suffix = _SUFFIX.search(plain, len(plain) - len(os.path.basename(plain)) + 1)
     end = suffix.start() if suffix else len(plain)
@@ -52,7 +54,7 @@ def warn_of_gaps(files: list[Shard], notes: Notes) -> None:
     """A download that lost a shard looks just like a whole table."""
     series = defaultdict(set)
     for shard in files:
-        if found := re.fullmatch(r"(.*?)([0-9]+)((?:-of-([0-9]+))?[^0-9]*)", _stem(shard)):
+        if found := _ONE_OF.fullmatch(_stem(shard)) or _LAST_NUMBER.fullmatch(_stem(shard)):
             series[found[1], found[3], int(found[4] or 0)].add(int(found[2]))
     for (before, after, promised), numbers in series.items():
         span = max(numbers) - min(numbers) + 1

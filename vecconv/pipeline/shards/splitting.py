@@ -12,12 +12,11 @@ from vecconv.core.options import Location
 from vecconv.pipeline.fitting import fit_contents
 from vecconv.pipeline.key_files import KEY_FILE_ENDING
 from vecconv.pipeline.report import Report
-from vecconv.pipeline.shards.finding import UNFINISHED
 from vecconv.pipeline.shards.names import split_suffix
+from vecconv.pipeline.shards.unfinished import mark_finished, mark_unfinished
 from vecconv.pipeline.target import Target
 from vecconv.pipeline.writing import CountWasWrong, Staged, stage_output
 from vecconv.streams.locations import filename_of, folder_of, inside, shown
-from vecconv.streams.outputs import write_small
 from vecconv.streams.storage import exists, list_folder, make_folder, remove
 
 
@@ -55,13 +54,13 @@ def write_parts(
                 stage_output(own, cutter.next_part(), part, notes.about(part.name), workers, stack)
             )
         notes.flush()
-        write_small(inside(folder, UNFINISHED), b"")
+        mark_unfinished(folder)
         # A longer table's last parts would pass for more rows of this one.
         for old in _old_parts(target):
             remove(old)
         for staged in parts:
             staged.publish()
-        remove(inside(folder, UNFINISHED))
+        mark_finished(folder, notes)
     reports = [staged.report for staged in parts]
     pattern = shown(_part(target, "*"))
     return replace(

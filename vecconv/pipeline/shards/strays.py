@@ -11,20 +11,26 @@ from vecconv.formats.registry import format_written_as
 from vecconv.pipeline.one_file import open_reading
 from vecconv.pipeline.shards.names import Shard, split_suffix
 from vecconv.streams.compression import split_compression
+from vecconv.streams.remote import TransferError
 
 _STRAY = re.compile(
-    r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.\w+)?"
-    r"|_(success|metadata|common_metadata|temporary|delta_log|(committed|started)_.*)|__macosx"
+    r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
+    r"|_(success|metadata|common_metadata|(committed|started)_.*)"
     r"|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
     r"|.*\.(keys\.txt|vecconv-pending|md|crc|md5|sha\d+)",
     re.IGNORECASE,
 )
+_STRAY_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
 _FOR_ANY_USE = (".txt", ".json", ".jsonl", ".csv", ".tsv")
 _PART_FILES = (".part", ".crdownload", ".incomplete", ".partial")
 
 
 def is_stray(filename: str) -> bool:
     return _STRAY.fullmatch(filename) is not None
+
+
+def is_stray_folder(name: str) -> bool:
+    return _STRAY_FOLDER.fullmatch(name) is not None
 
 
 def without_strangers(
@@ -64,7 +70,10 @@ def _opens(shard: Shard, format_name: str | None, options: ReadOptions) -> bool:
     try:
         with open_reading(shard.location, format_name, replace(options, keys_file=None), quiet):
             return True
-    except VecconvError:
+    except VecconvError as error:
+        # A file that cannot be reached may well be a shard.
+        if isinstance(error, TransferError) or isinstance(error.__cause__, OSError):
+            raise
         return False
 
 
