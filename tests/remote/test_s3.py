@@ -64,3 +64,11 @@ def test_what_is_not_there(bucket):
     assert "cannot write" in refusal(vecconv.save, f"{bucket}-absent/t.vec", VALUES, KEYS)
     message = refusal(vecconv.load, bucket.replace("//", "//alice:hunter2@") + "/t.vec")
     assert "hunter2" not in message
+
+
+def test_objects_that_stand_for_folders_are_not_shards(bucket):
+    vecconv.save(f"{bucket}/in/", VALUES, KEYS, format="npy", shard_rows=2)
+    for key in ("in/", "in/more_$folder$"):
+        s3fs.S3FileSystem().call_s3("put_object", Bucket=bucket.removeprefix("s3://"), Key=key)
+    for inputs in ("in", "in/*", "in/**"):
+        assert_table(vecconv.load(f"{bucket}/{inputs}"))

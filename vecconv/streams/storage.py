@@ -87,6 +87,8 @@ def matches(pattern: Location) -> dict[str, Status]:
     return {
         system.unstrip_protocol(name) if prefix is None else prefix + name: _remote_status(facts)
         for name, facts in found.items()
+        # Some tools store an empty object under a folder's own name.
+        if not (name.endswith("/") and facts["type"] == "file")
     }
 
 

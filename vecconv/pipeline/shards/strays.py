@@ -16,7 +16,7 @@ from vecconv.streams.remote import TransferError
 _STRAY = re.compile(
     r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
     r"|_(success|metadata|common_metadata|(committed|started)_.*)"
-    r"|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
+    r"|.*_\$folder\$|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
     r"|.*\.(keys\.txt|vecconv-pending|md|crc|md5|sha\d+)",
     re.IGNORECASE,
 )
