@@ -17,7 +17,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "formats.md"
 _FAMILY_PAGES = {
     "text-formats.md": ("text", "json_keyed", "binary_keyed"),
     "store.md": ("vecl",),
-    "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "vecs", "fbin"),
+    "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann"),
     "csv.md": ("delimited", "projector"),
     "record-formats.md": ("records", "parquet"),
     "pgvector.md": ("pgvector",),

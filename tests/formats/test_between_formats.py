@@ -11,7 +11,7 @@ import pytest
 
 import vecconv
 from tests.support import VALUES, any_warnings, assert_table, refusal, warns
-from vecconv.formats import parquet_writing
+from vecconv.formats.parquet import writing as parquet_writing
 
 SUFFIXES = ("csv", "tsv", "parquet", "ndjson")
 PAIRS = list(product(SUFFIXES, repeat=2))

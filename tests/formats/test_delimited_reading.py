@@ -17,7 +17,7 @@ from tests.support import (
     refusal,
     warns,
 )
-from vecconv.formats.delimited_rows import RowReader
+from vecconv.formats.delimited.rows import RowReader
 
 BODY = ROWS.replace(" ", ",")
 CLEAN = "word,d0,d1,d2\n" + BODY

@@ -6,7 +6,7 @@ import pytest
 import vecconv
 from tests.formats.array_support import altered, as_stream, cut, matrix, native, view_of
 from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
-from vecconv.formats import npz_writing
+from vecconv.formats.npz import writing as npz_writing
 
 either_save = pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
 

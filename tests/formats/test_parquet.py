@@ -12,7 +12,8 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
-from vecconv.formats import parquet_reading, parquet_writing
+from vecconv.formats.parquet import reading as parquet_reading
+from vecconv.formats.parquet import writing as parquet_writing
 
 LISTS = VALUES.tolist()
 FLOAT_LIST = pa.list_(pa.float32())

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import vecconv
 from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
-from vecconv.formats import record_sample, record_syntax
+from vecconv.formats.records import sample as record_sample
+from vecconv.formats.records import syntax as record_syntax
 
 ROWS = list(zip(KEYS, VALUES.tolist(), strict=True))
 RECORDS = [{"id": key, "embedding": values, "text": '"embedding": [9]}'} for key, values in ROWS]

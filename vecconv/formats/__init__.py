@@ -1,1 +1,1 @@
-"""One module per format family, what they share, the registry and detection."""
+"""A module or package per format family, what they share, the registry and detection."""

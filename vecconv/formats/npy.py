@@ -13,7 +13,7 @@ from vecconv.core.format import Fit, Format, Reading, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
 from vecconv.formats.dense import dense_reading, write_rows
-from vecconv.formats.dense_layout import Dense, little_endian
+from vecconv.formats.dense.layout import Dense, little_endian
 from vecconv.formats.named_arrays import NUMPY_NUMBERS, Stored, key_kind, matrix_shape
 
 MAGIC = b"\x93NUMPY"

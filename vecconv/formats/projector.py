@@ -10,8 +10,8 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
 from vecconv.formats.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.text import Matrix, TabText
-from vecconv.formats.text_layout import Told, infer_layout
-from vecconv.formats.text_sample import sample_text
+from vecconv.formats.text.layout import Told, infer_layout
+from vecconv.formats.text.sample import sample_text
 
 # What JavaScript's trim removes. The projector skips a line of only these, shifting later labels.
 _BLANK = "[\t-\r \xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000\ufeff]"

@@ -15,8 +15,8 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
 from vecconv.formats.choosing import VECTOR_NAME
 from vecconv.formats.dense import dense_reading, promised_schema, write_rows, write_values
-from vecconv.formats.dense_layout import Dense, little_endian
-from vecconv.formats.dense_rows import map_matrix, read_rows, shrank
+from vecconv.formats.dense.layout import Dense, little_endian
+from vecconv.formats.dense.rows import map_matrix, read_rows, shrank
 from vecconv.formats.named_arrays import (
     NUMBERS,
     Stored,

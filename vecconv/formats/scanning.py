@@ -4,6 +4,7 @@ A format gives a `Scanner`. This module runs it over chunks on threads, and then
 applies what all such formats share: skipping or refusing bad rows, and checking the count.
 """
 
+import re
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_left
@@ -22,6 +23,8 @@ from vecconv.core.source import Source
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.chunks import ChunkedParse
 from vecconv.streams.text import undecodable
+
+_LINE = re.compile(rb"[^\n]*+\n")
 
 
 class Step(NamedTuple):
@@ -79,6 +82,13 @@ class Scanner(ABC):
         except UnicodeError as error:
             problem = f"the key {show(raw)} is {undecodable(error, self.options)}"
             raise BadRow(problem, used) from None
+
+
+def line_at(data: memoryview, at: int) -> bytes:
+    """The line that starts at `at`, with its LF."""
+    if match := _LINE.match(data, at):
+        return match[0]
+    raise BadRow(f"the line is over the limit of {MAX_ROW_BYTES:,} bytes")
 
 
 def check_dim(source: Source, dim: int, place: str) -> None:

@@ -1,0 +1,162 @@
+"""The rules for one row of CSV or TSV, and the runs of rows that the kernel can take alone."""
+
+import numpy as np
+
+from vecconv import kernels
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import counted, show
+from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.formats.delimited.layout import Layout
+from vecconv.formats.delimited.syntax import (
+    Dialect,
+    is_number,
+    is_quoted,
+    list_items,
+    list_values,
+    unquoted,
+)
+from vecconv.formats.numbers import values_problem
+from vecconv.formats.scanning import BadRow
+from vecconv.streams.text import undecodable, utf8_errors
+
+# The kernel takes TABs for blanks, and so would not see an empty cell between two.
+_TAB_AS_SEMICOLON = bytes.maketrans(b"\t;", b";\t")
+
+Cell = tuple[str, bool]
+"""Its text, and whether it was quoted."""
+
+
+class RowReader:
+    """Workers share it, so it keeps no state."""
+
+    def __init__(
+        self, dialect: Dialect, layout: Layout, point: bytes, options: ReadOptions
+    ) -> None:
+        self.dialect, self.layout, self.point, self._options = dialect, layout, point, options
+        self._errors = utf8_errors(options)
+        values, width = layout.values, len(layout.names)
+        self.outer = sorted(set(range(width)).difference(values))
+        """The columns whose cells `read` returns."""
+        self.key_at = None if layout.key is None else self.outer.index(layout.key)
+        self._unused_at = [self.outer.index(column) for column in layout.unused]
+        in_one_run = values == list(range(values[0], values[0] + len(values)))
+        self._peels = in_one_run and not layout.in_one_cell
+        self._before, self._after = values[0], width - values[-1] - 1
+        self.has_runs = self._peels and self.outer == ([] if layout.key is None else [0])
+        """Rows are values and at most a key before them, which is what the kernel knows."""
+
+    def run(self, data: memoryview, out: Array) -> tuple[int, int, list[str], bool] | None:
+        """Regular rows: their count, size, keys, and whether all are finite. None if in doubt."""
+        separator, keyed = self.dialect.separator, self.layout.key is not None
+        between = b" " if separator == b"\t" else separator
+        rows, used, raw, finite = kernels.kernel.read_text_lines(
+            data, out, MAX_KEY_BYTES, separator if keyed else b"", between, self.point
+        )
+        if separator == b"\t":
+            # The kernel took any run of blanks for one TAB.
+            tabs, spaces = count_byte(data[:used], b"\t"), count_byte(data[:used], b" ")
+            if tabs != rows * (len(self.layout.names) - 1) or spaces != raw.count(b" "):
+                return None
+        if raw.startswith(b'"') or b'\n"' in raw:
+            cells = raw.split(b"\n")
+            if not all(is_quoted(cell) for cell in cells if cell.startswith(b'"')):
+                return None
+            raw = b"\n".join(map(unquoted, cells))
+        try:
+            keys = raw.decode("utf-8", self._errors).split("\n")[:-1] if keyed else []
+        except UnicodeError:
+            return None
+        return rows, used, keys, finite
+
+    def read(self, row: bytes, out: Array) -> list[Cell]:
+        """Put the values into `out` and return the outer cells, or raise BadRow."""
+        parts = self.dialect.peel(row, self._before, self._after) if self._peels else None
+        if parts and self._parse_run(parts[1], out):
+            return self._decoded(parts[0])
+        cells = self._cells(row)
+        outer = self._decoded([cells[column] for column in self.outer])
+        if self.layout.in_one_cell:
+            self._parse_list(cells[self.layout.values[0]], out)
+        else:
+            fields = [unquoted(cells[column]) for column in self.layout.values]
+            if not kernels.kernel.parse_values(b";".join(fields), out, b";", self.point):
+                raise BadRow(self._problem([field.strip() for field in fields], out.dtype))
+        return outer
+
+    def outer_cells(self, row: bytes) -> list[Cell]:
+        """As `read` does, but with no look at the values."""
+        parts = self.dialect.peel(row, self._before, self._after) if self._peels else None
+        if parts and parts[1].count(self.dialect.separator) == len(self.layout.values) - 1:
+            return self._decoded(parts[0])
+        cells = self._cells(row)
+        return self._decoded([cells[column] for column in self.outer])
+
+    def _parse_run(self, text: bytes, out: Array) -> bool:
+        separator = self.dialect.separator
+        if separator == b"\t":
+            text, separator = text.translate(_TAB_AS_SEMICOLON), b";"
+        return kernels.kernel.parse_values(text, out, separator, self.point)
+
+    def _parse_list(self, cell: bytes, out: Array) -> None:
+        text = unquoted(cell)
+        found = list_values(text)
+        if found and kernels.kernel.parse_values(found[0], out, found[1], b"."):
+            return
+        if found is None or not text.strip():
+            name = show(self.layout.names[self.layout.values[0]])
+            seen = show(text) if text.strip() else "nothing"
+            raise BadRow(f"expected one whole list of numbers in the column {name}, found {seen}")
+        raise BadRow(values_problem(list_items(*found), len(out), out.dtype))
+
+    def _cells(self, row: bytes) -> list[bytes]:
+        cells, width = self.dialect.cells(row), len(self.layout.names)
+        lacking = range(len(cells), width)
+        if set(lacking).issubset(self.layout.unused) and not any(map(_filled, cells[width:])):
+            return cells + [b""] * len(lacking)
+        if b"..." in map(bytes.strip, cells):
+            raise BadRow(values_problem([b"..."], width, np.dtype(np.float32)))
+        self._decoded(cells, checks=False)  # a stray quote is the likelier cause
+        problem = f"expected {counted(width, 'cell')}, found {len(cells):,}"
+        if len(cells) > width:
+            problem += f"; a cell that holds {show(self.dialect.separator)} must be in quotes"
+        raise BadRow(f"{problem}, in the row that starts {show(row, 20)}")
+
+    def _decoded(self, cells: list[bytes], *, checks: bool = True) -> list[Cell]:
+        decoded = []
+        for cell in cells:
+            text = unquoted(cell) if (opens := cell.startswith(b'"')) else cell
+            # Much TSV is written with no quoting at all, so there such a quote is a character.
+            if opens and text is cell and self.dialect.separator != b"\t":
+                raise BadRow(f"the quote that opens {show(cell)} does not close where a cell ends")
+            try:
+                decoded.append((text.decode("utf-8", self._errors), text is not cell))
+            except UnicodeError as error:
+                raise BadRow(f"{show(text)} is {undecodable(error, self._options)}") from None
+        if not checks:
+            return decoded
+        if self.key_at is not None and len(unquoted(key := cells[self.key_at])) > MAX_KEY_BYTES:
+            raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
+        for at in self._unused_at:
+            if _filled(cells[at]):
+                place = f"column {self.outer[at] + 1}, which has no name"
+                raise BadRow(f"found {show(cells[at])} in {place}")
+        return decoded
+
+    def _problem(self, fields: list[bytes], dtype: DType) -> str:
+        other = b"," if self.point == b"." else b"."
+        for column, field in zip(self.layout.values, fields, strict=True):
+            if field != b"..." and (other in field or not is_number(field)):
+                mark = f" with the decimal mark {show(self.point)}" if is_number(field) else ""
+                found = show(field) if field else "nothing"
+                name = show(self.layout.names[column])
+                return f"expected a number{mark} in the column {name}, found {found}"
+        return values_problem([field.replace(b",", b".") for field in fields], len(fields), dtype)
+
+
+def _filled(cell: bytes) -> bool:
+    return bool(unquoted(cell).strip())
+
+
+def count_byte(data: memoryview, byte: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))

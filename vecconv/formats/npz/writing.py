@@ -1,0 +1,100 @@
+"""Writing an npz as `numpy.savez` would, but a batch at a time."""
+
+import re
+import struct
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from typing import IO, BinaryIO, cast
+
+import numpy as np
+import orjson
+
+from vecconv.core.batch import Batch, DType, Schema
+from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.format import Sink
+from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.options import WriteOptions
+from vecconv.formats.choosing import KEY_NAME, VECTOR_NAME
+from vecconv.formats.dense import write_values
+from vecconv.formats.dense.rows import as_bytes
+from vecconv.formats.npy import header_bytes, matrix_header
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
+_PADDING_FIELD = 0xD935  # the extra field that zip tools know as alignment
+# Every key is padded to the longest, so one very long key could fill the disk.
+_MAX_PADDED_BYTES, _MAX_PADDING_RATIO = 1 << 30, 100
+
+
+def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions) -> None:
+    vector_name, key_name = options.vector_name or VECTOR_NAME, options.key_name or KEY_NAME
+    if schema.has_keys and vector_name == key_name:
+        raise UsageError(f"the keys and the vectors cannot both be called {show(key_name)}")
+    with tempfile.TemporaryFile() as parked, zipfile.ZipFile(sink.stream, "w") as archive:
+        keys = _Keys(parked, schema.integer_keys)
+        with _new_member(archive, vector_name, sink.stream.tell()) as member:
+            member.write(matrix_header(schema))
+            for batch in batches:
+                write_values(member, batch.vectors)
+                keys.add(batch.keys or [])
+        if schema.has_keys:
+            keys.refuse_waste(sink)
+            with _new_member(archive, key_name, sink.stream.tell()) as member:
+                keys.write(member)
+
+
+def _new_member(archive: zipfile.ZipFile, name: str, offset: int) -> BinaryIO:
+    """Its data starts at a multiple of 64 bytes, so that a mapped array is aligned."""
+    if not name.isprintable() or len(name) > 1000:
+        raise UsageError(f"an array of an npz cannot be called {show(name)}")
+    info = zipfile.ZipInfo(f"{name}.npy")
+    # The fixed header, the name, the start of the padding field, and the zip64 field.
+    padding = -(offset + 30 + len(info.filename.encode()) + 6 + 20) % 64
+    info.extra = struct.pack("<HHH", _PADDING_FIELD, 2 + padding, 64) + bytes(padding)
+    return cast(BinaryIO, archive.open(info, "w", force_zip64=True))
+
+
+class _Keys:
+    """Keys wait on disk, because their array's type is known only once all have been seen."""
+
+    def __init__(self, parked: IO[bytes], integers: bool) -> None:
+        self._parked = parked
+        self._integers = integers
+        self._count = self._characters = self._lowest = self._highest = 0
+        self._longest = 1
+
+    def add(self, keys: list[str]) -> None:
+        self._parked.write(orjson.dumps(keys) + b"\n")
+        self._count += len(keys)
+        self._characters += sum(map(len, keys))
+        self._longest = max(self._longest, max(map(len, keys), default=0))
+        self._integers = self._integers and all(map(_INTEGER.fullmatch, keys))
+        if self._integers:
+            numbers = [self._lowest, self._highest, *map(int, keys)]
+            self._lowest, self._highest = min(numbers), max(numbers)
+
+    @property
+    def _dtype(self) -> DType:
+        for code in ("<i8", "<u8") if self._integers else ():
+            if np.iinfo(code).min <= self._lowest and self._highest <= np.iinfo(code).max:
+                return np.dtype(code)
+        return np.dtype(f"<U{self._longest}")
+
+    def refuse_waste(self, sink: Sink) -> None:
+        size = self._count * self._dtype.itemsize
+        if size > max(_MAX_PADDED_BYTES, _MAX_PADDING_RATIO * 4 * self._characters):
+            raise VecconvError(
+                f"{sink.notes.name}: npz pads every key to the longest, which has "
+                f"{self._longest:,} characters, so the keys would take {size:,} bytes; "
+                "write npy, whose keys go to a text file, or pass --drop-keys"
+            )
+
+    def write(self, stream: BinaryIO) -> None:
+        dtype = self._dtype
+        step = max(1, BATCH_BYTES // dtype.itemsize)
+        stream.write(header_bytes(dtype, (self._count,)))
+        self._parked.seek(0)
+        for keys in map(orjson.loads, self._parked):
+            items = keys if dtype.kind == "U" else list(map(int, keys))
+            for start in range(0, len(items), step):
+                stream.write(as_bytes(np.array(items[start : start + step], dtype)))

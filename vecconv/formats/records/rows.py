@@ -1,0 +1,169 @@
+"""From records to rows: each one's key, its other cells, and the text or bytes of its values."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from vecconv.core.errors import counted, show
+from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.formats.records.cells import PLAIN_INTEGER
+from vecconv.formats.records.layout import Layout
+from vecconv.formats.records.sample import EACH, Path, dotted, is_sparse, values_in_text
+from vecconv.formats.records.syntax import Record, Span
+from vecconv.formats.scanning import BadRow
+
+_LATE_FIELD = "records with a field that the first ones lack, which is left out (--keep names it)"
+_SEVERAL = "rows that share a record, and so have ':' and their index after its key"
+_TEXT_ID = "ids that are text among integers, and may be written as integers"
+
+
+@dataclass(slots=True)
+class Row:
+    unit: int
+    """Which record of its chunk it comes from."""
+    key: str | None = None
+    values: memoryview | bytes = b""
+    """The text between a list's brackets, or float32 bytes."""
+    cells: list[Any] | None = None
+    problem: str | None = None
+    remarks: tuple[tuple[str, str], ...] = ()
+
+
+class RowReader:
+    """Workers share it, so it keeps no state."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None
+        self._vector = _steps(layout.vector)
+        self._key = layout.key and _steps(layout.key)
+        self._columns = [_steps(path) for path in layout.columns.values()]
+        self._known = [(_steps(path), names) for path, names in layout.known.items()]
+
+    def rows(self, record: Record, unit: int) -> list[Row]:
+        """Raises BadRow for a fault of the whole record. A row's own fault is its `problem`."""
+        fields = record.fields
+        if self._layout.is_batch:
+            _refuse_failed_request(fields)
+        items = self._items(fields)
+        rows, vector_spans = [], set()
+        for index, item in enumerate(items):
+            row = Row(unit)
+            value = _at(fields, item, self._vector)
+            try:
+                if self._key:
+                    self._read_key(row, _at(fields, item, self._key), index, len(items))
+                if span := record.lifted(value):
+                    row.values = memoryview(record.data)[span[0] : span[1]]
+                    vector_spans.add(span)
+                else:
+                    row.values = self._values_in(value)
+            except BadRow as bad:
+                row.problem = bad.problem
+            for steps, names in self._known:
+                members = _at(fields, item, steps)
+                if type(members) is dict and not names.issuperset(members):
+                    late = [k for k, cell in members.items() if k not in names and cell is not None]
+                    row.remarks += tuple((_LATE_FIELD, show(name)) for name in late[:1])
+            rows.append(row)
+        if self._columns:
+            self._read_cells(record, rows, items, vector_spans)
+        return rows
+
+    def _items(self, fields: dict[str, Any]) -> list[Any]:
+        """The objects that each hold a vector."""
+        if self._list is None:
+            return [fields]
+        items, only = _at(fields, None, (False, self._list)), self._layout.only_item
+        if type(items) is not list or not items:
+            name = show(dotted(self._list))
+            error = _said(fields["error"]) if fields.get("error") else _described(items)
+            raise BadRow(f"expected a list of objects in {name}, found {error}")
+        if self._layout.is_indexed:
+            indexes = [item.get("index") if type(item) is dict else None for item in items]
+            if any(index is not None for index in indexes):
+                if {i for i in indexes if type(i) is int} != set(range(len(items))):
+                    wanted = f"0 to {len(items) - 1}"
+                    raise BadRow(f"expected the indexes {wanted}, found {show(str(indexes))}")
+                items = sorted(items, key=lambda item: item["index"])
+        return items if only is None else items[only : only + 1] or [None]
+
+    def _read_key(self, row: Row, key: Any, index: int, count: int) -> None:
+        assert self._key is not None
+        if type(key) is int:
+            key = str(key)
+        elif type(key) is not str:
+            name = show(dotted(self._layout.key or ()))
+            raise BadRow(f"expected text or an integer as the key {name}, found {_described(key)}")
+        elif len(key) > MAX_KEY_BYTES // 4 and len(key.encode(errors="replace")) > MAX_KEY_BYTES:
+            raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
+        elif self._layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
+            row.remarks += ((_TEXT_ID, show(key)),)
+        if count > 1 and not self._key[0]:
+            key = f"{key}:{index}"
+            row.remarks += ((_SEVERAL, show(key)),)
+        row.key = key
+
+    def _values_in(self, value: Any) -> memoryview | bytes:
+        if type(value) is str and (values := values_in_text(value)):
+            if isinstance(values, bytes) and len(values) // 4 != self._layout.dim:
+                wanted = counted(self._layout.dim or 0, "value")
+                raise BadRow(f"expected {wanted}, found base64 of {len(values) // 4:,}")
+            return values
+        name = show(dotted(self._layout.vector))
+        if type(value) is dict and is_sparse(value):
+            raise BadRow(f"found a sparse vector in {name}; only dense ones can be read")
+        wanted = "a list of numbers" + " or base64 of float32" * (type(value) is str)
+        raise BadRow(f"expected {wanted} in {name}, found {_described(value)}")
+
+    def _read_cells(
+        self, record: Record, rows: list[Row], items: list[Any], vector_spans: set[Span]
+    ) -> None:
+        fields = record.fields
+        if len(vector_spans) < len(record.lists):  # other fields have lists of numbers too
+            fields = record.parse(vector_spans)
+            items = self._items(fields)
+        for row, item in zip(rows, items, strict=True):
+            row.cells = [_at(fields, item, steps) for steps in self._columns]
+
+
+_Steps = tuple[bool, Path]  # whether they start from an object of the list, and the names
+
+
+def _steps(path: Path) -> _Steps:
+    return (True, path[path.index(EACH) + 1 :]) if EACH in path else (False, path)
+
+
+def _at(fields: dict[str, Any], item: Any, steps: _Steps) -> Any:
+    value: Any = item if steps[0] else fields
+    for name in steps[1]:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _refuse_failed_request(fields: dict[str, Any]) -> None:
+    status = _at(fields, None, (False, ("response", "status_code")))
+    error = fields.get("error") or _at(fields, None, (False, ("response", "body", "error")))
+    if error or status not in (None, 200):
+        code = f" with status {status}" if type(status) is int else ""
+        request = show(str(fields.get("custom_id")))
+        raise BadRow(f"the request {request} failed{code}" + (f": {_said(error)}" if error else ""))
+
+
+def _said(error: Any) -> str:
+    return show(str(error.get("message", error) if type(error) is dict else error), 200)
+
+
+def _described(value: Any) -> str:
+    """Lists are not quoted: their numbers have been lifted out."""
+    if value is None:
+        return "null or no such field"
+    if type(value) is list:
+        if not value:
+            return "an empty list"
+        if any(type(item) is list for item in value):
+            return "a list of lists"
+        return "a list with null in it" if None in value else "a list of something else"
+    if type(value) is dict:
+        return "an object"
+    return show(value if type(value) is str else json.dumps(value))

@@ -1,0 +1,163 @@
+"""Reading records in chunks on threads: Python takes them apart, the kernel converts the values."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from vecconv import kernels
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.errors import show
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.numbers import values_problem
+from vecconv.formats.records.rows import Row, RowReader
+from vecconv.formats.records.syntax import Frames, Framing, NotJson, Record, find_records, is_blank
+from vecconv.formats.scanning import BadRow
+from vecconv.streams.chunks import ChunkedParse
+
+_BAD, _FATAL = "bad rows skipped", "fatal"
+_BEFORE, _AFTER = b',"":[', b"]"  # make a list a member of an object, which the kernel can walk
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    data: bytes
+    frames: Frames
+    first_unit: int
+    offset: int
+
+
+_Incident = tuple[int, str, str, str]  # good rows before it in its chunk, kind, place, detail
+
+
+@dataclass
+class RecordScan:
+    """The batches of `data`, which is the source itself or its text as UTF-8, from `offset`."""
+
+    source: Source
+    data: Source
+    offset: int
+    framing: Framing
+    reader: RowReader
+    schema: Schema
+    options: ReadOptions
+
+    def __iter__(self) -> Iterator[Batch]:
+        self._next_unit, self._next_offset = 1, self.offset
+        parser = ChunkedParse(self.data, self._cut, self._parse, suffix=b"\n")
+        rows, limit = 0, self.options.limit
+        with closing(parser.run(self.offset, self.options.workers)) as results:
+            for batch, incidents in results:
+                for before, *incident in incidents:
+                    if limit is None or rows + before < limit:
+                        self._report(rows + before, *incident)
+                rows += len(batch)
+                if len(batch):
+                    yield batch
+                if limit is not None and rows >= limit:
+                    return
+
+    def _report(self, rows_before: int, what: str, place: str, detail: str) -> None:
+        if what == _FATAL:
+            raise self.source.error(detail, place)
+        if what == _BAD and self.options.on_bad_row != "skip":
+            raise self.source.error(f"{detail} (--on-bad-row skip leaves such rows out)", place)
+        self.source.notes.tally(what, f"{place}: {detail}")
+        if what == _BAD and self.source.skipped is not None:
+            self.source.skipped.append(rows_before)
+
+    def _cut(self, view: memoryview, last: bool) -> tuple[int, _Chunk]:
+        data = bytes(view)  # a view has no `find`
+        frames = find_records(data, self.framing, last)
+        chunk = _Chunk(data, frames, self._next_unit, self._next_offset)
+        used = len(data) if frames.fault else frames.used
+        self._next_unit += len(frames.spans)
+        self._next_offset += used
+        return used, chunk
+
+    def _parse(self, chunk: _Chunk) -> tuple[Batch, list[_Incident]]:
+        rows, fatal = self._take_apart(chunk)
+        vectors, finite = self._convert(rows)
+        good: list[Row] = []
+        incidents: list[_Incident] = []
+        for row in rows:
+            if row.problem:
+                key = "" if row.key is None else f"key {show(row.key)}: "
+                incidents.append((len(good), _BAD, self._place(chunk, row.unit), key + row.problem))
+                continue
+            for what, detail in row.remarks:
+                incidents.append((len(good), what, self._place(chunk, row.unit), detail))
+            good.append(row)
+        if fatal:
+            incidents.append((len(good), _FATAL, self._place(chunk, fatal[0]), fatal[1]))
+        keys = [row.key or "" for row in good] if self.schema.has_keys else None
+        cells = zip(*(row.cells or () for row in good), strict=True)
+        columns = dict(zip(self.schema.columns, map(list, cells), strict=False))
+        return Batch(vectors, keys, columns, known_finite=finite), incidents
+
+    def _take_apart(self, chunk: _Chunk) -> tuple[list[Row], tuple[int, str] | None]:
+        """The rows, and the unit and problem at which reading cannot go on."""
+        data, frames, options, rows_of = chunk.data, chunk.frames, self.options, self.reader.rows
+        rows: list[Row] = []
+        for unit, span in enumerate(frames.spans):
+            try:
+                if not is_blank(data, span):
+                    rows += rows_of(Record(data, span, options), unit)
+            except BadRow as bad:
+                if isinstance(bad, NotJson) and self.framing is not Framing.LINES:
+                    return rows, (unit, bad.problem)
+                rows.append(Row(unit, problem=bad.problem))
+                if options.on_bad_row != "skip":
+                    break
+        return rows, (len(frames.spans), frames.fault) if frames.fault else None
+
+    def _convert(self, rows: list[Row]) -> tuple[Array, bool]:
+        """The values of the good rows, and whether they are known to be finite."""
+        dim = self.schema.dim
+        for row in rows:
+            # Before the block is set aside: a flood of short lists must not reserve a row each.
+            if len(row.values) < 2 * dim - 1 and not row.problem:
+                self._blame_values(row)
+        rows = [row for row in rows if not row.problem]
+        block = np.empty((len(rows), dim), self.schema.dtype)
+        filled, finite = 0, True
+        for kind, group in groupby(rows, lambda row: type(row.values)):
+            run = list(group)
+            if kind is bytes:
+                values = np.frombuffer(b"".join([row.values for row in run]), "<f4")
+                with np.errstate(invalid="ignore"):
+                    block[filled : filled + len(run)] = values.reshape(-1, dim)
+                count, run_finite = len(run), False
+            else:
+                count, run_finite = self._convert_text(run, block[filled:])
+            filled, finite = filled + count, finite and run_finite
+        return block[:filled], finite
+
+    def _convert_text(self, rows: list[Row], out: Array) -> tuple[int, bool]:
+        parts: list[bytes | memoryview] = [_AFTER + _BEFORE] * (2 * len(rows) + 1)
+        parts[0], parts[1::2], parts[-1] = _BEFORE, [row.values for row in rows], _AFTER
+        text = memoryview(b"".join(parts))
+        done, filled, finite = 0, 0, True
+        while done < len(rows):
+            count, used, _, run_finite = kernels.kernel.read_json_members(text, out[filled:], 2)
+            done, filled, finite = done + count, filled + count, finite and run_finite
+            if done < len(rows):
+                self._blame_values(rows[done])
+                text = text[used + len(_BEFORE) + len(rows[done].values) + len(_AFTER) :]
+                done += 1
+        return filled, finite
+
+    def _blame_values(self, row: Row) -> None:
+        fields = [field.strip() for field in bytes(row.values).split(b",")]
+        row.problem = values_problem(fields, self.schema.dim, self.schema.dtype)
+
+    def _place(self, chunk: _Chunk, unit: int) -> str:
+        number, spans = chunk.first_unit + unit, chunk.frames.spans
+        if self.framing is Framing.LINES:
+            return f"line {number}"
+        start = spans[unit][0] if unit < len(spans) else chunk.frames.used
+        byte = f" (byte {chunk.offset + start})" if self.data is self.source else ""
+        return f"record {number}{byte}"

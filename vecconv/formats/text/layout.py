@@ -1,0 +1,210 @@
+"""Working out, from its first lines, how a file of keys and numbers is laid out."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import takewhile
+from typing import NamedTuple
+
+from vecconv.core.errors import show
+from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.formats.numbers import HEADER, INTEGER, NUMBER, is_fraction
+from vecconv.formats.text.sample import Line, Style, sample_lines
+
+_SAY_WHICH = "say which with --has-header or --no-has-header"
+_INTEGER_KEYS = (
+    "the first column, all distinct integers, was read as keys; --from matrix reads it as values"
+)
+
+
+class Told(NamedTuple):
+    """What the user's options say; None where they are silent."""
+
+    has_header: bool | None = None
+    keyed: bool | None = None
+    tab_ends_key: bool = False
+    usual_header: bool | None = None
+    """The habit of the format that was named, which only settles a doubt."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    dim: int = 0
+    keyed: bool = True
+    key_end: bytes = b" "
+    style: Style = Style()  # noqa: RUF009
+    rows: int | None = None
+    """From the header, if there is one."""
+    start: int = 0
+    first_line: int = 1
+    fitting: float = 0
+    """The share of the sampled lines that look right."""
+    row_bytes: float = 0
+    remarks: tuple[str, ...] = ()
+    doubt: tuple[str, str] | None = None
+    """The problem and its place, if the file cannot be read without more being said."""
+
+    def width_of(self, line: Line) -> int:
+        if self.key_end == b"\t" and line.after_tab is not None:
+            return line.after_tab
+        return min(line.numbers, line.count - (self.keyed and not line.text.startswith(b" ")))
+
+    def fits(self, line: Line) -> bool:
+        extra = line.count - self.dim
+        if line.numbers < self.dim or not self.keyed:
+            return line.numbers == self.dim and not extra
+        last_word = line.fields[extra - 1 : extra] if extra > 1 else []
+        return self.width_of(line) == self.dim or (
+            extra > 0 and not any(map(is_fraction, last_word))
+        )
+
+
+@lru_cache(maxsize=1)  # each text format asks while sniffing, and the reader once more
+def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
+    if b"\n" not in text.rstrip() and b"\r" in text.rstrip() and b"\0" not in text:
+        problem = "lines end in CR alone; save the file with LF or CRLF line ends"
+        numeric = _most(NUMBER.fullmatch(field) for field in text[:4096].split())
+        return Layout(doubt=(problem, "line 1"), fitting=0.01 * numeric)
+    lines, style = sample_lines(text, whole)
+    if not lines:
+        problem = f"found no row of values that ends within the limit of {MAX_ROW_BYTES:,} bytes"
+        return Layout(doubt=("the file holds no rows" if whole else problem, "line 1"))
+    first = lines[0]
+    markup = first.text.lstrip().startswith((b"{", b"[", b"<")) and first.numbers < 2
+    if markup and first.is_prose and not told.keyed:
+        problem = f"expected a key and then numbers, found {show(first.text)}"
+        return Layout(doubt=(problem, f"line {first.number}"))
+    if told.has_header is not False:
+        if layout := _under_counts(lines, style, told, cut_short=not text.endswith(b"\n")):
+            return layout
+        if told.has_header:  # not counts, so the names of the columns
+            names = next((line for line in lines if not line.is_comment), first)
+            rows = lines[lines.index(names) + 1 :]
+            return _past_preamble(_from_rows(rows, style, told, None), rows, names)
+    layout = _from_rows(lines, style, told, None)
+    if told.has_header is False:
+        return _past_preamble(layout, lines, None)
+    return _doubt_column_numbers(_past_preamble(layout, lines, None, titles=True), lines)
+
+
+def _under_counts(lines: list[Line], style: Style, told: Told, cut_short: bool) -> Layout | None:
+    """The layout if an `N D` line heads the rows."""
+    above = list(takewhile(lambda line: line.is_prose, lines[:-1]))
+    header, *rows = lines[len(above) :]
+    if not (counts := HEADER.fullmatch(header.text)):
+        return None
+    layout = _from_rows(rows, style, told, int(counts[2]))
+    layout = replace(layout, rows=int(counts[1]), remarks=_title_remarks(above))
+    layout = _past_preamble(layout, rows, header)
+    empty_key = told.usual_header is False and header.text.startswith(b" ")
+    if told.has_header or not (empty_key or _most(row.count == 2 for row in rows)):
+        return layout
+    # The two integers would do as a row too.
+    if told.usual_header is False or not (layout.fitting or (cut_short and len(rows) == 1)):
+        return None
+    problem = f"{show(header.text)} could be a header or a row; {_SAY_WHICH}"
+    return (
+        layout if told.usual_header else replace(layout, doubt=(problem, f"line {header.number}"))
+    )
+
+
+def _most(votes: Iterable[object]) -> bool:
+    counted = list(map(bool, votes))
+    return 2 * sum(counted) > len(counted)
+
+
+def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> Layout:
+    rows = [line for line in lines if not line.is_prose]
+    rows = rows or [line for line in lines if line.numbers] or lines
+    keyed, guessed = _has_keys(rows, dim) if told.keyed is None else (told.keyed, False)
+    key_end = b"\t" if told.tab_ends_key else _key_end(rows, style) if keyed else b""
+    layout = Layout(0, keyed, key_end, style, remarks=(_INTEGER_KEYS,) if guessed else ())
+    if dim is None:
+        votes = Counter(map(layout.width_of, rows))
+        fitting = {d: sum(map(replace(layout, dim=d).fits, rows)) for d in votes}
+        dim = max(votes, key=lambda d: (d > 0, votes[d], fitting[d]), default=0)
+    layout = replace(layout, dim=dim)
+    judged = [layout.fits(line) for line in lines if not line.is_comment or layout.fits(line)]
+    return replace(
+        layout,
+        fitting=sum(judged) / len(judged) if judged and dim else 0,
+        row_bytes=sum(line.end - line.start for line in rows) / max(len(rows), 1),
+    )
+
+
+def _has_keys(rows: list[Line], dim: int | None) -> tuple[bool, bool]:
+    """Whether rows start with a key, and whether that is a guess about integers."""
+    if dim is not None:
+        return not _most(row.numbers == row.count == dim for row in rows), False
+    if _most(map(_only_tab_ends_key, rows)):
+        return True, False
+    firsts = [row.fields[0] for row in rows if row.fields]
+    if any(row.numbers < row.count for row in rows):
+        # One damaged row does not turn a column of fractions into keys.
+        return not _most(map(is_fraction, firsts)), False
+    ids = len(set(firsts)) == len(firsts) and all(map(INTEGER.fullmatch, firsts))
+    ids = ids and any(row.has_fraction for row in rows)
+    return ids, ids
+
+
+def _only_tab_ends_key(line: Line) -> bool:
+    return line.tabs == 1 and (line.after_tab or 0) > 1 and not line.text.startswith(b"\t")
+
+
+def _key_end(rows: list[Line], style: Style) -> bytes:
+    def first_tab_ends_key(line: Line) -> bool:
+        before = line.fields[: line.count - (line.after_tab or 0)]
+        value_before = len(before) > 1 and is_fraction(before[-1])
+        return bool(line.after_tab) and (_only_tab_ends_key(line) or not value_before)
+
+    def separator_ends_key(line: Line) -> bool:
+        fields = style.fields(line.text.partition(style.separator)[0])
+        return len(fields) < 2 or not NUMBER.fullmatch(fields[-1])
+
+    if _most(map(first_tab_ends_key, rows)):
+        return b"\t"
+    if style.separator != b" " and _most(map(separator_ends_key, rows)):
+        return style.separator
+    return b" "
+
+
+def _past_preamble(
+    layout: Layout, lines: list[Line], header: Line | None, *, titles: bool = False
+) -> Layout:
+    """Start after the header, and after any comments and `titles` above the first row."""
+
+    def is_title(line: Line) -> bool:
+        values = line.fields[layout.keyed :]
+        like_values = any(map(NUMBER.fullmatch, values)) or len(set(values)) < len(values)
+        damaged_row = line.count == layout.dim + layout.keyed and like_values
+        return titles and layout.fitting > 0 and line.is_prose and not damaged_row
+
+    skipped = list(
+        takewhile(lambda line: not layout.fits(line) and (line.is_comment or is_title(line)), lines)
+    )
+    last = skipped[-1] if skipped else header
+    if last is None:
+        return layout
+    remarks = layout.remarks + _title_remarks(skipped)
+    return replace(layout, start=last.end, first_line=last.number + 1, remarks=remarks)
+
+
+def _title_remarks(lines: list[Line]) -> tuple[str, ...]:
+    titles = [line for line in lines if not line.is_comment]
+    if not titles:
+        return ()
+    last = f" to {titles[-1].number}" if len(titles) > 1 else ""
+    return (f"line {titles[0].number}{last}: no row of values, so skipped as a title",)
+
+
+def _doubt_column_numbers(layout: Layout, lines: list[Line]) -> Layout:
+    """pandas names columns 0, 1, 2..., which looks like a row."""
+    rows = [line for line in lines if line.start >= layout.start]
+    if len(rows) < 2 or layout.dim < 2 or not rows[1].has_fraction:
+        return layout
+    values = rows[0].fields[max(0, rows[0].count - layout.dim) :]
+    if len(values) < 2 or values != [b"%d" % column for column in range(len(values))]:
+        return layout
+    problem = f"0, 1, 2... could be the names of columns or a row; {_SAY_WHICH}"
+    return replace(layout, doubt=(problem, f"line {rows[0].number}"))

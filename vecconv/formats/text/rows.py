@@ -1,0 +1,119 @@
+"""The rules for one line of key and values."""
+
+import re
+
+from vecconv import kernels
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import show
+from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.formats.numbers import NUMBER, is_fraction, values_problem
+from vecconv.formats.scanning import BadRow, Scanner, Step, line_at
+from vecconv.formats.text.layout import Layout
+from vecconv.formats.text.sample import EMPTY_ROW
+from vecconv.kernels.interface import Cut, Run
+from vecconv.streams.text import utf8_errors
+
+_BLANK_LINE_AT_END = re.compile(rb"(?:\A|\n)(\r?\n)\Z")
+_WHITESPACE = re.compile(rb"\s*+")
+
+
+def _blank_line_before(data: memoryview, at: int) -> int:
+    """Its size, or 0 if there is none."""
+    match = _BLANK_LINE_AT_END.search(data, max(0, at - 3), at)
+    return len(match[1]) if match else 0
+
+
+class TextScanner(Scanner):
+    suffix = b"\n"
+
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        super().__init__(layout.dim, options)
+        self._layout = layout
+        self._errors = utf8_errors(options)
+
+    def cut(self, data: memoryview) -> Cut:
+        end, lines = kernels.kernel.cut_lines(data)
+        # A blank line stays with the row after it, whose key it may belong to.
+        blank = _blank_line_before(data, end)
+        return end - blank, lines - bool(blank)
+
+    def run(self, data: memoryview, out: Array) -> Run:
+        layout = self._layout
+        return kernels.kernel.read_text_lines(
+            data, out, MAX_KEY_BYTES, layout.key_end, *layout.style
+        )
+
+    def decode_keys(self, raw: bytes) -> list[str] | None:
+        return raw.decode("utf-8", self._errors).split("\n")[:-1] if self._layout.keyed else None
+
+    def one(self, data: memoryview, at: int, out: Array) -> Step:
+        line = line_at(data, at)
+        used, style = len(line), self._layout.style
+        line = line[:-1].rstrip(b" \t\r" + style.separator)
+        if EMPTY_ROW.fullmatch(line):
+            return Step(used, is_row=False)
+        parse = kernels.kernel.parse_values
+        split = next((s for s in self._splits(line) if parse(s[1], out, *style)), None)
+        if split is None:
+            raise BadRow(self._problem(line, out.dtype), used)
+        raw_key, _, by_spaces = split
+        if raw_key is None:
+            return Step(used)
+        if not raw_key and _blank_line_before(data, at):
+            problem = "a blank line and then a row with no key: the key holds a line break"
+            raise BadRow(problem, used, units_back=1)
+        spaced = by_spaces and (b" " in raw_key or b"\t" in raw_key)
+        if spaced and len(fields := style.fields(raw_key)) > 1 and is_fraction(fields[-1]):
+            raise BadRow(self._problem(line, out.dtype), used)
+        key = self.decode_key(raw_key, "utf-8", self._errors, used)
+        return Step(used, key, remark="keys with spaces" if spaced else None)
+
+    def _splits(self, line: bytes) -> list[tuple[bytes | None, bytes, bool]]:
+        """The ways to part key from values, best first, and whether each went by spaces."""
+        key_end = self._layout.key_end
+        if not self._layout.keyed:
+            return [(None, line, False)]
+        if key_end != b" " and key_end in line:
+            key, _, values = line.partition(key_end)
+            return [(key, values, False)]
+        splits: list[tuple[bytes | None, bytes, bool]] = []
+        if b"\t" in line:
+            key, _, values = line.partition(b"\t")
+            splits.append((key, values, False))
+        if (start := self._values_start(line)) and line[start - 1] in b" \t":
+            key = line[:start].rstrip(b" \t") or line[: start - 1]
+            splits.append((key, line[start:], True))
+        return splits
+
+    def _values_start(self, line: bytes) -> int:
+        separator, count = self._layout.style.separator, self.dim
+        if separator != b" ":
+            line, count = line.rsplit(separator, count - 1)[0], 1
+        pieces = line.rsplit(None, count)
+        gap = _WHITESPACE.match(line, len(pieces[0]) if len(pieces) > count else 0)
+        return gap.end() if gap else 0
+
+    def _problem(self, line: bytes, dtype: DType) -> str:
+        layout = self._layout
+        key, values = b"", line
+        if layout.keyed:
+            ends = layout.key_end if layout.key_end != b" " and layout.key_end in line else b" \t"
+            key, values = (*re.split(b"[%b]" % ends, line, maxsplit=1), b"")[:2]
+        if layout.style.separator == b" ":
+            fields = re.findall(rb"[^ \t]+", values)
+        else:
+            fields = [field.strip(b" \t") for field in values.split(layout.style.separator)]
+        if layout.style.point != b".":
+            fields = [b"".join(layout.style.fields(field)) for field in fields]
+        # Words beyond the width belong to a key with spaces.
+        while layout.keyed and len(fields) > self.dim and not NUMBER.fullmatch(fields[0]):
+            key += b" " + fields.pop(0)
+            if len(key) > 1000:
+                break
+        problem = values_problem(fields, self.dim, dtype)
+        if layout.keyed:
+            return f"{problem} after the key {show(key)}"
+        if fields and not NUMBER.fullmatch(fields[0]):
+            problem += "; if each row starts with a key, pass --from glove"
+        return problem

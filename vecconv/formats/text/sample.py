@@ -1,0 +1,125 @@
+"""The first lines of a text file, each summed up for `layout` to judge."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.numbers import NUMBER, SPREADSHEET_ERROR, is_fraction
+from vecconv.streams.text import peek_text
+
+EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")
+_SAMPLE_BYTES = 1 << 16
+_MOST_LINES = 500
+_KEPT_FIELDS = 64
+
+
+class Style(NamedTuple):
+    separator: bytes = b" "
+    point: bytes = b"."
+
+    def fields(self, text: bytes) -> list[bytes]:
+        """Split at every separator and blank, with numbers respelled to a decimal point."""
+        old, new = self.separator + b"\v\f", b" ??"  # split would take VT and FF for blanks
+        if self.point != b".":
+            old, new = old + b".,", new + b",."
+        return text.translate(bytes.maketrans(old, new)).split()
+
+
+_STYLES = (Style(), Style(b","), Style(b";"), Style(b" ", b","), Style(b";", b","))
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    start: int
+    end: int
+    text: bytes
+    """Its start only, as with `fields`: a row can be megabytes long."""
+    fields: list[bytes]
+    count: int
+    """Of all its fields..."""
+    numbers: int
+    """...of those at its end that are numbers..."""
+    after_tab: int | None
+    """...and of those after its first TAB."""
+    tabs: int
+    has_fraction: bool
+
+    @property
+    def is_comment(self) -> bool:
+        return self.text.startswith(b"#") and not SPREADSHEET_ERROR.match(self.text)
+
+    @property
+    def is_prose(self) -> bool:
+        """It could be a comment, a title or the names of columns."""
+        words = self.count - self.numbers
+        fractions = sum(map(is_fraction, self.fields[1:]))
+        wordy = (not self.numbers or words > 1) and fractions < min(2, words)
+        return self.is_comment or (wordy and b"\0" not in self.text)
+
+
+def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
+    """The start of the text, with several rows however wide, and whether that is all of it."""
+    size = _SAMPLE_BYTES
+    while True:
+        text, whole = peek_text(source, options, size)
+        wanted = 8 if size < 1 << 20 else 2
+        enough = len(list(islice(_whole_lines(text, whole=False), wanted))) == wanted
+        rows_ahead = re.fullmatch(rb"[\s\w.,;+-]*", text[-256:]) or b"\n" in text[-256:]
+        is_json = re.match(rb'[\s\d]*+(\{\s*+"|\[\s*+[\[{])', text)
+        if whole or enough or not rows_ahead or is_json or size > MAX_ROW_BYTES:
+            return text, whole
+        size *= 2
+
+
+def sample_lines(text: bytes, whole: bool) -> tuple[list[Line], Style]:
+    """The lines that are not empty, split in the style that suits them best."""
+    found = list(islice(_whole_lines(text, whole), _MOST_LINES))
+    style = _choose_style([match[1][-256:].rstrip(b" \t\r") for _, match in found[-20:]])
+    return [_summed_up(number, match, style) for number, match in found], style
+
+
+def _whole_lines(text: bytes, whole: bool) -> Iterator[tuple[int, re.Match[bytes]]]:
+    end = len(text) if whole else text.rfind(b"\n") + 1
+    for number, match in enumerate(re.compile(rb"([^\n]*+)\n?").finditer(text, 0, end), 1):
+        if not EMPTY_ROW.fullmatch(text, *match.span(1)):
+            yield number, match
+
+
+def _summed_up(number: int, match: re.Match[bytes], style: Style) -> Line:
+    text = match[1].rstrip(b" \t\r")
+    fields = style.fields(text)
+    before_tab, tab, _ = text.partition(b"\t")
+    return Line(
+        number=number,
+        start=match.start(),
+        end=match.end(),
+        text=text[:4096],
+        fields=fields[:_KEPT_FIELDS],
+        count=len(fields),
+        numbers=sum(1 for _ in takewhile(NUMBER.fullmatch, reversed(fields))),
+        after_tab=len(fields) - len(style.fields(before_tab)) if tab else None,
+        tabs=text.count(b"\t"),
+        has_fraction=any(map(is_fraction, fields)),
+    )
+
+
+def _choose_style(tails: list[bytes]) -> Style:
+    """The style under which the ends of the lines read best; a tie goes to the plainer."""
+
+    def covered(style: Style) -> int:
+        # Read backwards, so that there is one place to start.
+        number = rb"[\w+\-()%b]*+(?<=[\d+\-nNiI%b])" % (style.point, style.point)
+        gap = rb"[ \t]++" if style.separator == b" " else rb"[ \t]*+%b[ \t]*+" % style.separator
+        trailing = b"" if style.separator == b" " else style.separator + b"*+"
+        values = re.compile(rb"%b%b(?:%b%b)*+" % (trailing, number, gap, number))
+        return sum(match.end() for tail in tails if (match := values.match(tail[::-1])))
+
+    present = set(b" .").union(*tails)
+    possible = [style for style in _STYLES if present.issuperset(style.separator + style.point)]
+    return max(possible, key=covered) if len(possible) > 1 else possible[0]
