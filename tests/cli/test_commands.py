@@ -11,7 +11,7 @@ def test_convert_ends_with_one_line_on_stderr(cli, file, tmp_path):
     status, out, err = cli("convert", file(WORD2VEC), tmp_path / "out.bin")
     assert (status, out, err.count("\n")) == (0, "", 1)
     assert "(packed, 66 bytes) from word2vec: 3 rows x 3 float32" in err
-    assert "gensim wants --to word2vec-bin" in err
+    assert "for gensim, pass --to word2vec-bin" in err
 
 
 def test_exit_statuses(cli, file, tmp_path):

@@ -303,3 +303,14 @@ def test_damage_raises_only_our_error(file, how, edits, has_header):
         assert "in.txt: " in str(error)  # noqa: PT017
     else:
         assert table.keys is None or len(table.keys) == len(table.vectors)
+
+
+def test_a_header_that_could_be_a_damaged_row_is_not_taken_in_silence(file):
+    rows = "".join(f'{key},"{values}"\n' for key, values in zip(KEYS, VALUES.tolist(), strict=True))
+    path = file("oak,failed\n" + rows, "in.csv")
+    with warns("line 1 was read as the header, with 'failed' as the vectors' name"):
+        assert_table(vecconv.load(path))
+    assert "line 1" in refusal(vecconv.load, path, has_header=False)
+    assert_table(vecconv.load(path, has_header=True))
+    assert_table(vecconv.load(path, vector="failed"))
+    assert_table(vecconv.load(file("word,v\n" + rows, "named.csv")))

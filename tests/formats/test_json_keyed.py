@@ -93,3 +93,24 @@ def test_skipping_cannot_swallow_the_rest_of_an_object(file):
 
 def test_a_flood_of_unclosed_lists_is_refused(file):
     assert "line 1" in refusal(vecconv.load, file('{"k": [0.1, 0.2, 0.3\n' * 100_000, "a.jsonl"))
+
+
+@pytest.mark.parametrize(("text", "name"), [(LINES, "in.jsonl"), (WHOLE + "\n", "in.json")])
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        (lambda text: f"```json\n{text}```\n", "Markdown fence"),
+        (lambda text: f"{text}```\n", "Markdown fence"),
+        (lambda text: f"// exported\n{text}", "JSON has no comments"),
+        (lambda text: f"{text}/* end */\n", "JSON has no comments"),
+        (lambda text: text.removesuffix("}\n") + ",}\n", "no comma before a closing brace"),
+        (lambda text: text.replace('"', "'"), "double quotes"),
+    ],
+)
+def test_slips_of_json_written_by_hand_are_named(file, text, name, slip, cause):
+    assert cause in refusal(vecconv.load, file(slip(text), name))
+
+
+def test_an_array_of_entries_is_named(file):
+    path = file(json.dumps([{key: values} for key, values in TABLE.items()]), "in.json")
+    assert 'an array of {"key": [values]} objects' in refusal(vecconv.load, path)

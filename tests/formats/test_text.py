@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, WORD2VEC, assert_table, refusal, warns
+from tests.support import KEYS, ROWS, VALUES, WORD2VEC, any_warnings, assert_table, refusal, warns
 
 BARE = "0.5 -1.25 2.0\n1.5 0.25 -0.75\n-2.5 3.0 0.125\n"
 
@@ -227,3 +227,16 @@ def test_odd_first_keys_beside_integers(file, key):
 
 def test_two_integers_that_fit_no_row_are_a_row(file):
     assert vecconv.load(file("5 7\n1 2\n3 4\n"), format="matrix").vectors.shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        ("a\tabout 0.5\t1.5\nb\t0.5\t1.5\nc\t2.5\t1.5\n", "as value 1 of 2, found 'about'"),
+        ("a 0,5 1,5\nb 1.234,5 1,5\nc 2,5 1,5\n", "line 2: found '1.234,5', but the other values"),
+        ("a 0,5 1,5\nb 2,5 1,5\nc 2,5 1,5\nd 2,5 1.5\n", "line 4: found '1.5', but the other"),
+    ],
+)
+def test_a_bad_value_is_shown_as_the_file_spells_it(file, text, problem):
+    with any_warnings():
+        assert problem in refusal(vecconv.load, file(text))

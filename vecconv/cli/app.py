@@ -1,11 +1,13 @@
 """The `vecconv` command: its subcommands."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import vecconv
 from vecconv.cli import bench, convert, diff, fit, formats, get, inspect, probe, similar
+from vecconv.cli.help_page import SectionedCommand
 
 app = typer.Typer(
     add_completion=False,
@@ -14,15 +16,20 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(convert.convert)
-app.command()(inspect.inspect)
-app.command()(diff.diff)
-app.command()(get.get)
-app.command()(similar.similar)
-app.command()(fit.fit)
-app.command()(probe.probe)
-app.command()(bench.bench)
-app.command()(formats.formats)
+# Short enough for one line each in 80 columns.
+_SUMMARIES: dict[Callable[..., None], str] = {
+    convert.convert: "Convert a file to another format.",
+    inspect.inspect: "Show a file's format, shape and first rows.",
+    diff.diff: "Compare two tables: keys, order and values.",
+    get.get: "Print the vectors of keys or rows.",
+    similar.similar: "Print a key's nearest neighbours.",
+    fit.fit: "Learn a map from one embedding space to another.",
+    probe.probe: "Compare tables by how well they predict labels.",
+    bench.bench: "Time how fast each file in a folder loads.",
+    formats.formats: "List the formats that can be read and written.",
+}
+for _command, _summary in _SUMMARIES.items():
+    app.command(cls=SectionedCommand, short_help=_summary)(_command)
 
 
 def _print_version(wanted: bool) -> None:

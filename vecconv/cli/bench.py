@@ -21,10 +21,11 @@ def bench(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of embedding files.")],
     generate: Annotated[
         bool,
-        typer.Option("--generate", help="First write a seeded set in the five layouts and VECL."),
+        typer.Option("--generate", help="First write a seeded table to DIR, in six formats."),
     ] = False,
     source: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Generate the set from this file instead.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Generate those files from this table instead."),
     ] = None,
     rows: Annotated[
         int | None,
@@ -52,7 +53,7 @@ def bench(
         bool, typer.Option("--force", help="Replace generated files or a chart that exist.")
     ] = False,
 ) -> None:
-    """Time how fast each file in a folder loads, beside the published methods."""
+    """Time how fast each file in a folder loads, beside the usual methods."""
     from vecconv.bench import report
     from vecconv.bench.loaders import loaders_for, missing_peers
     from vecconv.bench.machine import describe_machine, machine_text
@@ -117,7 +118,7 @@ def _subjects(folder: Path) -> "list[Subject]":
     quoted = shlex.quote(str(folder))
     if folder.is_file():
         raise UsageError(
-            f"{folder} is a file, not a folder; to time its rows in the five layouts, run: "
+            f"{folder} is a file, not a folder; to time its rows in six formats, run: "
             f"vecconv bench DIR --source {quoted}"
         )
     found = survey(folder)

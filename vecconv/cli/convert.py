@@ -4,7 +4,7 @@ import typer
 
 from vecconv.cli.flags import INPUTS_HELP, SourceFormat, with_flags
 from vecconv.cli.terminal import byte_progress, say, size_text
-from vecconv.core.errors import counted
+from vecconv.core.errors import UsageError, counted
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 @with_flags
 def convert(
-    sources: Annotated[list[str], typer.Argument(metavar="IN...", help=INPUTS_HELP)],
+    sources: Annotated[list[str] | None, typer.Argument(metavar="IN...", help=INPUTS_HELP)] = None,
+    *,
     target: Annotated[
         str,
         typer.Argument(
@@ -28,7 +29,6 @@ def convert(
         str | None,
         typer.Option("--to", metavar="FORMAT", help="The output's format (default: by its name)."),
     ] = None,
-    *,
     read: ReadOptions,
     steps: StepOptions,
     write: WriteOptions,
@@ -39,6 +39,9 @@ def convert(
     from vecconv.pipeline.target import plan_target
     from vecconv.streams.locations import shown
 
+    # The parser gives a lone argument to OUT, and would say that IN is the one missing.
+    if not sources:
+        raise UsageError(f"name an output after {shown(target)}: a file, or - for stdout")
     planned = plan_target(target, target_format, write)
     with byte_progress(shown(sources[0])) as progress:
         report = run_convert(sources, source_format, read, planned, steps, sharing, progress)

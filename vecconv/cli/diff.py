@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 @with_flags
 def diff(
     a: Annotated[str, typer.Argument(metavar="A", help="A table in any format.")],
-    b: Annotated[str, typer.Argument(metavar="B", help="Another.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="The table to compare it with.")],
     a_format: Annotated[
-        str | None, typer.Option("--a-format", metavar="FORMAT", help="Default: by content.")
+        str | None, typer.Option(metavar="FORMAT", help="A's format (default: by content).")
     ] = None,
     b_format: Annotated[
-        str | None, typer.Option("--b-format", metavar="FORMAT", help="Default: by content.")
+        str | None, typer.Option(metavar="FORMAT", help="B's format (default: by content).")
     ] = None,
     as_json: AsJson = False,
     *,
@@ -46,7 +46,8 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
         yield name, shape + ("" if found.has_keys[side] else ", no keys")
     by = "key" if all(found.has_keys) else "position"
     order = "in the same order" if found.same_order else "in another order"
-    yield "shared", f"{counted(found.shared_rows, 'row')} by {by}, {order}"
+    shared = f"{counted(found.shared_rows, 'row')} by {by}"
+    yield "shared", f"{shared}, {order}" if found.shared_rows else shared
     for name, count, examples in (
         ("A", found.only_in_a, found.examples_only_in_a),
         ("B", found.only_in_b, found.examples_only_in_b),

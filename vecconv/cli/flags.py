@@ -20,6 +20,8 @@ SourceFormat = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+# The heading in a command's help, by the name of the command's parameter.
+_SECTIONS = {"read": "Reading", "steps": "Reshaping", "write": "Writing", "sharing": "Shards"}
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -33,7 +35,11 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(**given, **built)
 
     spread = [p for p in parameters if p.name not in groups]
-    spread += [_flag(group, spec) for group in groups.values() for spec in fields(group)]
+    spread += [
+        _flag(group, spec, _SECTIONS.get(name))
+        for name, group in groups.items()
+        for spec in fields(group)
+    ]
     wrapper.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in spread}
     return wrapper
@@ -43,7 +49,7 @@ def _is_group(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, Options)
 
 
-def _flag(group: type[Options], spec: Field[Any]) -> inspect.Parameter:
+def _flag(group: type[Options], spec: Field[Any], section: str | None) -> inspect.Parameter:
     facts = spec.metadata
     kinds = (spec.type, *get_args(spec.type))
     kind: Any = next((kind for kind in (bool, int, float) if kind in kinds), str)
@@ -53,6 +59,7 @@ def _flag(group: type[Options], spec: Field[Any]) -> inspect.Parameter:
         group.flag(spec.name),
         help=facts["help"],
         metavar="|".join(facts["choices"]) or facts["metavar"],
+        rich_help_panel=section,
     )
     return inspect.Parameter(
         spec.name,

@@ -1,5 +1,10 @@
+from typing import TYPE_CHECKING
+
 from vecconv.cli.flags import AsJson
 from vecconv.cli.terminal import print_columns, print_json
+
+if TYPE_CHECKING:
+    from vecconv.core.format import Format
 
 
 def formats(as_json: AsJson = False) -> None:
@@ -22,8 +27,11 @@ def formats(as_json: AsJson = False) -> None:
             ]
         )
         return
-    rows = [
-        (f.name, " ".join(f.suffixes) if f.writable else "(read only)", f.description)
-        for f in known
-    ]
-    print_columns([("name", "written for", "what it is"), *rows])
+    rows = [(f.name, _written_for(f), f.description) for f in known]
+    print_columns([("name", "written for", "what it is"), *rows], wrap_last=True)
+
+
+def _written_for(format: "Format") -> str:
+    if not format.writable:
+        return "(read only)"
+    return " ".join(format.suffixes) or "(--to only)"

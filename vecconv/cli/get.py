@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 @with_flags
 def get(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Any table; vecl opens at once.")],
-    keys: Annotated[list[str] | None, typer.Argument(metavar="[KEY...]", help="Keys.")] = None,
+    keys: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY...]", help="The keys to look up, spelt exactly."),
+    ] = None,
     rows: Annotated[
         list[int] | None,
         typer.Option("--row", metavar="I", min=0, help="A row by number, from 0; may be repeated."),

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from vecconv.analysis.checking import Health
 from vecconv.analysis.inspection import Inspection
-from vecconv.cli.terminal import print_columns, print_json, size_text
+from vecconv.cli.terminal import fits_terminal, print_columns, print_json, size_text
 from vecconv.core.errors import counted, show
 
 
@@ -42,19 +42,21 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
 def _print_first_rows(found: Inspection) -> None:
     if not found.first_values:
         return
-    labels = (
-        map(show, found.first_keys)
-        if found.first_keys
-        else map(str, range(len(found.first_values)))
-    )
-    more = ["..."] if found.dim > len(found.first_values[0]) else []
+    shown = len(found.first_values[0])
+    while shown > 1 and not fits_terminal(_first_rows(found, shown)):
+        shown -= 1
     print()
-    print_columns(
-        [
-            [label, *(f"{value: }" for value in values), *more]
-            for label, values in zip(labels, found.first_values, strict=True)
-        ]
-    )
+    print_columns(_first_rows(found, shown))
+
+
+def _first_rows(found: Inspection, shown: int) -> list[list[str]]:
+    numbers = map(str, range(len(found.first_values)))
+    labels = map(show, found.first_keys) if found.first_keys else numbers
+    more = ["..."] if found.dim > shown else []
+    return [
+        [label, *(f"{value: }" for value in values[:shown]), *more]
+        for label, values in zip(labels, found.first_values, strict=True)
+    ]
 
 
 def _print_health(health: Health, has_keys: bool) -> None:

@@ -17,7 +17,9 @@ def similar(
         int | None, typer.Option(metavar="I", min=0, help="The query by row number, from 0.")
     ] = None,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="How many to show.")] = 10,
-    metric: Annotated[Literal["cosine", "dot", "l2"], typer.Option(help="The score.")] = "cosine",
+    metric: Annotated[
+        Literal["cosine", "dot", "l2"], typer.Option(metavar="cosine|dot|l2", help="The score.")
+    ] = "cosine",
     source_format: SourceFormat = None,
     as_json: AsJson = False,
     *,

@@ -2,10 +2,16 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, ProgressColumn
+
+_GAP = "  "
 
 
 def harmless(text: str) -> str:
@@ -30,13 +36,38 @@ def _finite(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def print_columns(rows: Sequence[Sequence[str]]) -> None:
+def print_columns(rows: Sequence[Sequence[str]], *, wrap_last: bool = False) -> None:
     """Aligned columns in plain text, which is quicker to start than Rich and easy to grep."""
     cells = [list(map(harmless, row)) for row in rows]
-    widths = [max(map(_display_width, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        padded = (c + " " * (w - _display_width(c)) for c, w in zip(row, widths, strict=True))
-        print("  ".join(padded).rstrip())
+    widths = _column_widths(cells)
+    indent = sum(widths[:-1]) + len(_GAP) * (len(widths) - 1)
+    for *firsts, last in cells:
+        padded = (c + " " * (w - _display_width(c)) for c, w in zip(firsts, widths, strict=False))
+        print(_GAP.join([*padded, _wrapped(last, indent) if wrap_last else last]).rstrip())
+
+
+def fits_terminal(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether `print_columns` keeps each row to one line. Anything fits a pipe."""
+    widths, room = _column_widths(rows), _terminal_width()
+    return room is None or sum(widths) + len(_GAP) * (len(widths) - 1) <= room
+
+
+def _terminal_width() -> int | None:
+    if not sys.stdout.isatty():
+        return None
+    # A terminal that was never given a size reports 0.
+    return os.get_terminal_size(sys.stdout.fileno()).columns or None
+
+
+def _wrapped(text: str, indent: int) -> str:
+    from textwrap import wrap
+
+    room = _terminal_width()
+    return ("\n" + " " * indent).join(wrap(text, max(room - indent, 20))) if room else text
+
+
+def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(_display_width, column)) for column in zip(*rows, strict=True)]
 
 
 def _display_width(text: str) -> int:
@@ -53,25 +84,29 @@ def size_text(size: float) -> str:
     return f"{size:.1f} TB"
 
 
+def _bar(*figures: "ProgressColumn") -> "Progress":
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        *figures,
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        transient=True,
+        redirect_stdout=False,
+    )
+
+
 @contextmanager
 def byte_progress(label: str) -> Iterator[Callable[[int, int | None], None] | None]:
     """A bar of bytes, rate and time left, if stderr is a terminal."""
     if not sys.stderr.isatty():
         yield None
         return
-    from rich import progress
-    from rich.console import Console
+    from rich.progress import DownloadColumn, TimeRemainingColumn, TransferSpeedColumn
 
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.DownloadColumn(),
-        progress.TransferSpeedColumn(),
-        progress.TimeRemainingColumn(),
-        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
+    with _bar(DownloadColumn(), TransferSpeedColumn(), TimeRemainingColumn()) as bar:
         task = bar.add_task(harmless(label), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
@@ -82,18 +117,9 @@ def stage_progress() -> Iterator[Callable[[str, float | None], None]]:
     if not sys.stderr.isatty():
         yield lambda stage, share: None
         return
-    from rich import progress
-    from rich.console import Console
+    from rich.progress import TaskProgressColumn, TimeElapsedColumn
 
-    with progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(),
-        progress.TaskProgressColumn(),
-        progress.TimeElapsedColumn(),
-        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
-        transient=True,
-        redirect_stdout=False,
-    ) as bar:
+    with _bar(TaskProgressColumn(), TimeElapsedColumn()) as bar:
         bar.add_task("", total=None)
         (shown,) = bar.tasks
 

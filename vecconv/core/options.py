@@ -86,13 +86,17 @@ class ReadOptions(Options):
         metavar="NAME",
         per_format=True,
     )
-    keep: Names | None = option(None, "Carry only these other columns.", metavar="A,B")
+    keep: Names | None = option(
+        None, "Of the columns beside key and vector, carry only these.", metavar="A,B"
+    )
     member: str | None = option(None, "Which file of a zip to read.", metavar="NAME")
     keys_file: Location | None = option(
         None, "Keys for a keyless input: a line each, vocab.json or tokenizer.json.", metavar="FILE"
     )
     ignore_count: bool = option(False, "Accept fewer rows than the header promises.")
-    on_bad_row: str = option("error", "For a damaged row.", choices=("error", "skip"))
+    on_bad_row: str = option(
+        "error", "Stop at a damaged row, or leave it out.", choices=("error", "skip")
+    )
     has_header: bool | None = option(
         None,
         "Whether line 1 is a header, where that cannot be told.",
@@ -100,7 +104,7 @@ class ReadOptions(Options):
     )
     dtype: Any = option(
         None,
-        "Type of the values: float64, float32, float16, bfloat16, or in writing int8.",
+        "Type of the values: float64, float32, float16, bfloat16 or, for an output, int8.",
         metavar="TYPE",
     )
     limit: int | None = option(None, "Read only the first N rows.", metavar="N", lowest=0)
@@ -143,7 +147,7 @@ class SharedReadOptions(ReadOptions):
 class WriteOptions(Options):
     overwrite: bool = option(False, "Replace an existing output.", flag="--force")
     append: bool = option(False, "Add the rows to those of an existing vecl output.")
-    verify: bool = option(False, "Read the output back, and publish it only if it is the same.")
+    verify: bool = option(False, "Read the output back, and keep it only if it is the same.")
     shard_rows: int | None = option(
         None, "Split the output into numbered files of N rows.", metavar="N", lowest=1
     )
@@ -155,17 +159,19 @@ class WriteOptions(Options):
     )
     header: bool | None = option(
         None,
-        "Write the 'N D' line of jsonl, json and matrix.",
+        "Write the 'N D' line of jsonl, json or matrix (default: only of matrix).",
         flag="--header/--no-header",
         per_format=True,
     )
     on_bad_key: str = option(
-        "error", "For a key that the target cannot hold.", choices=("error", "replace", "skip")
+        "error",
+        "What to do with a key that the output cannot hold.",
+        choices=("error", "replace", "skip"),
     )
     keys_out: Location | None = option(
-        None, "Where a keyless target's keys go (default: OUT.keys.txt).", metavar="FILE"
+        None, "Where a keyless output's keys go (default: OUT.keys.txt).", metavar="FILE"
     )
-    drop_keys: bool = option(False, "Write no key file beside a keyless target.")
+    drop_keys: bool = option(False, "Write no key file beside a keyless output.")
     key_name: str | None = option(
         None, "Name of the key column (default: id).", metavar="NAME", per_format=True
     )

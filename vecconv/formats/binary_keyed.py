@@ -134,7 +134,7 @@ class Packed(Format):
         return True
 
     def advice(self, filename: str) -> str | None:
-        return "gensim wants --to word2vec-bin" if filename.lower().endswith(".bin") else None
+        return "for gensim, pass --to word2vec-bin" if filename.lower().endswith(".bin") else None
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

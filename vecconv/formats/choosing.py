@@ -15,6 +15,11 @@ _KEY_NAMES = ({"id"}, {"key", "keys", "ids", "_id", "docid", "doc_id", "word", "
 _VECTOR_NAMES = ({"embedding", "embeddings", "vector", "vectors"}, {"emb", "vec", "values"})
 
 
+def is_usual_name(name: str) -> bool:
+    """Of a column of keys or of vectors."""
+    return any(name.strip().lower() in group for group in _KEY_NAMES + _VECTOR_NAMES)
+
+
 def choose_vector(source: Source, asked: str | None, candidates: Sequence[str], kind: str) -> str:
     """`candidates` could hold vectors; `kind` is what the format calls them, such as "column"."""
     if not candidates:

@@ -21,6 +21,7 @@ from vecconv.formats.delimited.sample import (
     Sample,
     cuts_lists,
     has_fractions,
+    header_may_be_row,
     rows_of,
     sample_table,
 )
@@ -94,6 +95,13 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
             )
         source.notes.warn(
             f"{place}: 0, 1, 2... was read as the header; --no-has-header reads it as a row"
+        )
+    told = options.has_header or options.key or options.vector
+    if sample.header and not told and header_may_be_row(sample):
+        name = show(sample.header.text(sample.value_columns[0]))
+        source.notes.warn(
+            f"line {sample.header.line} was read as the header, with {name} as the vectors' name; "
+            "confirm with --has-header, or pass --no-has-header if it is a damaged row"
         )
     if not sample.header and options.has_header is None:
         first = sample.rows[0]

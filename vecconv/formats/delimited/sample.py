@@ -10,6 +10,7 @@ from typing import NamedTuple
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.choosing import is_usual_name
 from vecconv.formats.delimited.syntax import Dialect, is_list, is_number, unquoted
 from vecconv.formats.numbers import INTEGER, SPREADSHEET_ERROR
 from vecconv.streams.text import peek_text
@@ -26,6 +27,7 @@ _OPEN_LIST = re.compile(rb"\[ *+[-+.]*+\d[\d.eE+-]*+\Z")
 _STARTS_AS_VALUES = re.compile(rb"[\[({]|[-+.]*+\d[\d.,eE+-]*+(?:\s|\Z)")
 _VALUE_NAME = re.compile(rb"emb|vec|\d\Z", re.IGNORECASE)
 KEY_HEADINGS = (b"", b"id", b"key", b"word", b"token")
+_OTHER_HEADINGS = ("text", "sentence", "content", "title", "name", "label", "features")
 _MOST_ROWS = 200
 _LONG_RUN = 8
 
@@ -170,6 +172,15 @@ def _find_header(sample: Sample, has_header: bool | None) -> Sample:
     plain = header.texts[0].lower() in KEY_HEADINGS
     plain |= len(run) >= _LONG_RUN and has_fractions(sample)
     return replace(sample, numbers_as_names=not plain)
+
+
+def header_may_be_row(sample: Sample) -> bool:
+    """All that makes it a header is one cell that holds no values, as a damaged row's would."""
+    header, columns = sample.header, sample.value_columns
+    if header is None or len(columns) != 1 or _count_value_names(header, columns):
+        return False
+    names = [text.decode(errors="replace").lower() for text in header.texts]
+    return not any(is_usual_name(name) or name in _OTHER_HEADINGS for name in names)
 
 
 def has_fractions(sample: Sample) -> bool:

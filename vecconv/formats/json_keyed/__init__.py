@@ -14,7 +14,13 @@ from vecconv.core.format import Fit, Format, Reading, Sink
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.json_keyed.entries import ENTRY, STRING, JsonLineScanner, JsonObjectScanner
+from vecconv.formats.json_keyed.entries import (
+    ENTRY,
+    STRING,
+    JsonLineScanner,
+    JsonObjectScanner,
+    not_json_remark,
+)
 from vecconv.formats.numbers import HEADER, TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.scanning import Scan, check_dim, estimate_rows, text_dtype
 from vecconv.streams.text import as_utf8, peek_text
@@ -103,7 +109,8 @@ class _KeyedJson(Format):
         if start.rows is not None and re.fullmatch(rb"(\{\s*\})?\s*", body):
             body = b""
         elif not body.startswith(b"{"):
-            raise source.error(f"expected a JSON object, found {show(body)}", f"line {line}")
+            problem = f"expected a JSON object, found {show(body)}{not_json_remark(body)}"
+            raise source.error(problem, f"line {line}")
         dim = start.dim if start.dim is not None else self._usual_width(source, start, line)
         check_dim(source, dim, "line 1")
         schema = Schema(dim, text_dtype(options), True, start.rows)

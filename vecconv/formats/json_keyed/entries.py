@@ -21,6 +21,17 @@ ENTRY = re.compile(
     % (STRING, STRING)
 )
 _END_OF_FILE = b"\0"
+_NOT_JSON = (
+    (rb"```", "remove the Markdown fence around the JSON"),
+    (rb"//|/\*|#", "JSON has no comments, so remove it"),
+    (rb",\s*+\}", "JSON allows no comma before a closing brace, so remove it"),
+    (rb"\{?\s*+'", "JSON needs double quotes; write it with json.dump, not as Python prints it"),
+)
+
+
+def not_json_remark(found: bytes) -> str:
+    """The end of a message, if the text starts with a usual slip of JSON written by hand."""
+    return next((f"; {cause}" for slip, cause in _NOT_JSON if re.match(slip, found.lstrip())), "")
 
 
 class _JsonScanner(Scanner):
@@ -72,12 +83,14 @@ class JsonLineScanner(_JsonScanner):
         entry = ENTRY.match(line, 1) if line.startswith(b"{") else None
         if not entry:
             cut = "" if line.endswith(b"}") else ", which has no closing brace"
-            raise BadRow(f'expected {{"key": [values]}}, found {show(line)}{cut}', used)
+            cause = not_json_remark(line) or cut
+            raise BadRow(f'expected {{"key": [values]}}, found {show(line)}{cause}', used)
         step = self.read_entry(entry, out, used)
         rest = line[entry.end() :].strip()
         if rest != b"}":
             several = "; --from json reads several keys to a line" if b"[" in rest else ""
-            raise BadRow(f"expected '}}' after the values, found {show(rest)}{several}", used)
+            cause = not_json_remark(rest) or several
+            raise BadRow(f"expected '}}' after the values, found {show(rest)}{cause}", used)
         return step
 
 
@@ -111,4 +124,6 @@ class JsonObjectScanner(_JsonScanner):
                 "the file ends before the object is closed; it is cut short", len(data) - at
             )
         expected = '"key": [values]' if between else "',' or a last '}'"
-        raise BadRow(f"expected {expected}, found {show(rest.removesuffix(_END_OF_FILE))}")
+        found = rest.removesuffix(_END_OF_FILE).rstrip()
+        cause = not_json_remark(bytes(data[at : at + 256])) or not_json_remark(found.lstrip(b"}"))
+        raise BadRow(f"expected {expected}, found {show(found)}{cause}")

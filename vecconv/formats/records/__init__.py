@@ -67,6 +67,11 @@ class Records(Format):
         sample = take_sample(data, options, _LAYOUT_BYTES, ReadOptions())
         if not sample.records:
             raise source.error(*sample.fault or ("found no JSON records",))
+        if options.vector is None and _names_are_keys(sample):
+            raise source.error(
+                'this is an array of {"key": [values]} objects, which is read only as one object '
+                "to a line; convert it with jq -c '.[]'"
+            )
         layout = choose_layout(source, sample, options)
         reader = RowReader(layout)
         if layout.dim is None:
@@ -112,6 +117,16 @@ def _share_names(records: list[Record]) -> bool:
     if all(len(record.fields) == 1 for record in records):
         return commonest == len(records) > 1
     return commonest > max(1, len(records) / 2)
+
+
+def _names_are_keys(sample: Sample) -> bool:
+    records = sample.records
+    names = {name for record in records for name in record.fields}
+    one_list_each = all(
+        len(record.fields) == 1 and all(map(record.lifted, record.fields.values()))
+        for record in records
+    )
+    return sample.framing is Framing.ARRAY and one_list_each and len(names) == len(records) > 1
 
 
 def _fit_of_one(record: Record) -> Fit:

@@ -97,20 +97,23 @@ class TextScanner(Scanner):
     def _problem(self, line: bytes, dtype: DType) -> str:
         layout = self._layout
         key, values = b"", line
+        key_is_marked = layout.key_end != b" " and layout.key_end in line
         if layout.keyed:
-            ends = layout.key_end if layout.key_end != b" " and layout.key_end in line else b" \t"
+            ends = layout.key_end if key_is_marked else b" \t"
             key, values = (*re.split(b"[%b]" % ends, line, maxsplit=1), b"")[:2]
         if layout.style.separator == b" ":
             fields = re.findall(rb"[^ \t]+", values)
         else:
             fields = [field.strip(b" \t") for field in values.split(layout.style.separator)]
-        if layout.style.point != b".":
-            fields = [b"".join(layout.style.fields(field)) for field in fields]
         # Words beyond the width belong to a key with spaces.
-        while layout.keyed and len(fields) > self.dim and not NUMBER.fullmatch(fields[0]):
-            key += b" " + fields.pop(0)
-            if len(key) > 1000:
+        while layout.keyed and not key_is_marked and len(fields) > self.dim and len(key) <= 1000:
+            if NUMBER.fullmatch(b"".join(layout.style.fields(fields[0]))):
                 break
+            key += b" " + fields.pop(0)
+        if layout.style.point != b".":
+            if pointed := next((field for field in fields if b"." in field), None):
+                return f"found {show(pointed)}, but the other values have decimal commas, no points"
+            fields = [b"".join(layout.style.fields(field)) for field in fields]
         problem = values_problem(fields, self.dim, dtype)
         if layout.keyed:
             return f"{problem} after the key {show(key)}"

@@ -1,0 +1,60 @@
+"""What the commands look like to someone at a terminal."""
+
+import os
+import pty
+import subprocess
+import termios
+from contextlib import suppress
+
+import pytest
+
+from tests.support import VECCONV, WORD2VEC
+
+
+def on_terminal(columns, *arguments):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, columns))
+    environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
+    with subprocess.Popen([*VECCONV, *arguments], stdout=theirs, env=environment):
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how a terminal says that the other side has closed
+            while more := os.read(ours, 65536):
+                shown += more
+    os.close(ours)
+    return shown.decode().splitlines()
+
+
+def test_formats_wraps_at_words_on_a_terminal_only(cli):
+    lines = on_terminal(80, "formats")
+    assert max(map(len, lines)) <= 80
+    piped = cli("formats")[1]
+    assert " ".join(lines).split() == piped.split()
+    assert len(piped.splitlines()) < len(lines)
+
+
+@pytest.mark.parametrize(("columns", "shown"), [(80, 5), (100, 6)])
+def test_inspect_shows_as_many_values_as_fit(file, columns, shown):
+    lines = on_terminal(columns, "inspect", file("key" + " -0.12345678" * 9 + "\n"))
+    assert lines[-1].split() == ["'key'", *["-0.12345678"] * shown, "..."]
+
+
+def test_no_summary_of_a_command_is_cut_or_wrapped():
+    lines = on_terminal(80, "--help")
+    summaries = lines[lines.index("Commands:") + 1 :]
+    assert len(summaries) == 9
+    assert [line for line in summaries if line.endswith("...")] == []
+
+
+def test_help_has_a_plain_usage_line_and_sections(cli):
+    lines = cli("convert", "--help")[1].splitlines()
+    assert lines[0] == "Usage: vecconv convert [OPTIONS] IN... OUT"
+    headings = [line for line in lines[1:] if line[:1].isalpha()]
+    assert headings == ["Arguments:", "Options:", "Reading:", "Reshaping:", "Writing:", "Shards:"]
+
+
+def test_convert_with_one_file_asks_for_the_output(cli, file):
+    source = file(WORD2VEC)
+    status, _, err = cli("convert", source, "--to", "csv", "--force")
+    assert (status, source.read_text("utf-8")) == (2, WORD2VEC)
+    assert "name an output after" in err
