@@ -58,3 +58,11 @@ def test_convert_with_one_file_asks_for_the_output(cli, file):
     status, _, err = cli("convert", source, "--to", "csv", "--force")
     assert (status, source.read_text("utf-8")) == (2, WORD2VEC)
     assert "name an output after" in err
+
+
+def test_bench_keeps_names_whole_and_says_when_files_are_too_small(file, tmp_path):
+    file(WORD2VEC, "vocal.vec.200.onlyvec")
+    lines = on_terminal(80, "bench", tmp_path, "--runs", "1")
+    assert "MB/s" not in lines[0]
+    assert "vocal.vec.200.onlyvec " in lines[2]
+    assert any(line.startswith("On files this small") for line in lines)

@@ -264,6 +264,6 @@ def test_text_that_starts_like_parquet(file):
 
 
 def test_pyarrow_is_needed_only_for_parquet(file, out):
-    code = "import sys; sys.modules['pyarrow'] = None; from vecconv.cli.app import main; main()"
+    code = "import sys; sys.modules['pyarrow'] = None; from vecconv.cli.main import main; main()"
     arguments = [sys.executable, "-c", code, "convert", file("a 0.5 1.5\n"), out]
     assert b"'parquet' extra" in subprocess.run(arguments, capture_output=True).stderr

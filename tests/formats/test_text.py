@@ -240,3 +240,14 @@ def test_two_integers_that_fit_no_row_are_a_row(file):
 def test_a_bad_value_is_shown_as_the_file_spells_it(file, text, problem):
     with any_warnings():
         assert problem in refusal(vecconv.load, file(text))
+
+
+@pytest.mark.parametrize("gap", [" ", "\t"])
+@pytest.mark.parametrize("minus", ["\N{MINUS SIGN}", "~"])
+def test_damaged_values_do_not_turn_the_first_column_into_keys(file, gap, minus):
+    text = "0.5 -1.25 2.125\n4.5 0.75 -0.5\n0.25 0.5 0.75\n-3.5 4.5 0.25\n"
+    path = file(text.replace("-", minus).replace(" ", gap))
+    assert "line 1: expected a number as value 2 of 3" in refusal(vecconv.load, path)
+    with warns("bad rows skipped: 3"):
+        table = vecconv.load(path, on_bad_row="skip")
+    assert (table.keys, table.vectors.tolist()) == (None, [[0.25, 0.5, 0.75]])

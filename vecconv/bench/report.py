@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from itertools import compress
 from typing import Any, NamedTuple
 
 from vecconv.bench.results import Cell, Figure, Row, speedup
@@ -14,6 +15,11 @@ _IN_MAIN_TABLE = ("article", "vecconv", "to_dict")
 _STORE_LEGEND = (
     "np.load and gensim read copies in their own formats, mapped but for the last job. Only "
     "vecconv's load verifies checksums; np.load has no keys, and looks up by row."
+)
+_SMALL_BYTES = 10_000_000
+_SMALL_LEGEND = (
+    "On files this small, vecconv's time is mostly the fixed cost of recognising the format. "
+    "To compare speeds, run: vecconv bench NEW_DIR --generate --rows 5000"
 )
 
 
@@ -28,6 +34,11 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[Text]]
     labels: int = 1
     """How many columns at the left are words rather than figures."""
+
+    def without(self, heading: str) -> "Grid":
+        kept = [name != heading for name in self.headings]
+        rows = [list(compress(row, kept)) for row in self.rows]
+        return Grid(list(compress(self.headings, kept)), rows, self.labels)
 
 
 def as_data(rows: Sequence[Row], settings: Settings, machine: dict[str, Any]) -> dict[str, Any]:
@@ -129,6 +140,7 @@ def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
         "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
         "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article.",
         *([_STORE_LEGEND] if any(STORE_CELLS & row.cells.keys() for row in rows) else []),
+        *([_SMALL_LEGEND] if all(row.subject.size < _SMALL_BYTES for row in rows) else []),
         f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",
     ]
 

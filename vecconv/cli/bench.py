@@ -149,6 +149,8 @@ def _print_tables(grids: "list[Grid]", notes: list[str]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = min(console.width, _WIDTH) if console.is_terminal else _WIDTH
     for grid in grids:
+        if console.width < _WIDTH:
+            grid = grid.without("MB/s")  # it follows from the size and the time
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=0)
         for column, heading in enumerate(grid.headings):
             # Only the file's name gives way, so that no figure is cut.

@@ -15,6 +15,7 @@ from vecconv.numeric.dtypes import FLOATS, INTEGERS, cast, is_float
 from vecconv.streams.parallel import ordered_map
 
 TEXT_DTYPES = FLOATS + INTEGERS
+CR_ALONE = "lines end in CR alone; save the file with LF or CRLF line ends"
 
 NUMBER = re.compile(
     rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan(?:\(\w*\))?)", re.IGNORECASE

@@ -20,6 +20,7 @@ from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.chunks import ChunkedParse
 from vecconv.streams.text import undecodable
@@ -163,13 +164,11 @@ class Scan:
             return 0
         if what == _FATAL:
             raise self.source.error(incidents.detail, incidents.place)
-        if what == _BAD and options.on_bad_row != "skip":
-            remedy = "--on-bad-row skip leaves such rows out"
-            raise self.source.error(f"{incidents.detail} ({remedy})", incidents.place)
+        if what == _BAD:
+            skip_or_refuse(self.source, options, incidents.detail, incidents.place, places)
+            return len(places)
         self.source.notes.tally(what, f"{incidents.place}: {incidents.detail}", len(places))
-        if what == _BAD and self.source.skipped is not None:
-            self.source.skipped += places
-        return len(places) if what == _BAD else 0
+        return 0
 
     def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
         end, units = self.scanner.cut(data)

@@ -27,6 +27,7 @@ from vecconv.formats.delimited.sample import (
 )
 from vecconv.formats.delimited.scan import DelimitedScan
 from vecconv.formats.delimited.syntax import is_list, is_number, is_quoted, list_items, list_values
+from vecconv.formats.numbers import CR_ALONE
 from vecconv.formats.scanning import BadRow, check_dim, estimate_rows, text_dtype
 from vecconv.streams.text import as_utf8, peek_text
 
@@ -73,8 +74,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
 def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sample:
     head, _ = peek_text(data, ReadOptions(), 1 << 16)
     if b"\r" in head.rstrip() and b"\n" not in head.rstrip():
-        problem = "lines end in CR alone; save the file with LF or CRLF line ends"
-        raise source.error(problem, "line 1")
+        raise source.error(CR_ALONE, "line 1")
     sample = sample_table(data, ReadOptions(has_header=options.has_header))
     if sample is None:
         problem = f"expected cells between commas, semicolons or TABs, found {show(head)}"

@@ -20,6 +20,7 @@ _BY_TABS = _DIALECTS[1]
 _SEP_LINE = re.compile(rb'"?sep=([^\w"\r\n.+-])"?[,;\t]*+\r?\n', re.IGNORECASE)
 _OTHER_CONTENT = re.compile(
     rb'(?:(?:#|//)[^\n]*+\n)*+[\s\d]*+(?:\{\s*+"|\[\s*+[\[{]|<[!?h])|[^\n]*\0'
+    rb"|\s*+\{\s*+'[^'\n]*+'\s*+:\s*+\["  # a dict as Python prints it
 )
 # What databases, Python, R and spreadsheets print where a value is missing.
 _NO_VALUE = re.compile(rb"\\N|null|none|n/?a|<NA>|" + SPREADSHEET_ERROR.pattern, re.IGNORECASE)

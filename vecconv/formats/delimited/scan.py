@@ -17,6 +17,7 @@ from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.delimited.rows import Cell, RowReader, count_byte
 from vecconv.formats.scanning import BadRow
 from vecconv.streams.chunks import ChunkedParse
@@ -80,12 +81,8 @@ class DelimitedScan:
         places = [rows_before + row for row in parsed.bad]
         if not (places := [row for row in places if limit is None or row < limit]):
             return
-        if self.options.on_bad_row != "skip":
-            raise self.source.error(f"{problem} (--on-bad-row skip leaves such rows out)", place)
-        self.source.notes.tally("bad rows skipped", f"{place}: {problem}", len(places))
+        skip_or_refuse(self.source, self.options, problem, place, places)
         self._counts_rows = False
-        if self.source.skipped is not None:
-            self.source.skipped += places
 
     def _batch(self, parsed: _Parsed, rows_before: int) -> Batch:
         layout, notes = self.reader.layout, self.source.notes

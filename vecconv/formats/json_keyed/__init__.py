@@ -128,9 +128,9 @@ class _KeyedJson(Format):
         if not widths:
             found = show(start.text[start.body :].strip())
             problem = f'expected a whole {{"key": [values]}} entry, found {found}'
-            raise source.error(
-                f"{problem}; the file is empty, cut short or of another kind", f"line {line}"
-            )
+            cause = not_json_remark(start.text[start.body :])
+            cause = cause or "; the file is empty, cut short or of another kind"
+            raise source.error(problem + cause, f"line {line}")
         return max(widths, key=widths.count)
 
     def needs_row_count(self, options: WriteOptions) -> bool:

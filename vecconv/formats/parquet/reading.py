@@ -13,6 +13,7 @@ from vecconv.core.format import Reading
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.parquet.columns import ArrowColumn, pyarrow
 from vecconv.formats.parquet.layout import choose_layout, is_bytes, is_text, stored_type
 from vecconv.formats.scanning import check_dim
@@ -137,9 +138,8 @@ class ParquetReader:
                 for count, row in enumerate(sorted(faults)):
                     if limit is None or good_rows + row - count < limit:
                         key = f", key {show(keys[row])}" if keys and keys[row] is not None else ""
-                        self._skip(
-                            faults[row], f"row {first + row + 1}{key}", good_rows + row - count
-                        )
+                        place, before = f"row {first + row + 1}{key}", good_rows + row - count
+                        skip_or_refuse(self._source, self._options, faults[row], place, [before])
                 if faults:
                     kept = [row for row in range(len(table)) if row not in faults]
                     table = table.take(np.array(kept, np.int64))
@@ -150,13 +150,6 @@ class ParquetReader:
                 vectors = self._vectors(table, first)
             good_rows += len(table)
             yield Batch(vectors, keys, {name: ArrowColumn(c) for name, c in others.items()})
-
-    def _skip(self, problem: str, place: str, good_rows_before: int) -> None:
-        if self._options.on_bad_row != "skip":
-            raise self._source.error(f"{problem} (--on-bad-row skip leaves such rows out)", place)
-        self._source.notes.tally("bad rows skipped", f"{place}: {problem}")
-        if self._source.skipped is not None:
-            self._source.skipped.append(good_rows_before)
 
     def _faults(self, table: Any) -> dict[int, str]:
         faults: dict[int, str] = {}

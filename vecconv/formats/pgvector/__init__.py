@@ -11,7 +11,7 @@ from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.numbers import RowFrames, values_problem, write_rows
+from vecconv.formats.numbers import CR_ALONE, RowFrames, values_problem, write_rows
 from vecconv.formats.scanning import (
     BadRow,
     Scan,
@@ -146,7 +146,7 @@ class PgvectorText(CopyFormat):
         place = "line " + str(line + text.count(b"\n", 0, row_start))
         row = text[row_start:].partition(b"\n")[0]
         if b"]\r" in row[:-1]:
-            raise source.error("the lines end in CR alone; save the file with LF or CRLF", place)
+            raise source.error(CR_ALONE, place)
         if (columns := row.count(b"\t") + 1) > 2:
             problem = f"expected a key and a vector, found {columns} columns; {EXPORT_ADVICE}"
             raise source.error(problem, place)

@@ -12,6 +12,7 @@ from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.numbers import values_problem
 from vecconv.formats.records.rows import Row, RowReader
 from vecconv.formats.records.syntax import Frames, Framing, NotJson, Record, find_records, is_blank
@@ -63,11 +64,10 @@ class RecordScan:
     def _report(self, rows_before: int, what: str, place: str, detail: str) -> None:
         if what == _FATAL:
             raise self.source.error(detail, place)
-        if what == _BAD and self.options.on_bad_row != "skip":
-            raise self.source.error(f"{detail} (--on-bad-row skip leaves such rows out)", place)
-        self.source.notes.tally(what, f"{place}: {detail}")
-        if what == _BAD and self.source.skipped is not None:
-            self.source.skipped.append(rows_before)
+        if what == _BAD:
+            skip_or_refuse(self.source, self.options, detail, place, [rows_before])
+        else:
+            self.source.notes.tally(what, f"{place}: {detail}")
 
     def _cut(self, view: memoryview, last: bool) -> tuple[int, _Chunk]:
         data = bytes(view)  # a view has no `find`

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.numbers import HEADER, INTEGER, NUMBER, is_fraction
+from vecconv.formats.numbers import CR_ALONE, HEADER, INTEGER, NUMBER, is_fraction
 from vecconv.formats.text.sample import Line, Style, sample_lines
 
 _SAY_WHICH = "say which with --has-header or --no-has-header"
+_TYPESET_MINUS = "\N{MINUS SIGN}".encode()
 _INTEGER_KEYS = (
     "the first column, all distinct integers, was read as keys; --from matrix reads it as values"
 )
@@ -63,9 +64,8 @@ class Layout:
 @lru_cache(maxsize=1)  # each text format asks while sniffing, and the reader once more
 def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
     if b"\n" not in text.rstrip() and b"\r" in text.rstrip() and b"\0" not in text:
-        problem = "lines end in CR alone; save the file with LF or CRLF line ends"
         numeric = _most(NUMBER.fullmatch(field) for field in text[:4096].split())
-        return Layout(doubt=(problem, "line 1"), fitting=0.01 * numeric)
+        return Layout(doubt=(CR_ALONE, "line 1"), fitting=0.01 * numeric)
     lines, style = sample_lines(text, whole)
     if not lines:
         problem = f"found no row of values that ends within the limit of {MAX_ROW_BYTES:,} bytes"
@@ -115,7 +115,8 @@ def _most(votes: Iterable[object]) -> bool:
 
 
 def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> Layout:
-    rows = [line for line in lines if not line.is_prose]
+    # A row of values with a damaged one in the middle has few numbers at its end, as a title has.
+    rows = [line for line in lines if not line.is_prose or any(map(is_fraction, line.fields[:1]))]
     rows = rows or [line for line in lines if line.numbers] or lines
     keyed, guessed = _has_keys(rows, dim) if told.keyed is None else (told.keyed, False)
     key_end = b"\t" if told.tab_ends_key else _key_end(rows, style) if keyed else b""
@@ -142,7 +143,9 @@ def _has_keys(rows: list[Line], dim: int | None) -> tuple[bool, bool]:
     firsts = [row.fields[0] for row in rows if row.fields]
     if any(row.numbers < row.count for row in rows):
         # One damaged row does not turn a column of fractions into keys.
-        return not _most(map(is_fraction, firsts)), False
+        return not _most(
+            is_fraction(first.replace(_TYPESET_MINUS, b"-")) for first in firsts
+        ), False
     ids = len(set(firsts)) == len(firsts) and all(map(INTEGER.fullmatch, firsts))
     ids = ids and any(row.has_fraction for row in rows)
     return ids, ids

@@ -1,0 +1,17 @@
+"""What a damaged row leads to, in every format: an error, or being skipped and counted."""
+
+from collections.abc import Sequence
+
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+
+
+def skip_or_refuse(
+    source: Source, options: ReadOptions, problem: str, place: str, rows_before: Sequence[int]
+) -> None:
+    """`rows_before` counts the good rows before each bad one; the first is the one described."""
+    if options.on_bad_row != "skip":
+        raise source.error(f"{problem} (--on-bad-row skip leaves such rows out)", place) from None
+    source.notes.tally("bad rows skipped", f"{place}: {problem}", len(rows_before))
+    if source.skipped is not None:
+        source.skipped += rows_before
