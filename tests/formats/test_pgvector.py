@@ -153,3 +153,14 @@ def test_binary_without_its_end_mark(file, rest):
 def test_a_header_extension_is_passed_over(file):
     content = HEADER[:15] + b"\0\0\0\3abc" + row(VECTOR) + END
     assert_table(vecconv.load(file(content)), None, PAIR)
+
+
+def test_a_skipped_binary_row_takes_its_key_in_the_key_file_with_it(file, tmp_path):
+    path = tmp_path / "in.copy"
+    vecconv.save(path, VALUES, format="pgvector-bin")
+    data = path.read_bytes()
+    field = struct.pack(">ihh", 16, 3, 0) + VALUES[1].astype(">f4").tobytes()
+    path.write_bytes(data.replace(field, struct.pack(">i", -1)))
+    with warns("bad rows skipped: 1"):
+        table = vecconv.load(path, on_bad_row="skip", keys_file=file("a\nb\nc\n", "keys.txt"))
+    assert_table(table, ["a", "c"], VALUES[[0, 2]])

@@ -18,7 +18,7 @@ _STORE_LEGEND = (
 )
 _SMALL_BYTES = 10_000_000
 _SMALL_LEGEND = (
-    "On files this small, vecconv's time is mostly the fixed cost of recognising the format. "
+    "On files this small, vecconv's time is mostly a fixed cost for each file. "
     "To compare speeds, run: vecconv bench NEW_DIR --generate --rows 5000"
 )
 

@@ -16,6 +16,7 @@ from vecconv.core.format import Fit, Reading, Sink
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.pgvector import EXPORT_ADVICE, CopyFormat
 from vecconv.formats.scanning import BadRow, estimate_rows
 from vecconv.streams.text import undecodable
@@ -40,7 +41,7 @@ class _Rows:
         self.columns = self.dim = self.value_bytes = 0
 
     def __iter__(self) -> Iterator[tuple[str, bytes]]:
-        row = 0
+        row = good_rows = 0
         while True:
             row, start = row + 1, self.offset
             try:
@@ -48,7 +49,10 @@ class _Rows:
                     break
                 good = self._key(fields[0]) if self.columns == 2 else "", self._values(fields[-1])
             except BadRow as bad:
-                self._skip_or_refuse(bad, f"row {row} (byte {start})")
+                place = f"row {row} (byte {start})"
+                if bad.used is None:
+                    raise self._source.error(bad.problem, place) from None
+                skip_or_refuse(self._source, self._options, bad.problem, place, [good_rows])
             except (EOFError, struct.error):
                 problem = "the file ends without COPY's end mark; it is cut short"
                 if self._options.ignore_count:
@@ -57,18 +61,11 @@ class _Rows:
                 place = f"row {row} (byte {start})"
                 raise self._source.error(f"{problem}. {remedy}", place) from None
             else:
+                good_rows += 1
                 yield good
         if self._read(1):
             problem = "there is more after COPY's end mark; if files were joined, read each alone"
             raise self._source.error(problem, f"byte {self.offset + _COUNT.size}")
-
-    def _skip_or_refuse(self, bad: BadRow, place: str) -> None:
-        if bad.used is None:
-            raise self._source.error(bad.problem, place) from None
-        if self._options.on_bad_row != "skip":
-            remedy = "--on-bad-row skip leaves such rows out"
-            raise self._source.error(f"{bad.problem} ({remedy})", place) from None
-        self._source.notes.tally("bad rows skipped", f"{place}: {bad.problem}")
 
     def _fields(self) -> list[bytes | None] | None:
         read = self._read
