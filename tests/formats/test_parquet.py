@@ -12,7 +12,8 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
-from vecconv.formats import parquet_reading, parquet_writing
+from vecconv.formats.parquet import reading as parquet_reading
+from vecconv.formats.parquet import writing as parquet_writing
 
 LISTS = VALUES.tolist()
 FLOAT_LIST = pa.list_(pa.float32())
@@ -263,6 +264,6 @@ def test_text_that_starts_like_parquet(file):
 
 
 def test_pyarrow_is_needed_only_for_parquet(file, out):
-    code = "import sys; sys.modules['pyarrow'] = None; from vecconv.cli.app import main; main()"
+    code = "import sys; sys.modules['pyarrow'] = None; from vecconv.cli.main import main; main()"
     arguments = [sys.executable, "-c", code, "convert", file("a 0.5 1.5\n"), out]
     assert b"'parquet' extra" in subprocess.run(arguments, capture_output=True).stderr

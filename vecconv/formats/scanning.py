@@ -4,6 +4,7 @@ A format gives a `Scanner`. This module runs it over chunks on threads, and then
 applies what all such formats share: skipping or refusing bad rows, and checking the count.
 """
 
+import re
 from abc import ABC, abstractmethod
 from array import array
 from bisect import bisect_left
@@ -19,9 +20,12 @@ from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.chunks import ChunkedParse
 from vecconv.streams.text import undecodable
+
+_LINE = re.compile(rb"[^\n]*+\n")
 
 
 class Step(NamedTuple):
@@ -79,6 +83,13 @@ class Scanner(ABC):
         except UnicodeError as error:
             problem = f"the key {show(raw)} is {undecodable(error, self.options)}"
             raise BadRow(problem, used) from None
+
+
+def line_at(data: memoryview, at: int) -> bytes:
+    """The line that starts at `at`, with its LF."""
+    if match := _LINE.match(data, at):
+        return match[0]
+    raise BadRow(f"the line is over the limit of {MAX_ROW_BYTES:,} bytes")
 
 
 def check_dim(source: Source, dim: int, place: str) -> None:
@@ -153,13 +164,11 @@ class Scan:
             return 0
         if what == _FATAL:
             raise self.source.error(incidents.detail, incidents.place)
-        if what == _BAD and options.on_bad_row != "skip":
-            remedy = "--on-bad-row skip leaves such rows out"
-            raise self.source.error(f"{incidents.detail} ({remedy})", incidents.place)
+        if what == _BAD:
+            skip_or_refuse(self.source, options, incidents.detail, incidents.place, places)
+            return len(places)
         self.source.notes.tally(what, f"{incidents.place}: {incidents.detail}", len(places))
-        if what == _BAD and self.source.skipped is not None:
-            self.source.skipped += places
-        return len(places) if what == _BAD else 0
+        return 0
 
     def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
         end, units = self.scanner.cut(data)
