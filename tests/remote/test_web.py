@@ -98,3 +98,10 @@ def test_a_shard_that_cannot_be_fetched_is_not_passed_over(web, tmp_path):
     vecconv.save(tmp_path / "2.txt", VALUES[1:], KEYS[1:])
     web.statuses["2.txt"] = 503
     assert "2.txt: cannot read: the server answered 503" in refusal(vecconv.load, f"{web.url}/")
+
+
+@pytest.mark.parametrize("before", [[], ["diff", "a", "b"], ["bench"], ["inspect", "a", "--limit"]])
+def test_a_misplaced_url_is_quoted_without_its_credentials(cli, before):
+    status, _, err = cli(*before, "https://alice:hunter2@127.0.0.1/a.vec?token=hunter3")
+    assert status
+    assert "hunter" not in err

@@ -2,18 +2,20 @@
 
 import gc
 import os
+import re
 import signal
 import sys
 import warnings
-from typing import Any
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr
+from typing import Any, TextIO, cast
 
-from vecconv.cli.terminal import say
+from vecconv.cli.terminal import Hiding, say
 from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
 
 
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _secrets_hidden(arguments):
         warnings.simplefilter("always", VecconvWarning)
         warnings.showwarning = _show_warning
         try:
@@ -35,6 +37,17 @@ def run(arguments: list[str]) -> int:
             say("error: out of memory")
             return 1
     return 0
+
+
+def _secrets_hidden(arguments: list[str]) -> AbstractContextManager[Any]:
+    """The flag parser quotes an argument that it cannot place, and that may be a URL."""
+    urls = [re.sub(r"^--[\w-]+=", "", text) for text in arguments if "://" in text]
+    if not urls:
+        return nullcontext()
+    from vecconv.streams.locations import secrets_of
+
+    secrets = [part for url in urls for part in secrets_of(url)]
+    return redirect_stderr(cast(TextIO, Hiding(sys.stderr, secrets)))
 
 
 def _dispatch(arguments: list[str]) -> None:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
@@ -21,6 +21,21 @@ def harmless(text: str) -> str:
 
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr)
+
+
+class Hiding:
+    """A text stream that leaves out some strings."""
+
+    def __init__(self, stream: TextIO, hidden: list[str]) -> None:
+        self._stream, self._hidden = stream, hidden
+
+    def write(self, text: str) -> int:
+        for part in self._hidden:
+            text = text.replace(part, "")
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def print_json(value: Any) -> None:

@@ -34,6 +34,12 @@ def shown(location: Location) -> str:
     return _USER.sub("", _without_query(location)[0])
 
 
+def secrets_of(location: str) -> list[str]:
+    """The parts that `shown` leaves out."""
+    user = _USER.search(location) if is_url(location) else None
+    return list(filter(None, (user and user[0], _without_query(location)[1])))
+
+
 def without_secrets(message: str, url: str) -> str:
     """A library's message about `url`, which may quote it whole, in parts, or as redirected."""
     user = _USER.search(url)

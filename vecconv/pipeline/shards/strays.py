@@ -84,5 +84,5 @@ def _refuse_copies(files: list[Shard]) -> None:
         if first is not shard:
             raise UsageError(
                 f"{first.name} and {shard.name} look like one shard in two forms; choose with a "
-                f"glob such as '*{split_suffix(first.relative)[1]}', or name each input"
+                f"glob such as '*{split_suffix(shard.relative)[1]}', or name each input"
             )
