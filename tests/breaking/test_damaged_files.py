@@ -1,5 +1,6 @@
 """Whatever the bytes: a table or a VecconvError, with no hang and no large allocation."""
 
+import json
 import random
 import re
 import tracemalloc
@@ -8,11 +9,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import vecconv
 from tests.breaking.samples import EFFORT, WRITABLE, mangled, sample_file
+from tests.formats.test_fasttext import model as fasttext_model
 from tests.support import any_warnings
 
+pytestmark = pytest.mark.timeout(120 * EFFORT)
+FROZEN = Path(__file__).parents[1] / "formats/frozen"
 GUARANTEES = (Path(__file__).parents[2] / "docs/guarantees.md").read_text("utf-8")
 
 
@@ -36,27 +41,47 @@ def test_a_cut_at_any_byte_is_seen_except_where_the_docs_say(tmp_path, name):
     assert digits_lost == (name in documented("in the last value"))
 
 
-@pytest.mark.parametrize("name", WRITABLE)
-@pytest.mark.timeout(120 * EFFORT)
-def test_mangled_files(tmp_path, name):
-    path, _ = sample_file(tmp_path, name, rows=6, dim=9, with_keys=False)
-    vecconv.load(path)
-    whole, chance, refused = path.read_bytes(), random.Random(name), 0
-    tracemalloc.start()
-    try:
-        for _ in range(40 * EFFORT):
-            path.write_bytes(mangled(whole, chance))
-            options = {"format": chance.choice((None, name, name))}
-            options |= chance.choice(({}, {}, {"on_bad_row": "skip", "ignore_count": True}))
-            try:
-                with any_warnings():
-                    table = chance.choice((vecconv.load, vecconv.load, vecconv.open))(
-                        path, **options
-                    )
+def fuzz(path, read):
+    """`read` gets a source of chance, and returns a table."""
+    whole, chance, refused = path.read_bytes(), random.Random(path.name), 0
+    with any_warnings():
+        read(chance)
+        tracemalloc.start()
+        try:
+            for _ in range(40 * EFFORT):
+                path.write_bytes(mangled(whole, chance))
+                try:
+                    table = read(chance)
                     assert len(np.asarray(table.vectors)) == len(list(table.keys or table.vectors))
-            except vecconv.VecconvError:
-                refused += 1
-            assert tracemalloc.get_traced_memory()[1] < 100 << 20
-    finally:
-        tracemalloc.stop()
+                except vecconv.VecconvError:
+                    refused += 1
+                assert tracemalloc.get_traced_memory()[1] < 100 << 20
+        finally:
+            tracemalloc.stop()
     assert refused
+
+
+@pytest.mark.parametrize("name", [*WRITABLE, "fasttext"])
+def test_mangled_files(tmp_path, file, name):
+    if name == "fasttext":
+        path = file(fasttext_model(buckets=7), "model.bin")
+    else:
+        path, _ = sample_file(tmp_path, name, rows=6, dim=9, with_keys=False)
+
+    def read(chance):
+        options = chance.choice(({}, {}, {"on_bad_row": "skip", "ignore_count": True}))
+        function = chance.choice((vecconv.load, vecconv.load, vecconv.open))
+        return function(path, format=chance.choice((None, name, name)), **options)
+
+    fuzz(path, read)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json", "map1-mlp.safetensors"])
+def test_mangled_models_and_maps(tmp_path, file, name):
+    map = file((FROZEN / "map1-mlp.safetensors").read_bytes(), "map1-mlp.safetensors")
+    width = len(load_file(map)["centre"])
+    save_file({"wte.weight": np.ones((3, width), "f4")}, tmp_path / "model.safetensors")
+    tokens = {"model": {"vocab": {"a": 0, "b": 1}}, "added_tokens": [{"id": 2, "content": "c"}]}
+    file(json.dumps(tokens), "tokenizer.json")
+    file("{}", "config.json")
+    fuzz(tmp_path / name, lambda _: vecconv.load(tmp_path, map=map))
