@@ -1,6 +1,7 @@
 """Measure vecconv against its speed and memory targets, each beside its fastest known peer.
 
     python scripts/measure_targets.py DIR [--only-targets] [--rows N] [--dim D] [--json FILE]
+                                          [--plot FILE]
 
 Files that DIR lacks are generated. The exit status is 1 if a target is missed.
 """
@@ -23,6 +24,7 @@ from vecconv.bench import article, datasets, report
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.loaders import Loader, loaders_for, ours
 from vecconv.bench.machine import describe_machine, machine_text
+from vecconv.bench.plot import write_plot
 from vecconv.bench.report import Grid, Text
 from vecconv.bench.results import Cell, Row, speedup
 from vecconv.bench.runner import Settings, measure
@@ -253,7 +255,10 @@ def main() -> int:
         "--only-targets", action="store_true", help="skip the loaders that no target needs"
     )
     parser.add_argument("--json", metavar="FILE", type=Path, help="also write every sample there")
+    parser.add_argument("--plot", metavar="FILE", type=Path, help="chart the five layouts there")
     given = parser.parse_args()
+    if given.plot and given.only_targets:
+        parser.error("--plot needs the loaders that --only-targets skips")
     if min(given.rows, given.dim, given.runs) < 1:
         parser.error("--rows, --dim and --runs must be 1 or more")
 
@@ -266,12 +271,13 @@ def main() -> int:
     grids, machine = [speed_grid, peak_grid], describe_machine()
     if not given.only_targets:
         extra = {loader.name for loader in (FLOOR, *_writers(given.folder))}
-        grids += report.grids(
-            [
-                replace(row, cells={n: c for n, c in row.cells.items() if n not in extra})
-                for row in rows.values()
-            ]
-        )
+        loads = [
+            replace(row, cells={n: c for n, c in row.cells.items() if n not in extra})
+            for row in rows.values()
+        ]
+        grids += report.grids(loads)
+        if given.plot:
+            write_plot(given.plot, loads[: len(article.SUFFIXES)], machine_text(machine), True)
     for grid in grids:
         print(*report.markdown(grid), "", sep="\n")
     print(f"{given.rows:,} x {given.dim}; {machine_text(machine)}")
