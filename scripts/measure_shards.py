@@ -6,6 +6,7 @@ Each run is a whole command, start-up included. A Dask cluster is already runnin
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import subprocess
@@ -45,6 +46,7 @@ def convert(source: Path, *flags: str) -> tuple[float, float]:
     target = source.with_name("out")
     shutil.rmtree(target, ignore_errors=True)
     arguments = ["convert", source, f"{target}/", "--to", "vecl", *flags]
+    os.sync()  # or the system would write the last run's files during this one
     started = time.perf_counter()
     ended = subprocess.run([sys.executable, "-c", COMMAND, *arguments], capture_output=True)
     seconds = time.perf_counter() - started
@@ -53,8 +55,15 @@ def convert(source: Path, *flags: str) -> tuple[float, float]:
     return seconds, int(ended.stdout) / 1e6
 
 
-def cluster_of(workers: int) -> LocalCluster:
-    return LocalCluster(n_workers=workers, threads_per_worker=1, dashboard_address="127.0.0.1:0")
+def on_processes(source: Path, workers: int) -> tuple[float, float]:
+    return convert(source, "--workers", str(workers))
+
+
+def on_dask(source: Path, workers: int) -> tuple[float, float]:
+    """A cluster for each run, as even an idle one takes time from a core."""
+    settings = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=workers, **settings) as cluster:
+        return convert(source, "--scheduler", cluster.scheduler_address)
 
 
 def main() -> int:
@@ -65,20 +74,12 @@ def main() -> int:
     given, met = parser.parse_args(), True
     print("| on | 1 worker | 2 workers | speed-up | coordinator, 1/16 of the data | coordinator |")
     print("|---|--:|--:|--:|--:|--:|")
-    with (
-        tempfile.TemporaryDirectory(dir=given.folder) as scratch,
-        cluster_of(1) as one,
-        cluster_of(2) as two,
-    ):
+    with tempfile.TemporaryDirectory(dir=given.folder) as scratch:
         large = write_shards(Path(scratch, "large"), given.shards, given.rows, given.dim)
         small = write_shards(Path(scratch, "small"), given.shards // 4, given.rows // 4, given.dim)
-        ways = {
-            "local processes": [("--workers", "1"), ("--workers", "2")],
-            "Dask": [("--scheduler", cluster.scheduler_address) for cluster in (one, two)],
-        }
-        for name, both in ways.items():
-            small_peak = [convert(small, *flags) for flags in both][1][1]
-            runs = [[convert(large, *flags) for flags in both] for _ in range(given.runs)]
+        for name, way in (("local processes", on_processes), ("Dask", on_dask)):
+            small_peak = way(small, 2)[1]
+            runs = [[way(large, workers) for workers in (1, 2)] for _ in range(given.runs)]
             slow, fast = (statistics.median(run[side][0] for run in runs) for side in (0, 1))
             peak = max(run[1][1] for run in runs)
             met &= slow / fast >= 1.7
