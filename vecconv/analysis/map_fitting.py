@@ -10,7 +10,7 @@ from vecconv.analysis.map_methods import best_epochs, find_map
 from vecconv.analysis.map_pairs import Pairs, pair_up, read_pair_list
 from vecconv.analysis.map_scores import Scores, score
 from vecconv.core.analysis_options import FitOptions
-from vecconv.core.errors import UsageError, VecconvError, counted, os_errors
+from vecconv.core.errors import VecconvError, counted, os_errors
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, SharedReadOptions, WriteOptions, refuse_unknown
 from vecconv.formats.map_file import write_map
@@ -18,6 +18,7 @@ from vecconv.numeric.space_map import SpaceMap
 from vecconv.pipeline.key_files import key_files_beside
 from vecconv.pipeline.shards.finding import find_input, locations_of
 from vecconv.pipeline.target import plan_target
+from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.outputs import open_output
 
 
@@ -60,8 +61,7 @@ def run_fit(
     options: FitOptions,
     progress: Progress = no_progress,
 ) -> FitReport:
-    if [*inputs, options.pairs].count("-") > 1:
-        raise UsageError("stdin can be only one of the inputs")
+    refuse_stdin_twice(*inputs, options.pairs)
     planned = plan_target(location, "safetensors", WriteOptions(overwrite=options.overwrite))
     quiet = Notes("", quiet=True)
     found = (find_input(*each, read, quiet) for each in zip(inputs, formats, strict=True))

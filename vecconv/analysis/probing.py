@@ -26,7 +26,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, SharedReadOptions, refuse_unknown
-from vecconv.streams.inputs import input_name
+from vecconv.streams.inputs import input_name, refuse_stdin_twice
 
 _EPOCHS, _FEWEST_STEPS = 20, 500
 
@@ -75,8 +75,7 @@ def run_probe(
 ) -> ProbeReport:
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")
-    if [*files, labels_file].count("-") > 1:
-        raise UsageError("stdin can be only one of the inputs")
+    refuse_stdin_twice(*files, labels_file)
     labels, notes = read_labels(labels_file, read), Notes(input_name(labels_file))
     # Sorted, so that the split does not depend on the order of any file.
     keys, tables = sorted(labels), []

@@ -9,3 +9,8 @@ MAX_THREADS = 16
 """More workers would add buffers but no speed."""
 
 BATCH_BYTES = 2 << 20
+
+
+def is_too_long(key: str) -> bool:
+    """A character takes four bytes at most, so nearly no key needs encoding to tell."""
+    return len(key) > MAX_KEY_BYTES // 4 and len(key.encode(errors="replace")) > MAX_KEY_BYTES

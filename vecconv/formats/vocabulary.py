@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from vecconv.core.errors import show
-from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.streams.text import as_utf8, peek_text, undecodable, utf8_errors
@@ -109,7 +109,7 @@ def by_id(source: Source, pairs: Iterable[tuple[Any, Any]]) -> dict[int, str]:
                 f"expected a token and its id (a whole number from 0), found {_shown(token)} and "
                 f"{_shown(row)}; a vocabulary is a vocab.json or a tokenizer.json"
             )
-        if len(token) > MAX_KEY_BYTES // 4 and len(token.encode()) > MAX_KEY_BYTES:
+        if is_too_long(token):
             raise source.error(f"the token {row:,} is over the limit of {MAX_KEY_BYTES:,} bytes")
         if tokens.setdefault(row, token) != token:
             raise source.error(f"{show(tokens[row])} and {show(token)} both have the id {row:,}")

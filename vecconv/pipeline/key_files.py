@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from vecconv.core.batch import Batch
-from vecconv.core.errors import UsageError, counted, os_errors
+from vecconv.core.errors import UsageError, VecconvError, counted, os_errors
 from vecconv.core.format import KeyRule, Reading
 from vecconv.core.options import Location, ReadOptions
 from vecconv.core.source import Source
@@ -76,10 +76,14 @@ def _keyed(
         # Blank lines at the end of the file are no keys.
         surplus = max((n for n, key in enumerate(keys, 1) if key), default=0)
         if found < rows or (surplus and rows != options.limit):
-            raise source.error(
-                f"has {counted(rows, 'row')}, but {key_source.name} has "
-                f"{counted(found + surplus, 'key')}; there must be one for each row"
-            )
+            raise key_count_error(source, rows, key_source, found + surplus)
+
+
+def key_count_error(source: Source, rows: int, key_source: Source, keys: int) -> VecconvError:
+    return source.error(
+        f"has {counted(rows, 'row')}, but {key_source.name} has {counted(keys, 'key')}; "
+        "there must be one for each row"
+    )
 
 
 def _less_skipped(keys: Iterator[str], skipped: list[int]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import UsageError, VecconvError
+from vecconv.core.errors import VecconvError
 from vecconv.core.format import Format
 from vecconv.core.notes import Notes
 from vecconv.core.options import Inputs, ReadOptions
@@ -22,7 +22,8 @@ from vecconv.pipeline.shards.splitting import check_parts, write_parts
 from vecconv.pipeline.steps import Steps
 from vecconv.pipeline.target import Target
 from vecconv.pipeline.writing import CountWasWrong, write_output
-from vecconv.streams.locations import STANDARD_STREAM, shown
+from vecconv.streams.inputs import refuse_stdin_twice
+from vecconv.streams.locations import shown
 
 Progress = Callable[[int, int | None], None]
 """Called with the bytes read so far, and their total if it is known."""
@@ -45,10 +46,7 @@ def run_conversion(
     notes = notes or Notes(target.name)
     found = find_input(source, source_format, read, notes)
     files = locations_of(found)
-    if [*files, read.keys_file, step_options.select_file, step_options.map].count(
-        STANDARD_STREAM
-    ) > 1:
-        raise UsageError("stdin can be only one of the inputs")
+    refuse_stdin_twice(*files, read.keys_file, step_options.select_file, step_options.map)
     steps = plan_steps(step_options, read, target, notes)
     inputs = *files, read.keys_file, *(keys for file in files for keys in key_files_beside(file))
     target.refuse_to_replace(*inputs, also=step_options.missing_out)

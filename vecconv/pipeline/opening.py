@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from vecconv.core.batch import Array, Schema
-from vecconv.core.errors import UsageError, VecconvError, counted, os_errors, suggest
+from vecconv.core.errors import UsageError, VecconvError, os_errors, suggest
 from vecconv.core.format import Access, Reading, View
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import Inputs, Location, ReadOptions
@@ -17,7 +17,7 @@ from vecconv.core.source import Source
 from vecconv.core.step_options import NO_STEPS
 from vecconv.formats.vocabulary import read_keys
 from vecconv.numeric.quantize import dequantize
-from vecconv.pipeline.key_files import find_key_file, with_key_file
+from vecconv.pipeline.key_files import find_key_file, key_count_error, with_key_file
 from vecconv.pipeline.loading import gather, parse_read_options
 from vecconv.pipeline.reading import as_input, for_values, open_found, with_steps
 from vecconv.pipeline.shards.finding import find_input
@@ -81,10 +81,7 @@ def _keys(location: Location, view: View, source: Source, options: ReadOptions) 
     while len(keys) > rows and not keys[-1]:
         keys.pop()
     if len(keys) != rows:
-        raise source.error(
-            f"has {counted(rows, 'row')}, but {key_source.name} has "
-            f"{counted(len(keys), 'key')}; there must be one for each row"
-        )
+        raise key_count_error(source, rows, key_source, len(keys))
     return keys
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from vecconv.core.errors import os_errors
+from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.folder import Folder
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location
@@ -23,6 +23,11 @@ from vecconv.streams.storage import list_folder, status_of
 
 def input_name(location: Location) -> str:
     return "stdin" if location == STANDARD_STREAM else shown(location)
+
+
+def refuse_stdin_twice(*inputs: Location | None) -> None:
+    if inputs.count(STANDARD_STREAM) > 1:
+        raise UsageError("stdin can be only one of the inputs")
 
 
 @contextmanager

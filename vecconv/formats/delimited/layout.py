@@ -50,7 +50,6 @@ class ColumnChooser:
         first = self._columns[0] if self._columns and sample.header else None
         unnamed = first is not None and given[first] in ("", "Unnamed: 0")
         self._index = first if unnamed else None
-        self._numbers = {c for c in sample.value_columns if c < len(given)} - set(self._unused)
 
     def layout(self) -> Layout:
         values, in_one_cell = self._values()

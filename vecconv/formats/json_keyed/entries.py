@@ -8,7 +8,7 @@ import orjson
 from vecconv import kernels
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
-from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
 from vecconv.formats.numbers import values_problem
 from vecconv.formats.scanning import BadRow, Scanner, Step, line_at
@@ -51,7 +51,7 @@ class _JsonScanner(Scanner):
             key = json.loads(quoted)  # orjson refuses the lone surrogates that JSON allows
         except ValueError:
             raise BadRow(f"the key {show(quoted)} is not a valid JSON string", used) from None
-        if len(key) > MAX_KEY_BYTES // 4 and len(key.encode(errors="replace")) > MAX_KEY_BYTES:
+        if is_too_long(key):
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes", used)
         values = entry["values"]
         if values is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vecconv.core.errors import counted, show
-from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
 from vecconv.formats.records.cells import PLAIN_INTEGER
 from vecconv.formats.records.layout import Layout
 from vecconv.formats.records.sample import EACH, Path, dotted, is_sparse, values_in_text
@@ -95,7 +95,7 @@ class RowReader:
         elif type(key) is not str:
             name = show(dotted(self._layout.key or ()))
             raise BadRow(f"expected text or an integer as the key {name}, found {_described(key)}")
-        elif len(key) > MAX_KEY_BYTES // 4 and len(key.encode(errors="replace")) > MAX_KEY_BYTES:
+        elif is_too_long(key):
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
         elif self._layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
             row.remarks += ((_TEXT_ID, show(key)),)

@@ -13,6 +13,7 @@ from vecconv.core.options import Inputs, ReadOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
 from vecconv.numeric.dtypes import requested_dtype
+from vecconv.pipeline.key_files import KEY_FILE_ENDING
 from vecconv.pipeline.one_table import Progress, plan_steps
 from vecconv.pipeline.report import Report
 from vecconv.pipeline.shards.executors import on_cluster, on_processes
@@ -22,7 +23,7 @@ from vecconv.pipeline.shards.joining import Header, header_of
 from vecconv.pipeline.shards.names import Shard, split_suffix
 from vecconv.pipeline.shards.unfinished import mark_finished, mark_unfinished
 from vecconv.pipeline.target import Target
-from vecconv.streams.locations import STANDARD_STREAM, absolute, filename_of, inside, shown
+from vecconv.streams.locations import absolute, filename_of, inside, shown
 from vecconv.streams.outputs import is_stream
 from vecconv.streams.storage import exists, list_folder, status_of
 
@@ -101,7 +102,7 @@ def convert_each(
         target=target.name,
         rows=sum(report.rows for report in reports),
         size=sum(report.size or 0 for report in reports),
-        keys_file=reports[0].keys_file and shown(inside(target.location, "*.keys.txt")),
+        keys_file=reports[0].keys_file and shown(inside(target.location, "*" + KEY_FILE_ENDING)),
         warnings=tuple(notes.said),
         seconds=time.perf_counter() - started,
         largest_error=max(errors, default=None),
@@ -130,7 +131,7 @@ def _find_shards(
     found = find_input(inputs, format_name, read, notes, resuming)
     if isinstance(found, Shards):
         return found
-    if found == STANDARD_STREAM or is_stream(found):
+    if is_stream(found):
         raise UsageError("a stream has no shards; name an output file, or pass --shard-rows")
     status = status_of(found)
     lone = Shard(os.fspath(found), filename_of(absolute(found)), status.size if status else None)
@@ -171,11 +172,11 @@ def _check_folder(
         ours = resume and f"{_RECORDS}/{name}.json" in present
         if name in present:
             output.refuse_to_replace(shard.location)
-        if {name, f"{name}.keys.txt"} & present and not (ours or target.options.overwrite):
+        if {name, name + KEY_FILE_ENDING} & present and not (ours or target.options.overwrite):
             remedy = "--force to replace it" + ("" if resume else ", or --resume")
             raise UsageError(f"{output.name} already exists; pass {remedy}")
-    if left := sorted({n for n in present if n.endswith(target.shard_suffix)} - {*names}):
-        left = [name for name in left if not name.startswith(".") and ".keys." not in name]
+    others = (name for name in present.difference(names) if name.endswith(target.shard_suffix))
+    left = sorted(name for name in others if not name.startswith(".") and ".keys." not in name)
     if left:
         notes.warn(
             f"holds {len(left):,} other such files, which a reader of the folder will take for "
