@@ -1,0 +1,49 @@
+"""A program written against the release keeps working: names may be added, and none may change."""
+
+import json
+from ast import literal_eval
+from pathlib import Path
+
+import pytest
+
+import vecconv
+from tests.released.surface import surface
+from tests.support import KEYS, VALUES, assert_table
+
+RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text())
+
+
+@pytest.fixture(scope="module")
+def today():
+    return surface()
+
+
+def by_position(parameters):
+    return [name for name, (kind, _) in parameters.items() if kind != "KEYWORD_ONLY"]
+
+
+@pytest.mark.parametrize("name", RELEASED["signatures"])
+def test_signatures(today, name):
+    old, new = RELEASED["signatures"][name], today["signatures"][name]
+    assert {parameter: new.get(parameter) for parameter in old} == old
+    assert by_position(new)[: len(by_position(old))] == by_position(old)
+    assert [p for p, (_, default) in new.items() if default == "required" and p not in old] == []
+
+
+@pytest.mark.parametrize("part", ["members", "json", "formats"])
+def test_attributes_json_fields_and_formats(today, part):
+    lost = {name: set(old) - set(today[part][name]) for name, old in RELEASED[part].items()}
+    assert {name: names for name, names in lost.items() if names} == {}
+
+
+@pytest.mark.parametrize("command", RELEASED["flags"])
+def test_flags_and_their_defaults(today, command):
+    old = RELEASED["flags"][command]
+    assert {flag: today["flags"][command].get(flag) for flag in old} == old
+
+
+def test_every_flag_of_convert_is_a_keyword_argument(tmp_path):
+    defaults = {name: literal_eval(value) for name, value in RELEASED["flags"]["convert"].values()}
+    vecconv.save(tmp_path / "in.vec", VALUES, KEYS)
+    vecconv.convert(tmp_path / "in.vec", tmp_path / "out.vec", **defaults)
+    assert_table(vecconv.load(tmp_path / "out.vec"))
