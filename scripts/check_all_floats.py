@@ -13,7 +13,7 @@ from decimal import Context, Decimal
 
 import numpy as np
 
-from vecconv import kernels
+from vecconv.kernels import active
 from vecconv.kernels.interface import print_room
 
 KERNELS = ("avx512", "avx2", "plain", "portable")
@@ -27,8 +27,8 @@ def wrong_round_trips(every: int) -> int:
     for start in range(0, 1 << 32, BLOCK * every):
         bits = np.arange(start, min(start + BLOCK * every, 1 << 32), every).astype(np.uint32)
         values, found = bits.view(np.float32), back[: len(bits)]
-        size = kernels.kernel.print_rows(values[None], frame, frame, b" ", text)
-        parsed = kernels.kernel.parse_values(text[:size], found, b" ", b".")
+        size = active.kernel.print_rows(values[None], frame, frame, b" ", text)
+        parsed = active.kernel.parse_values(text[:size], found, b" ", b".")
         # Text keeps a NaN's sign, and no payload.
         wanted = np.where(np.isnan(values), bits & SIGN | QUIET_NAN, bits)
         wrong += np.count_nonzero(found.view(np.uint32) != wanted) if parsed else len(bits)
@@ -52,7 +52,7 @@ def wrong_halfway_cases(count: int) -> int:
             # Apart, because the length of a list's tokens chooses its path.
             for part in (slice(count // 2), slice(count // 2, None)):
                 found = np.empty_like(wanted[part])
-                parsed = kernels.kernel.parse_values(b" ".join(tokens[part]), found, b" ", b".")
+                parsed = active.kernel.parse_values(b" ".join(tokens[part]), found, b" ", b".")
                 wrong += np.count_nonzero(found != wanted[part]) if parsed else len(found)
     return wrong
 
@@ -65,7 +65,7 @@ def main() -> int:
     given = parser.parse_args()
     failed = False
     for name in given.kernels:
-        if kernels.select(name) != name:
+        if active.select(name) != name:
             print(f"{name}: not on this machine")
             continue
         halfway, trips = wrong_halfway_cases(given.halfway), wrong_round_trips(given.every)

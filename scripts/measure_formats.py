@@ -19,6 +19,7 @@ import numpy as np
 from measure_targets import MIB, _fresh, _written_differs
 
 import vecconv
+from vecconv.api.convert import convert
 from vecconv.bench import datasets, report
 from vecconv.bench.loaders import VECCONV, Loader, ours
 from vecconv.bench.machine import describe_machine, machine_text
@@ -31,10 +32,9 @@ from vecconv.cli.bench import say_run
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.formats.registry import all_formats
-from vecconv.pipeline.conversion import convert
-from vecconv.pipeline.target import plan_target
-from vecconv.pipeline.writing import write_output
 from vecconv.streams.compression import through_codec
+from vecconv.writing.target import plan_target
+from vecconv.writing.write import write_output
 
 
 def _copy_npy(source: Path, target: Path) -> None:

@@ -28,8 +28,8 @@ from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import examine
 from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
-from vecconv.pipeline.target import plan_target
-from vecconv.pipeline.writing import write_output
+from vecconv.writing.target import plan_target
+from vecconv.writing.write import write_output
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLE = Path(__file__).parents[1] / "bench_data/formats/vocal.vec.200"

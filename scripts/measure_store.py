@@ -16,6 +16,8 @@ import numpy as np
 
 import vecconv
 from vecconv.analysis.inspection import Inspection, inspect
+from vecconv.api import open as opening
+from vecconv.api.convert import convert
 from vecconv.bench import article, datasets, report
 from vecconv.bench.loaders import VECCONV, Loader, ours
 from vecconv.bench.machine import describe_machine, machine_text
@@ -28,10 +30,8 @@ from vecconv.cli.bench import say_run
 from vecconv.core.batch import Array
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.pipeline import opening
-from vecconv.pipeline.conversion import convert
-from vecconv.pipeline.target import plan_target
-from vecconv.pipeline.writing import write_output
+from vecconv.writing.target import plan_target
+from vecconv.writing.write import write_output
 
 SHORT_ROWS, LONG_ROWS, NARROW_DIM, SELECTED = 10_000, 1_000_000, 100, 5_000
 

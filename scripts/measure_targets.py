@@ -20,6 +20,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import vecconv
+from vecconv.api.convert import convert
+from vecconv.api.save import save
 from vecconv.bench import article, datasets, report
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.loaders import Loader, loaders_for, ours
@@ -31,8 +33,6 @@ from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
 from vecconv.core.options import ReadOptions
-from vecconv.pipeline.conversion import convert
-from vecconv.pipeline.saving import save
 
 MIB = 1 << 20
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from vecconv.core.format import Format
 from vecconv.core.limits import MAX_DIM
-from vecconv.formats.numbers import TEXT_DTYPES
 from vecconv.formats.registry import all_formats
+from vecconv.formats.support.numbers import TEXT_DTYPES
 
 PAGE = Path(__file__).parents[1] / "docs" / "formats.md"
 

@@ -1,8 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from vecconv import kernels
 from vecconv.cli.main import run
+from vecconv.kernels import active
 from vecconv.streams import chunks
 
 settings.register_profile(
@@ -18,12 +18,12 @@ settings.load_profile("seeded")
 @pytest.fixture(params=["portable", "plain", "avx2", "avx512"])
 def kernel(request):
     """Each kernel in turn, for the whole library."""
-    before = kernels.name
-    if kernels.select(request.param) != request.param:
-        kernels.select(before)
+    before = active.name
+    if active.select(request.param) != request.param:
+        active.select(before)
         pytest.skip(f"this machine or build has no {request.param} kernel")
-    yield kernels.kernel
-    kernels.select(before)
+    yield active.kernel
+    active.select(before)
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from vecconv.analysis.inspection import inspect
     from vecconv.analysis.map_fitting import fit
     from vecconv.analysis.probing import probe
-    from vecconv.pipeline.conversion import convert
-    from vecconv.pipeline.loading import batches, load
-    from vecconv.pipeline.opening import open
-    from vecconv.pipeline.saving import save
+    from vecconv.api.convert import convert
+    from vecconv.api.load import batches, load
+    from vecconv.api.open import open
+    from vecconv.api.save import save
 
 __version__ = "0.1.0"
 
@@ -32,15 +32,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "batches": "pipeline.loading",
-    "convert": "pipeline.conversion",
+    "batches": "api.load",
+    "convert": "api.convert",
     "diff": "analysis.comparison",
     "fit": "analysis.map_fitting",
     "inspect": "analysis.inspection",
-    "load": "pipeline.loading",
-    "open": "pipeline.opening",
+    "load": "api.load",
+    "open": "api.open",
     "probe": "analysis.probing",
-    "save": "pipeline.saving",
+    "save": "api.save",
 }
 
 if not TYPE_CHECKING:

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 
 from vecconv.core.options import ReadOptions
-from vecconv.pipeline.reading import open_reading
+from vecconv.reading.open import open_reading
 
 
 def matrix(dtype="float32", rows=5, dim=3):

@@ -10,9 +10,9 @@ from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusa
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.pipeline.reading import open_input
-from vecconv.pipeline.target import plan_target
-from vecconv.pipeline.writing import write_output
+from vecconv.reading.open import open_input
+from vecconv.writing.target import plan_target
+from vecconv.writing.write import write_output
 
 ODD_KEYS = ["a,b", 'say "hi"', "two\nlines", "cr\r", "tab\t", " pad ", "NA", "007", "", "山", '"']
 both = pytest.mark.parametrize(("name", "separator"), [("t.csv", ","), ("t.tsv", "\t")])

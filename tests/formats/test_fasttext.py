@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import vecconv
 from tests.support import any_warnings, assert_table, refusal, warns
-from vecconv.formats import fasttext
+from vecconv.formats.fasttext import format as fasttext
 
 KEYS = ["</s>", "a", "élm", "山水", "😀x", "aaaaaaa", "internationalisation"]
 WORDS = [key.encode() for key in KEYS]

@@ -8,7 +8,7 @@ import vecconv
 from tests.formats.array_support import altered, as_stream, cut, matrix, native, view_of
 from tests.support import KEYS, VALUES, assert_table, command, refusal, warns
 from vecconv.core.lazy_rows import LazyRows
-from vecconv.formats.hdf5 import Hdf5
+from vecconv.formats.hdf5.format import Hdf5
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ import pytest
 import vecconv
 from tests.formats.array_support import altered, as_file, as_stream, cut, matrix, native
 from tests.support import KEYS, VALUES, assert_table, command, refusal, warns
-from vecconv.formats import dense
 from vecconv.formats.npy import Npy
+from vecconv.formats.support.dense import batches as dense
 
 either_way = pytest.mark.parametrize("way", [as_file, as_stream])
 

@@ -11,7 +11,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.numeric.repeats import Repeats
 from vecconv.numeric.search import norms
-from vecconv.pipeline.health import name_row, watch_duplicates
+from vecconv.reading.health import name_row, watch_duplicates
 
 _UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
 _BINS = 8

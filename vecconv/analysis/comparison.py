@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.analysis.matching import Matched, Matching
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.options import Inputs, SharedReadOptions, refuse_unknown
 from vecconv.numeric.search import cosine_neighbours, unit_rows
-from vecconv.pipeline.matching import Matched, Matching
-from vecconv.pipeline.reading import open_input
+from vecconv.reading.open import open_input
 
 _SEARCH_ROWS = 2048  # with 2,000 queries, 16 MB of scores at a time
 

@@ -7,12 +7,12 @@ from unicodedata import normalize
 import numpy as np
 
 from vecconv import learn
+from vecconv.api.load import run_load
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, counted, show
 from vecconv.core.options import Location, ReadOptions
 from vecconv.learn.training import Loss
 from vecconv.numeric.dtypes import cast
-from vecconv.pipeline.loading import run_load
 from vecconv.streams.inputs import input_name
 
 MIN_EXAMPLES = 10

@@ -6,14 +6,14 @@ from itertools import chain
 from typing import Any
 
 from vecconv.analysis.checking import Health, check
+from vecconv.api.load import parse_read_options
 from vecconv.core.batch import Batch
 from vecconv.core.notes import Notes
 from vecconv.core.options import Inputs, ReadOptions
 from vecconv.core.step_options import NO_STEPS
 from vecconv.numeric.dtypes import shortest_values
-from vecconv.pipeline.loading import parse_read_options
-from vecconv.pipeline.reading import Input, for_values, open_rows, with_steps
-from vecconv.pipeline.steps import Steps
+from vecconv.reading.open import Input, for_values, open_rows, with_steps
+from vecconv.steps.order import Steps
 from vecconv.streams.locations import is_url
 
 _SCAN_BYTES, _REMOTE_SCAN_BYTES = 32 << 20, 1 << 20

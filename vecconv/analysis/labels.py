@@ -7,7 +7,7 @@ from unicodedata import normalize
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
-from vecconv.formats.two_columns import Entry, read_entries
+from vecconv.formats.support.two_columns import Entry, read_entries
 from vecconv.streams.inputs import input_name, open_source
 
 _HEADINGS = ("label", "labels", "class", "category", "tag", "target")

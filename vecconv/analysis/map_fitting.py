@@ -15,11 +15,11 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import Location, SharedReadOptions, WriteOptions, refuse_unknown
 from vecconv.formats.map_file import write_map
 from vecconv.numeric.space_map import SpaceMap
-from vecconv.pipeline.key_files import key_files_beside
-from vecconv.pipeline.shards.finding import find_input, locations_of
-from vecconv.pipeline.target import plan_target
+from vecconv.reading.resolve import find_input, locations_of
+from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.outputs import open_output
+from vecconv.writing.target import plan_target
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import Location, ReadOptions
-from vecconv.formats.two_columns import Entry, read_entries
+from vecconv.formats.support.two_columns import Entry, read_entries
 from vecconv.streams.inputs import input_name, open_source
 
 # A large vocabulary has these words too, so looking them up would not tell a header.

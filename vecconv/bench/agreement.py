@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.api.load import batches
+from vecconv.api.table import Table
 from vecconv.bench.subjects import Subject
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
-from vecconv.pipeline.health import name_row
-from vecconv.pipeline.loading import batches
-from vecconv.pipeline.table import Table
+from vecconv.reading.health import name_row
 
 # Most loaders parse to float64 first, and rounding twice can land on the next float32.
 _ONE_STEP = float(np.finfo(np.float32).eps)

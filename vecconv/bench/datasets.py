@@ -15,13 +15,13 @@ from vecconv.core.errors import UsageError, VecconvError, os_errors
 from vecconv.core.format import Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.formats.numbers import RowFrames, header_line, write_rows
 from vecconv.formats.registry import format_named
-from vecconv.pipeline.fitting import fit_contents, fit_keys
-from vecconv.pipeline.reading import open_input
-from vecconv.pipeline.target import Target, plan_target
-from vecconv.pipeline.writing import write_output
+from vecconv.formats.support.numbers import RowFrames, header_line, write_rows
+from vecconv.reading.open import open_input
 from vecconv.streams.outputs import open_output
+from vecconv.writing.conform import fit_contents, fit_keys
+from vecconv.writing.target import Target, plan_target
+from vecconv.writing.write import write_output
 
 _SEED = 0
 _DEVIATION = np.float32(0.3)  # gives the article's 880 MB of text

@@ -7,12 +7,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
+from vecconv.api.load import load
+from vecconv.api.table import Table
 from vecconv.bench import article, peers
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.subjects import Subject
 from vecconv.formats.registry import all_formats
-from vecconv.pipeline.loading import load
-from vecconv.pipeline.table import Table
 
 
 def _as_it_is(subject: Subject) -> Subject:

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import vecconv
-from vecconv import kernels
 from vecconv.core.options import ReadOptions
+from vecconv.kernels import active
 
 _LIBRARIES = ("numpy", "orjson", "gensim", "polars", "pyarrow")
 
@@ -29,7 +29,7 @@ def describe_machine() -> dict[str, Any]:
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
         "vecconv": vecconv.__version__,
-        "kernel": kernels.describe(),
+        "kernel": active.describe(),
         "libraries": {name: version(name) for name in _LIBRARIES if find_spec(name)},
     }
 

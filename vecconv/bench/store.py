@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.api import open as opening
+from vecconv.api.load import load
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.loaders import Loader, ours
 from vecconv.bench.subjects import Subject
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, os_errors
 from vecconv.formats.registry import all_formats
-from vecconv.pipeline import opening
-from vecconv.pipeline.loading import load
 
 LOOK_UPS = 1000
 JOBS = {

@@ -9,7 +9,7 @@ from vecconv.core.format import Fit
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.detect import choose_reader
-from vecconv.pipeline.reading import open_input
+from vecconv.reading.open import open_input
 from vecconv.streams.inputs import open_source
 
 

@@ -34,9 +34,9 @@ for _command, _summary in _SUMMARIES.items():
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from vecconv import kernels
+        from vecconv.kernels import active
 
-        print(f"vecconv {vecconv.__version__}, {kernels.describe()} kernel")
+        print(f"vecconv {vecconv.__version__}, {active.describe()} kernel")
         raise typer.Exit
 
 

@@ -11,7 +11,7 @@ from vecconv.core.step_options import StepOptions
 
 if TYPE_CHECKING:
     from vecconv.pipeline.report import Report
-    from vecconv.pipeline.steps.selection import Coverage
+    from vecconv.steps.select import Coverage
 
 
 @with_flags
@@ -35,9 +35,9 @@ def convert(
     sharing: ShardOptions,
 ) -> None:
     """Convert a file to another format."""
-    from vecconv.pipeline.conversion import run_convert
-    from vecconv.pipeline.target import plan_target
+    from vecconv.api.convert import run_convert
     from vecconv.streams.locations import shown
+    from vecconv.writing.target import plan_target
 
     # The parser gives a lone argument to OUT, and would say that IN is the one missing.
     if not sources:

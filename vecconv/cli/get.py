@@ -8,7 +8,7 @@ from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.options import ReadOptions
 
 if TYPE_CHECKING:
-    from vecconv.pipeline.table import Table
+    from vecconv.api.table import Table
 
 
 @with_flags
@@ -28,8 +28,8 @@ def get(
     read: ReadOptions,
 ) -> None:
     """Print the vectors of keys or rows: a line each of key, TAB and values."""
+    from vecconv.api.open import run_open
     from vecconv.numeric.dtypes import shortest_values
-    from vecconv.pipeline.opening import run_open
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")

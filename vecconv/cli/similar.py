@@ -26,8 +26,8 @@ def similar(
     read: ReadOptions,
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
-    from vecconv.pipeline.opening import run_open
-    from vecconv.pipeline.table import similar_to_row
+    from vecconv.api.open import run_open
+    from vecconv.api.table import similar_to_row
 
     if (query is None) == (row is None):
         raise UsageError("name one KEY, or pass --row I")

@@ -7,15 +7,15 @@ from itertools import chain
 
 import numpy as np
 
-from vecconv import kernels
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.numbers import header_line
-from vecconv.formats.scanning import BadRow, Scan, Scanner, Step, check_dim, estimate_rows
+from vecconv.formats.support.numbers import header_line
+from vecconv.formats.support.scanning import BadRow, Scan, Scanner, Step, check_dim, estimate_rows
+from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, RecordStyle, Run
 
 _COUNTS = struct.Struct("<ii")
@@ -33,10 +33,10 @@ class _RecordScanner(Scanner):
         self._encoding = "utf-8" if options.is_utf8 else options.encoding
 
     def cut(self, data: memoryview) -> Cut:
-        return kernels.kernel.cut_records(data, self._style, self.dim)
+        return active.kernel.cut_records(data, self._style, self.dim)
 
     def run(self, data: memoryview, out: Array) -> Run:
-        return kernels.kernel.read_records(data, out, MAX_KEY_BYTES, self._style)
+        return active.kernel.read_records(data, out, MAX_KEY_BYTES, self._style)
 
     def decode_keys(self, raw: bytes) -> list[str]:
         errors = self.options.encoding_errors
@@ -112,7 +112,7 @@ class Packed(Format):
         if int.from_bytes(head[8:], "little") > MAX_KEY_BYTES:
             return Fit.NO
         body = _sample(source, dim)[8:]
-        end, records = kernels.kernel.cut_records(body, RecordStyle.LENGTH_THEN_KEY, dim)
+        end, records = active.kernel.cut_records(body, RecordStyle.LENGTH_THEN_KEY, dim)
         next_size = int.from_bytes(body[end : end + 4], "little")
         in_step = records and rows and next_size <= MAX_KEY_BYTES
         if in_step and (end == len(body) or records > 1):

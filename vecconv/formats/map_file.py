@@ -9,7 +9,7 @@ import numpy as np
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.source import Source
-from vecconv.formats.safetensors_header import Header, header_bytes, read_header
+from vecconv.formats.support.safetensors_header import Header, header_bytes, read_header
 from vecconv.numeric.dtypes import little_endian_bytes
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.streams.inputs import seekable

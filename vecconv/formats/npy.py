@@ -12,9 +12,9 @@ from vecconv.core.errors import show
 from vecconv.core.format import Fit, Format, Reading, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.dense import dense_reading, write_rows
-from vecconv.formats.dense.layout import Dense, little_endian
-from vecconv.formats.named_arrays import NUMPY_NUMBERS, Stored, key_kind, matrix_shape
+from vecconv.formats.support.dense.batches import dense_reading, write_rows
+from vecconv.formats.support.dense.layout import Dense, little_endian
+from vecconv.formats.support.named_arrays import NUMPY_NUMBERS, Stored, key_kind, matrix_shape
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # NumPy's own limit

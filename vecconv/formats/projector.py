@@ -8,8 +8,8 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.text import Matrix, TabText
+from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
+from vecconv.formats.text.format import Matrix, TabText
 from vecconv.formats.text.layout import Told, infer_layout
 from vecconv.formats.text.sample import sample_text
 

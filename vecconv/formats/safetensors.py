@@ -13,18 +13,23 @@ from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Access, Fit, Format, Reading, Sink, View
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import VECTOR_NAME
-from vecconv.formats.dense import dense_reading, promised_schema, write_rows, write_values
-from vecconv.formats.dense.layout import Dense, little_endian
-from vecconv.formats.dense.rows import map_matrix, read_rows, shrank
-from vecconv.formats.named_arrays import (
+from vecconv.formats.support.choosing import VECTOR_NAME
+from vecconv.formats.support.dense.batches import (
+    dense_reading,
+    promised_schema,
+    write_rows,
+    write_values,
+)
+from vecconv.formats.support.dense.layout import Dense, little_endian
+from vecconv.formats.support.dense.rows import map_matrix, read_rows, shrank
+from vecconv.formats.support.named_arrays import (
     NUMBERS,
     Stored,
     choose_matrix,
     matrix_shape,
     warn_of_unread,
 )
-from vecconv.formats.safetensors_header import (
+from vecconv.formats.support.safetensors_header import (
     MAX_HEADER_BYTES,
     METADATA,
     Header,

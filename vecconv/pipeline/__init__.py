@@ -1,1 +1,1 @@
-"""From an input to batches, and from batches to memory or an output."""
+"""One job: its plan, its run and its report."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from vecconv.pipeline.steps.selection import Coverage
+from vecconv.steps.select import Coverage
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,16 @@ from vecconv.core.format import Fit, Reading, Sink
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.ann import (
+from vecconv.formats.ann.typed_by_name import (
     SAMPLE_BYTES,
     TypedByName,
     are_usual_floats,
     known_size,
     words,
 )
-from vecconv.formats.dense import dense_reading, write_rows
-from vecconv.formats.dense.layout import Dense
-from vecconv.formats.scanning import check_dim
+from vecconv.formats.support.dense.batches import dense_reading, write_rows
+from vecconv.formats.support.dense.layout import Dense
+from vecconv.formats.support.scanning import check_dim
 
 _COUNTS = struct.Struct("<II")
 _MAX_ROWS = (1 << 32) - 1

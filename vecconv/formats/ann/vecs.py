@@ -12,11 +12,11 @@ from vecconv.core.format import Fit, Reading, Sink
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.ann import SAMPLE_BYTES, TypedByName, known_size, words
-from vecconv.formats.dense import by_rows, checked_reading
-from vecconv.formats.dense.layout import Dense
-from vecconv.formats.dense.rows import as_bytes, read_rows
-from vecconv.formats.scanning import check_dim
+from vecconv.formats.ann.typed_by_name import SAMPLE_BYTES, TypedByName, known_size, words
+from vecconv.formats.support.dense.batches import by_rows, checked_reading
+from vecconv.formats.support.dense.layout import Dense
+from vecconv.formats.support.dense.rows import as_bytes, read_rows
+from vecconv.formats.support.scanning import check_dim
 
 _ENDLESS = 1 << 62
 

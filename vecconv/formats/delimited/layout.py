@@ -8,10 +8,10 @@ from functools import cache
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import choose_key, choose_vector, refuse_stand_in
 from vecconv.formats.delimited.sample import Sample, lacks_first_name
 from vecconv.formats.delimited.syntax import is_list, is_number, is_quoted, unquoted
-from vecconv.formats.numbers import INTEGER
+from vecconv.formats.support.choosing import choose_key, choose_vector, refuse_stand_in
+from vecconv.formats.support.numbers import INTEGER
 from vecconv.streams.text import undecodable, utf8_errors
 
 VALUE_STEM = "d"

@@ -13,7 +13,6 @@ from vecconv.core.errors import show
 from vecconv.core.format import Reading
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.delimited.cells import are_of_one_type, is_integer, nested_of, scalar_of
 from vecconv.formats.delimited.layout import ColumnChooser, Layout
 from vecconv.formats.delimited.rows import Cell, RowReader
 from vecconv.formats.delimited.sample import (
@@ -27,8 +26,9 @@ from vecconv.formats.delimited.sample import (
 )
 from vecconv.formats.delimited.scan import DelimitedScan
 from vecconv.formats.delimited.syntax import is_list, is_number, is_quoted, list_items, list_values
-from vecconv.formats.numbers import CR_ALONE
-from vecconv.formats.scanning import BadRow, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.numbers import CR_ALONE
+from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.text_cells import are_of_one_type, is_integer, nested_of, scalar_of
 from vecconv.streams.text import as_utf8, peek_text
 
 _TYPING_BYTES = 1 << 20

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from vecconv import kernels
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES
@@ -16,8 +15,9 @@ from vecconv.formats.delimited.syntax import (
     list_values,
     unquoted,
 )
-from vecconv.formats.numbers import values_problem
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.numbers import values_problem
+from vecconv.formats.support.scanning import BadRow
+from vecconv.kernels import active
 from vecconv.streams.text import undecodable, utf8_errors
 
 # The kernel takes TABs for blanks, and so would not see an empty cell between two.
@@ -50,7 +50,7 @@ class RowReader:
         """Regular rows: their count, size, keys, and whether all are finite. None if in doubt."""
         separator, keyed = self.dialect.separator, self.layout.key is not None
         between = b" " if separator == b"\t" else separator
-        rows, used, raw, finite = kernels.kernel.read_text_lines(
+        rows, used, raw, finite = active.kernel.read_text_lines(
             data, out, MAX_KEY_BYTES, separator if keyed else b"", between, self.point
         )
         if separator == b"\t":
@@ -80,7 +80,7 @@ class RowReader:
             self._parse_list(cells[self.layout.values[0]], out)
         else:
             fields = [unquoted(cells[column]) for column in self.layout.values]
-            if not kernels.kernel.parse_values(b";".join(fields), out, b";", self.point):
+            if not active.kernel.parse_values(b";".join(fields), out, b";", self.point):
                 raise BadRow(self._problem([field.strip() for field in fields], out.dtype))
         return outer
 
@@ -96,12 +96,12 @@ class RowReader:
         separator = self.dialect.separator
         if separator == b"\t":
             text, separator = text.translate(_TAB_AS_SEMICOLON), b";"
-        return kernels.kernel.parse_values(text, out, separator, self.point)
+        return active.kernel.parse_values(text, out, separator, self.point)
 
     def _parse_list(self, cell: bytes, out: Array) -> None:
         text = unquoted(cell)
         found = list_values(text)
-        if found and kernels.kernel.parse_values(found[0], out, found[1], b"."):
+        if found and active.kernel.parse_values(found[0], out, found[1], b"."):
             return
         if found is None or not text.strip():
             name = show(self.layout.names[self.layout.values[0]])

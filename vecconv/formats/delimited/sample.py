@@ -10,9 +10,9 @@ from typing import NamedTuple
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import is_usual_name
 from vecconv.formats.delimited.syntax import Dialect, is_list, is_number, unquoted
-from vecconv.formats.numbers import INTEGER, SPREADSHEET_ERROR
+from vecconv.formats.support.choosing import is_usual_name
+from vecconv.formats.support.numbers import INTEGER, SPREADSHEET_ERROR
 from vecconv.streams.text import peek_text
 
 _DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))

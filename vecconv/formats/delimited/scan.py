@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecconv import kernels
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.delimited.rows import Cell, RowReader, count_byte
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import BadRow
+from vecconv.kernels import active
 from vecconv.streams.chunks import ChunkedParse
 
 _LEAST_BYTES_PER_VALUE = 2
@@ -112,7 +112,7 @@ class DelimitedScan:
             data_end = self.reader.dialect.whole_rows(bytes(data), last)
         else:
             data_end = len(data)
-        end, lines = kernels.kernel.cut_lines(data[:data_end])
+        end, lines = active.kernel.cut_lines(data[:data_end])
         if len(data) - end > MAX_ROW_BYTES:
             problem = f"the row is over the limit of {MAX_ROW_BYTES:,} bytes"
             raise self.source.error(problem, f"line {self._next_line + lines}")

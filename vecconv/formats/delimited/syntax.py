@@ -7,7 +7,7 @@ process, and does not tell which cells were quoted.
 import re
 
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.numbers import NUMBER
+from vecconv.formats.support.numbers import NUMBER
 
 _OPENED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+')
 _QUOTED = re.compile(_OPENED.pattern + b'"')

@@ -9,10 +9,10 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.options import WriteOptions
-from vecconv.formats.choosing import KEY_NAME
-from vecconv.formats.delimited.cells import is_integer, plain, scalar_of, text_of
 from vecconv.formats.delimited.layout import NUMBERED, VALUE_STEM
-from vecconv.formats.numbers import RowFrames, write_rows
+from vecconv.formats.support.choosing import KEY_NAME
+from vecconv.formats.support.numbers import RowFrames, write_rows
+from vecconv.formats.support.text_cells import is_integer, plain, scalar_of, text_of
 
 # A signed number is shown as it is, not run.
 _FORMULA = re.compile(r"(?![+-]\d++(?:\.\d++)?\Z)(?: *+[=+\-@]|[\t\r])")

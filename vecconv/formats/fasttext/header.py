@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.source import Source
-from vecconv.formats.scanning import check_dim
+from vecconv.formats.support.scanning import check_dim
 
 MAGIC = b"\xba\x16\x4f\x2f"
 MAX_NGRAM = 64

@@ -10,7 +10,7 @@ from typing import Any
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.extras import import_extra
 from vecconv.core.source import Source
-from vecconv.formats.named_arrays import Stored, key_kind
+from vecconv.formats.support.named_arrays import Stored, key_kind
 
 _HEAP_MAGIC = b"GCOL\1\0\0\0"
 _HEAP_ITEM = struct.Struct("<H6xQ")  # its number (0 for free space) and its size

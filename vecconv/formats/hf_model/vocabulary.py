@@ -5,7 +5,13 @@ import re
 from vecconv.core.folder import Folder
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.vocabulary import Vocabulary, by_id, read_json, read_lines, read_vocabulary
+from vecconv.formats.support.vocabulary import (
+    Vocabulary,
+    by_id,
+    read_json,
+    read_lines,
+    read_vocabulary,
+)
 
 _READABLE = ("tokenizer.json", "vocab.json", "vocab.txt")
 # A model's own code may shift the ids in these, so only its tokenizer can tell them.

@@ -7,10 +7,10 @@ from vecconv.core.errors import show
 from vecconv.core.folder import Folder
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import choose_vector
 from vecconv.formats.detect import choose_reader
 from vecconv.formats.safetensors import Safetensors, tensor_shapes
-from vecconv.formats.vocabulary import read_json
+from vecconv.formats.support.choosing import choose_vector
+from vecconv.formats.support.vocabulary import read_json
 
 _SINGLE, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _PICKLED = re.compile(r"pytorch_model.*\.bin(\.index\.json)?|.*\.(pt|pth|ckpt)")

@@ -5,13 +5,13 @@ import re
 
 import orjson
 
-from vecconv import kernels
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
-from vecconv.formats.numbers import values_problem
-from vecconv.formats.scanning import BadRow, Scanner, Step, line_at
+from vecconv.formats.support.numbers import values_problem
+from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
+from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.text import utf8_errors
 
@@ -57,7 +57,7 @@ class _JsonScanner(Scanner):
         if values is None:
             problem = f"expected a list of numbers, found {show(entry['other'])}"
             raise BadRow(f"{problem} for the key {show(key)}", used)
-        if not kernels.kernel.parse_values(values, out, b",", b"."):
+        if not active.kernel.parse_values(values, out, b",", b"."):
             fields = [field.strip() for field in values.split(b",")] if values.strip() else []
             problem = f"{values_problem(fields, self.dim, out.dtype)} for the key {show(key)}"
             # A list that holds more than numbers may not end at its first bracket.
@@ -70,10 +70,10 @@ class JsonLineScanner(_JsonScanner):
     suffix = b"\n"
 
     def cut(self, data: memoryview) -> Cut:
-        return kernels.kernel.cut_lines(data)
+        return active.kernel.cut_lines(data)
 
     def run(self, data: memoryview, out: Array) -> Run:
-        return kernels.kernel.read_json_lines(data, out, MAX_KEY_BYTES)
+        return active.kernel.read_json_lines(data, out, MAX_KEY_BYTES)
 
     def one(self, data: memoryview, at: int, out: Array) -> Step:
         line = line_at(data, at)
@@ -104,10 +104,10 @@ class JsonObjectScanner(_JsonScanner):
     _CLOSING = re.compile(rb"\s*+\}\s*+\0\Z")
 
     def cut(self, data: memoryview) -> Cut:
-        return kernels.kernel.cut_json(data)
+        return active.kernel.cut_json(data)
 
     def run(self, data: memoryview, out: Array) -> Run:
-        return kernels.kernel.read_json_members(data, out, MAX_KEY_BYTES)
+        return active.kernel.read_json_members(data, out, MAX_KEY_BYTES)
 
     def one(self, data: memoryview, at: int, out: Array) -> Step:
         if self._CLOSING.match(data, at):

@@ -14,17 +14,17 @@ from vecconv.core.format import Reading
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.dense import checked_reading, dense_batches
-from vecconv.formats.dense.layout import Dense, is_believable
-from vecconv.formats.dense.rows import as_bytes
-from vecconv.formats.named_arrays import (
+from vecconv.formats.npy import Header, read_header
+from vecconv.formats.support.dense.batches import checked_reading, dense_batches
+from vecconv.formats.support.dense.layout import Dense, is_believable
+from vecconv.formats.support.dense.rows import as_bytes
+from vecconv.formats.support.named_arrays import (
     choose_key_array,
     choose_matrix,
     key_texts,
     warn_of_unread,
     with_keys,
 )
-from vecconv.formats.npy import Header, read_header
 from vecconv.streams.compression import damage_named, zip_member
 
 # The lengths of the name and the extra field, which end the fixed part of a member's own header.

@@ -15,10 +15,10 @@ from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import WriteOptions
-from vecconv.formats.choosing import KEY_NAME, VECTOR_NAME
-from vecconv.formats.dense import write_values
-from vecconv.formats.dense.rows import as_bytes
 from vecconv.formats.npy import header_bytes, matrix_header
+from vecconv.formats.support.choosing import KEY_NAME, VECTOR_NAME
+from vecconv.formats.support.dense.batches import write_values
+from vecconv.formats.support.dense.rows import as_bytes
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _PADDING_FIELD = 0xD935  # the extra field that zip tools know as alignment

@@ -11,8 +11,8 @@ from vecconv.core.batch import DType
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import choose_key, choose_vector, refuse_stand_in
 from vecconv.formats.parquet.columns import pyarrow
+from vecconv.formats.support.choosing import choose_key, choose_vector, refuse_stand_in
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,7})", re.DOTALL)
 

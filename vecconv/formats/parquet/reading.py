@@ -13,10 +13,10 @@ from vecconv.core.format import Reading
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.bad_rows import skip_or_refuse
 from vecconv.formats.parquet.columns import ArrowColumn, pyarrow
 from vecconv.formats.parquet.layout import choose_layout, is_bytes, is_text, stored_type
-from vecconv.formats.scanning import check_dim
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import check_dim
 from vecconv.streams.text import undecodable
 
 WIDTH_TAG = b"vecconv.dim"

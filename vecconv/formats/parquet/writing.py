@@ -19,7 +19,7 @@ from vecconv.core.format import Sink
 from vecconv.core.options import WriteOptions
 from vecconv.formats.parquet.columns import ArrowColumn, SeenValues, pyarrow
 from vecconv.formats.parquet.reading import WIDTH_TAG
-from vecconv.formats.records.cells import PLAIN_INTEGER, as_json, output_names
+from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
 
 GROUP_BYTES = 16 << 20
 

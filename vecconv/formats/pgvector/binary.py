@@ -16,9 +16,9 @@ from vecconv.core.format import Fit, Reading, Sink
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.source import Source
-from vecconv.formats.bad_rows import skip_or_refuse
-from vecconv.formats.pgvector import EXPORT_ADVICE, CopyFormat
-from vecconv.formats.scanning import BadRow, estimate_rows
+from vecconv.formats.pgvector.text import EXPORT_ADVICE, CopyFormat
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import BadRow, estimate_rows
 from vecconv.streams.text import undecodable
 
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"

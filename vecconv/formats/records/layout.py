@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.choosing import choose_key, choose_vector
 from vecconv.formats.records.sample import EACH, Field, Path, Sample, dotted, survey, vector_paths
+from vecconv.formats.support.choosing import choose_key, choose_vector
 
 _BATCH_KEY: Path = ("custom_id",)
 _BATCH_VECTOR: Path = ("response", "body", "data", EACH, "embedding")

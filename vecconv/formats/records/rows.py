@@ -6,11 +6,11 @@ from typing import Any
 
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
-from vecconv.formats.records.cells import PLAIN_INTEGER
 from vecconv.formats.records.layout import Layout
 from vecconv.formats.records.sample import EACH, Path, dotted, is_sparse, values_in_text
 from vecconv.formats.records.syntax import Record, Span
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.json_cells import PLAIN_INTEGER
+from vecconv.formats.support.scanning import BadRow
 
 _LATE_FIELD = "records with a field that the first ones lack, which is left out (--keep names it)"
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"

@@ -12,7 +12,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.json_keyed.entries import ENTRY
 from vecconv.formats.records.syntax import Framing, Record, find_records, is_blank
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import peek_text
 
 EACH = None

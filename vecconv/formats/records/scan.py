@@ -7,16 +7,16 @@ from itertools import groupby
 
 import numpy as np
 
-from vecconv import kernels
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.bad_rows import skip_or_refuse
-from vecconv.formats.numbers import values_problem
 from vecconv.formats.records.rows import Row, RowReader
 from vecconv.formats.records.syntax import Frames, Framing, NotJson, Record, find_records, is_blank
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.numbers import values_problem
+from vecconv.formats.support.scanning import BadRow
+from vecconv.kernels import active
 from vecconv.streams.chunks import ChunkedParse
 
 _BAD, _FATAL = "bad rows skipped", "fatal"
@@ -142,7 +142,7 @@ class RecordScan:
         text = memoryview(b"".join(parts))
         done, filled, finite = 0, 0, True
         while done < len(rows):
-            count, used, _, run_finite = kernels.kernel.read_json_members(text, out[filled:], 2)
+            count, used, _, run_finite = active.kernel.read_json_members(text, out[filled:], 2)
             done, filled, finite = done + count, filled + count, finite and run_finite
             if done < len(rows):
                 self._blame_values(rows[done])

@@ -16,7 +16,7 @@ import orjson
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.scanning import BadRow
+from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable, utf8_errors
 
 Span = tuple[int, int]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.numbers import CR_ALONE, HEADER, INTEGER, NUMBER, is_fraction
+from vecconv.formats.support.numbers import CR_ALONE, HEADER, INTEGER, NUMBER, is_fraction
 from vecconv.formats.text.sample import Line, Style, sample_lines
 
 _SAY_WHICH = "say which with --has-header or --no-has-header"

@@ -2,15 +2,15 @@
 
 import re
 
-from vecconv import kernels
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.numbers import NUMBER, is_fraction, values_problem
-from vecconv.formats.scanning import BadRow, Scanner, Step, line_at
+from vecconv.formats.support.numbers import NUMBER, is_fraction, values_problem
+from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
 from vecconv.formats.text.layout import Layout
 from vecconv.formats.text.sample import EMPTY_ROW
+from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.text import utf8_errors
 
@@ -33,14 +33,14 @@ class TextScanner(Scanner):
         self._errors = utf8_errors(options)
 
     def cut(self, data: memoryview) -> Cut:
-        end, lines = kernels.kernel.cut_lines(data)
+        end, lines = active.kernel.cut_lines(data)
         # A blank line stays with the row after it, whose key it may belong to.
         blank = _blank_line_before(data, end)
         return end - blank, lines - bool(blank)
 
     def run(self, data: memoryview, out: Array) -> Run:
         layout = self._layout
-        return kernels.kernel.read_text_lines(
+        return active.kernel.read_text_lines(
             data, out, MAX_KEY_BYTES, layout.key_end, *layout.style
         )
 
@@ -53,7 +53,7 @@ class TextScanner(Scanner):
         line = line[:-1].rstrip(b" \t\r" + style.separator)
         if EMPTY_ROW.fullmatch(line):
             return Step(used, is_row=False)
-        parse = kernels.kernel.parse_values
+        parse = active.kernel.parse_values
         split = next((s for s in self._splits(line) if parse(s[1], out, *style)), None)
         if split is None:
             raise BadRow(self._problem(line, out.dtype), used)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.numbers import NUMBER, SPREADSHEET_ERROR, is_fraction
+from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR, is_fraction
 from vecconv.streams.text import peek_text
 
 EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")

@@ -1,0 +1,1 @@
+"""The functions and the table that programs use."""

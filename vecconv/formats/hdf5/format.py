@@ -1,0 +1,184 @@
+"""HDF5: one 2-D dataset. h5py handles the structure, and values in one piece bypass it."""
+
+import math
+import weakref
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.errors import UsageError, show
+from vecconv.core.format import Access, Fit, Format, Reading, Sink, View
+from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.source import Source
+from vecconv.formats.hdf5.file import (
+    damage_named,
+    import_h5py,
+    list_datasets,
+    missing_filter,
+    open_file,
+    opened,
+)
+from vecconv.formats.support.dense.batches import checked_reading, write_rows
+from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian
+from vecconv.formats.support.dense.rows import runs
+from vecconv.formats.support.named_arrays import (
+    NUMPY_NUMBERS,
+    choose_key_array,
+    choose_matrix,
+    key_texts,
+    matrix_shape,
+    warn_of_unread,
+    with_keys,
+)
+
+_MAGIC = b"\x89HDF\r\n\x1a\n"
+_MAGIC_OFFSETS = (0, 512, 1024, 2048, 4096)  # a user block may come first
+_USUAL_NAME = "train"
+_MAX_STRIPE_BYTES = 64 << 20
+
+
+class Hdf5(Format):
+    name = "hdf5"
+    description = "one dataset of an HDF5 file, as in ann-benchmarks"
+    suffixes = (".hdf5", ".h5")
+    keys = "none"
+    dtypes = NUMPY_NUMBERS
+    options = frozenset({"key", "vector", "vector_name"})
+    reads_by_seeking = True
+    writes_by_seeking = True
+
+    def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        head = source.peek(_MAGIC_OFFSETS[-1] + len(_MAGIC))
+        return Fit.CERTAIN if any(head.startswith(_MAGIC, at) for at in _MAGIC_OFFSETS) else Fit.NO
+
+    def read(self, source: Source, options: ReadOptions) -> Reading:
+        with opened(source) as file:
+            arrays = list_datasets(file)
+            asked = options.vector and options.vector.removeprefix("/")
+            asked = asked or (_USUAL_NAME if _USUAL_NAME in arrays else None)
+            name = choose_matrix(source, asked, arrays, "dataset")
+            if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
+                raise source.error(f"the dataset {show(name)} holds sparse sets, not a matrix")
+            rows, dim = matrix_shape(source, arrays[name], f"the dataset {show(name)}")
+            asked = options.key and options.key.removeprefix("/")
+            key_name = choose_key_array(source, asked, arrays, name, "dataset")
+            for used in filter(None, (name, key_name)):
+                _check_storage(source, file[used], options)
+            reading = _values(source, file[name], rows, dim, options)
+        source.position = 0  # the structure is all over the file, which says nothing of progress
+        warn_of_unread(source, options, arrays, (name, key_name))
+        if key_name is None:
+            return reading
+        return with_keys(reading, arrays[key_name], partial(_keys, source, key_name, options))
+
+    def needs_row_count(self, options: WriteOptions) -> bool:
+        return True
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        h5py, name = import_h5py(), options.vector_name or _USUAL_NAME
+        if not name.isprintable() or name == "." or "/" in name:
+            raise UsageError(f"a dataset at the root of an HDF5 file cannot be called {show(name)}")
+        # h5py only sets the room aside, so the values go in like those of any other format.
+        settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        settings.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+        with h5py.File(sink.stream, "w") as file:
+            shape, dtype = (schema.rows, schema.dim), little_endian(schema.dtype.name)
+            dataset = file.create_dataset(name, shape, dtype, dcpl=settings, track_times=False)
+            offset = dataset.id.get_offset()
+        sink.stream.seek(offset or 0)
+        write_rows(sink.stream, batches)
+
+
+def _check_storage(source: Source, dataset: Any, options: ReadOptions) -> None:
+    place = f"dataset {show(dataset.name.removeprefix('/'))}"
+    if code := missing_filter(dataset):
+        problem = f"it is compressed with filter {code}, which h5py does not have"
+        raise source.error(f"{problem}; set HDF5_PLUGIN_PATH, or save it with gzip", place)
+    if dataset.chunks:
+        sizes = zip(dataset.shape, dataset.chunks, strict=True)
+        wanted = math.prod(-(-size // chunk) for size, chunk in sizes)
+        found, unit = dataset.id.get_num_chunks(), "chunks"
+    else:
+        wanted, found, unit = dataset.nbytes, dataset.id.get_storage_size(), "bytes"
+    if found >= wanted:
+        return
+    # h5py would give the fill value for the rest, without a word.
+    problem = f"its shape {dataset.shape} needs {wanted:,} {unit}, but {found:,} were written"
+    if not options.ignore_count:
+        raise source.error(f"{problem}; --ignore-count reads the rest as its fill value", place)
+    source.notes.warn(f"{place}: {problem}; the rest was read as its fill value")
+
+
+def _values(source: Source, dataset: Any, rows: int, dim: int, options: ReadOptions) -> Reading:
+    offset = dataset.id.get_offset() if dataset.id.get_storage_size() else None
+    layout = Dense(offset or 0, rows, dim, dataset.dtype)
+    # h5py also gives a NumPy type to numbers that it has to convert, such as 12-bit integers.
+    if offset is not None and dataset.id.get_type() == import_h5py().h5t.py_create(dataset.dtype):
+        if layout.end > (source.size or 0):
+            problem = f"expected at least {layout.end:,} bytes, found {source.size:,}"
+            raise source.error(f"{problem}; it is damaged or cut short")
+        return checked_reading(source, layout, options)
+    schema = Schema(dim, layout.dtype, False, rows, is_believable(layout.end, source))
+    batches = _through_h5py(source, dataset.name, schema, options)
+    return Reading(schema, batches, view=partial(_lazy_view, source, dataset.name, schema))
+
+
+def _fill(dataset: Any, start: int, block: Array) -> None:
+    if dataset.ndim == 1:
+        dataset.read_direct(block[0])
+    else:
+        dataset.read_direct(block, np.s_[start : start + len(block)])
+
+
+def _through_h5py(
+    source: Source, name: str, schema: Schema, options: ReadOptions
+) -> Iterator[Batch]:
+    rows, step = schema.rows or 0, schema.batch_rows
+    rows = rows if options.limit is None else min(rows, options.limit)
+    with opened(source) as file:
+        dataset = file[name]
+        # Reading whole chunks unpacks each only once.
+        chunk = dataset.chunks[0] if dataset.chunks and dataset.ndim == 2 else 1
+        height = min(-(-step // chunk) * chunk, step * (_MAX_STRIPE_BYTES // BATCH_BYTES))
+        for start in range(0, rows, height):
+            stripe = source.allocate((min(height, rows - start), schema.dim), schema.dtype)
+            _fill(dataset, start, stripe)
+            for first in range(0, len(stripe), step):
+                yield Batch(stripe[first : first + step])
+
+
+def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> View:
+    source = source.detached()
+    with damage_named(source):
+        file = open_file(source)
+        dataset = file[name]
+
+    def fetch(rows: Array) -> Array:
+        block = np.empty((len(rows), schema.dim), schema.dtype)
+        with damage_named(source):
+            for start, run in runs(rows):
+                _fill(dataset, start, block[run])
+        return block
+
+    weakref.finalize(fetch, file.close)
+    return View(LazyRows((schema.rows or 0, schema.dim), schema.dtype, fetch))
+
+
+def _keys(source: Source, name: str, options: ReadOptions) -> Generator[str, None, None]:
+    progress = source.position
+    with opened(source) as file:
+        dataset = file[name]
+        step = max(1, BATCH_BYTES // (dataset.dtype.itemsize + 64))
+        for start in range(0, len(dataset), step):
+            items = dataset[start : start + step]
+            source.position = progress  # which is that of the values
+            yield from key_texts(source, items, start, options)
+            progress = source.position

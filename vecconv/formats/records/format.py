@@ -1,0 +1,156 @@
+"""JSON records: `{"id": ..., "embedding": [...], ...}` a line, in one array, or back to back."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import orjson
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import VecconvError, show
+from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.source import Source
+from vecconv.formats.records.layout import choose_layout, is_batch_output
+from vecconv.formats.records.rows import RowReader
+from vecconv.formats.records.sample import Sample, dotted, is_vector_name, survey, take_sample
+from vecconv.formats.records.scan import RecordScan
+from vecconv.formats.records.syntax import Framing, Record
+from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
+from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
+from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
+from vecconv.streams.text import as_utf8, peek_text
+
+_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
+_STARTS_WITH_LIST = re.compile(rb'\s*+\{\s*+"[^"]*+"\s*+:\s*+\[\s*+[^{]')
+_SNIFF_BYTES = 1 << 16
+_LAYOUT_BYTES = 4 << 20
+
+
+class Records(Format):
+    name = "records"
+    description = 'JSON Lines of {"id": ..., "embedding": [...], ...}; also read as one array'
+    suffixes = (".ndjson",)
+    other_suffixes = (".jsonl", ".json")
+    keys = "optional"
+    dtypes = TEXT_DTYPES
+    holds_nonfinite = False
+    holds_columns = True
+    options = frozenset({"key", "vector", "key_name", "vector_name"})
+
+    def claims_output(
+        self, filename: str, options: WriteOptions, source: Format | None, schema: Schema | None
+    ) -> bool:
+        if not filename.lower().endswith(".jsonl") or options.header:
+            return False
+        asks_for_fields = options.key_name or options.vector_name or options.drop_keys
+        return bool(asks_for_fields or isinstance(source, Records) or (schema and schema.columns))
+
+    def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        # CERTAIN, because `jsonl` and `json` find any object that starts with a list LIKELY.
+        head = peek_text(source, options, 4096)[0]
+        if not _START.match(head):
+            return Fit.NO
+        sample = take_sample(source, options, _SNIFF_BYTES, options)
+        records = sample.records
+        if sample.framing is Framing.ARRAY or _share_names(records):
+            return Fit.CERTAIN
+        if len(records) != 1:
+            # Where the first value is a list, `json` is the one to say what is wrong.
+            return Fit.NO if _STARTS_WITH_LIST.match(head) else Fit.POSSIBLE
+        if options.key is not None or options.vector is not None:
+            return Fit.CERTAIN
+        return _fit_of_one(records[0])
+
+    def read(self, source: Source, options: ReadOptions) -> Reading:
+        data, offset = as_utf8(source, options)
+        sample = take_sample(data, options, _LAYOUT_BYTES, ReadOptions())
+        if not sample.records:
+            raise source.error(*sample.fault or ("found no JSON records",))
+        if options.vector is None and _names_are_keys(sample):
+            raise source.error(
+                'this is an array of {"key": [values]} objects, which is read only as one object '
+                "to a line; convert it with jq -c '.[]'"
+            )
+        layout = choose_layout(source, sample, options)
+        reader = RowReader(layout)
+        if layout.dim is None:
+            raise _no_vector_error(source, sample, reader, dotted(layout.vector))
+        check_dim(source, layout.dim, "the first records")
+        schema = Schema(
+            layout.dim,
+            text_dtype(options),
+            has_keys=layout.key is not None,
+            integer_keys=layout.integer_keys,
+            columns=tuple(layout.columns),
+        )
+        offset += sample.start
+        scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
+        return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        key_name, vector_name = map(orjson.dumps, output_names(schema, options, sink.notes))
+
+        def key_text(key: str) -> bytes:
+            is_integer = schema.integer_keys and PLAIN_INTEGER.fullmatch(key)
+            return key.encode() if is_integer else orjson.dumps(key)
+
+        def frames(batch: Batch) -> RowFrames:
+            heads, tails = [b"{%b:[" % vector_name] * len(batch), [b"]}\n"] * len(batch)
+            if batch.keys is not None:
+                heads = [b"{%b:%b,%b:[" % (key_name, key_text(k), vector_name) for k in batch.keys]
+            if schema.columns:
+                rows = zip(*(batch.columns[name] for name in schema.columns), strict=True)
+                cells = (dict(zip(schema.columns, row, strict=True)) for row in rows)
+                tails = [b"],%b\n" % as_json(row, sink.notes)[1:] for row in cells]
+            return RowFrames(heads, tails)
+
+        write_rows(sink, schema, batches, frames, b",")
+
+
+def _share_names(records: list[Record]) -> bool:
+    """In `jsonl` and `json` the names are keys, which seldom repeat."""
+    names = Counter(name for record in records for name in record.fields)
+    commonest = max(names.values(), default=0)
+    if all(len(record.fields) == 1 for record in records):
+        return commonest == len(records) > 1
+    return commonest > max(1, len(records) / 2)
+
+
+def _names_are_keys(sample: Sample) -> bool:
+    records = sample.records
+    names = {name for record in records for name in record.fields}
+    one_list_each = all(
+        len(record.fields) == 1 and all(map(record.lifted, record.fields.values()))
+        for record in records
+    )
+    return sample.framing is Framing.ARRAY and one_list_each and len(names) == len(records) > 1
+
+
+def _fit_of_one(record: Record) -> Fit:
+    """One object is a record, or a whole table of key to list, which may have a damaged entry."""
+    values = list(record.fields.values())
+    spans = filter(None, map(record.lifted, values))
+    widths = Counter(record.data.count(b",", *span) for span in spans)
+    others = [value for value in values if value is not None and not record.lifted(value)]
+    fields = survey([record])
+    named = any(is_vector_name(path[-1]) for path in fields) or is_batch_output(fields)
+    if len(values) == 1 and not others:
+        return Fit.LIKELY if named else Fit.NO  # {"embedding": [...]}: the file's name decides
+    if not others or max(widths.values(), default=0) > len(others):
+        return Fit.NO
+    has_vectors = any(found.widths for found in fields.values())
+    return Fit.CERTAIN if named or (has_vectors and not record.lifted(values[0])) else Fit.POSSIBLE
+
+
+def _no_vector_error(source: Source, sample: Sample, reader: RowReader, name: str) -> VecconvError:
+    try:
+        problem = reader.rows(sample.records[0], 0)[0].problem
+    except BadRow as bad:
+        problem = bad.problem
+    where = "no record" if sample.whole else f"none of the first {len(sample.records):,} records"
+    return source.error(
+        f"{problem}; {where} has a dense vector in {show(name)}", sample.first_place
+    )

@@ -1,0 +1,105 @@
+"""What text formats share: the look of a number, the `N D` line, and printing rows."""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch, DType, Schema
+from vecconv.core.errors import counted, show
+from vecconv.core.format import Sink
+from vecconv.kernels import active
+from vecconv.kernels.interface import print_room
+from vecconv.numeric.dtypes import FLOATS, INTEGERS, cast, is_float
+from vecconv.streams.parallel import ordered_map
+
+TEXT_DTYPES = FLOATS + INTEGERS
+CR_ALONE = "lines end in CR alone; save the file with LF or CRLF line ends"
+
+NUMBER = re.compile(
+    rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan(?:\(\w*\))?)", re.IGNORECASE
+)
+SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
+INTEGER = re.compile(rb"[+-]?\d+")
+HEADER = re.compile(rb"[ \t]*+(\d{1,20})[ \t,;]++(\d{1,20})[ \t,;\r]*+")
+
+
+def is_fraction(field: bytes) -> bool:
+    return (b"." in field or b"-" in field[1:]) and NUMBER.fullmatch(field) is not None
+
+
+def header_line(schema: Schema) -> bytes:
+    return f"{schema.rows} {schema.dim}\n".encode()
+
+
+def values_problem(fields: list[bytes], dim: int, dtype: DType) -> str:
+    """Say why these fields are not `dim` numbers."""
+    if fields and all(re.fullmatch(rb"\d+:\S+", field) for field in fields[:20]):
+        return f"found sparse index:value pairs ({show(fields[0])}); only dense rows can be read"
+    if b"..." in fields:
+        return "found '...' among the values: the array was printed shortened, and the rest is lost"
+    probe = np.empty(1, dtype)
+    for number, field in enumerate(fields[: dim + 1], 1):
+        if not NUMBER.fullmatch(field):
+            found = show(field) if field else "nothing"
+            return f"expected a number as value {number} of {dim}, found {found}"
+        if not active.kernel.parse_values(field, probe, b" ", b"."):
+            remedy = "; --dtype float64 holds more" if dtype == np.float32 else ""
+            return f"value {number}, {show(field)}, is too large for {dtype}{remedy}"
+    return f"expected {counted(dim, 'value')}, found {len(fields):,}"
+
+
+class RowFrames(NamedTuple):
+    """What goes before and after the values of each row."""
+
+    heads: Iterable[bytes]
+    tails: Iterable[bytes]
+
+
+def write_rows(
+    sink: Sink,
+    schema: Schema,
+    batches: Iterable[Batch],
+    frames: Callable[[Batch], RowFrames],
+    separator: bytes,
+) -> None:
+    """Print batches on threads. `frames` is called in order, on the calling thread."""
+    spare: list[memoryview] = []
+    # Text is up to 26 bytes a value; small pieces keep the buffers in flight small.
+    piece_rows = max(1, (1 << 17) // (schema.dim + 4))
+
+    def pieces() -> Iterable[tuple[Array, RowFrames]]:
+        for batch in batches:
+            if _needs_float64(batch.vectors):
+                sink.notes.warn("float32 cannot hold these values; read back with --dtype float64")
+            for start in range(0, len(batch), piece_rows):
+                piece = batch.take(slice(start, start + piece_rows))
+                yield piece.vectors, frames(piece)
+
+    def print_piece(piece: tuple[Array, RowFrames]) -> tuple[memoryview, int]:
+        vectors, heads, tails = _printable(piece[0]), tuple(piece[1].heads), tuple(piece[1].tails)
+        room = print_room(vectors, heads, tails)
+        try:
+            buffer = spare.pop()
+        except IndexError:
+            buffer = memoryview(b"")
+        if len(buffer) < room:
+            buffer = np.empty(room + room // 16, np.uint8).data
+        return buffer, active.kernel.print_rows(vectors, heads, tails, separator, buffer)
+
+    for buffer, size in ordered_map(print_piece, pieces(), sink.workers):
+        sink.stream.write(buffer[:size])
+        spare.append(buffer)
+
+
+def _printable(vectors: Array) -> Array:
+    if not is_float(vectors.dtype):
+        return vectors.astype(np.int64, copy=False)
+    return vectors if vectors.dtype == np.float64 else cast(vectors, np.dtype(np.float32))
+
+
+def _needs_float64(vectors: Array) -> bool:
+    if is_float(vectors.dtype):
+        return bool(vectors.dtype == np.float64)
+    return max(int(vectors.max(initial=0)), -int(vectors.min(initial=0))) > 1 << 24

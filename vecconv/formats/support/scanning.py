@@ -1,0 +1,259 @@
+"""Reading rows of any delimited format: the kernel takes the regular ones, Python the rest.
+
+A format gives a `Scanner`. This module runs it over chunks on threads, and then, in row order,
+applies what all such formats share: skipping or refusing bad rows, and checking the count.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch, DType, Schema
+from vecconv.core.errors import counted, show
+from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.kernels.interface import Cut, Run
+from vecconv.streams.chunks import ChunkedParse
+from vecconv.streams.text import undecodable
+
+_LINE = re.compile(rb"[^\n]*+\n")
+
+
+class Step(NamedTuple):
+    """What `Scanner.one` made of a unit (a line or a record)."""
+
+    used: int
+    key: str | None = None
+    is_row: bool = True
+    remark: str | None = None
+    """Worth a warning, in the plural: "keys with spaces"."""
+
+
+class BadRow(Exception):
+    def __init__(self, problem: str, used: int | None = None, units_back: int = 0) -> None:
+        self.problem = problem
+        self.used = used
+        """The row's size, if reading can go on after it."""
+        self.units_back = units_back
+        """The fault lies this many units before the one being read."""
+
+
+class Scanner(ABC):
+    """One file's syntax. Workers share it, so it keeps no state."""
+
+    unit = "line"
+    prefix = b""
+    suffix = b""
+    least_bytes_per_value = 2
+    longest_raw_key = MAX_KEY_BYTES
+
+    def __init__(self, dim: int, options: ReadOptions) -> None:
+        self.dim = dim
+        self.options = options
+
+    @abstractmethod
+    def cut(self, data: memoryview) -> Cut: ...
+
+    @abstractmethod
+    def run(self, data: memoryview, out: Array) -> Run:
+        """Read regular rows until one is not."""
+
+    @abstractmethod
+    def decode_keys(self, raw: bytes) -> list[str] | None:
+        """The keys of a run. On a ValueError, its rows are read again one at a time."""
+
+    @abstractmethod
+    def one(self, data: memoryview, at: int, out: Array) -> Step:
+        """Read the unit at `at` by the full rules into the row `out`, or raise BadRow."""
+
+    def decode_key(self, raw: bytes, encoding: str, errors: str, used: int) -> str:
+        if len(raw) > self.longest_raw_key:
+            raise BadRow(f"the key {show(raw)} is over the limit of {MAX_KEY_BYTES:,} bytes", used)
+        try:
+            return raw.decode(encoding, errors)
+        except UnicodeError as error:
+            problem = f"the key {show(raw)} is {undecodable(error, self.options)}"
+            raise BadRow(problem, used) from None
+
+
+def line_at(data: memoryview, at: int) -> bytes:
+    """The line that starts at `at`, with its LF."""
+    if match := _LINE.match(data, at):
+        return match[0]
+    raise BadRow(f"the line is over the limit of {MAX_ROW_BYTES:,} bytes")
+
+
+def check_dim(source: Source, dim: int, place: str) -> None:
+    if not 1 <= dim <= MAX_DIM:
+        raise source.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place)
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    data: memoryview
+    block: Array
+    first_unit: int
+    offset: int
+
+
+@dataclass
+class _Incidents:
+    """Rows of one kind in a chunk. Only the first is described: there may be a million."""
+
+    place: str
+    detail: str
+    rows_before: "array[int]" = field(default_factory=lambda: array("I"))
+
+
+_BAD, _FATAL = "bad rows skipped", "fatal"
+
+
+@dataclass
+class _Parsed:
+    rows: int = 0
+    keys: list[str] = field(default_factory=list)
+    finite: bool = True
+    incidents: dict[str, _Incidents] = field(default_factory=dict)
+
+
+@dataclass
+class Scan:
+    """The batches of `data` from byte `offset`, where unit number `first_unit` starts."""
+
+    source: Source
+    data: Source
+    """The source itself, or its text as UTF-8."""
+    scanner: Scanner
+    schema: Schema
+    offset: int
+    first_unit: int = 1
+
+    def __iter__(self) -> Iterator[Batch]:
+        scanner, options = self.scanner, self.scanner.options
+        self._next_unit, self._next_offset = self.first_unit, self.offset - len(scanner.prefix)
+        parser = ChunkedParse(self.data, self._cut, self._parse, scanner.prefix, scanner.suffix)
+        rows = skipped = 0
+        with closing(parser.run(self.offset, options.workers)) as results:
+            for block, parsed in results:
+                for what, incidents in parsed.incidents.items():
+                    skipped += self._handle(what, incidents, rows)
+                rows += parsed.rows
+                if parsed.rows:
+                    keys = parsed.keys if self.schema.has_keys else None
+                    yield Batch(block[: parsed.rows], keys, known_finite=parsed.finite)
+                if options.limit is not None and rows >= options.limit:
+                    return
+        check_count(self.source, self.schema.rows, rows + skipped, options)
+
+    def _handle(self, what: str, incidents: _Incidents, rows_before: int) -> int:
+        """Report incidents or raise their error. Returns the number of rows skipped."""
+        options = self.scanner.options
+        places = [rows_before + row for row in incidents.rows_before]
+        if options.limit is not None:
+            places = places[: bisect_left(places, options.limit)]
+        if not places:
+            return 0
+        if what == _FATAL:
+            raise self.source.error(incidents.detail, incidents.place)
+        if what == _BAD:
+            skip_or_refuse(self.source, options, incidents.detail, incidents.place, places)
+            return len(places)
+        self.source.notes.tally(what, f"{incidents.place}: {incidents.detail}", len(places))
+        return 0
+
+    def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
+        end, units = self.scanner.cut(data)
+        # The parser gets a row that never ends too, and names what is wrong with it.
+        if last or len(data) - end > MAX_ROW_BYTES:
+            end = len(data)
+        # Counting by bytes as well keeps a flood of blank lines from reserving a row each.
+        rows = min(units, end // (self.scanner.least_bytes_per_value * self.schema.dim))
+        block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
+        chunk = _Chunk(data[:end], block, self._next_unit, self._next_offset)
+        self._next_unit += units
+        self._next_offset += end
+        return end, chunk
+
+    def _parse(self, chunk: _Chunk) -> tuple[Array, _Parsed]:
+        parsed = _Parsed()
+        at, unit, careful_until = 0, chunk.first_unit, 0
+        while at < len(chunk.data):
+            if at >= careful_until:
+                rows, used, raw, finite = self.scanner.run(
+                    chunk.data[at:], chunk.block[parsed.rows :]
+                )
+                try:
+                    parsed.keys += (rows and self.scanner.decode_keys(raw)) or []
+                except ValueError:
+                    careful_until = at + used
+                else:
+                    at, unit = at + used, unit + rows
+                    parsed.rows += rows
+                    parsed.finite &= finite
+            if at < len(chunk.data):
+                step_size = self._parse_one(chunk, parsed, at, unit)
+                if step_size is None:
+                    break
+                at, unit = at + step_size, unit + 1
+        return chunk.block, parsed
+
+    def _parse_one(self, chunk: _Chunk, parsed: _Parsed, at: int, unit: int) -> int | None:
+        """Returns the bytes used, or None if reading cannot go on."""
+        row = np.empty(self.schema.dim, self.schema.dtype)
+
+        def record(what: str, unit: int, detail: str) -> None:
+            if what not in parsed.incidents:
+                parsed.incidents[what] = _Incidents(self._place(unit, chunk.offset + at), detail)
+            parsed.incidents[what].rows_before.append(parsed.rows)
+
+        try:
+            step = self.scanner.one(chunk.data, at, row)
+        except BadRow as bad:
+            record(_FATAL if bad.used is None else _BAD, unit - bad.units_back, bad.problem)
+            return bad.used if self.scanner.options.on_bad_row == "skip" else None
+        if step.remark:
+            record(step.remark, unit, show(step.key or ""))
+        if step.is_row:
+            chunk.block[parsed.rows] = row
+            parsed.rows += 1
+            parsed.finite = False
+            if step.key is not None:
+                parsed.keys.append(step.key)
+        return step.used
+
+    def _place(self, unit: int, offset: int) -> str:
+        if self.scanner.unit == "line" or self.data is not self.source:
+            return f"{self.scanner.unit} {unit}"
+        return f"{self.scanner.unit} {unit} (byte {max(offset, self.offset)})"
+
+
+def check_count(source: Source, promised: int | None, found: int, options: ReadOptions) -> None:
+    if promised is None or found == promised:
+        return
+    counts = f"the header promises {counted(promised, 'row')}, but the file has {found:,}"
+    if found > promised:
+        source.notes.warn(f"{counts}; all were read")
+    elif not options.ignore_count:
+        raise source.error(f"{counts}; it may be cut short. --ignore-count reads what is there")
+
+
+def estimate_rows(source: Source, start: int, cut: Cut) -> int | None:
+    """Scale the units in a sample that begins at `start` up to the whole file."""
+    sample_bytes, units = cut
+    if source.size is None or not sample_bytes:
+        return None
+    return round((source.size - start) * units / sample_bytes)
+
+
+def text_dtype(options: ReadOptions) -> DType:
+    """Text is parsed straight to float64 if that is asked for, and otherwise to float32."""
+    return np.dtype(np.float64 if str(options.dtype) == "float64" else np.float32)

@@ -1,0 +1,48 @@
+"""VECL, the indexed store. docs/vecl-format.md is the specification."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.source import Source
+from vecconv.numeric.dtypes import FLOATS, INTEGERS
+
+
+class Vecl(Format):
+    name = "vecl"
+    description = "indexed store: opens at once, looks up by key, has checksums"
+    suffixes = (".vecl",)
+    keys = "optional"
+    dtypes = FLOATS + INTEGERS
+    holds_metadata = True
+    holds_scales = True
+    appendable = True
+    reads_by_seeking = True
+
+    def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        head = source.peek(36)
+        # Either half will do, so that damage to one is still reported as damage.
+        has_magic = head[:4] in (b"VECL", b"VECX") and b"\0" in head[4:8]
+        return Fit.CERTAIN if has_magic or head[28:] == b"vecconv\0" else Fit.NO
+
+    def read(self, source: Source, options: ReadOptions) -> Reading:
+        from vecconv.formats.vecl.layout import read_layout
+        from vecconv.formats.vecl.reading import read_batches, read_schema
+        from vecconv.formats.vecl.viewing import open_view
+
+        layout = read_layout(source)
+        schema = read_schema(source, layout)
+        batches = read_batches(source, layout, schema, options)
+        return Reading(schema, batches, view=partial(open_view, source, layout))
+
+    def needs_row_count(self, options: WriteOptions) -> bool:
+        return True
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        from vecconv.formats.vecl.writing import write_vecl
+
+        write_vecl(sink, schema, batches)

@@ -1,0 +1,1 @@
+"""Converting shard by shard, on processes or a Dask cluster."""

@@ -1,1 +1,0 @@
-"""Tables in many files: finding them, reading them as one, and writing them."""

@@ -1,0 +1,1 @@
+"""From locations to one reading of their rows."""

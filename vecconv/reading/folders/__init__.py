@@ -1,0 +1,1 @@
+"""What the names and other files in a folder of shards say."""

@@ -1,0 +1,1 @@
+"""Reshaping a table on its way: a file for each step, and their order."""
