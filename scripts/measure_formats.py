@@ -29,12 +29,8 @@ from vecconv.bench.results import Row, speedup
 from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
-from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.formats.registry import all_formats
 from vecconv.streams.compression import through_codec
-from vecconv.writing.target import plan_target
-from vecconv.writing.write import write_output
 
 
 def _copy_npy(source: Path, target: Path) -> None:
@@ -148,8 +144,7 @@ def _measure(job: Job, given: argparse.Namespace) -> Row:
     with tempfile.TemporaryDirectory(dir=given.folder) as folder:
         Path(folder, "out").mkdir()
         path = Path(folder, f"table.{job.suffix}")
-        target = plan_target(path, None, WriteOptions())
-        write_output(schema, batches, target, Notes(path.name), ReadOptions().workers)
+        datasets.write_dataset(path, schema, batches)
         return measure(examine(path), [job.ours, job.peer], Settings(given.runs), say_run)
 
 

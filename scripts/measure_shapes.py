@@ -26,10 +26,6 @@ from vecconv.bench.report import Grid, Text
 from vecconv.bench.results import speedup
 from vecconv.bench.runner import Settings, measure
 from vecconv.bench.subjects import examine
-from vecconv.core.notes import Notes
-from vecconv.core.options import WriteOptions
-from vecconv.writing.target import plan_target
-from vecconv.writing.write import write_output
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SAMPLE = Path(__file__).parents[1] / "bench_data/formats/vocal.vec.200"
@@ -87,8 +83,8 @@ def shapes(path: Path, scale: float, settings: Settings) -> Grid:
 
 
 def load_seconds(path: Path, rows: int, settings: Settings) -> float:
-    dataset, target = datasets.seeded(rows, 768), plan_target(path, "word2vec", WriteOptions())
-    write_output(dataset.schema, dataset.batches(), target, Notes(path.name), 2)
+    dataset = datasets.seeded(rows, 768)
+    datasets.write_dataset(path, dataset.schema, dataset.batches(), "word2vec")
     cell = measure(examine(path), [VECCONV], settings).cells["vecconv"]
     path.unlink()
     return statistics.median(sample.seconds for sample in cell.samples)

@@ -16,8 +16,8 @@ import numpy as np
 
 import vecconv
 from vecconv.analysis.inspection import Inspection, inspect
-from vecconv.api import open as opening
 from vecconv.api.convert import convert
+from vecconv.api.open import open as open_table
 from vecconv.bench import article, datasets, report
 from vecconv.bench.loaders import VECCONV, Loader, ours
 from vecconv.bench.machine import describe_machine, machine_text
@@ -28,10 +28,6 @@ from vecconv.bench.store import cell_name, store_loaders
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
 from vecconv.core.batch import Array
-from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.writing.target import plan_target
-from vecconv.writing.write import write_output
 
 SHORT_ROWS, LONG_ROWS, NARROW_DIM, SELECTED = 10_000, 1_000_000, 100, 5_000
 
@@ -51,8 +47,8 @@ class Pair(NamedTuple):
 
 
 def _store(path: Path, rows: int, dim: int) -> Subject:
-    dataset, target = datasets.seeded(rows, dim), plan_target(path, None, WriteOptions())
-    write_output(dataset.schema, dataset.batches(), target, Notes(""), ReadOptions().workers)
+    dataset = datasets.seeded(rows, dim)
+    datasets.write_dataset(path, dataset.schema, dataset.batches())
     return examine(path)
 
 
@@ -61,7 +57,7 @@ def _shape(subject: Subject) -> str:
 
 
 def _look_up(key: str, subject: Subject) -> Array:
-    return np.array(opening.open(subject.path)[key])  # copied, so that its page is read
+    return np.array(open_table(subject.path)[key])  # copied, so that its page is read
 
 
 def _select(keys: list[str], subject: Subject) -> Path:

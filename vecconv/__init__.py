@@ -1,6 +1,5 @@
 """Convert, inspect and benchmark embedding files: fast, and exactly or not at all."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from vecconv.core.errors import VecconvError, VecconvWarning
@@ -14,6 +13,9 @@ if TYPE_CHECKING:
     from vecconv.api.load import batches, load
     from vecconv.api.open import open
     from vecconv.api.save import save
+else:
+    from vecconv._lazy import public_attribute as __getattr__  # noqa: F401
+    from vecconv._lazy import public_names as __dir__  # noqa: F401
 
 __version__ = "0.1.0"
 
@@ -30,27 +32,3 @@ __all__ = [
     "probe",
     "save",
 ]
-
-_HOMES = {
-    "batches": "api.load",
-    "convert": "api.convert",
-    "diff": "analysis.comparison",
-    "fit": "analysis.map_fitting",
-    "inspect": "analysis.inspection",
-    "load": "api.load",
-    "open": "api.open",
-    "probe": "analysis.probing",
-    "save": "api.save",
-}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        if name in ("learn", "plugin"):
-            return import_module(f"vecconv.{name}")
-        if name not in _HOMES:
-            raise AttributeError(f"module 'vecconv' has no attribute {name!r}")
-        return getattr(import_module(f"vecconv.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return [*__all__, "__version__"]

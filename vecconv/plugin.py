@@ -1,8 +1,9 @@
 """What a format in another package imports. See docs/adding-a-format.md."""
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 
 __all__ = [

@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 import vecconv
 from tests.support import random_table, refusal, warns
 from vecconv.analysis.labels import read_labels
+from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
 
 KEYS, X = random_table(300, 4)
@@ -66,23 +67,29 @@ def test_all_files_get_one_split_whatever_their_order(table, file):
 )
 def test_labels_as_people_save_them(file, content):
     wanted = {"oak": "tree", "elm": "tree", "new york": "city", "007": "spy"}
-    assert read_labels(file(content), ReadOptions()) == wanted
+    assert read_labels(Location.input(file(content)), ReadOptions()) == wanted
 
 
 def test_keys_between_tabs_are_literal(file):
     keys = ['"', ",", "#", " a", '"b"', "c;d"]
-    assert list(read_labels(file("".join(f"{k}\tx\n" for k in keys)), ReadOptions())) == keys
+    assert (
+        list(read_labels(Location.input(file("".join(f"{k}\tx\n" for k in keys))), ReadOptions()))
+        == keys
+    )
 
 
 def test_labels_that_look_the_same_are_one(file):
-    assert read_labels(file("a\t\xe9\nb\te\u0301\n"), ReadOptions()) == {"a": "é", "b": "é"}
+    assert read_labels(Location.input(file("a\t\xe9\nb\te\u0301\n")), ReadOptions()) == {
+        "a": "é",
+        "b": "é",
+    }
 
 
 def test_what_is_doubtful_in_labels_is_said(file):
     with warns(r"line 1 \('Wort', 'Art'\) is taken for a header"):
-        assert "Wort" not in read_labels(file("Wort\tArt\n" + CLEAN), ReadOptions())
+        assert "Wort" not in read_labels(Location.input(file("Wort\tArt\n" + CLEAN)), ReadOptions())
     with warns("only in case.*line 5: 'Tree' and 'tree'"):
-        read_labels(file(CLEAN + "ash\tTree\n"), ReadOptions())
+        read_labels(Location.input(file(CLEAN + "ash\tTree\n")), ReadOptions())
 
 
 @pytest.mark.parametrize(

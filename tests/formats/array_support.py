@@ -4,8 +4,11 @@ import gzip
 
 import numpy as np
 
+from vecconv.core.context import Context
+from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
-from vecconv.reading.open import open_reading
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.one_file import open_file
 
 
 def matrix(dtype="float32", rows=5, dim=3):
@@ -40,7 +43,12 @@ def altered(path, old, new):
     return path
 
 
+def opened(path, context, **options):
+    """A context manager for the file's source and its reading."""
+    return open_file(Inputs.of_file(Location.input(path), None, ReadOptions(**options)), context)
+
+
 def view_of(path, access="mmap", **options):
     """The source is closed by the time the view is returned."""
-    with open_reading(path, None, ReadOptions(**options), None) as (_, _, reading):
+    with opened(path, Context(), **options) as (_, reading):
         return reading.view and reading.view(access)

@@ -7,12 +7,11 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusal, warns
+from vecconv.bench.datasets import write_batches
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.reading.open import open_input
+from vecconv.core.location import Location
+from vecconv.core.options import WriteOptions
 from vecconv.writing.target import plan_target
-from vecconv.writing.write import write_output
 
 ODD_KEYS = ["a,b", 'say "hi"', "two\nlines", "cr\r", "tab\t", " pad ", "NA", "007", "", "山", '"']
 both = pytest.mark.parametrize(("name", "separator"), [("t.csv", ","), ("t.tsv", "\t")])
@@ -20,15 +19,14 @@ both = pytest.mark.parametrize(("name", "separator"), [("t.csv", ","), ("t.tsv",
 
 def write(path, columns, **options):
     schema = Schema(3, VALUES.dtype, has_keys=True, columns=tuple(columns))
-    target = plan_target(path, None, WriteOptions(**options))
-    write_output(schema, [Batch(VALUES, KEYS, columns)], target, Notes(path.name), 1)
+    target = plan_target(Location.output(path), None, WriteOptions(**options))
+    write_batches(target, schema, [Batch(VALUES, KEYS, columns)])
     return path
 
 
 def read(path):
-    with open_input(path, None, ReadOptions()) as opened:
-        (batch,) = opened.batches
-        return opened.schema, batch
+    table = vecconv.load(path)
+    return table._schema, table
 
 
 @both

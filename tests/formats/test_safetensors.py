@@ -11,6 +11,7 @@ from tests.formats.array_support import as_file, as_stream, cut, matrix, view_of
 from tests.support import VALUES, assert_table, refusal, warns
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Sink
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.formats.safetensors import Safetensors, tensor_shapes
@@ -60,7 +61,7 @@ def test_one_tensor_of_many(theirs, way):
     assert "'a', 'b'; choose with --vector" in refusal(vecconv.load, path)
     assert "BOOL" in refusal(vecconv.load, path, vector="mask")
     assert_table(vecconv.load(path, vector="bias"), None, VALUES[:1])
-    with open_source(path, Notes("in")) as source:
+    with open_source(Location.input(path)) as source:
         assert tensor_shapes(source) == {"a": (3, 3), "b": (3, 3), "bias": (3,), "mask": (2,)}
         (batch,) = Safetensors().read(source, ReadOptions(vector="b")).batches
     assert_table(batch, None, half)

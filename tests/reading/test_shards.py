@@ -94,10 +94,11 @@ def test_types_are_widened_to_hold_every_shard(tmp_path):
         assert_table(vecconv.load(tmp_path), None)
 
 
-def test_columns_must_be_in_every_shard(file, tmp_path):
+def test_a_column_that_some_shards_lack_is_null_there(file, tmp_path):
     file('{"id": "a", "embedding": [0.5], "lang": "en"}\n', "1.ndjson")
     file('{"id": "b", "embedding": [1.5], "lang": "de", "n": 1}\n', "2.ndjson")
-    assert "2.ndjson: the column 'n' is not in every shard" in refusal(vecconv.load, tmp_path)
+    with warns("the column 'n' is not in .*1.ndjson, and is null there"):
+        assert vecconv.load(tmp_path).columns == {"lang": ["en", "de"], "n": [None, 1]}
     batches = vecconv.batches(tmp_path, keep="lang")
     assert [list(batch.columns["lang"]) for batch in batches] == [["en"], ["de"]]
 

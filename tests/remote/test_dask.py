@@ -26,7 +26,7 @@ def test_a_worker_is_killed_in_the_middle_of_a_shard(cluster, tmp_path):
     def die_before_publishing_a_shard(witness):
         from vecconv.streams.outputs import FileOutput
 
-        publish = FileOutput.publish
+        publish = FileOutput.commit
 
         def publish_or_die(output):
             if output.name.endswith(".npy"):  # its key file is in place by now
@@ -34,7 +34,7 @@ def test_a_worker_is_killed_in_the_middle_of_a_shard(cluster, tmp_path):
                 os.kill(os.getpid(), signal.SIGKILL)
             publish(output)
 
-        FileOutput.publish = publish_or_die
+        FileOutput.commit = publish_or_die
 
     keys, vectors = random_table(1600, 16)
     vecconv.save(f"{tmp_path}/in/", vectors, keys, suffix=".vec.gz", shard_rows=100)

@@ -2,7 +2,7 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, VALUES, WORD2VEC, assert_table, random_table, refusal
-from vecconv.streams.locations import shown, without_secrets
+from vecconv.core.urls import shown, without_secrets
 
 NAMES = ["t.vec", "t.vec.gz", "t.bin", "t.npy", "t.vecl", "t.parquet", "t.safetensors", "t.csv"]
 SERVERS = {"ranges": {}, "no ranges": {"ranges": False}, "chunked": {"ranges": False, "chunked": 1}}

@@ -8,10 +8,10 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch
 from vecconv.core.notes import Notes
-from vecconv.core.source import Source
+from vecconv.core.reading import Origin
 from vecconv.numeric.repeats import Repeats
 from vecconv.numeric.search import norms
-from vecconv.reading.health import name_row, watch_duplicates
+from vecconv.reading.health import watch_duplicates
 
 _UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
 _BINS = 8
@@ -43,11 +43,11 @@ class Health:
     """The first case of each count above, by its name."""
 
 
-def check(batches: Iterable[Batch], source: Source) -> Health:
+def check(batches: Iterable[Batch], origin: Origin) -> Health:
     findings = _Findings()
-    for batch in findings.watching_keys(batches, source.notes):
+    for batch in findings.watching_keys(batches, origin.notes):
         findings.add(batch)
-    return findings.health(len(source.skipped or ()))
+    return findings.health(origin.skipped_rows)
 
 
 class _Findings:
@@ -94,7 +94,7 @@ class _Findings:
     def _note(self, what: str, batch: Batch, rows: Array) -> None:
         if len(rows):
             self._counts[what] += len(rows)
-            self._examples.setdefault(what, name_row(batch, int(rows[0]), self._rows))
+            self._examples.setdefault(what, batch.place(int(rows[0])))
 
 
 def _is_odd(key: str) -> bool:

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
+from vecconv.analysis.column_differences import ColumnDifferences
 from vecconv.analysis.matching import Matched, Matching
+from vecconv.api.arguments import inputs_of
+from vecconv.api.keywords import DiffKeywords
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError
-from vecconv.core.options import Inputs, SharedReadOptions, refuse_unknown
+from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
 from vecconv.numeric.search import cosine_neighbours, unit_rows
-from vecconv.reading.open import open_input
+from vecconv.pipeline.job import plan_job
+from vecconv.pipeline.run import read as read_job
+from vecconv.streams.inputs import refuse_stdin_twice
 
 _SEARCH_ROWS = 2048  # with 2,000 queries, 16 MB of scores at a time
 
@@ -20,7 +26,7 @@ _SEARCH_ROWS = 2048  # with 2,000 queries, 16 MB of scores at a time
 @dataclass(frozen=True)
 class Comparison:
     equal: bool
-    """The same keys in the same order, the same width, and values within the tolerance."""
+    """The same keys, order and width, and values within the tolerance; see `DiffOptions`."""
     rows: tuple[int, int]
     dim: tuple[int, int]
     dtype: tuple[str, str]
@@ -40,46 +46,61 @@ class Comparison:
     lowest_cosine_at: str | None
     recall: float | None
     recall_queries: int | None
+    columns_only_in_a: list[str]
+    columns_only_in_b: list[str]
+    differing_columns: dict[str, int]
+    """The shared columns whose values differ, and in how many of the shared rows."""
+    differing_columns_at: dict[str, str]
 
 
 def diff(
-    a: Inputs,
-    b: Inputs,
+    a: PathsOrUrls,
+    b: PathsOrUrls,
     *,
     a_format: str | None = None,
     b_format: str | None = None,
-    **options: Any,
+    **options: Unpack[DiffKeywords],
 ) -> Comparison:
-    """Compare two tables. Each read option applies to whichever of them can use it."""
-    read, asked = SharedReadOptions.take(options), DiffOptions.take(options)
-    refuse_unknown(options, SharedReadOptions, DiffOptions)
+    """How two tables differ. Each read option applies to whichever of them can use it."""
+    read, asked = SharedReadOptions.take(given := dict(options)), DiffOptions.take(given)
+    refuse_unknown(given, SharedReadOptions, DiffOptions)
     return run_diff((a, b), (a_format, b_format), read, asked)
 
 
 def run_diff(
-    inputs: tuple[Inputs, Inputs],
+    inputs: tuple[PathsOrUrls, PathsOrUrls],
     formats: tuple[str | None, str | None],
     read: SharedReadOptions,
     options: DiffOptions,
 ) -> Comparison:
-    if inputs == ("-", "-"):
-        raise UsageError("stdin can be only one of the two")
-    with open_input(inputs[0], formats[0], read) as a, open_input(inputs[1], formats[1], read) as b:
+    contexts = Context(), Context()
+    jobs = [plan_job(inputs_of(inputs[n], formats[n], read, contexts[n].notes)) for n in (0, 1)]
+    refuse_stdin_twice(*jobs[0].inputs.locations, *jobs[1].inputs.locations)
+    with read_job(jobs[0], contexts[0]) as a, read_job(jobs[1], contexts[1]) as b:
         matching, values, kept = Matching(a, b), _Values(options.tolerance), []
+        columns = ColumnDifferences(a.schema.columns, b.schema.columns)
+        if options.any_order and not matching.by_key:
+            keyless = b.name if a.schema.has_keys else a.name
+            raise UsageError(f"{keyless} has no keys, which --any-order needs; see --keys-file")
         for matched in matching:
             if a.schema.dim == b.schema.dim:
                 values.add(matched)
+            columns.add(matched.labels, matched.first.columns, matched.second.columns)
             if options.recall:
-                kept.append((matched.first, matched.second))
-    first, second = matching.first, matching.second
+                kept.append((matched.first.vectors, matched.second.vectors))
+    first, second, differing = matching.first, matching.second, columns.differing()
     recall, queries = _recall(kept, options) if options.recall else (None, None)
     same_keys = matching.by_key or (first.keys_are_row_numbers and second.keys_are_row_numbers)
-    same_rows = same_keys and matching.same_order and not (first.unmatched or second.unmatched)
+    same_order = matching.same_order or options.any_order
+    same_rows = same_keys and same_order and not (first.unmatched or second.unmatched)
+    other_columns = options.columns and (differing or columns.only_in(0) or columns.only_in(1))
     return Comparison(
-        equal=same_rows and a.schema.dim == b.schema.dim and not values.differing,
+        equal=same_rows
+        and a.schema.dim == b.schema.dim
+        and not (values.differing or other_columns),
         rows=(first.rows, second.rows),
         dim=(a.schema.dim, b.schema.dim),
-        dtype=(a.stored.dtype.name, b.stored.dtype.name),
+        dtype=(a.stored_schema.dtype.name, b.stored_schema.dtype.name),
         has_keys=(a.schema.has_keys, b.schema.has_keys),
         shared_rows=first.rows - first.unmatched,
         only_in_a=first.unmatched,
@@ -94,6 +115,10 @@ def run_diff(
         lowest_cosine_at=values.cosine_at,
         recall=recall,
         recall_queries=queries,
+        columns_only_in_a=columns.only_in(0),
+        columns_only_in_b=columns.only_in(1),
+        differing_columns={name: rows for name, (rows, _) in differing.items()},
+        differing_columns_at={name: label for name, (_, label) in differing.items()},
     )
 
 
@@ -108,10 +133,11 @@ class _Values:
 
     def add(self, matched: Matched) -> None:
         self.compared = True
-        unequal = _unequal(matched.first, matched.second)
+        sides = matched.first.vectors, matched.second.vectors
+        unequal = _unequal(*sides)
         if not len(rows := np.flatnonzero(unequal.any(axis=1))):
             return
-        a, b = (values[rows].astype(np.float64) for values in (matched.first, matched.second))
+        a, b = (values[rows].astype(np.float64) for values in sides)
         unequal = unequal[rows]
         with np.errstate(invalid="ignore", over="ignore"):
             if (odd := ~unequal & ~np.isfinite(a)).any():

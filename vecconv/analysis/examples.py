@@ -9,11 +9,12 @@ import numpy as np
 from vecconv import learn
 from vecconv.api.load import run_load
 from vecconv.core.batch import Array
+from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, counted, show
-from vecconv.core.options import Location, ReadOptions
 from vecconv.learn.training import Loss
 from vecconv.numeric.dtypes import cast
-from vecconv.streams.inputs import input_name
+from vecconv.pipeline.job import plan_job
+from vecconv.reading.inputs import Inputs
 
 MIN_EXAMPLES = 10
 _BLOCK_ROWS = 2048
@@ -34,9 +35,9 @@ def within(part: str, progress: Progress) -> Progress:
 class Examples:
     """A table in memory. A repeated key has its first row; keyless rows go by their numbers."""
 
-    def __init__(self, location: Location, format: str | None, read: ReadOptions) -> None:
-        table = run_load(location, format, read)
-        self.name, self.vectors = input_name(location), table.vectors
+    def __init__(self, inputs: Inputs) -> None:
+        table = run_load(plan_job(inputs), Context(wants_columns=False))
+        self.name, self.vectors = inputs.name, table.vectors
         self.has_keys = table.keys is not None
         self._keys = table.keys or list(map(str, range(len(table))))
         self.rows: dict[str, int] = {}

@@ -1,20 +1,22 @@
 """A first look at a file, which takes no longer for a large one."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
+from typing import Unpack
 
 from vecconv.analysis.checking import Health, check
-from vecconv.api.load import parse_read_options
+from vecconv.api.arguments import inputs_of, read_options_of
+from vecconv.api.keywords import ReadKeywords
 from vecconv.core.batch import Batch
-from vecconv.core.notes import Notes
-from vecconv.core.options import Inputs, ReadOptions
-from vecconv.core.step_options import NO_STEPS
+from vecconv.core.context import Context
+from vecconv.core.option_types import as_declared
+from vecconv.core.options import PathsOrUrls, ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import shortest_values
-from vecconv.reading.open import Input, for_values, open_rows, with_steps
-from vecconv.steps.order import Steps
-from vecconv.streams.locations import is_url
+from vecconv.pipeline.job import plan_job
+from vecconv.pipeline.run import read
+from vecconv.steps.watch import Watch
 
 _SCAN_BYTES, _REMOTE_SCAN_BYTES = 32 << 20, 1 << 20
 _SHOWN_ROWS, _SHOWN_VALUES = 5, 6
@@ -47,70 +49,89 @@ class Inspection:
 
 
 def inspect(
-    path: Inputs, *, format: str | None = None, check: bool = False, **read_options: Any
+    path: PathsOrUrls,
+    *,
+    format: str | None = None,
+    check: bool = False,
+    **read_options: Unpack[ReadKeywords],
 ) -> Inspection:
     """Format, shape, type and first rows. A large file is read whole only with `check`."""
-    return run_inspection(path, format, parse_read_options(read_options), check)
+    checks = as_declared("check", check, bool)
+    return run_inspection(path, format, read_options_of(read_options), checks)
 
 
 def run_inspection(
-    path: Inputs, format: str | None, options: ReadOptions, checks: bool = False
+    path: PathsOrUrls, format: str | None, options: ReadOptions, checks: bool = False
 ) -> Inspection:
-    options = for_values(options if checks else replace(options, threads=options.threads or 1))
-    steps, health = Steps(NO_STEPS, options, Notes(""), sees_whole_table=not checks), None
-    with open_rows(path, format, options, None) as stored, ExitStack() as stack:
-        opened = with_steps(stored, steps, stack)
-        opened.source.skipped = [] if checks else None
-        opened.source.glance = not checks and any(map(is_url, opened.locations))
-        first = next(opened.batches, None)
+    context, health = Context(wants_columns=checks, preview=not checks), None
+    options = options if checks else replace(options, threads=options.threads or 1)
+    job = plan_job(inputs_of(path, format, options, context.notes))
+    if checks:  # which counts the duplicates itself
+        steps = (Watch(duplicates=False) if isinstance(step, Watch) else step for step in job.steps)
+        job = replace(job, steps=tuple(steps))
+    with read(job, context) as reading:
+        schema, origin, columns = (
+            reading.schema,
+            reading.origin,
+            dict.fromkeys(reading.schema.columns),
+        )
+        batches = _noting_columns(reading, columns)
+        first = next(batches, None)
+        batches = chain([first] if first else [], batches)
         if checks:
-            health = check(chain([first] if first else [], opened.batches), opened.source)
-        rows, rows_from = (health.rows, "scan") if health else _count_rows(opened, first, options)
-        opened.source.notes.flush()
-    schema = opened.schema
+            health = check(batches, origin)
+        counted = (health.rows, "scan") if health else _count_rows(reading, batches, options.limit)
+        reading.notes.flush()
     keys = (first.keys or [])[:_SHOWN_ROWS] if first else []
     return Inspection(
-        file=opened.source.name,
-        format=opened.format.name,
-        shards=len(opened.locations),
-        rows=rows,
-        rows_from=rows_from,
+        file=reading.name,
+        format=origin.format.name if origin.format else "",
+        shards=len(job.inputs.files),
+        rows=counted[0],
+        rows_from=counted[1],
         dim=schema.dim,
-        dtype=(opened.stored if options.dtype is None else schema).dtype.name,
-        size=None if opened.source.folder else opened.source.stored.size,
+        dtype=(reading.stored_schema if options.dtype is None else schema).dtype.name,
+        size=origin.size,
         has_keys=schema.has_keys,
         first_keys=keys if schema.has_keys else None,
         first_values=_first_values(first) if first else [],
-        columns=list(schema.columns),
+        columns=list(columns),
         metadata=dict(schema.metadata),
-        warnings=list(opened.source.notes.said),
+        warnings=list(context.notes.said),
         check=health,
     )
 
 
-def _count_rows(opened: Input, first: Batch | None, options: ReadOptions) -> tuple[int | None, str]:
-    schema, source, stored = opened.schema, opened.source, opened.source.stored
-    allowance = _REMOTE_SCAN_BYTES if source.glance else _SCAN_BYTES
-    small = source is stored and source.size is not None and source.size <= allowance
+def _noting_columns(reading: Reading, names: dict[str, None]) -> Iterator[Batch]:
+    for batch in reading.batches:
+        names |= dict.fromkeys(batch.columns)
+        yield batch
+
+
+def _count_rows(
+    reading: Reading, batches: Iterator[Batch], limit: int | None
+) -> tuple[int | None, str]:
+    schema, origin, estimate = reading.schema, reading.origin, reading.estimated_rows
+    allowance = _REMOTE_SCAN_BYTES if origin.is_preview else _SCAN_BYTES
+    small = not origin.is_unpacked and origin.size is not None and origin.size <= allowance
     if schema.rows_certain and not small:
         return schema.rows, "header"
-    estimate = opened.estimated_rows
-    if small or not source.glance or (estimate is None and schema.rows is None):
-        counted = len(first) if first else 0
-        for batch in opened.batches:
+    if small or not origin.is_preview or (estimate is None and schema.rows is None):
+        counted = 0
+        for number, batch in enumerate(batches):
             counted += len(batch)
-            if not small and source.position > _SCAN_BYTES // 4:
+            if number and not small and origin.unpacked_bytes_done > _SCAN_BYTES // 4:
                 break
         else:
             return counted, "scan"
-        if stored.size is not None:
-            estimate = round(counted * stored.size / source.bytes_done)
+        if origin.size is not None:
+            estimate = round(counted * origin.size / origin.bytes_done)
     if estimate is not None:
-        estimate = min(estimate, options.limit or estimate)
+        estimate = min(estimate, limit or estimate)
     if schema.rows is None:
         return estimate, "unknown" if estimate is None else "estimate"
     if estimate is not None and not 0.8 * estimate <= schema.rows <= 1.25 * estimate:
-        source.notes.warn(
+        reading.notes.warn(
             f"the header promises {schema.rows:,} rows, but the size suggests about {estimate:,}"
             + ("; the file may be cut short" if estimate < schema.rows else "")
         )

@@ -5,16 +5,17 @@ from collections import Counter
 from unicodedata import normalize
 
 from vecconv.core.errors import VecconvError, show
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.options import ReadOptions
 from vecconv.formats.support.two_columns import Entry, read_entries
-from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.inputs import open_source
 
 _HEADINGS = ("label", "labels", "class", "category", "tag", "target")
 
 
 def read_labels(location: Location, read: ReadOptions) -> dict[str, str]:
-    with open_source(location, Notes(input_name(location))) as source:
+    with open_source(location) as source:
         is_binary = b"\0" in source.peek(256) and source.peek(2) not in (BOM_LE, BOM_BE)
         try:
             entries = read_entries(source, read, "label")

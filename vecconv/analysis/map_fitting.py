@@ -1,7 +1,7 @@
 """Learning a map from one embedding space to another: score it, fit it again, save it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -9,14 +9,16 @@ from vecconv.analysis.examples import Examples, Progress, no_progress, within
 from vecconv.analysis.map_methods import best_epochs, find_map
 from vecconv.analysis.map_pairs import Pairs, pair_up, read_pair_list
 from vecconv.analysis.map_scores import Scores, score
+from vecconv.api.arguments import inputs_of
+from vecconv.api.keywords import FitKeywords
 from vecconv.core.analysis_options import FitOptions
 from vecconv.core.errors import VecconvError, counted, os_errors
+from vecconv.core.location import Location, PathOrUrl, optional_input
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, SharedReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.options import SharedReadOptions, WriteOptions, refuse_unknown
 from vecconv.formats.map_file import write_map
 from vecconv.numeric.space_map import SpaceMap
-from vecconv.reading.resolve import find_input, locations_of
-from vecconv.reading.sidecars import key_files_beside
+from vecconv.pipeline.job import refuse_to_replace
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.outputs import open_output
 from vecconv.writing.target import plan_target
@@ -39,42 +41,39 @@ class FitReport:
 
 
 def fit(
-    source: Location,
-    target: Location,
-    map: Location,
+    source: PathOrUrl,
+    target: PathOrUrl,
+    map: PathOrUrl,
     *,
     source_format: str | None = None,
     target_format: str | None = None,
-    **options: Any,
+    **options: Unpack[FitKeywords],
 ) -> FitReport:
     """Learn a map from `source`'s space to `target`'s, and save it as `map` for `convert`."""
-    read, asked = SharedReadOptions.take(options), FitOptions.take(options)
-    refuse_unknown(options, SharedReadOptions, FitOptions)
+    read, asked = SharedReadOptions.take(given := dict(options)), FitOptions.take(given)
+    refuse_unknown(given, SharedReadOptions, FitOptions)
     return run_fit((source, target), (source_format, target_format), map, read, asked)
 
 
 def run_fit(
-    inputs: tuple[Location, Location],
+    inputs: tuple[PathOrUrl, PathOrUrl],
     formats: tuple[str | None, str | None],
-    location: Location,
+    location: PathOrUrl,
     read: SharedReadOptions,
     options: FitOptions,
     progress: Progress = no_progress,
 ) -> FitReport:
-    refuse_stdin_twice(*inputs, options.pairs)
-    planned = plan_target(location, "safetensors", WriteOptions(overwrite=options.overwrite))
-    quiet = Notes("", quiet=True)
-    found = (find_input(*each, read, quiet) for each in zip(inputs, formats, strict=True))
-    files = [file for table in found for file in locations_of(table)]
-    key_files = [path for file in files for path in key_files_beside(file)]
-    planned.refuse_to_replace(*files, options.pairs, read.keys_file, *key_files)
+    write, pair_list = WriteOptions(overwrite=options.overwrite), optional_input(options.pairs)
+    target = plan_target(Location.output(location), "safetensors", write)
+    tables = [inputs_of(*each, read, Notes("")) for each in zip(inputs, formats, strict=True)]
+    files = [file for table in tables for file in table.locations]
+    refuse_stdin_twice(*files, pair_list)
+    refuse_to_replace([target.location, *target.key_files], files, (pair_list, tables[0].keys_file))
     # Opened first, so that a folder that cannot be written costs no training.
-    with open_output(location, overwrite=options.overwrite) as output:
+    with open_output(target.location, overwrite=options.overwrite) as output:
         progress("reading", None)
-        listed = None if options.pairs is None else read_pair_list(options.pairs, read)
-        pairs, paired_by = pair_up(
-            Examples(inputs[0], formats[0], read), Examples(inputs[1], formats[1], read), listed
-        )
+        listed = None if pair_list is None else read_pair_list(pair_list, read)
+        pairs, paired_by = pair_up(Examples(tables[0]), Examples(tables[1]), listed)
         _warn_if_few(pairs, Notes(output.name))
         held_out, epochs, scores, baseline = _trial(pairs, options, progress)
         space_map = find_map(pairs, options, epochs, within("on all pairs", progress))
@@ -85,8 +84,7 @@ def run_fit(
             )
         with os_errors(output.name, "write"):
             write_map(output.stream, space_map, options.method)
-            output.finish()
-            output.publish()
+        output.commit()
     shape = space_map.dims, len(pairs), paired_by, held_out
     return FitReport(output.name, options.method, *shape, epochs, scores, baseline)
 

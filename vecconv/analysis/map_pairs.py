@@ -7,10 +7,11 @@ import numpy as np
 from vecconv.analysis.examples import MIN_EXAMPLES, Examples
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, counted, show
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.options import ReadOptions
 from vecconv.formats.support.two_columns import Entry, read_entries
-from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.inputs import open_source
 
 # A large vocabulary has these words too, so looking them up would not tell a header.
 _HEADERS = {("source", "target"), ("src", "dst"), ("src", "tgt"), ("from", "to"), ("old", "new")}
@@ -42,7 +43,7 @@ class PairList:
 
 
 def read_pair_list(location: Location, read: ReadOptions) -> PairList:
-    with open_source(location, Notes(input_name(location))) as source:
+    with open_source(location) as source:
         entries = read_entries(source, read, "target key")
     has_header = (entries[0].key.lower(), entries[0].value.lower()) in _HEADERS
     return PairList(entries[has_header:], source.notes)

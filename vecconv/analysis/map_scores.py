@@ -25,7 +25,9 @@ class Scores:
     """The same without centring, as a plain cosine search has it."""
 
 
-def score(space_map: SpaceMap, pairs: Pairs, held: Array, centre: Array, seed: int) -> Scores:
+def score(
+    space_map: SpaceMap, pairs: Pairs, held: Array, centre: Array, seed: int | None
+) -> Scores:
     squares = cosines = 0.0
     for block in blocks(len(held)):
         found, wanted = space_map.apply(pairs.x[held[block]]), pairs.y[held[block]]

@@ -2,14 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, Schema
-from vecconv.reading.matrix_builder import MatrixBuilder
-from vecconv.reading.open import Input
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import take
+from vecconv.core.reading import Reading
+from vecconv.reading.collect import collect
 
 _EXAMPLES = 5
 
@@ -31,8 +32,8 @@ class Side:
 class Matched:
     labels: list[str]
     """Keys, or row numbers from 0."""
-    first: Array
-    second: Array
+    first: Batch
+    second: Batch
 
 
 class Matching:
@@ -42,7 +43,7 @@ class Matching:
     second table is held. A key's nth row pairs with its nth row in the other table.
     """
 
-    def __init__(self, first: Input, second: Input) -> None:
+    def __init__(self, first: Reading, second: Reading) -> None:
         self.first, self.second = Side(), Side()
         self.same_order = True
         self.by_key = first.schema.has_keys and second.schema.has_keys
@@ -59,29 +60,27 @@ class Matching:
                 yield from self._by_look_up(chain([a], firsts), chain([b], seconds), second.schema)
                 return
             labels = (head_a if first.schema.has_keys else head_b).keys or []
-            yield Matched(labels, head_a.vectors, head_b.vectors)
+            yield Matched(labels, head_a, head_b)
             a = a.take(slice(count, None)) or next(firsts, None)
             b = b.take(slice(count, None)) or next(seconds, None)
         for side, left, rest in ((self.first, a, firsts), (self.second, b, seconds)):
             for batch in chain([left] if left else [], rest):
                 side.add_unmatched(batch.keys or [])
 
-    def _labelled(self, opened: Input, side: Side) -> Iterator[Batch]:
+    def _labelled(self, opened: Reading, side: Side) -> Iterator[Batch]:
         for batch in opened.batches:
             numbers = map(str, range(side.rows, side.rows + len(batch)))
             side.rows += len(batch)
             if batch.keys is not None and side.keys_are_row_numbers:
                 side.keys_are_row_numbers = batch.keys == list(numbers)
-            yield Batch(batch.vectors, list(numbers) if batch.keys is None else batch.keys)
+            yield replace(batch, keys=list(numbers)) if batch.keys is None else batch
 
     def _by_look_up(
         self, firsts: Iterator[Batch], seconds: Iterator[Batch], schema: Schema
     ) -> Iterator[Matched]:
-        builder, keys = MatrixBuilder(schema, 0), []
-        for batch in seconds:
-            builder.add(batch.vectors)
-            keys += batch.keys or []
-        vectors, waiting = builder.finish(), _Waiting(keys)
+        rest = collect(Reading(replace(schema, rows=None, rows_certain=False), seconds))
+        keys = list(rest.keys or ())
+        waiting = _Waiting(keys)
         last_row = -1
         for batch in firsts:
             labels = batch.keys or []
@@ -89,8 +88,9 @@ class Matching:
             self.first.add_unmatched([labels[i] for i in np.flatnonzero(rows < 0).tolist()])
             if len(found := rows[rows >= 0]):
                 self.same_order &= bool((np.diff(found, prepend=last_row) > 0).all())
-                last_row, kept = found[-1], batch.take(np.flatnonzero(rows >= 0).tolist())
-                yield Matched(kept.keys or [], kept.vectors, vectors[found])
+                last_row, kept = found[-1], batch.filter(rows >= 0)
+                columns = {name: take(column, found) for name, column in rest.columns.items()}
+                yield Matched(kept.keys or [], kept, Batch(rest.vectors[found], None, columns))
         self.second.add_unmatched([keys[row] for row in waiting.rest()])
 
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -21,12 +21,15 @@ from vecconv.analysis.examples import (
     within,
 )
 from vecconv.analysis.labels import read_labels
+from vecconv.api.arguments import inputs_of
+from vecconv.api.keywords import ProbeKeywords
 from vecconv.core.analysis_options import ProbeOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, counted
+from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, SharedReadOptions, refuse_unknown
-from vecconv.streams.inputs import input_name, refuse_stdin_twice
+from vecconv.core.options import SharedReadOptions, refuse_unknown
+from vecconv.streams.inputs import refuse_stdin_twice
 
 _EPOCHS, _FEWEST_STEPS = 20, 500
 
@@ -52,36 +55,40 @@ class ProbeReport:
 
 
 def probe(
-    files: Location | Iterable[Location],
-    labels: Location,
+    files: PathOrUrl | Iterable[PathOrUrl],
+    labels: PathOrUrl,
     *,
     format: str | None = None,
-    **options: Any,
+    **options: Unpack[ProbeKeywords],
 ) -> ProbeReport:
     """Train a classifier on each file's vectors, and score all on the same held-out keys."""
-    read, asked = SharedReadOptions.take(options), ProbeOptions.take(options)
-    refuse_unknown(options, SharedReadOptions, ProbeOptions)
+    read, asked = SharedReadOptions.take(given := dict(options)), ProbeOptions.take(given)
+    refuse_unknown(given, SharedReadOptions, ProbeOptions)
     listed = [files] if isinstance(files, str | os.PathLike) else list(files)
     return run_probe(listed, format, labels, read, asked)
 
 
 def run_probe(
-    files: Sequence[Location],
+    files: Sequence[PathOrUrl],
     format: str | None,
-    labels_file: Location,
+    labels_file: PathOrUrl,
     read: SharedReadOptions,
     options: ProbeOptions,
     progress: Progress = no_progress,
 ) -> ProbeReport:
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")
-    refuse_stdin_twice(*files, labels_file)
-    labels, notes = read_labels(labels_file, read), Notes(input_name(labels_file))
+    inputs, place = (
+        [inputs_of(file, format, read, Notes("")) for file in files],
+        Location.input(labels_file),
+    )
+    refuse_stdin_twice(*(file for table in inputs for file in table.locations), place)
+    labels, notes = read_labels(place, read), Notes(place.name)
     # Sorted, so that the split does not depend on the order of any file.
     keys, tables = sorted(labels), []
-    for file in files:
-        progress(f"reading {input_name(file)}", None)
-        keys, vectors = _labelled_rows(Examples(file, format, read), keys, notes)
+    for table in inputs:
+        progress(f"reading {table.name}", None)
+        keys, vectors = _labelled_rows(Examples(table), keys, notes)
         tables.append(({key: row for row, key in enumerate(keys)}, vectors))
     names = sorted({labels[key] for key in keys})
     numbers = {name: number for number, name in enumerate(names)}
@@ -93,7 +100,7 @@ def run_probe(
             f"{counted(len(names), 'label')} ({some(names)}) for {counted(len(keys), 'key')}"
         )
     count, results = int(held.sum()), []
-    for name, (rows, vectors) in zip(map(input_name, files), tables, strict=True):
+    for name, (rows, vectors) in zip((table.name for table in inputs), tables, strict=True):
         x = vectors[[rows[key] for key in keys]]
         right = _accuracy(x, classes, held, options, within(name, progress))
         results.append(Probed(name, x.shape[1], right, math.sqrt(right * (1 - right) / count)))

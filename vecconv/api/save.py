@@ -1,96 +1,61 @@
-"""Writing a file from memory."""
+"""Writing a table from memory."""
 
-import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
-import numpy as np
-
+from vecconv.api.arguments import format_name
+from vecconv.api.from_memory import contents_of
+from vecconv.api.keywords import SaveKeywords
 from vecconv.api.table import Table
-from vecconv.core.batch import Batch, Schema, in_batches
-from vecconv.core.errors import VecconvError, counted
-from vecconv.core.limits import MAX_DIM
+from vecconv.core.context import Context
+from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.notes import Notes
-from vecconv.core.options import Location, ReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.options import ReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.reading import Origin, Reading
+from vecconv.core.report import Report
 from vecconv.core.step_options import StepOptions
-from vecconv.numeric.dtypes import FLOATS, INTEGERS, requested_dtype
-from vecconv.pipeline.report import Report
-from vecconv.pipeline.run import plan_steps, reshape_and_write
+from vecconv.pipeline.job import plan_job, settled_dtype
+from vecconv.pipeline.run import run
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.open import prepared
 from vecconv.streams.outputs import check_target
-from vecconv.writing.split import check_parts
 from vecconv.writing.target import plan_target
+
+_FOR_FRAMES = ("key", "vector", "keep")
 
 
 def save(
-    path: Location,
+    path: PathOrUrl,
     vectors: Any,
     keys: Iterable[Any] | None = None,
     *,
     format: str | None = None,
     dtype: Any = None,
     threads: int | None = None,
-    **options: Any,
+    columns: Mapping[str, Iterable[Any]] | None = None,
+    **options: Unpack[SaveKeywords],
 ) -> Report:
-    """Write a matrix (or a table, or a dict of key to vector) and its keys."""
-    started = time.perf_counter()
-    write, step_options = WriteOptions.take(options), StepOptions.take(options)
-    refuse_unknown(options, WriteOptions, StepOptions)
-    read = ReadOptions(dtype=requested_dtype(dtype), threads=threads)
-    target = plan_target(path, format, write)
-    if write.shard_rows:
-        check_parts(target)
-    else:
-        check_target(path, overwrite=True)
-    steps = plan_steps(step_options, read, target, Notes(target.name))
-    schema, batches = _from_memory(vectors, keys, target.name)
-    report = reshape_and_write(schema, batches, steps.notes, steps, target)
-    return replace(report, seconds=time.perf_counter() - started)
-
-
-def _from_memory(
-    vectors: Any, keys: Iterable[Any] | None, name: str
-) -> tuple[Schema, Iterator[Batch]]:
-    metadata: Mapping[str, str] = {}
-    if isinstance(vectors, Table):
-        metadata, keys = vectors.metadata, vectors.keys if keys is None else keys
-        vectors = vectors.vectors
-    elif isinstance(vectors, Mapping):
-        vectors, keys = list(vectors.values()), vectors.keys() if keys is None else keys
-    if np.ma.is_masked(vectors):
-        raise VecconvError(f"{name}: some values are masked; fill them first")
-    try:
-        matrix = np.atleast_2d(np.asarray(vectors))
-    except (ValueError, TypeError) as error:
-        raise VecconvError(f"{name}: the vectors do not form a matrix: {error}") from None
-    if matrix.ndim != 2 or not 1 <= matrix.shape[1] <= MAX_DIM:
-        raise VecconvError(
-            f"{name}: expected rows of 1 to {MAX_DIM:,} values, found shape {matrix.shape}"
-        )
-    if matrix.dtype.name not in FLOATS + INTEGERS:
-        raise VecconvError(f"{name}: expected floats or integers, found {matrix.dtype}")
-    texts, integer_keys = (None, False) if keys is None else _key_texts(keys, name)
-    if texts is not None and len(texts) != len(matrix):
-        counts = f"{counted(len(matrix), 'row')} but {counted(len(texts), 'key')}"
-        raise VecconvError(f"{name}: there are {counts}")
-    schema = Schema(
-        dim=matrix.shape[1],
-        dtype=matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder("="),
-        has_keys=texts is not None,
-        rows=len(matrix),
-        rows_certain=True,
-        integer_keys=integer_keys,
-        metadata=metadata,
+    """A report of writing a matrix, a dict of key to vector, a table, a frame or an Arrow table."""
+    given: dict[str, Any] = dict(options)
+    names = {name: given.pop(name) for name in _FOR_FRAMES if name in given}
+    read = settled_dtype(ReadOptions(dtype=dtype, threads=threads, **names), for_writing=True)
+    write, steps = WriteOptions.take(given), StepOptions.take(given)
+    refuse_unknown(given, WriteOptions, StepOptions)
+    target = plan_target(Location.output(path), format_name(format), write)
+    if not write.shard_rows:
+        check_target(target.location, overwrite=True)
+    job, context = (
+        plan_job(Inputs(target.name, (), None, read), steps, target),
+        Context(Notes(target.name)),
     )
-    return schema, in_batches(schema, matrix, texts)
+    contents = contents_of(vectors, keys, columns, read, context.notes)
+    source_format = vectors._format if isinstance(vectors, Table) else None
 
+    def from_memory(inputs: Inputs, attempt: Context) -> Reading:
+        origin = Origin(attempt.notes, source_format, contents.schema)
+        return prepared(
+            Reading(contents.schema, contents.batches(), origin=origin), inputs, attempt
+        )
 
-def _key_texts(keys: Iterable[Any], name: str) -> tuple[list[str], bool]:
-    """The keys as text, and whether they were all integers."""
-    given = [keys] if isinstance(keys, str | bytes) else list(keys)
-    kinds = set(map(type, given))
-    for kind in kinds:
-        if not issubclass(kind, str | int | np.integer) or kind is bool:
-            raise VecconvError(f"{name}: keys must be text or integers, found {kind.__name__}")
-    integers = bool(kinds) and not any(issubclass(kind, str) for kind in kinds)
-    return list(map(str, given)), integers
+    return replace(run(job, context, from_memory), source_format=None)

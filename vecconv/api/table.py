@@ -1,30 +1,27 @@
-"""Keys and their vectors, as `load` and `open` return them."""
+"""Keys, their vectors and other columns, as `load` and `open` return them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import Array, Schema, in_batches
+from vecconv.core.batch import Array, in_batches
 from vecconv.core.errors import MissingKeyError, UsageError, VecconvError, show, suggest
+from vecconv.core.format import Format
+from vecconv.core.notes import Notes
 from vecconv.numeric.search import METRICS, closest
+from vecconv.reading.collect import Contents
 
 
 class Table:
-    def __init__(
-        self,
-        name: str,
-        schema: Schema,
-        vectors: Any,
-        keys: Sequence[str] | None,
-        find: Callable[[str], int | None] | None = None,
-    ) -> None:
-        self._name = name
-        self._find_on_disk = find
-        self._schema = schema
-        self.vectors: Array = vectors
-        self.keys = keys
+    def __init__(self, name: str, contents: Contents, format: Format | None = None) -> None:
+        self._name, self._schema, self._format = name, contents.schema, format
+        self._find_on_disk, self._own_keys = contents.find, contents.keys
+        self.vectors: Array = contents.vectors
+        self.keys = contents.keys
+        self.columns = contents.columns
+        """The other columns by name, each a sequence with a value for each row."""
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -54,6 +51,32 @@ class Table:
                 result.setdefault(key, values)
         return result
 
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Table` of `id`, `embedding` and the columns. The matrix is not copied."""
+        from vecconv.api.exports import to_arrow
+
+        return to_arrow(*self._for_export())
+
+    def to_pandas(self) -> Any:
+        """A frame like `to_arrow()`, whose `embedding` holds views of the matrix's rows."""
+        from vecconv.api.exports import to_pandas
+
+        return to_pandas(*self._for_export())
+
+    def to_polars(self) -> Any:
+        """A frame like `to_arrow()`. The matrix is not copied."""
+        from vecconv.api.exports import to_polars
+
+        return to_polars(*self._for_export())
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def _for_export(self) -> tuple[Contents, Notes]:
+        from vecconv.api.from_memory import table_contents
+
+        return table_contents(self, notes := Notes(self._name)), notes
+
     def similar(
         self, query: Any, top: int = 10, metric: str = "cosine"
     ) -> list[tuple[str | int, float]]:
@@ -62,21 +85,23 @@ class Table:
         `metric` is cosine, dot or l2. Keyless rows go by their numbers.
         """
         if isinstance(query, str):
-            return similar_to_row(self, self._row_of(query), top, metric)
-        return self._closest(query, top, metric, None)
+            return self._labelled(closest_to_row(self, self._row_of(query), top, metric))
+        return self._labelled(self._closest(query, top, metric, None))
+
+    def _labelled(self, found: list[tuple[int, float]]) -> list[tuple[str | int, float]]:
+        return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
     def _closest(
         self, query: Any, top: int, metric: str, own_row: int | None
-    ) -> list[tuple[str | int, float]]:
+    ) -> list[tuple[int, float]]:
         if metric not in METRICS:
             raise UsageError(f"--metric cannot be {metric!r}; {suggest(str(metric), METRICS)}")
-        if not hasattr(top, "__index__") or top < 1:
+        if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
             raise UsageError("--top must be a whole number from 1 up")
         vector = self._as_query(query, metric)
         blocks = (batch.vectors for batch in in_batches(self._schema, self.vectors))
         found = closest(vector, blocks, metric, min(top, len(self)) + 1)
-        others = [(row, score) for row, score in found if row != own_row][:top]
-        return [(row if self.keys is None else self.keys[row], score) for row, score in others]
+        return [(row, score) for row, score in found if row != own_row][:top]
 
     def _as_query(self, query: Any, metric: str) -> Array:
         wanted = f"{self._name}: expected a key or a vector of {self._schema.dim} values"
@@ -127,5 +152,9 @@ class Table:
         return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
 
 
-def similar_to_row(table: Table, row: int, top: int, metric: str) -> list[tuple[str | int, float]]:
+def row_of(table: Table, key: str) -> int:
+    return table._row_of(key)
+
+
+def closest_to_row(table: Table, row: int, top: int, metric: str) -> list[tuple[int, float]]:
     return table._closest(table.vectors[row], top, metric, row)

@@ -10,7 +10,6 @@ from vecconv.api.table import Table
 from vecconv.bench.subjects import Subject
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
-from vecconv.reading.health import name_row
 
 # Most loaders parse to float64 first, and rounding twice can land on the next float32.
 _ONE_STEP = float(np.finfo(np.float32).eps)
@@ -45,7 +44,7 @@ def _matrix_differs(
             if keys is not None and list(keys[here]) != batch.keys:
                 return f"other keys in rows {rows + 1} to {here.stop}"
             if len(wrong := np.flatnonzero(~_close(vectors[here], batch.vectors, tolerance))):
-                return f"other values in {name_row(batch, int(wrong[0]), rows)}"
+                return f"other values in {batch.place(int(wrong[0]))}"
         rows = here.stop
     if len(vectors) != rows:
         return f"it gave {counted(len(vectors), 'row')}, not {rows:,}"

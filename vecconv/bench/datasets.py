@@ -9,19 +9,25 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
+from vecconv.api.arguments import inputs_of
 from vecconv.bench import article
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, os_errors
 from vecconv.core.format import Sink
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.formats.registry import format_named
 from vecconv.formats.support.numbers import RowFrames, header_line, write_rows
-from vecconv.reading.open import open_input
+from vecconv.pipeline.job import plan_job, refuse_to_replace
+from vecconv.pipeline.run import read
 from vecconv.streams.outputs import open_output
-from vecconv.writing.conform import fit_contents, fit_keys
+from vecconv.writing.conform import conform
+from vecconv.writing.keys import KeyCheck
 from vecconv.writing.target import Target, plan_target
-from vecconv.writing.write import write_output
+from vecconv.writing.write import write
 
 _SEED = 0
 _DEVIATION = np.float32(0.3)  # gives the article's 880 MB of text
@@ -66,11 +72,15 @@ def from_file(path: Path, limit: int | None) -> Dataset:
 
     def batches() -> Iterator[Batch]:
         nonlocal dim
-        with open_input(path, None, options, notes) as opened:
+        with read(
+            plan_job(inputs_of(path, None, options, notes)), context := Context(notes)
+        ) as opened:
             dim = opened.schema.dim
-            _, fitted = fit_contents(opened.schema, opened.batches, format_named("json"), notes)
+            as_json = Target(Location.output(path), format_named("json"), WriteOptions(), False)
             rule = format_named("tab-text").key_rule
-            yield from fit_keys(fitted, rule, "tab-text", "replace", notes)
+            yield from KeyCheck(rule, "tab-text", "replace", notes).over(
+                conform(opened, as_json, context).batches
+            )
         notes.flush()
 
     rows = sum(map(len, batches()))
@@ -92,8 +102,19 @@ def generate(folder: Path, dataset: Dataset, *, overwrite: bool = False) -> Iter
         if format in ("jsonl", "json"):
             _write_json(target, dataset.schema, batches, workers)
         else:
-            write_output(dataset.schema, batches, target, Notes(target.name), workers)
-        yield Path(target.location)
+            write_batches(target, dataset.schema, batches)
+        yield target.location.path
+
+
+def write_batches(target: Target, schema: Schema, batches: Iterable[Batch]) -> None:
+    with Context(Notes(target.name), ReadOptions().workers, target.scratch) as context:
+        write(Reading(schema, batches), target, context)
+
+
+def write_dataset(
+    path: Path, schema: Schema, batches: Iterable[Batch], format: str | None = None
+) -> None:
+    write_batches(plan_target(Location.output(path), format, WriteOptions()), schema, batches)
 
 
 def _plan(folder: Path, format: str, dataset: Dataset, overwrite: bool) -> Target:
@@ -104,8 +125,8 @@ def _plan(folder: Path, format: str, dataset: Dataset, overwrite: bool) -> Targe
             f"'vecconv bench {folder}'"
         )
     options = WriteOptions(overwrite=overwrite, drop_keys=format == "matrix")
-    target = plan_target(path, format, options)
-    target.refuse_to_replace(dataset.source)
+    target = plan_target(Location.output(path), format, options)
+    refuse_to_replace([target.location], [Location.input(dataset.source)] if dataset.source else [])
     return target
 
 
@@ -143,5 +164,4 @@ def _write_json(target: Target, schema: Schema, batches: Iterable[Batch], worker
         sink = Sink(cast(BinaryIO, _Commas(output.stream)), Notes(target.name), workers)
         write_rows(sink, schema, batches, frames, b"\t")
         output.stream.write(b"" if by_line else b"}\n")
-        output.finish()
-        output.publish()
+        output.commit()

@@ -9,6 +9,7 @@ from vecconv.bench.report import seconds_text
 from vecconv.bench.results import Row
 from vecconv.bench.store import STORE_CELLS
 from vecconv.core.errors import UsageError, os_errors
+from vecconv.core.location import Location
 from vecconv.streams.outputs import check_target, open_output
 
 _SUFFIXES = (".png", ".svg", ".pdf")
@@ -22,8 +23,8 @@ def check_plot(path: Path, overwrite: bool) -> None:
         raise UsageError("--plot needs the plot extra: pip install '.[plot]'")
     if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"--plot writes {', '.join(_SUFFIXES)}; {path} is none of them")
-    check_target(path, overwrite)
-    with open_output(path, overwrite=overwrite):
+    check_target(Location.output(path), overwrite)
+    with open_output(Location.output(path), overwrite=overwrite):
         pass
 
 
@@ -53,7 +54,9 @@ def write_plot(path: Path, rows: Sequence[Row], caption: str, overwrite: bool) -
     panels[-1].set_xlim(left=0)
     panels[-1].set_xlabel("seconds to load: median and range")
     figure.suptitle(caption, size=8, parse_math=False)
-    with os_errors(str(path), "write"), open_output(path, overwrite=overwrite) as output:
+    with (
+        os_errors(str(path), "write"),
+        open_output(Location.output(path), overwrite=overwrite) as output,
+    ):
         figure.savefig(output.stream, format=path.suffix.lower()[1:])
-        output.finish()
-        output.publish()
+        output.commit()

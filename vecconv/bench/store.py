@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.api import open as opening
 from vecconv.api.load import load
+from vecconv.api.open import open as open_table
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.loaders import Loader, ours
 from vecconv.bench.subjects import Subject
@@ -75,7 +75,7 @@ _Open = Callable[[Path, bool], Any]
 
 
 def _open_ours(path: Path, mapped: bool) -> Any:
-    return opening.open(path)
+    return open_table(path)
 
 
 def _open_numpy(path: Path, mapped: bool) -> Any:
@@ -139,7 +139,7 @@ def _random_rows(subject: Subject) -> list[int]:
 
 def _with_queries(open: Callable[[], Any], subject: Subject) -> tuple[Any, list[Any]]:
     """Keys, or row numbers for what has none."""
-    table, rows, keys = open(), _random_rows(subject), opening.open(subject.path).keys
+    table, rows, keys = open(), _random_rows(subject), open_table(subject.path).keys
     if keys is None or isinstance(table, np.ndarray):
         return getattr(table, "vectors", table), rows
     return table, [keys[row] for row in rows]

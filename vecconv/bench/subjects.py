@@ -4,12 +4,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vecconv.analysis.inspection import run_inspection
+from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, os_errors
 from vecconv.core.format import Fit
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.detect import choose_reader
-from vecconv.reading.open import open_input
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.open import open_inputs
 from vecconv.streams.inputs import open_source
 
 
@@ -61,12 +64,13 @@ def examine(path: Path) -> Subject:
         found = run_inspection(path, None, options)
     except VecconvError:
         # Damaged embeddings still get a row, in which their loaders fail.
-        with open_source(path, quiet) as source:
+        with open_source(Location.input(path), quiet) as source:
             format = choose_reader(source, options)
             if format.sniff(source, options) >= Fit.LIKELY:
                 return Subject(path, format.name, path.stat().st_size)
         raise
-    with open_input(path, None, options, quiet) as opened:
+    with Context(quiet) as context:
+        opened = open_inputs(Inputs.of_file(Location.input(path), None, options), context)
         subject = Subject(
             path,
             found.format,
@@ -75,7 +79,7 @@ def examine(path: Path) -> Subject:
             dim=found.dim,
             has_keys=found.has_keys,
             has_header=opened.schema.rows is not None,
-            plain=opened.source.stored is opened.source,
+            plain=not opened.origin.is_unpacked,
         )
     return replace(subject, spaced=_is_spaced(subject, found.dim))
 

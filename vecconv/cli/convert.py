@@ -4,14 +4,14 @@ import typer
 
 from vecconv.cli.flags import INPUTS_HELP, SourceFormat, with_flags
 from vecconv.cli.terminal import byte_progress, say, size_text
-from vecconv.core.errors import UsageError, counted
+from vecconv.core.errors import UsageError, counted, show
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
+from vecconv.core.urls import shown
 
 if TYPE_CHECKING:
-    from vecconv.pipeline.report import Report
-    from vecconv.steps.select import Coverage
+    from vecconv.core.report import Coverage, Report
 
 
 @with_flags
@@ -35,21 +35,22 @@ def convert(
     sharing: ShardOptions,
 ) -> None:
     """Convert a file to another format."""
-    from vecconv.api.convert import run_convert
-    from vecconv.streams.locations import shown
-    from vecconv.writing.target import plan_target
+    from vecconv.api.convert import ConvertOptions, run_convert
 
     # The parser gives a lone argument to OUT, and would say that IN is the one missing.
     if not sources:
         raise UsageError(f"name an output after {shown(target)}: a file, or - for stdout")
-    planned = plan_target(target, target_format, write)
+    asked = ConvertOptions(source_format, target_format, read, steps, write, sharing)
     with byte_progress(shown(sources[0])) as progress:
-        report = run_convert(sources, source_format, read, planned, steps, sharing, progress)
+        report = run_convert(sources, target, asked, progress)
     say(_summary(report))
 
 
 def _summary(report: "Report") -> str:
     size = "" if report.size is None else f", {size_text(report.size)}"
+    renamed = " and ".join(
+        f"{show(old, 100)} to {show(new)}" for old, new in report.renamed.items()
+    )
     parts = [
         f"wrote {report.target} ({report.target_format}{size}) from {report.source_format}: "
         f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
@@ -58,6 +59,8 @@ def _summary(report: "Report") -> str:
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
         report.largest_error is not None and f"largest error {report.largest_error:.3g}",
+        bool(report.columns) and counted(len(report.columns), "other column"),
+        bool(report.renamed) and f"renamed {renamed} (--keep-names keeps them)",
         report.verified and "verified",
         report.keys_file and f"keys in {report.keys_file}",
         report.advice,

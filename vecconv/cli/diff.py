@@ -7,7 +7,7 @@ import typer
 from vecconv.cli.flags import AsJson, with_flags
 from vecconv.cli.terminal import print_columns, print_json
 from vecconv.core.analysis_options import DiffOptions
-from vecconv.core.errors import counted, show
+from vecconv.core.errors import counted, listed, show
 from vecconv.core.options import SharedReadOptions
 
 if TYPE_CHECKING:
@@ -53,15 +53,25 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
         ("B", found.only_in_b, found.examples_only_in_b),
     ):
         if count:
-            listed = ", ".join(map(show, examples)) + ", ..." * (count > len(examples))
-            yield f"only in {name}", f"{count:,} ({listed})"
+            some = ", ".join(map(show, examples)) + ", ..." * (count > len(examples))
+            yield f"only in {name}", f"{count:,} ({some})"
     if found.largest_error is not None:
         yield "differing rows", f"{found.differing_rows:,}"
         yield "largest error", f"{found.largest_error:.3g}{_at(found.largest_error_at)}"
         yield "lowest cosine", f"{found.lowest_cosine:.9g}{_at(found.lowest_cosine_at)}"
+    for name, only in (("A", found.columns_only_in_a), ("B", found.columns_only_in_b)):
+        if only:
+            yield f"columns only in {name}", listed(only)
+    for name, rows in found.differing_columns.items():
+        yield (
+            f"column {show(name)}",
+            f"differs in {counted(rows, 'row')}{_at(found.differing_columns_at[name])}",
+        )
     if found.recall is not None:
         yield f"recall@{options.recall}", f"{found.recall:.4f} ({found.recall_queries:,} queries)"
     within = f" within {options.tolerance:g}" if found.largest_error else ""
+    if found.differing_columns or found.columns_only_in_a or found.columns_only_in_b:
+        within += ", but for the other columns (--columns makes them count)"
     yield "result", f"equal{within}" if found.equal else f"different{_hidden_cause(found)}"
 
 

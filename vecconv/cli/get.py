@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
+from vecconv.cli.shown_columns import Show, ShownColumns
 from vecconv.cli.terminal import harmless, print_json
 from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.options import ReadOptions
@@ -24,26 +25,34 @@ def get(
     ] = None,
     source_format: SourceFormat = None,
     as_json: AsJson = False,
+    show: Show = None,
     *,
     read: ReadOptions,
 ) -> None:
     """Print the vectors of keys or rows: a line each of key, TAB and values."""
     from vecconv.api.open import run_open
+    from vecconv.api.table import row_of
     from vecconv.numeric.dtypes import shortest_values
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
     table = run_open(file, source_format, read)
     # All are found before any is printed, so that a missing key leaves no partial answer.
-    found = [(key, table[key]) for key in keys or ()]
+    shown, found = (
+        ShownColumns(table, show, file),
+        [(key, row_of(table, key)) for key in keys or ()],
+    )
     for row in rows or ():
         require_row(table, row, file)
-        found.append((str(row) if table.keys is None else table.keys[row], table.vectors[row]))
+        found.append((str(row) if table.keys is None else table.keys[row], row))
+    answers = [(key, row, shortest_values(table.vectors[row])) for key, row in found]
     if as_json:
-        print_json([{"key": key, "vector": shortest_values(vector)} for key, vector in found])
+        print_json(
+            [shown.beside({"key": key, "vector": values}, row) for key, row, values in answers]
+        )
         return
-    for key, vector in found:
-        print(harmless(key), " ".join(map(str, shortest_values(vector))), sep="\t")
+    for key, row, values in answers:
+        print(harmless(key), " ".join(map(str, values)), *shown.cells(row), sep="\t")
 
 
 def require_row(table: "Table", row: int, file: str) -> None:

@@ -44,7 +44,7 @@ def _secrets_hidden(arguments: list[str]) -> AbstractContextManager[Any]:
     urls = [re.sub(r"^--[\w-]+=", "", text) for text in arguments if "://" in text]
     if not urls:
         return nullcontext()
-    from vecconv.streams.locations import secrets_of
+    from vecconv.core.urls import secrets_of
 
     secrets = [part for url in urls for part in secrets_of(url)]
     return redirect_stderr(cast(TextIO, Hiding(sys.stderr, secrets)))

@@ -4,6 +4,7 @@ import typer
 
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.get import require_row
+from vecconv.cli.shown_columns import Show, ShownColumns
 from vecconv.cli.terminal import harmless, print_json
 from vecconv.core.errors import UsageError
 from vecconv.core.options import ReadOptions
@@ -22,23 +23,25 @@ def similar(
     ] = "cosine",
     source_format: SourceFormat = None,
     as_json: AsJson = False,
+    show: Show = None,
     *,
     read: ReadOptions,
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
     from vecconv.api.open import run_open
-    from vecconv.api.table import similar_to_row
+    from vecconv.api.table import closest_to_row, row_of
 
     if (query is None) == (row is None):
         raise UsageError("name one KEY, or pass --row I")
     table = run_open(file, source_format, read)
-    if row is None:
-        found = table.similar(query, top, metric)
-    else:
-        require_row(table, row, file)
-        found = similar_to_row(table, row, top, metric)
+    shown, row = ShownColumns(table, show, file), row_of(table, query or "") if row is None else row
+    require_row(table, row, file)
+    found = [
+        (at, at if table.keys is None else table.keys[at], score)
+        for at, score in closest_to_row(table, row, top, metric)
+    ]
     if as_json:
-        print_json([{"key": key, "score": score} for key, score in found])
+        print_json([shown.beside({"key": key, "score": score}, at) for at, key, score in found])
         return
-    for key, score in found:
-        print(harmless(str(key)), f"{score:.6g}", sep="\t")
+    for at, key, score in found:
+        print(harmless(str(key)), f"{score:.6g}", *shown.cells(at), sep="\t")

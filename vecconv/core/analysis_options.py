@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 
 from vecconv.core.errors import UsageError
-from vecconv.core.options import Location, Options, option
+from vecconv.core.location import PathOrUrl
+from vecconv.core.options import Options, option
 
 
 @dataclass(frozen=True)
@@ -14,11 +15,13 @@ class DiffOptions(Options):
         None, "Also give the share of K nearest neighbours kept.", metavar="K", lowest=1
     )
     queries: int = option(2000, "How many rows --recall tries.", metavar="N", lowest=1)
-    seed: int = option(0, "Seed for choosing them.", metavar="N", lowest=0)
+    seed: int | None = option(0, "Seed for choosing them.", metavar="N", lowest=0)
+    columns: bool = option(False, "Count a difference in the other columns too.")
+    any_order: bool = option(False, "Do not count another order of the keys as a difference.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (hasattr(self.tolerance, "__float__") and self.tolerance >= 0):
+        if not self.tolerance >= 0:
             raise UsageError("--tolerance must be a number from 0 up")
         for name in ("queries", "seed") if self.recall is None else ():
             if getattr(self, name) != getattr(DiffOptions, name):
@@ -32,11 +35,11 @@ class FitOptions(Options):
         "A rotation, least squares, or least squares plus a neural network.",
         choices=("procrustes", "linear", "mlp"),
     )
-    pairs: Location | None = option(
+    pairs: PathOrUrl | None = option(
         None, "Lines of source key, TAB, target key (default: the shared keys).", metavar="FILE"
     )
     holdout: float = option(0.1, "The share of the pairs to score on.", metavar="X")
-    seed: int = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
+    seed: int | None = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
     hidden: int = option(1024, "For mlp: the number of ReLU units.", metavar="N", lowest=1)
     epochs: int | None = option(
         None, "For mlp: passes over the pairs (default: while it helps).", metavar="N", lowest=1
@@ -56,7 +59,7 @@ class FitOptions(Options):
 @dataclass(frozen=True)
 class ProbeOptions(Options):
     holdout: float = option(0.2, "The share of each label's keys to score on.", metavar="X")
-    seed: int = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
+    seed: int | None = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
     epochs: int | None = option(
         None, "Passes over the keys (default: 20, or more for few keys).", metavar="N", lowest=1
     )
@@ -69,7 +72,7 @@ class ProbeOptions(Options):
 
 
 def _check_training(holdout: float, learning_rate: float) -> None:
-    if not (hasattr(holdout, "__float__") and 0 < holdout < 1):
+    if not 0 < holdout < 1:
         raise UsageError("--holdout must be a share above 0 and below 1, such as 0.1")
-    if not (hasattr(learning_rate, "__float__") and 0 < learning_rate < math.inf):
+    if not 0 < learning_rate < math.inf:
         raise UsageError("--learning-rate must be a number above 0")

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
+from vecconv.core.column import Column, Rows, concat_columns, nulls, take
+from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 
 Array = NDArray[Any]
 DType = np.dtype[Any]
+
+KEY_NAME, VECTOR_NAME = "id", "embedding"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,17 @@ class Schema:
     column_types: Mapping[str, Any] = field(default_factory=dict)
     """The Arrow types of those columns that have one."""
     metadata: Mapping[str, str] = field(default_factory=dict)
+    late_columns: bool = False
+    """A batch may bring columns that are not listed. They are null in the batches without them."""
+    columns_named: bool = False
+    """The user chose these columns by name."""
+    key_type: DType | None = None
+    """Of integer keys, if the source states one. Every key is then sure to fit it."""
+    fixed_size: bool = False
+    """The source stores the vectors as fixed-size lists."""
+    key_name: str | None = None
+    vector_name: str | None = None
+    """What the source calls the keys and the vectors, if anything."""
 
     @property
     def batch_rows(self) -> int:
@@ -42,34 +57,82 @@ class Batch:
     vectors: Array
     """Two-dimensional, C-contiguous, in native byte order."""
     keys: list[str] | None = None
-    columns: Mapping[str, Sequence[Any] | Array] = field(default_factory=dict)
+    columns: Mapping[str, Column] = field(default_factory=dict)
     """Other columns by name, with an item for each row."""
     scales: Array | None = None
     """One float32 for each row, if the schema is `scaled`."""
     known_finite: bool = False
     """Set by a reader that has already seen every value, to save a second look."""
+    source_rows: Array | None = None
+    """Each row's number in its source, from 0, or -1 for a made-up row. Readers leave it unset."""
 
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def take(self, rows: slice | list[int]) -> "Batch":
-        def pick(items: Any) -> Any:
-            if isinstance(rows, slice) or isinstance(items, np.ndarray):
-                return items[rows]
-            return [items[row] for row in rows]
-
+    def take(self, rows: Rows) -> "Batch":
+        index: Any = rows
         return replace(
             self,
-            vectors=self.vectors[rows],
-            keys=None if self.keys is None else pick(self.keys),
-            scales=None if self.scales is None else self.scales[rows],
-            columns={name: pick(column) for name, column in self.columns.items()},
+            vectors=self.vectors[index],
+            keys=None if self.keys is None else cast(list[str], take(self.keys, rows)),
+            columns={name: take(column, rows) for name, column in self.columns.items()},
+            scales=None if self.scales is None else self.scales[index],
+            source_rows=None if self.source_rows is None else self.source_rows[index],
         )
 
+    def filter(self, kept: Array) -> "Batch":
+        return self if kept.all() else self.take(np.flatnonzero(kept))
 
-def in_batches(schema: Schema, vectors: Any, keys: Sequence[str] | None = None) -> Iterator[Batch]:
-    """Cut anything that slices like a 2-D array into batches."""
+    @staticmethod
+    def concat(batches: Sequence["Batch"]) -> "Batch":
+        """One batch of all their rows. There must be at least one."""
+
+        def joined(arrays: list[Any]) -> Array | None:
+            return None if any(array is None for array in arrays) else np.concatenate(arrays)
+
+        keys = [key for batch in batches for key in batch.keys or ()]
+        return Batch(
+            np.concatenate([batch.vectors for batch in batches]),
+            None if batches[0].keys is None else keys,
+            concat_columns((len(batch), batch.columns) for batch in batches),
+            joined([batch.scales for batch in batches]),
+            all(batch.known_finite for batch in batches),
+            joined([batch.source_rows for batch in batches]),
+        )
+
+    def with_columns_of(self, schema: Schema) -> "Batch":
+        """The batch with nulls for each of the schema's columns that it lacks."""
+        listed = {
+            name: self.columns[name]
+            if name in self.columns
+            else nulls(len(self), schema.column_types.get(name))
+            for name in schema.columns
+        }
+        return replace(self, columns={**listed, **self.columns} if schema.late_columns else listed)
+
+    def source_row(self, index: int) -> int:
+        return int(index if self.source_rows is None else self.source_rows[index])
+
+    def place(self, index: int) -> str:
+        """A row as a message names it: by its number in the source, from 1, and its key."""
+        row = self.source_row(index)
+        key = [] if self.keys is None else [f"key {show(self.keys[index])}"]
+        return ", ".join([f"row {row + 1}"] * (row >= 0) + key)
+
+
+def in_batches(
+    schema: Schema,
+    vectors: Any,
+    keys: Sequence[str] | None = None,
+    columns: Mapping[str, Column] | None = None,
+) -> Iterator[Batch]:
+    """Batches cut from anything that slices like a 2-D array."""
     for start in range(0, len(vectors), schema.batch_rows):
         rows = slice(start, start + schema.batch_rows)
         block = np.require(vectors[rows], schema.dtype, ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
-        yield Batch(block, None if keys is None else list(keys[rows]))
+        yield Batch(
+            block,
+            None if keys is None else list(keys[rows]),
+            {name: column[rows] for name, column in (columns or {}).items()},
+            source_rows=np.arange(start, start + len(block)),
+        )

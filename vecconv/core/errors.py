@@ -42,6 +42,13 @@ def show(text: str | bytes, longest: int = 40) -> str:
     return repr(text[:longest]) + ("..." if len(text) > longest else "")
 
 
+def listed(names: Iterable[str], most: int = 10) -> str:
+    """Names from a file for a message."""
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return (", ".join(show(name, 100) for name in names[:most]) or "none") + more
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 

@@ -1,16 +1,17 @@
 """What a format declares and does. The pipeline acts on these facts, never on a format's name."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import VECTOR_NAME, Batch, Schema
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 
 
@@ -21,32 +22,6 @@ class Fit(IntEnum):
     POSSIBLE = 1
     LIKELY = 2
     CERTAIN = 3
-
-
-Access = Literal["mmap", "chunked", "seek"]
-
-
-@dataclass(frozen=True)
-class View:
-    """A table left in its file. It must outlive the source: see `Source.map` and `detached`."""
-
-    vectors: Any
-    """A read-only array, or a lazy one."""
-    keys: Sequence[str] | None = None
-    find: Callable[[str], int | None] | None = None
-    """The first row of a key, where the file has an index."""
-    scales: Array | None = None
-
-
-@dataclass(frozen=True)
-class Reading:
-    schema: Schema
-    batches: Iterable[Batch]
-    """Lazy: nothing but headers is read until this is iterated."""
-    estimated_rows: int | None = None
-    """From the file's size and its first rows, where the count is not certain."""
-    view: Callable[[Access], View] | None = None
-    """Random access for `vecconv.open`. Called only if the source has a `path`."""
 
 
 @dataclass(frozen=True)
@@ -82,12 +57,22 @@ class Format:
     max_dim: int = MAX_DIM
     holds_nonfinite: bool = True
     holds_columns: bool = False
+    columns_on_request: bool = False
+    """If set, it holds only the columns that `--keep` names."""
+    columns_in_key_file: bool = False
+    """If set, they stand beside the keys there, by TABs and under a header."""
+    needs_column_types: bool = False
+    """If set, every column that `write` gets is an Arrow array of its type in the schema."""
+    takes_late_columns: bool = False
+    """If not set, the schema that `write` gets lists every column."""
     holds_metadata: bool = False
     holds_scales: bool = False
     appendable: bool = False
     """Reading and writing again loses nothing, so `--append` can go by way of a copy."""
     options: frozenset[str] = frozenset()
     """The per-format options that it understands."""
+    vector_name: str = VECTOR_NAME
+    """What it calls the vectors by default, if `vector_name` is among its options."""
     reads_folders: bool = False
     """If set, it is offered folders (see `Source.folder`) instead of files."""
     reads_by_seeking: bool = False
@@ -112,6 +97,10 @@ class Format:
     def advice(self, filename: str) -> str | None:
         """A remark for the summary, when a file's name alone chose this format."""
         return None
+
+    def stored_cell(self, value: Any) -> Any:
+        """What `--verify` compares, as JSON, for a column's value: as written and as read back."""
+        return value
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         """Judge by `source.peek` and `source.size`. Any bytes may come; raise nothing."""

@@ -5,7 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from vecconv.core.errors import VecconvWarning
+from vecconv.core.errors import VecconvError, VecconvWarning
 
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -20,6 +20,9 @@ class Notes:
     def about(self, name: str) -> "Notes":
         """Notes on another file of the same job."""
         return Notes(name, self.said, quiet=self._quiet)
+
+    def error(self, problem: str, place: str | None = None) -> VecconvError:
+        return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
 
     def warn(self, message: str) -> None:
         self.repeat(f"{self.name}: {message}")

@@ -2,18 +2,19 @@
 
 import codecs
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self, TypeVar
 
 from vecconv.core.errors import UsageError, suggest
 from vecconv.core.limits import MAX_THREADS
+from vecconv.core.location import PathOrUrl
+from vecconv.core.option_types import as_declared
 
-Location = str | os.PathLike[str]
-Inputs = Location | Sequence[Location]
+PathsOrUrls = PathOrUrl | Sequence[PathOrUrl]
 """A file, a folder, a glob or a URL, or several of them."""
-Names = str | Sequence[str]
+Names = str | Iterable[str]
 T = TypeVar("T")
 
 
@@ -25,9 +26,9 @@ def option(
     metavar: str | None = None,
     choices: tuple[str, ...] = (),
     lowest: int | None = None,
-    per_format: bool = False,
+    per_format: bool | str = False,
 ) -> T:
-    """Declare an option. One that is `per_format` is refused by formats that do not list it."""
+    """An option. If `per_format`, only a format that lists it, or the option named, takes it."""
     facts = {"help": help, "flag": flag, "metavar": metavar, "choices": choices, "lowest": lowest}
     return field(default=default, metadata={**facts, "per_format": per_format})
 
@@ -39,13 +40,15 @@ class Options:
     def __post_init__(self) -> None:
         for spec in fields(self):
             value, facts = getattr(self, spec.name), spec.metadata
-            if value is None:
+            if value is spec.default:
                 continue
-            if facts["choices"] and value not in facts["choices"]:
+            if facts["choices"] and not (isinstance(value, str) and value in facts["choices"]):
                 hint = suggest(str(value), facts["choices"])
                 raise UsageError(f"{self.flag(spec.name)} cannot be {value!r}; {hint}")
-            lowest = facts["lowest"]
-            if lowest is not None and not (hasattr(value, "__index__") and value >= lowest):
+            label = self.flag(spec.name).partition("/")[0]
+            label += f" ({spec.name})" * bool(facts["flag"])
+            object.__setattr__(self, spec.name, value := as_declared(label, value, spec.type))
+            if (lowest := facts["lowest"]) is not None and value is not None and value < lowest:
                 raise UsageError(f"{self.flag(spec.name)} must be a whole number from {lowest} up")
 
     @classmethod
@@ -60,8 +63,12 @@ class Options:
 
     def refuse_unused(self, format_name: str, understood: frozenset[str]) -> None:
         for spec in fields(self) if self.refuses_unused else ():
-            given = getattr(self, spec.name) != spec.default
-            if given and spec.metadata["per_format"] and spec.name not in understood:
+            if (
+                not (needs := spec.metadata["per_format"])
+                or getattr(self, spec.name) == spec.default
+            ):
+                continue
+            if (spec.name if needs is True else needs) not in understood:
                 raise UsageError(f"{self.flag(spec.name)} does not apply to {format_name}")
 
 
@@ -90,7 +97,7 @@ class ReadOptions(Options):
         None, "Of the columns beside key and vector, carry only these.", metavar="A,B"
     )
     member: str | None = option(None, "Which file of a zip to read.", metavar="NAME")
-    keys_file: Location | None = option(
+    keys_file: PathOrUrl | None = option(
         None, "Keys for a keyless input: a line each, vocab.json or tokenizer.json.", metavar="FILE"
     )
     ignore_count: bool = option(False, "Accept fewer rows than the header promises.")
@@ -112,6 +119,10 @@ class ReadOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not isinstance(self.keep, str | None):
+            object.__setattr__(self, "keep", names := list(self.keep))
+            if not all(isinstance(name, str) for name in names):
+                raise UsageError("keep takes the names of columns, as text")
         try:
             "a".encode(self.encoding, "replace")
             with suppress(UnicodeDecodeError):
@@ -168,7 +179,7 @@ class WriteOptions(Options):
         "What to do with a key that the output cannot hold.",
         choices=("error", "replace", "skip"),
     )
-    keys_out: Location | None = option(
+    keys_out: PathOrUrl | None = option(
         None, "Where a keyless output's keys go (default: OUT.keys.txt).", metavar="FILE"
     )
     drop_keys: bool = option(False, "Write no key file beside a keyless output.")
@@ -183,6 +194,12 @@ class WriteOptions(Options):
     )
     spreadsheet_safe: bool = option(
         False, "In CSV, guard text that a spreadsheet would run as a formula.", per_format=True
+    )
+    keep_names: bool = option(
+        False, "Call the keys and the vectors what the source does.", per_format="vector_name"
+    )
+    fixed_size: bool = option(
+        False, "In Parquet, store the vectors as fixed-size lists.", per_format=True
     )
 
     def __post_init__(self) -> None:

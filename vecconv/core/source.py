@@ -17,7 +17,7 @@ from vecconv.core.folder import Folder
 from vecconv.core.notes import Notes
 
 Allocator = Callable[[tuple[int, int], DType], Array]
-_GLANCE_ROWS = 32
+_PREVIEW_ROWS = 32
 
 
 class Source:
@@ -48,10 +48,14 @@ class Source:
         """Memory for the next batch. Asked in row order, `load` hands out its final matrix."""
         self.format_was_named = False
         """The user chose the reader, which settles what the content leaves in doubt."""
-        self.glance = False
+        self.preview = False
         """Only the first rows are wanted, and each byte costs: read in small pieces."""
-        self.skipped: list[int] | None = None
-        """If a key file must stay in step: for each row skipped, the number of good rows before."""
+        self.wants_columns = True
+        """If not set when the first batch is asked for, batches may lack the schema's columns."""
+        self.written_as: Schema | None = None
+        """Set by `--verify`, for a file that does not state the names or types of its columns."""
+        self.skipped: list[int] = []
+        """For each row skipped, the number of good rows before. Add to it ahead of those after."""
         self.position = 0
         """How far reading has come."""
         self.progress: float | None = None
@@ -64,6 +68,15 @@ class Source:
     @property
     def name(self) -> str:
         return self.notes.name
+
+    @property
+    def glance(self) -> bool:
+        """The released name of `preview`."""
+        return self.preview
+
+    @glance.setter
+    def glance(self, value: bool) -> None:
+        self.preview = value
 
     @property
     def stored(self) -> "Source":
@@ -80,10 +93,10 @@ class Source:
 
     def batch_rows(self, schema: Schema) -> int:
         """How many rows to read at a time."""
-        return min(schema.batch_rows, _GLANCE_ROWS) if self.glance else schema.batch_rows
+        return min(schema.batch_rows, _PREVIEW_ROWS) if self.preview else schema.batch_rows
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
-        return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
+        return self.notes.error(problem, place)
 
     def peek(self, count: int) -> bytes:
         """The first `count` bytes, or all if there are fewer. For a stream, ask before `open`."""
@@ -135,6 +148,7 @@ class Source:
         """A source for other bytes that come out of this one."""
         source = Source(stream, self.notes, filename=filename, size=size)
         source._stored, source.format_was_named = self.stored, self.format_was_named
+        source.written_as = self.written_as
         return source
 
     def _read_some(self, offset: int, buffer: memoryview) -> int:

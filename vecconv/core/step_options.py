@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from vecconv.core.errors import UsageError
-from vecconv.core.options import Location, Options, option
+from vecconv.core.location import PathOrUrl
+from vecconv.core.options import Options, option
 
 MAX_DECIMALS = 12
 """Up to here, a float32 times the power of ten is exact in float64, so it is rounded only once."""
@@ -17,7 +18,7 @@ class StepOptions(Options):
     duplicates: str = option(
         "keep", "For a key that repeats.", choices=("keep", "first", "last", "error")
     )
-    select: Location | Iterable[str] | None = option(
+    select: PathOrUrl | Iterable[str] | None = option(
         None, "Give exactly these keys, in this order: a line each.", metavar="FILE"
     )
     fallback: str | None = option(
@@ -28,9 +29,9 @@ class StepOptions(Options):
         "For a selected key that is absent.",
         choices=("error", "skip", "zero", "mean", "random"),
     )
-    seed: int = option(0, "Seed for --missing random.", metavar="N", lowest=0)
-    missing_out: Location | None = option(None, "List the absent keys here.", metavar="FILE")
-    map: Location | None = option(
+    seed: int | None = option(0, "Seed for --missing random.", metavar="N", lowest=0)
+    missing_out: PathOrUrl | None = option(None, "List the absent keys here.", metavar="FILE")
+    map: PathOrUrl | None = option(
         None, "Take each row to another space, by a map from 'vecconv fit'.", metavar="FILE"
     )
     dim: int | None = option(None, "Keep the first N values of each row.", metavar="N", lowest=1)
@@ -46,8 +47,6 @@ class StepOptions(Options):
             raise UsageError("--seed applies to --missing random, which is not given")
         if self.decimals is not None and self.decimals > MAX_DECIMALS:
             raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
-        if not isinstance(self.map, str | os.PathLike | None):
-            raise UsageError("map takes the file that fit wrote")
         if self.select is not None and self.select_file is None:
             keys = _in_order(self.select)
             if not all(isinstance(key, str) for key in keys):
@@ -56,7 +55,7 @@ class StepOptions(Options):
             object.__setattr__(self, "select", keys)
 
     @property
-    def select_file(self) -> Location | None:
+    def select_file(self) -> PathOrUrl | None:
         return self.select if isinstance(self.select, str | os.PathLike) else None
 
     @property
@@ -75,7 +74,7 @@ def _in_order(keys: Any) -> tuple[Any, ...]:
         ):
             raise UsageError("select takes a dict only of key to row, from 0 and without gaps")
         return tuple(sorted(keys, key=keys.__getitem__))
-    return tuple(keys) if isinstance(keys, Iterable) else (keys,)
+    return tuple(keys)
 
 
 NO_STEPS = StepOptions()

@@ -9,9 +9,10 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError, show
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import header_line
 from vecconv.formats.support.scanning import BadRow, Scan, Scanner, Step, check_dim, estimate_rows

@@ -9,8 +9,9 @@ from numpy.lib import format as numpy_format
 
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.errors import show
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.batches import dense_reading, write_rows
 from vecconv.formats.support.dense.layout import Dense, little_endian

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.support.label_files import label_of
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.text.format import Matrix, TabText
 from vecconv.formats.text.layout import Told, infer_layout
@@ -29,6 +32,11 @@ class Projector(Format):
     )
     dtypes = TEXT_DTYPES
     holds_nonfinite = False
+    holds_columns = True
+    columns_in_key_file = True
+
+    def stored_cell(self, value: Any) -> Any:
+        return label_of(value)
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         text, whole = sample_text(source, options)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import VECTOR_NAME, Batch, Schema
 from vecconv.core.errors import UsageError, VecconvError, show
-from vecconv.core.format import Access, Fit, Format, Reading, Sink, View
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
-from vecconv.formats.support.choosing import VECTOR_NAME
 from vecconv.formats.support.dense.batches import (
     dense_reading,
     promised_schema,
@@ -89,7 +89,7 @@ class Safetensors(Format):
             for key, value in header.metadata.items()
             if not key.startswith(_SCALES_OF) and not (key == "format" and value in _FRAMEWORKS)
         }
-        return replace(reading, schema=replace(reading.schema, metadata=metadata))
+        return reading.with_batches(reading.batches, metadata=metadata, vector_name=name)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True

@@ -23,7 +23,10 @@ def requested_dtype(request: Any) -> DType | None:
     """The `dtype` option: a name, or anything that NumPy takes for a type."""
     if request is None:
         return None
-    name = request if isinstance(request, str) else np.dtype(request).name
+    try:
+        name = request if isinstance(request, str) else np.dtype(request).name
+    except (TypeError, ValueError):
+        name = repr(request)
     if name not in (choices := (*FLOATS, "int8")):
         raise UsageError(f"--dtype cannot be {name!r}; {suggest(name, choices)}")
     return dtype_named(name)
@@ -64,7 +67,7 @@ def best_of(names: Sequence[str], source: DType) -> DType:
 
 
 def cast(block: Array, dtype: DType) -> Array:
-    """Round to the nearest value of `dtype`, once. See `misfits` for what did not fit."""
+    """Round to the nearest value of `dtype`, once. `mismatches` shows what it cannot hold."""
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
         if dtype.name == "bfloat16" and not holds_exactly(np.dtype(np.float32), block.dtype):
             block = _to_odd_float32(block.astype(np.float64, copy=False))
@@ -96,7 +99,7 @@ def to_decimals(block: Array, decimals: int) -> Array:
     return rounded
 
 
-def misfits(before: Array, after: Array) -> Array:
+def mismatches(before: Array, after: Array) -> Array:
     """Where a cast overflowed, or changed a value on its way to an integer type."""
     if is_float(after.dtype):
         return np.asarray(np.isfinite(before) & ~np.isfinite(after))

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -13,11 +14,6 @@ from vecconv.numeric.dtypes import is_float
 _KEYS_KEPT_BYTES = 4 << 20  # the first keys are kept, so that a repeat among them can be named
 
 
-def name_row(batch: Batch, index: int, rows_before: int) -> str:
-    key = "" if batch.keys is None else f", key {show(batch.keys[index])}"
-    return f"row {rows_before + index + 1}{key}"
-
-
 def nonfinite_rows(batch: Batch) -> Array:
     if batch.known_finite or not is_float(batch.vectors.dtype):
         return np.empty(0, np.intp)
@@ -26,32 +22,25 @@ def nonfinite_rows(batch: Batch) -> Array:
     return np.empty(0, np.intp) if finite.all() else np.flatnonzero(~finite.all(axis=1))
 
 
-def checked(batches: Iterable[Batch], notes: Notes, *, keys: bool = True) -> Iterator[Batch]:
-    """Pass batches on, and at their end warn of whatever was odd about them."""
-    batches = watch_values(filter(len, batches), notes)
-    yield from watch_duplicates(batches, notes) if keys else batches
-    notes.flush()
-
-
 def watch_values(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-    rows = 0
     for batch in batches:
         if len(odd := nonfinite_rows(batch)):
-            notes.tally("rows with NaN or infinity", name_row(batch, odd[0], rows), len(odd))
-        rows += len(batch)
+            notes.tally("rows with NaN or infinity", batch.place(odd[0]), len(odd))
         yield batch if len(odd) or batch.known_finite else replace(batch, known_finite=True)
 
 
 def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch, None, int]:
     """Returns their count. Keeps a 64-bit hash of each key, twice while they are sorted."""
     hashes: list[Array] = []
+    source_rows: list[range | Array] = []
     first_keys: list[str] = []
     room = _KEYS_KEPT_BYTES
     for batch in batches:
-        if batch.keys is not None:
+        if batch.keys:
             # Python hashes a string's stored bytes, which are the same for "bk" and "止".
             lengths = np.fromiter(map(len, batch.keys), np.int64, len(batch))
             hashes.append(np.fromiter(map(hash, batch.keys), np.int64, len(batch)) ^ lengths)
+            source_rows.append(_compact(batch, source_rows[-1][-1] + 1 if source_rows else 0))
             if room > 0:
                 first_keys += batch.keys
                 room -= sum(map(len, batch.keys)) + 60 * len(batch)
@@ -60,11 +49,20 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch,
     if repeats:
         first, second = _first_two_rows(hashes, example)
         key = f": {show(first_keys[first])}" if first < len(first_keys) else ""
+        rows = (next(islice(chain(*source_rows), at, None)) + 1 for at in (first, second))
         notes.warn(
-            f"duplicate keys: {repeats:,} (as in rows {first + 1} and {second + 1}{key}); "
+            f"duplicate keys: {repeats:,} (as in rows {' and '.join(map(str, rows))}{key}); "
             "all rows are kept, and look-up gives the first"
         )
     return repeats
+
+
+def _compact(batch: Batch, following: int) -> range | Array:
+    """The rows' numbers in the source, which mostly take no memory."""
+    rows = batch.source_rows
+    if rows is None:
+        return range(following, following + len(batch))
+    return range(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
 def _count_repeats(hashes: list[Array]) -> tuple[int, int]:

@@ -19,17 +19,17 @@ class MatrixBuilder:
         self._slabs = [np.empty((expected_rows, self._dim), self._dtype)]
         self._filled = 0  # rows of the last slab
         self._first = self._slabs[0]
-        self._lent = 0
-        self._lending = True
+        self._allocated = 0
+        self._in_place = True
 
-    def lend(self, shape: tuple[int, int], dtype: DType) -> Array:
+    def allocate(self, shape: tuple[int, int], dtype: DType) -> Array:
         """The next rows of the matrix itself, for a reader to fill; `add` then copies nothing."""
-        end = self._lent + shape[0]
+        end = self._allocated + shape[0]
         if end > len(self._first) or (shape[1], dtype) != (self._dim, self._dtype):
-            self._lending = False
-        if not self._lending:
+            self._in_place = False
+        if not self._in_place:
             return np.empty(shape, dtype)
-        block, self._lent = self._first[self._lent : end], end
+        block, self._allocated = self._first[self._allocated : end], end
         return block
 
     def add(self, block: Array) -> None:
@@ -37,8 +37,8 @@ class MatrixBuilder:
         if len(place) == len(block) and place.ctypes.data == block.ctypes.data:
             self._filled += len(block)
             return
-        # Rows were dropped on the way, so what is lent from now on would leave gaps.
-        self._lending = False
+        # Rows were dropped on the way, so what is allocated from now on would leave gaps.
+        self._in_place = False
         place[:] = block[: len(place)]
         self._filled += len(place)
         if rest := len(block) - len(place):

@@ -1,58 +1,90 @@
 """From a location, through its wrappers, to the reader that fits it."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
+import numpy as np
+
 from vecconv.core.batch import Batch
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
-from vecconv.core.format import Format, Reading
-from vecconv.core.notes import Notes
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
+from vecconv.reading.inputs import Inputs
 from vecconv.streams.compression import decompressed, is_zip, zip_member
-from vecconv.streams.inputs import input_name, open_source, seekable
+from vecconv.streams.inputs import open_source, seekable
 
 
 @contextmanager
-def open_reading(
-    location: Location,
-    format_name: str | None,
-    options: ReadOptions,
-    notes: Notes | None,
-    filename: str | None = None,
-) -> Iterator[tuple[Format, Source, Reading]]:
-    """One file's rows, just as its format gives them. `filename` stands in for a temporary one."""
-    if format_name:
-        format_named(format_name)  # a misspelt name is refused before a pipe is touched
-    name = input_name(location)
+def open_file(inputs: Inputs, context: Context) -> Iterator[tuple[Source, Reading]]:
+    """The rows of the one file in `inputs`, as its format gives them, and numbered."""
+    if inputs.format_name:
+        format_named(inputs.format_name)  # a misspelt name is refused before a pipe is touched
+    with (
+        open_source(inputs.files[0].location, context.notes) as source,
+        read_source(source, inputs.format_name, inputs.options, context) as opened,
+    ):
+        yield opened
+
+
+@contextmanager
+def read_source(
+    source: Source, format_name: str | None, options: ReadOptions, context: Context
+) -> Iterator[tuple[Source, Reading]]:
+    """The bytes that the reader was given, which may be unpacked or copied, and its rows."""
     with ExitStack() as stack:
-        notes = notes.about(name) if notes else Notes(name)
-        source = stack.enter_context(open_source(location, notes))
-        source.filename = filename or source.filename
         if is_zip(source) and (options.member or not is_known_container(source, options)):
             archive = stack.enter_context(seekable(source))
             source = stack.enter_context(zip_member(archive, options.member))
             source = stack.enter_context(decompressed(source))
         elif options.member and options.refuses_unused:
-            raise UsageError(f"{name} is not a zip, so --member does not apply")
+            raise UsageError(f"{source.name} is not a zip, so --member does not apply")
         format = choose_reader(source, options, format_name)
         options.refuse_unused(format.name, format.options)
         if format.reads_by_seeking:
             source = stack.enter_context(seekable(source))
         reading = format.read(source, options)
+        stored = source.stored
+        origin = Origin(
+            source.notes, format, reading.schema, None if stored.folder else stored.size
+        )
+        origin.is_unpacked = source is not stored
+        origin.is_preview = context.preview and stored.url is not None
+        reading = replace(reading, origin=origin)
         # Closed first: workers must have stopped before their file is closed.
-        batches = stack.enter_context(closing(_to_the_end(reading.batches, source, options)))
-        yield format, source, replace(reading, batches=batches)
+        batches = stack.enter_context(closing(_batches(reading, source, options, context)))
+        yield source, reading.with_batches(_numbered(reading.with_batches(batches), source))
 
 
-def _to_the_end(
-    batches: Iterable[Batch], source: Source, options: ReadOptions
+def _batches(
+    reading: Reading, source: Source, options: ReadOptions, context: Context
 ) -> Generator[Batch, None, None]:
-    yield from batches
+    source.allocate, source.wants_columns = context.allocate, context.wants_columns
+    source.preview = reading.origin.is_preview
+    yield from reading.batches
     # Compression checks its data only once its end has been asked for.
     if source.size is None and source is not source.stored and options.limit is None:
         while source.read(source.position, 1 << 16):
             pass
+
+
+def _numbered(reading: Reading, source: Source) -> Iterator[Batch]:
+    """The batches with their rows' numbers in the file, where skipped rows count too."""
+    good, origin = 0, reading.origin
+    for batch in filter(len, reading.batches):
+        rows, skipped = np.arange(good, good + len(batch)), source.skipped
+        good += len(batch)
+        before = np.searchsorted(skipped, rows, "right") if skipped else np.zeros(1, int)
+        rows += origin.skipped_rows + before
+        origin.skipped_rows += int(before[-1])
+        del skipped[: before[-1]]
+        origin.bytes_done, origin.unpacked_bytes_done = source.bytes_done, source.position
+        columns = batch.columns
+        if not source.wants_columns:
+            columns = {n: c for n, c in columns.items() if n not in reading.schema.columns}
+        yield replace(batch, columns=columns, source_rows=rows)
+    origin.skipped_rows += len(source.skipped)

@@ -1,111 +1,115 @@
 """Keys that live beside a keyless file."""
 
-import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
+from itertools import chain, islice
+from typing import cast
 
 from vecconv.core.batch import Batch
-from vecconv.core.errors import UsageError, VecconvError, counted, os_errors
-from vecconv.core.format import KeyRule, Reading
-from vecconv.core.options import Location, ReadOptions
+from vecconv.core.column import take
+from vecconv.core.context import Context
+from vecconv.core.errors import UsageError, VecconvError, counted
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.support.label_files import label_names, split_labels
 from vecconv.formats.support.vocabulary import read_keys
-from vecconv.streams.inputs import input_name, open_source
-from vecconv.streams.locations import is_url, shown, with_ending
-from vecconv.streams.outputs import Output
-from vecconv.streams.pairs import is_torn, marker_path
-from vecconv.streams.storage import exists
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.limit import limited
+from vecconv.streams.inputs import open_source
+from vecconv.streams.pairs import is_torn, marker_of
+from vecconv.streams.storage import exists, names_for
 
 KEY_FILE_ENDING = ".keys.txt"
-ONE_KEY_A_LINE = KeyRule(re.compile(r"[\r\n]"), "a line break")
 
 
 def key_files_beside(location: Location) -> list[Location]:
-    """Where a file's keys are looked for. For a link, beside the file itself comes first."""
-    if is_url(location):
-        return [with_ending(location, KEY_FILE_ENDING)]
-    path = os.path.expanduser(location)
-    names = [os.path.realpath(path), path] if os.path.islink(path) else [path]
-    return [Path(name + KEY_FILE_ENDING) for name in names]
+    """Where a file's keys are looked for, in order."""
+    return [name.with_ending(KEY_FILE_ENDING) for name in names_for(location)]
 
 
-def find_key_file(source: Source, options: ReadOptions) -> Location | None:
-    """The key file of a keyless source: the one named, or else the one beside it."""
-    path = source.stored.path or source.stored.url
-    if path is not None and is_torn(path):
+def find_key_file(inputs: Inputs, source: Source, reading: Reading) -> Location | None:
+    """The key file of one file: the one named, or else the one beside it."""
+    location = inputs.files[0].location
+    if reading.schema.has_keys or not (source.stored.path or source.stored.url):
+        return inputs.keys_file
+    if is_torn(location):
         raise source.error(
             "a write was interrupted between this file and its key file, so they may not belong "
-            f"together; write them again, or delete {shown(marker_path(path))} to read them "
+            f"together; write them again, or delete {marker_of(location).name} to read them "
             "as they are"
         )
-    if options.keys_file is not None or path is None:
-        return options.keys_file
-    return next(filter(exists, key_files_beside(path)), None)
+    return inputs.keys_file or next(filter(exists, key_files_beside(location)), None)
 
 
-def with_key_file(reading: Reading, source: Source, options: ReadOptions) -> Reading:
-    if reading.schema.has_keys:
-        if options.keys_file is not None and options.refuses_unused:
-            raise UsageError(f"{source.name} has keys of its own; --keys-file is for keyless files")
+def with_key_file(
+    reading: Reading, location: Location | None, options: ReadOptions, context: Context
+) -> Reading:
+    """The rows up to the limit, with the keys of `location` if they have none."""
+    reading, format = limited(reading, options.limit), reading.origin.format
+    if location is not None and reading.schema.has_keys and options.refuses_unused:
+        raise UsageError(f"{reading.name} has keys of its own; --keys-file is for keyless files")
+    if location is None or reading.schema.has_keys:
         return reading
-    location = find_key_file(source, options)
-    if location is None:
-        return reading
-    batches = _keyed(reading.batches, location, source, options)
-    return replace(reading, schema=replace(reading.schema, has_keys=True), batches=batches)
+    lines: Iterator[str] = context.enter(closing(_lines(location, options, reading.notes)))
+    names: list[str] = []
+    if format is not None and format.columns_in_key_file:
+        first = list(islice(lines, 1))
+        if not (
+            names := label_names(first[0], reading.notes.about(location.name)) if first else []
+        ):
+            lines = chain(first, lines)
+    keyed = reading.with_batches(_keyed(reading, lines, location, options.limit), has_keys=True)
+    if not names:
+        return keyed
+    labelled = (
+        split_labels(batch, names, reading.notes.about(location.name)) for batch in keyed.batches
+    )
+    return keyed.with_batches(labelled, columns=tuple(names[1:]), key_name=names[0])
+
+
+def all_keys(location: Location, rows: int, options: ReadOptions, notes: Notes) -> list[str]:
+    keys = list(_lines(location, options, notes))
+    while len(keys) > rows and not keys[-1]:
+        keys.pop()
+    if len(keys) != rows:
+        raise _count_error(notes, rows, location, len(keys))
+    return keys
+
+
+def _lines(location: Location, options: ReadOptions, notes: Notes) -> Generator[str, None, None]:
+    with open_source(location, notes) as source:
+        yield from read_keys(source, options)
 
 
 def _keyed(
-    batches: Iterable[Batch], location: Location, source: Source, options: ReadOptions
+    reading: Reading, keys: Iterator[str], location: Location, limit: int | None
 ) -> Iterator[Batch]:
-    with open_source(location, source.notes.about(input_name(location))) as key_source:
-        source.skipped = []
-        keys = _less_skipped(read_keys(key_source, options), source.skipped)
-        rows = found = 0
-        for batch in batches:
-            wanted = len(batch) if options.limit is None else min(len(batch), options.limit - rows)
-            taken = list(islice(keys, wanted))
-            rows, found = rows + wanted, found + len(taken)
-            if rows == found:
-                yield replace(batch.take(slice(wanted)), keys=taken)
-            if rows == options.limit:
-                break
+    """A row has the key on the line of its number, so a skipped row's key is passed over."""
+    good = found = 0
+    for batch in reading.batches:
+        good, first, end = good + len(batch), found, batch.source_row(-1) + 1
+        taken = list(islice(keys, end - found))
+        if (found := found + len(taken)) == end:
+            if len(taken) > len(batch) and batch.source_rows is not None:
+                taken = cast(list[str], take(taken, batch.source_rows - first))
+            yield replace(batch, keys=taken)
+        elif good == limit:
+            raise _count_error(reading.notes, end, location, found)
+    if good != limit:
+        rows = good + reading.origin.skipped_rows
+        found += sum(1 for _ in islice(keys, rows - found))
         # Blank lines at the end of the file are no keys.
-        surplus = max((n for n, key in enumerate(keys, 1) if key), default=0)
-        if found < rows or (surplus and rows != options.limit):
-            raise key_count_error(source, rows, key_source, found + surplus)
+        found += max((n for n, key in enumerate(keys, 1) if key), default=0)
+        if found != rows:
+            raise _count_error(reading.notes, rows, location, found)
 
 
-def key_count_error(source: Source, rows: int, key_source: Source, keys: int) -> VecconvError:
-    return source.error(
-        f"has {counted(rows, 'row')}, but {key_source.name} has {counted(keys, 'key')}; "
+def _count_error(notes: Notes, rows: int, location: Location, keys: int) -> VecconvError:
+    return notes.error(
+        f"has {counted(rows, 'row')}, but {location.name} has {counted(keys, 'key')}; "
         "there must be one for each row"
     )
-
-
-def _less_skipped(keys: Iterator[str], skipped: list[int]) -> Iterator[str]:
-    """`skipped` grows as the rows are read, always ahead of the keys."""
-    given = dropped = 0
-    for key in keys:
-        if dropped < len(skipped) and skipped[dropped] == given:
-            dropped += 1
-        else:
-            given += 1
-            yield key
-
-
-def divert_keys(batches: Iterable[Batch], output: Output | None) -> Iterator[Batch]:
-    """Take the keys off the batches, into `output` if there is one."""
-    at_start = True
-    for batch in batches:
-        if output is not None and batch.keys:
-            # Reading drops one BOM, which must not be the key's own.
-            guard = "\ufeff" if at_start and batch.keys[0].startswith("\ufeff") else ""
-            with os_errors(output.name, "write"):
-                output.stream.write((guard + "\n".join(batch.keys) + "\n").encode())
-                output.stream.flush()
-            at_start = False
-        yield replace(batch, keys=None)

@@ -1,49 +1,44 @@
-"""Parking rows on disk, for what must see the last of them before it passes on the first."""
+"""Rows kept on disk, for what must see the last of them before it passes on the first."""
 
 import pickle
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import IO, Self
+from typing import IO
 
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.context import Context
+from vecconv.core.errors import os_errors
+from vecconv.core.reading import Reading
 
 
 @dataclass(frozen=True)
-class Spool:
+class _Spool:
     schema: Schema
-    _file: IO[bytes]
-    _sizes: list[int]
+    file: IO[bytes]
+    sizes: list[int]
 
     def __iter__(self) -> Iterator[Batch]:
-        self._file.seek(0)
-        for size in self._sizes:
-            # Safe to unpickle: the file has no name, and only `spool` writes it.
-            keys, columns, scales, finite = pickle.load(self._file)
+        self.file.seek(0)
+        for size in self.sizes:
+            # Safe to unpickle: the file has no name, and only `spooled` writes it.
+            batch = pickle.load(self.file)
             vectors = np.empty((size, self.schema.dim), self.schema.dtype)
-            self._file.readinto(vectors.view(np.uint8).data)  # type: ignore[attr-defined]
-            yield Batch(vectors, keys, columns, scales, finite)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
+            self.file.readinto(vectors.view(np.uint8).data)  # type: ignore[attr-defined]
+            yield replace(batch, vectors=vectors)
 
 
-def spool(schema: Schema, batches: Iterable[Batch], folder: Path | None) -> Spool:
-    """`folder` is the output's, which has room for it; the temporary folder may be in memory."""
-    with ExitStack() as stack:
-        file, sizes = stack.enter_context(tempfile.TemporaryFile(dir=folder)), []
-        for batch in batches:
-            others = batch.keys, batch.columns, batch.scales, batch.known_finite
-            pickle.dump(others, file, pickle.HIGHEST_PROTOCOL)
+def spooled(reading: Reading, context: Context) -> Reading:
+    """The same rows, read to their end now. They are counted, and can be gone through again."""
+    sizes = []
+    with os_errors(context.notes.name or reading.name, "write its rows to a temporary file"):
+        file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
+        for batch in reading.batches:
+            pickle.dump(replace(batch, vectors=np.empty(0)), file, pickle.HIGHEST_PROTOCOL)
             file.write(batch.vectors.view(np.uint8).data)
             sizes.append(len(batch))
         file.flush()
-        stack.pop_all()
-    return Spool(replace(schema, rows=sum(sizes), rows_certain=True), file, sizes)
+    batches = _Spool(reading.schema, file, sizes)
+    return reading.with_batches(batches, rows=sum(sizes), rows_certain=True)

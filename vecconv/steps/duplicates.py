@@ -1,66 +1,69 @@
 """Keeping one row of each key, in 16 bytes a key. The rows wait on disk meanwhile."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.errors import VecconvError, counted, os_errors
-from vecconv.core.notes import Notes
+from vecconv.core.context import Context
+from vecconv.core.errors import UsageError, counted
+from vecconv.core.reading import Reading
+from vecconv.core.step import Step
 from vecconv.numeric.repeats import Repeats
-from vecconv.reading.health import name_row
-from vecconv.reading.spool import spool
+from vecconv.reading.spool import spooled
 
 
-@contextmanager
-def without_duplicates(
-    schema: Schema, batches: Iterable[Batch], policy: str, notes: Notes, scratch: Path | None
-) -> Iterator[tuple[Schema, Iterator[Batch]]]:
-    repeats = Repeats()
+@dataclass(frozen=True)
+class Duplicates(Step):
+    policy: str
+    flag = "--duplicates"
+    needs_whole_table = "a key may repeat in another shard"
 
-    def noting_keys() -> Iterator[Batch]:
-        for batch in batches:
-            repeats.add_keys(batch.keys or [])
-            yield batch
+    def check(self, schema: Schema, name: str) -> Schema:
+        return require_keys(schema, name, self.flag)
 
-    with os_errors(notes.name, "park its rows in a temporary file"):
-        parked = spool(schema, noting_keys(), scratch)
-    with parked:
-        rows = parked.schema.rows or 0
-        dropped = np.zeros(rows, bool)
-        first_repeat = rows, rows
+    def apply(self, reading: Reading, context: Context) -> Reading:
+        repeats = Repeats()
+
+        def noting_keys() -> Iterator[Batch]:
+            for batch in reading.batches:
+                repeats.add_keys(batch.keys or [])
+                yield batch
+
+        whole = spooled(reading.with_batches(noting_keys()), context)
+        rows = whole.schema.rows or 0
+        dropped, first_repeat = np.zeros(rows, bool), (rows, rows)
         for earlier, later in repeats.pairs():
-            dropped[earlier if policy == "last" else later] = True
+            dropped[earlier if self.policy == "last" else later] = True
             first_repeat = min(first_repeat, (int(later.min()), int(earlier[later.argmin()])))
-        if policy == "error" and dropped.any():
-            raise _error(parked, *first_repeat, int(dropped.sum()), notes)
-        kept_schema = replace(parked.schema, rows=rows - int(dropped.sum()))
-        yield kept_schema, _kept(parked, dropped, policy, notes)
+        if (count := int(dropped.sum())) and self.policy == "error":
+            repeat, original = (_row_at(whole, row) for row in first_repeat)
+            raise reading.notes.error(
+                f"duplicate of row {original.source_row(0) + 1} ({counted(count, 'duplicate')} in "
+                "all); --duplicates first or last keeps one of each",
+                repeat.place(0),
+            )
+        return whole.with_batches(self._kept(whole, dropped), rows=rows - count)
+
+    def _kept(self, reading: Reading, dropped: Array) -> Iterator[Batch]:
+        for batch in reading.batches:
+            here, dropped = dropped[: len(batch)], dropped[len(batch) :]
+            if count := int(here.sum()):
+                what = f"rows dropped, the {self.policy} of each key being kept"
+                reading.notes.tally(what, batch.place(int(here.argmax())), count)
+            yield batch.filter(~here)
 
 
-def _kept(batches: Iterable[Batch], dropped: Array, policy: str, notes: Notes) -> Iterator[Batch]:
-    rows = 0
-    for batch in batches:
-        here = dropped[rows : rows + len(batch)]
-        if count := int(here.sum()):
-            what = f"rows dropped, the {policy} of each key being kept"
-            notes.tally(what, name_row(batch, int(here.argmax()), rows), count)
-        yield batch.take(np.flatnonzero(~here).tolist()) if count else batch
-        rows += len(batch)
+def require_keys(schema: Schema, name: str, flag: str) -> Schema:
+    if not schema.has_keys:
+        raise UsageError(f"{name} has no keys, which {flag} needs; see --keys-file")
+    return schema
 
 
-def _error(
-    batches: Iterable[Batch], row: int, earlier: int, count: int, notes: Notes
-) -> VecconvError:
-    rows = 0
-    for batch in batches:
-        if row < rows + len(batch):
+def _row_at(reading: Reading, row: int) -> Batch:
+    for batch in reading.batches:
+        if row < len(batch):
             break
-        rows += len(batch)
-    return VecconvError(
-        f"{notes.name}: {name_row(batch, row - rows, rows)}: duplicate of row {earlier + 1} "
-        f"({counted(count, 'duplicate')} in all); --duplicates first or last keeps one of each"
-    )
+        row -= len(batch)
+    return batch.take([row])

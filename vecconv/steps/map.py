@@ -1,54 +1,68 @@
 """Taking each row to another space."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import UsageError, VecconvError
-from vecconv.core.notes import Notes
-from vecconv.core.step_options import StepOptions
+from vecconv.core.batch import Schema
+from vecconv.core.context import Context
+from vecconv.core.errors import VecconvError
+from vecconv.core.location import Location
+from vecconv.core.reading import Reading
+from vecconv.core.step import Step
 from vecconv.numeric.space_map import SpaceMap
-from vecconv.streams.inputs import input_name, open_source
+from vecconv.streams.inputs import open_source
 
 _BEFORE_MAP = "before_map."
 
 
-def load_map(options: StepOptions, notes: Notes) -> SpaceMap | None:
-    if options.map is None:
-        return None
-    from vecconv.formats.map_file import read_map  # hashlib would slow every start
+@dataclass(frozen=True)
+class Map(Step):
+    location: Location
+    flag = "--map"
 
-    with open_source(options.map, notes.about(input_name(options.map))) as source:
-        return read_map(source)
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Each worker reads the weights for itself, and has another working directory.
+        return Map, (self.location.absolute(),)
 
+    @cached_property
+    def _map(self) -> SpaceMap:
+        from vecconv.formats.map_file import read_map  # hashlib would slow every start
 
-def refuse_other_width(
-    schema: Schema, space_map: SpaceMap, options: StepOptions, notes: Notes
-) -> None:
-    (takes, gives), name = space_map.dims, input_name(options.map or "")
-    if schema.dim != takes:
-        remedy = "fit one with this table's model as SRC"
-        if schema.dim == gives:
-            remedy = "for the other direction, fit one with SRC and DST swapped"
-        raise VecconvError(
-            f"{notes.name}: its rows have {schema.dim} values, but {name} maps {takes} to {gives}; "
-            + remedy
+        with open_source(self.location) as source:
+            return read_map(source)
+
+    def reads(self) -> list[Location]:
+        return [self.location]
+
+    def check_files(self) -> None:
+        _ = self._map
+
+    def check(self, schema: Schema, name: str) -> Schema:
+        takes, gives = self._map.dims
+        if schema.dim != takes:
+            remedy = "fit one with this table's model as SRC"
+            if schema.dim == gives:
+                remedy = "for the other direction, fit one with SRC and DST swapped"
+            raise VecconvError(
+                f"{name}: its rows have {schema.dim} values, but {self.location.name} maps "
+                f"{takes} to {gives}; {remedy}"
+            )
+        return replace(schema, dim=gives)
+
+    def apply(self, reading: Reading, context: Context) -> Reading:
+        # In float64: float32 sums would round differently with the size of a batch and the BLAS.
+        wide, dtype = self._map.astype(np.float64), np.dtype(np.float64)
+        # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
+        metadata = {_BEFORE_MAP + name: value for name, value in reading.schema.metadata.items()}
+        # A batch of narrow rows would grow with the map, so it is cut first.
+        count = replace(reading.schema, dim=wide.widest, dtype=dtype).batch_rows
+        pieces = (
+            batch.take(slice(at, at + count))
+            for batch in reading.batches
+            for at in range(0, len(batch), count)
         )
-    if options.dim is not None and options.dim > gives:
-        raise UsageError(f"--dim {options.dim} is more than the {gives} that {name} gives")
-
-
-def mapped(
-    schema: Schema, batches: Iterable[Batch], space_map: SpaceMap
-) -> tuple[Schema, Iterator[Batch]]:
-    """In float64: float32 sums would round differently with the size of a batch and the BLAS."""
-    wide = space_map.astype(np.float64)
-    # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
-    metadata = {_BEFORE_MAP + name: value for name, value in schema.metadata.items()}
-    schema = replace(schema, dim=wide.dims[1], dtype=np.dtype(np.float64), metadata=metadata)
-    # A batch of narrow rows would grow with the map, so it is cut first.
-    count = replace(schema, dim=wide.widest).batch_rows
-    pieces = (b.take(slice(at, at + count)) for b in batches for at in range(0, len(b), count))
-    return schema, (replace(p, vectors=wide.apply(p.vectors), known_finite=False) for p in pieces)
+        mapped = (replace(p, vectors=wide.apply(p.vectors), known_finite=False) for p in pieces)
+        return reading.with_batches(mapped, dim=wide.dims[1], dtype=dtype, metadata=metadata)

@@ -16,7 +16,7 @@ from vecconv.core.source import Source
 from vecconv.streams.parallel import ordered_map
 
 CHUNK_BYTES = 2 << 20
-_GLANCE_BYTES = 64 << 10
+_PREVIEW_BYTES = 64 << 10
 _HEADROOM = 1 << 17  # before each piece, so that the unfinished row can be put in front of it
 
 Chunk = TypeVar("Chunk")
@@ -48,8 +48,8 @@ class ChunkedParse(Generic[Chunk, Result]):
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
         self._chunk_bytes = max(1, CHUNK_BYTES // max(1, workers // 4))
-        if self.source.glance:
-            self._chunk_bytes = min(self._chunk_bytes, _GLANCE_BYTES)
+        if self.source.preview:
+            self._chunk_bytes = min(self._chunk_bytes, _PREVIEW_BYTES)
         results = ordered_map(self._work, self._pieces(start), workers)
         try:
             for result in results:

@@ -6,16 +6,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, BinaryIO, cast
 
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
-from vecconv.streams.locations import filename_of, is_web, shown
+from vecconv.core.urls import is_web, shown
 from vecconv.streams.remote import TransferError, file_system, remote_errors
 
 _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 
 
 @contextmanager
-def open_download(url: str, notes: Notes) -> Iterator[Source]:
+def open_download(location: Location, notes: Notes) -> Iterator[Source]:
+    url = location.text
     system, path = file_system(url)
     with remote_errors(url, "read"):
         file = system.open(path, "rb", cache_type="none")
@@ -29,7 +31,7 @@ def open_download(url: str, notes: Notes) -> Iterator[Source]:
         source = Source(
             cast(BinaryIO, stream),
             notes,
-            filename=filename_of(url),
+            filename=location.filename,
             size=size if by_ranges else None,
         )
         source.url = url
@@ -52,7 +54,7 @@ def _cut_short(url: str, reached: int, wanted: int) -> TransferError:
 
 
 class _Ranges(io.RawIOBase):
-    """A glance fetches little. The longer reading goes on in order, the more is fetched ahead."""
+    """A preview fetches little. The longer reading goes on in order, the more is fetched ahead."""
 
     def __init__(self, file: Any, url: str, size: int) -> None:
         self._file, self._url, self._size = file, url, size

@@ -14,7 +14,7 @@ def ordered_map(
 ) -> Generator[Result, None, None]:
     """Like `map`. Items start in order, so one may wait for an earlier one."""
     items = iter(items)
-    # The first item goes alone: small files, and a glance at large ones, then need no threads.
+    # The first item goes alone: small files, and a preview of large ones, then need no threads.
     yield from map(work, islice(items, 1))
     if workers == 1:
         yield from map(work, items)

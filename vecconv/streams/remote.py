@@ -8,7 +8,7 @@ from typing import Any
 
 from vecconv.core.errors import VecconvError
 from vecconv.core.extras import import_extra
-from vecconv.streams.locations import is_web, shown, without_secrets
+from vecconv.core.urls import is_web, shown, without_secrets
 
 _SILENCE_SECONDS = 120
 _ABSENT = (401, 403, 404, 410)  # a store that hides its listing answers "forbidden"

@@ -4,16 +4,17 @@ import glob
 import os
 import re
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from vecconv.core.errors import os_errors
-from vecconv.core.options import Location
-from vecconv.streams.locations import inside, is_url, is_web, names_folder
+from vecconv.core.location import Kind, Location
 from vecconv.streams.remote import facts_of, file_system, remote_errors
 
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
+_DESCRIPTORS = {Kind.STDIN: 0, Kind.STDOUT: 1}
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class Status:
 
 def status_of(location: Location) -> Status | None:
     """None if nothing is there."""
-    if is_url(location):
-        if is_web(location) and names_folder(location):
-            return Status(is_folder=True, size=None)
-        facts = facts_of(str(location))
+    if location.kind in _DESCRIPTORS:
+        return Status(is_folder=False, size=None)
+    if location.kind is Kind.WEB and location.names_folder:
+        return Status(is_folder=True, size=None)
+    if location.is_remote:
+        facts = facts_of(location.text)
         return None if facts is None else _remote_status(facts)
     try:
-        found = os.stat(os.path.expanduser(location))
+        found = os.stat(os.path.expanduser(location.text))
     except (OSError, ValueError):
         return None  # opening it will say why
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
@@ -49,37 +52,90 @@ def exists(location: Location) -> bool:
     return status_of(location) is not None
 
 
+def has_marker(location: Location) -> bool:
+    """Whether a file that only vecconv writes is there. It never writes to the web."""
+    return location.kind is not Kind.WEB and exists(location)
+
+
+def is_folder(location: Location) -> bool:
+    if location.kind is Kind.WEB:
+        return location.names_folder
+    status = status_of(location)
+    return status is not None and status.is_folder
+
+
+def is_stream(location: Location) -> bool:
+    """True for stdin, stdout, a pipe or a device: these are read once, or written in place."""
+    if location.kind is not Kind.PATH:
+        return not location.is_remote
+    path = location.path
+    descriptor = os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr"))
+    return descriptor or (os.path.exists(path) and not (path.is_file() or path.is_dir()))
+
+
+def local_file(location: Location) -> Path | None:
+    """The path without links, unless it is remote or a stream."""
+    return None if location.is_remote or is_stream(location) else location.resolved().path
+
+
+def is_same_file(given: Location, output: Location) -> bool:
+    """Whether writing `output` would destroy what is read from `given`."""
+    if given.is_remote or output.is_remote:
+        return given.name == output.name
+    try:
+        read, written = (os.stat(_DESCRIPTORS.get(one.kind, one.path)) for one in (given, output))
+    except (OSError, ValueError):
+        return False
+    return os.path.samestat(read, written) and read.st_size > 0
+
+
+def names_for(location: Location) -> list[Location]:
+    """The names that files beside it may go by. For a link, the file's own comes first."""
+    if location.kind is not Kind.PATH:
+        return [location] if location.is_remote else []
+    own = replace(location, text=str(location.path))
+    return [location.resolved(), own] if os.path.islink(location.path) else [own]
+
+
 def list_folder(folder: Location) -> dict[str, Status]:
     """What is directly in it, by name."""
-    if not is_url(folder):
-        with os_errors(os.fspath(folder), "read"):
-            names = os.listdir(os.path.expanduser(folder))
+    if not folder.is_remote:
+        with os_errors(folder.name, "read"):
+            names = os.listdir(folder.path)
         # A broken link stays in the list, so that it is missed aloud.
-        return {name: status_of(inside(folder, name)) or Status(False, 0) for name in names}
-    system, path = file_system(str(folder))
-    with remote_errors(str(folder), "list"):
+        return {name: status_of(folder.child(name)) or Status(False, 0) for name in names}
+    system, path = file_system(folder.text)
+    with remote_errors(folder.text, "list"):
         entries = system.ls(path, detail=True)
-    found = {}
+    found, is_web = {}, folder.kind is Kind.WEB
     for facts in entries:
         name = facts["name"].rstrip("/")
-        if name != path.rstrip("/") and not (is_web(folder) and re.search("[?#]", name)):
+        if name != path.rstrip("/") and not (is_web and re.search("[?#]", name)):
             name = name.rpartition("/")[2]
-            found[unquote(name) if is_web(folder) else name] = _remote_status(facts)
+            found[unquote(name) if is_web else name] = _remote_status(facts)
     return found
 
 
 def is_pattern(location: Location) -> bool:
-    text = os.fspath(location)
-    wild = re.search(r"[*?\[]", text.partition("?")[0] if is_web(text) else text.split("]:")[-1])
+    text, is_web = location.text, location.kind is Kind.WEB
+    wild = re.search(r"[*?\[]", text.partition("?")[0] if is_web else text.split("]:")[-1])
     # A file may really have such a name, and so may the folder that a pattern is meant for.
-    return wild is not None and (is_web(text) or not exists(location))
+    return wild is not None and (is_web or not exists(location))
 
 
-def matches(pattern: Location) -> dict[str, Status]:
-    if not is_url(pattern):
-        paths = glob.glob(os.path.expanduser(pattern), recursive=True)
-        return {path: status_of(path) or Status(False, 0) for path in paths}
-    url = str(pattern)
+def matches(pattern: Location) -> list[tuple[Location, str, Status]]:
+    """Each match, with its name below the pattern's fixed folders."""
+    expanded = replace(pattern, text=os.path.expanduser(pattern.text))
+    start = re.split(r"[*?\[]", expanded.name)[0].rfind("/") + 1
+    found = ((replace(pattern, text=text), status) for text, status in _matches(expanded).items())
+    return [(match, match.name[start:].rstrip("/"), status) for match, status in found]
+
+
+def _matches(pattern: Location) -> dict[str, Status]:
+    if not pattern.is_remote:
+        paths = glob.glob(pattern.text, recursive=True)
+        return {path: status_of(Location(Kind.PATH, path)) or Status(False, 0) for path in paths}
+    url = pattern.text
     system, path = file_system(url)
     with remote_errors(url, "list"):
         found = system.glob(path, detail=True)
@@ -94,16 +150,16 @@ def matches(pattern: Location) -> dict[str, Status]:
 
 def make_folder(folder: Location) -> None:
     """Remote folders come into being with their first file."""
-    if not is_url(folder):
-        with os_errors(os.fspath(folder), "make the folder"):
-            os.makedirs(os.path.expanduser(folder), exist_ok=True)
+    if not folder.is_remote:
+        with os_errors(folder.name, "make the folder"):
+            os.makedirs(folder.path, exist_ok=True)
 
 
 def remove(location: Location) -> None:
-    if not is_url(location):
-        with os_errors(os.fspath(location), "remove"):
-            os.unlink(os.path.expanduser(location))
+    if not location.is_remote:
+        with os_errors(location.name, "remove"):
+            os.unlink(location.path)
         return
-    system, path = file_system(str(location))
-    with remote_errors(str(location), "remove"):
+    system, path = file_system(location.text)
+    with remote_errors(location.text, "remove"):
         system.rm_file(path)

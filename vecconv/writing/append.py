@@ -3,106 +3,140 @@
 So a kill leaves the old table or the new, and a reader keeps the file that it has mapped.
 """
 
-import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import Batch, DType, Schema
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, os_errors, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.reading.health import watch_duplicates
-from vecconv.reading.open import Input, open_rows
-from vecconv.reading.sidecars import divert_keys
-from vecconv.steps.cast import Caster, unscaled
-from vecconv.steps.duplicates import without_duplicates
-from vecconv.steps.order import Steps
+from vecconv.core.reading import Origin, Reading
+from vecconv.core.step import Step
+from vecconv.reading.alike import Header, as_joint, total, with_joint_columns
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.open import open_inputs
+from vecconv.reading.scales import unscaled
+from vecconv.steps.cast import Caster
+from vecconv.steps.duplicates import Duplicates
+from vecconv.steps.watch import Watch
+from vecconv.writing.column_types import Needs, settled
+from vecconv.writing.keys import without_keys
 from vecconv.writing.target import Target
 
 
-@contextmanager
-def open_store(target: Target, notes: Notes) -> Iterator[Input | None]:
-    """The rows so far, if there are any, with other appenders kept waiting."""
-    from filelock import FileLock
+@dataclass(frozen=True)
+class Append(Step):
+    """The store's rows, untouched, and then the new ones in the store's type."""
 
-    path = Path(os.path.realpath(os.path.expanduser(target.location)))
-    with ExitStack() as stack:
-        with os_errors(target.name, "write"):
-            path.parent.stat()  # the lock would create a misspelt folder
-            stack.enter_context(FileLock(path.with_name(f".{path.name}.lock")))
-        if not path.exists():
-            yield None
-            return
-        yield stack.enter_context(
-            open_rows(target.location, target.format.name, ReadOptions(), notes)
+    target: Target
+    duplicates: str
+    asked_dtype: DType | None
+
+    def apply(self, reading: Reading, context: Context) -> Reading:
+        if self.target.options.drop_keys:
+            reading = without_keys(reading)
+        if self._lock(context):
+            reading = self._after_store(reading, context)
+        if self.duplicates != "keep":
+            step = Duplicates(self.duplicates)
+            step.check(reading.schema, reading.name)
+            reading = step.apply(reading, context)
+        return Watch(values=False).apply(reading, context)
+
+    def _lock(self, context: Context) -> bool:
+        """Whether there is a store yet, once other appenders are kept waiting."""
+        from filelock import FileLock
+
+        path = self.target.location.resolved().path
+        with os_errors(self.target.name, "write"):
+            context.enter(FileLock(path.with_name(f".{path.name}.lock")))
+        return path.exists()
+
+    def _after_store(self, new: Reading, context: Context) -> Reading:
+        target, notes = self.target, context.notes
+        opened = context.enter(Context(Notes(target.name, quiet=True)))
+        store = open_inputs(
+            Inputs.of_file(target.location, target.format.name, ReadOptions()), opened
+        )
+        if opened.notes.said:
+            raise VecconvError(f"{opened.notes.said[0]}; appending would lose that for good")
+        old = store.schema
+        self._refuse_mismatch(old, new.schema)
+        context.rows_before_append = old.rows
+        new = _in_type_of(old, new, notes)
+        if old.column_types:
+            new = settled(new, Needs("Arrow", list(old.column_types), whole_table=True), context)
+        joint = replace(
+            _with_columns_of_both(store, new, notes),
+            rows=total([old.rows, new.schema.rows]),
+            metadata={**old.metadata, **new.schema.metadata},
         )
 
+        def batches() -> Iterator[Batch]:
+            with opened:  # Windows cannot replace a file that is open
+                yield from as_joint(store, joint, context).batches
+            for batch in as_joint(new, joint, context).batches:
+                assert batch.source_rows is not None
+                yield replace(batch, source_rows=batch.source_rows + (old.rows or 0))
 
-def _refuse_misfit(store: Schema, new: Schema, read: ReadOptions, target: Target) -> None:
-    if read.dtype is not None and read.dtype != store.dtype:
-        raise UsageError(f"{target.name} holds {store.dtype}, not --dtype {read.dtype}")
-    cannot = f"{target.name}: cannot append"
-    if new.dim != store.dim:
-        raise VecconvError(f"{cannot} rows of {new.dim} values to rows of {store.dim}")
-    if new.has_keys != store.has_keys:
-        remedy = "--drop-keys" if new.has_keys else "--keys-file"
-        which = "with keys to rows without" if new.has_keys else "without keys to rows with keys"
-        raise VecconvError(f"{cannot} rows {which}; see {remedy}")
-    for name, value in new.metadata.items():
-        if store.metadata.get(name, value) != value and name not in target.options.metadata:
-            raise VecconvError(
-                f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
-                f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
+        return Reading(joint, batches(), origin=Origin(notes, new.origin.format))
+
+    def _refuse_mismatch(self, store: Schema, new: Schema) -> None:
+        target = self.target
+        if self.asked_dtype is not None and self.asked_dtype != store.dtype:
+            raise UsageError(f"{target.name} holds {store.dtype}, not --dtype {self.asked_dtype}")
+        cannot = f"{target.name}: cannot append"
+        if new.dim != store.dim:
+            raise VecconvError(f"{cannot} rows of {new.dim} values to rows of {store.dim}")
+        if new.has_keys != store.has_keys:
+            remedy = "--drop-keys" if new.has_keys else "--keys-file"
+            which = (
+                "with keys to rows without" if new.has_keys else "without keys to rows with keys"
             )
+            raise VecconvError(f"{cannot} rows {which}; see {remedy}")
+        for name, value in new.metadata.items():
+            if store.metadata.get(name, value) != value and name not in target.options.metadata:
+                raise VecconvError(
+                    f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
+                    f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
+                )
 
 
-def appended(
-    store: Input,
-    new: Schema,
-    batches: Iterable[Batch],
-    steps: Steps,
-    target: Target,
-    stack: ExitStack,
-) -> tuple[Schema, Iterator[Batch]]:
-    """The store's rows, untouched, and then the new ones in the store's type."""
-    old, notes, policy = store.schema, steps.notes, steps.options.duplicates
-    if target.options.drop_keys:
-        new, batches = replace(new, has_keys=False), divert_keys(batches, None)
-    _refuse_misfit(old, new, steps.read, target)
-    if policy != "keep" and not old.has_keys:
-        raise UsageError(f"{target.name} has no keys, which --duplicates needs")
-    if old.dtype == np.float64 and new.dtype == np.float32:
+def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
+    headers, quiet = (
+        [Header(r.name, None, r.schema) for r in (store, new)],
+        Notes(notes.name, quiet=True),
+    )
+    joint = with_joint_columns(new.schema, headers, None, quiet)
+    for name, kind in store.schema.column_types.items():
+        if name not in joint.column_types:
+            raise notes.error(
+                f"cannot append rows whose column {show(name)} is {new.schema.column_types[name]} "
+                f"to rows where it is {kind}; leave it out with --keep"
+            )
+    for warning in quiet.said:
+        notes.repeat(warning)
+    names = {"key_name": store.schema.key_name, "vector_name": store.schema.vector_name}
+    return replace(joint, fixed_size=store.schema.fixed_size, **names)  # type: ignore[arg-type]
+
+
+def _in_type_of(store: Schema, new: Reading, notes: Notes) -> Reading:
+    if store.dtype == np.float64 and new.schema.dtype == np.float32:
         notes.warn(
             "it holds float64, but the new values were read as float32; "
             "from text, --dtype float64 keeps every digit"
         )
-    if (new.dtype, new.scaled) != (old.dtype, old.scaled):
-        batches = _as_stored(old, unscaled(new, batches)[1] if new.scaled else batches, notes)
-    schema = replace(
-        new,
-        dtype=old.dtype,
-        scaled=old.scaled,
-        rows=None if new.rows is None or old.rows is None else old.rows + new.rows,
-        integer_keys=old.integer_keys and new.integer_keys,
-        metadata={**old.metadata, **new.metadata},
-    )
-    joined = chain(store.batches, batches)
-    if policy != "keep":
-        return stack.enter_context(
-            without_duplicates(schema, joined, policy, notes, target.scratch)
-        )
-    return schema, watch_duplicates(joined, notes)
+    if (new.schema.dtype, new.schema.scaled) == (store.dtype, store.scaled):
+        return new
 
+    def batches() -> Iterator[Batch]:
+        caster = Caster(store.dtype, notes, scaled=store.scaled)
+        yield from caster.over(unscaled(new).batches)
+        if error := caster.largest_error:
+            narrowed = f"the new values were narrowed (largest error {error:.3g})"
+            notes.warn(f"it holds {store.dtype}, so {narrowed}")
 
-def _as_stored(store: Schema, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-    caster = Caster(store.dtype, notes, scaled=store.scaled)
-    yield from caster.over(batches)
-    if error := caster.largest_error:
-        notes.warn(
-            f"it holds {store.dtype}, so the new values were narrowed (largest error {error:.3g})"
-        )
+    return new.with_batches(batches(), dtype=store.dtype, scaled=store.scaled)

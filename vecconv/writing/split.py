@@ -2,88 +2,57 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 
-from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import UsageError, os_errors
-from vecconv.core.notes import Notes
-from vecconv.core.options import Location
-from vecconv.pipeline.report import Report
+from vecconv.core.batch import Batch
+from vecconv.core.context import Context, StartAgain
+from vecconv.core.location import Location
+from vecconv.core.reading import Reading
+from vecconv.core.report import Report, summed
+from vecconv.core.staged import Staged
 from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.sidecars import KEY_FILE_ENDING
-from vecconv.streams.locations import filename_of, folder_of, inside, shown
 from vecconv.streams.storage import exists, list_folder, make_folder, remove
-from vecconv.writing.conform import fit_contents
+from vecconv.writing.stage import stage
 from vecconv.writing.target import Target
-from vecconv.writing.write import CountWasWrong, Staged, stage_output
 
 
-def check_parts(target: Target, *inputs: Location | None) -> None:
-    for old in _old_parts(target):
-        replace(target, location=old).refuse_to_replace(*inputs)
-        if not target.options.overwrite:
-            raise UsageError(f"{shown(old)} already exists; pass --force to replace the shards")
-
-
-def write_parts(
-    schema: Schema,
-    batches: Iterable[Batch],
-    target: Target,
-    notes: Notes,
-    workers: int,
-    *,
-    trust_count: bool = False,
-) -> Report:
-    # Before the cut, so that row numbers that become keys run on from part to part.
-    schema, batches = fit_contents(schema, batches, target.format, notes)
-    total = schema.rows if schema.rows_certain or trust_count else None
-    cutter = _Cutter(batches, target.options.shard_rows or 1)
-    folder = folder_of(target.location)
+def write_parts(reading: Reading, target: Target, context: Context) -> Report:
+    total, notes, folder = reading.schema.rows, context.notes, target.location.folder
+    cutter = _Cutter(reading.batches, target.options.shard_rows or 1)
     make_folder(folder)
-    parts: list[Staged] = []
-    with os_errors(target.name, "write"), ExitStack() as stack:
-        while cutter.has_more() or not parts:
-            rows = None if total is None else min(cutter.part_rows, total - cutter.rows)
-            if rows is not None and rows <= 0 and parts:
-                raise CountWasWrong
-            part = replace(target, location=_part(target, f"{len(parts):05d}"))
-            own = replace(schema, rows=rows, rows_certain=rows is not None)
-            parts.append(
-                stage_output(own, cutter.next_part(), part, notes.about(part.name), workers, stack)
-            )
-        notes.flush()
-        mark_unfinished(folder)
-        # A longer table's last parts would pass for more rows of this one.
-        for old in _old_parts(target):
-            remove(old)
-        for staged in parts:
-            staged.publish()
-        mark_finished(folder, notes)
-    reports = [staged.report for staged in parts]
-    pattern = shown(_part(target, "*"))
-    return replace(
-        reports[-1],
-        target=pattern,
-        rows=sum(report.rows for report in reports),
-        size=sum(report.size or 0 for report in reports),
-        keys_file=reports[-1].keys_file and pattern + KEY_FILE_ENDING,
-        shards=tuple(report.target for report in reports),
-    )
+    parts: list[tuple[Staged, Report]] = []
+    while cutter.has_more() or not parts:
+        rows = None if total is None else min(cutter.part_rows, total - cutter.rows)
+        if rows is not None and rows <= 0 and parts:
+            raise StartAgain
+        part = replace(target, location=_part(target, f"{len(parts):05d}"))
+        own = reading.with_batches(cutter.next_part(), rows=rows, rows_certain=rows is not None)
+        parts.append(stage(own, part, context, notes.about(part.name)))
+    notes.flush()
+    mark_unfinished(folder)
+    # A longer table's last parts would be taken for more rows of this one.
+    for old in old_parts(target):
+        remove(old)
+    for staged, _ in parts:
+        staged.commit()
+    mark_finished(folder, notes)
+    pattern = _part(target, "*").name
+    return summed([report for _, report in parts], pattern, pattern + KEY_FILE_ENDING)
 
 
-def _part(target: Target, number: str) -> str:
-    stem, suffix = split_suffix(filename_of(target.location))
-    return inside(folder_of(target.location), f"{stem}-{number}{suffix}")
+def _part(target: Target, number: str) -> Location:
+    stem, suffix = split_suffix(target.location.filename)
+    return target.location.folder.child(f"{stem}-{number}{suffix}")
 
 
-def _old_parts(target: Target) -> list[str]:
-    stem, suffix = map(re.escape, split_suffix(filename_of(target.location)))
+def old_parts(target: Target) -> list[Location]:
+    stem, suffix = map(re.escape, split_suffix(target.location.filename))
     part = re.compile(rf"{stem}-[0-9]{{5,}}{suffix}({re.escape(KEY_FILE_ENDING)})?")
-    folder = folder_of(target.location)
+    folder = target.location.folder
     names = list_folder(folder) if exists(folder) else {}
-    return [inside(folder, name) for name in sorted(names) if part.fullmatch(name)]
+    return [folder.child(name) for name in sorted(names) if part.fullmatch(name)]
 
 
 class _Cutter:
@@ -101,9 +70,7 @@ class _Cutter:
         while self.rows < end and self.has_more():
             assert self._waiting is not None
             room = end - self.rows
-            batch, self._waiting = (
-                self._waiting.take(slice(room)),
-                self._waiting.take(slice(room, None)),
-            )
+            batch = self._waiting.take(slice(room))
+            self._waiting = self._waiting.take(slice(room, None))
             self.rows += len(batch)
             yield batch

@@ -1,34 +1,31 @@
 """Where output goes and in what format: settled, or refused, before any data is read."""
 
-import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from vecconv.core.batch import DType, Schema
-from vecconv.core.errors import UsageError
+from vecconv.core.batch import KEY_NAME, DType, Schema
+from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.format import Format
-from vecconv.core.options import Location, WriteOptions
+from vecconv.core.location import Location, optional_output
+from vecconv.core.options import WriteOptions
 from vecconv.formats.registry import all_formats, format_named, format_written_as
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.compression import split_compression
-from vecconv.streams.locations import (
-    STANDARD_STREAM,
-    filename_of,
-    inside,
-    is_url,
-    names_folder,
-    shown,
-)
-from vecconv.streams.outputs import check_target, is_stream, output_name, refuse_web
+from vecconv.streams.outputs import check_target, refuse_web
+from vecconv.streams.storage import is_stream, local_file
 
 
 @dataclass(frozen=True)
 class Target:
     location: Location
     format: Format
-    options: WriteOptions
+    options: WriteOptions = field(repr=False)
     chosen_by_name: bool
+
+    @property
+    def name(self) -> str:
+        return self.location.name
 
     @property
     def filename(self) -> str:
@@ -37,30 +34,78 @@ class Target:
     @property
     def shard_suffix(self) -> str:
         """How the names in an output folder end."""
-        format = self.format
-        return self.options.suffix or next(iter(format.suffixes), f".{format.name}")
+        return self.options.suffix or next(iter(self.format.suffixes), f".{self.format.name}")
 
     @property
     def advice(self) -> str | None:
         return self.format.advice(self.filename) if self.chosen_by_name else None
 
-    def suited_to(self, source: Format | None, schema: Schema) -> "Target":
-        claimant = _claimant(self.filename, self.options, source, schema)
-        return replace(self, format=claimant) if claimant and self.chosen_by_name else self
+    @property
+    def overwrites(self) -> bool:
+        return self.options.overwrite or self.options.append
 
     @property
-    def name(self) -> str:
-        return output_name(self.location)
+    def keys_out(self) -> Location | None:
+        return optional_output(self.options.keys_out)
 
     @property
-    def is_stream(self) -> bool:
-        return is_stream(self.location)
+    def has_stream(self) -> bool:
+        """Some of it is written in place, and cannot be taken back."""
+        return any(map(is_stream, filter(None, (self.location, self.keys_out))))
+
+    @property
+    def scratch(self) -> Path | None:
+        """The output's folder has room for temporary files; the usual one may be in memory."""
+        path = local_file(self.location)
+        return path and next(filter(Path.is_dir, path.parents), None)
 
     @property
     def key_files(self) -> list[Location]:
         """Where reading will look for keys, if this output turns out to have none of its own."""
-        keyless = self.format.keys != "required" and not self.is_stream
+        keyless = self.format.keys != "required" and not is_stream(self.location)
         return key_files_beside(self.location) if keyless else []
+
+    def key_file(self) -> Location:
+        if not (place := self.keys_out or next(iter(self.key_files), None)):
+            raise UsageError(
+                f"{self.format.name} holds no keys, and {self.name} has no place beside it; "
+                "pass --keys-out FILE or --drop-keys"
+            )
+        return place
+
+    def suited_to(self, source: Format | None, schema: Schema) -> "Target":
+        """The target with the format and the names that this table calls for."""
+        claimant = self.chosen_by_name and _claimant(self.filename, self.options, source, schema)
+        format, options = claimant or self.format, self.options
+        if options.keep_names:
+            key_name = options.key_name or (
+                schema.key_name if "key_name" in format.options else None
+            )
+            vector_name = options.vector_name or schema.vector_name
+            options = replace(options, key_name=key_name, vector_name=vector_name)
+        return replace(self, format=format, options=options)
+
+    def renamed(self, schema: Schema) -> dict[str, str]:
+        """The source's names that give way to the format's own, though none was asked for."""
+        has_keys = schema.has_keys and not self.options.drop_keys
+        usual = {"vector_name": self.format.vector_name, "key_name": has_keys and KEY_NAME}
+        return {
+            own: name
+            for option, name in reversed(usual.items())
+            if name and option in self.format.options and not getattr(self.options, option)
+            if (own := getattr(schema, option)) not in (None, name)
+        }
+
+    def carries_columns(self, schema: Schema) -> bool:
+        format = self.format
+        unasked = format.columns_on_request and not schema.columns_named
+        homeless = format.columns_in_key_file and self.options.drop_keys
+        return format.holds_columns and not (unasked or homeless)
+
+    def numbers_rows(self, schema: Schema) -> bool:
+        """Whether the rows get their numbers as keys."""
+        labels = self.format.columns_in_key_file and self.carries_columns(schema) and schema.columns
+        return not schema.has_keys and (self.format.keys == "required" or bool(labels))
 
     def refuse_dtype(self, dtype: DType | None) -> None:
         if str(dtype) == "int8" and not self.format.holds_scales:
@@ -73,25 +118,9 @@ class Target:
             held = ", ".join(self.format.dtypes)
             raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")
 
-    @property
-    def scratch(self) -> Path | None:
-        """The output's folder has room for temporary files; the usual one may be in memory."""
-        path = Path(os.path.realpath(os.path.expanduser(self.location)))
-        return None if self.is_stream or is_url(self.location) else path.parent
-
-    def refuse_to_replace(self, *inputs: Location | None, also: Location | None = None) -> None:
-        """`also` is one more output of the same job."""
-        outputs = [self.location, self.options.keys_out, *self.key_files]
-        if also is not None and any(o is not None and _same_name(o, also) for o in outputs):
-            raise UsageError(f"{output_name(also)} is named for two outputs")
-        for output in filter(None, (*outputs, also)):
-            for given in inputs:
-                if _same_file(given, output):
-                    raise UsageError(f"{shown(output)} is an input too; write to another name")
-
 
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
-    into_folder = names_folder(location)
+    into_folder = location.names_folder
     if options.suffix is not None and not (
         into_folder and re.fullmatch(r"(\.\w+)+", options.suffix)
     ):
@@ -105,28 +134,20 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
         if not into_folder:
             check_target(location, overwrite=True)
         raise UsageError(
-            f"cannot tell a format from the name {output_name(location)}; "
+            f"cannot tell a format from the name {location.name}; "
             "pass --to FORMAT ('vecconv formats' lists them)"
         )
-    if not format.writable:
-        raise UsageError(f"{format.name} can be read but not written")
-    options.refuse_unused(format.name, format.options)
-    if format.keys != "none" and options.keys_out is not None:
-        raise UsageError(f"{format.name} holds its own keys; --keys-out is for keyless formats")
-    if format.keys == "required" and options.drop_keys:
-        raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
     target = Target(location, format, options, chosen_by_name=not format_name)
     _refuse_impossible(target)
     if into_folder or options.shard_rows:
         return _in_shards(target)
-    if options.append:
-        check_target(location, overwrite=True)
-        return target
     beside = target.key_files if format.keys == "none" else []
-    for output in (location, options.keys_out, *beside):
-        if output is not None:
-            check_target(output, options.overwrite)
-    if options.keys_out is not None and _same_name(location, options.keys_out):
+    for output in filter(None, (location, target.keys_out, *beside)):
+        check_target(output, target.overwrites)
+        if path := local_file(output):
+            with os_errors(output.name, "write"):
+                path.parent.stat()
+    if target.keys_out is not None and target.keys_out.resolved() == location.resolved():
         raise UsageError("--keys-out must differ from the output")
     return target
 
@@ -134,18 +155,25 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
 def _in_shards(target: Target) -> Target:
     options = target.options
     refuse_web(target.location)
-    if target.is_stream:
+    if is_stream(target.location):
         raise UsageError(f"--shard-rows writes files, and {target.name} is a stream")
     if options.append or options.keys_out is not None:
         flag = "--append" if options.append else "--keys-out"
         raise UsageError(f"{flag} is for one output file, and this output is in shards")
-    if options.shard_rows and names_folder(target.location):
-        return replace(target, location=inside(target.location, "part" + target.shard_suffix))
+    if options.shard_rows and target.location.names_folder:
+        return replace(target, location=target.location.child("part" + target.shard_suffix))
     return target
 
 
 def _refuse_impossible(target: Target) -> None:
     format, options = target.format, target.options
+    if not format.writable:
+        raise UsageError(f"{format.name} can be read but not written")
+    options.refuse_unused(format.name, format.options)
+    if format.keys != "none" and options.keys_out is not None:
+        raise UsageError(f"{format.name} holds its own keys; --keys-out is for keyless formats")
+    if format.keys == "required" and options.drop_keys:
+        raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
     for given, flag, fact in (
         (options.append, "--append", "appendable"),
         (options.meta, "--meta", "holds_metadata"),
@@ -153,16 +181,16 @@ def _refuse_impossible(target: Target) -> None:
         if given and not getattr(format, fact):
             able = ", ".join(f.name for f in all_formats().values() if getattr(f, fact))
             raise UsageError(f"{flag} does not apply to {format.name}; it does to {able}")
-    if options.append and target.is_stream:
+    if options.append and is_stream(target.location):
         raise UsageError(f"--append needs a file, and {target.name} is a stream")
-    if options.append and is_url(target.location):
+    if options.append and local_file(target.location) is None:
         raise UsageError("--append needs a local file, which it can lock")
-    if options.verify and (target.is_stream or is_stream(options.keys_out or target.location)):
+    if options.verify and target.has_stream:
         raise UsageError("--verify reads the output back, which a stream does not allow")
 
 
 def _plain_filename(location: Location, options: WriteOptions) -> str:
-    name = f"part{options.suffix or ''}" if names_folder(location) else filename_of(location)
+    name = f"part{options.suffix or ''}" if location.names_folder else location.filename
     return split_compression(name)[0]
 
 
@@ -171,20 +199,3 @@ def _claimant(
 ) -> Format | None:
     formats = all_formats().values()
     return next((f for f in formats if f.claims_output(filename, options, source, schema)), None)
-
-
-def _same_name(one: Location, other: Location) -> bool:
-    return os.path.realpath(os.path.expanduser(one)) == os.path.realpath(os.path.expanduser(other))
-
-
-def _same_file(given: Location | None, output: Location | None) -> bool:
-    if given is None or output is None:
-        return False
-    if is_url(given) or is_url(output):
-        return shown(given) == shown(output)
-    try:
-        read = os.stat(0 if given == STANDARD_STREAM else os.path.expanduser(given))
-        written = os.stat(1 if output == STANDARD_STREAM else os.path.expanduser(output))
-    except OSError:
-        return False
-    return os.path.samestat(read, written) and read.st_size > 0

@@ -1,5 +1,6 @@
 """Reading an output back, and comparing it with what its writer was given."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -7,24 +8,34 @@ import numpy as np
 from xxhash import xxh3_128
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import VecconvError
+from vecconv.core.column import values_of
+from vecconv.core.context import Context
+from vecconv.core.errors import VecconvError, show
+from vecconv.core.format import Format
+from vecconv.core.location import Location, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.support.json_cells import json_text
 from vecconv.numeric.dtypes import cast, holds_exactly
 from vecconv.numeric.quantize import dequantize
-from vecconv.reading.one_file import open_reading
+from vecconv.reading.one_file import read_source
 from vecconv.reading.sidecars import with_key_file
+from vecconv.streams.inputs import open_source
+from vecconv.streams.pairs import Pair
 from vecconv.writing.target import Target
 
 
 class Fingerprint:
-    """Hashes of a table's keys and values, which do not depend on how it is cut into batches."""
+    """Hashes of a table's contents, which do not depend on how it is cut into batches."""
 
-    def __init__(self, schema: Schema, has_keys: bool) -> None:
-        self.schema, self.has_keys, self.rows = schema, has_keys, 0
+    def __init__(self, schema: Schema, format: Format) -> None:
+        self.schema, self._format, self._rows = schema, format, 0
         exact = schema.scaled or holds_exactly(np.dtype(np.float32), schema.dtype)
         self.dtype = np.dtype(np.float32 if exact else np.float64)
         self._keys, self._values = xxh3_128(), xxh3_128()
+        self._columns: dict[str, xxh3_128] = defaultdict(xxh3_128)
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -32,8 +43,7 @@ class Fingerprint:
             yield batch
 
     def add(self, batch: Batch) -> None:
-        self.rows += len(batch)
-        if self.has_keys and batch.keys:
+        if self.schema.has_keys and batch.keys:
             # No UTF-8 has the byte 0xFF.
             self._keys.update(b"\xff".join(map(str.encode, batch.keys)) + b"\xff")
         values = batch.vectors if batch.scales is None else dequantize(batch.vectors, batch.scales)
@@ -41,34 +51,76 @@ class Fingerprint:
         if not batch.known_finite and (nan := np.isnan(values)).any():
             values = np.where(nan, self.dtype.type("nan"), values)  # text keeps no NaN's payload
         self._values.update(values.data)
+        for name, column in batch.columns.items():
+            # Nulls are left out, as are the rows before a column turns up.
+            cells = enumerate(map(json_text, map(self._format.stored_cell, values_of(column))))
+            lines = [b"%d %b\n" % (self._rows + at, text) for at, text in cells if text != b"null"]
+            self._columns[name].update(b"".join(lines))
+        self._rows += len(batch)
 
-    def facts(self) -> dict[str, object]:
+    def facts(self, schema: Schema) -> dict[str, object]:
+        names = dict.fromkeys((*schema.columns, *self._columns))
         return {
-            "row count": self.rows,
+            "width": schema.dim,
+            "row count": self._rows,
             "keys": self._keys.digest(),
             "values": self._values.digest(),
+            **{f"column {show(name, 200)}": self._columns[name].digest() for name in names},
         }
 
 
-def verify(written: Path, key_file: Path | None, given: Fingerprint, target: Target) -> None:
-    schema, names = given.schema, target.options
+def verify(written: Pair, given: Fingerprint, target: Target) -> None:
+    names, understood = target.options, target.format.options
+    has_own_keys = given.schema.has_keys and written.keys is None
     options = ReadOptions(
         dtype=given.dtype,
-        keys_file=key_file,
         has_header=False if names.header is False else None,
-        key=names.key_name if "key" in target.format.options else None,
-        vector=names.vector_name if "vector" in target.format.options else None,
+        key=(names.key_name if has_own_keys else "") if "key" in understood else None,
+        vector=names.vector_name if "vector" in understood else None,
     )
-    found, quiet = Fingerprint(schema, given.has_keys), Notes(target.name, quiet=True)
+    found, path = Fingerprint(given.schema, target.format), written.read_back()
+    key_file = optional_input(written.keys.read_back() if written.keys else None)
     failure = f"{target.name}: --verify failed, so nothing was written"
+    assert path is not None
     try:
-        opened = open_reading(written, target.format.name, options, quiet, target.filename)
-        with opened as (_, source, reading):
-            for batch in with_key_file(reading, source, options).batches:
+        with Context(Notes(target.name, quiet=True)) as context:
+            source = _open_staged(path, target, context)
+            source.written_as = given.schema
+            reading = _read(source, target.format.name, options, context)
+            reading = with_key_file(reading, key_file, options, context)
+            for batch in reading.batches:
                 found.add(batch)
     except VecconvError as error:
-        raise VecconvError(f"{failure}: {str(error).removeprefix(f'{written}: ')}") from None
-    wanted = {"width": schema.dim, "columns": len(schema.columns), **given.facts()}
-    read = {"width": reading.schema.dim, "columns": len(reading.schema.columns), **found.facts()}
-    if differing := [fact for fact in wanted if wanted[fact] != read[fact]]:
+        raise VecconvError(f"{failure}: {str(error).removeprefix(f'{path}: ')}") from None
+    wanted, read = given.facts(given.schema), found.facts(reading.schema)
+    if differing := [fact for fact in wanted | read if wanted.get(fact) != read.get(fact)]:
         raise VecconvError(f"{failure}: read back, it differs in its {' and '.join(differing)}")
+
+
+def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:
+    """Some tables look like others once written: a matrix of width 2, keys that are numbers."""
+    if target.format.reads_by_seeking:
+        return  # these start with a magic number, and unpacking one to look would take long
+    try:
+        with Context(Notes(target.name, quiet=True)) as context:
+            reading = _read(_open_staged(written, target, context), None, ReadOptions(), context)
+    except VecconvError as error:
+        problem = str(error).removeprefix(f"{written}: ")
+        notes.warn(f"written, but reading it back without options will stop at: {problem}")
+        return
+    found, same_format = reading.schema, reading.origin.format is target.format
+    same_rows = found.rows in (None, schema.rows)
+    if same_format and found.has_keys and not schema.has_keys and schema.columns:
+        notes.warn("one of its columns will be read as keys; read it with --key '' to have none")
+    elif not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
+        notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
+
+
+def _open_staged(path: Path, target: Target, context: Context) -> Source:
+    source = context.enter(open_source(Location.input(path), context.notes))
+    source.filename = target.filename
+    return source
+
+
+def _read(source: Source, format: str | None, options: ReadOptions, context: Context) -> Reading:
+    return context.enter(read_source(source, format, options, context))[1]

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.formats.array_support import matrix, native, view_of
+from tests.formats.array_support import matrix, native, opened, view_of
 from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal
+from vecconv.core.context import Context
 from vecconv.core.lazy_rows import LazyRows
-from vecconv.core.options import ReadOptions
-from vecconv.reading.open import open_reading
 
 NAMES = ["npy", "npz", "safetensors", "hdf5", "fvecs", "fbin"]
 each_format = pytest.mark.parametrize("name", NAMES)
@@ -49,13 +48,12 @@ def test_a_view_notices_rows_of_another_width(tmp_path):
 
 
 @each_format
-def test_values_are_read_into_the_memory_that_is_lent(tmp_path, name):
+def test_values_are_read_into_the_memory_that_is_allocated(tmp_path, name):
     vecconv.save(path := tmp_path / f"in.{name}", VALUES)
-    lent = np.zeros_like(VALUES)
-    with open_reading(path, None, ReadOptions(), None) as (_, source, reading):
-        source.allocate = lambda shape, dtype: lent
+    memory = np.zeros_like(VALUES)
+    with opened(path, Context(allocate=lambda shape, dtype: memory)) as (_, reading):
         (batch,) = reading.batches
-    assert np.shares_memory(batch.vectors, lent)
+    assert np.shares_memory(batch.vectors, memory)
 
 
 @each_format

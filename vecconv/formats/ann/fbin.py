@@ -7,9 +7,10 @@ from functools import partial
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError
-from vecconv.core.format import Fit, Reading, Sink
+from vecconv.core.format import Fit, Sink
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.ann.typed_by_name import (
     SAMPLE_BYTES,

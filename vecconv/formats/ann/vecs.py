@@ -8,9 +8,10 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted
-from vecconv.core.format import Fit, Reading, Sink
+from vecconv.core.format import Fit, Sink
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.ann.typed_by_name import SAMPLE_BYTES, TypedByName, known_size, words
 from vecconv.formats.support.dense.batches import by_rows, checked_reading
@@ -94,8 +95,7 @@ def _partial_row(source: Source, layout: Dense, size: int, options: ReadOptions)
 
 def _then_skipped(source: Source, batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
     yield from batches
-    if source.skipped is not None:
-        source.skipped.append(rows)
+    source.skipped.append(rows)
 
 
 def _from_stream(source: Source, layout: Dense, options: ReadOptions) -> Iterator[Batch]:

@@ -1,14 +1,18 @@
 """CSV and TSV: a column for each value, or a list in one cell, beside a key and other columns."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.column import plain
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.delimited.sample import Sample, lacks_first_name, sample_table
 from vecconv.formats.delimited.syntax import is_list, is_quoted
 from vecconv.formats.support.numbers import HEADER, TEXT_DTYPES
+from vecconv.formats.support.text_cells import text_of
 
 
 class _Delimited(Format):
@@ -18,7 +22,11 @@ class _Delimited(Format):
     dtypes = TEXT_DTYPES
     holds_columns = True
     options = frozenset({"key", "vector", "key_name", "vector_name", "spreadsheet_safe"})
+    vector_name = "d"
     separator: str
+
+    def stored_cell(self, value: Any) -> Any:
+        return None if value is None else text_of(plain(value))
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         sample = sample_table(source, options)

@@ -33,6 +33,18 @@ class Layout:
     unused: list[int]
     """Those with no name and, so far, no content."""
 
+    def name_of(self, column: int | None) -> str | None:
+        """None unless the header gives one."""
+        is_named = column is not None and self.names[column] != f"column {column + 1}"
+        return self.names[column] if is_named and column is not None else None
+
+    @property
+    def stem(self) -> str | None:
+        """What the names of the value columns share, unless that is our own `d`."""
+        found = [NUMBERED.fullmatch(self.name_of(column) or "") for column in self.values]
+        stems = {parts and parts[1] for parts in found} - {"", VALUE_STEM}
+        return stems.pop() if len(stems) == 1 else None
+
 
 class ColumnChooser:
     def __init__(self, source: Source, sample: Sample, options: ReadOptions) -> None:
@@ -56,7 +68,7 @@ class ColumnChooser:
         rest = sorted(set(self._columns).difference(values))
         if self._options.vector is None and self._names[values[0]] != f"{VALUE_STEM}0":
             beside = [self._names[c] for c in rest if self._names[c] != self._options.key]
-            refuse_stand_in(self._source, [self._names[column] for column in values], beside)
+            refuse_stand_in(self._source.notes, [self._names[column] for column in values], beside)
         key = self._key(rest)
         others = [column for column in rest if column != key]
         index = self._index if self._index in others else None
@@ -109,7 +121,9 @@ class ColumnChooser:
         if not families and not lists and asked is None:
             return self._number_columns(loose), False
         candidates = list({**lists, **families})
-        name = choose_vector(self._source, asked, candidates, "column or numbered set of columns")
+        name = choose_vector(
+            self._source.notes, asked, candidates, "column or numbered set of columns"
+        )
         if name in lists and not (name == VALUE_STEM and name in families):
             return [lists[name]], True
         family = families[name]
@@ -144,7 +158,9 @@ class ColumnChooser:
         columns: list[int] = []
         for part in asked.split(","):
             ends = [part] if part in self._places else part.split("..", 1)
-            names = [choose_vector(self._source, end, list(self._places), "column") for end in ends]
+            names = [
+                choose_vector(self._source.notes, end, list(self._places), "column") for end in ends
+            ]
             columns += range(self._places[names[0]], self._places[names[-1]] + 1)
         if not columns or len(set(columns)) < len(columns):
             raise self._source.error(f"--vector {show(asked)} must name each column once, in order")
@@ -152,7 +168,7 @@ class ColumnChooser:
 
     def _number_columns(self, loose: list[int]) -> list[int]:
         """Where names are no help, the values are the numbers that are not the keys."""
-        key = self._key(loose, unaided_integers=False)
+        key = self._key(loose, takes_index=False)
         columns = [c for c in loose if c != key and self._kind(c) in ("number", "integer")]
         if not columns:
             raise self._source.error("found no column of numbers, or of lists of numbers")
@@ -180,15 +196,13 @@ class ColumnChooser:
         texts = self._texts(column)
         return self._kind(column) == "integer" and len(set(texts)) == len(texts)
 
-    def _key(self, columns: list[int], *, unaided_integers: bool = True) -> int | None:
+    def _key(self, columns: list[int], *, takes_index: bool = True) -> int | None:
         texts = [self._names[c] for c in columns if self._kind(c) == "text"]
         rest = [self._names[c] for c in columns if self._kind(c) != "text"]
         asked = self._options.key
         if self._options.keys_file is not None and asked is None and not texts:
-            unaided_integers = False
-        name = choose_key(self._source, asked, texts, rest, "column")
+            takes_index = False
+        name = choose_key(self._source.notes, asked, texts, rest, "column")
         if name is not None:
             return self._places[name]
-        return (
-            self._index if asked is None and unaided_integers and self._index in columns else None
-        )
+        return self._index if asked is None and takes_index and self._index in columns else None

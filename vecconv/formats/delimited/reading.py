@@ -10,8 +10,8 @@ from typing import Any
 
 from vecconv.core.batch import Schema
 from vecconv.core.errors import show
-from vecconv.core.format import Reading
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.delimited.layout import ColumnChooser, Layout
 from vecconv.formats.delimited.rows import Cell, RowReader
@@ -61,6 +61,8 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         has_keys=layout.key is not None,
         integer_keys=bool(keys) and all(is_integer(k) and not (q and quotes_tell) for k, q in keys),
         columns=tuple(layout.names[column] for column in layout.others),
+        key_name=layout.name_of(layout.key),
+        vector_name=layout.name_of(layout.values[0]) if layout.in_one_cell else layout.stem,
     )
     converters: dict[int, Callable[[Cell], Any]] = {
         column: typed if are_of_one_type(map(typed, cells.get(column, ()))) else _as_text

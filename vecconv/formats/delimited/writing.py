@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import KEY_NAME, Batch, Schema
+from vecconv.core.column import plain
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.options import WriteOptions
 from vecconv.formats.delimited.layout import NUMBERED, VALUE_STEM
-from vecconv.formats.support.choosing import KEY_NAME
 from vecconv.formats.support.numbers import RowFrames, write_rows
-from vecconv.formats.support.text_cells import is_integer, plain, scalar_of, text_of
+from vecconv.formats.support.text_cells import cells_of, is_integer, scalar_of, text_of
 
 # A signed number is shown as it is, not run.
 _FORMULA = re.compile(r"(?![+-]\d++(?:\.\d++)?\Z)(?: *+[=+\-@]|[\t\r])")
@@ -27,7 +27,6 @@ class TableWriter:
         self._sink, self._schema, self._separator, self._options = sink, schema, separator, options
         self._needs_quotes = re.compile(rf'[{separator}"\r\n]|\A\Z').search
         self._quotes_integers: bool | None = None
-        self._rows = 0
 
     def write(self, batches: Iterable[Batch]) -> None:
         names = [self._name_cell(name) for name in self._names()]
@@ -56,6 +55,7 @@ class TableWriter:
 
     def _frames(self, batch: Batch) -> RowFrames:
         heads, tails, separator = [b""] * len(batch), [b"\n"] * len(batch), self._separator
+        rows = list(map(batch.source_row, range(len(batch))))
         if batch.keys:
             if self._quotes_integers is None:
                 # Text keys that start as integers would come back as integers.
@@ -64,20 +64,21 @@ class TableWriter:
                 (
                     self._cell(key, row, self._quotes_integers and is_integer(key)) + separator
                 ).encode()
-                for row, key in enumerate(batch.keys, self._rows)
+                for row, key in zip(rows, batch.keys, strict=True)
             ]
         if self._schema.columns:
-            columns = [self._column(name, batch.columns[name]) for name in self._schema.columns]
+            columns = [
+                self._column(name, batch.columns[name], rows) for name in self._schema.columns
+            ]
             tails = [
                 self._encoded(separator + separator.join(cells) + "\n", row)
-                for row, cells in enumerate(zip(*columns, strict=True), self._rows)
+                for row, *cells in zip(rows, *columns, strict=True)
             ]
-        self._rows += len(batch)
         return RowFrames(heads, tails)
 
-    def _column(self, name: str, values: Any) -> list[str]:
-        cells = []
-        for row, value in enumerate(map(plain, plain(values)), self._rows):
+    def _column(self, name: str, column: Any, rows: list[int]) -> list[str]:
+        cells, values = [], map(plain, cells_of(name, column, self._sink.notes))
+        for row, value in zip(rows, values, strict=True):
             if value is None:
                 cells.append("")
             elif isinstance(value, int | float):
@@ -114,4 +115,4 @@ class TableWriter:
 
 
 def _place(row: int | None) -> str:
-    return "the header" if row is None else f"row {row + 1}"
+    return "the header" if row is None else f"row {row + 1}" if row >= 0 else "an added row"

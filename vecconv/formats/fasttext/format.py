@@ -10,9 +10,10 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import os_errors, show
-from vecconv.core.format import Fit, Format, Reading
+from vecconv.core.format import Fit, Format
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.fasttext.header import MAGIC, Cursor, Header, is_old_model, read_header
 from vecconv.numeric.subwords import average_in, ngram_hashes

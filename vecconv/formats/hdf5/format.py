@@ -10,10 +10,11 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import UsageError, show
-from vecconv.core.format import Access, Fit, Format, Reading, Sink, View
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
 from vecconv.formats.hdf5.file import (
     damage_named,
@@ -49,6 +50,7 @@ class Hdf5(Format):
     keys = "none"
     dtypes = NUMPY_NUMBERS
     options = frozenset({"key", "vector", "vector_name"})
+    vector_name = _USUAL_NAME
     reads_by_seeking = True
     writes_by_seeking = True
 
@@ -72,9 +74,12 @@ class Hdf5(Format):
             reading = _values(source, file[name], rows, dim, options)
         source.position = 0  # the structure is all over the file, which says nothing of progress
         warn_of_unread(source, options, arrays, (name, key_name))
+        reading = reading.with_batches(reading.batches, vector_name=name)
         if key_name is None:
             return reading
-        return with_keys(reading, arrays[key_name], partial(_keys, source, key_name, options))
+        return with_keys(
+            reading, key_name, arrays[key_name], partial(_keys, source, key_name, options)
+        )
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True

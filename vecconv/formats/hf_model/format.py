@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import counted, show
-from vecconv.core.format import Fit, Format, Reading
+from vecconv.core.format import Fit, Format
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.hf_model.vocabulary import has_vocabulary, model_vocabulary
 from vecconv.formats.hf_model.weights import Weights

@@ -43,7 +43,7 @@ class Weights:
             named = [name for name in self.files if re.fullmatch(pattern, name)]
             tall = [name for name in named if self.height(name) >= least_rows]
             if tall or (named and pattern != _TABLE_NAMES[-1]):
-                return choose_vector(source, None, tall or named, "tensor")
+                return choose_vector(source.notes, None, tall or named, "tensor")
         present = [name for name, file in self.files.items() if file in self._folder.names]
         tall = [name for name in present if self.height(name) >= least_rows]
         problem = "has no tensor " + (show(asked, 100) if asked else "named like a token table")

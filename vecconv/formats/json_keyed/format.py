@@ -9,9 +9,10 @@ import orjson
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.json_keyed.entries import (
     ENTRY,

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.named_arrays import NUMPY_NUMBERS
 from vecconv.streams.compression import is_zip

@@ -10,9 +10,9 @@ import numpy as np
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
-from vecconv.core.format import Reading
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.npy import Header, read_header
 from vecconv.formats.support.dense.batches import checked_reading, dense_batches
@@ -48,11 +48,12 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
     reading = _values(source, members[name], layout, options)
     key_name = choose_key_array(source, options.key, arrays, name, "array")
     warn_of_unread(source, options, names, (name, key_name))
+    reading = reading.with_batches(reading.batches, vector_name=name)
     if key_name is None:
         return reading
     keys = members[key_name]
     _check_size(source, keys, keys.header.size + layout.rows * keys.header.dtype.itemsize)
-    return with_keys(reading, arrays[key_name], lambda: _keys(source, keys, options))
+    return with_keys(reading, key_name, arrays[key_name], lambda: _keys(source, keys, options))
 
 
 def _list(source: Source) -> tuple[dict[str, _Member], list[str]]:

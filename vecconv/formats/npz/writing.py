@@ -10,13 +10,12 @@ from typing import IO, BinaryIO, cast
 import numpy as np
 import orjson
 
-from vecconv.core.batch import Batch, DType, Schema
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, DType, Schema
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import WriteOptions
 from vecconv.formats.npy import header_bytes, matrix_header
-from vecconv.formats.support.choosing import KEY_NAME, VECTOR_NAME
 from vecconv.formats.support.dense.batches import write_values
 from vecconv.formats.support.dense.rows import as_bytes
 
@@ -30,8 +29,8 @@ def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: Wri
     vector_name, key_name = options.vector_name or VECTOR_NAME, options.key_name or KEY_NAME
     if schema.has_keys and vector_name == key_name:
         raise UsageError(f"the keys and the vectors cannot both be called {show(key_name)}")
-    with tempfile.TemporaryFile() as parked, zipfile.ZipFile(sink.stream, "w") as archive:
-        keys = _Keys(parked, schema.integer_keys)
+    with tempfile.TemporaryFile() as spool, zipfile.ZipFile(sink.stream, "w") as archive:
+        keys = _Keys(spool, schema)
         with _new_member(archive, vector_name, sink.stream.tell()) as member:
             member.write(matrix_header(schema))
             for batch in batches:
@@ -57,14 +56,14 @@ def _new_member(archive: zipfile.ZipFile, name: str, offset: int) -> BinaryIO:
 class _Keys:
     """Keys wait on disk, because their array's type is known only once all have been seen."""
 
-    def __init__(self, parked: IO[bytes], integers: bool) -> None:
-        self._parked = parked
-        self._integers = integers
+    def __init__(self, spool: IO[bytes], schema: Schema) -> None:
+        self._spool = spool
+        self._integers, self._stated = schema.integer_keys, schema.key_type
         self._count = self._characters = self._lowest = self._highest = 0
         self._longest = 1
 
     def add(self, keys: list[str]) -> None:
-        self._parked.write(orjson.dumps(keys) + b"\n")
+        self._spool.write(orjson.dumps(keys) + b"\n")
         self._count += len(keys)
         self._characters += sum(map(len, keys))
         self._longest = max(self._longest, max(map(len, keys), default=0))
@@ -75,6 +74,8 @@ class _Keys:
 
     @property
     def _dtype(self) -> DType:
+        if self._integers and self._stated is not None:
+            return self._stated.newbyteorder("<")
         for code in ("<i8", "<u8") if self._integers else ():
             if np.iinfo(code).min <= self._lowest and self._highest <= np.iinfo(code).max:
                 return np.dtype(code)
@@ -93,8 +94,8 @@ class _Keys:
         dtype = self._dtype
         step = max(1, BATCH_BYTES // dtype.itemsize)
         stream.write(header_bytes(dtype, (self._count,)))
-        self._parked.seek(0)
-        for keys in map(orjson.loads, self._parked):
+        self._spool.seek(0)
+        for keys in map(orjson.loads, self._spool):
             items = keys if dtype.kind == "U" else list(map(int, keys))
             for start in range(0, len(items), step):
                 stream.write(as_bytes(np.array(items[start : start + step], dtype)))

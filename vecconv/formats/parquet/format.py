@@ -1,10 +1,12 @@
 """Parquet, through pyarrow: a list or a column for each value, with a key and other columns."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.numeric.dtypes import INTEGERS
 
@@ -19,10 +21,14 @@ class Parquet(Format):
     keys = "optional"
     dtypes = ("float32", "float64", "float16", *INTEGERS)
     holds_columns = True
+    needs_column_types = True
     holds_metadata = True
-    options = frozenset({"key", "vector", "key_name", "vector_name"})
+    options = frozenset({"key", "vector", "key_name", "vector_name", "fixed_size"})
     reads_by_seeking = True
     writes_by_seeking = True
+
+    def stored_cell(self, value: Any) -> Any:
+        return None if value is None else repr(value)
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         head = source.peek(5)
@@ -47,6 +53,6 @@ class Parquet(Format):
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
-        from vecconv.formats.parquet.writing import ParquetWriter
+        from vecconv.formats.parquet.writing import write_parquet
 
-        ParquetWriter(sink, schema, options).write(batches)
+        write_parquet(sink, schema, batches, options)

@@ -12,9 +12,10 @@ import numpy as np
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import counted, show
-from vecconv.core.format import Fit, Reading, Sink
+from vecconv.core.format import Fit, Sink
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.text import EXPORT_ADVICE, CopyFormat
 from vecconv.formats.support.bad_rows import skip_or_refuse

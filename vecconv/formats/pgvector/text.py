@@ -6,9 +6,10 @@ from collections.abc import Iterable
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import CR_ALONE, RowFrames, values_problem, write_rows
 from vecconv.formats.support.scanning import (

@@ -3,13 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 import orjson
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, show
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.layout import choose_layout, is_batch_output
 from vecconv.formats.records.rows import RowReader
@@ -19,6 +21,7 @@ from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
 _START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
@@ -36,6 +39,7 @@ class Records(Format):
     dtypes = TEXT_DTYPES
     holds_nonfinite = False
     holds_columns = True
+    takes_late_columns = True
     options = frozenset({"key", "vector", "key_name", "vector_name"})
 
     def claims_output(
@@ -43,7 +47,9 @@ class Records(Format):
     ) -> bool:
         if not filename.lower().endswith(".jsonl") or options.header:
             return False
-        asks_for_fields = options.key_name or options.vector_name or options.drop_keys
+        asks_for_fields = (
+            options.key_name or options.vector_name or options.drop_keys or options.keep_names
+        )
         return bool(asks_for_fields or isinstance(source, Records) or (schema and schema.columns))
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
@@ -83,6 +89,8 @@ class Records(Format):
             has_keys=layout.key is not None,
             integer_keys=layout.integer_keys,
             columns=tuple(layout.columns),
+            key_name=None if layout.key is None else dotted(layout.key),
+            vector_name=dotted(layout.vector),
         )
         offset += sample.start
         scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
@@ -101,9 +109,10 @@ class Records(Format):
             heads, tails = [b"{%b:[" % vector_name] * len(batch), [b"]}\n"] * len(batch)
             if batch.keys is not None:
                 heads = [b"{%b:%b,%b:[" % (key_name, key_text(k), vector_name) for k in batch.keys]
-            if schema.columns:
-                rows = zip(*(batch.columns[name] for name in schema.columns), strict=True)
-                cells = (dict(zip(schema.columns, row, strict=True)) for row in rows)
+            if columns := batch.with_columns_of(schema).columns:
+                output_names(replace(schema, columns=tuple(columns)), options, sink.notes)
+                rows = zip(*(cells_of(*each, sink.notes) for each in columns.items()), strict=True)
+                cells = (dict(zip(columns, row, strict=True)) for row in rows)
                 tails = [b"],%b\n" % as_json(row, sink.notes)[1:] for row in cells]
             return RowFrames(heads, tails)
 

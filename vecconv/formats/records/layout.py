@@ -94,20 +94,20 @@ def _choose_vector(
     if asked is not None:
         number = None if asked in paths else _ITEM_NUMBER.search(asked)
         plain = _ITEM_NUMBER.sub("", asked, 1) if number else asked
-        path = paths[choose_vector(source, plain, list(paths), "field")]
+        path = paths[choose_vector(source.notes, plain, list(paths), "field")]
         item = number and (number[1] or number[2])
         return path, int(item) if item else None
     if is_batch_output(fields) and (_BATCH_VECTOR in fields or not paths):
         return _BATCH_VECTOR, None
     try:
-        return paths[choose_vector(source, None, list(paths), "field")], None
+        return paths[choose_vector(source.notes, None, list(paths), "field")], None
     except VecconvError as error:
         # A nested field can be the plain choice by its own name.
         by_name = {path[-1] or "": path for path in paths.values()}
         if len(by_name) < len(paths):
             raise
         try:
-            return by_name[choose_vector(source, None, list(by_name), "field")], None
+            return by_name[choose_vector(source.notes, None, list(by_name), "field")], None
         except VecconvError:
             raise error from None
 
@@ -152,7 +152,7 @@ def _key_among(
             texts.append(name)
         elif kinds & {str, int}:
             by_name_only.append(name)
-    chosen = choose_key(source, asked, texts, by_name_only, "field")
+    chosen = choose_key(source.notes, asked, texts, by_name_only, "field")
     return None if chosen is None else paths[chosen]
 
 

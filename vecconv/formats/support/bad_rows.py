@@ -13,5 +13,4 @@ def skip_or_refuse(
     if options.on_bad_row != "skip":
         raise source.error(f"{problem} (--on-bad-row skip leaves such rows out)", place) from None
     source.notes.tally("bad rows skipped", f"{place}: {problem}", len(rows_before))
-    if source.skipped is not None:
-        source.skipped += rows_before
+    source.skipped += rows_before

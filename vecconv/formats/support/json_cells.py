@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vecconv.core.batch import Schema
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Schema
+from vecconv.core.column import plain
 from vecconv.core.errors import UsageError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
-from vecconv.formats.support.choosing import KEY_NAME, VECTOR_NAME
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 """Text that comes back the same from an integer, as "007" and "-0" do not."""
@@ -34,12 +34,17 @@ def output_names(schema: Schema, options: WriteOptions, notes: Notes) -> tuple[s
     return key, vector
 
 
-def as_json(value: Any, notes: Notes) -> bytes:
+def json_text(value: Any) -> bytes:
     try:
-        text = orjson.dumps(value, default=_plain)
+        return orjson.dumps(value, default=_plain)
     except TypeError:  # integers beyond 64 bits, lone surrogates, deep nesting
         finite = json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
-        text = json.dumps(finite, separators=(",", ":")).encode()
+        return json.dumps(finite, separators=(",", ":")).encode()
+
+
+def as_json(value: Any, notes: Notes) -> bytes:
+    """The text, with a warning if that loses something."""
+    text = json_text(value)
     if b"null" in text and _has_nonfinite(value):
         notes.warn("JSON cannot hold NaN or infinity, so those in other columns became null")
     return text
@@ -47,7 +52,7 @@ def as_json(value: Any, notes: Notes) -> bytes:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
+        return plain(value)
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, datetime.date | datetime.time):

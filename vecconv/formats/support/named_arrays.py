@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
+import numpy as np
+
 from vecconv.core.batch import Array, Batch, DType
 from vecconv.core.errors import counted, show
-from vecconv.core.format import Access, Reading, View
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
 from vecconv.formats.support.choosing import choose_key, choose_vector
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
@@ -66,8 +68,8 @@ def choose_matrix(
     likely = [name for name in fit if len(arrays[name].shape) > 1 or name.lower() in _MEANT]
     if asked is None:
         floats = [name for name in fit if arrays[name].shape and not arrays[name].key_kind]
-        return choose_vector(source, None, likely or floats or fit, kind)
-    return asked if asked in arrays else choose_vector(source, asked, likely or fit, kind)
+        return choose_vector(source.notes, None, likely or floats or fit, kind)
+    return asked if asked in arrays else choose_vector(source.notes, asked, likely or fit, kind)
 
 
 def choose_key_array(
@@ -79,10 +81,10 @@ def choose_key_array(
     texts = [name for name, array in usable.items() if array.key_kind == "text"]
     integers = [name for name, array in usable.items() if array.key_kind == "integer"]
     name = asked if asked and asked in arrays and arrays[asked].refusal else None
-    name = name or choose_key(source, asked, texts, integers, kind)
+    name = name or choose_key(source.notes, asked, texts, integers, kind)
     if name is None and asked is None and sum(len(a.shape) > 1 for a in arrays.values()) == 1:
         # Named as keys, and with no other matrix to belong to: its length is a fault.
-        name = choose_key(source, None, [], list(lists), kind)
+        name = choose_key(source.notes, None, [], list(lists), kind)
     if name is None:
         return None
     remedy = "--key '' reads the vectors without keys"
@@ -125,7 +127,7 @@ def key_texts(source: Source, items: Array, rows_before: int, options: ReadOptio
 
 
 def with_keys(
-    reading: Reading, array: Stored, read_keys: Callable[[], Generator[str, None, None]]
+    reading: Reading, name: str, array: Stored, read_keys: Callable[[], Generator[str, None, None]]
 ) -> Reading:
     """Join the rows to an array of keys, which has one for each."""
 
@@ -138,5 +140,7 @@ def with_keys(
         assert reading.view is not None
         return replace(reading.view(access), keys=list(read_keys()))
 
-    schema = replace(reading.schema, has_keys=True, integer_keys=array.key_kind == "integer")
+    integers = array.key_kind == "integer"
+    schema = replace(reading.schema, has_keys=True, integer_keys=integers, key_name=name)
+    schema = replace(schema, key_type=np.dtype(array.type_name) if integers else None)
     return Reading(schema, batches(), view=view if reading.view else None)

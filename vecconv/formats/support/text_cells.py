@@ -14,6 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.core.arrow_values import leaf_types
+from vecconv.core.column import ArrowColumn, Column, plain, values_of
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,19}", re.ASCII)
 _FLOAT = re.compile(
     r"-?(?:0|[1-9]\d*+)(?:\.(?:0|\d*[1-9])|(?=[eE]))(?:[eE][+-]\d{1,3})?|-?inf|nan|NaN", re.ASCII
@@ -69,18 +74,17 @@ def text_of(value: Any) -> str:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def plain(value: Any) -> Any:
-    """NumPy's arrays and scalars as Python's."""
-    if not isinstance(value, np.ndarray | np.generic):
-        return value
-    array: Any = np.asanyarray(value)
-    if array.dtype.kind in "Mm" and np.datetime_data(array.dtype)[0] in ("ns", "ps", "fs", "as"):
-        # Python has no type for these, and `tolist` would give bare integers.
-        coarse = array.astype(f"{array.dtype.kind}8[us]")
-        if np.array_equal(coarse, array, equal_nan=True):
-            return coarse.tolist()
-        return np.ma.masked_where(np.isnat(array), array.astype(str)).tolist()
-    return array.tolist()
+def cells_of(name: str, column: Column, notes: Notes) -> list[Any]:
+    """A column's values for a format of text, with a warning of times that change on the way."""
+    values = values_of(column)
+    if isinstance(column, ArrowColumn):
+        if any(str(leaf).startswith("duration") for leaf in leaf_types(column.type)):
+            notes.warn(
+                f"the column {show(name)} was written as text, so it is no longer a duration"
+            )
+        if column.has_far_times:
+            notes.warn(f"the column {show(name)} has times outside the years 1 to 9999, as text")
+    return values
 
 
 def _for_json(value: Any) -> Any:

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, KeyRule, Reading, Sink
+from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.support.scanning import Scan, check_dim, text_dtype

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, Reading, Sink
+from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
 

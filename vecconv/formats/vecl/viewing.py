@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.core.format import Access, View
 from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
 from vecconv.formats.vecl.blocks import Bytes
 from vecconv.formats.vecl.keys import StoredKeys

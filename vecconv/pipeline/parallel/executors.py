@@ -11,13 +11,12 @@ from contextlib import suppress
 from vecconv.core.errors import VecconvError
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
-from vecconv.pipeline.parallel.worker import ShardJob, convert_shard
-from vecconv.pipeline.report import Report
-from vecconv.streams.locations import shown, without_secrets
+from vecconv.core.urls import shown
+from vecconv.pipeline.parallel.worker import Finished, ShardJob, convert_shard
 from vecconv.streams.remote import remote_errors
 
-Outcomes = Generator[tuple[int, Report | str], None, None]
-"""As they come: the number of a job, and its report or what went wrong."""
+Outcomes = Generator[tuple[int, Finished | str], None, None]
+"""As they come: the number of a job, and its result or what went wrong."""
 
 _DASK_RETRIES = 2
 
@@ -36,19 +35,19 @@ def on_processes(jobs: list[ShardJob], workers: int) -> Outcomes:
         # A death ends the whole pool. Those that were running go alone, with all the memory.
         for number in undone[:workers]:
             if (yield from _in_pool(jobs, [number], 1)):
-                name = shown(jobs[number].source)
+                name = jobs[number].job.inputs.name
                 yield number, f"{name}: its worker was killed, perhaps for lack of memory"
         waiting = undone[workers:]
 
 
 def _in_pool(
     jobs: list[ShardJob], chosen: list[int], workers: int
-) -> Generator[tuple[int, Report | str], None, list[int]]:
+) -> Generator[tuple[int, Finished | str], None, list[int]]:
     """Returns the jobs that a worker's death left undone."""
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
     from loky import ProcessPoolExecutor
 
-    blas = {"OMP_NUM_THREADS": str(jobs[0].read.workers)}
+    blas = {"OMP_NUM_THREADS": str(jobs[0].job.inputs.options.workers)}
     pool = ProcessPoolExecutor(workers, initializer=_obey, initargs=(os.getpid(),), env=blas)
     undone, numbers = set(chosen), {}
     try:
@@ -109,6 +108,6 @@ def _explained(error: BaseException, job: ShardJob) -> str:
     if isinstance(error, VecconvError):
         return str(error)
     text = f"{type(error).__name__}: {error}"
-    for url in (job.source, str(job.target.location)):
-        text = without_secrets(text, url)
-    return f"{shown(job.source)}: {text}"
+    for location in (*job.job.inputs.locations, job.output):
+        text = location.hide_secrets(text)
+    return f"{job.job.inputs.name}: {text}"

@@ -1,56 +1,54 @@
-"""Files that lie among shards without being any. A damaged shard must never pass for one."""
+"""Files that lie among shards without being any. A damaged shard must never be taken for one."""
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions
 from vecconv.formats.registry import format_written_as
-from vecconv.reading.folders.names import Shard, split_suffix
-from vecconv.reading.one_file import open_reading
+from vecconv.reading.folders.names import split_suffix
+from vecconv.reading.inputs import Inputs, Shard
+from vecconv.reading.one_file import open_file
 from vecconv.streams.compression import split_compression
 from vecconv.streams.remote import TransferError
 
-_STRAY = re.compile(
+_IGNORED = re.compile(
     r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
     r"|_(success|metadata|common_metadata|(committed|started)_.*)"
     r"|.*_\$folder\$|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
     r"|.*\.(keys\.txt|vecconv-pending|md|crc|md5|sha\d+)",
     re.IGNORECASE,
 )
-_STRAY_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
+_IGNORED_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
 _FOR_ANY_USE = (".txt", ".json", ".jsonl", ".csv", ".tsv")
 _PART_FILES = (".part", ".crdownload", ".incomplete", ".partial")
 
 
-def is_stray(filename: str) -> bool:
-    return _STRAY.fullmatch(filename) is not None
+def is_ignored(filename: str) -> bool:
+    return _IGNORED.fullmatch(filename) is not None
 
 
-def is_stray_folder(name: str) -> bool:
-    return _STRAY_FOLDER.fullmatch(name) is not None
+def is_ignored_folder(name: str) -> bool:
+    return _IGNORED_FOLDER.fullmatch(name) is not None
 
 
-def without_strangers(
-    files: list[Shard], format_name: str | None, options: ReadOptions, notes: Notes
-) -> list[Shard]:
+def without_other_files(files: list[Shard], reader: Inputs, notes: Notes) -> list[Shard]:
     """Leave out each kind of name, such as .py, under which no file holds embeddings."""
     kinds = defaultdict(list)
     for shard in files:
         kinds[_kind(shard)].append(shard)
         if _kind(shard) in _PART_FILES:
             raise VecconvError(f"{shard.name}: this is an unfinished download")
-    strange = [
+    others = [
         kind
         for kind, group in kinds.items()
         if len(kinds) > 1
         and (kind in _FOR_ANY_USE or not format_written_as(kind))
-        and not any(_opens(shard, format_name, options) for shard in group)
+        and not any(_opens(reader.only(shard)) for shard in group)
     ]
     # If none opens, reading the first will say why.
-    for kind in strange if len(strange) < len(kinds) else ():
+    for kind in others if len(others) < len(kinds) else ():
         group = kinds.pop(kind)
         notes.warn(
             f"passed over {counted(len(group), 'file')} that cannot be read as embeddings "
@@ -65,10 +63,9 @@ def _kind(shard: Shard) -> str:
     return split_compression("x" + split_suffix(shard.relative)[1])[0][1:].lower()
 
 
-def _opens(shard: Shard, format_name: str | None, options: ReadOptions) -> bool:
-    quiet = Notes(shard.name, quiet=True)
+def _opens(inputs: Inputs) -> bool:
     try:
-        with open_reading(shard.location, format_name, replace(options, keys_file=None), quiet):
+        with open_file(inputs, Context(Notes("", quiet=True))):
             return True
     except VecconvError as error:
         # A file that cannot be reached may well be a shard.

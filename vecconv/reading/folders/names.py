@@ -4,30 +4,17 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 from vecconv.core.notes import Notes
+from vecconv.reading.inputs import Shard
 from vecconv.streams.compression import split_compression
-from vecconv.streams.locations import shown
 
 Item = TypeVar("Item")
 _NUMBER = re.compile(r"([0-9]+)")
 _SUFFIX = re.compile(r"\.(?!(?:part|shard|chunk|split)[0-9])[A-Za-z][A-Za-z0-9]*\Z")
 _ONE_OF = re.compile(r"(.*?)([0-9]+)(-of-([0-9]+))[^/]*")  # a hash may follow
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)(()[^0-9]*)")
-
-
-@dataclass(frozen=True)
-class Shard:
-    location: str = field(repr=False)
-    relative: str
-    """Its name within the folder that was given."""
-    size: int | None
-
-    @property
-    def name(self) -> str:
-        return shown(self.location)
 
 
 def split_suffix(name: str) -> tuple[str, str]:

@@ -13,8 +13,8 @@ from typing import BinaryIO
 import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.format import Reading
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian, rows_present
 from vecconv.formats.support.dense.rows import as_bytes, dense_view, read_rows, shrank

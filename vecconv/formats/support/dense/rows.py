@@ -7,8 +7,8 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError
-from vecconv.core.format import Access, View
 from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.layout import Dense
 

@@ -1,4 +1,4 @@
-"""Which columns of a Parquet file are the vectors, the keys and the others."""
+"""Which columns of an Arrow table are the vectors, the keys and the others."""
 
 import re
 from collections import Counter
@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import DType
-from vecconv.core.errors import show
+from vecconv.core.errors import listed, show
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.core.source import Source
-from vecconv.formats.parquet.columns import pyarrow
 from vecconv.formats.support.choosing import choose_key, choose_vector, refuse_stand_in
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,7})", re.DOTALL)
+_NUMPY_NAMES = {"halffloat": "float16", "float": "float32", "double": "float64"}
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,18 @@ class Layout:
         return [*self.vector, *([] if self.key is None else [self.key]), *self.others]
 
 
-def choose_layout(source: Source, schema: Any, options: ReadOptions) -> Layout:
+def choose_layout(notes: Notes, schema: Any, options: ReadOptions) -> Layout:
     if repeated := [name for name, count in Counter(schema.names).items() if count > 1]:
-        raise source.error(f"more than one column is named {show(repeated[0])}; rename them")
+        raise notes.error(f"more than one column is named {show(repeated[0])}; rename them")
     types = {field.name: stored_type(field.type) for field in schema}
-    vector = _choose_vector(source, types, options.vector)
+    vector = _choose_vector(notes, types, options.vector)
     is_list = _is_list_of_numbers(types[vector[0]])
     value_types = {types[name].value_type if is_list else types[name] for name in vector}
     for name in vector:
         del types[name]
     if options.vector is None:
-        refuse_stand_in(source, vector, [name for name in types if name != options.key])
-    key = _choose_key(source, types, options.key)
+        refuse_stand_in(notes, vector, [name for name in types if name != options.key])
+    key = _choose_key(notes, types, options.key)
     others = [name for name in types if name != key]
     # With a wrong name all are left in, for the message that lists them.
     if (kept := options.kept_columns) is not None and set(kept) <= set(others):
@@ -67,7 +68,7 @@ def is_bytes(kind: Any) -> bool:
     return str(kind) in ("binary", "large_binary", "binary_view")
 
 
-def _is_number(kind: Any) -> bool:
+def is_number(kind: Any) -> bool:
     types = pyarrow().types
     return bool(types.is_floating(kind) or types.is_integer(kind))
 
@@ -79,12 +80,12 @@ def _is_whole(kind: Any) -> bool:
 
 def _is_list_of_numbers(kind: Any) -> bool:
     lists = ("list<", "large_list<", "fixed_size_list<", "list_view<", "large_list_view<")
-    return str(kind).startswith(lists) and _is_number(kind.value_type)
+    return str(kind).startswith(lists) and is_number(kind.value_type)
 
 
-def _choose_vector(source: Source, types: dict[str, Any], asked: str | None) -> list[str]:
+def _choose_vector(notes: Notes, types: dict[str, Any], asked: str | None) -> list[str]:
     choices = {name: [name] for name, kind in types.items() if _is_list_of_numbers(kind)}
-    numbers = [name for name, kind in types.items() if _is_number(kind)]
+    numbers = [name for name, kind in types.items() if is_number(kind)]
     if asked is not None and asked not in choices and set(asked.split(",")) <= set(numbers):
         return list(dict.fromkeys(asked.split(",")))
     series = _numbered_series(numbers)
@@ -95,14 +96,14 @@ def _choose_vector(source: Source, types: dict[str, Any], asked: str | None) -> 
         ):
             choices.setdefault(f"{prefix}*", [name for _, name in sorted(numbered)])
     if choices:
-        return choices[choose_vector(source, asked, list(choices), "column")]
+        return choices[choose_vector(notes, asked, list(choices), "column")]
     floats = [name for name in numbers if not _is_whole(types[name])]
     # Floats with nothing beside them but one key, as in: word, x, y, z.
     if asked is None and not series and len(floats) >= max(2, len(types) - 1):
-        source.notes.warn(f"the columns {_listed(floats)} were taken as the values of each vector")
+        notes.warn(f"the columns {listed(floats)} were taken as the values of each vector")
         return floats
-    found = _listed([f"{name}: {kind}" for name, kind in types.items()])
-    raise source.error(
+    found = listed([f"{name}: {kind}" for name, kind in types.items()])
+    raise notes.error(
         f"found no column that holds lists of numbers, nor numbered columns without a gap, among "
         f"{found}; name a column for each value with --vector A,B,C"
     )
@@ -117,21 +118,16 @@ def _numbered_series(names: list[str]) -> dict[str, list[tuple[int, str]]]:
     return {prefix: numbered for prefix, numbered in series.items() if len(numbered) > 1}
 
 
-def _choose_key(source: Source, types: dict[str, Any], asked: str | None) -> str | None:
+def _choose_key(notes: Notes, types: dict[str, Any], asked: str | None) -> str | None:
     texts = [name for name, kind in types.items() if is_text(kind)]
     by_name_only = [
         name
         for name, kind in types.items()
         if _is_whole(kind) or is_bytes(kind) or str(kind) == "extension<arrow.uuid>"
     ]
-    return choose_key(source, asked, texts, by_name_only, "column")
+    return choose_key(notes, asked, texts, by_name_only, "column")
 
 
 def _common_dtype(kinds: set[Any]) -> DType:
-    dtypes = [np.dtype(kind.to_pandas_dtype()) for kind in kinds]
+    dtypes = [np.dtype(_NUMPY_NAMES.get(str(kind), str(kind))) for kind in kinds]
     return np.result_type(*(np.int64 if dtype == np.uint64 else dtype for dtype in dtypes))
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
-    return ", ".join(show(name, 60) for name in names[:10]) + more

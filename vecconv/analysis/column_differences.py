@@ -1,0 +1,72 @@
+"""Which of two tables' other columns differ. Values count, and types do not."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from vecconv.core.column import Column, plain, values_of
+from vecconv.formats.support.text_cells import text_of
+
+_NUMBERS = (int, float, Decimal)
+_NANOSECONDS = re.compile(r"(?<=\.\d{6})(\d{3})")
+
+
+class ColumnDifferences:
+    def __init__(self, first: tuple[str, ...], second: tuple[str, ...]) -> None:
+        self._names = dict.fromkeys(first), dict.fromkeys(second)
+        self._rows: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+
+    def add(self, labels: list[str], *sides: Mapping[str, Column]) -> None:
+        """Compare paired rows. A column that a batch lacks is null there."""
+        for names, columns in zip(self._names, sides, strict=True):
+            names |= dict.fromkeys(columns)
+        for name in sides[0].keys() | sides[1].keys():
+            a, b = (values_of(side.get(name, [None] * len(labels))) for side in sides)
+            if rows := [row for row, pair in enumerate(zip(a, b, strict=True)) if not same(*pair)]:
+                self._rows[name] += len(rows)
+                self._examples.setdefault(name, labels[rows[0]])
+
+    def only_in(self, side: int) -> list[str]:
+        return [name for name in self._names[side] if name not in self._names[1 - side]]
+
+    def differing(self) -> dict[str, tuple[int, str]]:
+        """For each shared column that differs: in how many rows, and the first one's key."""
+        shared = (name for name in self._names[0] if name in self._names[1])
+        return {
+            name: (self._rows[name], self._examples[name]) for name in shared if self._rows[name]
+        }
+
+
+def same(a: Any, b: Any) -> bool:
+    """1 is 1.0, a null field is an absent one, and a date is the text that JSON has for it."""
+    if type(a) is type(b) and type(a) in (str, int, bool, bytes):
+        return bool(a == b)
+    a, b = plain(a), plain(b)
+    if a is None or b is None or isinstance(a, bool) or isinstance(b, bool):
+        return a is b
+    if isinstance(a, dict) and isinstance(b, dict):
+        return all(same(a.get(name), b.get(name)) for name in a.keys() | b.keys())
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS):
+        return a == b or (a != a and b != b)
+    if isinstance(a, str) != isinstance(b, str):
+        return _spells(a, b) if isinstance(a, str) else _spells(b, a)
+    return bool(a == b)
+
+
+def _spells(text: str, value: Any) -> bool:
+    if isinstance(value, datetime | time):
+        try:
+            finer = _NANOSECONDS.search(text)
+            return not (finer and int(finer[1])) and type(value).fromisoformat(text) == value
+        except ValueError:
+            return False
+    has_no_json = isinstance(value, date) or not isinstance(
+        value, int | float | list | tuple | dict
+    )
+    return has_no_json and text_of(value) == text

@@ -1,0 +1,135 @@
+"""What `save` is given, as the contents of a table."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vecconv.api.frames import frame_contents, is_frame, split_matrix_frame, typed_column
+from vecconv.api.table import Table
+from vecconv.core.batch import Schema
+from vecconv.core.column import Column, type_of
+from vecconv.core.errors import UsageError, counted, show
+from vecconv.core.limits import MAX_DIM
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.numeric.dtypes import FLOATS, INTEGERS
+from vecconv.reading.collect import Contents
+
+
+def contents_of(
+    vectors: Any, keys: Any, columns: Any, options: ReadOptions, notes: Notes
+) -> Contents:
+    if isinstance(keys, set | frozenset) or not isinstance(keys, Iterable | None):
+        raise UsageError(f"keys go to the rows in order; pass a list, not {type(keys).__name__}")
+    contents = None
+    if is_frame(vectors) and not isinstance(vectors, Table):
+        if bare := split_matrix_frame(vectors, keys, options, notes):
+            vectors, keys = bare
+        else:
+            contents = frame_contents(vectors, keys is not None, options, notes)
+    elif options.key is not None or options.vector is not None:
+        raise UsageError("key and vector choose among the columns of a frame or an Arrow table")
+    elif isinstance(vectors, Table):
+        contents = table_contents(vectors, notes)
+    elif isinstance(vectors, Mapping):
+        if keys is not None and list(keys) != list(vectors):
+            raise UsageError("a dict has its own keys; to take only some of them, pass select=")
+        vectors, keys = list(vectors.values()), list(vectors)
+    contents = contents or _matrix_contents(vectors, notes)
+    contents = contents if keys is None else _with_keys(contents, keys, notes)
+    return contents if columns is None else _with_columns(contents, columns, notes)
+
+
+def table_contents(table: Table, notes: Notes) -> Contents:
+    """Its `vectors` and `keys` may have been replaced since it was read."""
+    own, found = table._schema, _matrix_contents(table.vectors, notes)
+    facts = {name: getattr(found.schema, name) for name in ("dim", "dtype", "rows", "rows_certain")}
+    contents = replace(
+        found, schema=replace(own, **facts, has_keys=False, columns=(), column_types={})
+    )
+    if table.keys is not None:
+        contents = _with_keys(contents, table.keys, notes)
+        if table.keys is table._own_keys and own.integer_keys:
+            key_type = own.key_type if _all_fit(contents.keys or (), own.key_type) else None
+            schema = replace(contents.schema, integer_keys=True, key_type=key_type)
+            contents = replace(contents, schema=schema)
+    types = {
+        name: own.column_types[name]
+        for name, column in table.columns.items()
+        if name in own.column_types and not isinstance(column, list)
+    }
+    return _joined(contents, table.columns, types, notes)
+
+
+def _all_fit(keys: Iterable[str], key_type: Any) -> bool:
+    try:
+        return list(map(str, np.array(list(map(int, keys)), key_type).tolist())) == keys
+    except (ValueError, OverflowError):
+        return False
+
+
+def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
+    if np.ma.is_masked(vectors):
+        raise notes.error("some values are masked; fill them first")
+    try:
+        matrix = np.atleast_2d(np.asarray(vectors))
+    except (ValueError, TypeError) as error:
+        raise notes.error(f"the vectors do not form a matrix: {error}") from None
+    if matrix.ndim != 2 or not 1 <= matrix.shape[1] <= MAX_DIM:
+        raise notes.error(f"expected rows of 1 to {MAX_DIM:,} values, found shape {matrix.shape}")
+    if matrix.dtype.name not in FLOATS + INTEGERS:
+        raise notes.error(f"expected floats or integers, found {matrix.dtype}")
+    dtype = matrix.dtype if matrix.dtype.isnative else matrix.dtype.newbyteorder("=")
+    return Contents(Schema(matrix.shape[1], dtype, False, len(matrix), True), matrix, None, {})
+
+
+def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Contents:
+    given = [keys] if isinstance(keys, str | bytes) else list(keys)
+    kinds = set(map(type, given))
+    for kind in kinds:
+        if not issubclass(kind, str | int | np.integer) or kind is bool:
+            raise notes.error(f"keys must be text or integers, found {kind.__name__}")
+    if len(given) != (rows := len(contents.vectors)):
+        raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
+    integers = bool(kinds) and not any(issubclass(kind, str) for kind in kinds)
+    stated = getattr(keys, "dtype", None)
+    key_type = stated if integers and isinstance(stated, np.dtype) and stated.kind in "iu" else None
+    schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=key_type)
+    return replace(contents, schema=schema, keys=list(map(str, given)))
+
+
+def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
+    if is_frame(columns):
+        columns = {
+            name: columns[name] for name in getattr(columns, "column_names", columns.columns)
+        }
+    if not isinstance(columns, Mapping):
+        raise UsageError(f"columns takes a dict of name to values, not {type(columns).__name__}")
+    added = {}
+    for name, values in columns.items():
+        unordered = isinstance(values, str | bytes | set | frozenset | Mapping)
+        if not isinstance(name, str) or unordered or not isinstance(values, Iterable):
+            raise UsageError(
+                f"columns takes names as text, each with a list of values; not {name!r}"
+            )
+        if name in contents.columns:
+            raise UsageError(f"the table already has a column {show(name)}")
+        added[name] = typed_column(name, values, notes)
+    named = contents.schema.columns_named or not contents.columns
+    contents = replace(contents, schema=replace(contents.schema, columns_named=named))
+    types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
+    return _joined(contents, added, types, notes)
+
+
+def _joined(
+    contents: Contents, columns: Mapping[str, Column], types: Mapping[str, Any], notes: Notes
+) -> Contents:
+    for name, column in columns.items():
+        if len(column) != (rows := len(contents.vectors)):
+            found = f"the column {show(name)} has {counted(len(column), 'value')}"
+            raise notes.error(f"there are {counted(rows, 'row')} but {found}")
+    columns, types = {**contents.columns, **columns}, {**contents.schema.column_types, **types}
+    schema = replace(contents.schema, columns=tuple(columns), column_types=types)
+    return replace(contents, schema=schema, columns=columns)

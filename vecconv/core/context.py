@@ -1,0 +1,74 @@
+"""All that changes while a job runs."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from vecconv.core.notes import Notes
+from vecconv.core.report import Coverage
+from vecconv.core.source import Allocator
+from vecconv.core.staged import Staged
+
+Progress = Callable[[int, int | None], None]
+"""Called with the bytes read so far, and their total if it is known."""
+
+T = TypeVar("T")
+
+
+class StartAgain(Exception):
+    """Output was begun for a count or for columns that later rows did not keep to."""
+
+
+@dataclass
+class Context:
+    notes: Notes = field(default_factory=lambda: Notes(""))
+    workers: int = 1
+    scratch: Path | None = None
+    """The folder for large temporary files."""
+    progress: Progress | None = None
+    may_start_again: bool = False
+    """So the header and the first rows are trusted, which spares a pass over all the rows."""
+
+    # What the readers are asked for. These may be set until the first batch is read.
+    allocate: Allocator = np.empty
+    wants_columns: bool = True
+    preview: bool = False
+
+    # What the run found.
+    coverage: Coverage | None = None
+    largest_error: float | None = None
+    rows_before_append: int | None = None
+    column_survey: Any = None
+    """What the columns have held. One that is set beforehand counts too."""
+
+    side_outputs: list[Staged] = field(default_factory=list)
+    """They are committed once the job has succeeded."""
+    _stack: ExitStack = field(default_factory=ExitStack)
+
+    def enter(self, resource: AbstractContextManager[T]) -> T:
+        """The resource, open until the run ends."""
+        return self._stack.enter_context(resource)
+
+    def for_part(self) -> Self:
+        """The same requests, with resources that can be closed before the run ends."""
+        return replace(self, side_outputs=[], _stack=ExitStack())
+
+    def for_attempt(self, may_start_again: bool) -> Self:
+        """A fresh start. Warnings that were given are not given again."""
+        notes = self.notes.about(self.notes.name)
+        return replace(self.for_part(), notes=notes, may_start_again=may_start_again)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *details: Any) -> None:
+        if kind not in (None, GeneratorExit):  # to stop reading early is no failure
+            self._stack.__exit__(kind, *details)
+            return
+        with self._stack:
+            for output in self.side_outputs:
+                output.commit()

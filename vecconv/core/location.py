@@ -1,0 +1,113 @@
+"""Where a table lives. It is parsed once, and only `streams` acts on its kind."""
+
+import os
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from pathlib import Path
+from typing import Self
+from urllib.parse import quote, unquote
+
+from vecconv.core import urls
+from vecconv.core.errors import UsageError
+
+PathOrUrl = str | os.PathLike[str]
+
+
+class Kind(Enum):
+    PATH = "a local path"
+    URL = "a URL of a store"
+    WEB = "a web address"
+    STDIN = "stdin"
+    STDOUT = "stdout"
+
+
+@dataclass(frozen=True)
+class Location:
+    kind: Kind
+    text: str = field(repr=False)
+    """As it was given. It may hold credentials, so messages use `name`."""
+
+    @classmethod
+    def input(cls, given: PathOrUrl) -> Self:
+        return cls._parse(given, Kind.STDIN)
+
+    @classmethod
+    def output(cls, given: PathOrUrl) -> Self:
+        return cls._parse(given, Kind.STDOUT)
+
+    @classmethod
+    def _parse(cls, given: PathOrUrl, dash: Kind) -> Self:
+        if isinstance(given, os.PathLike):
+            return cls(Kind.PATH, os.fsdecode(given))
+        if not isinstance(given, str):
+            raise UsageError(f"expected a path or a URL, found {type(given).__name__}")
+        if urls.is_url(given):
+            return cls(Kind.WEB if urls.is_web(given) else Kind.URL, given)
+        return cls(dash if given == "-" else Kind.PATH, given)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind in (Kind.URL, Kind.WEB)
+
+    @property
+    def name(self) -> str:
+        if self.kind in (Kind.STDIN, Kind.STDOUT):
+            return str(self.kind.value)
+        return urls.shown(self.text) if self.is_remote else self.text
+
+    @property
+    def filename(self) -> str:
+        name = os.path.basename((self.name if self.is_remote else self.text).rstrip("/"))
+        return unquote(name) if self.kind is Kind.WEB else name
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.expanduser(self.text))
+
+    @property
+    def names_folder(self) -> bool:
+        return self._split()[0].endswith(("/", os.sep))
+
+    @property
+    def folder(self) -> Self:
+        return replace(self, text=os.path.dirname(self._split()[0]) or ".")
+
+    def child(self, name: str) -> Self:
+        if not self.is_remote:
+            return replace(self, text=name if self.text == "." else os.path.join(self.text, name))
+        path, query = self._split()
+        name = quote(name) if self.kind is Kind.WEB else name
+        return replace(self, text=f"{path.rstrip('/')}/{name}{query}")
+
+    def with_ending(self, ending: str) -> Self:
+        path, query = self._split()
+        return replace(self, text=path + ending + query)
+
+    def absolute(self) -> Self:
+        """The same place, for a process with another working directory."""
+        return replace(self, text=os.path.abspath(self.path)) if self.kind is Kind.PATH else self
+
+    def resolved(self) -> Self:
+        """The same place without links, so that two names for it compare equal."""
+        if self.kind is Kind.PATH:
+            return replace(self, text=os.path.realpath(self.path))
+        return replace(self, text=self.text.rstrip("/"))
+
+    def is_within(self, folder: "Location") -> bool:
+        """Whether it is that folder, or lies anywhere below it."""
+        own, other = (place.absolute().text.replace(os.sep, "/") for place in (self, folder))
+        return f"{own}/".startswith(other.rstrip("/") + "/")
+
+    def hide_secrets(self, message: str) -> str:
+        return urls.without_secrets(message, self.text)
+
+    def _split(self) -> tuple[str, str]:
+        return urls.split_query(self.text) if self.is_remote else (self.text, "")
+
+
+def optional_input(given: PathOrUrl | None) -> Location | None:
+    return None if given is None else Location.input(given)
+
+
+def optional_output(given: PathOrUrl | None) -> Location | None:
+    return None if given is None else Location.output(given)

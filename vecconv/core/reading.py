@@ -1,0 +1,75 @@
+"""A table on its way: the only thing that the stages of a job pass on."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.column import Column
+from vecconv.core.notes import Notes
+
+if TYPE_CHECKING:
+    from vecconv.core.format import Format
+
+Access = Literal["mmap", "chunked", "seek"]
+
+
+@dataclass(frozen=True)
+class View:
+    """A table left in its file. It must outlive the source: see `Source.map` and `detached`."""
+
+    vectors: Any
+    """A read-only array, or a lazy one."""
+    keys: Sequence[str] | None = None
+    find: Callable[[str], int | None] | None = None
+    """The first row of a key, where the file has an index."""
+    scales: Array | None = None
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    """Sequences that fetch a row when asked. A slice of one is a column as a batch would have."""
+
+
+@dataclass
+class Origin:
+    """Where rows come from, and how far their reading has come."""
+
+    notes: Notes = field(default_factory=lambda: Notes(""))
+    format: "Format | None" = None
+    """Of the first file. None for rows from memory."""
+    stored: Schema | None = None
+    """As the source has it, before any option or step."""
+    size: int | None = None
+    """The stored bytes of all its files, if that is known."""
+    is_unpacked: bool = False
+    """The reader gets other bytes than the stored ones, as from a compressed file."""
+    is_preview: bool = False
+    bytes_done: int = 0
+    unpacked_bytes_done: int = 0
+    skipped_rows: int = 0
+
+
+@dataclass(frozen=True)
+class Reading:
+    schema: Schema
+    batches: Iterable[Batch]
+    """Lazy: nothing but headers is read until this is iterated."""
+    estimated_rows: int | None = None
+    """From the file's size and its first rows, where the count is not certain."""
+    view: Callable[[Access], View] | None = None
+    """Random access for `vecconv.open`. Called only if the source has a `path`."""
+    origin: Origin = field(default_factory=Origin)
+    """Readers leave it unset."""
+
+    @property
+    def notes(self) -> Notes:
+        return self.origin.notes
+
+    @property
+    def name(self) -> str:
+        return self.notes.name
+
+    @property
+    def stored_schema(self) -> Schema:
+        return self.origin.stored or self.schema
+
+    def with_batches(self, batches: Iterable[Batch], **schema_changes: Any) -> "Reading":
+        return replace(self, schema=replace(self.schema, **schema_changes), batches=batches)

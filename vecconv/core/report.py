@@ -1,0 +1,59 @@
+"""What `convert` or `save` wrote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True)
+class Coverage:
+    wanted: int
+    found: int
+    by_fallback: int
+    """How many of those found were found only in lower case."""
+    missing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    target_format: str
+    rows: int
+    dim: int
+    dtype: str
+    size: int | None
+    """Bytes written; None for a stream."""
+    keys_file: str | None
+    warnings: tuple[str, ...]
+    advice: str | None = None
+    source_format: str | None = None
+    seconds: float = 0.0
+    verified: bool = False
+    appended: int | None = None
+    """By how many rows an existing store grew."""
+    largest_error: float | None = None
+    """Of the rounding that was asked for."""
+    coverage: Coverage | None = None
+    shards: tuple[str, ...] = ()
+    """The files, in order, if the output is in shards."""
+    resumed: int = 0
+    """How many of them were already finished."""
+    columns: tuple[str, ...] = ()
+    """Those written beside the keys and the vectors."""
+    renamed: dict[str, str] = field(default_factory=dict, hash=False)
+    """The source's names for its keys and vectors, and the other names that they were given."""
+
+
+def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:
+    """One report for all the shards of an output."""
+    errors = [part.largest_error for part in parts if part.largest_error is not None]
+    return replace(
+        parts[0],
+        target=target,
+        rows=sum(part.rows for part in parts),
+        size=sum(part.size or 0 for part in parts),
+        keys_file=parts[0].keys_file and keys_file,
+        largest_error=max(errors, default=None),
+        shards=tuple(part.target for part in parts),
+        resumed=sum(part.resumed for part in parts),
+        columns=tuple(dict.fromkeys(name for part in parts for name in part.columns)),
+    )

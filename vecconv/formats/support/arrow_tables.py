@@ -1,0 +1,47 @@
+"""Our batches as Arrow's. Every column must have its type by now, and integer keys theirs."""
+
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import arrow_view, to_arrow
+from vecconv.formats.support.arrow_rows import WIDTH_TAG
+
+
+def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bool) -> Any:
+    pa = pyarrow()
+    key = pa.string()
+    if schema.integer_keys:
+        key = pa.from_numpy_dtype(schema.key_type or np.int64)
+    lists = pa.list_(pa.from_numpy_dtype(schema.dtype), schema.dim if fixed_size else -1)
+    vector = pa.field(vector_name, lists, metadata={WIDTH_TAG: str(schema.dim)})
+    others = [pa.field(name, schema.column_types[name]) for name in schema.columns]
+    fields = [pa.field(key_name, key)] * schema.has_keys + [vector, *others]
+    return pa.schema(fields, dict(schema.metadata) or None)
+
+
+def arrow_table(batch: Batch, fields: Any) -> Any:
+    """The batch as a table with these fields. The values are not copied."""
+    pa, waiting = pyarrow(), list(fields)
+    arrays = [] if batch.keys is None else [_key_array(batch.keys, waiting.pop(0).type)]
+    values, dim = arrow_view(batch.vectors.reshape(-1)), batch.vectors.shape[1]
+    if pa.types.is_fixed_size_list(waiting.pop(0).type):
+        arrays.append(pa.FixedSizeListArray.from_arrays(values, dim))
+    else:
+        offsets = np.arange(len(batch) + 1, dtype=np.int32) * dim
+        arrays.append(pa.ListArray.from_arrays(arrow_view(offsets), values))
+    arrays += [to_arrow(batch.columns[field.name], field.type) for field in waiting]
+    return pa.Table.from_arrays(arrays, schema=fields)
+
+
+def _key_array(keys: list[str], kind: Any) -> Any:
+    """As `pyarrow.array`, which would import pandas: that takes longer than most conversions."""
+    pa = pyarrow()
+    if pa.types.is_integer(kind):
+        return arrow_view(np.array(list(map(int, keys)), str(kind)))
+    raw = [key.encode() for key in keys]
+    offsets = np.cumsum([0, *map(len, raw)])
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(raw))]
+    return pa.Array.from_buffers(pa.large_string(), len(raw), buffers).cast(kind)

@@ -1,0 +1,93 @@
+"""The frozen plan of one run, with every check that can be made before any data is read."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from vecconv.core.errors import UsageError
+from vecconv.core.location import Location
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.step import Step
+from vecconv.core.step_options import NO_STEPS, StepOptions
+from vecconv.numeric.dtypes import requested_dtype
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.sidecars import key_files_beside
+from vecconv.steps.order import plan_steps
+from vecconv.streams.inputs import refuse_stdin_twice
+from vecconv.streams.storage import is_same_file, is_stream
+from vecconv.writing.append import Append
+from vecconv.writing.split import old_parts
+from vecconv.writing.target import Target
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    inputs: Inputs
+    step_options: StepOptions
+    steps: tuple[Step, ...]
+    target: Target | None = None
+
+    def __repr__(self) -> str:
+        # Dask logs a failed task's arguments, and a URL may hold credentials.
+        return f"<job for {self.inputs.name}>"
+
+    @property
+    def side_inputs(self) -> list[Location]:
+        named = [self.inputs.keys_file] if self.inputs.keys_file else []
+        return named + [location for step in self.steps for location in step.reads()]
+
+    @property
+    def may_start_again(self) -> bool:
+        """Also whether that is worth a try: these options expect a count to be wrong."""
+        read, streams = self.inputs.options, (*self.inputs.locations, *self.side_inputs)
+        in_doubt = read.ignore_count or read.on_bad_row == "skip"
+        return not (
+            in_doubt or any(map(is_stream, streams)) or (self.target and self.target.has_stream)
+        )
+
+
+def settled_dtype(read: ReadOptions, *, for_writing: bool) -> ReadOptions:
+    """The options with `dtype` as a type."""
+    if str(dtype := requested_dtype(read.dtype)) == "int8" and not for_writing:
+        raise UsageError("--dtype int8 is for writing; reading applies the scales and gives floats")
+    return replace(read, dtype=dtype)
+
+
+def plan_job(
+    inputs: Inputs,
+    step_options: StepOptions = NO_STEPS,
+    target: Target | None = None,
+    overwrite: bool = False,
+) -> Job:
+    """Without a target, the rows go to the caller, and `overwrite` is for what steps write."""
+    read = inputs.options
+    write = target.options if target else WriteOptions(overwrite=overwrite)
+    steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
+    if target and write.append:
+        steps += (Append(target, step_options.duplicates, read.dtype),)
+    job = Job(inputs, step_options, steps, target)
+    refuse_stdin_twice(*inputs.locations, *job.side_inputs)
+    outputs = [location for step in steps for location in step.writes()]
+    old = old_parts(target) if target and write.shard_rows else []
+    if target:
+        target.refuse_dtype(read.dtype)
+        own = list(filter(None, (target.location, target.keys_out, *target.key_files)))
+        for output in outputs:
+            if output.resolved() in [location.resolved() for location in own]:
+                raise UsageError(f"{output.name} is named for two outputs")
+        outputs += own + old
+    refuse_to_replace(outputs, inputs.locations, job.side_inputs)
+    for step in steps:
+        step.check_files()
+    if old and not write.overwrite:
+        raise UsageError(f"{old[0].name} already exists; pass --force to replace the shards")
+    return job
+
+
+def refuse_to_replace(
+    outputs: Iterable[Location], tables: list[Location], others: Iterable[Location | None] = ()
+) -> None:
+    """No output may be one of the tables' files or key files, or of the other inputs."""
+    for output in outputs:
+        beside = (key_file for table in tables for key_file in key_files_beside(table))
+        if any(is_same_file(given, output) for given in filter(None, (*tables, *beside, *others))):
+            raise UsageError(f"{output.name} is an input too; write to another name")

@@ -1,0 +1,52 @@
+"""The files that one table is read from, and how."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from vecconv.core.batch import Schema
+from vecconv.core.location import Location, optional_input
+from vecconv.core.options import ReadOptions
+
+
+@dataclass(frozen=True)
+class Shard:
+    location: Location
+    relative: str
+    """Its name within the folder that was given."""
+    size: int | None = None
+    partition: Mapping[str, str | int | None] = field(default_factory=dict)
+    """The columns that its folders' names give, as in `lang=en/`."""
+
+    @property
+    def name(self) -> str:
+        return self.location.name
+
+
+@dataclass(frozen=True)
+class Inputs:
+    name: str
+    files: tuple[Shard, ...]
+    format_name: str | None
+    options: ReadOptions = field(repr=False)
+    are_shards: bool = False
+    """If not, there is one file or model, or none for rows from memory."""
+    folders: tuple[Location, ...] = ()
+    """Those that were searched."""
+    joint: tuple[str, Schema] | None = None
+    """For a shard that is read alone: the first shard's name, and the schema of them all."""
+
+    @classmethod
+    def of_file(cls, location: Location, format_name: str | None, options: ReadOptions) -> Self:
+        return cls(location.name, (Shard(location, location.filename),), format_name, options)
+
+    def only(self, shard: Shard) -> Self:
+        return replace(self, name=shard.name, files=(shard,), are_shards=False, folders=())
+
+    @property
+    def locations(self) -> list[Location]:
+        return [shard.location for shard in self.files]
+
+    @property
+    def keys_file(self) -> Location | None:
+        return optional_input(self.options.keys_file)

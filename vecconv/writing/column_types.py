@@ -1,0 +1,160 @@
+"""Settling the names and types of the columns, once for a whole output.
+
+A column from JSON or CSV can show its type late, or itself turn up late. Where the job can start
+again, the first rows are trusted; otherwise all the rows are seen first, and wait on disk.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from typing import Any, Self
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
+from vecconv.core.context import Context, StartAgain
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Reading
+from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json
+from vecconv.reading.spool import spooled
+from vecconv.writing.seen_values import SeenValues
+
+
+@dataclass
+class Survey:
+    """What the columns have held. Seeing a row again changes nothing."""
+
+    names: dict[str, None] = field(default_factory=dict)
+    values: dict[str, SeenValues] = field(default_factory=dict)
+    """For the columns that need a type."""
+    keys: SeenValues | None = None
+    """For integer keys that need one."""
+
+    @classmethod
+    def from_dict(cls, facts: dict[str, Any]) -> Self:
+        values = {name: SeenValues.from_dict(seen) for name, seen in facts["values"].items()}
+        return cls(facts["names"], values, facts["keys"] and SeenValues.from_dict(facts["keys"]))
+
+    def merge(self, other: "Survey") -> None:
+        self.names |= other.names
+        for name, seen in other.values.items():
+            self.values.setdefault(name, SeenValues()).merge(seen)
+        if other.keys is not None:
+            self.keys = self.keys or SeenValues()
+            self.keys.merge(other.keys)
+
+    def outcome(self) -> tuple[Any, ...]:
+        """Equal for two surveys that lead to the same schema."""
+        types = {name: seen.arrow_type() for name, seen in self.values.items()}
+        return list(self.names), types, str(self.keys and self.keys.integer_type())
+
+
+@dataclass(frozen=True)
+class Needs:
+    holder: str
+    """What the types belong to, for messages."""
+    types: bool | Collection[str] = False
+    """Whether the columns need Arrow types, or which of them do."""
+    key_type: bool = False
+    whole_table: bool = False
+    """The rows will have to wait on disk anyway."""
+
+    def type_for(self, name: str, schema: Schema) -> bool:
+        wanted = self.types if isinstance(self.types, bool) else name in self.types
+        return wanted and name not in schema.column_types
+
+
+def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
+    """The reading with every column in its schema, and with the types that are needed."""
+    survey = _begun(context.column_survey or Survey(), reading.schema, needs)
+    if not (reading.schema.late_columns or survey.values or survey.keys):
+        return reading
+    batches = _surveyed(reading, survey, needs)
+    if context.may_start_again and not needs.whole_table:
+        first = list(islice(batches, 1))
+        reading = reading.with_batches(
+            chain(first, _as_predicted(batches, survey, survey.outcome()))
+        )
+    else:
+        reading = spooled(reading.with_batches(batches), context)
+    return _typed(reading, survey, needs.holder, context.notes)
+
+
+def settled_in_memory(reading: Reading, needs: Needs, notes: Notes) -> Reading:
+    """The same, for batches that can be gone through twice."""
+    survey = _begun(Survey(), reading.schema, needs)
+    for _ in _surveyed(reading, survey, needs):
+        pass
+    return _typed(reading, survey, needs.holder, notes)
+
+
+def _begun(survey: Survey, schema: Schema, needs: Needs) -> Survey:
+    if needs.key_type and schema.has_keys and schema.integer_keys and schema.key_type is None:
+        survey.keys = survey.keys or SeenValues()
+    _note_names(survey, schema.columns, schema, needs)
+    return survey
+
+
+def _note_names(survey: Survey, names: Iterable[str], schema: Schema, needs: Needs) -> None:
+    for name in names:
+        survey.names[name] = None
+        if needs.type_for(name, schema):
+            survey.values.setdefault(name, SeenValues())
+
+
+def _surveyed(reading: Reading, survey: Survey, needs: Needs) -> Iterator[Batch]:
+    for batch in reading.batches:
+        _note_names(survey, batch.columns, reading.schema, needs)
+        for name in survey.values.keys() & batch.columns.keys():
+            survey.values[name].add(values_of(batch.columns[name]))
+        if survey.keys is not None:
+            survey.keys.add([int(k) if PLAIN_INTEGER.fullmatch(k) else k for k in batch.keys or ()])
+        yield batch
+
+
+def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> Iterator[Batch]:
+    for batch in batches:
+        if survey.outcome() != predicted:
+            raise StartAgain
+        yield batch
+
+
+def _typed(reading: Reading, survey: Survey, holder: str, notes: Notes) -> Reading:
+    found = {name: seen.arrow_type() for name, seen in survey.values.items()}
+    as_text = [name for name, kind in found.items() if kind is None]
+    types = {name: pyarrow().string() if kind is None else kind for name, kind in found.items()}
+    schema = replace(reading.schema, columns=tuple(survey.names), late_columns=False)
+    if types:
+        schema = replace(schema, column_types={**schema.column_types, **types})
+    if survey.keys is not None:
+        key_type = survey.keys.integer_type()
+        schema = replace(schema, key_type=key_type, integer_keys=key_type is not None)
+
+    def in_arrow(name: str, column: Column) -> ArrowColumn:
+        if name in as_text:
+            column = [_as_text(cell, notes) for cell in values_of(column)]
+        try:
+            return ArrowColumn(to_arrow(values_of(column), types[name]))
+        except (pyarrow().ArrowException, UnicodeError) as error:
+            problem = f"{holder} cannot hold the column {show(name)} ({show(str(error), 200)})"
+            raise notes.error(f"{problem}; choose with --keep") from None
+
+    def batches() -> Iterator[Batch]:
+        for batch in (batch.with_columns_of(schema) for batch in reading.batches):
+            typed = {name: in_arrow(name, batch.columns[name]) for name in types}
+            yield replace(batch, columns={**batch.columns, **typed})
+        keys = [schema.key_name or "id"] if survey.keys and not schema.integer_keys else []
+        for name in (*as_text, *keys):
+            notes.warn(f"no {holder} type holds all of {show(name)}; written as text")
+
+    return replace(reading, schema=schema, batches=batches())
+
+
+def _as_text(cell: Any, notes: Notes) -> str | None:
+    if cell is None or type(cell) is str:
+        return cell
+    text = as_json(cell, notes).decode()
+    # What JSON has as a string, such as a date, needs no quotes here.
+    return str(json.loads(text)) if text.startswith('"') else text
