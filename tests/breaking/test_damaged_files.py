@@ -33,7 +33,7 @@ def test_a_cut_at_any_byte_is_seen_except_where_the_docs_say(tmp_path, name):
         path.write_bytes(whole[:size])
         with any_warnings(), suppress(vecconv.VecconvError):
             found = vecconv.load(path, format=name).vectors
-            if len(found) > 1:  # a lone row that is cut passes for a narrower one
+            if len(found) > 1:  # a lone row that is cut is read as a narrower one
                 assert np.array_equal(found.ravel()[:-1], vectors[: len(found)].ravel()[:-1]), size
                 rows_lost |= len(found) < len(vectors)
                 digits_lost |= bool(found[-1, -1] != vectors[len(found) - 1, -1])

@@ -58,7 +58,7 @@ def test_keys_of_bytes_and_of_the_other_byte_order(npz):
     assert_table(vecconv.load(path, encoding="gbk"))
 
 
-def test_arrays_are_chosen_unaided_only_where_it_is_plain(npz):
+def test_arrays_are_chosen_without_a_flag_only_where_it_is_plain(npz):
     path = npz(a=VALUES, b=-VALUES, en=KEYS, de=["x", "y", "z"])
     assert "'a', 'b'; choose with --vector" in refusal(vecconv.load, path)
     assert "'en', 'de'; choose with --key" in refusal(vecconv.load, path, vector="b")

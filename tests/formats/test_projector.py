@@ -38,3 +38,17 @@ def test_a_text_file_of_the_same_content_stays_a_matrix(file):
 def test_one_value_a_row_is_too_few(tmp_path):
     with warns("at least 2 values"):
         vecconv.save(tmp_path / "out", VALUES[:, :1], KEYS, format="projector")
+
+
+def test_columns_are_labels_under_a_header(tmp_path):
+    columns = {"title": ["An\toak", None, "Hill\n"], "page": [1, 2, 3]}
+    with warns("labels whose TABs and line breaks became spaces: 2"):
+        vecconv.save(
+            tmp_path / "a.tsv", VALUES, KEYS, columns=columns, format="projector", verify=True
+        )
+    labels = (tmp_path / "a.tsv.keys.txt").read_text("utf-8")
+    assert labels == "id\ttitle\tpage\noak\tAn oak\t1\nélm\t\t2\n山\tHill \t3\n"
+    assert_table(table := vecconv.load(tmp_path / "a.tsv"))
+    assert table.columns == {"title": ["An oak", None, "Hill "], "page": ["1", "2", "3"]}
+    vecconv.save(tmp_path / "b.tsv", table, format="projector", keep="")
+    assert (tmp_path / "b.tsv.keys.txt").read_text("utf-8") == "oak\nélm\n山\n"

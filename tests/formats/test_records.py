@@ -8,8 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import vecconv
-from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_warnings,
+    assert_table,
+    random_table,
+    refusal,
+    warns,
+)
 from vecconv.formats.records import sample as record_sample
+from vecconv.formats.records import scan as record_scan
 from vecconv.formats.records import syntax as record_syntax
 
 ROWS = list(zip(KEYS, VALUES.tolist(), strict=True))
@@ -267,14 +276,47 @@ def test_any_other_cells_travel(file, tmp_path, cells, array):
     assert read_lines(tmp_path / "out.ndjson") == records
 
 
-def test_a_field_that_turns_up_late_is_named_and_can_be_kept(file, tmp_path, monkeypatch):
+@pytest.fixture
+def late(file, monkeypatch, chunk_bytes):
     monkeypatch.setattr(record_sample, "_MOST_RECORDS", 2)
-    path, out = file(lines([*RECORDS[:2], {**RECORDS[2], "late": 1}])), tmp_path / "out.ndjson"
-    with warns("left out.*line 3: 'late'"):
-        vecconv.convert(path, out)
+    chunk_bytes(20)
+    return file(lines([*RECORDS[:2], {**RECORDS[2], "late": [1, 2.5]}, RECORDS[0] | {"id": "x"}]))
+
+
+@pytest.mark.parametrize("name", ["a.ndjson", "a.csv", "a.parquet"])
+@pytest.mark.parametrize("options", [{}, {"on_bad_row": "skip"}, {"shard_rows": 2}])
+def test_a_field_that_turns_up_late_is_kept(late, tmp_path, name, options):
+    (tmp_path / "out").mkdir()
+    vecconv.convert(late, tmp_path / "out" / name, verify=True, **options)
+    with any_warnings():
+        tables = vecconv.load(late), vecconv.load(tmp_path / "out")
+    assert [table.columns["late"] for table in tables] == [[None, None, [1, 2.5], None]] * 2
+
+
+def test_a_late_field_is_accounted_for(late, tmp_path, monkeypatch):
+    assert vecconv.inspect(late).columns[-1] == "late"
+    with warns("no place for the columns") as said:
+        vecconv.convert(late, tmp_path / "a.npy")
+    assert "'late'" in str(said[-1].message)
+    monkeypatch.setattr(record_scan, "_MOST_LATE_FIELDS", 0)
+    with warns("left out.*'late'"):
+        assert "late" not in vecconv.load(late).columns
     with warns("no field 'late'"):
-        vecconv.convert(path, out, keep="late", overwrite=True)
-    assert [record["late"] for record in read_lines(out)] == [None, None, 1]
+        assert vecconv.load(late, keep="late").columns == {"late": [None, None, [1, 2.5], None]}
+
+
+@pytest.mark.parametrize("options", [{}, {"duplicates": "last"}, {"select": ["a", "b"]}])
+def test_json_to_json_leaves_nested_values_as_they_were(file, tmp_path, options):
+    metas = (
+        '{"n":1,"x":1.0,"list":[1,2.5,"a",null,{}],"big":123456789012345678901234567890}',
+        '{"other":{"pi":3.14159265358979323846264,"far":1e999},"odd":"\\ud800"}',
+    )
+    text = "".join(
+        f'{{"id":"{key}","embedding":[0.5,1.5],"meta":{meta}}}\n'
+        for key, meta in zip("ab", metas, strict=True)
+    )
+    vecconv.convert(file(text), tmp_path / "out.ndjson", verify=True, **options)
+    assert (tmp_path / "out.ndjson").read_text() == text
 
 
 def test_nan_in_another_column_is_reported(file, tmp_path):

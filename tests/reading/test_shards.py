@@ -15,8 +15,8 @@ def folder(tmp_path):
     (folder := tmp_path / "in").mkdir()
     for row, number in enumerate((1, 2, 10)):
         vecconv.save(folder / f"part_{number}.npy", VALUES[row], [KEYS[row]])
-    for stray in ("README.md", "_SUCCESS", ".part_1.npy.crc", "dataset_info.json"):
-        (folder / stray).write_text("1 2 3\n")
+    for ignored in ("README.md", "_SUCCESS", ".part_1.npy.crc", "dataset_info.json"):
+        (folder / ignored).write_text("1 2 3\n")
     return folder
 
 

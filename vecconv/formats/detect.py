@@ -6,7 +6,7 @@ import re
 from vecconv.core.format import Fit, Format
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.registry import all_formats, format_named
+from vecconv.formats.registry import all_formats, format_named, is_built_in
 
 # What people have in hand when they think they have embeddings.
 _FOREIGN = (
@@ -65,10 +65,10 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     filename = source.filename.lower()
     # A magic number under its own name settles it, and spares reading a sample for the others.
     for format in candidates:
-        if _name_fit(format, filename) and format.sniff(source, options) == Fit.CERTAIN:
+        if _name_fit(format, filename) and _sniff(format, source, options) == Fit.CERTAIN:
             return format
     fit, named, _, format = max(
-        (format.sniff(source, options), _name_fit(format, filename), -order, format)
+        (_sniff(format, source, options), _name_fit(format, filename), -order, format)
         for order, format in enumerate(candidates)
     )
     if is_folder and not (fit or name):
@@ -88,13 +88,25 @@ def is_one_table(folder: Source, format_name: str | None) -> bool:
     if format_name:
         return format_named(format_name).reads_folders
     readers = [format for format in all_formats().values() if format.reads_folders]
-    return any(format.sniff(folder, ReadOptions()) for format in readers)
+    return any(_sniff(format, folder, ReadOptions()) for format in readers)
 
 
 def is_known_container(source: Source, options: ReadOptions) -> bool:
     """Whether a format takes this archive as a whole."""
     files = [format for format in all_formats().values() if not format.reads_folders]
-    return any(format.sniff(source, options) == Fit.CERTAIN for format in files)
+    return any(_sniff(format, source, options) == Fit.CERTAIN for format in files)
+
+
+def _sniff(format: Format, source: Source, options: ReadOptions) -> Fit:
+    """Someone else's broken plugin must not stop the formats that work."""
+    try:
+        return Fit(format.sniff(source, options) or Fit.NO)
+    except Exception as error:
+        if is_built_in(format) or isinstance(error, MemoryError):
+            raise
+        cause = f"{type(error).__name__}: {error}"
+        source.notes.repeat(f"the format plugin {format.name} failed to look at a file ({cause})")
+        return Fit.NO
 
 
 def _name_fit(format: Format, filename: str) -> int:

@@ -73,6 +73,10 @@ def _as_format(loaded: Any) -> Format:
     return format
 
 
+def is_built_in(format: Format) -> bool:
+    return type(format).__module__.startswith("vecconv.formats.")
+
+
 def format_named(name: str) -> Format:
     formats = all_formats()
     if format := formats.get(name) or formats.get(name.lower()):

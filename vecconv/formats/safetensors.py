@@ -171,6 +171,6 @@ def _scaled(source: Source, values: Dense, scales: Dense, options: ReadOptions) 
 def _scaled_stream(
     stream: Source, values: Dense, scales: Dense, options: ReadOptions
 ) -> Iterator[Batch]:
-    """A row and its scale are far apart, so the stream is parked on disk."""
+    """A row and its scale are far apart, so the stream is copied to disk."""
     with seekable(stream) as copy:
         yield from _scaled(copy, values, scales, options).batches

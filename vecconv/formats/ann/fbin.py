@@ -49,7 +49,7 @@ class _Bin(TypedByName):
         type_fits = floats or self.is_named(source)
         size = known_size(source, SAMPLE_BYTES)
         if size == layout.end and layout.rows:
-            # `packed` has the same header, and mostly-zero values can pass for its records.
+            # `packed` has the same header, and mostly-zero values can be read as its records.
             return Fit.CERTAIN if type_fits else Fit.LIKELY
         if not type_fits:
             return Fit.NO

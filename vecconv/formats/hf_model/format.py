@@ -77,7 +77,7 @@ def _ids_with_rows(source: Source, tokens: dict[int, str], height: int) -> list[
 
 
 def _refuse_codes(source: Source, name: str, schema: Schema, weights: Weights) -> None:
-    """Numbers that only stand for the vectors would pass for them."""
+    """Numbers that only stand for the vectors would be read as them."""
     if name == "embeddings":  # model2vec, whose int8 values are the vectors themselves
         if "weights" in weights.files:
             source.notes.warn("the rows are as stored: model2vec's 'weights' tensor is not applied")

@@ -89,6 +89,7 @@ class Records(Format):
             has_keys=layout.key is not None,
             integer_keys=layout.integer_keys,
             columns=tuple(layout.columns),
+            late_columns=bool(layout.known) and not sample.whole,
             key_name=None if layout.key is None else dotted(layout.key),
             vector_name=dotted(layout.vector),
         )
@@ -113,7 +114,13 @@ class Records(Format):
                 output_names(replace(schema, columns=tuple(columns)), options, sink.notes)
                 rows = zip(*(cells_of(*each, sink.notes) for each in columns.items()), strict=True)
                 cells = (dict(zip(columns, row, strict=True)) for row in rows)
-                tails = [b"],%b\n" % as_json(row, sink.notes)[1:] for row in cells]
+                if len(columns) > len(schema.columns):
+                    # The rows before a late field lack it, and so do all others where it is null.
+                    listed = set(schema.columns)
+                    cells = (
+                        {k: v for k, v in c.items() if v is not None or k in listed} for c in cells
+                    )
+                tails = [b"],%b\n" % as_json(c, sink.notes)[1:] if c else b"]}\n" for c in cells]
             return RowFrames(heads, tails)
 
         write_rows(sink, schema, batches, frames, b",")

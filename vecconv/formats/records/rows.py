@@ -12,7 +12,6 @@ from vecconv.formats.records.syntax import Record, Span
 from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.formats.support.scanning import BadRow
 
-_LATE_FIELD = "records with a field that the first ones lack, which is left out (--keep names it)"
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"
 _TEXT_ID = "ids that are text among integers, and may be written as integers"
 
@@ -25,6 +24,8 @@ class Row:
     values: memoryview | bytes = b""
     """The text between a list's brackets, or float32 bytes."""
     cells: list[Any] | None = None
+    late: dict[str, Any] | None = None
+    """The fields that the first records lack, by their dotted names."""
     problem: str | None = None
     remarks: tuple[tuple[str, str], ...] = ()
 
@@ -38,7 +39,7 @@ class RowReader:
         self._vector = _steps(layout.vector)
         self._key = layout.key and _steps(layout.key)
         self._columns = [_steps(path) for path in layout.columns.values()]
-        self._known = [(_steps(path), names) for path, names in layout.known.items()]
+        self._known = [(path, _steps(path), names) for path, names in layout.known.items()]
 
     def rows(self, record: Record, unit: int) -> list[Row]:
         """Raises BadRow for a fault of the whole record. A row's own fault is its `problem`."""
@@ -60,15 +61,20 @@ class RowReader:
                     row.values = self._values_in(value)
             except BadRow as bad:
                 row.problem = bad.problem
-            for steps, names in self._known:
-                members = _at(fields, item, steps)
-                if type(members) is dict and not names.issuperset(members):
-                    late = [k for k, cell in members.items() if k not in names and cell is not None]
-                    row.remarks += tuple((_LATE_FIELD, show(name)) for name in late[:1])
+            row.late = self._late_fields(fields, item)
             rows.append(row)
-        if self._columns:
+        if self._columns or any(row.late for row in rows):
             self._read_cells(record, rows, items, vector_spans)
         return rows
+
+    def _late_fields(self, fields: dict[str, Any], item: Any) -> dict[str, Any] | None:
+        late: dict[str, Any] | None = None
+        for path, steps, names in self._known:
+            members = _at(fields, item, steps)
+            if type(members) is dict and not names.issuperset(members):
+                late = late or {}
+                late |= {dotted((*path, k)): v for k, v in members.items() if k not in names}
+        return late
 
     def _items(self, fields: dict[str, Any]) -> list[Any]:
         """The objects that each hold a vector."""
@@ -125,6 +131,7 @@ class RowReader:
             items = self._items(fields)
         for row, item in zip(rows, items, strict=True):
             row.cells = [_at(fields, item, steps) for steps in self._columns]
+            row.late = row.late and self._late_fields(fields, item)
 
 
 _Steps = tuple[bool, Path]  # whether they start from an object of the list, and the names

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,8 @@ from vecconv.kernels import active
 from vecconv.streams.chunks import ChunkedParse
 
 _BAD, _FATAL = "bad rows skipped", "fatal"
+_MOST_LATE_FIELDS = 200  # with more, their names are data, and each would cost a cell in every row
+_LEFT_OUT = "fields left out, as too many turn up late (--keep names those to carry)"
 _BEFORE, _AFTER = b',"":[', b"]"  # make a list a member of an object, which the kernel can walk
 
 
@@ -31,6 +34,7 @@ class _Chunk:
     offset: int
 
 
+_Late = list[tuple[int, dict[str, Any]]]  # rows, each with its fields that the first ones lack
 _Incident = tuple[int, str, str, str]  # good rows before it in its chunk, kind, place, detail
 
 
@@ -50,16 +54,34 @@ class RecordScan:
         self._next_unit, self._next_offset = 1, self.offset
         parser = ChunkedParse(self.data, self._cut, self._parse, suffix=b"\n")
         rows, limit = 0, self.options.limit
+        self._late: dict[str, None] = {}
         with closing(parser.run(self.offset, self.options.workers)) as results:
-            for batch, incidents in results:
+            for batch, late, incidents in results:
                 for before, *incident in incidents:
                     if limit is None or rows + before < limit:
                         self._report(rows + before, *incident)
                 rows += len(batch)
                 if len(batch):
-                    yield batch
+                    yield self._with_late_fields(batch, late)
                 if limit is not None and rows >= limit:
                     return
+
+    def _with_late_fields(self, batch: Batch, late: _Late) -> Batch:
+        """The batch with a column for every field that has turned up so far."""
+        cells: dict[str, list[Any]] = {name: [None] * len(batch) for name in self._late}
+        for row, fields in late:
+            for name, value in fields.items():
+                if (
+                    name not in cells
+                    and len(cells) < _MOST_LATE_FIELDS
+                    and name not in batch.columns
+                ):
+                    self._late[name], cells[name] = None, [None] * len(batch)
+                if name in cells:
+                    cells[name][row] = value
+                else:
+                    self.source.notes.tally(_LEFT_OUT, show(name))
+        return replace(batch, columns={**batch.columns, **cells})
 
     def _report(self, rows_before: int, what: str, place: str, detail: str) -> None:
         if what == _FATAL:
@@ -78,7 +100,7 @@ class RecordScan:
         self._next_offset += used
         return used, chunk
 
-    def _parse(self, chunk: _Chunk) -> tuple[Batch, list[_Incident]]:
+    def _parse(self, chunk: _Chunk) -> tuple[Batch, _Late, list[_Incident]]:
         rows, fatal = self._take_apart(chunk)
         vectors, finite = self._convert(rows)
         good: list[Row] = []
@@ -96,7 +118,8 @@ class RecordScan:
         keys = [row.key or "" for row in good] if self.schema.has_keys else None
         cells = zip(*(row.cells or () for row in good), strict=True)
         columns = dict(zip(self.schema.columns, map(list, cells), strict=False))
-        return Batch(vectors, keys, columns, known_finite=finite), incidents
+        late = [(number, row.late) for number, row in enumerate(good) if row.late]
+        return Batch(vectors, keys, columns, known_finite=finite), late, incidents
 
     def _take_apart(self, chunk: _Chunk) -> tuple[list[Row], tuple[int, str] | None]:
         """The rows, and the unit and problem at which reading cannot go on."""

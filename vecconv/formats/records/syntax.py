@@ -16,6 +16,7 @@ import orjson
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.formats.support.json_cells import float_of
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable, utf8_errors
 
@@ -143,14 +144,16 @@ class Record:
         return fields
 
     def _loads(self, text: bytes) -> Any:
-        # orjson rounds integers beyond 64 bits, and refuses NaN and lone surrogates.
+        # orjson rounds numbers of many digits, and refuses NaN and lone surrogates.
         if b"0000000000000000000" not in text.translate(_DIGITS_AS_ZERO):
             try:
                 return orjson.loads(text)
             except ValueError:
                 pass
         try:
-            return json.loads(text.decode("utf-8", utf8_errors(self._options)))
+            return json.loads(
+                text.decode("utf-8", utf8_errors(self._options)), parse_float=float_of
+            )
         except UnicodeError as error:
             raise BadRow(f"the record is {undecodable(error, self._options)}") from None
         except RecursionError:

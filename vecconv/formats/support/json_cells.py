@@ -5,6 +5,7 @@ import datetime
 import json
 import math
 import re
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,21 @@ from vecconv.core.options import WriteOptions
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 """Text that comes back the same from an integer, as "007" and "-0" do not."""
+
+
+class SpelledFloat(float):
+    """A JSON number with more digits or a wider range than a float has. JSON gets `text` back."""
+
+    text: str
+
+
+def float_of(text: str) -> float:
+    number = float(text)
+    if math.isfinite(number) and (repr(number) == text or Decimal(repr(number)) == Decimal(text)):
+        return number
+    spelled = SpelledFloat(number)
+    spelled.text = text
+    return spelled
 
 
 def output_names(schema: Schema, options: WriteOptions, notes: Notes) -> tuple[str, str]:
@@ -36,10 +52,36 @@ def output_names(schema: Schema, options: WriteOptions, notes: Notes) -> tuple[s
 
 def json_text(value: Any) -> bytes:
     try:
-        return orjson.dumps(value, default=_plain)
+        return orjson.dumps(value, default=_for_orjson)
     except TypeError:  # integers beyond 64 bits, lone surrogates, deep nesting
-        finite = json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
-        return json.dumps(finite, separators=(",", ":")).encode()
+        return _piece_by_piece(value)
+
+
+def _piece_by_piece(value: Any) -> bytes:
+    """Without recursion, so that whatever a parser could read can be written."""
+    pieces, waiting = [], [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, dict | list | tuple):
+            is_object = isinstance(item, dict)
+            waiting.append(_Mark(b"}" if is_object else b"]"))
+            for number, member in reversed(list(enumerate(item))):
+                name = json.dumps(str(member)).encode() + b":" if is_object else b""
+                waiting += item[member] if is_object else member, _Mark(b"," * bool(number) + name)
+            pieces.append(b"{" if is_object else b"[")
+        elif isinstance(item, _Mark):
+            pieces.append(item)
+        elif isinstance(item, str | int):
+            pieces.append(json.dumps(item).encode())
+        elif isinstance(item, np.ndarray | np.generic):
+            waiting.append(plain(item))
+        else:
+            pieces.append(orjson.dumps(item, default=_for_orjson))
+    return b"".join(pieces)
+
+
+class _Mark(bytes):
+    """JSON's own punctuation."""
 
 
 def as_json(value: Any, notes: Notes) -> bytes:
@@ -50,9 +92,13 @@ def as_json(value: Any, notes: Notes) -> bytes:
     return text
 
 
-def _plain(value: Any) -> Any:
+def _for_orjson(value: Any) -> Any:
+    if isinstance(value, SpelledFloat):
+        return orjson.Fragment(value.text)
     if isinstance(value, np.generic | np.ndarray):
         return plain(value)
+    if isinstance(value, tuple):
+        return list(value)
     if isinstance(value, bytes):
         return base64.b64encode(value).decode()
     if isinstance(value, datetime.date | datetime.time):
@@ -64,7 +110,8 @@ def _has_nonfinite(value: Any) -> bool:
     waiting = [value]
     while waiting:
         value = waiting.pop()
-        if isinstance(value, float | np.floating) and not math.isfinite(value):
+        is_float = isinstance(value, float | np.floating) and not isinstance(value, SpelledFloat)
+        if is_float and not math.isfinite(value):
             return True
         if isinstance(value, dict | list | tuple):
             waiting += value.values() if isinstance(value, dict) else value

@@ -1,0 +1,174 @@
+"""Tables to and from pandas, polars and Arrow."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import vecconv
+from tests.columns import EMBEDDING, PLAIN, TYPED, table_with
+from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal, warns
+
+IDS = pa.array([7, 8, 9], pa.int32())
+SOURCE = table_with(**PLAIN, **TYPED).set_column(0, "id", IDS).replace_schema_metadata({"m": "1"})
+
+
+@pytest.fixture
+def source(tmp_path):
+    pq.write_table(SOURCE, tmp_path / "in.parquet")
+    return tmp_path / "in.parquet"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out.parquet"
+
+
+def test_columns_read_as_lists(source):
+    for table in (loaded := vecconv.load(source), pickle.loads(pickle.dumps(loaded))):
+        assert list(table.columns) == [*PLAIN, *TYPED]
+        column = table.columns["int8"]
+        assert (column, column[-1], column[1:], len(column)) == ([1, None, -3], -3, [None, -3], 3)
+    assert vecconv.load(source, keep="bool", limit=0).columns == {"bool": []}
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl", "a.csv", "a.vecl", "a.npz"])
+@pytest.mark.parametrize("origin", ["parquet", "records", "csv"])
+def test_load_then_save_gives_what_convert_gives(source, tmp_path, origin, name):
+    with any_warnings():
+        vecconv.convert(source, path := tmp_path / "in", target_format=origin)
+        vecconv.convert(path, tmp_path / name)
+        vecconv.save(tmp_path / f"b{name}", vecconv.load(path))
+    assert (tmp_path / name).read_bytes() == (tmp_path / f"b{name}").read_bytes()
+
+
+def test_pandas_loses_nothing(source, out):
+    table = vecconv.load(source)
+    frame = table.to_pandas()
+    assert list(frame.columns) == SOURCE.column_names
+    assert np.shares_memory(frame["embedding"][1], table.vectors)
+    vecconv.save(out, frame)
+    assert pq.read_table(out).equals(pq.read_table(source))
+    assert vecconv.load(out).metadata == {"m": "1"}
+
+
+def test_arrow_and_polars_share_the_matrix(source, out):
+    table = vecconv.load(source, keep="struct,nanoseconds,int8")
+    for arrow in (table.to_arrow(), pa.table(table), table.to_polars().to_arrow()):
+        assert (arrow["id"].type, arrow["embedding"].type) == (IDS.type, pa.list_(pa.float32(), 3))
+        assert np.shares_memory(arrow["embedding"].chunk(0).values.to_numpy(), table.vectors)
+    for frame in (table.to_arrow(), table.to_polars(), table.to_arrow().to_reader()):
+        vecconv.save(out, frame, overwrite=True)
+        assert vecconv.diff(source, out, keep="struct,nanoseconds,int8", columns=True).equal
+
+
+def test_columns_from_json_get_types_on_export(file):
+    rows = [{"id": 1, "n": 1, "mixed": 1}, {"id": 2, "n": 2.5, "mixed": "a"}]
+    table = vecconv.load(file("\n".join(json.dumps(row | {"embedding": [0.5]}) for row in rows)))
+    with warns("no Arrow type holds all of 'mixed'"):
+        found = table.to_arrow().to_pydict()
+    assert found == {"id": [1, 2], "embedding": [[0.5]] * 2, "n": [1.0, 2.5], "mixed": ["1", "a"]}
+
+
+@pytest.mark.parametrize("keys", [None, KEYS])
+@pytest.mark.parametrize("rows", [0, 3])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
+def test_any_opened_table_can_be_exported(tmp_path, keys, rows, dtype):
+    vecconv.save(tmp_path / "a.vecl", VALUES[:rows], keys and keys[:rows], dtype=dtype)
+    table = vecconv.open(tmp_path / "a.vecl", access="seek")
+    wanted = np.asarray(table.vectors).astype("f4").tolist()
+    assert table.to_polars()["embedding"].to_list() == wanted
+    assert [row.tolist() for row in table.to_pandas()["embedding"]] == wanted
+
+
+def test_a_column_named_id_keeps_its_name(tmp_path):
+    pq.write_table(table_with(url=["a", "b", "c"]), tmp_path / "a.parquet")
+    arrow = vecconv.load(tmp_path / "a.parquet", key="url").to_arrow()
+    assert arrow.column_names == ["url", "embedding", "id"]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_key_and_vector_are_chosen_as_in_parquet(out, make):
+    frame = make({"a": KEYS, "b": ["x", None, "z"], "v": VALUES.tolist(), "w": [[1.5]] * 3})
+    assert "choose with --vector" in refusal(vecconv.save, out, frame)
+    report = vecconv.save(out, frame, key="a", vector="v", keep="b", dtype="float32")
+    assert (report.columns, report.renamed) == (("b",), {"a": "id", "v": "embedding"})
+    assert_table(table := vecconv.load(out))
+    assert table.columns == {"b": ["x", None, "z"]}
+
+
+def test_a_bad_row_of_a_frame_is_named(out):
+    frame = pd.DataFrame({"id": KEYS, "embedding": [[1.0], None, [2.0]]})
+    assert refusal(vecconv.save, out, frame).endswith(
+        "row 2, key 'élm': expected 1 value, found null"
+    )
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_frame_of_numbers_is_a_matrix(out, make):
+    columns = dict(zip("zyx", VALUES.T, strict=True))
+    vecconv.save(out, make(columns))
+    assert_table(vecconv.load(out), None)
+    with warns("were taken as the values"):
+        vecconv.save(out, make({"id": [7, 8, 9], **columns}), overwrite=True)
+    assert_table(vecconv.load(out), ["7", "8", "9"])
+
+
+def test_the_index_of_pandas_is_accounted_for(out):
+    vecconv.save(out, pd.DataFrame(VALUES, index=KEYS))
+    assert_table(vecconv.load(out))
+    frame = pd.DataFrame(
+        {"embedding": list(VALUES), "score": [0.5, np.nan, 1]}, pd.Index([7, 8, 9], name="id")
+    )
+    vecconv.save(out, frame, overwrite=True)
+    assert_table(table := vecconv.load(out), ["7", "8", "9"])
+    assert np.isnan(table.columns["score"][1])
+
+
+def test_columns_may_be_lists_arrays_or_series(out):
+    columns = {
+        "list": ["a", None, "c"],
+        "numpy": np.int16([1, 2, 3]),
+        "pandas": pd.Series([1, None, 3], dtype="Int8"),
+        "polars": pl.Series([True, None, False]),
+        "arrow": TYPED["nanoseconds"],
+        "range": range(3),
+    }
+    vecconv.save(out, VALUES, KEYS, columns=columns)
+    types = [str(field.type) for field in pq.read_schema(out)][2:]
+    assert types == ["string", "int16", "int8", "bool", "timestamp[ns]", "int64"]
+    assert vecconv.load(out).columns["pandas"] == [1, None, 3]
+
+
+@pytest.mark.parametrize(
+    ("columns", "problem"),
+    [
+        ({"a": [1, 2]}, "3 rows but the column 'a' has 2 values"),
+        ({"a": "abc"}, "a list of values"),
+        ({"a": {1, 2, 3}}, "a list of values"),
+        ([[1, 2, 3]], "a dict of name to values"),
+    ],
+)
+def test_columns_that_do_not_fit_the_rows(out, columns, problem):
+    assert problem in refusal(vecconv.save, out, VALUES, KEYS, columns=columns)
+
+
+def test_names_key_type_and_fixed_size(tmp_path, out, cli):
+    fixed = EMBEDDING.cast(pa.list_(pa.float32(), 3))
+    pq.write_table(pa.table({"doc_id": IDS, "emb": fixed}), path := tmp_path / "in.parquet")
+    assert "renamed 'doc_id' to 'id' and 'emb' to 'embedding'" in cli("convert", path, out)[2]
+    assert pq.read_table(out).equals(pa.table({"id": IDS, "embedding": fixed}))
+    assert "renamed" not in cli("convert", path, out, "--keep-names", "--force", "--verify")[2]
+    assert pq.read_table(out).equals(pq.read_table(path))
+    vecconv.convert(path, tmp_path / "a.jsonl", keep_names=True)
+    assert (tmp_path / "a.jsonl").read_text().startswith('{"doc_id":7,"emb":[0.5,')
+    vecconv.convert(tmp_path / "a.jsonl", out, fixed_size=True, overwrite=True)
+    assert pq.read_schema(out).types == [pa.int64(), fixed.type]
+    assert "--keep-names does not apply" in refusal(
+        vecconv.convert, path, tmp_path / "a.vec", keep_names=True
+    )

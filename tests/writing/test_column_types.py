@@ -1,0 +1,81 @@
+"""Types are settled once for a whole output."""
+
+import io
+import json
+import sys
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import vecconv
+from tests.columns import table_with
+from tests.support import any_warnings, warns
+
+SCORES = [None, None, 1, 2, 2.5, 3]
+
+
+def records(**columns):
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return "".join(json.dumps({"embedding": [0.5, 2.0], **row}) + "\n" for row in rows)
+
+
+def schemas_in(folder):
+    return {pq.read_schema(path) for path in folder.glob("*.parquet")}
+
+
+@pytest.mark.parametrize("size", [20, 1 << 20])
+@pytest.mark.parametrize("piped", [False, True])
+def test_parts_have_one_schema(file, tmp_path, chunk_bytes, monkeypatch, size, piped):
+    chunk_bytes(size)
+    text, out = records(id=[1, 2, 3, 4, 5, 2**63], score=SCORES), tmp_path / "out"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text.encode())))
+    vecconv.convert("-" if piped else file(text), f"{out}/", target_format="parquet", shard_rows=2)
+    (schema,) = schemas_in(out)
+    assert (schema.field("id").type, schema.field("score").type) == (pa.uint64(), pa.float64())
+    assert (
+        pl.read_parquet(out)["score"].to_list() == pq.read_table(out)["score"].to_pylist() == SCORES
+    )
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_shards_converted_one_by_one_have_one_schema(file, tmp_path, workers):
+    (tmp_path / "in").mkdir()
+    for n in range(3):
+        more = {"meta": [{"page": 1}, {"title": "a"}]} if n == 1 else {}
+        file(records(id=[2 * n, 2 * n + 1], score=SCORES[2 * n :][:2], **more), f"in/{n}.jsonl")
+    places, options = (tmp_path / "in", f"{tmp_path}/out/"), {"workers": workers, "resume": True}
+    for resumed in (0, 3):
+        with warns("the column 'meta' is not in .*0.jsonl and 1 more, and is null there"):
+            assert vecconv.convert(*places, target_format="parquet", **options).resumed == resumed
+        assert len(schemas_in(tmp_path / "out")) == 1
+    assert pl.read_parquet(tmp_path / "out/*.parquet")["score"].to_list() == SCORES
+    # One more shard changes a type, so those that were finished are done again.
+    file(records(id=[9], score=["high"], meta=[None]), "in/3.jsonl")
+    with any_warnings():
+        vecconv.convert(*places, target_format="parquet", **options)
+    assert [schema.field("score").type for schema in schemas_in(tmp_path / "out")] == [pa.string()]
+
+
+@pytest.mark.parametrize("target", ["all.parquet", "/"])
+def test_typed_shards_get_the_type_that_holds_them_all(tmp_path, target):
+    (tmp_path / "in").mkdir(), (tmp_path / "out").mkdir()
+    first = table_with(n=pa.array([1, 2, 3], pa.int8()), at=pa.array([1, 2, 3], pa.timestamp("ns")))
+    pq.write_table(first, tmp_path / "in/0.parquet")
+    pq.write_table(table_with(n=[0.5, None, 1]), tmp_path / "in/1.parquet")
+    with any_warnings():
+        report = vecconv.convert(
+            tmp_path / "in", f"{tmp_path}/out/{target}", target_format="parquet"
+        )
+    assert any("'n' is int8 only in part, so all of it is double" in w for w in report.warnings)
+    (schema,) = schemas_in(tmp_path / "out")
+    assert schema.field("at").type == pa.timestamp("ns")
+    assert pq.read_table(tmp_path / "out")["n"].to_pylist() == [1, 2, 3, 0.5, None, 1]
+
+
+def test_shards_that_no_type_holds_keep_their_values(tmp_path):
+    for n, values in enumerate([[1, 2, 3], ["a", "b", "c"]]):
+        pq.write_table(table_with(n=values), tmp_path / f"{n}.parquet")
+    with warns("only its values are kept|duplicate keys"):
+        assert vecconv.load(tmp_path).columns["n"] == [1, 2, 3, "a", "b", "c"]
