@@ -78,8 +78,8 @@ def test_a_column_for_each_value(parquet):
     assert_table(vecconv.load(path), keys, vectors)
     assert vecconv.inspect(path).columns == ["score"]
     assert_table(vecconv.load(path, vector="d2,d1"), keys, vectors[:, [2, 1]])
-    path = parquet({**numbered, "tokens": [[1]] * 5})
-    assert "'tokens', 'd*'; choose with --vector" in refusal(vecconv.load, path)
+    path = parquet({**numbered, "other": [[1]] * 5})
+    assert "'other', 'd*'; choose with --vector" in refusal(vecconv.load, path)
     assert_table(vecconv.load(path, vector="d*"), None, vectors)
     del numbered["d4"]
     assert "without a gap" in refusal(vecconv.load, parquet(numbered))

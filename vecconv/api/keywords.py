@@ -19,6 +19,7 @@ class ReadKeywords(TypedDict, total=False):
     dtype: Any
     limit: int | None
     threads: int | None
+    bytes_as: Any
 
 
 class StepKeywords(TypedDict, total=False):

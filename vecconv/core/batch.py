@@ -45,6 +45,8 @@ class Schema:
     key_name: str | None = None
     vector_name: str | None = None
     """What the source calls the keys and the vectors, if anything."""
+    vector_columns: tuple[str, ...] = ()
+    """Where each value has a column with a name: those names, in the vector's order."""
 
     @property
     def batch_rows(self) -> int:

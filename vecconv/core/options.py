@@ -116,6 +116,12 @@ class ReadOptions(Options):
     )
     limit: int | None = option(None, "Read only the first N rows.", metavar="N", lowest=0)
     threads: int | None = option(None, "Workers (default: all cores).", metavar="N", lowest=1)
+    bytes_as: Any = option(
+        None,
+        "Type of vectors stored as bytes, base64 or hex: float16, bfloat16, int8, '>f4'...",
+        metavar="TYPE",
+        per_format=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,7 +10,12 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.delimited.sample import Sample, lacks_first_name
 from vecconv.formats.delimited.syntax import is_list, is_number, is_quoted, unquoted
-from vecconv.formats.support.choosing import choose_key, choose_vector, refuse_stand_in
+from vecconv.formats.support.choosing import (
+    KeyCandidates,
+    choose_key,
+    choose_vector,
+    refuse_stand_in,
+)
 from vecconv.formats.support.numbers import INTEGER
 from vecconv.streams.text import undecodable, utf8_errors
 
@@ -202,7 +207,7 @@ class ColumnChooser:
         asked = self._options.key
         if self._options.keys_file is not None and asked is None and not texts:
             takes_index = False
-        name = choose_key(self._source.notes, asked, texts, rest, "column")
+        name = choose_key(self._source.notes, asked, KeyCandidates(texts, rest), "column")
         if name is not None:
             return self._places[name]
         return self._index if asked is None and takes_index and self._index in columns else None

@@ -63,6 +63,9 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         columns=tuple(layout.names[column] for column in layout.others),
         key_name=layout.name_of(layout.key),
         vector_name=layout.name_of(layout.values[0]) if layout.in_one_cell else layout.stem,
+        vector_columns=()
+        if layout.in_one_cell
+        else tuple(filter(None, map(layout.name_of, layout.values))),
     )
     converters: dict[int, Callable[[Cell], Any]] = {
         column: typed if are_of_one_type(map(typed, cells.get(column, ()))) else _as_text

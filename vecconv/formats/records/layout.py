@@ -7,7 +7,7 @@ from vecconv.core.errors import VecconvError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.records.sample import EACH, Field, Path, Sample, dotted, survey, vector_paths
-from vecconv.formats.support.choosing import choose_key, choose_vector
+from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
 
 _BATCH_KEY: Path = ("custom_id",)
 _BATCH_VECTOR: Path = ("response", "body", "data", EACH, "embedding")
@@ -155,7 +155,7 @@ def _key_among(
             texts.append(name)
         elif kinds & {str, int}:
             by_name_only.append(name)
-    chosen = choose_key(source.notes, asked, texts, by_name_only, "field")
+    chosen = choose_key(source.notes, asked, KeyCandidates(texts, by_name_only), "field")
     return None if chosen is None else paths[chosen]
 
 

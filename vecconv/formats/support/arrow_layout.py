@@ -12,7 +12,13 @@ from vecconv.core.batch import DType
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.choosing import choose_key, choose_vector, refuse_stand_in
+from vecconv.formats.support.choosing import (
+    KeyCandidates,
+    choose_key,
+    choose_vector,
+    is_never_vectors,
+    refuse_stand_in,
+)
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,7})", re.DOTALL)
 _NUMPY_NAMES = {"halffloat": "float16", "float": "float32", "double": "float64"}
@@ -95,6 +101,8 @@ def _choose_vector(notes: Notes, types: dict[str, Any], asked: str | None) -> li
             range(first, first + len(numbered))
         ):
             choices.setdefault(f"{prefix}*", [name for _, name in sorted(numbered)])
+    if choices and asked is None and all(map(is_never_vectors, choices)):
+        refuse_stand_in(notes, list(choices), list(types))
     if choices:
         return choices[choose_vector(notes, asked, list(choices), "column")]
     floats = [name for name in numbers if not _is_whole(types[name])]
@@ -125,7 +133,7 @@ def _choose_key(notes: Notes, types: dict[str, Any], asked: str | None) -> str |
         for name, kind in types.items()
         if _is_whole(kind) or is_bytes(kind) or str(kind) == "extension<arrow.uuid>"
     ]
-    return choose_key(notes, asked, texts, by_name_only, "column")
+    return choose_key(notes, asked, KeyCandidates(texts, by_name_only), "column")
 
 
 def _common_dtype(kinds: set[Any]) -> DType:

@@ -83,6 +83,7 @@ class ArrowRows:
             fixed_size=hasattr(stored_type(fields.field(layout.vector[0]).type), "list_size"),
             key_name=layout.key,
             vector_name=layout.vector[0] if layout.is_list else None,
+            vector_columns=() if layout.is_list else tuple(layout.vector),
         )
 
     def batch(self, table: Any, first: int, on_bad_row: OnBadRow) -> Batch:

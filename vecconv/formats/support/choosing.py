@@ -1,9 +1,13 @@
 """Which of a file's columns, paths or arrays are the vectors and the keys.
 
 A choice is made without a flag only where it is plain; otherwise the error lists the candidates.
+`kind` is what the format calls them, such as "column". A dotted path also goes by its last name.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NoReturn
 
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
@@ -11,6 +15,22 @@ from vecconv.core.notes import Notes
 # Within a group, two names that both occur leave the choice open.
 _KEY_NAMES = ({"id"}, {"key", "keys", "ids", "_id", "docid", "doc_id", "word", "words", "token"})
 _VECTOR_NAMES = ({"embedding", "embeddings", "vector", "vectors"}, {"emb", "vec", "values"})
+# These may as well describe a row as name it.
+_WEAK_KEY_NAMES = {"key", "keys", "word", "words", "token"}
+_PROSE = re.compile(r"text|content|sentence|title|body|chunk|passage|document|caption|desc|summary")
+_LIKE_VECTORS = re.compile(r"emb|vec|feature|encoding|repr|\Avalues\Z")
+_NEVER_VECTORS = re.compile(
+    r"""(?:\A|_)(?:ids|tokens|masks?|labels|tags|indices|indexes|index|offsets?|offset_mapping
+    |spans?|positions?|pages|page_numbers|b?box(?:es)?|rect|polygon|bounds|coord(?:inate)?s
+    |location|lat_?l(?:on|ng)|shape|size|sort|search_after|cursor|timestamps?|range)\Z""",
+    re.VERBOSE,
+)
+
+
+def _words(name: str) -> str:
+    """The last name of a path, with camelCase as camel_case."""
+    last = name.strip().rpartition(".")[2]
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[ -]", "_", last).lower()
 
 
 def is_usual_name(name: str) -> bool:
@@ -18,15 +38,46 @@ def is_usual_name(name: str) -> bool:
     return any(name.strip().lower() in group for group in _KEY_NAMES + _VECTOR_NAMES)
 
 
-def choose_vector(notes: Notes, asked: str | None, candidates: Sequence[str], kind: str) -> str:
-    """`candidates` could hold vectors; `kind` is what the format calls them, such as "column"."""
+def is_key_name(name: str) -> bool:
+    return any(name.strip().lower() in group for group in _KEY_NAMES)
+
+
+def is_like_vectors(name: str) -> bool:
+    """Whether any part of the name speaks of vectors."""
+    return any(_LIKE_VECTORS.search(_words(part)) for part in name.split("."))
+
+
+def is_never_vectors(name: str) -> bool:
+    """Token ids, boxes, cursors and the like are lists of numbers too."""
+    return _NEVER_VECTORS.search(_words(name)) is not None
+
+
+def choose_vector(
+    notes: Notes,
+    asked: str | None,
+    candidates: Sequence[str],
+    kind: str,
+    integers: Collection[str] = (),
+) -> str:
+    """The one of the `candidates` that has the vectors. Those in `integers` hold nothing else."""
     if not candidates:
         raise notes.error(f"found no {kind} that holds vectors")
     if asked is not None:
         return _as_asked(notes, asked, candidates, kind, "vectors")
-    if len(candidates) == 1:
-        return candidates[0]
-    return _by_name(candidates, _VECTOR_NAMES) or _refuse(notes, candidates, kind, "vector")
+    likely = [name for name in candidates if not is_never_vectors(name)]
+    if not likely:
+        raise notes.error(
+            f"found no {kind} that holds vectors; {listed(candidates)} is a list of numbers, but "
+            f"by its name something else. To read it all the same, pass --vector {candidates[0]}"
+        )
+    if len(likely) > 1:
+        return _by_name(likely, _VECTOR_NAMES) or _refuse(notes, candidates, kind, "vector")
+    if likely[0] in integers and not is_like_vectors(likely[0]):
+        notes.warn(
+            f"the {kind} {show(likely[0])}, which has only integers, was read as the vectors; "
+            "--vector confirms that"
+        )
+    return likely[0]
 
 
 def refuse_stand_in(notes: Notes, chosen: Sequence[str], others: Sequence[str]) -> None:
@@ -35,23 +86,45 @@ def refuse_stand_in(notes: Notes, chosen: Sequence[str], others: Sequence[str]) 
     if named and not _by_name(chosen, _VECTOR_NAMES):
         raise notes.error(
             f"the column {show(named[0])} does not hold lists of numbers; if the vectors are in "
-            f"{listed(chosen[:3])}{'...' * (len(chosen) > 3)} instead, say so with --vector"
+            f"{listed(chosen, 3)} instead, say so with --vector"
         )
 
 
-def choose_key(
-    notes: Notes, asked: str | None, texts: Sequence[str], integers: Sequence[str], kind: str
-) -> str | None:
-    """None if there are no keys. Integers are keys only by their name; `--key ''` asks for none."""
-    candidates = [*texts, *integers]
+@dataclass(frozen=True)
+class KeyCandidates:
+    texts: Sequence[str] = ()
+    by_name_only: Sequence[str] = ()
+    """Integers and the like, which are keys only if their name says so."""
+    unusable: Mapping[str, str] = field(default_factory=dict)
+    """Those that cannot be keys, each with what it holds, as in "only nulls"."""
+    leading: str | None = None
+    """One with distinct values that comes first and just before the vectors, as we write keys."""
+
+
+def choose_key(notes: Notes, asked: str | None, found: KeyCandidates, kind: str) -> str | None:
+    """The one that has the keys, or None. `--key ''` asks for none."""
+    candidates = [*found.texts, *found.by_name_only]
+    if asked is not None and asked in found.unusable:
+        raise notes.error(
+            f"the {kind} {show(asked)} cannot be keys: it holds {found.unusable[asked]}"
+        )
     if asked is not None:
         return _as_asked(notes, asked, candidates, kind, "keys") if asked else None
+    for group in _KEY_NAMES:
+        if any(name.strip().lower() in group for name in candidates):
+            break
+        for name, held in found.unusable.items():
+            if name.strip().lower() in group - _WEAK_KEY_NAMES:
+                raise notes.error(
+                    f"the {kind} {show(name)} is named like the keys, but holds {held}; choose "
+                    "another with --key NAME, or none with --key ''"
+                )
     if named := _by_name(candidates, _KEY_NAMES):
-        return named
-    known = [name for name in integers if any(name.lower() in group for group in _KEY_NAMES)]
-    if len(texts) + len(known) > 1:
+        leads = found.leading in found.texts and not _PROSE.search(_words(found.leading or ""))
+        return found.leading if leads and named.strip().lower() in _WEAK_KEY_NAMES else named
+    if len(found.texts) + sum(map(is_key_name, found.by_name_only)) > 1:
         _refuse(notes, candidates, kind, "key")
-    return texts[0] if texts else None
+    return found.texts[0] if found.texts else None
 
 
 def _as_asked(notes: Notes, asked: str, candidates: Sequence[str], kind: str, role: str) -> str:
@@ -71,7 +144,7 @@ def _by_name(candidates: Sequence[str], groups: Sequence[set[str]]) -> str | Non
     return None
 
 
-def _refuse(notes: Notes, candidates: Sequence[str], kind: str, role: str) -> str:
+def _refuse(notes: Notes, candidates: Sequence[str], kind: str, role: str) -> NoReturn:
     raise notes.error(
         f"more than one {kind} could hold the {role}s: {listed(candidates, 30)}; "
         f"choose with --{role} NAME"

@@ -15,7 +15,7 @@ from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
-from vecconv.formats.support.choosing import choose_key, choose_vector
+from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
 from vecconv.streams.text import undecodable
 
@@ -81,10 +81,10 @@ def choose_key_array(
     texts = [name for name, array in usable.items() if array.key_kind == "text"]
     integers = [name for name, array in usable.items() if array.key_kind == "integer"]
     name = asked if asked and asked in arrays and arrays[asked].refusal else None
-    name = name or choose_key(source.notes, asked, texts, integers, kind)
+    name = name or choose_key(source.notes, asked, KeyCandidates(texts, integers), kind)
     if name is None and asked is None and sum(len(a.shape) > 1 for a in arrays.values()) == 1:
         # Named as keys, and with no other matrix to belong to: its length is a fault.
-        name = choose_key(source.notes, None, [], list(lists), kind)
+        name = choose_key(source.notes, None, KeyCandidates([], list(lists)), kind)
     if name is None:
         return None
     remedy = "--key '' reads the vectors without keys"
