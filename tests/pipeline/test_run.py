@@ -1,5 +1,6 @@
 """What holds for a whole run, whatever its steps."""
 
+import numpy as np
 import pytest
 
 import vecconv
@@ -60,3 +61,34 @@ def test_a_plugin_whose_sniff_raises_is_a_warning(file, monkeypatch):
 
 def test_a_folder_that_is_not_there_is_refused_before_reading(tmp_path):
     assert "cannot write" in refusal(vecconv.convert, tmp_path / "absent", tmp_path / "no/a.vecl")
+
+
+@pytest.mark.parametrize("name", ["a.ivecs", "a.ibin", "a.vecl"])
+@pytest.mark.parametrize(
+    "text", ["16777217 2147483647 3\n", '{"vector":[16777217,2147483647,3]}\n' * 2]
+)
+def test_large_integers_in_text_reach_a_target_of_integers(file, tmp_path, name, text):
+    if appends := name == "a.vecl":
+        vecconv.save(tmp_path / name, np.int32([[0, 0, 0]]))
+    with any_warnings():
+        vecconv.convert(
+            file(text),
+            tmp_path / name,
+            append=appends,
+            source_format="records" if "{" in text else "matrix",
+        )
+    assert vecconv.load(tmp_path / name).vectors[-1].tolist() == [16777217, 2147483647, 3]
+
+
+def test_the_summary_and_inspect_say_what_was_chosen(file, tmp_path, cli):
+    path = file("word,e0,e1,e2,e3,n\na,0.5,1,1,1,7\n", "in.csv")
+    assert "keys from 'word'; vectors from 'e0..e3'" in cli("convert", path, tmp_path / "a.npy")[2]
+    assert "from e0..e3" in cli("inspect", path)[1]
+    assert vecconv.inspect(tmp_path / "a.npy").keys_from == f"{tmp_path}/a.npy.keys.txt"
+
+
+def test_flags_that_cannot_apply_say_so(tmp_path):
+    with warns("no keys, so --keys-out does not apply"):
+        vecconv.save(tmp_path / "a.npy", [[0.5]], keys_out=tmp_path / "keys")
+    with warns("--has-header does not apply to npy"):
+        vecconv.load(tmp_path / "a.npy", has_header=True)

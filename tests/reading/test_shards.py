@@ -21,9 +21,11 @@ def folder(tmp_path):
 
 
 def test_a_folder_a_glob_and_a_shells_list_are_one_table(folder, cli, tmp_path):
-    for inputs in (folder, folder / "part_*", f"{tmp_path}/**/*.npy", sorted(folder.glob("[!.]*"))):
+    for inputs in (folder, folder / "part_*", f"{tmp_path}/**/*.npy"):
         assert_table(vecconv.load(inputs))
         assert_table(vecconv.open(inputs))
+    with warns("a shell's order"):
+        assert_table(vecconv.load(sorted(folder.glob("[!.]*"))))
     assert cli("convert", *sorted(folder.glob("*.npy")), tmp_path / "out.vec")[0] == 0
     assert cli("diff", folder, tmp_path / "out.vec")[0] == 0
     facts = json.loads(cli("inspect", folder, "--json")[1])

@@ -42,6 +42,9 @@ class Inspection:
     metadata: dict[str, str]
     warnings: list[str]
     check: Health | None
+    keys_from: str | None = None
+    vectors_from: str | None = None
+    """The fields, or the key file, that gave them. None where nothing has a name."""
 
     @property
     def rows_estimated(self) -> bool:
@@ -99,6 +102,8 @@ def run_inspection(
         metadata=dict(schema.metadata),
         warnings=list(context.notes.said),
         check=health,
+        keys_from=reading.keys_from,
+        vectors_from=reading.vectors_from,
     )
 
 

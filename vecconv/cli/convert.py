@@ -59,6 +59,8 @@ def _summary(report: "Report") -> str:
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
         report.largest_error is not None and f"largest error {report.largest_error:.3g}",
+        report.keys_from and f"keys from {show(report.keys_from, 200)}",
+        report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),
         bool(report.renamed) and f"renamed {renamed} (--keep-names keeps them)",
         report.verified and "verified",

@@ -32,7 +32,8 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "dim": str(found.dim),
         "dtype": found.dtype,
         "size": None if found.size is None else size_text(found.size),
-        "keys": None if found.has_keys else "none",
+        "keys": found.keys_from and f"from {found.keys_from}" if found.has_keys else "none",
+        "vectors": found.vectors_from and f"from {found.vectors_from}",
         "columns": ", ".join(found.columns),
     }
     metadata = [("meta", f"{name}={value[:200]}") for name, value in found.metadata.items()]

@@ -13,6 +13,13 @@ class UsageError(VecconvError):
     """Options that are wrong whatever the data."""
 
 
+class BadRowError(VecconvError):
+    """A damaged row that could have been skipped."""
+
+    good_rows = 0
+    """Those before it."""
+
+
 class ShardsFailed(VecconvError):
     def __init__(self, failures: list[str], shards: int) -> None:
         super().__init__(failures, shards)

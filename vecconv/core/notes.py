@@ -19,7 +19,7 @@ class Notes:
 
     def about(self, name: str) -> "Notes":
         """Notes on another file of the same job."""
-        return Notes(name, self.said, quiet=self._quiet)
+        return type(self)(name, self.said, quiet=self._quiet)
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
@@ -38,6 +38,9 @@ class Notes:
         """Count cases of `what` ("keys with spaces"), and keep the first as the example."""
         total, first = self._tallies.get(what, (0, example))
         self._tallies[what] = total + count, first
+
+    def first_tallied(self) -> str | None:
+        return next((example for _, example in self._tallies.values()), None)
 
     def flush(self) -> None:
         tallies, self._tallies = self._tallies, {}

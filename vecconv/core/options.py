@@ -17,6 +17,8 @@ PathsOrUrls = PathOrUrl | Sequence[PathOrUrl]
 Names = str | Iterable[str]
 T = TypeVar("T")
 
+_ALL = "*"
+
 
 def option(
     default: T,
@@ -94,7 +96,7 @@ class ReadOptions(Options):
         per_format=True,
     )
     keep: Names | None = option(
-        None, "Of the columns beside key and vector, carry only these.", metavar="A,B"
+        None, "Carry only these other columns; '*,meta.page' adds one to the rest.", metavar="A,B"
     )
     member: str | None = option(None, "Which file of a zip to read.", metavar="NAME")
     keys_file: PathOrUrl | None = option(
@@ -138,9 +140,18 @@ class ReadOptions(Options):
 
     @property
     def kept_columns(self) -> list[str] | None:
+        """The only columns to carry, or None if the usual ones all stay."""
+        return None if self.keep is None or _ALL in self._keep_list else self._keep_list
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [name for name in self._keep_list if name != _ALL]
+
+    @property
+    def _keep_list(self) -> list[str]:
         if isinstance(self.keep, str):
             return [name for name in self.keep.split(",") if name]
-        return None if self.keep is None else list(self.keep)
+        return list(self.keep or ())
 
     @property
     def is_utf8(self) -> bool:

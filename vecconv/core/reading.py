@@ -42,6 +42,7 @@ class Origin:
     is_unpacked: bool = False
     """The reader gets other bytes than the stored ones, as from a compressed file."""
     is_preview: bool = False
+    key_file: str | None = None
     bytes_done: int = 0
     unpacked_bytes_done: int = 0
     skipped_rows: int = 0
@@ -70,6 +71,19 @@ class Reading:
     @property
     def stored_schema(self) -> Schema:
         return self.origin.stored or self.schema
+
+    @property
+    def keys_from(self) -> str | None:
+        """The field or the file that gave the keys, if it has a name."""
+        return self.origin.key_file or self.schema.key_name
+
+    @property
+    def vectors_from(self) -> str | None:
+        """The field that gave the vectors, or the columns, if they have names."""
+        names = self.schema.vector_columns
+        if len(names) > 3:
+            return f"{names[0]}..{names[-1]}"
+        return ",".join(names) or self.schema.vector_name
 
     def with_batches(self, batches: Iterable[Batch], **schema_changes: Any) -> "Reading":
         return replace(self, schema=replace(self.schema, **schema_changes), batches=batches)

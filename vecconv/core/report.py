@@ -41,6 +41,9 @@ class Report:
     """Those written beside the keys and the vectors."""
     renamed: dict[str, str] = field(default_factory=dict, hash=False)
     """The source's names for its keys and vectors, and the other names that they were given."""
+    keys_from: str | None = None
+    vectors_from: str | None = None
+    """The source's fields, or its key file, that gave them. None where nothing has a name."""
 
 
 def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:

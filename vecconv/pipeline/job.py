@@ -3,18 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import NO_STEPS, StepOptions
-from vecconv.numeric.dtypes import requested_dtype
+from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.steps.order import plan_steps
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
-from vecconv.writing.append import Append
+from vecconv.writing.append import Append, stored_type
 from vecconv.writing.split import old_parts
 from vecconv.writing.target import Target
 
@@ -64,6 +66,9 @@ def plan_job(
     steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
     if target and write.append:
         steps += (Append(target, step_options.duplicates, read.dtype),)
+    if target and read.dtype is None and _stores_integers(target):
+        # Text has no type, and float32 would round its integers from 2^24 on.
+        inputs = replace(inputs, options=replace(read, dtype=np.dtype(np.float64)))
     job = Job(inputs, step_options, steps, target)
     refuse_stdin_twice(*inputs.locations, *job.side_inputs)
     outputs = [location for step in steps for location in step.writes()]
@@ -81,6 +86,12 @@ def plan_job(
     if old and not write.overwrite:
         raise UsageError(f"{old[0].name} already exists; pass --force to replace the shards")
     return job
+
+
+def _stores_integers(target: Target) -> bool:
+    if target.options.append:
+        return stored_type(target) in INTEGERS
+    return set(target.format.dtypes) <= set(INTEGERS)
 
 
 def refuse_to_replace(

@@ -29,6 +29,7 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
             target = job.target.suited_to(reading.origin.format, reading.schema)
             attempt.wants_columns = target.carries_columns(reading.schema)
             report = write(reshape(reading, job, attempt), target, attempt)
+            report = replace(report, keys_from=reading.keys_from, vectors_from=reading.vectors_from)
             return replace(report, seconds=time.perf_counter() - started)
     problem = "its reader gave another number of rows than it promised"
     raise VecconvError(f"{job.inputs.name}: {problem}")

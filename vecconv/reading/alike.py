@@ -1,7 +1,7 @@
 """Whether shards can be one table, and the one schema that holds them all."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -11,44 +11,64 @@ from vecconv.core.arrow_values import leaf_types, pyarrow
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import ArrowColumn, to_arrow
 from vecconv.core.context import Context
-from vecconv.core.errors import VecconvError, show
-from vecconv.core.format import Format
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import cast, holds_exactly
+from vecconv.reading.inputs import Header
 from vecconv.reading.scales import unscaled
 
+_ALIKE = "shards must be alike"
+_RENAME = "if these are the same thing, first convert each to Parquet, which gives both one name"
 _TYPES_OF_JSON = ("null", "bool", "int64", "double", "string", "large_string")
 
 
-@dataclass(frozen=True)
-class Header:
-    name: str
-    format: Format | None
-    schema: Schema
-    estimated_rows: int | None = None
-
-
-def mismatch(schema: Schema, first_name: str, first: Schema) -> str | None:
+def mismatch(header: Header, first: Header) -> str | None:
     """Why a shard cannot be in one table with the first."""
-    if schema.dim != first.dim:
-        return f"rows of {schema.dim} values, but {first_name} has {first.dim}"
-    if schema.has_keys != first.has_keys:
-        own, other = ("keys", "none") if schema.has_keys else ("no keys", "them")
-        return f"{own}, but {first_name} has {other}"
+    own, other = header.schema, first.schema
+    if own.dim != other.dim:
+        return f"rows of {own.dim} values, but {first.name} has {other.dim}; {_ALIKE}"
+    if own.has_keys != other.has_keys:
+        has, lacks = ("keys", "none") if own.has_keys else ("no keys", "them")
+        return f"{has}, but {first.name} has {lacks}; {_ALIKE}"
+    # An array's name is a label, but a field's name says what is in it.
+    if not all(one.format and one.format.holds_columns for one in (header, first)):
+        return None
+    both = own.vector_columns, other.vector_columns
+    if all(both) and both[0] != both[1]:
+        found = f"its values in {listed(both[0], 4)}, but {first.name} in {listed(both[1], 4)}"
+        if set(both[0]) == set(both[1]):
+            return f"{found}; name the columns in the right order with --vector A,B,C"
+        if not all(name[-1:].isdigit() for names in both for name in names):
+            return f"{found}; {_RENAME}"
+    if (
+        own.vector_name
+        and other.vector_name
+        and own.vector_name.lower() != other.vector_name.lower()
+    ):
+        shared = other.vector_name in own.columns or own.vector_name in other.columns
+        found = (
+            f"its vectors in {show(own.vector_name)}, but {first.name} in {show(other.vector_name)}"
+        )
+        return f"{found}; {'choose one with --vector NAME' if shared else _RENAME}"
+    if own.key_name != other.key_name and (
+        own.key_name in other.columns or other.key_name in own.columns
+    ):
+        found = f"its keys in {own.key_name!r}, but {first.name} in {other.key_name!r}"
+        return f"{found}; choose one with --key NAME"
     return None
 
 
-def refuse_mismatch(name: str, schema: Schema, first_name: str, first: Schema) -> None:
-    if problem := mismatch(schema, first_name, first):
-        raise VecconvError(f"{name}: this shard has {problem}; shards must be alike")
+def refuse_mismatch(header: Header, first: Header) -> None:
+    if problem := mismatch(header, first):
+        raise VecconvError(f"{header.name}: this shard has {problem}")
 
 
 def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes) -> Schema:
     """The schema of them all, but for metadata. `kept` are the only columns that matter, if any."""
     first, schemas = headers[0], [header.schema for header in headers]
     for header in headers:
-        refuse_mismatch(header.name, header.schema, first.name, first.schema)
+        refuse_mismatch(header, first)
     scaled = all(schema.scaled for schema in schemas)
     dtypes = [np.dtype(np.float32) if s.scaled and not scaled else s.dtype for s in schemas]
     dtype = reduce(_wider, dtypes)

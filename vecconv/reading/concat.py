@@ -9,9 +9,9 @@ from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Origin, Reading
-from vecconv.reading.alike import Header, as_joint, joint_schema, refuse_mismatch, total
+from vecconv.reading.alike import as_joint, joint_schema, refuse_mismatch, total
 from vecconv.reading.folders.hive import with_partition_columns
-from vecconv.reading.inputs import Inputs, Shard
+from vecconv.reading.inputs import Header, Inputs, Shard
 from vecconv.reading.one_file import open_file
 from vecconv.reading.sidecars import find_key_file, with_key_file
 from vecconv.streams.parallel import ordered_map
@@ -40,8 +40,7 @@ def read_headers(inputs: Inputs) -> Iterator[Header | VecconvError]:
     def header_of(shard: Shard) -> Header | VecconvError:
         try:
             with _open_shard(inputs, shard, Context(Notes("", quiet=True))) as reading:
-                format = reading.origin.format
-                return Header(shard.name, format, reading.schema, reading.estimated_rows)
+                return Header.of(reading)
         except VecconvError as error:
             return error
 
@@ -51,8 +50,9 @@ def read_headers(inputs: Inputs) -> Iterator[Header | VecconvError]:
 @contextmanager
 def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Reading]:
     options = inputs.options
-    if (kept := options.kept_columns) is not None:
-        options = replace(options, keep=[name for name in kept if name not in shard.partition])
+    if shard.partition and options.keep is not None:
+        own = [name for name in options.named_columns if name not in shard.partition]
+        options = replace(options, keep=["*"] * (options.kept_columns is None) + own)
     one = replace(inputs.only(shard), options=options)
     with outer.for_part() as context:
         source, reading = context.enter(open_file(one, context))
@@ -79,7 +79,7 @@ def _joined(
         options = replace(inputs.options, limit=None if limit is None else limit - rows)
         first, skipped, done = rows + origin.skipped_rows, origin.skipped_rows, origin.bytes_done
         with _open_shard(replace(inputs, options=options), shard, context) as reading:
-            refuse_mismatch(shard.name, reading.schema, inputs.files[0].name, schema)
+            refuse_mismatch(Header.of(reading), Header(inputs.files[0].name, None, schema))
             try:
                 for batch in as_joint(reading, schema, context).batches:
                     rows += len(batch)

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from vecconv.core.batch import Schema
+from vecconv.core.format import Format
 from vecconv.core.location import Location, optional_input
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,20 @@ class Shard:
 
 
 @dataclass(frozen=True)
+class Header:
+    """What a file says before its first row."""
+
+    name: str
+    format: Format | None
+    schema: Schema
+    estimated_rows: int | None = None
+
+    @classmethod
+    def of(cls, reading: Reading) -> Self:
+        return cls(reading.name, reading.origin.format, reading.schema, reading.estimated_rows)
+
+
+@dataclass(frozen=True)
 class Inputs:
     name: str
     files: tuple[Shard, ...]
@@ -33,8 +49,8 @@ class Inputs:
     """If not, there is one file or model, or none for rows from memory."""
     folders: tuple[Location, ...] = ()
     """Those that were searched."""
-    joint: tuple[str, Schema] | None = None
-    """For a shard that is read alone: the first shard's name, and the schema of them all."""
+    joint: Header | None = None
+    """For a shard that is read alone: the first shard's header, with the schema of them all."""
 
     @classmethod
     def of_file(cls, location: Location, format_name: str | None, options: ReadOptions) -> Self:

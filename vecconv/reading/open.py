@@ -6,42 +6,58 @@ from dataclasses import replace
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, Progress
 from vecconv.core.errors import listed, show
+from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.formats.registry import is_built_in
 from vecconv.reading.alike import as_joint, refuse_mismatch
 from vecconv.reading.concat import open_shards
-from vecconv.reading.inputs import Inputs
+from vecconv.reading.inputs import Header, Inputs
 from vecconv.reading.one_file import open_file
 from vecconv.reading.sidecars import find_key_file, with_key_file
+from vecconv.reading.skipping import advising, watching_bad_rows
 
 
 def open_inputs(inputs: Inputs, context: Context) -> Reading:
     """Rows with their keys, in the type that they are stored in. They end with `context`."""
+    with advising(inputs, _open):
+        return prepared(_open(inputs, context), inputs, context)
+
+
+def _open(inputs: Inputs, context: Context) -> Reading:
     if inputs.are_shards:
         reading, key_file = open_shards(inputs, context), inputs.keys_file
     else:
         source, reading = context.enter(open_file(inputs, context))
         key_file = find_key_file(inputs, source, reading)
-    return prepared(with_key_file(reading, key_file, inputs.options, context), inputs, context)
+    return with_key_file(reading, key_file, inputs.options, context)
 
 
 def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
+    """The reading with what does not depend on how its files were opened."""
+    options, format = inputs.options, reading.origin.format
+    reading = watching_bad_rows(reading, inputs, _open)
+    told_of_header = options.has_header is not None and options.refuses_unused
+    if told_of_header and format and is_built_in(format) and "has_header" not in format.options:
+        reading.notes.warn(f"--has-header does not apply to {format.name}, and was ignored")
     if inputs.joint is not None:
-        refuse_mismatch(reading.name, reading.schema, *inputs.joint)
+        refuse_mismatch(Header.of(reading), inputs.joint)
         reading = as_joint(
-            reading, replace(inputs.joint[1], metadata=reading.schema.metadata), context
+            reading, replace(inputs.joint.schema, metadata=reading.schema.metadata), context
         )
-    if (kept := inputs.options.kept_columns) is not None:
-        reading = only_columns(reading, kept)
+    if options.keep is not None:
+        reading = _with_kept_columns(reading, options)
     if context.progress:
         reading = reading.with_batches(_reporting(reading, context.progress))
     return reading
 
 
-def only_columns(reading: Reading, kept: list[str]) -> Reading:
-    own, kept = reading.schema.columns, list(dict.fromkeys(kept))
+def _with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
+    own, kept = reading.schema.columns, list(dict.fromkeys(options.named_columns))
     if missing := [name for name in kept if name not in own]:
         problem = f"no column {show(missing[0])} to keep; its other columns: {listed(own, 100)}"
         raise reading.notes.error(problem)
+    if options.kept_columns is None:
+        return reading.with_batches(reading.batches, columns_named=True)
     batches = (
         replace(
             batch, columns={name: batch.columns[name] for name in kept if name in batch.columns}

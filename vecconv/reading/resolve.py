@@ -1,7 +1,6 @@
 """Which files a folder, a glob or several inputs stand for, and in what order."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.formats.detect import is_one_table
 from vecconv.reading.folders.hive import with_partitions
 from vecconv.reading.folders.ignored import is_ignored, is_ignored_folder, without_other_files
-from vecconv.reading.folders.names import in_natural_order, name_pattern, warn_of_gaps
+from vecconv.reading.folders.names import in_natural_order, warn_of_gaps, without_shell_order
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
@@ -51,7 +50,7 @@ def resolve(
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
     notes = notes.about(name)
     search = _Search(format_name, options, notes)
-    files = [shard for one in _numbers_in_order(given) for shard in search.shards_of(one)]
+    files = [shard for one in without_shell_order(given, notes) for shard in search.shards_of(one)]
     if not files:
         raise VecconvError(f"{name}: there are no embedding files in it")
     _refuse_repeats(files)
@@ -68,15 +67,6 @@ def _stands_for_many(location: Location, format_name: str | None) -> bool:
         return is_pattern(location)
     with open_source(location) as source:
         return not is_one_table(source, format_name)
-
-
-def _numbers_in_order(given: list[Location]) -> list[Location]:
-    """Undo a shell's 1, 10, 2, but keep the order of names that differ in more than numbers."""
-    alike = defaultdict(list)
-    for location in given:
-        alike[name_pattern(location.name)].append(location)
-    queues = {name: iter(in_natural_order(g, lambda one: one.name)) for name, g in alike.items()}
-    return [next(queues[name_pattern(location.name)]) for location in given]
 
 
 def _refuse_repeats(files: list[Shard]) -> None:

@@ -54,6 +54,7 @@ def with_key_file(
         raise UsageError(f"{reading.name} has keys of its own; --keys-file is for keyless files")
     if location is None or reading.schema.has_keys:
         return reading
+    reading.origin.key_file = location.name
     lines: Iterator[str] = context.enter(closing(_lines(location, options, reading.notes)))
     names: list[str] = []
     if format is not None and format.columns_in_key_file:

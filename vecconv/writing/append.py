@@ -15,13 +15,14 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.step import Step
-from vecconv.reading.alike import Header, as_joint, total, with_joint_columns
-from vecconv.reading.inputs import Inputs
+from vecconv.reading.alike import as_joint, total, with_joint_columns
+from vecconv.reading.inputs import Header, Inputs
 from vecconv.reading.open import open_inputs
 from vecconv.reading.scales import unscaled
 from vecconv.steps.cast import Caster
 from vecconv.steps.duplicates import Duplicates
 from vecconv.steps.watch import Watch
+from vecconv.streams.storage import exists
 from vecconv.writing.column_types import Needs, settled
 from vecconv.writing.keys import without_keys
 from vecconv.writing.target import Target
@@ -58,9 +59,7 @@ class Append(Step):
     def _after_store(self, new: Reading, context: Context) -> Reading:
         target, notes = self.target, context.notes
         opened = context.enter(Context(Notes(target.name, quiet=True)))
-        store = open_inputs(
-            Inputs.of_file(target.location, target.format.name, ReadOptions()), opened
-        )
+        store = _open_store(target, opened)
         if opened.notes.said:
             raise VecconvError(f"{opened.notes.said[0]}; appending would lose that for good")
         old = store.schema
@@ -105,9 +104,22 @@ class Append(Step):
                 )
 
 
+def _open_store(target: Target, context: Context) -> Reading:
+    return open_inputs(Inputs.of_file(target.location, target.format.name, ReadOptions()), context)
+
+
+def stored_type(target: Target) -> str | None:
+    """Of the values in the store, if there is one yet."""
+    if not exists(target.location):
+        return None
+    with Context(Notes(target.name, quiet=True)) as context:
+        schema = _open_store(target, context).schema
+    return "float32" if schema.scaled else schema.dtype.name
+
+
 def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
     headers, quiet = (
-        [Header(r.name, None, r.schema) for r in (store, new)],
+        [Header.of(r) for r in (store, new)],
         Notes(notes.name, quiet=True),
     )
     joint = with_joint_columns(new.schema, headers, None, quiet)

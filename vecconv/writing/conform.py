@@ -34,6 +34,9 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     if target.numbers_rows(reading.schema):
         notes.warn(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
         reading = reading.with_batches(_numbered(reading.batches), has_keys=True, integer_keys=True)
+    for name in () if reading.schema.has_keys else ("keys_out", "key_name"):
+        if getattr(target.options, name) is not None:
+            notes.warn(f"the rows have no keys, so {target.options.flag(name)} does not apply")
     return reading
 
 

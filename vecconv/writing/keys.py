@@ -24,11 +24,26 @@ class KeyCheck:
     holder: str
     on_bad_key: str
     notes: Notes
+    is_part: bool = False
 
     def over(self, batches: Iterable[Batch]) -> Iterable[Batch]:
-        good = filter(len, (b if self._all_good(b.keys or []) else self._mend(b) for b in batches))
+        good = self._good(batches)
         # Replacing characters can make two keys one.
         return watch_duplicates(good, self.notes) if self.on_bad_key == "replace" else good
+
+    def _good(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        given = kept = 0
+        for batch in batches:
+            given += len(batch)
+            batch = batch if self._all_good(batch.keys or []) else self._mend(batch)
+            if len(batch):
+                kept += len(batch)
+                yield batch
+        if given and not kept and not self.is_part:
+            raise self.notes.error(
+                f"{self.holder} can hold none of the keys, so skipping leaves no rows; "
+                "pass --on-bad-key replace, or choose another format"
+            )
 
     def _all_good(self, keys: list[str]) -> bool:
         try:

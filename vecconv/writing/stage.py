@@ -65,7 +65,9 @@ def _with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Readi
         return reading
     if options.drop_keys:
         return without_keys(reading)
-    check = KeyCheck(format.key_rule, format.name, options.on_bad_key, notes)
+    check = KeyCheck(
+        format.key_rule, format.name, options.on_bad_key, notes, bool(options.shard_rows)
+    )
     if format.keys == "none":
         check = replace(check, rule=format.key_rule or ONE_KEY_A_LINE, holder="a key file")
     reading = reading.with_batches(check.over(reading.batches))

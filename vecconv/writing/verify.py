@@ -109,9 +109,14 @@ def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes)
         notes.warn(f"written, but reading it back without options will stop at: {problem}")
         return
     found, same_format = reading.schema, reading.origin.format is target.format
+    name = target.options.key_name
     same_rows = found.rows in (None, schema.rows)
     if same_format and found.has_keys and not schema.has_keys and schema.columns:
         notes.warn("one of its columns will be read as keys; read it with --key '' to have none")
+    elif (
+        same_format and schema.has_keys and name and (found.key_name or "").strip() != name.strip()
+    ):
+        notes.warn(f"another column, or none, will be read as the keys; read it with --key {name}")
     elif not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from vecconv.core.errors import BadRowError
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 
@@ -11,6 +12,8 @@ def skip_or_refuse(
 ) -> None:
     """`rows_before` counts the good rows before each bad one; the first is the one described."""
     if options.on_bad_row != "skip":
-        raise source.error(f"{problem} (--on-bad-row skip leaves such rows out)", place) from None
+        error = BadRowError(*source.error(problem, place).args)
+        error.good_rows = rows_before[0]
+        raise error from None
     source.notes.tally("bad rows skipped", f"{place}: {problem}", len(rows_before))
     source.skipped += rows_before

@@ -14,10 +14,10 @@ from vecconv.pipeline.job import Job
 from vecconv.pipeline.parallel.executors import on_cluster, on_processes
 from vecconv.pipeline.parallel.outputs import by_subfolder, check_folder, output_names, record_name
 from vecconv.pipeline.parallel.worker import Finished, ShardJob
-from vecconv.reading.alike import Header, joint_schema, mismatch
+from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
-from vecconv.reading.inputs import Inputs
+from vecconv.reading.inputs import Header, Inputs
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
 from vecconv.writing.column_types import Survey
@@ -105,7 +105,9 @@ def _plan_shards(
     cores = replace(read, threads=None).workers
     spare = 1 if options.workers or options.scheduler else max(1, cores // len(names))
     inputs = replace(
-        inputs, options=replace(read, threads=read.threads or spare), joint=(first.name, joint)
+        inputs,
+        options=replace(read, threads=read.threads or spare),
+        joint=replace(first, schema=joint),
     )
     # These are part of the digest, which must not depend on the working directory.
     maps = [location.absolute().text for location in job.side_inputs]
@@ -131,7 +133,7 @@ def _joint_header(inputs: Inputs, notes: Notes) -> tuple[Header, Schema]:
     if not any(isinstance(header, Header) for header in found[:5]):
         raise found[0]  # type: ignore[misc]
     first, *rest = (header for header in found if isinstance(header, Header))
-    alike = [header for header in rest if not mismatch(header.schema, first.name, first.schema)]
+    alike = [header for header in rest if not mismatch(header, first)]
     about_inputs = notes.about(inputs.name)
     joint = joint_schema([first, *alike], inputs.options.kept_columns, about_inputs)
     about_inputs.flush()

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.reading.inputs import Shard
 from vecconv.streams.compression import split_compression
@@ -25,8 +26,26 @@ def split_suffix(name: str) -> tuple[str, str]:
     return name[:end], name[end:]
 
 
-def name_pattern(name: str) -> str:
-    return _NUMBER.sub("0", name)
+def without_shell_order(given: list[Location], notes: Notes) -> list[Location]:
+    """Named inputs in their order, but with a glob's 1, 10, 2 as 1, 2, 10."""
+    alike, queues = defaultdict(list), {}
+    for location in given:
+        alike[_NUMBER.sub("0", location.name)].append(location)
+    for pattern, group in alike.items():
+        ordered, names = in_natural_order(group, lambda one: one.name), [one.name for one in group]
+        # Outside the C locale, a shell sorts without punctuation and case.
+        is_glob = names in (
+            sorted(names),
+            sorted(names, key=lambda n: re.sub(r"[\W_]", "", n).lower()),
+        )
+        if is_glob and ordered != group:
+            moved = next(new for new, old in zip(ordered, group, strict=True) if new != old)
+            notes.warn(
+                f"the inputs came in a shell's order, and are read by their numbers instead: "
+                f"{moved.name} before {names[ordered.index(moved)]}"
+            )
+        queues[pattern] = iter(ordered if is_glob else group)
+    return [next(queues[_NUMBER.sub("0", location.name)]) for location in given]
 
 
 def in_natural_order(items: Iterable[Item], name_of: Callable[[Item], str]) -> list[Item]:
