@@ -2,11 +2,14 @@
 
 import json
 import struct
+from base64 import b64decode
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import pyarrow as pa
 import pytest
 from xxhash import xxh3_64_intdigest as xxh3
 
@@ -54,6 +57,39 @@ def read_keys(sections, rows):
     return [key.decode() for key in keys]
 
 
+def untagged(members):
+    tags = {
+        "$date": date.fromisoformat,
+        "$bytes": b64decode,
+        "$int": lambda n: int(n, 16),
+        "$dict": dict,
+    }
+    if len(members) == 1 and (tag := next(iter(members))).startswith("$"):
+        return tags[tag](members[tag])
+    return members
+
+
+def read_columns(data):
+    section = read_sections(data, *struct.unpack_from("<QI", data, 40))[b"COLS"]
+    (size,) = struct.unpack("<Q", section[-8:])
+    header, columns = json.loads(unsealed(section[-8 - size : -8])), {}
+    for column in header.pop("columns"):
+        values = columns[column["name"]] = []
+        index = section[column["index"] :][: 40 * column["blocks"]]
+        for end, offset, size, shared, shared_size in struct.iter_unpack("<5Q", index):
+            block, start = unsealed(section[offset : offset + size]), len(values)
+            if column["encoding"] == "json":
+                values += [
+                    json.loads(line, object_hook=untagged) for line in block.split(b"\n")[:-1]
+                ]
+            else:
+                dictionaries = unsealed(section[shared:][:shared_size]) if shared_size else b""
+                stream = pa.ipc.open_stream(b64decode(column["schema"]) + dictionaries + block)
+                values += stream.read_next_batch().column(0).to_pylist()
+            assert start < len(values) == end <= start + 65_536
+    return header, columns
+
+
 def read(data):
     header = struct.unpack("<4s6I8sIQI", unsealed(data[:60]))
     magic, version, rows, dim, size, index, first, marker, revision, table, count = header
@@ -91,6 +127,26 @@ def test_what_is_written_today(tmp_path, rows, dtype):
     found_keys, found, metadata = read(path.read_bytes())
     assert (found_keys, found.dtype, metadata) == (keys, vectors.dtype, {"model": "山"})
     assert np.array_equal(found, vectors)
+
+
+def test_the_frozen_columns():
+    header, columns = read_columns((path := FROZEN[0].with_stem("revision1-columns")).read_bytes())
+    assert header == {
+        "key_type": "int32",
+        "fixed_size": False,
+        "key_name": None,
+        "vector_name": None,
+    }
+    assert vecconv.load(path).columns == columns
+
+
+@pytest.mark.parametrize("rows", [0, 70_000])
+def test_the_columns_written_today(tmp_path, rows):
+    texts = [f"line\n{row % 100}" for row in range(rows)]
+    plain = {"text": texts, "odd": [{"$ref": b"x"}, 2**64][:rows] + [None] * (rows - 2)}
+    typed = {"kinds": pa.array(texts, pa.string()).dictionary_encode(), "none": pa.nulls(rows)}
+    vecconv.save(path := tmp_path / "a.vecl", np.ones((rows, 1)), columns=plain | typed)
+    assert read_columns(path.read_bytes())[1] == {**plain, "kinds": texts, "none": [None] * rows}
 
 
 def test_the_worked_examples():

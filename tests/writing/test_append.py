@@ -1,10 +1,25 @@
+import json
 import subprocess
+from datetime import date
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, VECCONV, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    VECCONV,
+    any_warnings,
+    assert_table,
+    random_table,
+    refusal,
+    warns,
+)
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.reading import Reading
+from vecconv.formats.registry import format_named
 
 MORE = "ash 1 2 3\nfir 4 5 6\n"
 BOTH = [*KEYS, "ash", "fir"], np.vstack([VALUES, np.float32([[1, 2, 3], [4, 5, 6]])])
@@ -113,3 +128,111 @@ def test_duplicates_cannot_apply_to_a_keyless_store(file, tmp_path):
 def test_a_misspelt_folder_does_not_start_a_second_store(file, tmp_path):
     message = refusal(vecconv.convert, file(MORE), tmp_path / "typo" / "a.vecl", append=True)
     assert ("cannot write: No such file" in message, (tmp_path / "typo").exists()) == (True, False)
+
+
+def append_rows(path, keys, columns, **options):
+    vecconv.save(
+        path, VALUES[: len(keys)], keys, columns=columns, append=True, verify=True, **options
+    )
+    return vecconv.load(path).columns
+
+
+def records(*rows):
+    lines = ({"id": f"k{at}", "embedding": [1.5, 2, 3], **row} for at, row in enumerate(rows))
+    return "".join(json.dumps(line) + "\n" for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        (pa.int8(), [1, None], [3, None]),
+        (pa.string(), ["a", "b"], [None, None]),
+        (pa.string_view(), ["a", "b"], ["c", None]),
+        (pa.dictionary(pa.int8(), pa.string()), ["a", "b"], ["c", "a"]),
+        (pa.list_(pa.float32(), 1), [[0.5], None], [[1.5], [2.5]]),
+        (pa.struct({"a": pa.int64(), "b": pa.string()}), [None, None], [{"a": 1, "b": None}, None]),
+    ],
+)
+@pytest.mark.parametrize("source", ["same type", "other type", "json"])
+def test_new_values_take_the_type_of_the_stores_column(file, tmp_path, kind, old, new, source):
+    append_rows(store := tmp_path / "a.vecl", ["x", "y"], {"c": pa.array(old, kind)})
+    if source == "json":
+        vecconv.convert(file(records(*({"c": v} for v in new)), "a.jsonl"), store, append=True)
+    else:
+        append_rows(
+            store, ["v", "w"], {"c": pa.array(new, kind if source == "same type" else None)}
+        )
+    column = vecconv.load(store).columns["c"]
+    assert (column.type, column) == (kind, old + new)
+
+
+def test_a_column_is_widened_with_a_warning_or_refused(file, tmp_path):
+    append_rows(store := tmp_path / "a.vecl", ["x"], {"c": pa.array([1], pa.int8())})
+    with warns("'c' is int8 only in part, so all of it is int64"):
+        assert append_rows(store, ["y"], {"c": [300]}) == {"c": [1, 300]}
+    text = file(records({"c": "7"}), "a.jsonl")
+    message = refusal(vecconv.convert, text, store, append=True)
+    assert "'c' is string to rows where it is int64; leave it out with --keep" in message
+    with warns("'c' is not in .*a.jsonl, and is null there"):
+        vecconv.convert(text, store, append=True, keep="")
+    assert vecconv.load(store).columns == {"c": [1, 300, None]}
+
+
+def test_json_with_other_fields_onto_a_struct(tmp_path):
+    append_rows(store := tmp_path / "a.vecl", ["x"], {"c": pa.array([{"a": 1}])})
+    with warns("only in part"):
+        columns = append_rows(store, ["y"], {"c": [{"b": "t"}]})
+    assert columns == {"c": [{"a": 1, "b": None}, {"a": None, "b": "t"}]}
+
+
+def test_typed_onto_json_leaves_the_old_values_as_they_were(tmp_path):
+    append_rows(store := tmp_path / "a.vecl", ["x", "y"], {"c": [1.0, {"a": 1}]})
+    assert repr(append_rows(store, ["z"], {"c": pa.array([2])})["c"]) == "[1.0, {'a': 1}, 2]"
+    with warns(r"date32\[day\] only in part, so only its values are kept"):
+        columns = append_rows(store, ["w"], {"c": pa.array([date(2024, 1, 2)])})
+    assert columns == {"c": [1.0, {"a": 1}, 2, date(2024, 1, 2)]}
+
+
+@pytest.mark.parametrize("typed", [list, pa.array])
+def test_columns_that_only_one_side_has(store, typed):
+    with warns("'a' is not in"):
+        append_rows(store, ["x"], {"a": typed(["t"])})
+    with warns("'[ab]' is not in"):
+        columns = append_rows(store, ["y"], {"b": typed([1])})
+    assert columns == {"a": [None] * 3 + ["t", None], "b": [None] * 4 + [1]}
+    assert all(isinstance(column, list) == (typed is list) for column in columns.values())
+
+
+@pytest.mark.parametrize("typed", [list, pa.array])
+def test_a_column_that_turns_up_late_joins_the_stores(file, tmp_path, monkeypatch, typed):
+    append_rows(store := tmp_path / "a.vecl", ["x"], {"c": typed([1])})
+    schema = Schema(3, VALUES.dtype, has_keys=True, late_columns=True)
+    batches = [Batch(VALUES, KEYS), Batch(VALUES[:1], ["y"], {"c": [2]})]
+    monkeypatch.setattr(type(format_named("jsonl")), "read", lambda *_: Reading(schema, batches))
+    vecconv.convert(file(records({}), "a.jsonl"), store, append=True)
+    assert vecconv.load(store).columns == {"c": [1, None, None, None, 2]}
+
+
+def test_duplicates_last_updates_the_columns_too(tmp_path):
+    def columns(*numbers):
+        return {"at": pa.array(numbers, pa.timestamp("ns")), "meta": [{"n": n} for n in numbers]}
+
+    append_rows(store := tmp_path / "a.vecl", KEYS, columns(1, 2, 3), dtype="int8")
+    with any_warnings():
+        found = append_rows(store, ["oak"], columns(4), duplicates="last")
+    assert {"at": found["at"].array, "meta": found["meta"]} == columns(2, 3, 4)
+
+
+def test_no_rows_on_either_side(tmp_path):
+    none = {"a": pa.array([], pa.int8()), "b": []}
+    append_rows(store := tmp_path / "a.vecl", [], none)
+    append_rows(store, ["x"], {"a": [1], "b": [2.0]})
+    columns = append_rows(store, [], none)
+    assert (columns, columns["a"].type) == ({"a": [1], "b": [2.0]}, pa.int8())
+
+
+def test_the_type_of_the_keys_holds_old_and_new(tmp_path):
+    append_rows(store := tmp_path / "a.vecl", np.int8([1]), None)
+    for keys, kind in ((np.int16([300]), "int16"), ([2**40], "int64"), (["x"], "string")):
+        append_rows(store, keys, None)
+        assert vecconv.load(store).to_arrow()["id"].type == kind

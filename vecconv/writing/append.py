@@ -5,10 +5,13 @@ So a kill leaves the old table or the new, and a reader keeps the file that it h
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, DType, Schema
+from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, os_errors, show
 from vecconv.core.notes import Notes
@@ -19,6 +22,7 @@ from vecconv.reading.alike import Header, as_joint, total, with_joint_columns
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
 from vecconv.reading.scales import unscaled
+from vecconv.reading.spool import spooled
 from vecconv.steps.cast import Caster
 from vecconv.steps.duplicates import Duplicates
 from vecconv.steps.watch import Watch
@@ -67,8 +71,9 @@ class Append(Step):
         self._refuse_mismatch(old, new.schema)
         context.rows_before_append = old.rows
         new = _in_type_of(old, new, notes)
-        if old.column_types:
+        if old.columns:
             new = settled(new, Needs("Arrow", list(old.column_types), whole_table=True), context)
+            new = _in_column_types_of(old, new, context)
         joint = replace(
             _with_columns_of_both(store, new, notes),
             rows=total([old.rows, new.schema.rows]),
@@ -103,6 +108,37 @@ class Append(Step):
                     f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
                     f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
                 )
+
+
+def _in_column_types_of(store: Schema, new: Reading, context: Context) -> Reading:
+    """The new rows, with the store's type for each column whose values it holds as they are."""
+    own = new.schema.column_types
+    kinds = {n: k for n, k in store.column_types.items() if n in new.schema.columns and own[n] != k}
+    if not kinds:
+        return new
+    spool = spooled(new, context)
+    for batch in spool.batches:
+        kinds = {name: kind for name, kind in kinds.items() if _holds(kind, batch.columns[name])}
+
+    def batches() -> Iterator[Batch]:
+        for batch in spool.batches:
+            typed = {name: _rebuilt(batch.columns[name], kind) for name, kind in kinds.items()}
+            yield replace(batch, columns={**batch.columns, **typed})
+
+    return spool.with_batches(batches(), column_types={**own, **kinds})
+
+
+def _rebuilt(column: Column, kind: Any) -> ArrowColumn:
+    # From the values, since a cast would make numbers of text.
+    return ArrowColumn(to_arrow(values_of(column), kind))
+
+
+def _holds(kind: Any, column: Column) -> bool:
+    try:
+        rebuilt = _rebuilt(column, kind)
+    except (pyarrow().ArrowException, ValueError, TypeError, OverflowError):
+        return False
+    return rebuilt.type == kind and repr(values_of(rebuilt)) == repr(values_of(column))
 
 
 def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, Sink
@@ -17,10 +18,16 @@ class Vecl(Format):
     suffixes = (".vecl",)
     keys = "optional"
     dtypes = FLOATS + INTEGERS
+    holds_columns = True
     holds_metadata = True
     holds_scales = True
     appendable = True
     reads_by_seeking = True
+
+    def stored_cell(self, value: Any) -> Any:
+        from vecconv.formats.vecl.columns.json_values import json_line
+
+        return None if value is None else json_line(value).decode()
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         head = source.peek(36)
@@ -29,14 +36,19 @@ class Vecl(Format):
         return Fit.CERTAIN if has_magic or head[28:] == b"vecconv\0" else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
-        from vecconv.formats.vecl.layout import read_layout
+        from vecconv.formats.vecl.layout import COLUMNS, read_layout
         from vecconv.formats.vecl.reading import read_batches, read_schema
         from vecconv.formats.vecl.viewing import open_view
 
         layout = read_layout(source)
-        schema = read_schema(source, layout)
-        batches = read_batches(source, layout, schema, options)
-        return Reading(schema, batches, view=partial(open_view, source, layout))
+        schema, columns = read_schema(source, layout), None
+        if COLUMNS in layout.sections:
+            from vecconv.formats.vecl.columns.reading import Columns
+
+            columns = Columns(source, layout, options.kept_columns)
+            schema = columns.described(schema)
+        batches = read_batches(source, layout, schema, columns, options)
+        return Reading(schema, batches, view=partial(open_view, source, layout, columns))
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True

@@ -10,6 +10,7 @@ from xxhash import xxh3_64_digest
 from vecconv.core.batch import DType
 from vecconv.core.errors import VecconvError, counted, show
 from vecconv.core.limits import MAX_DIM
+from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.numeric.dtypes import FLOATS, INTEGERS, dtype_named
 
@@ -21,9 +22,9 @@ MARKER, VERSION, REVISION = b"vecconv\0", 1, 1
 REQUIRED = 1
 BLOCK_BYTES = 128 << 10
 
-TYPE, SCALES, METADATA, SUMS = b"TYPE", b"SCAL", b"META", b"SUMS"
+TYPE, SCALES, METADATA, COLUMNS, SUMS = b"TYPE", b"SCAL", b"META", b"COLS", b"SUMS"
 KEY_ENDS, KEY_TEXT, KEY_INDEX, INTEGER_KEYS = b"KEND", b"KEYS", b"KIDX", b"KINT"
-_KNOWN = (TYPE, SCALES, METADATA, SUMS, KEY_ENDS, KEY_TEXT, KEY_INDEX, INTEGER_KEYS)
+_KNOWN = (TYPE, SCALES, METADATA, COLUMNS, SUMS, KEY_ENDS, KEY_TEXT, KEY_INDEX, INTEGER_KEYS)
 _MOST_SECTIONS = 1024
 MAX_METADATA_BYTES = 100_000_000
 
@@ -64,7 +65,7 @@ def sums_size(covered: int) -> int:
     return 8 * -(-covered // BLOCK_BYTES)
 
 
-def damaged(source: Source, problem: str, place: str) -> VecconvError:
+def damaged(source: Source | Notes, problem: str, place: str) -> VecconvError:
     return source.error(f"{problem}; the file is damaged, so copy or convert it again", place)
 
 

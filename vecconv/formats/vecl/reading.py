@@ -3,11 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.vecl import layout as parts
@@ -16,6 +18,9 @@ from vecconv.formats.vecl.keys import StoredKeys
 from vecconv.formats.vecl.layout import Layout, damaged
 from vecconv.numeric.dtypes import all_finite, swap_if_big_endian
 from vecconv.streams.parallel import ordered_map
+
+if TYPE_CHECKING:
+    from vecconv.formats.vecl.columns.reading import Columns
 
 
 def read_schema(source: Source, layout: Layout) -> Schema:
@@ -43,21 +48,26 @@ def _read_metadata(source: Source, layout: Layout) -> dict[str, str]:
 
 
 def read_batches(
-    source: Source, layout: Layout, schema: Schema, options: ReadOptions
+    source: Source, layout: Layout, schema: Schema, columns: "Columns | None", options: ReadOptions
 ) -> Iterator[Batch]:
     file = checked_bytes(source, layout)
     stored_keys = StoredKeys(file, layout) if schema.has_keys else None
     rows = layout.rows if options.limit is None else min(layout.rows, options.limit)
+    stored = columns.on_disk(file) if columns and source.wants_columns else {}
+    cuts = [row for row in columns.batch_starts(stored.values()) if row < rows] if columns else []
 
     def pieces() -> Iterator[tuple[int, Array]]:
-        for start in range(0, rows, step := source.batch_rows(schema)):
-            count = min(step, rows - start)
-            yield start, source.allocate((count, layout.dim), layout.dtype)
+        for first, stop in pairwise([0, *cuts, rows]):
+            for start in range(first, stop, step := source.batch_rows(schema)):
+                count = min(step, stop - start)
+                yield start, source.allocate((count, layout.dim), layout.dtype)
 
     def read_piece(piece: tuple[int, Array]) -> Batch:
         start, block = piece
         fill_rows(file, read_offsets(file, layout, start, len(block)), block)
         keys = None if stored_keys is None else stored_keys.between(start, start + len(block))
+        if keys and schema.key_type is not None:
+            _check_key_type(source, keys, schema.key_type)
         scales = None
         if section := layout.sections.get(parts.SCALES):
             scales = file.array(section.offset + 4 * start, len(block), "<f4").astype(np.float32)
@@ -66,12 +76,21 @@ def read_batches(
     done = 0
     with closing(ordered_map(read_piece, pieces(), options.workers)) as batches:
         for batch in batches:
+            # Not in the workers, whose batches in flight would each hold their columns.
+            others = {name: column[done : done + len(batch)] for name, column in stored.items()}
             done += len(batch)
             # The keys lie at the end, so the furthest byte read says nothing of progress.
             source.progress = done / layout.rows
-            yield batch
+            yield replace(batch, columns=others) if others else batch
     if rows == layout.rows:
         file.check_rest()
+
+
+def _check_key_type(source: Source, keys: list[str], key_type: DType) -> None:
+    try:
+        np.array(list(map(int, keys)), key_type)
+    except (ValueError, OverflowError):
+        raise damaged(source, f"not every key is {key_type}", "keys") from None
 
 
 def read_offsets(file: Bytes, layout: Layout, start: int, count: int) -> Array:

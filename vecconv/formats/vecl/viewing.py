@@ -1,9 +1,9 @@
-"""Random access, in the three ways of the published design. No checksums are verified."""
+"""Random access, in the three ways of the published design. `SUMS` is not looked at."""
 
 import sys
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +16,14 @@ from vecconv.formats.vecl.keys import StoredKeys
 from vecconv.formats.vecl.layout import KEY_TEXT, SCALES, Layout
 from vecconv.formats.vecl.reading import fill_rows, read_offsets
 
+if TYPE_CHECKING:
+    from vecconv.formats.vecl.columns.reading import Columns
+
 _INDEX_BLOCK_ROWS = 4096
 _CACHED_BLOCKS = 8
 
 
-def open_view(source: Source, layout: Layout, access: Access) -> View:
+def open_view(source: Source, layout: Layout, columns: "Columns | None", access: Access) -> View:
     file = Bytes(source.detached())
     mapped = source.map() if access == "mmap" else None
     contents = file if mapped is None else _Mapped(file.source, memoryview(mapped))
@@ -42,7 +45,8 @@ def open_view(source: Source, layout: Layout, access: Access) -> View:
     if section := layout.sections.get(SCALES):
         scales = np.frombuffer(mapped or source.map(), "<f4", layout.rows, section.offset)
     keys = StoredKeys(contents, layout) if KEY_TEXT in layout.sections else None
-    return View(vectors, keys, None if keys is None else keys.find, scales)
+    stored = columns.on_disk(contents) if columns else {}
+    return View(vectors, keys, None if keys is None else keys.find, scales, stored)
 
 
 class _Mapped(Bytes):

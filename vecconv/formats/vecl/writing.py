@@ -3,7 +3,7 @@
 import json
 import re
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from io import BytesIO
 from typing import IO
@@ -40,6 +40,7 @@ def write_vecl(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
         sections = _small_sections(schema, sink)
         growing = [parts.SCALES] * schema.scaled
         growing += [parts.KEY_ENDS, parts.KEY_TEXT, parts.KEY_INDEX] * schema.has_keys
+        growing += [parts.COLUMNS] * _needs_column_section(schema)
         for kind in growing:
             sections[kind] = stack.enter_context(tempfile.TemporaryFile(dir=sink.scratch))
         out.write(_header(schema, data, table, len(sections) + 1))
@@ -48,11 +49,32 @@ def write_vecl(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
             numbers = np.arange(start, min(rows, start + _PIECE))
             out.write((data + row_bytes * numbers).astype("<u8"))
         out.pad_to(data)
+        if parts.COLUMNS in sections:
+            batches = _storing_columns(batches, sections[parts.COLUMNS], schema, sink)
         _write_rows(out, batches, sections)
         if schema.has_keys:
             _sort_key_index(sections[parts.KEY_INDEX], rows)
         out.pad_to(table)
         _write_sections(out, sections)
+
+
+def _needs_column_section(schema: Schema) -> bool:
+    has_key_type = schema.has_keys and schema.integer_keys and schema.key_type is not None
+    return bool(
+        schema.columns or schema.fixed_size or (has_key_type and schema.key_type != np.int64)
+    )
+
+
+def _storing_columns(
+    batches: Iterable[Batch], file: IO[bytes], schema: Schema, sink: Sink
+) -> Iterator[Batch]:
+    from vecconv.formats.vecl.columns.writing import ColumnsWriter
+
+    writer = ColumnsWriter(file, schema, sink.notes)
+    for batch in batches:
+        writer.add(batch.with_columns_of(schema).columns)
+        yield batch
+    writer.finish()
 
 
 def _header(schema: Schema, data: int, table: int, sections: int) -> bytes:
