@@ -208,7 +208,7 @@ def test_a_column_that_turns_up_late_joins_the_stores(file, tmp_path, monkeypatc
     append_rows(store := tmp_path / "a.vecl", ["x"], {"c": typed([1])})
     schema = Schema(3, VALUES.dtype, has_keys=True, late_columns=True)
     batches = [Batch(VALUES, KEYS), Batch(VALUES[:1], ["y"], {"c": [2]})]
-    monkeypatch.setattr(type(format_named("jsonl")), "read", lambda *_: Reading(schema, batches))
+    monkeypatch.setattr(type(format_named("records")), "read", lambda *_: Reading(schema, batches))
     vecconv.convert(file(records({}), "a.jsonl"), store, append=True)
     assert vecconv.load(store).columns == {"c": [1, None, None, None, 2]}
 

@@ -52,11 +52,11 @@ def _only_field(message: bytes) -> Any:
     [field] = pa.ipc.open_stream(stream).schema
     if stream.tell() != len(message):
         raise ValueError("more follows the schema")
-    str(field.type)  # Arrow lets names pass that are not UTF-8, and would fail on them later
     return field
 
 
 def _extension_names(field: Any) -> Iterator[bytes]:
+    _ = field.name  # Arrow lets one pass that is not UTF-8, and would fail on it much later
     if (name := (field.metadata or {}).get(_NO_EXTENSION)) is not None:
         yield name
     kind = field.type.value_type if pyarrow().types.is_dictionary(field.type) else field.type

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.core.column import ArrowColumn, Column, concat, nulls, take
+from vecconv.core.column import ArrowColumn, Column, concat, nulls, take, values_of
 from vecconv.core.errors import show
 from vecconv.formats.vecl.blocks import Bytes
 from vecconv.formats.vecl.columns.arrow_messages import ArrowDecoder
@@ -33,7 +33,7 @@ class StoredColumn(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         rows = range(self._rows)[index]
         if isinstance(rows, int):
-            return self._within_block(rows, rows + 1)[0]
+            return self._values(self._within_block(rows, rows + 1))[0]
         if not rows:
             with self._checking():
                 return nulls(0, self._decoder and self._decoder.type)
@@ -48,7 +48,7 @@ class StoredColumn(Sequence[Any]):
         return concat(pieces)
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(self._pieces(0, self._rows))
+        return chain.from_iterable(map(self._values, self._pieces(0, self._rows)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | ArrowColumn | StoredColumn) and list(self) == list(other)
@@ -63,6 +63,13 @@ class StoredColumn(Sequence[Any]):
         """The index, with a row for each `Entry`. It stays in memory from now on."""
         self._index = self._read_index(0, self._place.blocks)
         return np.frombuffer(self._index, "<u8").reshape(-1, len(Entry._fields))
+
+    def _values(self, piece: Column) -> list[Any]:
+        try:
+            return values_of(piece)
+        except ValueError as error:  # valid Arrow, such as a struct with one name twice
+            problem = f"Python cannot hold its values ({show(str(error), 200)})"
+            raise self._file.source.error(problem, f"column {show(self._place.name)}") from None
 
     def _pieces(self, start: int, stop: int) -> Iterator[Column]:
         while start < stop:
