@@ -2,6 +2,7 @@
 
 import io
 import json
+import subprocess
 import sys
 
 import polars as pl
@@ -79,3 +80,11 @@ def test_shards_that_no_type_holds_keep_their_values(tmp_path):
         pq.write_table(table_with(n=values), tmp_path / f"{n}.parquet")
     with warns("only its values are kept|duplicate keys"):
         assert vecconv.load(tmp_path).columns["n"] == [1, 2, 3, "a", "b", "c"]
+
+
+def test_json_reaches_parquet_without_importing_pandas(file, tmp_path):
+    meta = [{"n": -0.0, "ok": True, "tags": ["a", None]}, None, {"n": 1, "ok": None, "tags": None}]
+    path, out = file(records(id=[1, 2, 3], meta=meta)), tmp_path / "a.parquet"
+    code = "import sys, vecconv; vecconv.convert(*sys.argv[1:]); print('pandas' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, path, out]) == b"False\n"
+    assert repr(pq.read_table(out)["meta"].to_pylist()) == repr(meta).replace("1,", "1.0,")

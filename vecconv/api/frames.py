@@ -1,6 +1,6 @@
 """pandas frames, polars frames and Arrow tables on their way in."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
@@ -122,8 +122,8 @@ def _series_as_arrow(name: str, series: Any, notes: Notes) -> Any:
 
 def typed_column(name: str, values: Iterable[Any], notes: Notes) -> Column:
     """One of `columns=`. It keeps the type that it has, where there is pyarrow to hold that."""
-    if isinstance(values, ArrowColumn):
-        return values
+    if isinstance(values, Sequence) and type(values).__module__.startswith("vecconv."):
+        return values[:]  # a loaded table's, or an opened one's
     library, dtype = _library(values), getattr(values, "dtype", None)
     if library == "pyarrow":
         return ArrowColumn(values)

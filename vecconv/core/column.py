@@ -60,12 +60,11 @@ class ArrowColumn(Sequence[Any]):
         return f"<column of {len(self)} {self.type}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from vecconv.core.arrow_compaction import Compacted
+
         # Arrow's own pickle of a slice holds the whole array that it was cut from.
-        pa = pyarrow()
-        table, sink = pa.Table.from_arrays([self._whole], ["column"]), pa.BufferOutputStream()
-        with pa.ipc.new_stream(sink, table.schema) as writer:
-            writer.write_table(table)
-        return _from_ipc, (sink.getvalue().to_pybytes(),)
+        chunks = [Compacted(chunk).array for chunk in self.chunks]
+        return ArrowColumn, (pyarrow().chunked_array(chunks, self.type),)
 
     @cached_property
     def _values(self) -> list[Any]:
@@ -73,10 +72,6 @@ class ArrowColumn(Sequence[Any]):
         found = [value for chunk in self.chunks for value in converter.values(chunk)]
         self.has_far_times = converter.met_far_times
         return found
-
-
-def _from_ipc(data: bytes) -> ArrowColumn:
-    return ArrowColumn(pyarrow().ipc.open_stream(data).read_all().column(0))
 
 
 def arrow_view(values: NDArray[Any]) -> Any:

@@ -12,11 +12,12 @@ from typing import Any, Self
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
+from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
+from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json
 from vecconv.reading.spool import spooled
 from vecconv.writing.seen_values import SeenValues
@@ -136,7 +137,7 @@ def _typed(reading: Reading, survey: Survey, holder: str, notes: Notes) -> Readi
         if name in as_text:
             column = [_as_text(cell, notes) for cell in values_of(column)]
         try:
-            return ArrowColumn(to_arrow(values_of(column), types[name]))
+            return ArrowColumn(built(values_of(column), types[name]))
         except (pyarrow().ArrowException, UnicodeError) as error:
             problem = f"{holder} cannot hold the column {show(name)} ({show(str(error), 200)})"
             raise notes.error(f"{problem}; choose with --keep") from None

@@ -14,6 +14,7 @@ import numpy as np
 import orjson
 
 from vecconv.core.column import plain
+from vecconv.formats.support.json_cells import float_of
 
 Report = Callable[[str], object]
 """Told what became of a value that could not be kept as it is."""
@@ -32,7 +33,7 @@ _BASE_TYPES: dict[Any, Callable[[Any], Any]] = {
 }
 _UNTAGGED: dict[str, Callable[[Any], Any]] = {
     "$float": float,
-    "$number": float,
+    "$number": float_of,
     "$int": lambda digits: int(digits, 16),
     "$str": lambda text: b64decode(text).decode(errors="surrogatepass"),
     "$bytes": b64decode,

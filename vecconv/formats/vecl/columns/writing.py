@@ -5,13 +5,13 @@ from typing import IO, Any
 
 from xxhash import xxh3_128_digest
 
+from vecconv.core.arrow_compaction import Compacted
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.formats.vecl.columns.arrow_messages import ArrowDecoder, block_messages, schema_message
-from vecconv.formats.vecl.columns.compaction import Compacted
 from vecconv.formats.vecl.columns.header import (
     ENTRY,
     MAX_BLOCK_ROWS,
