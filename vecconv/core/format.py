@@ -65,6 +65,8 @@ class Format:
     """If set, every column that `write` gets is an Arrow array of its type in the schema."""
     takes_late_columns: bool = False
     """If not set, the schema that `write` gets lists every column."""
+    has_own_escapes: bool = False
+    """If set, another format's reader may find the same shape but other keys or cells."""
     holds_metadata: bool = False
     holds_scales: bool = False
     appendable: bool = False

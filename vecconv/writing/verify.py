@@ -110,9 +110,13 @@ def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes)
         return
     found, same_format = reading.schema, reading.origin.format is target.format
     same_rows = found.rows in (None, schema.rows)
+    same_text = same_format or not target.format.has_own_escapes
     if same_format and found.has_keys and not schema.has_keys and schema.columns:
         notes.warn("one of its columns will be read as keys; read it with --key '' to have none")
-    elif not same_rows or (found.dim, found.has_keys) != (schema.dim, schema.has_keys):
+    elif not (same_rows and same_text) or (found.dim, found.has_keys) != (
+        schema.dim,
+        schema.has_keys,
+    ):
         notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
 
 
