@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal, warns
 
 BOTH = pytest.mark.parametrize("format", ["pgvector", "pgvector-bin"])
 PAIR = np.array([[1, 2]], np.float32)
@@ -68,7 +68,7 @@ def test_keys_in_brackets_are_no_vectors(file):
 
 @pytest.mark.parametrize(
     ("text", "problem"),
-    [("a\t[1,2]\rb\t[1,2]\r", "end in CR alone"), ("[1,2]\ta\n", "SELECT key::text")],
+    [("a\t[1,2]\rb\t[1,2]\r", "end in CR alone"), ("a\tb\n", "SELECT key::text")],
 )
 def test_other_text_layouts_are_named(file, text, problem):
     assert problem in refusal(vecconv.load, file(text), format="pgvector")
@@ -105,12 +105,20 @@ def test_a_bad_line_is_refused_or_skipped(file, line, problem):
         assert vecconv.load(path, on_bad_row="skip").keys == ["a", "c"]
 
 
-@pytest.mark.parametrize("content", ["1\ta\t[1,2]\n", HEADER + row(b"1", b"a", VECTOR) + END])
-def test_a_whole_table_gets_the_query_that_narrows_it(file, content):
-    format = "pgvector" if isinstance(content, str) else None
-    message = refusal(vecconv.load, file(content), format=format)
-    assert "3 columns" in message
-    assert "SELECT key::text" in message
+def test_binary_with_more_columns_gives_its_keys_and_vectors(file):
+    path = file(HEADER + row(b"1", b"a", None, None) + row(b"2", b"b", VECTOR, b"\0") + END)
+    with warns("bad rows skipped|'column 2', 'column 4' cannot be read.*text format"):
+        assert_table(vecconv.load(path, on_bad_row="skip"), ["2"], PAIR)
+    with any_warnings():
+        assert vecconv.load(path, on_bad_row="skip", key="column 2").keys == ["b"]
+        assert vecconv.load(path, on_bad_row="skip", key="").keys is None
+
+
+def test_binary_with_two_vectors_needs_one_named(file):
+    path = file(HEADER + row(b"a", VECTOR, VECTOR[:4] + bytes(8)) + END)
+    assert "'column 2', 'column 3'; choose with --vector" in refusal(vecconv.load, path)
+    with warns("'column 3' cannot be read"):
+        assert_table(vecconv.load(path, vector="column 2"), ["a"], PAIR)
 
 
 @pytest.mark.parametrize(

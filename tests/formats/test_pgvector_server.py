@@ -1,12 +1,16 @@
 """Both directions against a real PostgreSQL with pgvector, which .ci/postgres.sh starts."""
 
+import json
 import os
 import subprocess
+from datetime import timedelta
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import vecconv
+from tests.formats.test_pgvector_columns import HOSTILE, TYPED, save, typed_columns
 from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
 
 SERVER = os.environ.get("VECCONV_TEST_POSTGRES")
@@ -103,3 +107,67 @@ def test_integer_ids_are_read_from_text_and_refused_in_binary(tmp_path):
     psql(*(copy(rows, "TO", tmp_path / format, format) for format in COPY_FORMAT))
     assert vecconv.load(tmp_path / "pgvector").keys == ["7"]
     assert "key::text" in refusal(vecconv.load, tmp_path / "pgvector-bin")
+
+
+def loaded(path, format, types, query="c0"):
+    """The rows of a query, as JSON, on a table of these other columns that the file fills."""
+    columns = ", ".join(f"c{number} {name}" for number, name in enumerate(types))
+    held = psql(
+        "SET TimeZone = 'UTC'",
+        f"CREATE TEMP TABLE items (id text, embedding vector(2), {columns})",
+        copy("items", "FROM", path, format),
+        f"SELECT json_build_array({query}) FROM items ORDER BY ctid",
+    )
+    return [json.loads(line) for line in held.split("\n")[:-1]]
+
+
+@BOTH
+def test_postgres_holds_each_type_of_column(tmp_path, format):
+    save(tmp_path / "ours", typed_columns(), format)
+    query = ", ".join(f"c{number}::text" for number in range(len(TYPED)))
+    held = loaded(tmp_path / "ours", format, [name for name, *_ in TYPED], query)
+    assert held == [[printed for *_, printed in TYPED], [None] * len(TYPED)]
+
+
+@BOTH
+def test_postgres_holds_hostile_text_and_nested_values(tmp_path, file, format):
+    cells = [[text, {"in": [{"text": text}], "n": 0.1}] for text in [*HOSTILE, None]]
+    records = [{"id": repr(t), "embedding": [1.5, 2], "meta": m, "text": t} for t, m in cells]
+    source = file("".join(json.dumps(record) + "\n" for record in records), "in.ndjson")
+    options = {"keep": "text,meta", "verify": True}
+    vecconv.convert(source, tmp_path / "ours", target_format=format, **options)
+    assert loaded(tmp_path / "ours", format, ["text", "jsonb"], "c0, c1") == cells
+
+
+@BOTH
+@pytest.mark.parametrize("unit", ["us", "ns"])
+def test_postgres_holds_long_and_negative_durations(tmp_path, format, unit):
+    seconds = [-3600.5, 200_000, -200_000]
+    column = pa.array([timedelta(seconds=count) for count in seconds], pa.duration(unit))
+    save(tmp_path / "ours", {"c": column}, format)
+    held = loaded(tmp_path / "ours", format, ["interval"], "extract(epoch FROM c0)")
+    assert held == [[count] for count in seconds]
+
+
+@BOTH
+@pytest.mark.parametrize(
+    "case",
+    [
+        (
+            "'0101101011'::bit(10)",
+            "bit",
+            "string_to_array(embedding::text, NULL)::real[]::vector",
+            "0101101011",
+        ),
+        ("'{1:1,3:2}/4'::sparsevec", "sparse", "embedding::vector", "1020"),
+    ],
+)
+def test_other_types_are_refused_with_a_cast_that_works(tmp_path, format, case):
+    value, word, dense, values = case
+    table, path = f"(SELECT 'a' AS id, {value} AS embedding)", tmp_path / "theirs"
+    psql(copy(table, "TO", path, format))
+    message = refusal(vecconv.load, path)
+    assert word in message
+    assert dense in message
+    psql(copy(f"(SELECT id, {dense} FROM {table} t)", "TO", path, format))
+    assert_table(vecconv.load(path), ["a"], np.float32([list(values)]))

@@ -1,1 +1,1 @@
-"""PostgreSQL's COPY text for a key and a pgvector column: `key<TAB>[1,2.5]` on each line."""
+"""PostgreSQL's COPY files, as text and binary, for a table with a pgvector column."""

@@ -1,0 +1,131 @@
+"""The rows of binary COPY. Everything in them is big-endian.
+
+A row is a field count and then fields, each with its size. A vector is its width, a zero and
+its values. A count of -1 ends the file.
+"""
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from vecconv.core.errors import counted, show
+from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE
+from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import BadRow
+from vecconv.streams.text import undecodable
+
+COUNT, SIZE = struct.Struct(">h"), struct.Struct(">i")
+VECTOR_HEAD = struct.Struct(">hh")
+END = NULL = -1
+
+Fields = list[bytes | None]
+
+
+class Row(NamedTuple):
+    key: str
+    values: bytes
+    fields: Fields
+
+
+def read_row(read: Callable[[int], bytes], columns: int | None) -> tuple[Fields, int] | None:
+    """A row's fields and its size, or None at the end mark."""
+    (count,) = COUNT.unpack(read(2))
+    if count == END:
+        return None
+    if count < 1 or columns not in (None, count):
+        wanted = columns or "a key and a vector"
+        raise BadRow(f"found {counted(count, 'column')}, but expected {wanted}; {EXPORT_ADVICE}")
+    fields: Fields = []
+    used = 2 + 4 * count
+    for _ in range(count):
+        (size,) = SIZE.unpack(read(4))
+        if size == NULL:
+            fields.append(None)
+            continue
+        if not 0 <= size <= (room := MAX_ROW_BYTES - used):
+            raise BadRow(f"expected a field of 0 to {room:,} bytes, found {size:,}")
+        if len(field := read(size)) < size:
+            raise EOFError
+        fields.append(field)
+        used += size
+    return fields, used
+
+
+def vector_width(field: bytes) -> int:
+    """Of a vector or a halfvec; 0 for any other field."""
+    dim, zero = VECTOR_HEAD.unpack(field[:4].ljust(4, b"\xff"))
+    return dim if dim > 0 and not zero and len(field) - 4 in (2 * dim, 4 * dim) else 0
+
+
+class BinaryRows:
+    """The good rows. The first one settles the width."""
+
+    def __init__(self, source: Source, options: ReadOptions, start: int, layout: Layout) -> None:
+        self._source, self._options, self._layout = source, options, layout
+        self._read = source.open(start).read
+        self._encoding = "utf-8" if options.is_utf8 else options.encoding
+        self._head = b""
+        self.offset = start
+        self.dim = self.value_bytes = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        row, good_rows, layout = 0, 0, self._layout
+        while True:
+            row, start = row + 1, self.offset
+            try:
+                if (found := read_row(self._read, len(layout.names))) is None:
+                    break
+                fields, self.offset = found[0], start + found[1]
+                key = "" if layout.key is None else self._key(fields[layout.key])
+                good = Row(key, self._values(fields[layout.vector]), fields)
+            except BadRow as bad:
+                place = f"row {row} (byte {start})"
+                if bad.used is None:
+                    raise self._source.error(bad.problem, place) from None
+                skip_or_refuse(self._source, self._options, bad.problem, place, [good_rows])
+            except (EOFError, struct.error):
+                problem = "the file ends without COPY's end mark; it is cut short"
+                if self._options.ignore_count:
+                    return self._source.notes.warn(problem)
+                remedy = "--ignore-count reads the whole rows that are there"
+                place = f"row {row} (byte {start})"
+                raise self._source.error(f"{problem}. {remedy}", place) from None
+            else:
+                good_rows += 1
+                yield good
+        if self._read(1):
+            problem = "there is more after COPY's end mark; if files were joined, read each alone"
+            raise self._source.error(problem, f"byte {self.offset + COUNT.size}")
+
+    def _key(self, field: bytes | None) -> str:
+        if field is None:
+            raise BadRow("the key is NULL", used=0)
+        if len(field) > MAX_KEY_BYTES:
+            raise BadRow(f"the key {show(field)} is over the limit of {MAX_KEY_BYTES:,} bytes")
+        # The file does not name its types, but text cannot hold a NUL and integers nearly all do.
+        if b"\0" in field:
+            which = "key's" if self._layout.key else "first"
+            raise BadRow(f"the {which} column is not text (found {show(field)}); {EXPORT_ADVICE}")
+        try:
+            return field.decode(self._encoding, self._options.encoding_errors)
+        except UnicodeError as error:
+            problem = f"the key {show(field)} is {undecodable(error, self._options)}"
+            raise BadRow(f"{problem}; if the column is not text, {EXPORT_ADVICE}", 0) from None
+
+    def _values(self, field: bytes | None) -> bytes:
+        if field is None:
+            raise BadRow("the vector is NULL", used=0)
+        head, values = field[:4], field[4:]
+        if head != self._head or len(values) != self.dim * self.value_bytes or not self.dim:
+            if not (dim := vector_width(field)):
+                problem = f"column {self._layout.vector + 1} is not a vector or a halfvec"
+                raise BadRow(f"{problem} (it starts {field[:8].hex(' ')}); {EXPORT_ADVICE}")
+            if self.dim:
+                wanted = f"{counted(self.dim, 'value')} of {self.value_bytes} bytes"
+                raise BadRow(f"expected {wanted}, found {dim:,} of {len(values) // dim}", used=0)
+            self._head, self.dim, self.value_bytes = head, dim, len(values) // dim
+        return values

@@ -1,0 +1,30 @@
+"""What COPY's text and binary formats share."""
+
+import re
+from typing import Any
+
+from vecconv.core.format import Format, KeyRule
+from vecconv.formats.pgvector.cells import cell_text
+
+EXPORT_ADVICE = "export with COPY (SELECT key::text, embedding FROM ...)"
+UNREAD_TYPES = {
+    "sparsevec": "the vectors are sparse (sparsevec), and only dense ones can be read; "
+    "export them as embedding::vector",
+    "bit": "the vectors are strings of zeros and ones (PostgreSQL's bit), which cannot be read; "
+    "for a value for each bit, export string_to_array(embedding::text, NULL)::real[]::vector",
+}
+
+
+class CopyFormat(Format):
+    """The limits of a `text` and a `vector` column."""
+
+    keys = "optional"
+    key_rule = KeyRule(re.compile(r"\0"), "a NUL")
+    max_dim = 16_000
+    holds_nonfinite = False
+    options = frozenset({"key", "vector"})
+    # COPY names no columns, so an unexpected one would break the command that loads the file.
+    holds_columns = columns_on_request = True
+
+    def stored_cell(self, value: Any) -> Any:
+        return None if value is None else cell_text(value)

@@ -1,0 +1,104 @@
+"""From the first rows of COPY text to its schema and batches."""
+
+from functools import partial
+
+from vecconv.core.batch import Schema
+from vecconv.core.errors import counted, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.pgvector.converters import converter_by_look
+from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE, UNREAD_TYPES
+from vecconv.formats.pgvector.fields import fields_of, unescaped
+from vecconv.formats.pgvector.layout import Layout, layout_as_written, numbered_names
+from vecconv.formats.pgvector.sample import Sample, first_lines
+from vecconv.formats.pgvector.scanner import CopyScanner
+from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
+from vecconv.formats.support.choosing import choose_key, choose_vector, is_usual_name
+from vecconv.formats.support.numbers import CR_ALONE, NUMBER
+from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.text_cells import is_integer
+from vecconv.kernels import active
+from vecconv.streams.text import as_utf8, peek_text
+
+
+def read_text(source: Source, options: ReadOptions) -> Reading:
+    data, start = as_utf8(source, options)
+    text, line, header = first_lines(partial(peek_text, data, ReadOptions())), 1, None
+    if options.has_header:
+        header, _, text = text.partition(b"\n")
+        start, line = start + len(header) + 1, 2
+    sample, place = Sample(text), f"line {line}"
+    if b"]\r" in text.partition(b"\n")[0][:-1]:
+        raise source.error(CR_ALONE, place)
+    if written := source.written_as:
+        layout, dim = layout_as_written(written), written.dim
+    else:
+        layout = _layout(source, options, sample, header)
+        check_dim(source, dim := sample.width(layout.vector), place)
+    is_bare = not layout.others and layout.vector == len(layout.names) - 1
+    # --verify compares the cells as text.
+    by_look = [] if is_bare or written else range(len(layout.names))
+    texts = {at: texts_of(sample.columns[at]) for at in by_look if at != layout.vector}
+    schema = Schema(
+        dim,
+        text_dtype(options),
+        has_keys=layout.key is not None,
+        integer_keys=layout.key in texts and all(map(is_integer, texts[layout.key])),
+        columns=layout.other_names,
+        key_name=None if header is None or layout.key is None else layout.names[layout.key],
+        vector_name=None if header is None else layout.names[layout.vector],
+    )
+    estimate = estimate_rows(source, start, active.kernel.cut_lines(text))
+    if is_bare:
+        may_be_tsv = source.filename.lower().endswith(".tsv") and not source.format_was_named
+        scanner = CopyScanner(schema, options, may_be_tsv)
+        return Reading(schema, Scan(source, data, scanner, schema, start, line), estimate)
+    converters = {at: converter_by_look(cells) for at, cells in texts.items()}
+    rows = TextRows(source, options, layout, schema, converters)
+    return Reading(schema, rows.batches(numbered_lines(data.open(start), line)), estimate)
+
+
+def texts_of(fields: list[bytes]) -> list[str]:
+    """For judging only: reading proper reports the bytes that do not decode."""
+    return [unescaped(field).decode(errors="replace") for field in fields]
+
+
+def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes | None) -> Layout:
+    place, count = f"line {1 + (header is not None)}", len(sample.columns)
+    if kind := sample.unread_type():
+        numbers = "; if they are numbers, pass --from " + ("tsv" if count > 1 else "matrix")
+        raise source.error(UNREAD_TYPES[kind] + numbers * (kind == "bit"), place)
+    if not (lists := sample.lists()):
+        problem = f"expected rows with a vector such as [1,2.5], found {show(sample.text)}"
+        raise source.error(f"{problem}; {EXPORT_ADVICE}", place)
+    names = numbered_names(count)
+    if header is not None and len(set(given := texts_of(fields_of(header)))) == count == len(given):
+        names = given
+    elif header is not None and count > 2:
+        raise source.error(f"expected {counted(count, 'different name')}", "line 1")
+    if options.vector is None:
+        # Of two columns in a file that is known to be COPY text, the first is the key.
+        known_pair = source.format_was_named and lists == [0, 1] and count == 2
+        lists = [1] if known_pair else sample.vectors() or lists
+    chosen = choose_vector(source.notes, options.vector, [names[at] for at in lists], "column")
+    vector = names.index(chosen)
+    rest = [name for name in names if name != chosen]
+    usual = [name for name in rest if is_usual_name(name) and names.index(name) not in lists]
+    if options.key is not None or usual:
+        key = choose_key(
+            source.notes, options.key, usual if options.key is None else rest, [], "column"
+        )
+        return Layout(names, vector, None if key is None else names.index(key))
+    return Layout(names, vector, 0 if vector else _key_after_vector(sample))
+
+
+def _key_after_vector(sample: Sample) -> int | None:
+    """`SELECT embedding, id` has one, if the second column is the only one of text."""
+    lists = sample.lists()
+    texts = [
+        at
+        for at, fields in enumerate(sample.columns)
+        if at not in lists and not all(map(NUMBER.fullmatch, fields))
+    ]
+    return 1 if texts == [1] and len(sample.columns[1]) == len(sample.rows) else None

@@ -1,0 +1,102 @@
+"""Reading the lines of COPY text that have other columns beside the key and the vector."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.errors import counted, show
+from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
+from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import BadRow
+from vecconv.streams.text import undecodable, utf8_errors
+
+Line = tuple[int, bytes]
+"""With its number. One over the limit on a row comes in pieces."""
+
+_CELL_BYTES = 64  # about what Python adds to each
+
+
+def numbered_lines(stream: BinaryIO, number: int) -> Iterator[Line]:
+    while line := stream.readline(MAX_ROW_BYTES + 1):
+        yield number, line
+        number += line.endswith(b"\n")
+
+
+@dataclass
+class TextRows:
+    source: Source
+    options: ReadOptions
+    layout: Layout
+    schema: Schema
+    converters: Mapping[int, Callable[[str], Any]] = field(default_factory=dict)
+    """For the columns that are not text."""
+
+    def batches(self, lines: Iterable[Line]) -> Iterator[Batch]:
+        good, limit = 0, self.options.limit
+        for group in self._groups(lines):
+            block = self.source.allocate((len(group), self.schema.dim), self.schema.dtype)
+            rows: list[list[Any]] = []
+            for number, line in group:
+                if good == limit:
+                    break
+                if len(line) > MAX_ROW_BYTES:
+                    problem = f"the line is over the limit of {MAX_ROW_BYTES:,} bytes"
+                    raise self.source.error(problem, f"line {number}")
+                try:
+                    if fields := fields_of(line):
+                        rows.append(self._row(fields, block[len(rows)]))
+                        good += 1
+                except BadRow as bad:
+                    skip_or_refuse(self.source, self.options, bad.problem, f"line {number}", [good])
+            if rows:
+                keys, *columns = map(list, zip(*rows, strict=True))
+                named = dict(zip(self.layout.other_names, columns, strict=True))
+                yield Batch(block[: len(rows)], keys if self.schema.has_keys else None, named)
+            if good == limit:
+                return
+
+    def _groups(self, lines: Iterable[Line]) -> Iterator[list[Line]]:
+        group: list[Line] = []
+        size, most_rows = 0, self.source.batch_rows(self.schema)
+        for line in lines:
+            group.append(line)
+            size += len(line[1]) + _CELL_BYTES * len(self.layout.names)
+            if len(group) >= most_rows or size >= 2 * BATCH_BYTES:
+                yield group
+                group, size = [], 0
+        if group:
+            yield group
+
+    def _row(self, fields: list[bytes], out: Array) -> list[Any]:
+        """The key and the other cells. The vector goes to `out`."""
+        layout = self.layout
+        if len(fields) != len(layout.names):
+            raise BadRow(f"expected {counted(len(layout.names), 'column')}, found {len(fields):,}")
+        parse_vector(fields[layout.vector], out, 0)
+        row: list[Any] = [None if layout.key is None else self._key(fields[layout.key])]
+        for at in layout.others:
+            convert = self.converters.get(at, str)
+            row.append(None if fields[at] == NULL else convert(self._text(fields[at], "cell")))
+        return row
+
+    def _key(self, field: bytes) -> str:
+        if field == NULL:
+            raise BadRow("the key is NULL")
+        if len(field) > MAX_KEY_BYTES and len(unescaped(field)) > MAX_KEY_BYTES:
+            raise BadRow(f"the key {show(field)} is over the limit of {MAX_KEY_BYTES:,} bytes")
+        return self._text(field, "key")
+
+    def _text(self, field: bytes, role: str) -> str:
+        try:
+            return unescaped(field).decode("utf-8", self._errors)
+        except UnicodeError as error:
+            problem = f"the {role} {show(field)} is {undecodable(error, self.options)}"
+            raise BadRow(problem) from None
+
+    def __post_init__(self) -> None:
+        self._errors = utf8_errors(self.options)
