@@ -15,7 +15,7 @@ import pytest
 import vecconv
 from tests.formats.test_pgvector import BOTH, END, HEADER, PAIR, VECTOR, row
 from tests.support import refusal, warns
-from vecconv.formats.pgvector import binary, text
+from vecconv.formats.pgvector import binary_file, text_writing
 
 HOSTILE = [
     "a\tb",
@@ -145,8 +145,8 @@ def test_every_type_is_verified(tmp_path, format):
 @pytest.mark.parametrize(
     ("format", "module", "name", "faulty"),
     [
-        ("pgvector", text, "escaped", str.upper),
-        ("pgvector-bin", binary, "_sized", lambda field: b"\0\0\0\1X"),
+        ("pgvector", text_writing, "escaped", str.upper),
+        ("pgvector-bin", binary_file, "_sized", lambda field: b"\0\0\0\1X"),
     ],
 )
 def test_verify_sees_a_wrong_cell(tmp_path, monkeypatch, format, module, name, faulty):

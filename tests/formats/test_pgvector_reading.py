@@ -29,6 +29,7 @@ def contents(path, **options):
         ),
         ("a\t007\t[1,2]\nb\t8\t[1,2]\n", ["a", "b"], {"column 2": ["007", "8"]}),
         ("[1.0,2]\ta\n", ["a"], {}),
+        ("a\t[1,2]\t\nb\t[1,2]\t3\n", ["a", "b"], {"column 3": [None, 3]}),
         ("[1.0,2]\t7\ta\n", None, {"column 2": [7], "column 3": ["a"]}),
     ],
 )

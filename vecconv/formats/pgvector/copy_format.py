@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from vecconv.core.format import Format, KeyRule
-from vecconv.formats.pgvector.cells import cell_text
 
 EXPORT_ADVICE = "export with COPY (SELECT key::text, embedding FROM ...)"
 UNREAD_TYPES = {
@@ -27,4 +26,6 @@ class CopyFormat(Format):
     holds_columns = columns_on_request = True
 
     def stored_cell(self, value: Any) -> Any:
+        from vecconv.formats.pgvector.cells import cell_text
+
         return None if value is None else cell_text(value)

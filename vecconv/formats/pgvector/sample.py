@@ -89,11 +89,12 @@ class Sample:
         if self._mostly(_SPARSE) and not numeric:
             return "sparsevec"
         # A first column of zeros and ones is a key, as in a file of Brown clusters.
+        beside = self._mostly(NUMBER)
         for at, cells in list(enumerate(self.columns))[len(self.columns) > 1 :]:
-            lengths, beside = set(map(len, cells)), self._mostly(NUMBER)
+            lengths = set(map(len, cells))
             if len(lengths) == 1 and any(map(_BITS.fullmatch, cells)) and not numeric:
                 is_long = lengths.pop() > 20  # more digits than any integer has
-                if not b"".join(cells).strip(b"01") and (is_long or set(beside) <= {0, at}):
+                if not b"".join(cells).strip(b"01") and (is_long or beside in ([at], [0, at])):
                     return "bit" if len(self.rows[0]) == len(self.columns) else None
         return None
 
@@ -126,6 +127,8 @@ class Sample:
             return True
         if filename.endswith((".tsv", ".tab", ".csv")):
             return NULL not in cells or any(map(_QUOTED.fullmatch, cells))
+        if self._has_gaps() and not any(b"\\" in cell for cell in cells):
+            return True
         # A writer of TSV quotes each cell that has a quote, TAB or line break. One that quotes
         # other text as well would have quoted the lists.
         with_quotes = [cell for cell in cells if b'"' in cell]
@@ -133,6 +136,13 @@ class Sample:
             return bool(with_quotes)
         needed = (_QUOTED.fullmatch(cell) and b'"' in cell[1:-1] for cell in with_quotes)
         return bool(with_quotes) and all(needed) and NULL not in cells
+
+    def _has_gaps(self) -> bool:
+        """A column of numbers has empty cells, where COPY would have written NULL."""
+        return any(
+            any(cells) and not all(cells) and all(map(NUMBER.fullmatch, filter(None, cells)))
+            for cells in self.columns[1:]
+        )
 
     def _mostly(self, pattern: re.Pattern[bytes]) -> list[int]:
         shares = ((sum(bool(pattern.fullmatch(f)) for f in c), len(c)) for c in self.columns)

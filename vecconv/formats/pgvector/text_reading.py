@@ -29,7 +29,8 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
         header, _, text = text.partition(b"\n")
         start, line = start + len(header) + 1, 2
     sample, place = Sample(text), f"line {line}"
-    if b"]\r" in text.partition(b"\n")[0][:-1]:
+    first, _, later = text.partition(b"\n")
+    if b"]\r" in first[:-1] or (not later and first.count(b"\r") > 1):
         raise source.error(CR_ALONE, place)
     if written := source.written_as:
         layout, dim = layout_as_written(written), written.dim

@@ -1,0 +1,164 @@
+"""Choosing the one table of a plain pg_dump to read, and reading it."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.pgvector.converters import INTEGER_TYPES, converter_by_look, converter_for
+from vecconv.formats.pgvector.copy_format import UNREAD_TYPES
+from vecconv.formats.pgvector.dump_tables import Dump, Table
+from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.pgvector.sql import TableName
+from vecconv.formats.pgvector.text_reading import texts_of
+from vecconv.formats.pgvector.text_rows import TextRows
+from vecconv.formats.support.choosing import choose_key, choose_vector, is_usual_name
+from vecconv.formats.support.scanning import check_dim, text_dtype
+from vecconv.formats.support.text_cells import is_integer
+from vecconv.streams.text import as_utf8
+
+_TEXT_TYPES = ("text", "character", "varchar", "citext", "uuid", "name")
+
+
+class DumpReader:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        if source.peek(5) == b"PGDMP":
+            raise source.error(
+                "this is an archive in pg_dump's custom format; "
+                "make it plain SQL with 'pg_restore -f dump.sql FILE'"
+            )
+        self._source, self._options = source, options
+        self._data, self._start = as_utf8(source, options)
+        self._dump = Dump(self._data, self._start, options)
+        self._choices: list[str] = []
+        self._unread: dict[str, str] = {}
+        self._tables = self._offered(self._dump)
+
+    def read(self) -> Reading:
+        if (table := next(self._tables, None)) is None:
+            raise self._no_table()
+        # pg_dump declares all its tables before any rows, unless it dumps only the data.
+        awaits_others = any(self._is_asked(*column) for column in self._dump.awaited_vectors())
+        in_doubt = awaits_others or not table.types
+        if in_doubt and self._data.size is not None:
+            self._refuse_several(self._offered(Dump(self._data, self._start, self._options)))
+            in_doubt = False
+        elif awaits_others:
+            self._refuse_several(chain([table], self._tables))
+            raise self._source.error(
+                "other tables are declared with vectors, but turned out to have no rows, and a "
+                f"stream is read only once; pass --vector {show(self._paths(table)[0], 200)}"
+            )
+        rows = self._rows(table)
+
+        def batches() -> Iterator[Batch]:
+            count = 0
+            for batch in rows.batches(table.lines):
+                count += len(batch)
+                if count == self._options.limit:  # so nothing will be asked for after this
+                    self._refuse_several(chain([table], self._tables if in_doubt else ()))
+                    yield batch
+                    return
+                yield batch
+            self._refuse_several(chain([table], self._tables))
+            if self._unread and self._options.vector is None:
+                names = listed(self._unread)
+                self._source.notes.warn(f"the sparsevec or bit vectors of {names} were not read")
+
+        return Reading(rows.schema, batches())
+
+    def _offered(self, dump: Dump) -> Iterator[Table]:
+        for table in dump:
+            self._choices += (".".join((*table.name, column)) for column in table.vectors())
+            if self._paths(table):
+                yield table
+            elif not table.vectors() and (kind := table.unread_type()):
+                self._unread[".".join(table.name)] = kind
+
+    def _is_asked(self, table: TableName, column: str) -> bool:
+        parts = (*table, column)
+        return self._options.vector in (None, *(".".join(parts[at:]) for at in range(len(parts))))
+
+    def _asked(self, table: Table) -> list[str]:
+        return [name for name in table.vectors() if self._is_asked(table.name, name)]
+
+    def _paths(self, table: Table) -> list[str]:
+        return [".".join((*table.name, column)) for column in self._asked(table)]
+
+    def _refuse_several(self, tables: Iterable[Table]) -> None:
+        found = list(map(self._paths, tables))
+        if len(found) > 1:
+            paths = list(chain.from_iterable(found))
+            remedy = "choose with --vector TABLE.COLUMN"
+            if len(set(paths)) < len(paths):
+                remedy = "as names repeat, dump one database at a time"
+            problem = f"more than one table has vectors: {listed(paths, 100)}"
+            raise self._source.error(f"{problem}; {remedy}")
+
+    def _no_table(self) -> VecconvError:
+        asked = self._options.vector or ""
+        unread = [t for t in self._unread if asked.rpartition(".")[0] in (t, t.partition(".")[2])]
+        if table := next(iter(unread or (() if self._choices else self._unread)), None):
+            return self._source.error(
+                UNREAD_TYPES[self._unread[table]], f"table {show(table, 200)}"
+            )
+        if self._choices:
+            return self._source.error(
+                f"has no column {show(asked, 200)} with vectors; "
+                f"those that have: {listed(self._choices, 100)}"
+            )
+        if self._dump.has_inserts:
+            return self._source.error(
+                "this dump has its rows as INSERT statements, which are not read; "
+                "run pg_dump without --inserts, --column-inserts or --rows-per-insert"
+            )
+        return self._source.error(
+            "this SQL dump has no COPY block with rows of a vector or halfvec column"
+        )
+
+    def _rows(self, table: Table) -> TextRows:
+        notes, names = self._source.notes, table.columns
+        vector = choose_vector(notes, None, self._asked(table), "column")
+        check_dim(self._source, dim := table.width(vector), f"column {show(vector)}")
+        cells = {name: texts_of(table.fields(name)) for name in names if name != vector}
+        kinds = {name: table.types.get(name) or _type_by_look(cells[name]) for name in cells}
+        integers = [name for name, kind in kinds.items() if kind in INTEGER_TYPES]
+        texts = [name for name, kind in kinds.items() if kind.startswith(_TEXT_TYPES)]
+        texts = [name for name in texts if not kinds[name].endswith("]")]
+        # Any column can give the keys when it is named, by the user or as keys usually are.
+        named = [n for n in cells if n == self._options.key or n.lower() == "id"]
+        rest = list(dict.fromkeys(name for name in (*integers, *named) if name not in texts))
+        key = choose_key(notes, self._options.key, texts, rest, "column")
+        if (
+            key
+            and self._options.key is None
+            and not is_usual_name(key)
+            and key != next(iter(cells))
+        ):
+            notes.warn(f"the keys were taken from {show(key)}; --key NAME chooses another column")
+        layout = Layout(names, names.index(vector), None if key is None else names.index(key))
+        schema = Schema(
+            dim,
+            text_dtype(self._options),
+            has_keys=key is not None,
+            integer_keys=key in integers,
+            columns=layout.other_names,
+            key_name=key,
+            vector_name=vector,
+        )
+        converters = {
+            at: converter_for(table.types[name])
+            if name in table.types
+            else converter_by_look(cells[name])
+            for at, name in zip(layout.others, layout.other_names, strict=True)
+        }
+        return TextRows(self._source, self._options, layout, schema, converters)
+
+
+def _type_by_look(texts: list[str]) -> str:
+    if texts and all(map(is_integer, texts)):
+        return "bigint"
+    return "text" if texts and converter_by_look(texts) is str else "unknown"
