@@ -11,7 +11,7 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.binary_rows import Fields, read_row, vector_width
 from vecconv.formats.pgvector.copy_format import UNREAD_TYPES
 from vecconv.formats.pgvector.layout import Layout, numbered_names
-from vecconv.formats.support.choosing import choose_key, choose_vector
+from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
 from vecconv.formats.support.scanning import BadRow
 
 _MOST_ROWS = 200
@@ -29,7 +29,7 @@ def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
     key = 0 if vector else None
     if options.key is not None:
         rest = [name for name in names if name != names[vector]]
-        name = choose_key(source.notes, options.key, rest, [], "column")
+        name = choose_key(source.notes, options.key, KeyCandidates(rest), "column")
         key = None if name is None else names.index(name)
     layout = Layout(names, vector, key)
     if found and layout.others:

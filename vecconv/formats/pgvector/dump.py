@@ -15,7 +15,7 @@ from vecconv.formats.pgvector.layout import Layout
 from vecconv.formats.pgvector.sql import TableName
 from vecconv.formats.pgvector.text_reading import texts_of
 from vecconv.formats.pgvector.text_rows import TextRows
-from vecconv.formats.support.choosing import choose_key, choose_vector, is_usual_name
+from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
 from vecconv.formats.support.scanning import check_dim, text_dtype
 from vecconv.formats.support.text_cells import is_integer
 from vecconv.streams.text import as_utf8
@@ -131,7 +131,7 @@ class DumpReader:
         # Any column can give the keys when it is named, by the user or as keys usually are.
         named = [n for n in cells if n == self._options.key or n.lower() == "id"]
         rest = list(dict.fromkeys(name for name in (*integers, *named) if name not in texts))
-        key = choose_key(notes, self._options.key, texts, rest, "column")
+        key = choose_key(notes, self._options.key, KeyCandidates(texts, rest), "column")
         if (
             key
             and self._options.key is None

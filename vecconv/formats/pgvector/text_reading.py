@@ -14,7 +14,7 @@ from vecconv.formats.pgvector.layout import Layout, layout_as_written, numbered_
 from vecconv.formats.pgvector.sample import Sample, first_lines
 from vecconv.formats.pgvector.scanner import CopyScanner
 from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
-from vecconv.formats.support.choosing import choose_key, choose_vector, is_usual_name
+from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
 from vecconv.formats.support.numbers import CR_ALONE, NUMBER
 from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows, text_dtype
 from vecconv.formats.support.text_cells import is_integer
@@ -88,7 +88,10 @@ def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes 
     usual = [name for name in rest if is_usual_name(name) and names.index(name) not in lists]
     if options.key is not None or usual:
         key = choose_key(
-            source.notes, options.key, usual if options.key is None else rest, [], "column"
+            source.notes,
+            options.key,
+            KeyCandidates(usual if options.key is None else rest),
+            "column",
         )
         return Layout(names, vector, None if key is None else names.index(key))
     return Layout(names, vector, 0 if vector else _key_after_vector(sample))
