@@ -29,6 +29,11 @@ _BLANK = re.compile(rb"\s*+")
 _BETWEEN = re.compile(rb"\s*+,?\s*+")
 _BETWEEN_IN_ARRAY = re.compile(rb"\s*+,?\s*+(?:\]\s*+\[\s*+)*+")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_SPELLING = json.JSONDecoder(
+    parse_float=str.encode,
+    parse_constant=str.encode,
+    parse_int=lambda text: b"-0" if text == "-0" else int(text),
+)
 _TOO_LONG = (
     f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed; if one object "
     "wraps all the records, take their list out of it first, as with: jq -c '.data[]'"
@@ -142,6 +147,18 @@ class Record:
         if type(fields) is not dict:
             raise BadRow(f"expected a JSON object, found {self._shown()}")
         return fields
+
+    @property
+    def span(self) -> Span:
+        return self._span
+
+    def spelled(self) -> dict[str, Any]:
+        """The record with nothing lifted, and each number that is no integer as its own bytes."""
+        try:
+            text = self.data[slice(*self._span)].decode("utf-8", utf8_errors(self._options))
+            return dict(_SPELLING.decode(text))
+        except (ValueError, RecursionError):
+            raise BadRow("not valid JSON, or nested too deeply") from None
 
     def _loads(self, text: bytes) -> Any:
         # orjson rounds numbers of many digits, and refuses NaN and lone surrogates.
