@@ -180,7 +180,7 @@ BAD_RECORDS = {
     '{"id": "x", "embedding": [1]}': "expected 3 values, found 1",
     '{"id": "x", "embedding": [1, null, 3]}': "value 2 of 3, found 'null'",
     '{"id": "x", "embedding": [null, 2, 3]}': "null in it",
-    '{"id": "x", "embedding": [[1, 2, 3]]}': "a list of lists",
+    '{"id": "x", "embedding": [[1, 2, 3], [4, 5, 6]]}': "a list of lists",
     '{"id": "x", "embedding": [1, 2, 1e39]}': "too large for float32",
     '{"id": "x", "embedding": "AAAAPw=="}': "expected 3 values, found base64 of 1",
     '{"id": "x", "embedding": "n/a"}': "found 'n/a'",

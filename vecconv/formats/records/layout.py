@@ -2,12 +2,17 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from vecconv.core.errors import VecconvError, show
+from vecconv.core.batch import DType
+from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.records.sample import EACH, Field, Path, Sample, dotted, survey, vector_paths
-from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
+from vecconv.formats.records.key_field import asked_key, has_integer_keys, usual_key
+from vecconv.formats.records.packed import Storage, settle_storage
+from vecconv.formats.records.sample import EACH, Field, Path, Sample, dotted, survey
+from vecconv.formats.records.vector_field import Holding, choose_among, vector_candidates
+from vecconv.formats.support.scanning import text_dtype
 
 _BATCH_KEY: Path = ("custom_id",)
 _BATCH_VECTOR: Path = ("response", "body", "data", EACH, "embedding")
@@ -27,6 +32,8 @@ class Layout:
     """Set if the user's path takes one object of the list on it, rather than each."""
     dim: int | None
     """None if the sample has no readable vector."""
+    dtype: DType
+    storage: Storage | None
     rows: int
     """The number of vectors in the sample."""
     key: Path | None
@@ -45,9 +52,8 @@ def is_batch_output(fields: dict[Path, Field]) -> bool:
 
 
 def choose_layout(source: Source, sample: Sample, options: ReadOptions) -> Layout:
-    plain_path = options.vector and _ITEM_NUMBER.sub("", options.vector)
-    fields = survey(sample.records, plain_path)
-    vector, only_item = _choose_vector(source, fields, options.vector)
+    fields = survey(sample.records)
+    vector, only_item, held = _choose_vector(source, fields, options.vector)
     is_batch = vector == _BATCH_VECTOR
     is_indexed = is_batch or (vector == _RESPONSE_VECTOR and ("data", EACH, "index") in fields)
     envelope = _BATCH_ENVELOPE if is_batch else _RESPONSE_ENVELOPE if is_indexed else set()
@@ -55,12 +61,16 @@ def choose_layout(source: Source, sample: Sample, options: ReadOptions) -> Layou
     parents = [vector[:end] for end in range(len(vector)) if vector[end] is not EACH]
     reachable = [path for path in fields if _is_reachable(path, vector)]
     beside = [p for p in reachable if p[:-1] in parents and dotted(p) not in envelope]
+    stated = {
+        dotted(path): _first_value(fields[path]) for path in reachable if path[:-1] in parents
+    }
+    storage = settle_storage(dotted(vector), held, stated, options, source.notes)
     if is_batch and options.key is None and _BATCH_KEY in fields:
         key: Path | None = _BATCH_KEY
     elif options.key is None:
-        key = _usual_key(source, fields, beside, EACH in vector)
+        key = usual_key(source.notes, fields, beside, vector)
     else:
-        key = _key_among(source, fields, {dotted(path): path for path in reachable}, options.key)
+        key = asked_key(source.notes, fields, reachable, options.key)
 
     known = {}
     if (kept := options.kept_columns) is None:
@@ -73,15 +83,16 @@ def choose_layout(source: Source, sample: Sample, options: ReadOptions) -> Layou
         columns = {dotted(path): path for path in reachable if path != key}
         if columns.keys() >= set(kept) or not sample.whole:
             columns = _kept_columns(source, kept, columns, fields)
-    widths = fields[vector].widths if vector in fields else None
     return Layout(
         vector=vector,
         only_item=only_item,
-        dim=widths.most_common(1)[0][0] if widths else None,
-        rows=widths.total() if widths else 0,
+        dim=storage.packing.dim if storage else None,
+        dtype=storage.dtype if storage else text_dtype(options),
+        storage=storage,
+        rows=held.widths.total() + len(held.packed),
         key=key,
         integer_keys=key is not None
-        and str not in fields[key].kinds
+        and has_integer_keys(fields[key])
         and _one_key_a_row(key, vector),
         columns=columns,
         known=known,
@@ -92,27 +103,22 @@ def choose_layout(source: Source, sample: Sample, options: ReadOptions) -> Layou
 
 def _choose_vector(
     source: Source, fields: dict[Path, Field], asked: str | None
-) -> tuple[Path, int | None]:
-    paths = {dotted(path): path for path in vector_paths(fields)}
-    if asked is not None:
-        number = None if asked in paths else _ITEM_NUMBER.search(asked)
-        plain = _ITEM_NUMBER.sub("", asked, 1) if number else asked
-        path = paths[choose_vector(source.notes, plain, list(paths), "field")]
-        item = number and (number[1] or number[2])
-        return path, int(item) if item else None
-    if is_batch_output(fields) and (_BATCH_VECTOR in fields or not paths):
-        return _BATCH_VECTOR, None
-    try:
-        return paths[choose_vector(source.notes, None, list(paths), "field")], None
-    except VecconvError as error:
-        # A nested field can be the plain choice by its own name.
-        by_name = {path[-1] or "": path for path in paths.values()}
-        if len(by_name) < len(paths):
-            raise
-        try:
-            return by_name[choose_vector(source.notes, None, list(by_name), "field")], None
-        except VecconvError:
-            raise error from None
+) -> tuple[Path, int | None, Holding]:
+    """The path, the one item of its list that was asked for, and what the sample has there."""
+    number = None
+    if asked is not None and asked not in map(dotted, fields):
+        number, asked = _ITEM_NUMBER.search(asked), _ITEM_NUMBER.sub("", asked, 1)
+    candidates = vector_candidates(fields, asked)
+    if asked is None and is_batch_output(fields) and (_BATCH_VECTOR in fields or not candidates):
+        path = _BATCH_VECTOR
+    else:
+        path = choose_among(source.notes, candidates, asked)
+    item = number and (number[1] or number[2])
+    return path, int(item) if item else None, candidates.get(path, Holding())
+
+
+def _first_value(found: Field) -> Any:
+    return next((value for _, value in found.values if value is not None), None)
 
 
 def _is_reachable(path: Path, vector: Path) -> bool:
@@ -125,38 +131,6 @@ def _is_reachable(path: Path, vector: Path) -> bool:
 
 def _one_key_a_row(key: Path, vector: Path) -> bool:
     return EACH in key or EACH not in vector
-
-
-def _usual_key(
-    source: Source, fields: dict[Path, Field], beside: list[Path], in_list: bool
-) -> Path | None:
-    """Fields go by their own names. Of two alike, the one in the list wins, then the outer."""
-    by_name: dict[str, Path] = {}
-    for path in sorted(beside, key=lambda path: (EACH not in path, len(path))):
-        by_name.setdefault(path[-1] or "", path)
-    try:
-        return _key_among(source, fields, by_name, None, in_list)
-    except VecconvError:
-        return _key_among(source, fields, {dotted(path): path for path in beside}, None, in_list)
-
-
-def _key_among(
-    source: Source,
-    fields: dict[Path, Field],
-    paths: dict[str, Path],
-    asked: str | None,
-    in_list: bool = False,
-) -> Path | None:
-    texts, by_name_only = [], []
-    for name, path in paths.items():
-        kinds = fields[path].kinds
-        # Text above a list of rows, such as a model's name, does not tell them apart.
-        if str in kinds and (EACH in path or not in_list):
-            texts.append(name)
-        elif kinds & {str, int}:
-            by_name_only.append(name)
-    chosen = choose_key(source.notes, asked, KeyCandidates(texts, by_name_only), "field")
-    return None if chosen is None else paths[chosen]
 
 
 def _kept_columns(

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from vecconv.core.errors import counted, show
+from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
+from vecconv.formats.records import wrappers
 from vecconv.formats.records.layout import Layout
-from vecconv.formats.records.sample import EACH, Path, dotted, is_sparse, values_in_text
+from vecconv.formats.records.sample import EACH, Path, dotted
 from vecconv.formats.records.syntax import Record, Span
 from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.formats.support.scanning import BadRow
@@ -22,11 +23,13 @@ class Row:
     """Which record of its chunk it comes from."""
     key: str | None = None
     values: memoryview | bytes = b""
-    """The text between a list's brackets, or float32 bytes."""
+    """The text between a list's brackets, or the values as bytes."""
     cells: list[Any] | None = None
     late: dict[str, Any] | None = None
     """The fields that the first records lack, by their dotted names."""
     problem: str | None = None
+    ignored_as: str | None = None
+    """With a `problem`: it is no row, bad or good, and is counted under these words."""
     remarks: tuple[tuple[str, str], ...] = ()
 
 
@@ -35,8 +38,11 @@ class RowReader:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
+        self.storage = layout.storage
         self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None
         self._vector = _steps(layout.vector)
+        # Indices may turn up beside these after the first records.
+        self._around = _steps(layout.vector[:-1]) if layout.vector[-1] == "values" else None
         self._key = layout.key and _steps(layout.key)
         self._columns = [_steps(path) for path in layout.columns.values()]
         self._known = [(path, _steps(path), names) for path, names in layout.known.items()]
@@ -47,18 +53,25 @@ class RowReader:
         if self._layout.is_batch:
             _refuse_failed_request(fields)
         items = self._items(fields)
-        rows, vector_spans = [], set()
+        rows, vector_spans, spelled = [], set(), None
         for index, item in enumerate(items):
             row = Row(unit)
             value = _at(fields, item, self._vector)
             try:
                 if self._key:
                     self._read_key(row, _at(fields, item, self._key), index, len(items))
-                if span := record.lifted(value):
+                if self._around and type(around := _at(fields, item, self._around)) is dict:
+                    value = around if wrappers.has_places(record, around) else value
+                if span := record.lifted(value) or record.lifted(wrappers.unwrapped(value)):
                     row.values = memoryview(record.data)[span[0] : span[1]]
                     vector_spans.add(span)
+                elif numbers := wrappers.numbers_in(wrappers.unwrapped(value)):
+                    if not all(type(number) is bytes for number in numbers):
+                        spelled = spelled or self._spelled_vectors(record)
+                        numbers = wrappers.numbers_in(wrappers.unwrapped(spelled[index])) or []
+                    row.values = wrappers.as_text(numbers)
                 else:
-                    row.values = self._values_in(value)
+                    row.values = self._values_in(record, value)
             except BadRow as bad:
                 row.problem = bad.problem
             row.late = self._late_fields(fields, item)
@@ -66,6 +79,11 @@ class RowReader:
         if self._columns or any(row.late for row in rows):
             self._read_cells(record, rows, items, vector_spans)
         return rows
+
+    def _spelled_vectors(self, record: Record) -> list[Any]:
+        """Each row's vector with its numbers as text, as going through float64 rounds twice."""
+        fields = record.spelled()
+        return [_at(fields, item, self._vector) for item in self._items(fields)]
 
     def _late_fields(self, fields: dict[str, Any], item: Any) -> dict[str, Any] | None:
         late: dict[str, Any] | None = None
@@ -94,13 +112,15 @@ class RowReader:
                 items = sorted(items, key=lambda item: item["index"])
         return items if only is None else items[only : only + 1] or [None]
 
-    def _read_key(self, row: Row, key: Any, index: int, count: int) -> None:
+    def _read_key(self, row: Row, value: Any, index: int, count: int) -> None:
         assert self._key is not None
+        key = value if type(value) is str else wrappers.key_in(value)
         if type(key) is int:
             key = str(key)
-        elif type(key) is not str:
+        elif not isinstance(key, str):
             name = show(dotted(self._layout.key or ()))
-            raise BadRow(f"expected text or an integer as the key {name}, found {_described(key)}")
+            found = _described(value)
+            raise BadRow(f"expected text or an integer as the key {name}, found {found}")
         elif is_too_long(key):
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
         elif self._layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
@@ -110,16 +130,15 @@ class RowReader:
             row.remarks += ((_SEVERAL, show(key)),)
         row.key = key
 
-    def _values_in(self, value: Any) -> memoryview | bytes:
-        if type(value) is str and (values := values_in_text(value)):
-            if isinstance(values, bytes) and len(values) // 4 != self._layout.dim:
-                wanted = counted(self._layout.dim or 0, "value")
-                raise BadRow(f"expected {wanted}, found base64 of {len(values) // 4:,}")
-            return values
+    def _values_in(self, record: Record, value: Any) -> memoryview | bytes:
+        if type(value) is str and (text := wrappers.list_in_text(value)):
+            return text
         name = show(dotted(self._layout.vector))
-        if type(value) is dict and is_sparse(value):
+        if wrappers.is_sparse(record, value):
             raise BadRow(f"found a sparse vector in {name}; only dense ones can be read")
-        wanted = "a list of numbers" + " or base64 of float32" * (type(value) is str)
+        if self.storage and (cell := wrappers.packed_in(record, value)):
+            return self.storage.row(cell)
+        wanted = "a list of numbers" + ", base64 or hex" * (type(value) is str)
         raise BadRow(f"expected {wanted} in {name}, found {_described(value)}")
 
     def _read_cells(

@@ -1,9 +1,7 @@
 """The first records of a file: how they are framed, which fields they have, and what those hold."""
 
-import binascii
 import re
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +10,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.json_keyed.entries import ENTRY
 from vecconv.formats.records.syntax import Framing, Record, find_records, is_blank
+from vecconv.formats.records.wrappers import has_places, is_sparse, list_in_text
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import peek_text
 
@@ -23,7 +22,6 @@ _ARRAY_START = re.compile(rb"\s*+\[(?=\s*+(?:[{\]]|null))")
 _VECTOR_NAME = re.compile(
     r"(?:\A|_)(?:emb|embeddings?|vec|vectors?|values)(?:_?b(?:ase)?64)?\Z", re.I
 )
-_LIST_IN_TEXT = re.compile(r"\s*\[([-+.,\w\s]*)\]\s*", re.ASCII)
 _MOST_RECORDS = 1000
 _DEEPEST_PATH = 12
 
@@ -95,60 +93,48 @@ def _is_table_of_lists(text: bytes) -> bool:
 class Field:
     """What the sample has at one path."""
 
+    values: list[tuple[Record, Any]] = field(default_factory=list)
     kinds: set[type] = field(default_factory=set)
     widths: Counter[int] = field(default_factory=Counter)
-    """Of its lists of numbers, and of its strings that could be vectors."""
+    """Of its plain lists of numbers, and of such lists in strings under a vector's name."""
     is_sparse: bool = False
+    has_places: bool = False
+    """It has indices beside values, which is a sparse vector under any name."""
+    has_objects: bool = False
     is_table: bool = False
     """It has rows of numbers, so a flat list beside it is as likely to be their index."""
 
 
-def survey(records: list[Record], asked: str | None = None) -> dict[Path, Field]:
-    """Every path, in order of appearance. `asked` is the vectors' path, if the user gave it."""
+def survey(records: list[Record]) -> dict[Path, Field]:
+    """Every path, in order of appearance."""
     fields: dict[Path, Field] = {}
 
     def visit(record: Record, parent: Path, members: dict[str, Any]) -> None:
         for name, value in members.items():
             path = (*parent, name)
             found = fields.get(path) or fields.setdefault(path, Field())
+            found.values.append((record, value))
             found.kinds.add(type(value))
             if span := record.lifted(value):
                 found.widths[record.data.count(b",", *span) + 1] += 1
             elif type(value) is str:
-                wanted = is_vector_name(name) or dotted(path).lower() == (asked or "").lower()
-                if wanted and (values := values_in_text(value)):
-                    is_text = isinstance(values, memoryview)
-                    found.widths[value.count(",") + 1 if is_text else len(values) // 4] += 1
+                if value.lstrip().startswith("[") and is_vector_name(name) and list_in_text(value):
+                    found.widths[value.count(",") + 1] += 1
             elif type(value) is dict and len(path) < _DEEPEST_PATH:
-                found.is_sparse |= is_sparse(value)
+                found.is_sparse |= is_sparse(record, value)
+                found.has_places |= has_places(record, value)
                 visit(record, path, value)
             elif type(value) is list and EACH not in path:
                 if value and type(row := value[0]) is list:
                     found.is_table |= any(map(record.lifted, (row, *row)))
                 for item in value:
                     if type(item) is dict:
+                        found.has_objects = True
                         visit(record, (*path, EACH), item)
 
     for record in records:
         visit(record, (), record.fields)
     return fields
-
-
-def vector_paths(fields: dict[Path, Field]) -> list[Path]:
-    """Those that hold vectors, and those that seem to but cannot be read, to be told why."""
-
-    def could_hold(path: Path, found: Field) -> bool:
-        if len(path) > 1 and path[-2] is not EACH and fields[path[:-1]].is_sparse:
-            return False
-        unreadable = found.is_sparse or found.kinds <= {type(None), list}
-        is_parent = any(other[:-2] == path for other in fields) if list in found.kinds else False
-        return bool(found.widths) or (unreadable and not is_parent)
-
-    return [
-        path
-        for path, found in fields.items()
-        if (found.widths or found.is_table or is_vector_name(path[-1])) and could_hold(path, found)
-    ]
 
 
 def dotted(path: Path) -> str:
@@ -157,20 +143,3 @@ def dotted(path: Path) -> str:
 
 def is_vector_name(name: str | None) -> bool:
     return _VECTOR_NAME.search(name or "") is not None
-
-
-def is_sparse(value: dict[str, Any]) -> bool:
-    """`{term: weight}`, or indices beside values."""
-    if "values" in value and value.keys() & {"indices", "indexes"}:
-        return True
-    return bool(value) and all(type(weight) in (int, float) for weight in value.values())
-
-
-def values_in_text(text: str) -> memoryview | bytes | None:
-    """The numbers of a list that was stored as a string, or the float32 bytes of base64."""
-    if inside := _LIST_IN_TEXT.fullmatch(text):
-        return memoryview(inside[1].encode())
-    with suppress(ValueError):
-        raw = binascii.a2b_base64(text, strict_mode=True)
-        return None if len(raw) % 4 else raw
-    return None

@@ -1,33 +1,36 @@
 """Reading records in chunks on threads: Python takes them apart, the kernel converts the values."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import groupby
 from typing import Any
 
-import numpy as np
-
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.records.rows import Row, RowReader
-from vecconv.formats.records.syntax import Frames, Framing, NotJson, Record, find_records, is_blank
+from vecconv.formats.records.syntax import (
+    Frames,
+    Framing,
+    NotJson,
+    Record,
+    Span,
+    find_records,
+    is_blank,
+)
+from vecconv.formats.records.values import converted
 from vecconv.formats.support.bad_rows import skip_or_refuse
-from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.scanning import BadRow
-from vecconv.kernels import active
 from vecconv.streams.chunks import ChunkedParse
 
 _BAD, _FATAL = "bad rows skipped", "fatal"
 _MOST_LATE_FIELDS = 200  # with more, their names are data, and each would cost a cell in every row
 _LEFT_OUT = "fields left out, as too many turn up late (--keep names those to carry)"
-_BEFORE, _AFTER = b',"":[', b"]"  # make a list a member of an object, which the kernel can walk
 
 
 @dataclass(frozen=True)
-class _Chunk:
+class Chunk:
     data: bytes
     frames: Frames
     first_unit: int
@@ -91,24 +94,28 @@ class RecordScan:
         else:
             self.source.notes.tally(what, f"{place}: {detail}")
 
-    def _cut(self, view: memoryview, last: bool) -> tuple[int, _Chunk]:
+    def _cut(self, view: memoryview, last: bool) -> tuple[int, Chunk]:
         data = bytes(view)  # a view has no `find`
-        frames = find_records(data, self.framing, last)
-        chunk = _Chunk(data, frames, self._next_unit, self._next_offset)
+        frames = self._frames(data, last)
+        chunk = Chunk(data, frames, self._next_unit, self._next_offset)
         used = len(data) if frames.fault else frames.used
         self._next_unit += len(frames.spans)
         self._next_offset += used
         return used, chunk
 
-    def _parse(self, chunk: _Chunk) -> tuple[Batch, _Late, list[_Incident]]:
+    def _frames(self, data: bytes, last: bool) -> Frames:
+        return find_records(data, self.framing, last)
+
+    def _parse(self, chunk: Chunk) -> tuple[Batch, _Late, list[_Incident]]:
         rows, fatal = self._take_apart(chunk)
-        vectors, finite = self._convert(rows)
+        vectors, finite = converted(rows, self.schema, self.reader.storage)
         good: list[Row] = []
         incidents: list[_Incident] = []
         for row in rows:
             if row.problem:
                 key = "" if row.key is None else f"key {show(row.key)}: "
-                incidents.append((len(good), _BAD, self._place(chunk, row.unit), key + row.problem))
+                what = row.ignored_as or _BAD
+                incidents.append((len(good), what, self._place(chunk, row.unit), key + row.problem))
                 continue
             for what, detail in row.remarks:
                 incidents.append((len(good), what, self._place(chunk, row.unit), detail))
@@ -121,14 +128,15 @@ class RecordScan:
         late = [(number, row.late) for number, row in enumerate(good) if row.late]
         return Batch(vectors, keys, columns, known_finite=finite), late, incidents
 
-    def _take_apart(self, chunk: _Chunk) -> tuple[list[Row], tuple[int, str] | None]:
+    def _take_apart(self, chunk: Chunk) -> tuple[list[Row], tuple[int, str] | None]:
         """The rows, and the unit and problem at which reading cannot go on."""
-        data, frames, options, rows_of = chunk.data, chunk.frames, self.options, self.reader.rows
+        data, frames, options = chunk.data, chunk.frames, self.options
+        rows_of = self._row_maker(chunk)
         rows: list[Row] = []
         for unit, span in enumerate(frames.spans):
             try:
                 if not is_blank(data, span):
-                    rows += rows_of(Record(data, span, options), unit)
+                    rows += rows_of(span, unit)
             except BadRow as bad:
                 if isinstance(bad, NotJson) and self.framing is not Framing.LINES:
                     return rows, (unit, bad.problem)
@@ -137,47 +145,11 @@ class RecordScan:
                     break
         return rows, (len(frames.spans), frames.fault) if frames.fault else None
 
-    def _convert(self, rows: list[Row]) -> tuple[Array, bool]:
-        """The values of the good rows, and whether they are known to be finite."""
-        dim = self.schema.dim
-        for row in rows:
-            # Before the block is set aside: a flood of short lists must not reserve a row each.
-            if len(row.values) < 2 * dim - 1 and not row.problem:
-                self._blame_values(row)
-        rows = [row for row in rows if not row.problem]
-        block = np.empty((len(rows), dim), self.schema.dtype)
-        filled, finite = 0, True
-        for kind, group in groupby(rows, lambda row: type(row.values)):
-            run = list(group)
-            if kind is bytes:
-                values = np.frombuffer(b"".join([row.values for row in run]), "<f4")
-                with np.errstate(invalid="ignore"):
-                    block[filled : filled + len(run)] = values.reshape(-1, dim)
-                count, run_finite = len(run), False
-            else:
-                count, run_finite = self._convert_text(run, block[filled:])
-            filled, finite = filled + count, finite and run_finite
-        return block[:filled], finite
+    def _row_maker(self, chunk: Chunk) -> Callable[[Span, int], list[Row]]:
+        data, options, rows_of = chunk.data, self.options, self.reader.rows
+        return lambda span, unit: rows_of(Record(data, span, options), unit)
 
-    def _convert_text(self, rows: list[Row], out: Array) -> tuple[int, bool]:
-        parts: list[bytes | memoryview] = [_AFTER + _BEFORE] * (2 * len(rows) + 1)
-        parts[0], parts[1::2], parts[-1] = _BEFORE, [row.values for row in rows], _AFTER
-        text = memoryview(b"".join(parts))
-        done, filled, finite = 0, 0, True
-        while done < len(rows):
-            count, used, _, run_finite = active.kernel.read_json_members(text, out[filled:], 2)
-            done, filled, finite = done + count, filled + count, finite and run_finite
-            if done < len(rows):
-                self._blame_values(rows[done])
-                text = text[used + len(_BEFORE) + len(rows[done].values) + len(_AFTER) :]
-                done += 1
-        return filled, finite
-
-    def _blame_values(self, row: Row) -> None:
-        fields = [field.strip() for field in bytes(row.values).split(b",")]
-        row.problem = values_problem(fields, self.schema.dim, self.schema.dtype)
-
-    def _place(self, chunk: _Chunk, unit: int) -> str:
+    def _place(self, chunk: Chunk, unit: int) -> str:
         number, spans = chunk.first_unit + unit, chunk.frames.spans
         if self.framing is Framing.LINES:
             return f"line {number}"
