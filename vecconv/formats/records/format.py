@@ -20,7 +20,7 @@ from vecconv.formats.records.scan import RecordScan
 from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
@@ -40,7 +40,7 @@ class Records(Format):
     holds_nonfinite = False
     holds_columns = True
     takes_late_columns = True
-    options = frozenset({"key", "vector", "key_name", "vector_name"})
+    options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})
 
     def claims_output(
         self, filename: str, options: WriteOptions, source: Format | None, schema: Schema | None
@@ -85,7 +85,7 @@ class Records(Format):
         check_dim(source, layout.dim, "the first records")
         schema = Schema(
             layout.dim,
-            text_dtype(options),
+            layout.dtype,
             has_keys=layout.key is not None,
             integer_keys=layout.integer_keys,
             columns=tuple(layout.columns),
