@@ -19,7 +19,7 @@ _FAMILY_PAGES = {
     "store.md": ("vecl",),
     "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann"),
     "csv.md": ("delimited", "projector"),
-    "record-formats.md": ("records", "parquet"),
+    "record-formats.md": ("records", "bulk", "parquet"),
     "pgvector.md": ("pgvector",),
     "models.md": ("fasttext", "hf_model"),
 }

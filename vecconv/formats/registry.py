@@ -35,6 +35,7 @@ _BUILT_IN = (
     "ann.fbin:I8bin",
     "delimited.format:Csv",
     "delimited.format:Tsv",
+    "bulk.format:Bulk",
     "records.format:Records",
     "parquet.format:Parquet",
     "pgvector.text:PgvectorText",

@@ -1,0 +1,1 @@
+"""The body of a bulk request to Elasticsearch or OpenSearch."""

@@ -1,0 +1,120 @@
+"""Action lines, and how each joins the document after it to make one record.
+
+An action is told by its shape, not by counting lines, so that one lost line spoils only one row.
+"""
+
+import re
+from collections.abc import Callable, Container
+from itertools import pairwise
+from typing import Any
+
+from vecconv.core.errors import listed, show
+from vecconv.core.options import ReadOptions
+from vecconv.formats.records.rows import Row
+from vecconv.formats.records.scan import Chunk, RecordScan
+from vecconv.formats.records.syntax import Frames, Record, Span, is_blank
+from vecconv.formats.support.scanning import BadRow
+
+KEY = "_id"
+COLUMNS = {"_index": "_index", "_routing": "routing"}
+"""The columns that belong in the action, and what it calls them."""
+
+_FIELDS = {KEY: KEY, "_routing": "_routing"} | {name: column for column, name in COLUMNS.items()}
+# Lists of numbers are no part of an action, so a record that is called "index" is not one.
+_FLAT = rb'[^"{}\[]++|"[^"\\]*+(?:\\.[^"\\]*+)*+"|\[(?=\s*+["\]])'
+_ACTION = re.compile(
+    rb'\s*+\{\s*+"(index|create|update|delete)"\s*+:\s*+\{(?:%b|\{(?:%b)*+\})*+\}\s*+\}\s*+'
+    % (_FLAT, _FLAT)
+)
+_DELETES = "delete actions ignored, so any rows with their ids are still read"
+_DROPPED = "actions whose other parameters were dropped"
+_MOST_BLANK_LINES = 1000  # between an action and its document
+
+
+def verb_of(data: bytes, span: Span) -> bytes | None:
+    """What the action does, or None if this is no action."""
+    action = _ACTION.fullmatch(data, *span)
+    return action[1] if action else None
+
+
+class Document(Record):
+    """A document, with its action's id, index and routing as its first fields."""
+
+    __slots__ = ("_is_update", "_metadata", "dropped")
+
+    def __init__(self, action: Record, span: Span, options: ReadOptions) -> None:
+        ((verb, parameters),) = action.fields.items()
+        self._is_update = verb == "update"
+        self._metadata = {_FIELDS[k]: v for k, v in parameters.items() if k in _FIELDS}
+        if self._metadata.get(KEY, "") is None:
+            del self._metadata[KEY]
+        self.dropped = dict.fromkeys(name for name in parameters if name not in _FIELDS)
+        super().__init__(action.data, span, options)
+
+    def parse(self, lifted: Container[Span] | None = None) -> dict[str, Any]:
+        return self._joined(super().parse(lifted))
+
+    def spelled(self) -> dict[str, Any]:
+        return self._joined(super().spelled())
+
+    def _joined(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if self._is_update:
+            if type(fields.get("doc")) is not dict:
+                raise BadRow(f"expected an update with a 'doc', found one with {listed(fields)}")
+            self.dropped |= {name: None for name in fields if name not in ("doc", "doc_as_upsert")}
+            fields = fields["doc"]
+        for name, value in self._metadata.items():
+            if name in fields and str(fields[name]) != str(value):
+                raise BadRow(f"the action and its document differ in {show(name)}")
+        return self._metadata | fields
+
+
+class BulkScan(RecordScan):
+    """The batches of actions and documents."""
+
+    def _frames(self, data: bytes, last: bool) -> Frames:
+        frames = super()._frames(data, last)
+        if last and not frames.fault:
+            return frames
+        # An action waits for the chunk that has its document.
+        for unit in range(len(frames.spans))[: -_MOST_BLANK_LINES - 2 : -1]:
+            if not is_blank(data, span := frames.spans[unit]):
+                if verb_of(data, span) not in (None, b"delete"):
+                    frames.used = frames.spans[unit - 1][1] if unit else 0
+                    del frames.spans[unit:]
+                break
+        return frames
+
+    def _row_maker(self, chunk: Chunk) -> Callable[[Span, int], list[Row]]:
+        data, options = chunk.data, self.options
+        spans = [span for span in chunk.frames.spans if not is_blank(data, span)]
+        verbs = {span: verb_of(data, span) for span in spans}
+        actions = dict(pairs(spans, verbs))
+        answered = set(actions.values())
+
+        def rows_of(span: Span, unit: int) -> list[Row]:
+            if span in answered:
+                return []
+            if span in actions:
+                document = Document(Record(data, actions[span], options), span, options)
+                rows = self.reader.rows(document, unit)
+                if document.dropped:
+                    rows[0].remarks += ((_DROPPED, listed(document.dropped)),)
+                return rows
+            line = show(data[slice(*span)].strip())
+            if verbs[span] == b"delete":
+                return [Row(unit, problem=line, ignored_as=_DELETES)]
+            if verbs[span]:
+                raise BadRow(f"expected a document after the action {line}, found none")
+            raise BadRow(f'expected an action such as {{"index": {{}}}}, found {line}')
+
+        return rows_of
+
+
+def pairs(spans: list[Span], verbs: dict[Span, bytes | None]) -> list[tuple[Span, Span]]:
+    """Each document that has an action, and that action."""
+    return [
+        (document, action)
+        for action, document in pairwise(spans)
+        if verbs[action] not in (None, b"delete") and verbs[document] is None
+    ]
