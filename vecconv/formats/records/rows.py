@@ -46,13 +46,14 @@ class RowReader:
         self._key = layout.key and _steps(layout.key)
         self._columns = [_steps(path) for path in layout.columns.values()]
         self._known = [(path, _steps(path), names) for path, names in layout.known.items()]
+        self._usual = layout.known.get(()) if len(layout.known) == 1 else None
 
     def rows(self, record: Record, unit: int) -> list[Row]:
         """Raises BadRow for a fault of the whole record. A row's own fault is its `problem`."""
         fields = record.fields
         if self._layout.is_batch:
             _refuse_failed_request(fields)
-        items = self._items(fields)
+        items = [fields] if self._list is None else self._items(fields)
         rows, vector_spans, spelled = [], set(), None
         for index, item in enumerate(items):
             row = Row(unit)
@@ -74,7 +75,8 @@ class RowReader:
                     row.values = self._values_in(record, value)
             except BadRow as bad:
                 row.problem = bad.problem
-            row.late = self._late_fields(fields, item)
+            if self._usual is None or not self._usual.issuperset(fields):
+                row.late = self._late_fields(fields, item)
             rows.append(row)
         if self._columns or any(row.late for row in rows):
             self._read_cells(record, rows, items, vector_spans)
