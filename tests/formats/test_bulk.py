@@ -100,6 +100,14 @@ def test_a_bad_pair_spoils_no_other(file, chunk_bytes, bad, words):
             assert_table(vecconv.load(path, on_bad_row="skip"))
 
 
+@pytest.mark.parametrize("start", ["// exported\n", '{"ind\n{"embedding": [1, 2, 3]}\n'])
+def test_a_bad_first_line_does_not_hide_the_format(file, start):
+    path = file(start + TEXT, "in.ndjson")
+    assert "line 1: " in refusal(vecconv.load, path)
+    with warns("bad rows skipped"):
+        assert_table(vecconv.load(path, on_bad_row="skip"))
+
+
 def test_refusals(file):
     assert "line 5: expected a document" in refusal(vecconv.load, file(lines(OPERATIONS[:5])))
     assert "no action line" in refusal(vecconv.load, file(lines([{"delete": {"_id": "x"}}])))

@@ -25,7 +25,10 @@ from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
-_START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"(?:index|create|update|delete)"\s*+:\s*+\{')
+# A stray or damaged first line must not leave the file to `records`, which would lose the ids.
+_START = re.compile(
+    rb'(?:[^\n]*+\n){0,3}?\s*+(?:\[\s*+)?\{\s*+"(?:index|create|update|delete)"\s*+:\s*+\{'
+)
 _SNIFF_BYTES = 1 << 16
 _LAYOUT_BYTES = 4 << 20
 _MOST_ID_BYTES = 512
@@ -44,15 +47,13 @@ class Bulk(Format):
     options = frozenset({"key", "vector", "vector_name", "bytes_as"})
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
-        if not _START.match(peek_text(source, options, 4096)[0]):
+        if not _START.match(peek_text(source, options, _SNIFF_BYTES)[0]):
             return Fit.NO
         records = take_sample(source, options, _SNIFF_BYTES, options).records
         verbs = [verb_of(record.data, record.span) for record in records]
         # Records whose one field is called "index" have no documents between them.
         has_documents = None in verbs or b"delete" in verbs
-        if verbs and verbs[0] and has_documents:
-            return Fit.CERTAIN
-        return Fit.POSSIBLE
+        return Fit.CERTAIN if any(verbs[:2]) and has_documents else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
