@@ -126,6 +126,11 @@ def settle_packing(
     return Packing(encoding, stored, size // stored.itemsize)
 
 
+def stated_width(beside: Mapping[str, int]) -> int | None:
+    """The number of values in a vector, if one of these fields gives it."""
+    return next((value for name, value in beside.items() if _WIDTH_FIELD.search(name)), None)
+
+
 def _stated_otherwise(beside: Mapping[str, Any], size: int) -> str | None:
     for name, value in beside.items():
         if _TYPE_FIELD.search(name) and isinstance(value, str):
