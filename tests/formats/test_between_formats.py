@@ -191,4 +191,4 @@ def test_other_numbers_do_not_stand_in_for_unreadable_vectors_in_csv(file, cell)
 @pytest.mark.parametrize("rows", [[[0.5, 1.5], [1, 2]], [["a", [0.5, 1.5]], ["b", [1, 2]]]])
 def test_the_index_beside_a_table_in_json_is_not_taken_for_a_vector(file, rows):
     path = file(json.dumps({"columns": ["a", "b"], "index": [0, 1], "data": rows}), "in.json")
-    assert "a list of lists" in refusal(vecconv.load, path)
+    assert vecconv.load(path).vectors.tolist() == [[0.5, 1.5], [1, 2]]

@@ -1,5 +1,6 @@
 """JSON records: `{"id": ..., "embedding": [...], ...}` a line, in one array, or back to back."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -8,26 +9,26 @@ from dataclasses import replace
 import orjson
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.records.layout import choose_layout, is_batch_output
-from vecconv.formats.records.rows import RowReader
-from vecconv.formats.records.sample import Sample, dotted, is_vector_name, survey, take_sample
-from vecconv.formats.records.scan import RecordScan
+from vecconv.formats.documents.finding import is_document
+from vecconv.formats.documents.reading import read_document
+from vecconv.formats.records.layout import is_batch_output
+from vecconv.formats.records.reading import read_records
+from vecconv.formats.records.sample import is_vector_name, survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
 _START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
+_DOCUMENT_START = re.compile(rb'\s*+(?:(?:\[\s*+)?\{\s*+"|\[\s*+\[)')
 _STARTS_WITH_LIST = re.compile(rb'\s*+\{\s*+"[^"]*+"\s*+:\s*+\[\s*+[^{]')
 _SNIFF_BYTES = 1 << 16
-_LAYOUT_BYTES = 4 << 20
+_TRANSCODED_BYTES = 4 << 20
 
 
 class Records(Format):
@@ -55,6 +56,8 @@ class Records(Format):
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         # CERTAIN, because `jsonl` and `json` find any object that starts with a list LIKELY.
         head = peek_text(source, options, 4096)[0]
+        if _DOCUMENT_START.match(head) and _is_document(source, options):
+            return Fit.CERTAIN
         if not _START.match(head):
             return Fit.NO
         sample = take_sample(source, options, _SNIFF_BYTES, options)
@@ -70,32 +73,9 @@ class Records(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
-        sample = take_sample(data, options, _LAYOUT_BYTES, ReadOptions())
-        if not sample.records:
-            raise source.error(*sample.fault or ("found no JSON records",))
-        if options.vector is None and _names_are_keys(sample):
-            raise source.error(
-                'this is an array of {"key": [values]} objects, which is read only as one object '
-                "to a line; convert it with jq -c '.[]'"
-            )
-        layout = choose_layout(source, sample, options)
-        reader = RowReader(layout)
-        if layout.dim is None:
-            raise _no_vector_error(source, sample, reader, dotted(layout.vector))
-        check_dim(source, layout.dim, "the first records")
-        schema = Schema(
-            layout.dim,
-            text_dtype(options),
-            has_keys=layout.key is not None,
-            integer_keys=layout.integer_keys,
-            columns=tuple(layout.columns),
-            late_columns=bool(layout.known) and not sample.whole,
-            key_name=None if layout.key is None else dotted(layout.key),
-            vector_name=dotted(layout.vector),
-        )
-        offset += sample.start
-        scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
-        return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
+        if is_document(data, offset, options.vector):
+            return read_document(source, data, offset, options)
+        return read_records(source, data, offset, options)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
@@ -126,6 +106,13 @@ class Records(Format):
         write_rows(sink, schema, batches, frames, b",")
 
 
+def _is_document(source: Source, options: ReadOptions) -> bool:
+    if options.is_utf8:
+        return is_document(*as_utf8(source, options), options.vector)
+    head = peek_text(source, options, _TRANSCODED_BYTES)[0]
+    return is_document(Source(io.BytesIO(head), source.notes, size=len(head)), 0, options.vector)
+
+
 def _share_names(records: list[Record]) -> bool:
     """In `jsonl` and `json` the names are keys, which seldom repeat."""
     names = Counter(name for record in records for name in record.fields)
@@ -133,16 +120,6 @@ def _share_names(records: list[Record]) -> bool:
     if all(len(record.fields) == 1 for record in records):
         return commonest == len(records) > 1
     return commonest > max(1, len(records) / 2)
-
-
-def _names_are_keys(sample: Sample) -> bool:
-    records = sample.records
-    names = {name for record in records for name in record.fields}
-    one_list_each = all(
-        len(record.fields) == 1 and all(map(record.lifted, record.fields.values()))
-        for record in records
-    )
-    return sample.framing is Framing.ARRAY and one_list_each and len(names) == len(records) > 1
 
 
 def _fit_of_one(record: Record) -> Fit:
@@ -159,14 +136,3 @@ def _fit_of_one(record: Record) -> Fit:
         return Fit.NO
     has_vectors = any(found.widths for found in fields.values())
     return Fit.CERTAIN if named or (has_vectors and not record.lifted(values[0])) else Fit.POSSIBLE
-
-
-def _no_vector_error(source: Source, sample: Sample, reader: RowReader, name: str) -> VecconvError:
-    try:
-        problem = reader.rows(sample.records[0], 0)[0].problem
-    except BadRow as bad:
-        problem = bad.problem
-    where = "no record" if sample.whole else f"none of the first {len(sample.records):,} records"
-    return source.error(
-        f"{problem}; {where} has a dense vector in {show(name)}", sample.first_place
-    )

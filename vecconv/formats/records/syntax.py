@@ -29,10 +29,7 @@ _BLANK = re.compile(rb"\s*+")
 _BETWEEN = re.compile(rb"\s*+,?\s*+")
 _BETWEEN_IN_ARRAY = re.compile(rb"\s*+,?\s*+(?:\]\s*+\[\s*+)*+")
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_TOO_LONG = (
-    f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed; if one object "
-    "wraps all the records, take their list out of it first, as with: jq -c '.data[]'"
-)
+_TOO_LONG = f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed"
 
 
 class Framing(Enum):

@@ -1,0 +1,279 @@
+"""Tables inside JSON documents: their shapes, and what tells them from records."""
+
+import base64
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import vecconv
+from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal, warns
+
+ROWS = VALUES.tolist()
+BY_ID = dict(zip(KEYS, ROWS, strict=True))
+TEXTS = ['a "b" \\', "]},[{", "\\\\"]
+METAS = [{"n": [1, 2]}, None, {"n": [3]}]
+MATRIX = base64.b64encode(VALUES.tobytes()).decode()
+RECORDS = [{"id": k, "vector": v, "text": t} for k, v, t in zip(KEYS, ROWS, TEXTS, strict=True)]
+
+
+def by_id(values):
+    return dict(zip(KEYS, values, strict=True))
+
+
+def lines(*documents):
+    return "".join(json.dumps(document) + "\n" for document in documents)
+
+
+def columns_of(table):
+    return {name: list(column) for name, column in table.columns.items()}
+
+
+LLAMA_INDEX = {"embedding_dict": BY_ID, "ref": by_id(TEXTS), "metadata_dict": by_id(METAS)}
+CHROMA = {"ids": KEYS, "embeddings": ROWS, "documents": TEXTS, "uris": None, "metadatas": METAS}
+INCLUDED = ["embeddings", "documents", "metadatas"]
+PACKED = {
+    "embedding_dim": 3,
+    "data": [{"__id__": k, "content": t} for k, t in zip(KEYS, TEXTS, strict=True)],
+    "matrix": MATRIX,
+}
+SHAPES = {
+    "LlamaIndex": (LLAMA_INDEX, KEYS, {"ref": TEXTS, "metadata_dict": METAS}),
+    "columns first, in another order": (
+        {"ref": dict(reversed(by_id(TEXTS).items())), "few": {"山": 1}, "store": BY_ID},
+        KEYS,
+        {"ref": TEXTS, "few": [None, None, 1]},
+    ),
+    "deep": ({"a": {"b": {"c": BY_ID}, "v": 2}}, KEYS, {"a.v": [2] * 3}),
+    "LangChain": (by_id(RECORDS), KEYS, {"text": TEXTS}),
+    "records without ids": (
+        by_id({"text": r["text"], "features": r["vector"]} for r in RECORDS),
+        KEYS,
+        {"text": TEXTS},
+    ),
+    "Pinecone": (
+        {"vectors": {k: {"id": k, "values": v} for k, v in BY_ID.items()}, "namespace": "n"},
+        KEYS,
+        {"namespace": ["n"] * 3},
+    ),
+    "tolist": (ROWS, None, {}),
+    "pairs": (list(BY_ID.items()), KEYS, {}),
+    "key and values": ([[k, *v] for k, v in BY_ID.items()], KEYS, {}),
+    "Ollama": ({"model": "m", "embeddings": ROWS}, None, {"model": ["m"] * 3}),
+    "Cohere": (
+        {"id": "r", "embeddings": {"float": ROWS}, "texts": KEYS, "images": []},
+        KEYS,
+        {"document.id": ["r"] * 3},
+    ),
+    "Chroma get": (
+        CHROMA | {"included": INCLUDED},
+        KEYS,
+        {"documents": TEXTS, "metadatas": METAS, "included": [INCLUDED] * 3},
+    ),
+    "Chroma query": (
+        {
+            "ids": [KEYS[:2], [], KEYS[2:]],
+            "distances": [[0.5, 1.5], [], [2.5]],
+            "embeddings": [ROWS[:2], [], ROWS[2:]],
+            "documents": None,
+        },
+        KEYS,
+        {"distances": [0.5, 1.5, 2.5]},
+    ),
+    "integer ids": (
+        {"ids": [7, 8, 2**70], "label": [1, 0, 1], "x": ROWS},
+        ["7", "8", str(2**70)],
+        {"label": [1, 0, 1]},
+    ),
+    "records beside a matrix": (
+        {"chunks": [{"id": k, "n": 1} for k in KEYS], "vectors": ROWS},
+        KEYS,
+        {"n": [1] * 3},
+    ),
+    "LightRAG": (PACKED, KEYS, {"content": TEXTS, "embedding_dim": [3] * 3}),
+    "ids beside base64": ({"matrix": MATRIX, "ids": KEYS}, KEYS, {}),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("style", [{}, {"indent": 2, "ensure_ascii": False}])
+def test_shapes(file, shape, style):
+    document, keys, columns = SHAPES[shape]
+    path = file(json.dumps(document, **style), "in")
+    table = vecconv.load(path)
+    assert_table(table, keys)
+    assert columns_of(table) == columns
+    assert vecconv.inspect(path).format == "records"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_cut_document_is_never_a_shorter_table(file, shape):
+    text = json.dumps(SHAPES[shape][0])
+    for size in range(22, len(text), 3):  # a shorter start can be a valid line of GloVe
+        path = file(text[:size], "in.json")
+        with any_warnings():
+            refusal(vecconv.load, path)
+            refusal(vecconv.load, path, format="records", on_bad_row="skip")
+    assert "cut short" in refusal(vecconv.load, file(text[:-1], "in.json"))
+
+
+@pytest.mark.parametrize("orient", ["split", "columns", "index", "values"])
+def test_a_frame_with_a_column_of_lists(file, orient):
+    frame = pd.DataFrame({"id": KEYS, "embedding": ROWS})
+    assert_table(vecconv.load(file(frame.to_json(orient=orient), "in.json")))
+
+
+@pytest.mark.parametrize("orient", ["split", "columns", "index"])
+def test_a_frame_whose_index_has_the_keys(file, orient):
+    frame = pd.DataFrame({"embedding": ROWS, "text": TEXTS}, index=KEYS)
+    table = vecconv.load(file(frame.to_json(orient=orient), "in.json"))
+    assert_table(table)
+    assert columns_of(table) == {"text": TEXTS}
+
+
+def test_a_split_frame_with_a_column_for_each_value(file):
+    frame = pd.DataFrame(VALUES, index=KEYS, columns=["d0", "d1", "d2"])
+    assert_table(vecconv.load(file(frame.to_json(orient="split"))))
+    frame = frame.reset_index(drop=True)
+    assert_table(vecconv.load(file(frame.to_json(orient="split"))), None)
+    frame = frame.assign(id=[5, 6, 7], year=2020)[["id", "d2", "d0", "year", "d1"]]
+    table = vecconv.load(file(frame.to_json(orient="split")))
+    assert_table(table, ["5", "6", "7"])
+    assert list(table.columns["year"]) == [2020] * 3
+
+
+def test_a_document_for_each_batch(file):
+    batches = [
+        {"texts": KEYS[:1], "embeddings": ROWS[:1], "n": 1},
+        {"texts": [], "embeddings": [], "n": 2},
+        {"embeddings": ROWS[1:], "n": 3, "texts": KEYS[1:]},
+    ]
+    for text in (lines(*batches), json.dumps(batches, indent=1)):
+        table = vecconv.load(file(text))
+        assert_table(table)
+        assert columns_of(table) == {"n": [1, 3, 3]}
+    assert_table(vecconv.load(file(lines(ROWS[:2], ROWS[2:]))), None)
+    assert_table(vecconv.load(file(lines(*({r["id"]: r} for r in RECORDS)))))
+    message = refusal(vecconv.load, file(lines(*batches, {"error": "busy"})))
+    assert "document 4" in message
+    assert "busy" in message
+    short = {"texts": ["a", "b"], "embeddings": [ROWS[0], [1]]}
+    assert "document 4, row 2 of 'embeddings': key 'b'" in refusal(
+        vecconv.load, file(lines(*batches, short))
+    )
+    short["texts"].pop()
+    assert "'texts' has 1 item, but" in refusal(vecconv.load, file(lines(*batches, short)))
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"embedding_dict": {"oak": ROWS[0]}},
+        {"store": {"oak": ROWS[0]}, "ref": {"oak": "doc"}},
+        {"oak": RECORDS[0]},
+        {"ids": ["oak"], "embeddings": ROWS[:1]},
+        {"id": "r", "texts": ["oak"], "embeddings": {"float": ROWS[:1]}},
+        {"ids": [["oak"]], "embeddings": [ROWS[:1]]},
+    ],
+)
+def test_a_store_with_one_entry(file, document):
+    assert_table(vecconv.load(file(json.dumps(document))), KEYS[:1], VALUES[:1])
+
+
+def test_named_vectors_of_records_are_no_ids(file):
+    named = {"image": ROWS[0], "title": ROWS[1]}
+    for text in (lines({"id": "oak", "vectors": named}), lines({"t": "oak", "vectors": named}) * 2):
+        assert "'vectors.image', 'vectors.title'; choose" in refusal(vecconv.load, file(text))
+        table = vecconv.load(file(text), vector="vectors.image", limit=1)
+        assert_table(table, KEYS[:1], VALUES[:1])
+    record = {"id": "oak", "embedding": ROWS[0], "grid": ROWS, "scores": BY_ID}
+    assert_table(vecconv.load(file(lines(record))), KEYS[:1], VALUES[:1])
+    assert_table(vecconv.load(file(lines(record)), vector="scores"))
+
+
+def test_the_vectors_of_a_records_tokens_are_no_rows(file):
+    path = file(lines(*({"id": key, "embedding": ROWS} for key in KEYS)))
+    assert "list of lists" in refusal(vecconv.load, path)
+
+
+def test_distances_do_not_stand_in_for_vectors_that_were_left_out(file):
+    path = file(json.dumps({"ids": [KEYS], "embeddings": None, "distances": ROWS[:1]}))
+    assert "embeddings" in refusal(vecconv.load, path)
+
+
+def test_an_id_is_no_choice_of_vector(file):
+    path = file(json.dumps(LLAMA_INDEX))
+    message = refusal(vecconv.load, path, vector="embedding_dict.oak")
+    assert message.endswith("--vector embedding_dict")
+    assert_table(vecconv.load(path, vector="embedding_dict"))
+    assert "those that can: 'embedding_dict'" in refusal(vecconv.load, path, vector="x")
+
+
+def test_the_advice_on_a_choice_works(file):
+    path = file(json.dumps({"texts": KEYS, "embeddings": {"int8": [[1]] * 3, "float": ROWS}}))
+    assert "'embeddings.int8', 'embeddings.float'; choose with --vector" in refusal(
+        vecconv.load, path
+    )
+    assert_table(vecconv.load(path, vector="embeddings.float"))
+    path = file(json.dumps({"r": {"names": KEYS, "texts": TEXTS, "vectors": ROWS}}))
+    assert "'names', 'texts'; choose with --key" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, key="names"))
+    assert_table(vecconv.load(path, key="r.names"))
+    path = file(json.dumps({"s": {k: {"id": k, "a": v, "b": [1]} for k, v in BY_ID.items()}}))
+    assert "'a', 'b'; choose with --vector" in refusal(vecconv.load, path)
+    for vector in ("a", "s.a", "s.*.a"):
+        assert_table(vecconv.load(path, vector=vector))
+
+
+def test_another_key_leaves_the_names_as_a_column(file):
+    table = vecconv.load(file(json.dumps(LLAMA_INDEX)), key="ref", keep="key")
+    assert_table(table, TEXTS)
+    assert columns_of(table) == {"key": KEYS}
+
+
+def test_rows_that_share_an_id(file):
+    path = file(json.dumps({"id": "r", "embeddings": ROWS}))
+    with warns("--key id makes keys"):
+        assert_table(vecconv.load(path), None)
+    with warns("share a record.*: 3"):
+        assert_table(vecconv.load(path, key="id"), ["r:0", "r:1", "r:2"])
+
+
+def test_parts_that_do_not_match_the_rows(file):
+    path = file(json.dumps(CHROMA | {"ids": KEYS[:2]}))
+    assert "'ids' has 2 items, but there are 3 vectors" in refusal(vecconv.load, path)
+    with warns("lists left out.*'ids' has 2 items for 3"):
+        assert_table(vecconv.load(path, key=""), None)
+    with warns("entries of 'ref' left out.*: 1"):
+        assert_table(vecconv.load(file(json.dumps({"v": BY_ID, "ref": {"x": 1, **by_id("abc")}}))))
+    packed = PACKED | {"data": PACKED["data"][:2]}
+    assert "for each of the 2 in 'data'" in refusal(vecconv.load, file(json.dumps(packed)))
+
+
+@pytest.mark.parametrize("bad", [None, [1, 2], [1, None, 3]])
+def test_skipping_keeps_the_parts_in_step(file, bad):
+    keys, rows = ["oak", "x", *KEYS[1:]], [ROWS[0], bad, *ROWS[1:]]
+    for document in ({"ids": keys, "v": rows}, {"v": dict(zip(keys, rows, strict=True))}):
+        path = file(json.dumps(document), "in.json")
+        assert refusal(vecconv.load, path).startswith("in.json: row 2 of 'v': key 'x': expected")
+        with warns("bad rows skipped: 1 .row 2 of 'v'"):
+            assert_table(vecconv.load(path, on_bad_row="skip"))
+
+
+@pytest.mark.parametrize("damage", [",,", "] x", "}", ', "'])
+def test_damage_far_into_a_table(file, damage):
+    rows = ",".join(["[1,2]"] * 20)
+    for text in (f"[{rows}{damage}{rows}]", f'{{"vectors": [{rows}{damage}{rows}]}}'):
+        refusal(vecconv.load, file(text, "in.json"), on_bad_row="skip")
+
+
+def test_values_are_rounded_once(file):
+    path = file('{"vectors": [[7.038531e-26, 0.1], [1, 2]]}')
+    assert vecconv.load(path).vectors.view(np.uint32)[0, 0] == 0x15AE43FD
+
+
+def test_other_encodings(file):
+    text = json.dumps(CHROMA, ensure_ascii=False)
+    assert_table(vecconv.load(file(text.encode("utf-16")), encoding="utf-16"))
+    assert_table(vecconv.load(file(text.encode("utf-8-sig"))))

@@ -1,0 +1,122 @@
+"""A list of records in a wrapper that is too long to be one record.
+
+Each item gets a copy of the wrapper, so the reader finds the same fields as in a short document.
+"""
+
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vecconv.core.errors import show
+from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.core.notes import Notes
+from vecconv.formats.documents.outline import Node, Path, beside, dotted, outline
+from vecconv.formats.documents.parts import MOST_SHARED_BYTES, report_too_long
+from vecconv.formats.documents.rewriting import numbered_keys
+from vecconv.formats.documents.shapes import vector_fields
+from vecconv.formats.documents.text import Broken, Entries, Text, quoted
+from vecconv.formats.records.layout import Layout
+from vecconv.formats.records.sample import EACH
+from vecconv.formats.support.choosing import choose_vector
+
+_ITEM, _KEY = b"\0item", b"\0key"  # JSON has no such byte
+
+
+def find_list(root: Node, asked: str | None, notes: Notes) -> Path:
+    """The path of the list whose records have the vectors."""
+    lists = dict(_lists_of_records(root, ()))
+    if not lists:
+        raise notes.error(
+            f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, and no table of vectors was "
+            "found in it",
+            "record 1",
+        )
+    for path in lists if asked else ():
+        if (asked or "").lower().replace("[", ".").startswith(f"{dotted(path).lower()}."):
+            return path
+    fields = {dotted(path + inner): path for path in lists for inner in vector_fields(lists[path])}
+    if len(set(fields.values())) > 1:
+        return fields[choose_vector(notes, asked, list(fields), "field")]
+    return next(iter(fields.values()), max(lists, key=lambda p: lists[p].end - lists[p].start))
+
+
+def _lists_of_records(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
+    if node.is_list and any(child.is_object for child in node.children):
+        yield path, node
+    for name, child in node.members if node.count == len(node.children) else ():
+        yield from _lists_of_records(child, (*path, name))
+
+
+@dataclass(frozen=True)
+class ListRewriter:
+    text: Text
+    path: Path
+    notes: Notes
+    layout: Layout | None = None
+    """Once it is known, what the reader does across the items of a record is done here."""
+
+    def for_layout(self, layout: Layout) -> "ListRewriter":
+        if layout.vector[: len(self.path) + 1] != (*self.path, EACH):
+            name = show(dotted(self.path))
+            raise self.notes.error(
+                f"the record is over the limit of {MAX_ROW_BYTES:,} bytes; if its rows are the "
+                f"items of {name}, give the path of their vectors with --vector",
+                "record 1",
+            )
+        return replace(self, layout=layout)
+
+    def records(self, root: Node) -> Iterator[bytes]:
+        node, layout = root.at(self.path), self.layout
+        if node is None or not node.is_list or not root.end:
+            problem = f"expected a list of objects in {show(dotted(self.path))}"
+            raise Broken(f"{problem}, found {show((node or root).head, 100)}", root.start)
+        items: Iterator[bytes] = (item for _, item in Entries(self.text, node.start))
+        key, key_path = None, tuple(filter(None, (layout and layout.key) or ()))
+        if layout:
+            items = self._by_index(node) if layout.is_indexed else items
+            if (only := layout.only_item) is not None:
+                items = (item for number, item in enumerate(items) if number == only)
+            elif layout.key and EACH not in layout.key and node.count > 1:
+                key = root.at(key_path)
+            for path, other in beside(root, self.path):
+                if other.end - other.start > MOST_SHARED_BYTES:
+                    report_too_long(self.notes, path)
+        before, _, after = self._wrapper(root, self.path, key).partition(_ITEM)
+        if key is None:
+            yield from (before + item + after for item in items)
+            return
+        if _KEY not in before + after:  # it lies within a column, which must stay as it is
+            after = b"%b,%b:%b}" % (after[:-1], quoted(dotted(key_path)), _KEY)
+        keys = numbered_keys(self.text, key, node.count, self.notes)
+        for item, value in zip(items, keys, strict=True):
+            yield before.replace(_KEY, value) + item + after.replace(_KEY, value)
+
+    def _wrapper(self, node: Node, path: Path | None, key: Node | None) -> bytes:
+        """The text of a node, with marks for the list at the end of `path` and for the key."""
+        if path == ():
+            return b"[%b]" % _ITEM
+        if node is key:
+            return _KEY
+        if path is None:
+            return self.text.read(node.start, node.end - node.start)
+        members = []
+        for name, child in node.members:
+            rest = path[1:] if path and name == path[0] else None
+            if rest is not None or child.end - child.start <= MOST_SHARED_BYTES:
+                members.append(b"%b:%b" % (quoted(name), self._wrapper(child, rest, key)))
+        return b"{%b}" % b",".join(members)
+
+    def _by_index(self, node: Node) -> Iterator[bytes]:
+        found = array("q")
+        for at, item in Entries(self.text, node.start):
+            record = outline(self.text, at, 1)
+            index = record.at(("index",))
+            is_valid = index is not None and index.head.isdigit() and len(index.head) < 18
+            found.extend((int(index.head) if index and is_valid else -1, record.start, len(item)))
+        places = np.frombuffer(found, np.int64).reshape(-1, 3)
+        places = places[np.argsort(places[:, 0])]
+        if not np.array_equal(places[:, 0], np.arange(len(places))):
+            raise Broken(f"expected the indexes 0 to {len(places) - 1:,}, each once", node.start)
+        return (self.text.read_once(int(start), int(size)) for _, start, size in places)
