@@ -28,6 +28,8 @@ from vecconv.streams.text import as_utf8, peek_text
 
 _PREAMBLE = re.compile(rb"\s*+(?:%b\n\s*+)?" % HEADER.pattern)
 _FIRST_ENTRY = re.compile(rb"\{\s*+%b\s*+:\s*+\[\s*+[-+.\dNI]" % STRING)
+_ROWS_IN_A_LIST = re.compile(rb"\]\s*+,\s*+\[\s*+[-\d]")
+_TAIL_BYTES = 1 << 18
 _ONE_ENTRY_A_LINE = re.compile(
     rb"\{[ \t]*+%b[ \t]*+:[ \t]*+\[[^\]\n]*+\][ \t]*+\}[ \t\r]*+\n" % STRING
 )
@@ -49,7 +51,7 @@ def _start_of(source: Source, options: ReadOptions) -> _Start:
         assert preamble is not None
         is_object = text.startswith(b"{", preamble.end())
         # Only a list that is still going at the end of the sample is a reason to read on.
-        open_ended = b"{" not in text[-256:]
+        open_ended = b"{" not in text[-256:] and not _ROWS_IN_A_LIST.search(text[-_TAIL_BYTES:])
         if (
             whole
             or not is_object
