@@ -59,6 +59,8 @@ SHAPES = {
     ),
     "tolist": (ROWS, None, {}),
     "pairs": (list(BY_ID.items()), KEYS, {}),
+    "numbered pairs": (list(enumerate(ROWS, 7)), ["7", "8", "9"], {}),
+    "a named store": ({"name": "n", "vectors": BY_ID}, KEYS, {"name": ["n"] * 3}),
     "key and values": ([[k, *v] for k, v in BY_ID.items()], KEYS, {}),
     "Ollama": ({"model": "m", "embeddings": ROWS}, None, {"model": ["m"] * 3}),
     "Cohere": (
@@ -187,9 +189,16 @@ def test_named_vectors_of_records_are_no_ids(file):
         assert "'vectors.image', 'vectors.title'; choose" in refusal(vecconv.load, file(text))
         table = vecconv.load(file(text), vector="vectors.image", limit=1)
         assert_table(table, KEYS[:1], VALUES[:1])
+    one = file(lines({"text": "oak", "embeddings": {"ada": ROWS[0]}}))
+    assert_table(vecconv.load(one), KEYS[:1], VALUES[:1])
     record = {"id": "oak", "embedding": ROWS[0], "grid": ROWS, "scores": BY_ID}
     assert_table(vecconv.load(file(lines(record))), KEYS[:1], VALUES[:1])
     assert_table(vecconv.load(file(lines(record)), vector="scores"))
+
+
+def test_a_record_without_its_vector_is_a_bad_row(file):
+    path = file(json.dumps({"x": {"id": "x", "text": ""}, "oak": RECORDS[0]}))
+    assert "row 1: key 'x'" in refusal(vecconv.load, path)
 
 
 def test_the_vectors_of_a_records_tokens_are_no_rows(file):
@@ -199,7 +208,7 @@ def test_the_vectors_of_a_records_tokens_are_no_rows(file):
 
 def test_distances_do_not_stand_in_for_vectors_that_were_left_out(file):
     path = file(json.dumps({"ids": [KEYS], "embeddings": None, "distances": ROWS[:1]}))
-    assert "embeddings" in refusal(vecconv.load, path)
+    assert "'embeddings'" in refusal(vecconv.load, path, key="")
 
 
 def test_an_id_is_no_choice_of_vector(file):

@@ -104,7 +104,12 @@ def find_tables(evidence: Evidence) -> list[Table]:
         return named
     if any(says_vectors(path) for path, _ in found.others):
         return []
-    return [t for t in tables if all(n.is_numbers and n.count == t.node.count for _, n in rivals)]
+    return [table for table in tables if all(_labels_rows(node, table) for _, node in rivals)]
+
+
+def _labels_rows(node: Node, table: Table) -> bool:
+    """A list of fractions is as likely to be the vector of a record."""
+    return node.is_numbers and node.count == table.node.count and b"." not in node.head
 
 
 def _is_keyed_json(table: Table) -> bool:

@@ -42,6 +42,10 @@ def says_text(name: str) -> bool:
     return _TEXT.fullmatch(_plain(name)) is not None
 
 
+def may_name_a_table(name: str) -> bool:
+    return _plain(name) in ("name", "title")
+
+
 def is_field_name(name: str) -> bool:
     """Of a list of numbers: it says what the list is, where an id would say whose."""
     if is_made_up(name):

@@ -56,6 +56,7 @@ def make_plan(text: Text, block: Block, options: ReadOptions, notes: Notes) -> P
     if options.key is None:
         _refuse_mismatched_ids(block, notes)
         plan.key = _key_by_id(block, fields) if table.is_by_id else _key(block, fields, notes)
+        plan.key = plan.key or _first_of_pair(plan.cells)
     else:
         plan.key = _asked_key(block, plan, fields, options.key)
     if table.is_by_id and not repeated_id(table.node):
@@ -148,6 +149,13 @@ def _key(block: Block, fields: dict[str, list[Node]], notes: Notes) -> str:
     found = KeyCandidates(texts, [short for short in ids if short not in texts])
     chosen = choose_key(notes, None, found, "field")
     return by_name[chosen] if chosen else ""
+
+
+def _first_of_pair(cells: Cells | None) -> str:
+    """In `[7, [0.5, 1.5]]`, the integer is the key."""
+    if not cells or cells.is_named or cells.values or len(cells.names) != 2:
+        return ""
+    return cells.names[0] if cells.others[0].head.isdigit() else ""
 
 
 def _asked_key(block: Block, plan: Plan, fields: dict[str, list[Node]], asked: str) -> str:

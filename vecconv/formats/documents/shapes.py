@@ -8,6 +8,7 @@ from enum import Enum
 from vecconv.formats.documents.names import (
     is_field_name,
     is_made_up,
+    may_name_a_table,
     says_id,
     says_one_vector,
     says_text,
@@ -84,7 +85,8 @@ def shape_by_id(node: Node, path: Path) -> Shape | None:
         return Shape.VECTORS_BY_ID
     if not (fields := vector_fields(node)):
         return None
-    alike = [entry for entry in entries if _has_place_for(entry, fields[0])]
+    model = next(entry for entry in entries if entry.at(fields[0]))
+    alike = [entry for entry in entries if _is_like(entry, model, fields[0])]
     if 4 * len(alike) < 3 * len(entries):
         return None
     # Tables side by side, a column each, have more names inside than outside.
@@ -96,10 +98,10 @@ def shape_by_id(node: Node, path: Path) -> Shape | None:
     return Shape.RECORDS_BY_ID
 
 
-def _has_place_for(record: Node, vector: Path) -> bool:
+def _is_like(record: Node, model: Node, vector: Path) -> bool:
     value = record.at(vector)
     if value is None:  # only a name that says so shows that the other fields are a record's
-        return record.is_object and says_vectors(vector) and vector[0] in record.names
+        return says_vectors(vector) and 2 * len(set(record.names) & set(model.names)) >= model.count
     return value.is_null or value.is_list or vector in vectors_in(record)
 
 
@@ -156,6 +158,9 @@ class Evidence:
             return False
         if self.is_sure(table) or (self.asked == table.name and node.count > 1):
             return True
+        texts = [at[-1] for at in self._scalars_beside(path) if says_text(at[-1])]
+        if texts and (again or node.count == 1 or not all(map(may_name_a_table, texts))):
+            return False
         if self._is_one_item(path) or any(
             says_id(name) and not child.count for name, child in node.members
         ):
@@ -190,11 +195,15 @@ class Evidence:
 
     def _is_one_item(self, path: Path, by_text: bool = False) -> bool:
         """An object around the path has an id of its own."""
-        return any(
-            (says_id(at[-1]) or (by_text and says_text(at[-1])))
-            and (other.is_string or other.is_number or other.names[:1] == ["$oid"])
+        names = [at[-1] for at in self._scalars_beside(path)]
+        return any(says_id(name) or (by_text and says_text(name)) for name in names)
+
+    def _scalars_beside(self, path: Path) -> list[Path]:
+        return [
+            at
             for at, other in beside(self.root, path)
-        )
+            if other.is_string or other.is_number or other.names[:1] == ["$oid"]
+        ]
 
 
 def row_list(root: Node, matrix: Path) -> tuple[Path, Node] | None:
