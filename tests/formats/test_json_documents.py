@@ -260,7 +260,7 @@ def test_parts_that_do_not_match_the_rows(file):
     assert "for each of the 2 in 'data'" in refusal(vecconv.load, file(json.dumps(packed)))
 
 
-@pytest.mark.parametrize("bad", [None, [1, 2], [1, None, 3]])
+@pytest.mark.parametrize("bad", [None, [1, 2], [1, None, 3], [None, 2, 3]])
 def test_skipping_keeps_the_parts_in_step(file, bad):
     keys, rows = ["oak", "x", *KEYS[1:]], [ROWS[0], bad, *ROWS[1:]]
     for document in ({"ids": keys, "v": rows}, {"v": dict(zip(keys, rows, strict=True))}):

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
+from vecconv.formats.documents.evidence import Evidence
 from vecconv.formats.documents.names import says_vectors
 from vecconv.formats.documents.outline import Node, Outliner, Path, dotted
 from vecconv.formats.documents.series import Series
-from vecconv.formats.documents.shapes import Evidence, Shape, Table, is_vector, vector_fields
+from vecconv.formats.documents.shapes import Shape, Table, is_vector, vector_fields
 from vecconv.formats.documents.text import HEAD_BYTES, PIECE_BYTES, Broken, CutShort, Text
 from vecconv.formats.support.choosing import choose_vector, is_never_vectors
 

@@ -131,6 +131,8 @@ class Outliner:
             at, byte = text.next_byte(self.fill(child, depth + 1).end)
             if byte == b",":
                 at += 1
+                if text.next_byte(at)[1] == closing:
+                    raise Broken("JSON allows no comma before a closing bracket", at - 1)
             elif byte != closing:
                 raise unexpected(text, at, f"',' or '{closing.decode()}'")
         node.end = at + 1

@@ -14,12 +14,13 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.documents.blocks import blocks_of
+from vecconv.formats.documents.evidence import Evidence
 from vecconv.formats.documents.finding import choose_table, find_tables, second_document
 from vecconv.formats.documents.outline import Node, Path, dotted, outline
 from vecconv.formats.documents.plan import ENTRY_NAME, make_plan
 from vecconv.formats.documents.rewriting import TableRewriter
 from vecconv.formats.documents.series import Series
-from vecconv.formats.documents.shapes import Evidence, Table
+from vecconv.formats.documents.shapes import Table
 from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text
 from vecconv.formats.documents.wrapped import ListRewriter, find_list
 from vecconv.formats.records.reading import layout_of, read_records

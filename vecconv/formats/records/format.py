@@ -13,8 +13,6 @@ from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.documents.finding import is_document
-from vecconv.formats.documents.reading import read_document
 from vecconv.formats.records.layout import is_batch_output
 from vecconv.formats.records.reading import read_records
 from vecconv.formats.records.sample import is_vector_name, survey, take_sample
@@ -56,7 +54,7 @@ class Records(Format):
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         # CERTAIN, because `jsonl` and `json` find any object that starts with a list LIKELY.
         head = peek_text(source, options, 4096)[0]
-        if _DOCUMENT_START.match(head) and _is_document(source, options):
+        if _DOCUMENT_START.match(head) and _is_document(*_readable(source, options), options):
             return Fit.CERTAIN
         if not _START.match(head):
             return Fit.NO
@@ -73,7 +71,9 @@ class Records(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
-        if is_document(data, offset, options.vector):
+        if _is_document(data, offset, options):
+            from vecconv.formats.documents.reading import read_document
+
             return read_document(source, data, offset, options)
         return read_records(source, data, offset, options)
 
@@ -106,11 +106,19 @@ class Records(Format):
         write_rows(sink, schema, batches, frames, b",")
 
 
-def _is_document(source: Source, options: ReadOptions) -> bool:
+def _readable(source: Source, options: ReadOptions) -> tuple[Source, int]:
+    """As `as_utf8`, but it leaves a stream unread."""
     if options.is_utf8:
-        return is_document(*as_utf8(source, options), options.vector)
+        return as_utf8(source, options)
     head = peek_text(source, options, _TRANSCODED_BYTES)[0]
-    return is_document(Source(io.BytesIO(head), source.notes, size=len(head)), 0, options.vector)
+    return Source(io.BytesIO(head), source.notes, size=len(head)), 0
+
+
+def _is_document(data: Source, offset: int, options: ReadOptions) -> bool:
+    # Imported on use: every command loads this module, and most files are not JSON.
+    from vecconv.formats.documents.finding import is_document
+
+    return is_document(data, offset, options.vector)
 
 
 def _share_names(records: list[Record]) -> bool:
