@@ -34,10 +34,7 @@ _SPELLING = json.JSONDecoder(
     parse_constant=str.encode,
     parse_int=lambda text: b"-0" if text == "-0" else int(text),
 )
-_TOO_LONG = (
-    f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed; if one object "
-    "wraps all the records, take their list out of it first, as with: jq -c '.data[]'"
-)
+_TOO_LONG = f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed"
 
 
 class Framing(Enum):
