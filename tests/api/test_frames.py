@@ -172,3 +172,13 @@ def test_names_key_type_and_fixed_size(tmp_path, out, cli):
     assert "--keep-names does not apply" in refusal(
         vecconv.convert, path, tmp_path / "a.vec", keep_names=True
     )
+
+
+def test_columns_follow_keys_that_were_reordered_by_hand(source, out):
+    table = vecconv.load(source, keep="int8")
+    table.keys, table.vectors = table.keys[:0:-1], table.vectors[:0:-1]
+    vecconv.save(out, table)
+    assert vecconv.load(out).columns == {"int8": [-3, None]}
+    table.keys = ["new", "newer"]
+    with warns("rows were replaced, so its columns 'int8' are left out"):
+        vecconv.save(out, table, overwrite=True)

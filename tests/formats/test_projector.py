@@ -52,3 +52,8 @@ def test_columns_are_labels_under_a_header(tmp_path):
     assert table.columns == {"title": ["An oak", None, "Hill "], "page": ["1", "2", "3"]}
     vecconv.save(tmp_path / "b.tsv", table, format="projector", keep="")
     assert (tmp_path / "b.tsv.keys.txt").read_text("utf-8") == "oak\nélm\n山\n"
+
+
+def test_keys_with_tabs_are_no_header(file):
+    table = vecconv.load(file("0.5\t1\n1.5\t2\n", "v.tsv"), keys_file=file("a\tx\nb\ty\n"))
+    assert table.keys == ["a\tx", "b\ty"]

@@ -356,3 +356,9 @@ def test_polars_and_json_read_ours_and_we_read_theirs(tmp_path):
     for write in (frame.write_ndjson, frame.write_json):
         write(path)
         assert_table(vecconv.load(path), keys, vectors)
+
+
+def test_a_nested_field_can_be_added_to_the_usual_columns(file):
+    path = file('{"id":"a","embedding":[0.5],"text":"t","meta":{"page":3}}\n', "in.ndjson")
+    columns = vecconv.load(path, keep="*,meta.page").columns
+    assert columns == {"text": ["t"], "meta": [{"page": 3}], "meta.page": [3]}

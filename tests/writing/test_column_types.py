@@ -88,3 +88,67 @@ def test_json_reaches_parquet_without_importing_pandas(file, tmp_path):
     code = "import sys, vecconv; vecconv.convert(*sys.argv[1:]); print('pandas' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code, path, out]) == b"False\n"
     assert repr(pq.read_table(out)["meta"].to_pylist()) == repr(meta).replace("1,", "1.0,")
+
+
+def test_a_late_value_is_not_cut_to_the_type_of_another_shard(file, tmp_path):
+    pq.write_table(pa.table({"embedding": [[0.5, 2.0]], "c": [1]}), tmp_path / "a.parquet")
+    file(records(x=[0] * 1500) + records(x=[0], c=[2.5]), "b.jsonl")
+    with any_warnings():
+        assert vecconv.load(tmp_path).columns["c"] == [1, *[None] * 1500, 2.5]
+
+
+@pytest.mark.parametrize("other", [pa.array([-1, 0, 1]), pa.array([0.5, 1, 2])])
+def test_no_integer_is_too_large_for_joined_shards(tmp_path, other):
+    large = pa.array(
+        [2**63 + 1] * 3 if other.type == pa.int64() else [2**53 + 1] * 3,
+        "uint64" if other.type == pa.int64() else "int64",
+    )
+    for n, values in enumerate([large, other]):
+        pq.write_table(table_with(n=values), tmp_path / f"{n}.parquet")
+    with any_warnings():
+        assert vecconv.load(tmp_path).columns["n"] == large.to_pylist() + other.to_pylist()
+
+
+def test_the_categories_of_all_shards_fit_their_index(tmp_path):
+    (tmp_path / "in").mkdir()
+    for n in range(2):
+        keys = [f"{n}-{row}" for row in range(100)]
+        labels = pa.array(keys).cast(pa.dictionary(pa.int8(), pa.string()))
+        table = pa.table({"id": keys, "embedding": [[0.5]] * 100, "label": labels})
+        pq.write_table(table, tmp_path / f"in/{n}.parquet")
+    vecconv.convert(tmp_path / "in", tmp_path / "all.parquet")
+    table = pq.read_table(tmp_path / "all.parquet")
+    assert table["label"].to_pylist() == table["id"].to_pylist()
+    assert vecconv.load(tmp_path / "in", select=["1-99", "0-99"]).columns["label"] == [
+        "1-99",
+        "0-99",
+    ]
+
+
+def test_numbers_beyond_a_double_are_rounded_aloud(file, tmp_path):
+    with warns("the column 'meta' has numbers beyond a double"):
+        vecconv.convert(
+            file('{"embedding":[0.5],"meta":{"x":3.14159265358979323846264}}'),
+            tmp_path / "a.parquet",
+        )
+
+
+def test_resuming_settles_the_types_afresh(file, tmp_path):
+    (tmp_path / "in").mkdir()
+    places, options = (tmp_path / "in", f"{tmp_path}/out/"), {"workers": 1, "resume": True}
+    file(records(s=[1]), "in/0.jsonl")
+    for value, kind in (("oops", pa.string()), (30, pa.int64()), (0.5, pa.float64())):
+        file(records(s=[value]), "in/1.jsonl")
+        with any_warnings():
+            vecconv.convert(*places, target_format="parquet", **options)
+        assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [kind]
+    # The records of the first release have no surveys.
+    for record in (tmp_path / "out/.vecconv").iterdir():
+        facts = json.loads(record.read_text())
+        record.write_text(
+            json.dumps({name: facts[name] for name in ("origin", "output", "report")})
+        )
+    assert vecconv.convert(*places, target_format="parquet", **options).resumed == 2
+    file(records(s=[7]), "in/2.jsonl")
+    vecconv.convert(*places, target_format="parquet", **options)
+    assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [pa.float64()]

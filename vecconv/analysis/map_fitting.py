@@ -1,5 +1,6 @@
 """Learning a map from one embedding space to another: score it, fit it again, save it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -52,12 +53,12 @@ def fit(
     """Learn a map from `source`'s space to `target`'s, and save it as `map` for `convert`."""
     read, asked = SharedReadOptions.take(given := dict(options)), FitOptions.take(given)
     refuse_unknown(given, SharedReadOptions, FitOptions)
-    return run_fit((source, target), (source_format, target_format), map, read, asked)
+    tables = (source, source_format), (target, target_format)
+    return run_fit(tables, map, read, asked)
 
 
 def run_fit(
-    inputs: tuple[PathOrUrl, PathOrUrl],
-    formats: tuple[str | None, str | None],
+    inputs: Sequence[tuple[PathOrUrl, str | None]],
     location: PathOrUrl,
     read: SharedReadOptions,
     options: FitOptions,
@@ -65,7 +66,7 @@ def run_fit(
 ) -> FitReport:
     write, pair_list = WriteOptions(overwrite=options.overwrite), optional_input(options.pairs)
     target = plan_target(Location.output(location), "safetensors", write)
-    tables = [inputs_of(*each, read, Notes("")) for each in zip(inputs, formats, strict=True)]
+    tables = [inputs_of(*each, read, Notes("")) for each in inputs]
     files = [file for table in tables for file in table.locations]
     refuse_stdin_twice(*files, pair_list)
     refuse_to_replace([target.location, *target.key_files], files, (pair_list, tables[0].keys_file))

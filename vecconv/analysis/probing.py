@@ -65,12 +65,11 @@ def probe(
     read, asked = SharedReadOptions.take(given := dict(options)), ProbeOptions.take(given)
     refuse_unknown(given, SharedReadOptions, ProbeOptions)
     listed = [files] if isinstance(files, str | os.PathLike) else list(files)
-    return run_probe(listed, format, labels, read, asked)
+    return run_probe([(file, format) for file in listed], labels, read, asked)
 
 
 def run_probe(
-    files: Sequence[PathOrUrl],
-    format: str | None,
+    files: Sequence[tuple[PathOrUrl, str | None]],
     labels_file: PathOrUrl,
     read: SharedReadOptions,
     options: ProbeOptions,
@@ -79,7 +78,7 @@ def run_probe(
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")
     inputs, place = (
-        [inputs_of(file, format, read, Notes("")) for file in files],
+        [inputs_of(*file, read, Notes("")) for file in files],
         Location.input(labels_file),
     )
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), place)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
-from vecconv.core.errors import VecconvError
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
@@ -52,7 +52,12 @@ def to_pandas(contents: Contents, notes: Notes) -> Any:
 
 
 def to_polars(contents: Contents, notes: Notes) -> Any:
-    return _library("polars").from_arrow(to_arrow(contents, notes), rechunk=False)
+    polars, table = _library("polars"), to_arrow(contents, notes)
+    try:
+        return polars.from_arrow(table, rechunk=False)
+    except polars.exceptions.PolarsError as error:
+        problem = f"polars cannot hold one of the columns ({show(str(error), 200)})"
+        raise notes.error(f"{problem}; choose with keep=") from None
 
 
 def _names(schema: Schema) -> tuple[str, str]:

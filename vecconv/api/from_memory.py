@@ -8,9 +8,10 @@ import numpy as np
 
 from vecconv.api.frames import frame_contents, is_frame, split_matrix_frame, typed_column
 from vecconv.api.table import Table
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
-from vecconv.core.column import Column, type_of
-from vecconv.core.errors import UsageError, counted, show
+from vecconv.core.column import Column, take, type_of
+from vecconv.core.errors import UsageError, counted, listed, show
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -60,7 +61,21 @@ def table_contents(table: Table, notes: Notes) -> Contents:
         for name, column in table.columns.items()
         if name in own.column_types and not isinstance(column, list)
     }
-    return _joined(contents, table.columns, types, notes)
+    return _joined(contents, _columns_in_step(table, notes), types, notes)
+
+
+def _columns_in_step(table: Table, notes: Notes) -> Mapping[str, Column]:
+    """The columns follow their keys, if the table's rows have been chosen or reordered by hand."""
+    columns, keys = table.columns, table.keys
+    if columns and keys is not None and keys is not table._own_keys and table._own_keys is not None:
+        rows = {key: row for row, key in reversed(list(enumerate(table._own_keys)))}
+        if list(keys) != list(table._own_keys) and all(key in rows for key in keys):
+            return {name: take(c[:], [rows[key] for key in keys]) for name, c in columns.items()}
+    own_rows = {len(column) for column in columns.values()}
+    if len(own_rows) == 1 and own_rows != {len(table.vectors)}:
+        notes.warn(f"the table's rows were replaced, so its columns {listed(columns)} are left out")
+        return {}
+    return columns
 
 
 def _all_fit(keys: Iterable[str], key_type: Any) -> bool:
@@ -94,14 +109,13 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
     if len(given) != (rows := len(contents.vectors)):
         raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
     integers = bool(kinds) and not any(issubclass(kind, str) for kind in kinds)
-    stated = getattr(keys, "dtype", None)
-    key_type = stated if integers and isinstance(stated, np.dtype) and stated.kind in "iu" else None
-    schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=key_type)
+    schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=None)
     return replace(contents, schema=schema, keys=list(map(str, given)))
 
 
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
     if is_frame(columns):
+        columns = columns if hasattr(columns, "columns") else pyarrow().table(columns)
         columns = {
             name: columns[name] for name in getattr(columns, "column_names", columns.columns)
         }

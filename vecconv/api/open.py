@@ -41,11 +41,15 @@ def open(
 
 
 def run_open(
-    path: PathsOrUrls, format: str | None, options: ReadOptions, access: Access = "mmap"
+    path: PathsOrUrls,
+    format: str | None,
+    options: ReadOptions,
+    access: Access = "mmap",
+    columns: bool = True,
 ) -> Table:
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
-    context = Context()
+    context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards:
         return run_load(plan_job(inputs), context)

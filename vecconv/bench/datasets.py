@@ -24,6 +24,7 @@ from vecconv.formats.support.numbers import RowFrames, header_line, write_rows
 from vecconv.pipeline.job import plan_job, refuse_to_replace
 from vecconv.pipeline.run import read
 from vecconv.streams.outputs import open_output
+from vecconv.streams.storage import is_stream
 from vecconv.writing.conform import conform
 from vecconv.writing.keys import KeyCheck
 from vecconv.writing.target import Target, plan_target
@@ -65,7 +66,7 @@ def seeded(rows: int, dim: int) -> Dataset:
 
 def from_file(path: Path, limit: int | None) -> Dataset:
     """Reads the file once here, to count its rows and to refuse what a layout cannot hold."""
-    if str(path) == "-" or (path.exists() and not path.is_file()):
+    if is_stream(Location.input(str(path))) or path.is_dir():
         raise UsageError(f"--source is read once for each layout, so {path} must be a file")
     options, notes = ReadOptions(dtype="float32", limit=limit), Notes(str(path))
     dim = 0

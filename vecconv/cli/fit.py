@@ -35,9 +35,9 @@ def fit(
 
     if location in ("-", "/dev/stdout"):
         raise UsageError("stdout is for the scores; name a file for the map")
-    inputs, formats = (source, target), (source_format, target_format)
+    inputs = (source, source_format), (target, target_format)
     with stage_progress() as progress:
-        report = run_fit(inputs, formats, location, read, options, progress)
+        report = run_fit(inputs, location, read, options, progress)
     if as_json:
         print_json(asdict(report))
     else:

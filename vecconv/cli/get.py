@@ -36,7 +36,7 @@ def get(
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
-    table = run_open(file, source_format, read)
+    table = run_open(file, source_format, read, columns=bool(show))
     # All are found before any is printed, so that a missing key leaves no partial answer.
     shown, found = (
         ShownColumns(table, show, file),

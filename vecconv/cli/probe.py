@@ -29,7 +29,9 @@ def probe(
     if not files:
         raise UsageError("name a table, and then a file of labels: a key, a TAB and a label a line")
     with stage_progress() as progress:
-        report = run_probe(files, source_format, labels, read, options, progress)
+        report = run_probe(
+            [(file, source_format) for file in files], labels, read, options, progress
+        )
     if as_json:
         print_json(asdict(report))
         return

@@ -33,7 +33,7 @@ def similar(
 
     if (query is None) == (row is None):
         raise UsageError("name one KEY, or pass --row I")
-    table = run_open(file, source_format, read)
+    table = run_open(file, source_format, read, columns=bool(show))
     shown, row = ShownColumns(table, show, file), row_of(table, query or "") if row is None else row
     require_row(table, row, file)
     found = [

@@ -36,8 +36,10 @@ class Converter:
         if not any(getattr(leaf, "unit", "") == "ns" for leaf in leaf_types(array.type)):
             try:
                 return list(array.to_pylist())
-            except (OverflowError, ValueError):
-                if not any(map(self._pa.types.is_temporal, leaf_types(array.type))):
+            except (OverflowError, ValueError):  # times out of range, or names that repeat
+                if leaf_types(array.type) == [array.type] and not self._pa.types.is_temporal(
+                    array.type
+                ):
                     raise
         return self._part_by_part(array)
 
@@ -56,7 +58,8 @@ class Converter:
             return [None if c is None else self.values(pa.repeat(c, 1))[0] for c in cells]
         if pa.types.is_struct(kind):
             names, fields = [field.name for field in kind], map(self.values, array.flatten())
-            rows: list[Any] = [dict(zip(names, r, strict=True)) for r in zip(*fields, strict=True)]
+            build = dict if len(set(names)) == len(names) else list
+            rows: list[Any] = [build(zip(names, r, strict=True)) for r in zip(*fields, strict=True)]
         elif pa.types.is_map(kind):
             lists = self.values(pa.ListArray.from_arrays(array.offsets, array.values))
             rows = [[tuple(entry.values()) for entry in entries] for entries in lists]

@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from vecconv.core.column import Column, Rows, concat_columns, nulls, take
+from vecconv.core.column import Column, Rows, nulls, take
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 
@@ -84,23 +84,6 @@ class Batch:
 
     def filter(self, kept: Array) -> "Batch":
         return self if kept.all() else self.take(np.flatnonzero(kept))
-
-    @staticmethod
-    def concat(batches: Sequence["Batch"]) -> "Batch":
-        """One batch of all their rows. There must be at least one."""
-
-        def joined(arrays: list[Any]) -> Array | None:
-            return None if any(array is None for array in arrays) else np.concatenate(arrays)
-
-        keys = [key for batch in batches for key in batch.keys or ()]
-        return Batch(
-            np.concatenate([batch.vectors for batch in batches]),
-            None if batches[0].keys is None else keys,
-            concat_columns((len(batch), batch.columns) for batch in batches),
-            joined([batch.scales for batch in batches]),
-            all(batch.known_finite for batch in batches),
-            joined([batch.source_rows for batch in batches]),
-        )
 
     def with_columns_of(self, schema: Schema) -> "Batch":
         """The batch with nulls for each of the schema's columns that it lacks."""

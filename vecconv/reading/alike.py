@@ -78,7 +78,7 @@ def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes
         if own != dtypes[0]:
             notes.tally(f"shards of another type than {dtypes[0]}, so all are {dtype}", header.name)
     return replace(
-        with_joint_columns(first.schema, headers, kept, notes),
+        with_joint_columns(first.schema, headers, kept, notes, are_shards=True),
         dtype=dtype,
         scaled=scaled,
         rows=total([schema.rows for schema in schemas]),
@@ -87,17 +87,21 @@ def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes
 
 
 def with_joint_columns(
-    schema: Schema, headers: Sequence[Header], kept: list[str] | None, notes: Notes
+    schema: Schema,
+    headers: Sequence[Header],
+    kept: list[str] | None,
+    notes: Notes,
+    are_shards: bool = False,
 ) -> Schema:
     """The schema with the columns of all these tables, and a type for keys that suits them all."""
     schemas, types = [header.schema for header in headers], {}
     columns = tuple(dict.fromkeys(name for one in schemas for name in one.columns))
     for name in (name for name in columns if kept is None or name in kept):
-        if lacking := [header.name for header in headers if name not in header.schema.columns]:
-            more = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
-            notes.warn(f"the column {show(name)} is not in {lacking[0]}{more}, and is null there")
-        own = list(dict.fromkeys(s.column_types.get(name) for s in schemas if name in s.columns))
-        if (kind := _common_type(name, own, notes)) is not None:
+        _warn_if_lacking(name, headers, notes)
+        # Where columns turn up late, this one may too, and then has no type.
+        own = [s.column_types.get(name) for s in schemas if name in s.columns or s.late_columns]
+        kinds = list(dict.fromkeys(map(_with_room, own) if are_shards and len(own) > 1 else own))
+        if (kind := _common_type(name, kinds, notes, are_shards)) is not None:
             types[name] = kind
     key_types = [one.key_type for one in schemas if one.key_type is not None]
     key_type = np.result_type(*key_types) if len(key_types) == len(schemas) else None
@@ -112,7 +116,21 @@ def with_joint_columns(
     )
 
 
-def _common_type(name: str, kinds: list[Any], notes: Notes) -> Any:
+def _warn_if_lacking(name: str, headers: Sequence[Header], notes: Notes) -> None:
+    if lacking := [header for header in headers if name not in header.schema.columns]:
+        where = lacking[0].name + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
+        unless = " unless it turns up late" * any(one.schema.late_columns for one in lacking)
+        notes.warn(f"the column {show(name)} is not in {where}, and is null there{unless}")
+
+
+def _with_room(kind: Any) -> Any:
+    """Each shard has categories of its own, and together they may be too many for a small index."""
+    if hasattr(kind, "index_type") and kind.index_type.bit_width < 32:
+        return pyarrow().dictionary(pyarrow().int32(), kind.value_type, kind.ordered)
+    return kind
+
+
+def _common_type(name: str, kinds: list[Any], notes: Notes, must_hold_all: bool) -> Any:
     """The Arrow type that holds them all. None stands for a column without one."""
     if len(kinds) == 1:
         return kinds[0]
@@ -120,7 +138,14 @@ def _common_type(name: str, kinds: list[Any], notes: Notes) -> Any:
     leaves = [leaf for kind in typed for leaf in leaf_types(kind)]
     # Arrow would make doubles of decimals, and round them in silence.
     rounds = any(map(pa.types.is_decimal, leaves)) and any(map(pa.types.is_floating, leaves))
-    if len(typed) == len(kinds) and not rounds:
+    # Nor does any type hold every 64-bit integer along with other numbers.
+    by_side = [set(map(str, leaf_types(kind))) for kind in typed]
+    differing = set.union(set(), *by_side) - set.intersection(*by_side or [set()])
+    is_wide = {"int64", "double"} <= differing or {"int64", "float"} <= differing
+    overflows = must_hold_all and (
+        is_wide or ("uint64" in differing and differing - {"uint64", "null"})
+    )
+    if len(typed) == len(kinds) and not (rounds or overflows):
         try:
             fields = [pa.schema({name: kind}) for kind in typed]
             common = pa.unify_schemas(fields, promote_options="permissive").field(0).type

@@ -16,12 +16,13 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.bulk.actions import COLUMNS, KEY, BulkScan, Document, pairs, verb_of
 from vecconv.formats.records.layout import choose_layout
+from vecconv.formats.records.reading import schema_of
 from vecconv.formats.records.rows import RowReader
-from vecconv.formats.records.sample import Sample, dotted, take_sample
+from vecconv.formats.records.sample import Sample, take_sample
 from vecconv.formats.support.choosing import KeyCandidates, choose_key
 from vecconv.formats.support.json_cells import as_json, json_text, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows
+from vecconv.formats.support.scanning import BadRow, estimate_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
@@ -62,26 +63,7 @@ class Bulk(Format):
         )
         key = _usual_key(source.notes, sample) if options.key is None else options.key
         layout = choose_layout(source, sample, replace(options, key=key))
-        reader, vector_name = RowReader(layout), dotted(layout.vector)
-        if layout.dim is None:
-            try:
-                problem = reader.rows(sample.records[0], 0)[0].problem
-            except BadRow as bad:
-                problem = bad.problem
-            raise source.error(
-                f"{problem}; none of the first documents has a dense vector in {show(vector_name)}"
-            )
-        check_dim(source, layout.dim, "the first documents")
-        schema = Schema(
-            layout.dim,
-            layout.dtype,
-            has_keys=layout.key is not None,
-            integer_keys=layout.integer_keys,
-            columns=tuple(layout.columns),
-            late_columns=bool(layout.known) and not sample.whole,
-            key_name=None if layout.key is None else dotted(layout.key),
-            vector_name=vector_name,
-        )
+        reader, schema = RowReader(layout), schema_of(source, sample, layout)
         offset += sample.start
         scan = BulkScan(source, data, offset, sample.framing, reader, schema, options)
         return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))

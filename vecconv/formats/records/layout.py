@@ -75,10 +75,18 @@ def choose_layout(source: Source, sample: Sample, options: ReadOptions) -> Layou
     known = {}
     if (kept := options.kept_columns) is None:
         columns = {dotted(path): path for path in beside if path != key}
+        within = {dotted(path): path for path in reachable if path != key}
+        columns |= _kept_columns(source, options.named_columns, within, fields)
         for up in parents:
             start = dotted((*up, ""))
             about = [name.removeprefix(start) for name in envelope if name.startswith(start)]
-            known[up] = frozenset([*(p[-1] for p in fields if p[:-1] == up), *about])
+            known[up] = frozenset(
+                [
+                    *(p[-1] for p in fields if p[:-1] == up),
+                    *about,
+                    *(p[-1] for p in columns.values() if p[:-1] == up),
+                ]
+            )
     else:
         columns = {dotted(path): path for path in reachable if path != key}
         if columns.keys() >= set(kept) or not sample.whole:

@@ -25,11 +25,17 @@ def read_records(
     layout = choose_layout(source, sample, options)
     if items_apart:
         layout = replace(layout, is_indexed=False, only_item=None)
-    reader = RowReader(layout)
+    reader, schema = RowReader(layout), schema_of(source, sample, layout)
+    offset += sample.start
+    scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
+    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
+
+
+def schema_of(source: Source, sample: Sample, layout: Layout) -> Schema:
     if layout.dim is None:
-        raise _no_vector_error(source, sample, reader, dotted(layout.vector))
+        raise _no_vector_error(source, sample, RowReader(layout), dotted(layout.vector))
     check_dim(source, layout.dim, "the first records")
-    schema = Schema(
+    return Schema(
         layout.dim,
         layout.dtype,
         has_keys=layout.key is not None,
@@ -39,9 +45,6 @@ def read_records(
         key_name=None if layout.key is None else dotted(layout.key),
         vector_name=dotted(layout.vector),
     )
-    offset += sample.start
-    scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
-    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
 
 
 def layout_of(source: Source, data: Source, options: ReadOptions) -> Layout:

@@ -13,10 +13,9 @@ from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 
 # Within a group, two names that both occur leave the choice open.
-_KEY_NAMES = ({"id"}, {"key", "keys", "ids", "_id", "docid", "doc_id", "word", "words", "token"})
+_WEAK_KEY_NAMES = {"key", "keys", "word", "words", "token"}  # these may as well describe a row
+_KEY_NAMES = ({"id"}, {"ids", "_id", "docid", "doc_id"}, _WEAK_KEY_NAMES)
 _VECTOR_NAMES = ({"embedding", "embeddings", "vector", "vectors"}, {"emb", "vec", "values"})
-# These may as well describe a row as name it.
-_WEAK_KEY_NAMES = {"key", "keys", "word", "words", "token"}
 _PROSE = re.compile(r"text|content|sentence|title|body|chunk|passage|document|caption|desc|summary")
 _LIKE_VECTORS = re.compile(r"emb|vec|feature|encoding|repr|\Avalues\Z")
 _NEVER_VECTORS = re.compile(
@@ -114,14 +113,16 @@ def choose_key(notes: Notes, asked: str | None, found: KeyCandidates, kind: str)
         if any(name.strip().lower() in group for name in candidates):
             break
         for name, held in found.unusable.items():
-            if name.strip().lower() in group - _WEAK_KEY_NAMES:
+            if name.strip().lower() in group - _WEAK_KEY_NAMES - {"ids"}:
                 raise notes.error(
                     f"the {kind} {show(name)} is named like the keys, but holds {held}; choose "
                     "another with --key NAME, or none with --key ''"
                 )
+    leads = found.leading in found.texts and not _PROSE.search(_words(found.leading or ""))
     if named := _by_name(candidates, _KEY_NAMES):
-        leads = found.leading in found.texts and not _PROSE.search(_words(found.leading or ""))
         return found.leading if leads and named.strip().lower() in _WEAK_KEY_NAMES else named
+    if leads and not any(map(is_key_name, candidates)):
+        return found.leading
     if len(found.texts) + sum(map(is_key_name, found.by_name_only)) > 1:
         _refuse(notes, candidates, kind, "key")
     return found.texts[0] if found.texts else None

@@ -29,7 +29,9 @@ class SpelledFloat(float):
 
 def float_of(text: str) -> float:
     number = float(text)
-    if math.isfinite(number) and (repr(number) == text or Decimal(repr(number)) == Decimal(text)):
+    digits = Decimal(text).as_tuple().digits
+    # A float has 17 digits at most, however it was printed.
+    if math.isfinite(number) and (number or not any(digits)) and not any(digits[17:]):
         return number
     spelled = SpelledFloat(number)
     spelled.text = text

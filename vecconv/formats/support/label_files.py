@@ -9,14 +9,18 @@ from typing import Any
 from vecconv.core.batch import KEY_NAME, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
+from vecconv.formats.support.choosing import is_key_name
 from vecconv.formats.support.text_cells import cells_of, text_of
 
+_HEADINGS = ("label", "name", "text", "title", "index")
 _BREAK = re.compile(r"[\t\r\n]")
 
 
 def label_names(first_line: str, notes: Notes) -> list[str]:
-    """The header's names. As for the projector, a first line is a header only if it has a TAB."""
+    """The header's names. None unless it has a TAB, and starts with a name that keys go by."""
     names = first_line.split("\t")
+    if not (is_key_name(first := names[0].lstrip("_").lower()) or first in _HEADINGS):
+        return []
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise notes.error(f"more than one column is named {show(name)}; rename one", "line 1")

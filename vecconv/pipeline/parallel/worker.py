@@ -29,13 +29,16 @@ class ShardJob:
     resume: bool
     survey: Survey = field(default_factory=Survey, repr=False)
     """What is already known of the other shards' columns."""
+    own_survey: Survey | None = field(default=None, repr=False)
+    """What this shard's hold, from its first conversion."""
 
 
 @dataclass(frozen=True)
 class Finished:
     report: Report
     survey: Survey | None
-    """None from a record that has none."""
+    """Of the shard's own columns. None from a record that has none."""
+    written_for: Survey | None
 
 
 def convert_shard(shard: ShardJob) -> Finished:
@@ -52,10 +55,10 @@ def convert_shard(shard: ShardJob) -> Finished:
         "output": versions_of(shard.output),
         "report": asdict(report),
         "layout": shard.layout,
-        "survey": asdict(survey),
+        "surveys": [asdict(shard.own_survey or survey), asdict(survey)],
     }
     write_small(shard.record, json.dumps(record).encode())
-    return Finished(report, survey)
+    return Finished(report, shard.own_survey or survey, survey)
 
 
 def _recorded(shard: ShardJob, origin: str) -> Finished | None:
@@ -69,7 +72,8 @@ def _recorded(shard: ShardJob, origin: str) -> Finished | None:
         found = record["origin"], record["output"], record.get("layout", shard.layout)
         if found == (origin, versions_of(shard.output), shard.layout):
             report = replace(Report(**record["report"]), warnings=(), resumed=1)
-            return Finished(
-                report, Survey.from_dict(record["survey"]) if "survey" in record else None
+            own, written = (
+                map(Survey.from_dict, record["surveys"]) if "surveys" in record else (None, None)
             )
+            return Finished(report, own, written)
     return None

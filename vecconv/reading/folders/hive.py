@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME
 from vecconv.core.reading import Reading
 from vecconv.reading.inputs import Shard
 
@@ -40,7 +41,12 @@ def with_partitions(files: list[Shard]) -> list[Shard]:
 def with_partition_columns(reading: Reading, shard: Shard) -> Reading:
     """The reading with those columns, unless the file has them itself."""
     schema = reading.schema
-    own = (*schema.columns, schema.key_name, schema.vector_name)
+    taken = {schema.key_name, schema.vector_name, VECTOR_NAME, schema.has_keys and KEY_NAME}
+    for name in taken.intersection(shard.partition).difference(schema.columns):
+        reading.notes.warn(
+            f"its folder's {name}=... is left out, as the keys or vectors go by that name"
+        )
+    own = {*schema.columns, *taken}
     if not (added := {name: value for name, value in shard.partition.items() if name not in own}):
         return reading
     batches = (
