@@ -146,7 +146,7 @@ def _run_until_alike(
 
     def run_again(jobs: dict[int, ShardJob]) -> None:
         again = [replace(job, resume=False) for job in jobs.values()]
-        for number, result in zip(jobs, again and _run_all(again, options, context), strict=True):
+        for number, result in zip(jobs, _run_all(again, options, context) if again else (), strict=True):
             finished[number] = result
 
     unsurveyed = {number: shards[number] for number, one in enumerate(finished) if not one.survey}
@@ -168,7 +168,8 @@ def _run_until_alike(
 def _outputs_are_alike(shards: list[ShardJob]) -> bool:
     """Whether they have the same columns, as a record without a survey does not say."""
     job = shards[0].job
-    assert job.target is not None and job.inputs.joint is not None
+    assert job.target is not None
+    assert job.inputs.joint is not None
     joint, files = job.inputs.joint.schema, tuple(Shard(one.output, "") for one in shards)
     if not (joint.columns and job.target.carries_columns(joint)):
         return True
