@@ -13,6 +13,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_of
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.text.format import Matrix, TabText
+from vecconv.formats.text.keys import INTEGER_KEYS
 from vecconv.formats.text.layout import Told, infer_layout
 from vecconv.formats.text.sample import sample_text
 
@@ -34,6 +35,7 @@ class Projector(Format):
     holds_nonfinite = False
     holds_columns = True
     columns_in_key_file = True
+    options = frozenset({"has_header"})
 
     def stored_cell(self, value: Any) -> Any:
         return label_of(value)
@@ -50,7 +52,9 @@ class Projector(Format):
         options = replace(options, has_header=bool(options.has_header))
         layout = infer_layout(*sample_text(source, options), Told(options.has_header))
         # As for the projector, a first field that is no number is a label; an integer is a value.
-        labelled = layout.keyed and not layout.remarks
+        labelled = layout.keyed and INTEGER_KEYS not in layout.remarks
+        for remark in () if source.format_was_named else layout.remarks:
+            source.notes.warn(remark)
         source.format_was_named = True
         return (TabText() if labelled else Matrix()).read(source, options)
 

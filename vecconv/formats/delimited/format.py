@@ -9,8 +9,10 @@ from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.delimited.sample import Sample, lacks_first_name, sample_table
-from vecconv.formats.delimited.syntax import is_list, is_quoted
+from vecconv.formats.delimited.header import Sample, lacks_first_name
+from vecconv.formats.delimited.lists import is_list
+from vecconv.formats.delimited.sample import joint_in, sample_table
+from vecconv.formats.delimited.syntax import is_quoted
 from vecconv.formats.support.numbers import HEADER, TEXT_DTYPES
 from vecconv.formats.support.text_cells import text_of
 
@@ -21,7 +23,9 @@ class _Delimited(Format):
     keys = "optional"
     dtypes = TEXT_DTYPES
     holds_columns = True
-    options = frozenset({"key", "vector", "key_name", "vector_name", "spreadsheet_safe"})
+    options = frozenset(
+        {"key", "vector", "has_header", "bytes_as", "key_name", "vector_name", "spreadsheet_safe"}
+    )
     vector_name = "d"
     separator: str
 
@@ -52,8 +56,10 @@ class _Delimited(Format):
 def _fit(sample: Sample) -> Fit:
     """The plain text formats can read many such files too. Ours are those with CSV's own marks."""
     header, rows, separator = sample.header, sample.rows, sample.dialect.separator
-    if header and b"d0" in header.texts[:2]:
+    if sample.is_ours:
         return Fit.CERTAIN
+    if (joint := joint_in(sample)) and joint.is_plain:
+        return Fit.NO
     top = (*sample.titles, *([] if header else rows[:1]))
     if not sample.value_columns or any(HEADER.fullmatch(separator.join(r.cells)) for r in top):
         return Fit.NO

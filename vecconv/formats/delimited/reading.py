@@ -1,9 +1,8 @@
 """From the first rows of a CSV or TSV file to its schema and batches."""
 
-import re
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -13,53 +12,52 @@ from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.delimited.layout import ColumnChooser, Layout
-from vecconv.formats.delimited.rows import Cell, RowReader
-from vecconv.formats.delimited.sample import (
-    KEY_HEADINGS,
-    Sample,
-    cuts_lists,
-    has_fractions,
-    header_may_be_row,
-    rows_of,
-    sample_table,
-)
+from vecconv.formats.delimited.columns import Columns
+from vecconv.formats.delimited.header import KEY_HEADINGS, Sample, has_fractions, header_may_be_row
+from vecconv.formats.delimited.keys import id_spelling, is_like_id
+from vecconv.formats.delimited.layout import ColumnChooser
+from vecconv.formats.delimited.rows import RowReader
+from vecconv.formats.delimited.sample import cuts_lists, joint_in, rows_of, sample_table
 from vecconv.formats.delimited.scan import DelimitedScan
-from vecconv.formats.delimited.syntax import is_list, is_number, is_quoted, list_items, list_values
+from vecconv.formats.delimited.spelling import settle_spelling
+from vecconv.formats.delimited.syntax import Cell, is_quoted
 from vecconv.formats.support.numbers import CR_ALONE
 from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
-from vecconv.formats.support.text_cells import are_of_one_type, is_integer, nested_of, scalar_of
+from vecconv.formats.support.text_cells import are_of_one_type, nested_of, scalar_of
 from vecconv.streams.text import as_utf8, peek_text
 
 _TYPING_BYTES = 1 << 20
 _TYPING_ROWS = 10_000
-_THOUSANDS = re.compile(rb"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 def read_table(source: Source, options: ReadOptions) -> Reading:
     data, bom = as_utf8(source, options)
     sample = _checked_sample(source, data, options)
-    layout = ColumnChooser(source, sample, options).layout()
-    dim = _list_length(sample, layout) if layout.in_one_cell else len(layout.values)
+    columns = Columns(source.notes, sample, options)
+    layout = ColumnChooser(columns).layout()
+    spelling, dim = settle_spelling(columns, layout)
     first = sample.header or sample.rows[0]
     check_dim(source, dim, f"line {first.line}")
-    reader = RowReader(sample.dialect, layout, _decimal_mark(source, sample, layout), options)
 
     start = sample.header.end if sample.header else first.start
     seen = sample.rows[-1].end if sample.rows else start
     text, whole = peek_text(data, ReadOptions(), max(_TYPING_BYTES, seen + 4))
+    reader = RowReader(sample.dialect, layout, spelling, options)
     cells = _first_cells(text + b"\n" * whole, whole, start, reader)
     # Quotes mark a cell as text, unless the values have them too.
     quotes_tell = layout.in_one_cell or not all(
         is_quoted(cell) for row in sample.rows[:1] for cell in row.cells
     )
-    typed = partial(_typed, point=reader.point.decode(), quotes_tell=quotes_tell)
-    keys = [] if layout.key is None else cells.get(layout.key, [])
+    point = "." if layout.in_one_cell else spelling.point.decode()
+    typed = partial(_typed, point=point, quotes_tell=quotes_tell)
+    ids = None if layout.key is None else id_spelling(cells.get(layout.key, []), quotes_tell)
+    if ids == "float":
+        source.notes.warn("ids such as 1.0 were read as integers; in quotes they would stay text")
     schema = Schema(
         dim,
-        text_dtype(options),
+        spelling.packing.dtype if spelling.packing else text_dtype(options),
         has_keys=layout.key is not None,
-        integer_keys=bool(keys) and all(is_integer(k) and not (q and quotes_tell) for k, q in keys),
+        integer_keys=ids is not None,
         columns=tuple(layout.names[column] for column in layout.others),
         key_name=layout.name_of(layout.key),
         vector_name=layout.name_of(layout.values[0]) if layout.in_one_cell else layout.stem,
@@ -71,6 +69,10 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         column: typed if are_of_one_type(map(typed, cells.get(column, ()))) else _as_text
         for column in layout.others
     }
+    for column in sample.own_header.text_columns if sample.own_header else ():
+        if column in converters:
+            converters[column] = _as_text
+    reader = RowReader(sample.dialect, layout, spelling._replace(ids=ids), options)
     line = 1 + text.count(b"\n", 0, start)
     scan = DelimitedScan(source, data, reader, schema, converters, options, bom + start, line)
     return Reading(schema, scan, estimate_rows(source, start, (seen - start, len(sample.rows))))
@@ -80,7 +82,7 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
     head, _ = peek_text(data, ReadOptions(), 1 << 16)
     if b"\r" in head.rstrip() and b"\n" not in head.rstrip():
         raise source.error(CR_ALONE, "line 1")
-    sample = sample_table(data, ReadOptions(has_header=options.has_header))
+    sample = sample_table(data, replace(options, encoding="utf-8"))
     if sample is None:
         problem = f"expected cells between commas, semicolons or TABs, found {show(head)}"
         raise source.error(problem, "line 1")
@@ -115,6 +117,8 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
                 f"line {first.line} was read as a row, as it has numbers; "
                 "--has-header reads it as the header"
             )
+    if joint := joint_in(sample):
+        source.notes.warn(joint.warning)
     for title in sample.titles:
         # Above a header nothing can be a row; with none, this may be a damaged one.
         if not title.cells[0].startswith(b"#") and (not sample.header or title.width > 1):
@@ -122,35 +126,16 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
     return sample
 
 
-def _list_length(sample: Sample, layout: Layout) -> int:
-    texts = (row.text(layout.values[0]) for row in sample.rows)
-    lists = filter(None, map(list_values, islice(filter(is_list, texts), 9)))
-    lengths = Counter(len(list_items(*values)) for values in lists)
-    return lengths.most_common(1)[0][0] if lengths else 1
-
-
-def _decimal_mark(source: Source, sample: Sample, layout: Layout) -> bytes:
-    if layout.in_one_cell:
-        return b"."
-    texts = [row.text(column) for row in sample.rows for column in layout.values]
-    commas = [text for text in texts if b"," in text and is_number(text)]
-    if not commas or len(commas) <= sum(b"." in text for text in texts):
-        return b"."
-    if all(map(_THOUSANDS.fullmatch, commas)):
-        source.notes.warn(
-            f"the comma in values such as {show(commas[0])} was read as a decimal one"
-        )
-    return b","
-
-
 def _first_cells(text: bytes, whole: bool, start: int, reader: RowReader) -> dict[int, list[Cell]]:
     """The outer cells of the first rows, by column."""
     rows = []
     for _, row, _ in islice(rows_of(text, whole, reader.dialect, start), _TYPING_ROWS):
+        if reader.is_header(row):
+            continue
         with suppress(BadRow):
             rows.append(reader.outer_cells(row))
             # One key that is text settles the only question that there is.
-            if reader.has_runs and not (rows[-1] and is_integer(rows[-1][0][0])):
+            if reader.has_runs and not (rows[-1] and is_like_id(rows[-1][0][0] or "0")):
                 break
     return dict(zip(reader.outer, map(list, zip(*rows, strict=True)), strict=False))
 

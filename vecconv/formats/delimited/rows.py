@@ -1,21 +1,20 @@
 """The rules for one row of CSV or TSV, and the runs of rows that the kernel can take alone."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.formats.delimited.keys import IdSpelling
 from vecconv.formats.delimited.layout import Layout
-from vecconv.formats.delimited.syntax import (
-    Dialect,
-    is_number,
-    is_quoted,
-    list_items,
-    list_values,
-    unquoted,
-)
+from vecconv.formats.delimited.lists import list_items, list_values
+from vecconv.formats.delimited.syntax import Cell, Dialect, is_number, is_quoted, unquoted
 from vecconv.formats.support.numbers import values_problem
+from vecconv.formats.support.packed_vectors import Packing
+from vecconv.formats.support.repeated_header import RepeatedHeader
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 from vecconv.streams.text import undecodable, utf8_errors
@@ -23,17 +22,24 @@ from vecconv.streams.text import undecodable, utf8_errors
 # The kernel takes TABs for blanks, and so would not see an empty cell between two.
 _TAB_AS_SEMICOLON = bytes.maketrans(b"\t;", b";\t")
 
-Cell = tuple[str, bool]
-"""Its text, and whether it was quoted."""
+
+class Spelling(NamedTuple):
+    """How a file writes its values, its ids and its header."""
+
+    point: bytes = b"."
+    packing: Packing | None = None
+    ids: IdSpelling | None = None
+    header: RepeatedHeader | None = None
 
 
 class RowReader:
     """Workers share it, so it keeps no state."""
 
     def __init__(
-        self, dialect: Dialect, layout: Layout, point: bytes, options: ReadOptions
+        self, dialect: Dialect, layout: Layout, spelling: Spelling, options: ReadOptions
     ) -> None:
-        self.dialect, self.layout, self.point, self._options = dialect, layout, point, options
+        self.dialect, self.layout, self._options = dialect, layout, options
+        self.spelling, self.point = spelling, spelling.point
         self._errors = utf8_errors(options)
         values, width = layout.values, len(layout.names)
         self.outer = sorted(set(range(width)).difference(values))
@@ -53,6 +59,8 @@ class RowReader:
         rows, used, raw, finite = active.kernel.read_text_lines(
             data, out, MAX_KEY_BYTES, separator if keyed else b"", between, self.point
         )
+        if (header := self.spelling.header) and header.find(data[:used], out[:rows]) is not None:
+            return None
         if separator == b"\t":
             # The kernel took any run of blanks for one TAB.
             tabs, spaces = count_byte(data[:used], b"\t"), count_byte(data[:used], b" ")
@@ -76,13 +84,25 @@ class RowReader:
             return self._decoded(parts[0])
         cells = self._cells(row)
         outer = self._decoded([cells[column] for column in self.outer])
-        if self.layout.in_one_cell:
+        self.read_values(cells, out)
+        return outer
+
+    def is_header(self, row: bytes) -> bool:
+        return self.spelling.header is not None and self.spelling.header.matches(row)
+
+    def read_values(self, cells: list[bytes], out: Array) -> None:
+        if packing := self.spelling.packing:
+            text = unquoted(cells[self.layout.values[0]]).strip().decode(errors="replace")
+            try:
+                out[:] = packing.matrix(packing.row(text))[0]
+            except ValueError as error:
+                raise BadRow(str(error)) from None
+        elif self.layout.in_one_cell:
             self._parse_list(cells[self.layout.values[0]], out)
         else:
             fields = [unquoted(cells[column]) for column in self.layout.values]
             if not active.kernel.parse_values(b";".join(fields), out, b";", self.point):
                 raise BadRow(self._problem([field.strip() for field in fields], out.dtype))
-        return outer
 
     def outer_cells(self, row: bytes) -> list[Cell]:
         """As `read` does, but with no look at the values."""
@@ -100,14 +120,19 @@ class RowReader:
 
     def _parse_list(self, cell: bytes, out: Array) -> None:
         text = unquoted(cell)
-        found = list_values(text)
-        if found and active.kernel.parse_values(found[0], out, found[1], b"."):
+        found = list_values(text, self.point)
+        if found and active.kernel.parse_values(found[0], out, found[1], self.point):
             return
         if found is None or not text.strip():
             name = show(self.layout.names[self.layout.values[0]])
             seen = show(text) if text.strip() else "nothing"
             raise BadRow(f"expected one whole list of numbers in the column {name}, found {seen}")
-        raise BadRow(values_problem(list_items(*found), len(out), out.dtype))
+        items = list_items(*found)
+        if self.point == b",":
+            if pointed := next((item for item in items if b"." in item), None):
+                raise BadRow(f"found {show(pointed)}, but the other lists have decimal commas")
+            items = [item.replace(b",", b".") for item in items]
+        raise BadRow(values_problem(items, len(out), out.dtype))
 
     def _cells(self, row: bytes) -> list[bytes]:
         cells, width = self.dialect.cells(row), len(self.layout.names)
@@ -137,6 +162,8 @@ class RowReader:
             return decoded
         if self.key_at is not None and len(unquoted(key := cells[self.key_at])) > MAX_KEY_BYTES:
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
+        if self.spelling.ids and self.key_at is not None and not cells[self.key_at]:
+            raise BadRow(f"the id in {show(self.layout.names[self.outer[self.key_at]])} is empty")
         for at in self._unused_at:
             if _filled(cells[at]):
                 place = f"column {self.outer[at] + 1}, which has no name"

@@ -16,13 +16,16 @@ from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.delimited.rows import Cell, RowReader, count_byte
+from vecconv.formats.delimited.keys import whole_ids
+from vecconv.formats.delimited.quotes import STRAY_QUOTES, swallows_rows
+from vecconv.formats.delimited.rows import RowReader, count_byte
+from vecconv.formats.delimited.syntax import Cell
 from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.repeated_header import REPEATED_HEADERS
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 from vecconv.streams.chunks import ChunkedParse
 
-_LEAST_BYTES_PER_VALUE = 2
 _TOTALS = ("Total", "TOTAL", "Grand Total")
 
 
@@ -43,6 +46,13 @@ class _Parsed:
     """For each bad row, the number of good ones before it."""
     first_bad: tuple[str, str] = ("", "")
     """The problem and its place."""
+    remarks: dict[str, list[int]] = field(default_factory=dict)
+    """For each thing worth a warning, its first line and its count."""
+
+    def remark(self, what: str, line: Callable[[], int]) -> None:
+        if what not in self.remarks:
+            self.remarks[what] = [line(), 0]
+        self.remarks[what][1] += 1
 
 
 @dataclass
@@ -67,6 +77,8 @@ class DelimitedScan:
         with closing(parser.run(self.offset, self.options.workers)) as results:
             for parsed in results:
                 self._handle_bad_rows(parsed, rows)
+                for what, (line, count) in parsed.remarks.items():
+                    self.source.notes.tally(what, f"line {line}", count)
                 if parsed.rows:
                     yield self._batch(parsed, rows)
                 rows += parsed.rows
@@ -96,16 +108,10 @@ class DelimitedScan:
             layout.names[column]: list(map(convert, cells[column]))
             for column, convert in self.converters.items()
         }
-        # Two stray quotes make one key of all that lies between them.
-        for key in parsed.keys if parsed.cells else ():
-            if "\n" in key and self._starts_as_a_row(key):
-                notes.tally("quoted keys that seem to hold whole rows", show(key))
         keys = parsed.keys if self.schema.has_keys else None
+        if keys and self.reader.spelling.ids == "float":
+            keys = whole_ids(keys, notes)
         return Batch(parsed.block[: parsed.rows], keys, columns, known_finite=parsed.finite)
-
-    def _starts_as_a_row(self, key: str) -> bool:
-        separators = key.partition("\n")[0].count(self.reader.dialect.separator.decode("latin-1"))
-        return separators == len(self.reader.layout.names) - 1
 
     def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
         if count_byte(data, b'"'):
@@ -116,7 +122,8 @@ class DelimitedScan:
         if len(data) - end > MAX_ROW_BYTES:
             problem = f"the row is over the limit of {MAX_ROW_BYTES:,} bytes"
             raise self.source.error(problem, f"line {self._next_line + lines}")
-        rows = min(lines, end // (_LEAST_BYTES_PER_VALUE * self.schema.dim))
+        least_bytes_per_value = 1 if self.reader.spelling.packing else 2
+        rows = min(lines, end // (least_bytes_per_value * self.schema.dim))
         block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
         chunk = _Chunk(data[:end], block, self._next_line)
         self._next_line += lines
@@ -126,6 +133,10 @@ class DelimitedScan:
         parsed, reader, dialect = _Parsed(chunk.block), self.reader, self.reader.dialect
         at, text, by_runs = 0, b"", reader.has_runs
         spare = np.empty(self.schema.dim, self.schema.dtype)
+
+        def line() -> int:
+            return chunk.first_line + text.count(b"\n", 0, start)
+
         while at < len(chunk.data):
             if by_runs and (run := reader.run(chunk.data[at:], chunk.block[parsed.rows :])):
                 rows, used, keys, finite = run
@@ -143,14 +154,21 @@ class DelimitedScan:
             start, (row, at) = at, dialect.row_at(text, at)
             if dialect.is_empty_row(row):
                 continue
+            if reader.is_header(row):
+                parsed.remark(REPEATED_HEADERS, line)
+                continue
+            if b"\n" in row and swallows_rows(row, reader, spare):
+                at = text.index(b"\n", start) + 1
+                row = text[start : at - 1].removesuffix(b"\r")
+                if dialect.separator == b"\t":  # in CSV, the line is a bad row
+                    parsed.remark(STRAY_QUOTES, line)
             try:
                 # With the block full, what is left is too short to be a good row.
                 full = parsed.rows == len(chunk.block)
                 cells = reader.read(row, spare if full else chunk.block[parsed.rows])
             except BadRow as bad:
                 if not parsed.bad:
-                    line = chunk.first_line + text.count(b"\n", 0, start)
-                    parsed.first_bad = bad.problem, f"line {line}"
+                    parsed.first_bad = bad.problem, f"line {line()}"
                 parsed.bad.append(parsed.rows)
                 if self.options.on_bad_row != "skip":
                     break

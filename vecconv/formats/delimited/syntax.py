@@ -1,4 +1,4 @@
-"""Where the rows and cells of CSV and TSV end, and what a list printed into a cell looks like.
+"""Where the rows and cells of CSV and TSV end.
 
 The csv module cannot serve: it makes an object of every value, caps a cell at 128 KiB for the whole
 process, and does not tell which cells were quoted.
@@ -7,16 +7,16 @@ process, and does not tell which cells were quoted.
 import re
 
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.support.numbers import NUMBER
+from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR
 
 _OPENED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+')
 _QUOTED = re.compile(_OPENED.pattern + b'"')
 
-_LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[))?(\[\s*+\[|[\[({])")
-_LIST_END = re.compile(rb"[\])}\s]++(?:,\s*+\w++=[^\[\]]*+)?")
-_CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}"}
-_SCALAR_CALL = re.compile(rb"(?:np|numpy)\.(?:float|u?int)\d++\(")
-_ITEM = re.compile(rb"[^\s,]++")
+# What databases, Python, R and spreadsheets print where a value is missing.
+NO_VALUE = re.compile(rb"\\N|null|none|n/?a|<NA>|" + SPREADSHEET_ERROR.pattern, re.IGNORECASE)
+
+Cell = tuple[str, bool]
+"""Its text, and whether it was quoted."""
 
 
 class Dialect:
@@ -96,29 +96,3 @@ def unquoted(cell: bytes) -> bytes:
 def is_number(text: bytes) -> bool:
     """With a decimal point or a decimal comma."""
     return NUMBER.fullmatch(text.replace(b",", b".")) is not None
-
-
-def is_list(text: bytes) -> bool:
-    """Judged by its start, so that a damaged list still counts."""
-    start = _LIST_START.match(text)
-    head = _SCALAR_CALL.sub(b"", text[start.end() if start else 0 :][:200])
-    items = _ITEM.findall(head)[:2]
-    if start:
-        return bool(items) and is_number(items[0].rstrip(b"])}"))
-    return len(items) == 2 and all(map(is_number, items)) and not is_number(text)
-
-
-def list_values(text: bytes) -> tuple[bytes, bytes] | None:
-    """What is between the brackets, if there are any, and its separator. None if it is unclosed."""
-    if start := _LIST_START.match(text):
-        if b"(" in text and _SCALAR_CALL.search(text, start.end()):
-            text = _SCALAR_CALL.sub(b"", text).replace(b")", b"") + b")" * (start[1] == b"(")
-        end = text.find(_CLOSERS[start[1][:1]], start.end())
-        if end < 0 or not _LIST_END.fullmatch(text, end):
-            return None
-        text = text[start.end() : end].rstrip().removesuffix(b",")
-    return text, b"," if b"," in text else b" "
-
-
-def list_items(values: bytes, separator: bytes) -> list[bytes]:
-    return values.split() if separator == b" " else [v.strip() for v in values.split(separator)]

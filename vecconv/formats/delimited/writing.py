@@ -2,17 +2,23 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date
+from itertools import chain, islice
 from typing import Any
 
 from vecconv.core.batch import KEY_NAME, Batch, Schema
-from vecconv.core.column import plain
+from vecconv.core.column import plain, values_of
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
+from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
-from vecconv.formats.delimited.layout import NUMBERED, VALUE_STEM
+from vecconv.formats.delimited.keys import is_like_id
+from vecconv.formats.delimited.layout import NUMBERED
+from vecconv.formats.delimited.own_header import VALUE_STEM
+from vecconv.formats.delimited.read_back import has_lines_like_rows, reads_back
 from vecconv.formats.support.numbers import RowFrames, write_rows
-from vecconv.formats.support.text_cells import cells_of, is_integer, scalar_of, text_of
+from vecconv.formats.support.text_cells import cells_of, nested_of, scalar_of, text_of
 
 # A signed number is shown as it is, not run.
 _FORMULA = re.compile(r"(?![+-]\d++(?:\.\d++)?\Z)(?: *+[=+\-@]|[\t\r])")
@@ -20,6 +26,7 @@ _FORMULA_NOTE = (
     "keys or cells that a spreadsheet would run as formulas, unless written with --spreadsheet-safe"
 )
 _COME_BACK = (int, float, date, list, tuple, dict)
+_TRIAL_ROWS = 200
 
 
 class TableWriter:
@@ -29,9 +36,35 @@ class TableWriter:
         self._quotes_integers: bool | None = None
 
     def write(self, batches: Iterable[Batch]) -> None:
-        names = [self._name_cell(name) for name in self._names()]
-        self._sink.stream.write(self._encoded(self._separator.join(names) + "\n", None))
-        write_rows(self._sink, self._schema, batches, self._frames, self._separator.encode())
+        rest = filter(len, batches)
+        first = list(islice(rest, 1))
+        start = first[0].take(slice(_TRIAL_ROWS)) if first else None
+        self._sink.stream.write(self._header(start, is_marked=self._needs_mark(start)))
+        rows = chain(map(first.pop, [0] * len(first)), rest)
+        write_rows(self._sink, self._schema, rows, self._frames, self._separator.encode())
+
+    def _header(self, start: Batch | None, *, is_marked: bool) -> bytes:
+        """The names, with the needless quotes that `own_header` describes."""
+        names = self._names()
+        marked = {name for name in self._schema.columns if start and _is_json_text(start, name)}
+        marked.update(names[:is_marked])
+        cells = [self._cell(name, None, name in marked or name != name.strip()) for name in names]
+        return self._encoded(self._separator.join(cells) + "\n", None)
+
+    def _needs_mark(self, start: Batch | None) -> bool:
+        """Whether a trial with the first rows shows that chosen names would mislead our reader."""
+        if (self._options.key_name or KEY_NAME) == KEY_NAME and not self._options.vector_name:
+            return False
+        # More values than other columns can rival change nothing.
+        schema = replace(self._schema, dim=min(self._schema.dim, len(self._schema.columns) + 2))
+        sink = replace(self._sink, notes=Notes(self._sink.notes.name, quiet=True))
+        trial = TableWriter(sink, schema, self._separator, self._options)
+        values = self._separator.join(["0.5"] * schema.dim).encode()
+        frames = zip(*trial._frames(start), strict=True) if start else ()
+        rows = [head + values + tail for head, tail in frames]
+        header = trial._header(start, is_marked=False)
+        # Of wide rows, the reader looks at only a few.
+        return not all(reads_back(header + b"".join(some), schema) for some in (rows, rows[:8]))
 
     def _names(self) -> list[str]:
         schema, options = self._schema, self._options
@@ -59,10 +92,11 @@ class TableWriter:
         if batch.keys:
             if self._quotes_integers is None:
                 # Text keys that start as integers would come back as integers.
-                self._quotes_integers = is_integer(batch.keys[0]) and not self._schema.integer_keys
+                first = batch.keys[0]
+                self._quotes_integers = is_like_id(first) and not self._schema.integer_keys
             heads = [
                 (
-                    self._cell(key, row, self._quotes_integers and is_integer(key)) + separator
+                    self._cell(key, row, self._quotes_integers and is_like_id(key)) + separator
                 ).encode()
                 for row, key in zip(rows, batch.keys, strict=True)
             ]
@@ -74,6 +108,11 @@ class TableWriter:
                 self._encoded(separator + separator.join(cells) + "\n", row)
                 for row, *cells in zip(rows, *columns, strict=True)
             ]
+        for at, (head, tail) in enumerate(zip(heads, tails, strict=True)):
+            if (b"\n" in head or tail.count(b"\n") > 1) and has_lines_like_rows(
+                head, tail, separator.encode(), self._schema.dim
+            ):
+                heads[at] += b" "  # see `quotes.swallows_rows`
         return RowFrames(heads, tails)
 
     def _column(self, name: str, column: Any, rows: list[int]) -> list[str]:
@@ -93,9 +132,6 @@ class TableWriter:
                 cells.append(self._cell(text, row, not isinstance(scalar_of(text), str)))
         return cells
 
-    def _name_cell(self, name: str) -> str:
-        return self._cell(name, None, name != name.strip())
-
     def _cell(self, text: str, row: int | None, quoted: bool) -> str:
         if _FORMULA.match(text):
             if self._options.spreadsheet_safe:
@@ -112,6 +148,12 @@ class TableWriter:
             raise VecconvError(
                 f"{self._sink.notes.name}: {_place(row)}: {problem}; leave it out with --keep"
             ) from None
+
+
+def _is_json_text(batch: Batch, name: str) -> bool:
+    """Whether the column holds text that would come back as lists or dicts."""
+    values = [value for value in values_of(batch.columns[name]) if value is not None]
+    return bool(values) and all(isinstance(v, str) and nested_of(v) is not v for v in values)
 
 
 def _place(row: int | None) -> str:

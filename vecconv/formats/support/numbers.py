@@ -1,7 +1,7 @@
 """What text formats share: the look of a number, the `N D` line, and printing rows."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +23,16 @@ NUMBER = re.compile(
 SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
 INTEGER = re.compile(rb"[+-]?\d+")
 HEADER = re.compile(rb"[ \t]*+(\d{1,20})[ \t,;]++(\d{1,20})[ \t,;\r]*+")
+LATER_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?" + HEADER.pattern)
 
 
 def is_fraction(field: bytes) -> bool:
     return (b"." in field or b"-" in field[1:]) and NUMBER.fullmatch(field) is not None
+
+
+def mostly_distinct(fields: Sequence[bytes]) -> bool:
+    """Enough to be ids, of which real files repeat a few."""
+    return 10 * len(set(fields)) >= 9 * len(fields)
 
 
 def header_line(schema: Schema) -> bytes:

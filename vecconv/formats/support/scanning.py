@@ -36,6 +36,8 @@ class Step(NamedTuple):
     is_row: bool = True
     remark: str | None = None
     """Worth a warning, in the plural: "keys with spaces"."""
+    promised: int = 0
+    """The rows that a header in the middle of the file adds to the count."""
 
 
 class BadRow(Exception):
@@ -122,6 +124,7 @@ class _Parsed:
     rows: int = 0
     keys: list[str] = field(default_factory=list)
     finite: bool = True
+    promised: int = 0
     incidents: dict[str, _Incidents] = field(default_factory=dict)
 
 
@@ -141,18 +144,19 @@ class Scan:
         scanner, options = self.scanner, self.scanner.options
         self._next_unit, self._next_offset = self.first_unit, self.offset - len(scanner.prefix)
         parser = ChunkedParse(self.data, self._cut, self._parse, scanner.prefix, scanner.suffix)
-        rows = skipped = 0
+        rows = skipped = promised = 0
         with closing(parser.run(self.offset, options.workers)) as results:
             for block, parsed in results:
                 for what, incidents in parsed.incidents.items():
                     skipped += self._handle(what, incidents, rows)
-                rows += parsed.rows
+                rows, promised = rows + parsed.rows, promised + parsed.promised
                 if parsed.rows:
                     keys = parsed.keys if self.schema.has_keys else None
                     yield Batch(block[: parsed.rows], keys, known_finite=parsed.finite)
                 if options.limit is not None and rows >= options.limit:
                     return
-        check_count(self.source, self.schema.rows, rows + skipped, options)
+        if self.schema.rows is not None:
+            check_count(self.source, self.schema.rows + promised, rows + skipped, options)
 
     def _handle(self, what: str, incidents: _Incidents, rows_before: int) -> int:
         """Report incidents or raise their error. Returns the number of rows skipped."""
@@ -220,6 +224,7 @@ class Scan:
         except BadRow as bad:
             record(_FATAL if bad.used is None else _BAD, unit - bad.units_back, bad.problem)
             return bad.used if self.scanner.options.on_bad_row == "skip" else None
+        parsed.promised += step.promised
         if step.remark:
             record(step.remark, unit, show(step.key or ""))
         if step.is_row:

@@ -4,7 +4,7 @@ One reader serves all four. They differ in what they assume when named, and in w
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
@@ -26,6 +26,7 @@ class _TextFormat(Format):
     other_suffixes = (".vec", ".txt", ".emb")
     key_end = " "
     usual_header = True
+    options = frozenset({"has_header"})
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         text, whole = sample_text(source, options)
@@ -59,9 +60,10 @@ class _TextFormat(Format):
         scanner = TextScanner(layout, options)
         scan = Scan(source, data, scanner, schema, start + layout.start, layout.first_line)
         known = source.size is not None and layout.row_bytes
-        return Reading(
-            schema, scan, round((source.size or 0) / layout.row_bytes) if known else None
-        )
+        estimate = round((source.size or 0) / layout.row_bytes) if known else None
+        counts_fit_rows = layout.rows is not None and layout.dim + layout.keyed == 2
+        batches = _up_to_second_header(scan, source, schema) if counts_fit_rows else scan
+        return Reading(schema, batches, estimate)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return self.usual_header if options.header is None else options.header
@@ -85,6 +87,22 @@ class _TextFormat(Format):
             return RowFrames(heads, [b"\n"] * len(batch))
 
         write_rows(sink, schema, batches, frames, b" ")
+
+
+def _up_to_second_header(scan: Scan, source: Source, schema: Schema) -> Iterator[Batch]:
+    """Rows of two fields, among which only its place tells another `N D` line."""
+    left = schema.rows or 0
+    for batch in scan:
+        if 0 <= left < len(batch) and batch.vectors[left, -1] == schema.dim:
+            first = batch.keys[left] if batch.keys else f"{batch.vectors[left, 0]:.17g}"
+            if (count := first.removeprefix("\ufeff")).isdecimal():
+                raise source.error(
+                    f"the rows that the header promises are followed by '{count} {schema.dim}', "
+                    "which could be a row or the header of a second file; give the files as "
+                    "separate inputs, or correct the count on the first line"
+                )
+        left -= len(batch)
+        yield batch
 
 
 def _name_of(layout: Layout) -> str:
@@ -121,4 +139,4 @@ class Matrix(_TextFormat):
     description = "loadtxt-style: 'N D' line, then values only"
     suffixes = (".onlyvec",)
     keys = "none"
-    options = frozenset({"header"})
+    options = frozenset({"header", "has_header"})

@@ -1,7 +1,6 @@
 """Working out, from its first lines, how a file of keys and numbers is laid out."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
@@ -9,14 +8,11 @@ from typing import NamedTuple
 
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.support.numbers import CR_ALONE, HEADER, INTEGER, NUMBER, is_fraction
+from vecconv.formats.support.numbers import CR_ALONE, HEADER, NUMBER, is_fraction
+from vecconv.formats.text.keys import has_keys, joint_in, key_end_of, most
 from vecconv.formats.text.sample import Line, Style, sample_lines
 
 _SAY_WHICH = "say which with --has-header or --no-has-header"
-_TYPESET_MINUS = "\N{MINUS SIGN}".encode()
-_INTEGER_KEYS = (
-    "the first column, all distinct integers, was read as keys; --from matrix reads it as values"
-)
 
 
 class Told(NamedTuple):
@@ -45,6 +41,12 @@ class Layout:
     remarks: tuple[str, ...] = ()
     doubt: tuple[str, str] | None = None
     """The problem and its place, if the file cannot be read without more being said."""
+    names: bytes = b""
+    """The line of column names, if `--has-header` says that there is one."""
+
+    @property
+    def key_has_own_end(self) -> bool:
+        return self.key_end not in (b"", b" ", b"\t", self.style.separator)
 
     def width_of(self, line: Line) -> int:
         if self.key_end == b"\t" and line.after_tab is not None:
@@ -64,7 +66,7 @@ class Layout:
 @lru_cache(maxsize=1)  # each text format asks while sniffing, and the reader once more
 def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
     if b"\n" not in text.rstrip() and b"\r" in text.rstrip() and b"\0" not in text:
-        numeric = _most(NUMBER.fullmatch(field) for field in text[:4096].split())
+        numeric = most(NUMBER.fullmatch(field) for field in text[:4096].split())
         return Layout(doubt=(CR_ALONE, "line 1"), fitting=0.01 * numeric)
     lines, style = sample_lines(text, whole)
     if not lines:
@@ -75,13 +77,32 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
     if markup and first.is_prose and not told.keyed:
         problem = f"expected a key and then numbers, found {show(first.text)}"
         return Layout(doubt=(problem, f"line {first.number}"))
+    layout = _from_lines(text, lines, style, told)
+    joint = None if told.keyed is False else joint_in(lines, style)
+    if joint is None or (layout.rows is not None and layout.fitting >= 0.5):
+        return layout
+    # Naming the format keeps keys whole, unless the header's width leaves no choice.
+    if not joint.is_plain or (told.keyed and layout.rows is None):
+        return replace(layout, remarks=(*layout.remarks, joint.warning))
+    lines, style = sample_lines(text, whole, joint.mark)
+    layout = _from_lines(text, lines, style, told._replace(keyed=True, tab_ends_key=True))
+    remark = (
+        f"{show(joint.mark)} was read as the end of each key, as in {show(joint.example)}; "
+        "--from glove keeps such keys whole"
+    )
+    remarks = (*layout.remarks, remark) if layout.rows is None else layout.remarks
+    return replace(layout, key_end=joint.mark, remarks=remarks)
+
+
+def _from_lines(text: bytes, lines: list[Line], style: Style, told: Told) -> Layout:
     if told.has_header is not False:
         if layout := _under_counts(lines, style, told, cut_short=not text.endswith(b"\n")):
             return layout
         if told.has_header:  # not counts, so the names of the columns
-            names = next((line for line in lines if not line.is_comment), first)
-            rows = lines[lines.index(names) + 1 :]
-            return _past_preamble(_from_rows(rows, style, told, None), rows, names)
+            names = next((line for line in lines if not line.is_comment), lines[0])
+            rows = [row for row in lines[lines.index(names) + 1 :] if row.text != names.text]
+            layout = _past_preamble(_from_rows(rows, style, told, None), rows, names)
+            return replace(layout, names=text[names.start : names.end])
     layout = _from_rows(lines, style, told, None)
     if told.has_header is False:
         return _past_preamble(layout, lines, None)
@@ -98,7 +119,7 @@ def _under_counts(lines: list[Line], style: Style, told: Told, cut_short: bool) 
     layout = replace(layout, rows=int(counts[1]), remarks=_title_remarks(above))
     layout = _past_preamble(layout, rows, header)
     empty_key = told.usual_header is False and header.text.startswith(b" ")
-    if told.has_header or not (empty_key or _most(row.count == 2 for row in rows)):
+    if told.has_header or not (empty_key or most(row.count == 2 for row in rows)):
         return layout
     # The two integers would do as a row too.
     if told.usual_header is False or not (layout.fitting or (cut_short and len(rows) == 1)):
@@ -109,18 +130,13 @@ def _under_counts(lines: list[Line], style: Style, told: Told, cut_short: bool) 
     )
 
 
-def _most(votes: Iterable[object]) -> bool:
-    counted = list(map(bool, votes))
-    return 2 * sum(counted) > len(counted)
-
-
 def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> Layout:
     # A row of values with a damaged one in the middle has few numbers at its end, as a title has.
     rows = [line for line in lines if not line.is_prose or any(map(is_fraction, line.fields[:1]))]
     rows = rows or [line for line in lines if line.numbers] or lines
-    keyed, guessed = _has_keys(rows, dim) if told.keyed is None else (told.keyed, False)
-    key_end = b"\t" if told.tab_ends_key else _key_end(rows, style) if keyed else b""
-    layout = Layout(0, keyed, key_end, style, remarks=(_INTEGER_KEYS,) if guessed else ())
+    keyed, remarks = has_keys(rows, dim) if told.keyed is None else (told.keyed, ())
+    key_end = b"\t" if told.tab_ends_key else key_end_of(rows, style) if keyed else b""
+    layout = Layout(0, keyed, key_end, style, remarks=remarks)
     if dim is None:
         votes = Counter(map(layout.width_of, rows))
         fitting = {d: sum(map(replace(layout, dim=d).fits, rows)) for d in votes}
@@ -132,44 +148,6 @@ def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> 
         fitting=sum(judged) / len(judged) if judged and dim else 0,
         row_bytes=sum(line.end - line.start for line in rows) / max(len(rows), 1),
     )
-
-
-def _has_keys(rows: list[Line], dim: int | None) -> tuple[bool, bool]:
-    """Whether rows start with a key, and whether that is a guess about integers."""
-    if dim is not None:
-        return not _most(row.numbers == row.count == dim for row in rows), False
-    if _most(map(_only_tab_ends_key, rows)):
-        return True, False
-    firsts = [row.fields[0] for row in rows if row.fields]
-    if any(row.numbers < row.count for row in rows):
-        # One damaged row does not turn a column of fractions into keys.
-        return not _most(
-            is_fraction(first.replace(_TYPESET_MINUS, b"-")) for first in firsts
-        ), False
-    ids = len(set(firsts)) == len(firsts) and all(map(INTEGER.fullmatch, firsts))
-    ids = ids and any(row.has_fraction for row in rows)
-    return ids, ids
-
-
-def _only_tab_ends_key(line: Line) -> bool:
-    return line.tabs == 1 and (line.after_tab or 0) > 1 and not line.text.startswith(b"\t")
-
-
-def _key_end(rows: list[Line], style: Style) -> bytes:
-    def first_tab_ends_key(line: Line) -> bool:
-        before = line.fields[: line.count - (line.after_tab or 0)]
-        value_before = len(before) > 1 and is_fraction(before[-1])
-        return bool(line.after_tab) and (_only_tab_ends_key(line) or not value_before)
-
-    def separator_ends_key(line: Line) -> bool:
-        fields = style.fields(line.text.partition(style.separator)[0])
-        return len(fields) < 2 or not NUMBER.fullmatch(fields[-1])
-
-    if _most(map(first_tab_ends_key, rows)):
-        return b"\t"
-    if style.separator != b" " and _most(map(separator_ends_key, rows)):
-        return style.separator
-    return b" "
 
 
 def _past_preamble(

@@ -6,7 +6,8 @@ from vecconv.core.batch import Array, DType
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.numbers import NUMBER, is_fraction, values_problem
+from vecconv.formats.support.numbers import LATER_HEADER, NUMBER, is_fraction, values_problem
+from vecconv.formats.support.repeated_header import REPEATED_HEADERS, RepeatedHeader
 from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
 from vecconv.formats.text.layout import Layout
 from vecconv.formats.text.sample import EMPTY_ROW
@@ -24,6 +25,10 @@ def _blank_line_before(data: memoryview, at: int) -> int:
     return len(match[1]) if match else 0
 
 
+def _text(line: bytes) -> str:
+    return line.decode("utf-8-sig", "replace").strip()
+
+
 class TextScanner(Scanner):
     suffix = b"\n"
 
@@ -31,6 +36,8 @@ class TextScanner(Scanner):
         super().__init__(layout.dim, options)
         self._layout = layout
         self._errors = utf8_errors(options)
+        names = layout.style.fields(layout.names)
+        self._names = RepeatedHeader(layout.names, names[-1]) if names else None
 
     def cut(self, data: memoryview) -> Cut:
         end, lines = active.kernel.cut_lines(data)
@@ -40,9 +47,9 @@ class TextScanner(Scanner):
 
     def run(self, data: memoryview, out: Array) -> Run:
         layout = self._layout
-        return active.kernel.read_text_lines(
-            data, out, MAX_KEY_BYTES, layout.key_end, *layout.style
-        )
+        run = active.kernel.read_text_lines(data, out, MAX_KEY_BYTES, layout.key_end, *layout.style)
+        repeat = self._names.find(data[: run[1]], out[: run[0]]) if self._names else None
+        return run if repeat is None else self.run(data[:repeat], out)
 
     def decode_keys(self, raw: bytes) -> list[str] | None:
         return raw.decode("utf-8", self._errors).split("\n")[:-1] if self._layout.keyed else None
@@ -50,12 +57,17 @@ class TextScanner(Scanner):
     def one(self, data: memoryview, at: int, out: Array) -> Step:
         line = line_at(data, at)
         used, style = len(line), self._layout.style
+        if self._names and self._names.matches(line):
+            return Step(used, _text(line), is_row=False, remark=REPEATED_HEADERS)
         line = line[:-1].rstrip(b" \t\r" + style.separator)
         if EMPTY_ROW.fullmatch(line):
             return Step(used, is_row=False)
         parse = active.kernel.parse_values
         split = next((s for s in self._splits(line) if parse(s[1], out, *style)), None)
         if split is None:
+            counts = LATER_HEADER.fullmatch(line) if self._layout.rows is not None else None
+            if counts and int(counts[2]) == self.dim:
+                return Step(used, _text(line), False, REPEATED_HEADERS, promised=int(counts[1]))
             raise BadRow(self._problem(line, out.dtype), used)
         raw_key, _, by_spaces = split
         if raw_key is None:
@@ -74,6 +86,9 @@ class TextScanner(Scanner):
         key_end = self._layout.key_end
         if not self._layout.keyed:
             return [(None, line, False)]
+        if self._layout.key_has_own_end:
+            key, found, values = line.rpartition(key_end)
+            return [(key, values, False)] if found else []
         if key_end != b" " and key_end in line:
             key, _, values = line.partition(key_end)
             return [(key, values, False)]
@@ -98,7 +113,11 @@ class TextScanner(Scanner):
         layout = self._layout
         key, values = b"", line
         key_is_marked = layout.key_end != b" " and layout.key_end in line
-        if layout.keyed:
+        if layout.key_has_own_end:
+            key, found, values = line.rpartition(layout.key_end)
+            if not found:
+                return f"expected {show(layout.key_end)} after the key, found {show(line)}"
+        elif layout.keyed:
             ends = layout.key_end if key_is_marked else b" \t"
             key, values = (*re.split(b"[%b]" % ends, line, maxsplit=1), b"")[:2]
         if layout.style.separator == b" ":

@@ -55,6 +55,10 @@ class Line:
         return self.text.startswith(b"#") and not SPREADSHEET_ERROR.match(self.text)
 
     @property
+    def only_tab_ends_key(self) -> bool:
+        return self.tabs == 1 and (self.after_tab or 0) > 1 and not self.text.startswith(b"\t")
+
+    @property
     def is_prose(self) -> bool:
         """It could be a comment, a title or the names of columns."""
         words = self.count - self.numbers
@@ -77,11 +81,14 @@ def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
         size *= 2
 
 
-def sample_lines(text: bytes, whole: bool) -> tuple[list[Line], Style]:
-    """The lines that are not empty, split in the style that suits them best."""
+def sample_lines(text: bytes, whole: bool, key_end: bytes = b"") -> tuple[list[Line], Style]:
+    """The lines that are not empty, split in the style that suits them best.
+
+    The last `key_end` of a line, if one is given, counts as its only TAB.
+    """
     found = list(islice(_whole_lines(text, whole), _MOST_LINES))
     style = _choose_style([match[1][-256:].rstrip(b" \t\r") for _, match in found[-20:]])
-    return [_summed_up(number, match, style) for number, match in found], style
+    return [_summed_up(number, match, style, key_end) for number, match in found], style
 
 
 def _whole_lines(text: bytes, whole: bool) -> Iterator[tuple[int, re.Match[bytes]]]:
@@ -91,8 +98,10 @@ def _whole_lines(text: bytes, whole: bool) -> Iterator[tuple[int, re.Match[bytes
             yield number, match
 
 
-def _summed_up(number: int, match: re.Match[bytes], style: Style) -> Line:
+def _summed_up(number: int, match: re.Match[bytes], style: Style, key_end: bytes) -> Line:
     text = match[1].rstrip(b" \t\r")
+    if key_end:
+        text = b"\t".join(text.replace(b"\t", b" ").rsplit(key_end, 1))
     fields = style.fields(text)
     before_tab, tab, _ = text.partition(b"\t")
     return Line(
