@@ -181,7 +181,7 @@ def test_token_ids_do_not_stand_in_for_unreadable_vectors_in_parquet(tmp_path, c
     assert vecconv.load(path, vector="input_ids").vectors.tolist() == [[1, 2, 3]]
 
 
-@pytest.mark.parametrize("cell", ["AAAAPwAAwD8=", ""])
+@pytest.mark.parametrize("cell", ["failed", ""])
 def test_other_numbers_do_not_stand_in_for_unreadable_vectors_in_csv(file, cell):
     path = file(f"id,embedding,lat,lon\na,{cell},1.5,2.5\nb,{cell},1.5,3.5\n", "in.csv")
     assert "'embedding' does not hold lists of numbers" in refusal(vecconv.load, path)
