@@ -76,6 +76,12 @@ def test_another_list_does_not_stand_in(table):
     assert_table(vecconv.load(table("id,codes,v", KEYS, ["1;2;3"] * 3, LISTS)))
 
 
+def test_an_accountants_minus_is_no_list(table):
+    path = table("id,x,y", KEYS, ["0.5"] * 3, ["(1.25)", "0.25", "(3.5)"])
+    with warns("'y' is not numbers"):
+        assert vecconv.load(path).vectors.tolist() == [[0.5]] * 3
+
+
 def packed(dtype, encode=base64.b64encode):
     return [encode(row.astype(dtype).tobytes()).decode() for row in VALUES]
 

@@ -9,12 +9,9 @@ from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.delimited.header import Sample, lacks_first_name
-from vecconv.formats.delimited.lists import is_list
-from vecconv.formats.delimited.sample import joint_in, sample_table
-from vecconv.formats.delimited.syntax import is_quoted
 from vecconv.formats.support.numbers import HEADER, TEXT_DTYPES
 from vecconv.formats.support.text_cells import text_of
+from vecconv.streams.text import peek_text
 
 
 class _Delimited(Format):
@@ -33,10 +30,16 @@ class _Delimited(Format):
         return None if value is None else text_of(plain(value))
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        first, _, rest = peek_text(source, options, 1 << 12)[0].partition(b"\n")
+        if HEADER.fullmatch(first) and b" " in first and b"d0" not in rest:
+            return Fit.NO  # word2vec and its like are spared the imports and the sample
+        from vecconv.formats.delimited.fit import fit_of
+        from vecconv.formats.delimited.sample import sample_table
+
         sample = sample_table(source, options)
         if sample is None or (sample.dialect.separator == b"\t") != (self.separator == "\t"):
             return Fit.NO
-        fit = _fit(sample)
+        fit = fit_of(sample)
         columns_named = options.key is not None or options.vector is not None
         return max(fit, Fit.LIKELY) if fit and columns_named else fit
 
@@ -51,31 +54,6 @@ class _Delimited(Format):
         from vecconv.formats.delimited.writing import TableWriter
 
         TableWriter(sink, schema, self.separator, options).write(batches)
-
-
-def _fit(sample: Sample) -> Fit:
-    """The plain text formats can read many such files too. Ours are those with CSV's own marks."""
-    header, rows, separator = sample.header, sample.rows, sample.dialect.separator
-    if sample.is_ours:
-        return Fit.CERTAIN
-    if (joint := joint_in(sample)) and joint.is_plain:
-        return Fit.NO
-    top = (*sample.titles, *([] if header else rows[:1]))
-    if not sample.value_columns or any(HEADER.fullmatch(separator.join(r.cells)) for r in top):
-        return Fit.NO
-    if header:
-        fitting = sum(
-            row.width <= len(header.cells) + lacks_first_name(header, row)
-            and len(row.cells) >= header.width
-            for row in rows
-        )
-        comment = header.cells[0].startswith(b"#")
-        return Fit.CERTAIN if rows and 2 * fitting >= len(rows) and not comment else Fit.POSSIBLE
-    if any(is_quoted(cell) for row in rows for cell in row.cells[:2]):
-        return Fit.LIKELY
-    if len(rows[-1].cells) > 1 or is_list(rows[-1].texts[0]):
-        return Fit.POSSIBLE
-    return Fit.NO
 
 
 class Csv(_Delimited):

@@ -9,6 +9,7 @@ _LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[))?(\[\s*+\[|[\[({])")
 _LIST_END = re.compile(rb"[\])}\s]++(?:,\s*+\w++=[^\[\]]*+)?")
 _CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}"}
 _SCALAR_CALL = re.compile(rb"(?:np|numpy)\.(?:float|u?int)\d++\(")
+_ACCOUNTING_MINUS = re.compile(rb"\([\d.]++\)")
 _ITEM = re.compile(rb"[^\s,;|]++")
 _BARE_INTEGERS = re.compile(rb"[-\d ]++(?:[;|][-\d ]++)++")
 _GAP_BESIDE_DECIMAL_COMMAS = re.compile(rb"\s*+[;|]\s*+|,?\s++")
@@ -18,6 +19,8 @@ _HALF_OF_A_FRACTION = re.compile(rb"(?:-?\d++,\d++,)*?(?:-0,[1-9]|-?\d++,0\d)")
 
 def is_list(text: bytes) -> bool:
     """Judged by its start, so that a damaged list still counts."""
+    if _ACCOUNTING_MINUS.fullmatch(text):
+        return False
     start = _LIST_START.match(text)
     head = _SCALAR_CALL.sub(b"", text[start.end() if start else 0 :][:200])
     items = _ITEM.findall(head)[:3]

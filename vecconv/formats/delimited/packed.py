@@ -11,7 +11,7 @@ from typing import NamedTuple
 from vecconv.formats.delimited.syntax import NO_VALUE, is_number
 from vecconv.formats.support.choosing import is_key_name, is_like_vectors, is_usual_name
 
-_PACKED = re.compile(rb"(?:\\{1,2}x)?[A-Za-z0-9+/]{2,}+={0,2}")
+_PACKED = re.compile(rb"(?:\\{1,2}x|0x)?(?:[0-9a-fA-F]{2})++|(?:[A-Za-z0-9+/=]{4})++")
 _ABOUT_VECTORS = re.compile(r"(?:id|key|hash|sha\d*|md5|model|name|type|version|format)\Z", re.I)
 _LONGER_THAN_WORDS = 16
 
@@ -64,7 +64,7 @@ def _usual_cell(rows: Sequence[Sequence[bytes]], column: int) -> bytes:
     """One of the column's cells, if most are packed and of its length."""
     texts = [text for row in rows for text in row[column : column + 1]]
     texts = [text for text in texts if text and not NO_VALUE.fullmatch(text)]
-    packed = [text for text in texts if _PACKED.fullmatch(text) and len(text) % 2 == 0]
+    packed = [text for text in texts if _PACKED.fullmatch(text)]
     if not packed:
         return b""
     length, count = Counter(map(len, packed)).most_common(1)[0]
