@@ -188,3 +188,9 @@ def test_polars_both_ways(tmp_path, vectors, name, separator):
         path, separator=separator
     )
     assert_table(vecconv.load(path), ODD_KEYS, vectors)
+
+
+def test_keep_names_keeps_the_names_of_the_values(file, tmp_path):
+    text = "word,v1,v2,text\noak,0.5,1.5,a tree\n"
+    vecconv.convert(file(text, "in.csv"), tmp_path / "out.csv", keep_names=True, verify=True)
+    assert (tmp_path / "out.csv").read_text() == text

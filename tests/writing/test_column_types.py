@@ -136,9 +136,9 @@ def test_numbers_beyond_a_double_are_rounded_aloud(file, tmp_path):
 def test_resuming_settles_the_types_afresh(file, tmp_path):
     (tmp_path / "in").mkdir()
     places, options = (tmp_path / "in", f"{tmp_path}/out/"), {"workers": 1, "resume": True}
-    file(records(s=[1]), "in/0.jsonl")
+    file(records(id=[0], s=[1]), "in/0.jsonl")
     for value, kind in (("oops", pa.string()), (30, pa.int64()), (0.5, pa.float64())):
-        file(records(s=[value]), "in/1.jsonl")
+        file(records(id=[1], s=[value]), "in/1.jsonl")
         with any_warnings():
             vecconv.convert(*places, target_format="parquet", **options)
         assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [kind]
@@ -149,6 +149,6 @@ def test_resuming_settles_the_types_afresh(file, tmp_path):
             json.dumps({name: facts[name] for name in ("origin", "output", "report")})
         )
     assert vecconv.convert(*places, target_format="parquet", **options).resumed == 2
-    file(records(s=[7]), "in/2.jsonl")
+    file(records(id=[2], s=[7]), "in/2.jsonl")
     vecconv.convert(*places, target_format="parquet", **options)
     assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [pa.float64()]

@@ -78,7 +78,12 @@ class TableWriter:
             if key and name.strip().lower() == key[0].lower():
                 raise self._clash(name, "the keys", "--key-name")
         prefix = f"{stem}_" if options.vector_name else stem
-        return [*key, *(f"{prefix}{place}" for place in range(schema.dim)), *schema.columns]
+        values = [f"{prefix}{place}" for place in range(schema.dim)]
+        # Names without a number could not be told from those of other columns.
+        keeps_names = options.keep_names and options.vector_name == schema.vector_name is not None
+        if keeps_names and len(schema.vector_columns) == schema.dim:
+            values = list(schema.vector_columns)
+        return [*key, *values, *schema.columns]
 
     def _clash(self, name: str, role: str, flag: str) -> VecconvError:
         return VecconvError(
