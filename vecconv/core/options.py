@@ -96,7 +96,7 @@ class ReadOptions(Options):
     keep: Names | None = option(
         None, "Of the columns beside key and vector, carry only these.", metavar="A,B"
     )
-    member: str | None = option(None, "Which file of a zip to read.", metavar="NAME")
+    member: str | None = option(None, "Which file of a zip or a tar to read.", metavar="NAME")
     keys_file: PathOrUrl | None = option(
         None, "Keys for a keyless input: a line each, vocab.json or tokenizer.json.", metavar="FILE"
     )
