@@ -58,7 +58,7 @@ Such a key is an error, unless `--on-bad-key` says `replace` or `skip`.
 
 {limits}
 
-## Compression and zip
+## Compression and archives
 
 ```sh
 vecconv convert cc.en.300.vec.gz words.csv.zst
@@ -69,9 +69,11 @@ vecconv convert glove.6B.zip words.vecl --member glove.6B.300d.txt
 |---|---|---|
 | gzip, bzip2, xz, Zstandard | by content | for names ending `.gz`, `.bz2`, `.xz`, `.zst` |
 | zip | its only file, or the one that `--member` names | no |
-| tar | no; pipe in `tar -xOf FILE NAME` | no |
+| tar, plain or compressed | its only file, or the one that `--member` names | no |
 
-These wrap every format that is one file. Damaged or cut compressed data is an error.
+These wrap every format that is one file. Damaged or cut compressed data is an error, and so is a
+cut archive. A tar has no index, so a compressed one is unpacked once to list it and once more to
+read the file, even for `inspect`. An archive from a pipe goes through a temporary file.
 
 Some formats need to seek, so under compression or on a pipe they go through a temporary file:
 

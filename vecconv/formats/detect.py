@@ -7,6 +7,7 @@ from vecconv.core.format import Fit, Format
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.registry import all_formats, format_named, is_built_in
+from vecconv.streams.compression import is_tar
 
 # What people have in hand when they think they have embeddings.
 _FOREIGN = (
@@ -44,7 +45,6 @@ _FOREIGN = (
         "numpy.save('out.npy', faiss.read_index(path).reconstruct_n())",
     ),
 )
-_TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
 
 
 def choose_reader(source: Source, options: ReadOptions, name: str | None = None) -> Format:
@@ -57,10 +57,8 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     if not candidates:
         raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
     # Before any sniffing: the files inside are there to be seen, and one may well fit.
-    if not (is_folder or name) and _TAR.match(source.peek(512)):
-        raise source.error(
-            "this is a tar archive; unpack it first, or pipe in 'tar -xOf FILE NAME'"
-        )
+    if not is_folder and is_tar(source):
+        raise source.error("this is a tar archive inside another archive; unpack the outer one")
     source.format_was_named = bool(name)
     filename = source.filename.lower()
     # A magic number under its own name settles it, and spares reading a sample for the others.

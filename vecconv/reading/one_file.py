@@ -15,7 +15,7 @@ from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
 from vecconv.reading.inputs import Inputs
-from vecconv.streams.compression import decompressed, is_zip, zip_member
+from vecconv.streams.compression import decompressed, is_tar, is_zip, zip_member
 from vecconv.streams.inputs import open_source, seekable
 
 
@@ -41,8 +41,13 @@ def read_source(
             archive = stack.enter_context(seekable(source))
             source = stack.enter_context(zip_member(archive, options.member))
             source = stack.enter_context(decompressed(source))
+        elif is_tar(source):
+            from vecconv.streams.tar import tar_member  # tarfile is slow to import
+
+            source = stack.enter_context(tar_member(source, options.member))
+            source = stack.enter_context(decompressed(source))
         elif options.member and options.refuses_unused:
-            raise UsageError(f"{source.name} is not a zip, so --member does not apply")
+            raise UsageError(f"{source.name} is not a zip or a tar, so --member does not apply")
         format = choose_reader(source, options, format_name)
         options.refuse_unused(format.name, format.options)
         if format.reads_by_seeking:

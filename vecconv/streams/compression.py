@@ -16,6 +16,7 @@ _MAGIC = {
     "xz": rb"\xfd7zXZ\0",
     "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
 }
+_TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
 _OTHER_ZIPS = {
     "/data.pkl": "this is a PyTorch file, whose pickle is never loaded because it can run code; "
     "save the tensor with safetensors.torch.save_file or numpy.save",
@@ -63,6 +64,26 @@ def is_zip(source: Source) -> bool:
     return source.peek(4) in (b"PK\3\4", b"PK\5\6")
 
 
+def is_tar(source: Source) -> bool:
+    return _TAR.match(source.peek(512)) is not None
+
+
+def choose_member(source: Source, names: list[str], member: str | None, kind: str) -> str:
+    """The archive's file that `member` names, with or without its folders, or its only one."""
+    names = [
+        name
+        for name in names
+        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
+    ]
+    chosen = [name for name in names if member in (None, name, name.rpartition("/")[2])]
+    chosen = [member] if member in names else chosen
+    if len(chosen) != 1:
+        listed = ", ".join(show(name, 200) for name in names[:20]) or "no files"
+        asked = f"has no single member {show(member)}; it holds" if member else "holds"
+        raise source.error(f"the {kind} {asked} {listed}; choose one with --member")
+    return chosen[0]
+
+
 @contextmanager
 def zip_member(source: Source, member: str | None) -> Iterator[Source]:
     """The named file of a zip that has a size, or its only one."""
@@ -70,27 +91,22 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
 
     with damage_named(source, "zip"):
         archive = zipfile.ZipFile(source.open())
-    names = [
-        name
-        for name in archive.namelist()
-        if not name.endswith(("/", ".DS_Store")) and not name.startswith("__MACOSX/")
-    ]
+    names = archive.namelist()
     for sign, cause in _OTHER_ZIPS.items():
         if member is None and any(f"/{name}".endswith(sign) for name in names):
             raise source.error(cause)
-    chosen = [name for name in names if member in (None, name, name.rpartition("/")[2])]
-    chosen = [member] if member in names else chosen
-    if len(chosen) != 1:
-        listed = ", ".join(show(name, 200) for name in names[:20]) or "no files"
-        asked = f"has no single member {show(member)}; it holds" if member else "holds"
-        raise source.error(f"the zip {asked} {listed}; choose one with --member")
+    chosen = choose_member(source, names, member, "zip")
     with damage_named(source, "zip"):
-        stream = archive.open(chosen[0])
+        stream = archive.open(chosen)
     # Listing the archive read its end, which says nothing of progress.
-    source.position = archive.getinfo(chosen[0]).header_offset
+    source.position = archive.getinfo(chosen).header_offset
     with stream:
-        unpacking = cast(BinaryIO, _Unpacking(stream, source, "zip"))
-        yield source.unpacked(unpacking, chosen[0].rpartition("/")[2])
+        yield unpacked_source(source, stream, chosen.rpartition("/")[2])
+
+
+def unpacked_source(source: Source, member: Any, filename: str) -> Source:
+    """An open member of a zip as a source, whose damage is named."""
+    return source.unpacked(cast(BinaryIO, _Unpacking(member, source, "zip")), filename)
 
 
 class _Unpacking(io.RawIOBase):
