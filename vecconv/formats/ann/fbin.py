@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 
 from vecconv.core.batch import Array, Batch, Schema
@@ -12,6 +11,7 @@ from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.ann.ground_truth import asked_part, is_ground_truth
 from vecconv.formats.ann.typed_by_name import (
     SAMPLE_BYTES,
     TypedByName,
@@ -39,12 +39,17 @@ class _Bin(TypedByName):
         rows, dim = _COUNTS.unpack(source.peek(_COUNTS.size))
         return Dense(_COUNTS.size, rows, dim, self.stored, explain=partial(_explain, rows * dim))
 
+    def _is_ground_truth(self, source: Source, layout: Dense) -> bool:
+        return self.stored.name == "int32" and is_ground_truth(source, layout)
+
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         if len(source.peek(_COUNTS.size)) < _COUNTS.size:
             return Fit.NO
         layout = self._layout(source)
         if not 1 <= layout.dim <= MAX_DIM:
             return Fit.NO
+        if self._is_ground_truth(source, layout):
+            return Fit.CERTAIN
         floats = self.stored.kind == "f" and are_usual_floats(_first_values(source, layout))
         type_fits = floats or self.is_named(source)
         size = known_size(source, SAMPLE_BYTES)
@@ -60,10 +65,10 @@ class _Bin(TypedByName):
             raise source.error(f"expected a header of 8 bytes, found {found}; it is cut short")
         layout = self._layout(source)
         check_dim(source, layout.dim, "header (byte 4)")
-        self.refuse_doubt(source, _first_values(source, layout), _TWINS[self.stored.itemsize])
-        if self.stored.name == "int32" and _has_distances(source, layout):
-            source.notes.warn("these are neighbour ids; the distances after them were not read")
-            layout = replace(layout, after=layout.end - layout.offset)
+        if not self._is_ground_truth(source, layout):
+            self.refuse_doubt(source, _first_values(source, layout), _TWINS[self.stored.itemsize])
+        if self.stored.name == "int32":
+            layout = asked_part(source, layout, options)
         return dense_reading(source, layout, options)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
@@ -84,12 +89,6 @@ def _first_values(source: Source, layout: Dense) -> Array:
     return words(source.peek(count)[layout.offset :])
 
 
-def _has_distances(source: Source, layout: Dense) -> bool:
-    """The ground truth of a nearest-neighbour benchmark: int32 ids, then as many float32."""
-    twice = source.size == 2 * layout.end - layout.offset
-    return twice and are_usual_floats(words(source.read(layout.end, SAMPLE_BYTES)))
-
-
 def _explain(values: int, size: int, surplus: bytes) -> str | None:
     cause = _BY_VALUE_SIZE.get(size // values) if values and size % values == 0 else None
     return cause and f"it is damaged, or of another type: {cause}"
@@ -106,6 +105,7 @@ class Ibin(_Bin):
     description = "row count and width, then int32 values"
     suffixes = (".ibin",)
     dtypes = ("int32",)
+    options = frozenset({"vector"})
 
 
 class U8bin(_Bin):

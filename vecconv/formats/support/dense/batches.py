@@ -24,6 +24,7 @@ from vecconv.streams.parallel import ordered_map
 
 # Values stored by columns take one read for each column, so many batches are fetched at once.
 _STRIPE_BYTES = 32 << 20
+_SURPLUS_SAMPLED = 1 << 16
 
 
 def dense_reading(source: Source, layout: Dense, options: ReadOptions) -> Reading:
@@ -31,7 +32,9 @@ def dense_reading(source: Source, layout: Dense, options: ReadOptions) -> Readin
         return Reading(
             promised_schema(source, layout, options), dense_batches(source, layout, options)
         )
-    surplus = source.read(layout.file_size, 8) if source.size > layout.file_size else b""
+    surplus = source.read(
+        layout.file_size, min(max(0, source.size - layout.file_size), _SURPLUS_SAMPLED)
+    )
     rows = rows_present(source, layout, source.size, surplus, options)
     return checked_reading(source, replace(layout, rows=rows), options)
 
@@ -61,8 +64,7 @@ def dense_batches(stream: Source, layout: Dense, options: ReadOptions) -> Iterat
     surplus = b""
     if reached == layout.end:
         # Reading on from a far offset skips to it in pieces of the size asked for.
-        more = stream.read(layout.file_size, 1 << 16)
-        surplus = more[:8]
+        surplus = more = stream.read(layout.file_size, _SURPLUS_SAMPLED)
         while more:
             more = stream.read(stream.position, 1 << 20)
     rows_present(stream, layout, stream.position, surplus, options)

@@ -27,6 +27,8 @@ class Dense:
     """In a container, the bytes that follow the matrix. None: more rows could follow it."""
     explain: Explain | None = None
     """The cause of a wrong size, from the bytes past `offset` and the first ones too many."""
+    is_known_surplus: Callable[[int, bytes], bool] | None = None
+    """Whether the bytes too many, by the file's size and their start, belong in such a file."""
 
     @property
     def dtype(self) -> DType:
@@ -67,6 +69,8 @@ def rows_present(
 ) -> int:
     """The rows to read from `size` bytes, where `surplus` is the start of any bytes too many."""
     if size == layout.file_size:
+        return layout.rows
+    if layout.is_known_surplus and layout.is_known_surplus(size, surplus):
         return layout.rows
     cause = layout.explain(size - layout.offset, surplus) if layout.explain else None
     if size < layout.file_size:

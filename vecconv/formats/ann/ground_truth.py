@@ -1,0 +1,41 @@
+"""A nearest-neighbour benchmark's ground truth: an ibin of ids, then as many float32 distances."""
+
+from dataclasses import replace
+
+from vecconv.core.errors import UsageError, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.ann.typed_by_name import SAMPLE_BYTES, are_usual_floats, known_size, words
+from vecconv.formats.support.dense.layout import Dense, little_endian
+
+
+def is_ground_truth(source: Source, ids: Dense) -> bool:
+    """False for a long stream, whose size is not known yet."""
+    if known_size(source, SAMPLE_BYTES) != 2 * ids.end - ids.offset:
+        return False
+    first = words(source.peek(min(ids.end, SAMPLE_BYTES))[ids.offset :])
+    distances = words(source.read(ids.end, SAMPLE_BYTES))
+    return are_usual_floats(distances) and not are_usual_floats(first)
+
+
+def asked_part(source: Source, ids: Dense, options: ReadOptions) -> Dense:
+    """The layout of the ids, or of the distances if `--vector` asks for those."""
+
+    def are_distances(size: int, surplus: bytes) -> bool:
+        if found := size == 2 * ids.end - ids.offset and are_usual_floats(words(surplus)):
+            source.notes.warn(
+                "these are neighbour ids; the distances after them were not read. "
+                "--vector distances reads those"
+            )
+        return found
+
+    if options.vector is not None:
+        may_be = known_size(source, SAMPLE_BYTES) is None or is_ground_truth(source, ids)
+        if may_be and options.vector == "distances":
+            return Dense(ids.end, ids.rows, ids.dim, little_endian("float32"), after=0)
+        if options.refuses_unused:
+            raise UsageError(
+                f"--vector {show(options.vector)} does not apply to {source.name}; in ibin, it "
+                "can only name the 'distances' that follow the ids of a ground truth"
+            )
+    return replace(ids, is_known_surplus=are_distances)
