@@ -11,7 +11,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.hf_model.vocabulary import has_vocabulary, model_vocabulary
-from vecconv.formats.hf_model.weights import Weights
+from vecconv.formats.hf_model.weights import Weights, has_usual_weights
 from vecconv.formats.safetensors import Safetensors
 from vecconv.numeric.dtypes import is_float
 
@@ -24,7 +24,9 @@ class HfModel(Format):
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         folder = source.folder
-        is_model = folder and "config.json" in folder.names and has_vocabulary(folder)
+        if folder is None or not has_vocabulary(folder):
+            return Fit.NO
+        is_model = "config.json" in folder.names or has_usual_weights(folder)
         return Fit.CERTAIN if is_model else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:

@@ -23,6 +23,10 @@ _TABLE_NAMES = (
 )
 
 
+def has_usual_weights(folder: Folder) -> bool:
+    return _SINGLE in folder.names or _INDEX in folder.names
+
+
 class Weights:
     """A file is opened only when it is needed: the folder may be remote, or partly fetched."""
 
@@ -46,6 +50,8 @@ class Weights:
                 return choose_vector(source.notes, None, tall or named, "tensor")
         present = [name for name, file in self.files.items() if file in self._folder.names]
         tall = [name for name in present if self.height(name) >= least_rows]
+        if asked is None and tall and len(self.files) == 1:
+            return tall[0]
         problem = "has no tensor " + (show(asked, 100) if asked else "named like a token table")
         if not tall:
             raise source.error(f"{problem}, and none has a row for each of {least_rows:,} tokens")

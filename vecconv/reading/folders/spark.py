@@ -1,5 +1,7 @@
 """What Spark and Hadoop leave in a folder besides rows."""
 
+import re
+
 from vecconv.core.errors import VecconvError
 from vecconv.core.extras import import_extra
 from vecconv.core.location import Location
@@ -9,6 +11,8 @@ from vecconv.streams.inputs import open_source, seekable
 from vecconv.streams.storage import exists
 
 _SCHEMA_ONLY_BYTES = 1 << 20
+# Hive and Athena give their parts no suffix.
+_MAY_BE_PARQUET = re.compile(r".*\.(parquet|parq|pq)(\..*)?|[^.]*", re.IGNORECASE)
 
 
 def check_spark_folder(folder: Location, names: list[str], notes: Notes) -> None:
@@ -26,15 +30,20 @@ def is_empty_partition(shard: Shard) -> bool:
     name = shard.location.filename
     if shard.size == 0:
         return name.startswith("part-") and exists(shard.location.folder.child("_SUCCESS"))
-    # Spark writes its first partition even without rows, and the vectors then have no width.
-    first = name.startswith("part-00000") and name.endswith(".parquet")
-    return first and (shard.size or 0) < _SCHEMA_ONLY_BYTES and _has_no_rows(shard)
+    # Without rows the vectors have no width, and the columns may have no types.
+    is_small = (shard.size or 0) < _SCHEMA_ONLY_BYTES
+    return is_small and _MAY_BE_PARQUET.fullmatch(name) is not None and _has_no_rows(shard)
 
 
 def _has_no_rows(shard: Shard) -> bool:
-    parquet = import_extra("pyarrow.parquet", "parquet", "Parquet")
-    with open_source(shard.location) as stream, seekable(stream) as source:
-        try:
-            return bool(parquet.read_metadata(source.open()).num_rows == 0)
-        except (OSError, ValueError):
-            return False  # reading it will say why
+    try:
+        with open_source(shard.location) as stream:
+            if stream.peek(4) != b"PAR1":
+                return False
+            parquet = import_extra("pyarrow.parquet", "parquet", "Parquet")
+            with seekable(stream) as source:
+                footer = parquet.read_metadata(source.open())
+        groups = map(footer.row_group, range(footer.num_row_groups))
+        return footer.num_rows == 0 and not any(group.num_rows for group in groups)
+    except (VecconvError, OSError, ValueError):
+        return False  # reading it will say why
