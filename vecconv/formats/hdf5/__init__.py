@@ -1,1 +1,1 @@
-"""HDF5: one 2-D dataset. h5py handles the structure, and values in one piece bypass it."""
+"""HDF5: a 2-D dataset, or one for each key."""

@@ -1,7 +1,7 @@
-"""Opening an HDF5 file with h5py, and listing its datasets."""
+"""Opening an HDF5 file with h5py, and checking how a dataset is stored."""
 
 import io
-import posixpath
+import math
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +9,10 @@ from typing import Any
 
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.extras import import_extra
+from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.support.named_arrays import Stored, key_kind
 
+_CACHE_BYTES = 2 << 20
 _HEAP_MAGIC = b"GCOL\1\0\0\0"
 _HEAP_ITEM = struct.Struct("<H6xQ")  # its number (0 for free space) and its size
 
@@ -67,7 +68,12 @@ class _HeapsChecked(io.RawIOBase):
 
 
 def open_file(source: Source) -> Any:
-    return import_h5py().File(_HeapsChecked(source), "r")
+    file = import_h5py().File(_HeapsChecked(source), "r")
+    # The cache would grow to 32 MiB of the file's bytes, which take many times that in memory.
+    cache = file.id.get_mdc_config()
+    cache.max_size = _CACHE_BYTES
+    file.id.set_mdc_config(cache)
+    return file
 
 
 @contextmanager
@@ -76,41 +82,27 @@ def opened(source: Source) -> Iterator[Any]:
         yield file
 
 
-def list_datasets(file: Any) -> dict[str, Stored]:
-    """By path. Nothing that leads to another file is followed."""
-    h5py = import_h5py()
-    found: dict[str, Stored] = {}
-    aliases: dict[str, str] = {}
-    groups, seen = [("", file)], {file["/"].id}
-    for prefix, group in groups:
-        for name in group:
-            path, link = prefix + name, group.get(name, getlink=True)
-            if isinstance(link, h5py.ExternalLink):
-                found[path] = Stored((), "", refusal="is a link to another file; read that one")
-            elif isinstance(link, h5py.SoftLink):
-                aliases[path] = posixpath.normpath(posixpath.join(prefix, link.path)).lstrip("/")
-            elif isinstance(item := group[name], h5py.Dataset):
-                found[path] = _describe(item)
-            elif isinstance(item, h5py.Group) and item.id not in seen:
-                seen.add(item.id)
-                groups.append((f"{path}/", item))
-    return found | {path: found[target] for path, target in aliases.items() if target in found}
+def check_storage(source: Source, dataset: Any, options: ReadOptions) -> None:
+    place = f"dataset {show(dataset.name.removeprefix('/'))}"
+    if code := _missing_filter(dataset):
+        problem = f"it is compressed with filter {code}, which h5py does not have"
+        raise source.error(f"{problem}; set HDF5_PLUGIN_PATH, or save it with gzip", place)
+    if dataset.chunks:
+        sizes = zip(dataset.shape, dataset.chunks, strict=True)
+        wanted = math.prod(-(-size // chunk) for size, chunk in sizes)
+        found, unit = dataset.id.get_num_chunks(), "chunks"
+    else:
+        wanted, found, unit = dataset.nbytes, dataset.id.get_storage_size(), "bytes"
+    if found >= wanted:
+        return
+    # h5py would give the fill value for the rest, without a word.
+    problem = f"its shape {dataset.shape} needs {wanted:,} {unit}, but {found:,} were written"
+    if not options.ignore_count:
+        raise source.error(f"{problem}; --ignore-count reads the rest as its fill value", place)
+    source.notes.warn(f"{place}: {problem}; the rest was read as its fill value")
 
 
-def _describe(dataset: Any) -> Stored:
-    shape = dataset.shape or ()
-    try:
-        dtype = dataset.dtype
-    except (TypeError, ValueError):
-        return Stored(shape, "unknown to NumPy")
-    if dataset.is_virtual or dataset.external:
-        return Stored(shape, dtype.name, refusal="keeps its values in other files; read those")
-    if dtype.kind == "O" and not import_h5py().check_string_dtype(dtype):
-        return Stored(shape, "variable-length list")
-    return Stored(shape, dtype.name, key_kind(dtype))
-
-
-def missing_filter(dataset: Any) -> int | None:
+def _missing_filter(dataset: Any) -> int | None:
     """The number of a compression filter that the dataset needs and h5py does not have."""
     settings = dataset.id.get_create_plist()
     needed = (settings.get_filter(index)[0] for index in range(settings.get_nfilters()))

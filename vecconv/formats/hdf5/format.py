@@ -1,8 +1,8 @@
-"""HDF5: one 2-D dataset. h5py handles the structure, and values in one piece bypass it."""
+"""HDF5: a 2-D dataset, or one for each key. Values in one piece bypass h5py."""
 
-import math
 import weakref
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,13 +17,15 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
 from vecconv.formats.hdf5.file import (
+    check_storage,
     damage_named,
     import_h5py,
-    list_datasets,
-    missing_filter,
     open_file,
     opened,
 )
+from vecconv.formats.hdf5.listing import fetch_datasets, list_datasets
+from vecconv.formats.hdf5.matlab import CLASS, cell_texts
+from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import checked_reading, write_rows
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian
 from vecconv.formats.support.dense.rows import runs
@@ -62,6 +64,10 @@ class Hdf5(Format):
         with opened(source) as file:
             arrays = list_datasets(file)
             asked = options.vector and options.vector.removeprefix("/")
+            if per_key := find_row_arrays(source, asked or None, arrays, "dataset"):
+                source.progress = 0
+                fetch = partial(fetch_datasets, source, options)
+                return row_arrays_reading(source, per_key, fetch, options)
             asked = asked or (_USUAL_NAME if _USUAL_NAME in arrays else None)
             name = choose_matrix(source, asked, arrays, "dataset")
             if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
@@ -70,7 +76,7 @@ class Hdf5(Format):
             asked = options.key and options.key.removeprefix("/")
             key_name = choose_key_array(source, asked, arrays, name, "dataset")
             for used in filter(None, (name, key_name)):
-                _check_storage(source, file[used], options)
+                check_storage(source, file[used], options)
             reading = _values(source, file[name], rows, dim, options)
         source.position = 0  # the structure is all over the file, which says nothing of progress
         warn_of_unread(source, options, arrays, (name, key_name))
@@ -102,29 +108,10 @@ class Hdf5(Format):
         write_rows(sink.stream, batches)
 
 
-def _check_storage(source: Source, dataset: Any, options: ReadOptions) -> None:
-    place = f"dataset {show(dataset.name.removeprefix('/'))}"
-    if code := missing_filter(dataset):
-        problem = f"it is compressed with filter {code}, which h5py does not have"
-        raise source.error(f"{problem}; set HDF5_PLUGIN_PATH, or save it with gzip", place)
-    if dataset.chunks:
-        sizes = zip(dataset.shape, dataset.chunks, strict=True)
-        wanted = math.prod(-(-size // chunk) for size, chunk in sizes)
-        found, unit = dataset.id.get_num_chunks(), "chunks"
-    else:
-        wanted, found, unit = dataset.nbytes, dataset.id.get_storage_size(), "bytes"
-    if found >= wanted:
-        return
-    # h5py would give the fill value for the rest, without a word.
-    problem = f"its shape {dataset.shape} needs {wanted:,} {unit}, but {found:,} were written"
-    if not options.ignore_count:
-        raise source.error(f"{problem}; --ignore-count reads the rest as its fill value", place)
-    source.notes.warn(f"{place}: {problem}; the rest was read as its fill value")
-
-
 def _values(source: Source, dataset: Any, rows: int, dim: int, options: ReadOptions) -> Reading:
     offset = dataset.id.get_offset() if dataset.id.get_storage_size() else None
-    layout = Dense(offset or 0, rows, dim, dataset.dtype)
+    by_columns = CLASS in dataset.attrs and rows > 1 and dim > 1
+    layout = Dense(offset or 0, rows, dim, dataset.dtype, by_columns)
     # h5py also gives a NumPy type to numbers that it has to convert, such as 12-bit integers.
     if offset is not None and dataset.id.get_type() == import_h5py().h5t.py_create(dataset.dtype):
         if layout.end > (source.size or 0):
@@ -137,10 +124,13 @@ def _values(source: Source, dataset: Any, rows: int, dim: int, options: ReadOpti
 
 
 def _fill(dataset: Any, start: int, block: Array) -> None:
+    rows = slice(start, start + len(block))
     if dataset.ndim == 1:
         dataset.read_direct(block[0])
+    elif CLASS in dataset.attrs:
+        block[:] = dataset[..., rows].reshape(block.shape[::-1]).T
     else:
-        dataset.read_direct(block, np.s_[start : start + len(block)])
+        dataset.read_direct(block.reshape(len(block), *dataset.shape[1:]), rows)
 
 
 def _through_h5py(
@@ -151,8 +141,11 @@ def _through_h5py(
     with opened(source) as file:
         dataset = file[name]
         # Reading whole chunks unpacks each only once.
-        chunk = dataset.chunks[0] if dataset.chunks and dataset.ndim == 2 else 1
-        height = min(-(-step // chunk) * chunk, step * (_MAX_STRIPE_BYTES // BATCH_BYTES))
+        is_transposed = CLASS in dataset.attrs
+        chunk = dataset.chunks[-is_transposed] if dataset.chunks and dataset.ndim > 1 else 1
+        # To be transposed, a stripe is held twice.
+        most = step * (_MAX_STRIPE_BYTES // BATCH_BYTES) // (1 + is_transposed)
+        height = min(-(-step // chunk) * chunk, most)
         for start in range(0, rows, height):
             stripe = source.allocate((min(height, rows - start), schema.dim), schema.dtype)
             _fill(dataset, start, stripe)
@@ -182,8 +175,11 @@ def _keys(source: Source, name: str, options: ReadOptions) -> Generator[str, Non
     with opened(source) as file:
         dataset = file[name]
         step = max(1, BATCH_BYTES // (dataset.dtype.itemsize + 64))
-        for start in range(0, len(dataset), step):
-            items = dataset[start : start + step]
+        if is_cells := CLASS in dataset.attrs:
+            options = replace(options, encoding="utf-8")
+        for start in range(0, dataset.size, step):
+            rows = slice(start, start + step)
+            items = cell_texts(dataset, rows) if is_cells else dataset[rows]
             source.position = progress  # which is that of the values
             yield from key_texts(source, items, start, options)
             progress = source.position

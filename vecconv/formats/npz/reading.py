@@ -1,10 +1,10 @@
 """Reading an npz. Values that are stored as they are needed go straight from the file."""
 
-import struct
 import zipfile
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +14,16 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.npy import Header, read_header
+from vecconv.formats.npz.entries import data_offset
+from vecconv.formats.npz.members import (
+    KEY_TAG,
+    VECTOR_TAG,
+    Member,
+    fetch_arrays,
+    list_members,
+    member_named,
+)
+from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import checked_reading, dense_batches
 from vecconv.formats.support.dense.layout import Dense, is_believable
 from vecconv.formats.support.dense.rows import as_bytes
@@ -25,73 +34,43 @@ from vecconv.formats.support.named_arrays import (
     warn_of_unread,
     with_keys,
 )
-from vecconv.streams.compression import damage_named, zip_member
-
-# The lengths of the name and the extra field, which end the fixed part of a member's own header.
-_LOCAL_HEADER = struct.Struct("<26xHH")
-
-
-@dataclass(frozen=True)
-class _Member:
-    info: zipfile.ZipInfo
-    header: Header
+from vecconv.streams.compression import damage_named
 
 
 def read_npz(source: Source, options: ReadOptions) -> Reading:
-    members, names = _list(source)
-    if {"format", "shape", "data"} <= members.keys() and members["format"].header.shape == ():
+    listing = list_members(source)
+    arrays, tagged = listing.arrays, listing.tagged
+    if {"format", "shape", "data"} <= arrays.keys() and arrays["format"].shape == ():
         raise source.error("this is a SciPy sparse matrix; save its toarray() instead")
-    arrays = {name: member.header.stored for name, member in members.items()}
-    name = choose_matrix(source, options.vector, arrays, "array")
-    layout = members[name].header.layout(source, f"the array {show(name)}")
-    _check_size(source, members[name], layout.end)
-    reading = _values(source, members[name], layout, options)
-    key_name = choose_key_array(source, options.key, arrays, name, "array")
-    warn_of_unread(source, options, names, (name, key_name))
+    asked = tagged.get(VECTOR_TAG) if options.vector is None else options.vector
+    if rows := find_row_arrays(source, asked, arrays, "array"):
+        warn_of_unread(source, options, listing.other_files, ())
+        return row_arrays_reading(source, rows, partial(fetch_arrays, source), options)
+    name = choose_matrix(source, asked, arrays, "array")
+    matrix = member_named(source, name)
+    layout = matrix.header.layout(source, f"the array {show(name)}")
+    matrix.check_size(source)
+    reading = _values(source, matrix, layout, options)
+    is_tagged = options.key is None and name == tagged.get(VECTOR_TAG)
+    asked = tagged.get(KEY_TAG) if is_tagged else options.key
+    key_name = choose_key_array(source, asked, arrays, name, "array")
+    warn_of_unread(source, options, [*arrays, *listing.other_files], (name, key_name))
     reading = reading.with_batches(reading.batches, vector_name=name)
     if key_name is None:
         return reading
-    keys = members[key_name]
-    _check_size(source, keys, keys.header.size + layout.rows * keys.header.dtype.itemsize)
+    keys = member_named(source, key_name)
+    keys.check_size(source)
     return with_keys(reading, key_name, arrays[key_name], lambda: _keys(source, keys, options))
 
 
-def _list(source: Source) -> tuple[dict[str, _Member], list[str]]:
-    """The arrays by name, and the names of all the files."""
-    members, names = {}, []
-    with damage_named(source, "zip"), zipfile.ZipFile(source.open()) as archive:
-        for info in archive.infolist():
-            if info.is_dir() or info.filename.startswith("__MACOSX/"):
-                continue
-            names.append(name := info.filename.removesuffix(".npy"))
-            if name == info.filename:
-                continue
-            if name in members:
-                raise source.error(f"holds more than one array called {show(name)}")
-            with archive.open(info) as stream:
-                inside = Source(stream, source.notes)  # type: ignore[arg-type]
-                members[name] = _Member(info, read_header(inside, f"array {show(name)}"))
-    source.position = 0  # listing the archive read its end, which says nothing of progress
-    return members, names
-
-
-def _check_size(source: Source, member: _Member, expected: int) -> None:
-    if member.info.file_size != expected:
-        raise source.error(
-            f"expected {expected:,} bytes for the shape {member.header.shape}, found "
-            f"{member.info.file_size:,}; it is damaged",
-            f"member {show(member.info.filename)}",
-        )
-
-
-def _values(source: Source, member: _Member, layout: Dense, options: ReadOptions) -> Reading:
+def _values(source: Source, member: Member, layout: Dense, options: ReadOptions) -> Reading:
     info = member.info
-    unpacked = _unpacked(source, info, layout, options)
+    unpacked = _unpacked(source, member, layout, options)
     if info.compress_type != zipfile.ZIP_STORED:
         certain = is_believable(layout.end, source)
         return Reading(Schema(layout.dim, layout.dtype, False, layout.rows, certain), unpacked)
-    lengths = _LOCAL_HEADER.unpack(source.read(info.header_offset, _LOCAL_HEADER.size))
-    start = info.header_offset + _LOCAL_HEADER.size + sum(lengths)
+    with damage_named(source, "zip"):
+        start = data_offset(source.open(), info)
     in_place = replace(layout, offset=start + layout.offset)
     if in_place.end > (source.size or 0):
         problem = f"expected it to end at byte {in_place.end:,}, past the end of the file"
@@ -105,9 +84,9 @@ def _values(source: Source, member: _Member, layout: Dense, options: ReadOptions
 
 
 def _unpacked(
-    source: Source, info: zipfile.ZipInfo, layout: Dense, options: ReadOptions
+    source: Source, member: Member, layout: Dense, options: ReadOptions
 ) -> Iterator[Batch]:
-    with zip_member(source, info.filename) as inside:
+    with member.opened(source) as inside:
         inside.allocate = source.allocate
         yield from dense_batches(inside, layout, replace(options, ignore_count=False))
 
@@ -127,10 +106,10 @@ def _verified(
         yield batch
 
 
-def _keys(source: Source, member: _Member, options: ReadOptions) -> Generator[str, None, None]:
+def _keys(source: Source, member: Member, options: ReadOptions) -> Generator[str, None, None]:
     header, progress = member.header, source.position
     step = max(1, BATCH_BYTES // (header.dtype.itemsize + 64))
-    with zip_member(source, member.info.filename) as inside:
+    with member.opened(source) as inside:
         for start in range(0, header.shape[0], step):
             items = np.empty(min(step, header.shape[0] - start), header.dtype)
             offset = header.size + start * items.itemsize

@@ -16,6 +16,7 @@ from vecconv.core.format import Sink
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import WriteOptions
 from vecconv.formats.npy import header_bytes, matrix_header
+from vecconv.formats.npz.members import KEY_TAG, VECTOR_TAG
 from vecconv.formats.support.dense.batches import write_values
 from vecconv.formats.support.dense.rows import as_bytes
 
@@ -40,6 +41,9 @@ def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: Wri
             keys.refuse_waste(sink)
             with _new_member(archive, key_name, sink.stream.tell()) as member:
                 keys.write(member)
+        if (vector_name, key_name) != (VECTOR_NAME, KEY_NAME):
+            for info, tag in zip(archive.infolist(), (VECTOR_TAG, KEY_TAG), strict=False):
+                info.comment = tag
 
 
 def _new_member(archive: zipfile.ZipFile, name: str, offset: int) -> BinaryIO:

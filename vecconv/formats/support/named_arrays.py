@@ -21,6 +21,7 @@ from vecconv.streams.text import undecodable
 
 NUMBERS = FLOATS + INTEGERS
 NUMPY_NUMBERS = tuple(name for name in NUMBERS if name != "bfloat16")
+_WIDE_INTEGERS = {name for name in INTEGERS if not name.endswith("int8")}
 
 # An array of such a name is meant, even if it is unfit and another one would do.
 _MEANT = {"embedding", "embeddings", "vector", "vectors"}
@@ -35,6 +36,15 @@ class Stored:
     key_kind: Literal["text", "integer"] | None = None
     refusal: str | None = None
     """Why it must not be read, to follow its name: "is a link to another file"."""
+    attributes: tuple[str, ...] = ()
+
+    @property
+    def table_shape(self) -> tuple[int, ...]:
+        """A 1-D array is one row, and (N, 1, D) is a model's output for N batches of one."""
+        if len(self.shape) == 1:
+            return (1, *self.shape)
+        rows, inner, width = self.shape[:1], self.shape[1:-1], self.shape[-1:]
+        return (*rows, *(size for size in inner if size != 1), *width)
 
 
 def key_kind(dtype: DType) -> Literal["text", "integer"] | None:
@@ -44,7 +54,7 @@ def key_kind(dtype: DType) -> Literal["text", "integer"] | None:
 
 
 def matrix_shape(source: Source, array: Stored, what: str) -> tuple[int, int]:
-    """The rows and width of an array that can be read as vectors. A 1-D array is one row."""
+    """The rows and width of an array that can be read as vectors."""
     if array.refusal:
         raise source.error(f"{what} {array.refusal}")
     if array.type_name not in NUMBERS:
@@ -52,12 +62,12 @@ def matrix_shape(source: Source, array: Stored, what: str) -> tuple[int, int]:
             f"{what} has values of type {array.type_name}, which vecconv does not read; "
             f"save it as one of {', '.join(NUMBERS)}"
         )
-    if len(array.shape) not in (1, 2) or not 1 <= array.shape[-1] <= MAX_DIM:
+    if len(array.table_shape) != 2 or not 1 <= array.shape[-1] <= MAX_DIM:
         raise source.error(
             f"expected rows of 1 to {MAX_DIM:,} values, but {what} has shape {array.shape}; "
             "reshape it to (rows, width)"
         )
-    return (1, *array.shape)[-2], array.shape[-1]
+    return array.table_shape[0], array.shape[-1]
 
 
 def choose_matrix(
@@ -66,16 +76,21 @@ def choose_matrix(
     """Arrays of one dimension are taken only by name, or where there is nothing else."""
     fit = [name for name, array in arrays.items() if array.key_kind != "text" or array.refusal]
     likely = [name for name in fit if len(arrays[name].shape) > 1 or name.lower() in _MEANT]
-    if asked is None:
-        floats = [name for name in fit if arrays[name].shape and not arrays[name].key_kind]
-        return choose_vector(source.notes, None, likely or floats or fit, kind)
-    return asked if asked in arrays else choose_vector(source.notes, asked, likely or fit, kind)
+    if asked is not None:
+        return asked if asked in arrays else choose_vector(source.notes, asked, likely or fit, kind)
+    floats = [name for name in fit if arrays[name].shape and not arrays[name].key_kind]
+    likely = likely or floats or fit
+    # Wider integers may be token ids, which must not stand in for vectors that the file lacks.
+    wide = [name for name in likely if arrays[name].type_name in _WIDE_INTEGERS]
+    if len(likely) == 1 and (not wide or len(arrays) == 1):
+        return likely[0]
+    return choose_vector(source.notes, None, likely, kind, wide)
 
 
 def choose_key_array(
     source: Source, asked: str | None, arrays: Mapping[str, Stored], matrix: str, kind: str
 ) -> str | None:
-    rows = (1, *arrays[matrix].shape)[-2]
+    rows = arrays[matrix].table_shape[0]
     lists = {n: a for n, a in arrays.items() if n != matrix and len(a.shape) == 1 and a.key_kind}
     usable = {n: a for n, a in lists.items() if a.shape == (rows,) or asked is not None}
     texts = [name for name, array in usable.items() if array.key_kind == "text"]
