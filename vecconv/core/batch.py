@@ -47,6 +47,8 @@ class Schema:
     """What the source calls the keys and the vectors, if anything."""
     vector_columns: tuple[str, ...] = ()
     """Where each value has a column with a name: those names, in the vector's order."""
+    row_number_column: str | None = None
+    """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
 
     @property
     def batch_rows(self) -> int:

@@ -73,7 +73,11 @@ def with_joint_columns(
     schemas, types = [header.schema for header in headers], {}
     columns = tuple(dict.fromkeys(name for one in schemas for name in one.columns))
     for name in (name for name in columns if kept is None or name in kept):
-        if lacking := [header.name for header in headers if name not in header.schema.columns]:
+        if lacking := [
+            header.name
+            for header in headers
+            if name not in (*header.schema.columns, header.schema.row_number_column)
+        ]:
             more = f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
             notes.warn(f"the column {show(name)} is not in {lacking[0]}{more}, and is null there")
         own = list(dict.fromkeys(s.column_types.get(name) for s in schemas if name in s.columns))
@@ -125,6 +129,10 @@ def as_joint(reading: Reading, joint: Schema, context: Context) -> Reading:
             if batch.vectors.dtype != joint.dtype:
                 batch = replace(batch, vectors=cast(batch.vectors, joint.dtype))
             if context.wants_columns:
+                name = own.row_number_column
+                if name and name in joint.columns and name not in own.columns:
+                    numbers = list(map(batch.source_row, range(len(batch))))
+                    batch = replace(batch, columns={**batch.columns, name: numbers})
                 batch = _retyped(batch.with_columns_of(joint), joint, reading.notes)
             yield batch
 
