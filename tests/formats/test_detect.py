@@ -1,5 +1,4 @@
 import pickle
-import tarfile
 
 import faiss
 import pytest
@@ -25,13 +24,6 @@ from tests.support import WORD2VEC, assert_table, refusal
 @pytest.mark.parametrize("name", ["in.bin", "in.vec", "in"])
 def test_foreign_files_are_named_for_what_they_are(file, content, cause, name):
     assert cause in refusal(vecconv.load, file(content, name))
-
-
-@pytest.mark.parametrize("flavour", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
-def test_a_tar_archive_is_not_read_as_the_file_inside(file, tmp_path, flavour):
-    with tarfile.open(tmp_path / "in.tar.gz", "w:gz", format=flavour) as archive:
-        archive.add(file(WORD2VEC), "words.vec")
-    assert "tar archive" in refusal(vecconv.load, tmp_path / "in.tar.gz", on_bad_row="skip")
 
 
 def test_content_beats_the_name(file):

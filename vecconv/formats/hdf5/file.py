@@ -12,7 +12,6 @@ from vecconv.core.extras import import_extra
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 
-_CACHE_BYTES = 2 << 20
 _HEAP_MAGIC = b"GCOL\1\0\0\0"
 _HEAP_ITEM = struct.Struct("<H6xQ")  # its number (0 for free space) and its size
 
@@ -68,12 +67,7 @@ class _HeapsChecked(io.RawIOBase):
 
 
 def open_file(source: Source) -> Any:
-    file = import_h5py().File(_HeapsChecked(source), "r")
-    # The cache would grow to 32 MiB of the file's bytes, which take many times that in memory.
-    cache = file.id.get_mdc_config()
-    cache.max_size = _CACHE_BYTES
-    file.id.set_mdc_config(cache)
-    return file
+    return import_h5py().File(_HeapsChecked(source), "r")
 
 
 @contextmanager

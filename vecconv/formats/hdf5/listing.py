@@ -19,6 +19,8 @@ from vecconv.formats.support.named_arrays import Stored, key_kind
 # What MATLAB, PyTables and hdf5storage note of every dataset.
 _BOOKKEEPING = ("MATLAB_", "H5PATH", "Python.")
 _PYTABLES = {"CLASS", "FLAVOR", "TITLE", "VERSION"}
+_CACHE_BYTES, _MOST_CACHE_BYTES = 1 << 20, 128 << 20  # the most is the library's own limit
+_HAS_SYMBOL_TABLE = 1 << 0x11
 
 
 def list_datasets(file: Any) -> dict[str, Stored]:
@@ -28,8 +30,10 @@ def list_datasets(file: Any) -> dict[str, Stored]:
     aliases: dict[str, str] = {}
     shared: dict[Stored, Stored] = {}
     groups, seen = [""], {h5py.h5o.get_info(file["/"].id).addr}
+    cached: dict[int, int] = {}
     for prefix in groups:
         group = file[prefix or "/"]
+        _fit_cache(file, group, cached)
         for name in group:
             path, raw = prefix + name, name.encode()
             link = group.id.links.get_info(raw)
@@ -49,6 +53,22 @@ def list_datasets(file: Any) -> dict[str, Stored]:
                     groups.append(f"{path}/")
     found.update({path: found[target] for path, target in aliases.items() if target in found})
     return found
+
+
+def _fit_cache(file: Any, group: Any, cached: dict[int, int]) -> None:
+    """Size the library's cache for this group too. `cached` has the largest heap at each depth.
+
+    A group's names are one heap, which is read again for each dataset unless it fits. Any more
+    room fills with datasets' headers, which take many times their size in memory.
+    """
+    info, depth = import_h5py().h5o.get_info(group.id), group.name.rstrip("/").count("/")
+    heap = info.meta_size.obj.heap_size if info.hdr.mesg.present & _HAS_SYMBOL_TABLE else 0
+    if heap > cached.get(depth, -1):
+        cached[depth], settings = heap, file.id.get_mdc_config()
+        size = min(_CACHE_BYTES + sum(cached.values()), _MOST_CACHE_BYTES)
+        settings.set_initial_size = True
+        settings.initial_size = settings.min_size = settings.max_size = size
+        file.id.set_mdc_config(settings)
 
 
 def _describe(h5py: Any, dataset: Any) -> Stored:
@@ -76,7 +96,14 @@ def fetch_datasets(
     """Small datasets, whole, each with the values of these attributes."""
     h5py = import_h5py()
     with opened(source) as file:
+        cached: dict[int, int] = {}
+        parents: list[str] = []
         for name in names:
+            path = ["/" + name[:end] for end, sign in enumerate("/" + name) if sign == "/"]
+            for parent in path:
+                if parent not in parents:
+                    _fit_cache(file, file[parent], cached)
+            parents = path
             dataset = h5py.h5o.open(file.id, name.encode())
             if dataset.get_offset() is None or not dataset.get_storage_size():
                 check_storage(source, h5py.Dataset(dataset), options)
