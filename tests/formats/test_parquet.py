@@ -55,7 +55,7 @@ def test_pyarrow_and_polars_read_ours_and_we_read_theirs(out):
 def test_every_kind_of_list(parquet, kind, dtype):
     values = np.arange(9).astype(dtype)
     lists = pa.FixedSizeListArray.from_arrays(values, 3).cast(kind(pa.from_numpy_dtype(dtype)))
-    table = vecconv.load(parquet({"id": KEYS, "x": lists}, row_group_size=2))
+    table = vecconv.load(parquet({"id": KEYS, "emb": lists}, row_group_size=2))
     assert_table(table, KEYS, values.reshape(3, 3).astype(dtype.replace("u8", "i8")))
 
 
@@ -67,8 +67,8 @@ def test_tensors_and_other_kinds_of_key(parquet):
 
 
 def test_integers_beyond_int64_are_refused(parquet):
-    path = parquet({"x": pa.array([[2**63]], pa.list_(pa.uint64()))})
-    assert "int64 cannot hold the column 'x'" in refusal(vecconv.load, path)
+    path = parquet({"emb": pa.array([[2**63]], pa.list_(pa.uint64()))})
+    assert "int64 cannot hold the column 'emb'" in refusal(vecconv.load, path)
 
 
 def test_a_column_for_each_value(parquet):

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import orjson
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column, plain
@@ -14,12 +15,13 @@ from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
-from vecconv.formats.support.arrow_layout import choose_layout, is_number
-from vecconv.formats.support.arrow_rows import ArrowRows, find_width
+from vecconv.formats.support.arrow_paths import ArrowInput, is_number
+from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.formats.support.arrow_tags import UNNAMED_INDEX
 from vecconv.formats.support.choosing import is_usual_name
 from vecconv.reading.collect import Contents, collect
 
-_UNNAMED_INDEX = "__index_level_{}__"  # as in the Parquet files that pandas writes
+_SAMPLED_ROWS = 64
 
 
 def _library(thing: Any) -> str:
@@ -71,19 +73,20 @@ def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Note
     except pyarrow().ArrowException as error:
         raise notes.error(f"Arrow cannot hold the frame: {show(str(error), 200)}") from None
     options = replace(options, key="" if has_keys and options.key is None else options.key)
-    layout = choose_layout(notes, table.schema, options)
-    dim = find_width(table.schema, layout, lambda: table[layout.vector[0]].chunks, notes)
-    if not 1 <= dim <= MAX_DIM:
+    given = ArrowInput(
+        table.schema, len(table), lambda name: table.select([name]).to_batches(_SAMPLED_ROWS)
+    )
+    arrow = ArrowRows(given, options, notes)
+    if not 1 <= (dim := arrow.vectors.dim) <= MAX_DIM:
         raise notes.error(f"expected rows of 1 to {MAX_DIM:,} values, found {dim:,}")
-    arrow = ArrowRows(table.schema, layout, dim, options, notes)
     schema = replace(arrow.schema(), rows=len(table), rows_certain=True)
 
     def refuse(_: int, problem: str, place: str) -> None:
         raise notes.error(problem, place)
 
     batches, first = [], 0
-    for piece in table.select(layout.names).to_batches():
-        batches.append(arrow.batch(piece, first, refuse))
+    for piece in table.select(arrow.layout.stored_names).to_batches():
+        batches.append(arrow.batch(piece, first, refuse, arrow.layout.others))
         first += len(piece)
     if len(batches) == 1:  # which spares a copy of the matrix
         return Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
@@ -100,9 +103,11 @@ def _as_arrow(frame: Any, notes: Notes) -> Any:
     if not _only_counts_rows(index := frame.index):
         for level, name in enumerate(index.names):
             taken = name is None or name in frame.columns
-            label = _UNNAMED_INDEX.format(level) if taken else str(name)
+            label = UNNAMED_INDEX.format(level) if taken else str(name)
             named.append((label, index.get_level_values(level)))
     metadata = {k: v for k, v in frame.attrs.items() if isinstance(k, str) and isinstance(v, str)}
+    if levels := [name for name, _ in named[frame.shape[1] :]]:
+        metadata["pandas"] = orjson.dumps({"index_columns": levels}).decode()
     arrays = [_series_as_arrow(name, series, notes) for name, series in named]
     return pa.Table.from_arrays(arrays, [name for name, _ in named], metadata=metadata or None)
 

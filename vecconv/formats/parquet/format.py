@@ -23,7 +23,7 @@ class Parquet(Format):
     holds_columns = True
     needs_column_types = True
     holds_metadata = True
-    options = frozenset({"key", "vector", "key_name", "vector_name", "fixed_size"})
+    options = frozenset({"key", "vector", "key_name", "vector_name", "fixed_size", "bytes_as"})
     reads_by_seeking = True
     writes_by_seeking = True
 

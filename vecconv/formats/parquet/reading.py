@@ -12,8 +12,8 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.arrow_layout import choose_layout
-from vecconv.formats.support.arrow_rows import ArrowRows, find_width
+from vecconv.formats.support.arrow_paths import ArrowInput
+from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
 
@@ -34,8 +34,7 @@ class ParquetReader:
                 buffer_size=max(1 << 14, _BUFFER_BYTES // max(1, footer.num_columns)),
                 page_checksum_verification=True,
             )
-            self._fields = self._file.schema_arrow
-            self._layout = choose_layout(source.notes, self._fields, options)
+            fields = self._file.schema_arrow
             groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
             self._rows: int = sum(group.num_rows for group in groups)
             # Not from the columns' own entries: pyarrow aborts the process on a damaged one.
@@ -44,15 +43,17 @@ class ParquetReader:
         if not 0 <= self._rows == footer.num_rows:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
-        dim = find_width(self._fields, self._layout, self._first_lists, source.notes)
-        check_dim(source, dim, f"column {show(self._layout.vector[0])}")
-        self._arrow = ArrowRows(self._fields, self._layout, dim, options, source.notes)
+        with self._damage("the first rows"):
+            table = ArrowInput(fields, self._rows, self._pieces)
+            self._arrow = ArrowRows(table, options, source.notes)
+        self._dim = self._arrow.vectors.dim
+        check_dim(source, self._dim, f"column {show(self._arrow.layout.vector[0])}")
         source.position = 0  # progress goes by the pages, not by the footer
 
     def reading(self) -> Reading:
         skips = self._options.on_bad_row == "skip"
         # The footer has no checksum, so memory is set aside only if the size bears it out.
-        certain = not skips and self._rows * self._arrow.dim <= 16 * (self._source.size or 0)
+        certain = not skips and self._rows * self._dim <= 16 * (self._source.size or 0)
         schema = replace(
             self._arrow.schema(), rows=None if skips else self._rows, rows_certain=certain
         )
@@ -83,24 +84,24 @@ class ParquetReader:
             counts = f"the footer promises {counted(self._rows, 'row')}, but the file has {rows:,}"
             raise self._source.error(f"{counts}; it is damaged")
 
-    def _first_lists(self) -> Iterator[Any]:
+    def _pieces(self, name: str) -> Iterator[Any]:
         rows = min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)
-        return (table.column(0) for _, table in self._tables(self._layout.vector, rows))
+        return (table for _, table in self._tables([name], rows))
 
     def _batches(self) -> Iterator[Batch]:
-        source, layout, good_rows, limit = self._source, self._layout, 0, self._options.limit
-        row_bytes = max(self._row_bytes, self._arrow.dim * layout.dtype.itemsize + 64)
+        source, layout, good_rows, limit = self._source, self._arrow.layout, 0, self._options.limit
+        row_bytes = max(self._row_bytes, self._dim * self._arrow.vectors.dtype.itemsize + 64)
         # With a column for each value, each batch has a cost for each column.
-        batch_bytes = BATCH_BYTES * (1 if layout.is_list else 4)
+        batch_bytes = BATCH_BYTES * (1 if len(layout.vector) == 1 else 4)
         batch_rows = _SAMPLED_ROWS if source.preview else batch_bytes // row_bytes
 
         def on_bad_row(before: int, problem: str, place: str) -> None:
             if limit is None or good_rows + before < limit:
                 skip_or_refuse(source, self._options, problem, place, [good_rows + before])
 
-        names = (layout if source.wants_columns else replace(layout, others=[])).names
-        for first, table in self._tables(names, batch_rows):
+        layout = layout if source.wants_columns else replace(layout, others=[])
+        for first, table in self._tables(layout.stored_names, batch_rows):
             with self._damage(f"row {first + 1} or soon after"):
-                batch = self._arrow.batch(table, first, on_bad_row)
+                batch = self._arrow.batch(table, first, on_bad_row, layout.others)
             good_rows += len(batch)
             yield batch

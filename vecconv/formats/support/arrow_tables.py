@@ -7,7 +7,14 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import arrow_view, to_arrow
-from vecconv.formats.support.arrow_rows import WIDTH_TAG
+from vecconv.formats.support.arrow_tags import (
+    KEYLESS_VECTORS,
+    KEYS,
+    ROLE_TAG,
+    VECTORS,
+    WIDTH_TAG,
+    role_tag,
+)
 
 
 def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bool) -> Any:
@@ -16,9 +23,12 @@ def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bo
     if schema.integer_keys:
         key = pa.from_numpy_dtype(schema.key_type or np.int64)
     lists = pa.list_(pa.from_numpy_dtype(schema.dtype), schema.dim if fixed_size else -1)
-    vector = pa.field(vector_name, lists, metadata={WIDTH_TAG: str(schema.dim)})
+    names = [*[key_name] * schema.has_keys, vector_name, *schema.columns]
+    role = role_tag(VECTORS if schema.has_keys else KEYLESS_VECTORS, names)
+    vector = pa.field(vector_name, lists, metadata={WIDTH_TAG: str(schema.dim), ROLE_TAG: role})
+    keys = pa.field(key_name, key, metadata={ROLE_TAG: role_tag(KEYS, names)})
     others = [pa.field(name, schema.column_types[name]) for name in schema.columns]
-    fields = [pa.field(key_name, key)] * schema.has_keys + [vector, *others]
+    fields = [keys] * schema.has_keys + [vector, *others]
     return pa.schema(fields, dict(schema.metadata) or None)
 
 

@@ -24,7 +24,7 @@ NUMPY_NUMBERS = tuple(name for name in NUMBERS if name != "bfloat16")
 _WIDE_INTEGERS = {name for name in INTEGERS if not name.endswith("int8")}
 
 # An array of such a name is meant, even if it is unfit and another one would do.
-_MEANT = {"embedding", "embeddings", "vector", "vectors"}
+MEANT_NAMES = {"embedding", "embeddings", "vector", "vectors"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def choose_matrix(
 ) -> str:
     """Arrays of one dimension are taken only by name, or where there is nothing else."""
     fit = [name for name, array in arrays.items() if array.key_kind != "text" or array.refusal]
-    likely = [name for name in fit if len(arrays[name].shape) > 1 or name.lower() in _MEANT]
+    likely = [name for name in fit if len(arrays[name].shape) > 1 or name.lower() in MEANT_NAMES]
     if asked is not None:
         return asked if asked in arrays else choose_vector(source.notes, asked, likely or fit, kind)
     floats = [name for name in fit if arrays[name].shape and not arrays[name].key_kind]
