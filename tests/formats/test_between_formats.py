@@ -173,7 +173,7 @@ def test_records_under_a_comment_are_not_taken_for_csv(file):
     assert "line 1: expected a JSON object" in refusal(vecconv.load, path)
 
 
-@pytest.mark.parametrize("cell", ["[0.5,1.5]", [[0.5, 1.5]], b"abcd", {"values": [0.5, 1.5]}])
+@pytest.mark.parametrize("cell", [["0.5"], {"a": 0.5}, True, None])
 def test_token_ids_do_not_stand_in_for_unreadable_vectors_in_parquet(tmp_path, cell):
     path = tmp_path / "in.parquet"
     pq.write_table(pa.table({"id": ["a"], "embedding": [cell], "input_ids": [[1, 2, 3]]}), path)
