@@ -182,3 +182,51 @@ def test_columns_follow_keys_that_were_reordered_by_hand(source, out):
     table.keys = ["new", "newer"]
     with warns("rows were replaced, so its columns 'int8' are left out"):
         vecconv.save(out, table, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [{"a": 1}, {"b": [2.5, None]}, None],
+        [1.5, True, None],
+        ["text", 2, [3]],
+        [2**70, 1, None],
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_python_objects_in_a_frame_stay_as_they_are(tmp_path, cells, library):
+    matrix = np.ones((3, 2), np.float32)
+    if library == "pandas":
+        frame = pd.DataFrame({"id": list("abc"), "x": pd.Series(cells, dtype=object)})
+        frame["embedding"] = list(matrix)
+    else:
+        objects = pl.Series(cells, dtype=pl.Object)
+        frame = pl.DataFrame({"id": list("abc"), "x": objects, "embedding": matrix})
+    vecconv.save(tmp_path / "out.vecl", frame)
+    assert repr(list(vecconv.load(tmp_path / "out.vecl").columns["x"])) == repr(cells)
+
+
+def test_nan_inside_a_cell_is_a_value_and_marks_for_none_are_null(tmp_path):
+    frame = pd.DataFrame({"id": ["a", "b"], "embedding": [[1.0, np.nan], [2.0, 3.0]]})
+    frame["scores"] = [[np.nan, 1.0], np.nan]
+    columns = {"gaps": [pd.NA, pd.NaT], "raw": np.array(["a\0b", "c"])}
+    vecconv.save(tmp_path / "out.vecl", frame, columns=columns)
+    table = vecconv.load(tmp_path / "out.vecl")
+    assert np.isnan(table.vectors[0, 1])
+    assert repr([list(column) for column in table.columns.values()]) == repr(
+        [[[np.nan, 1.0], None], [None, None], ["a\0b", "c"]]
+    )
+
+
+def test_row_numbers_left_by_a_filter_are_not_keys(tmp_path):
+    frame = pd.DataFrame(np.eye(3, dtype=np.float32)).iloc[[2, 0]]
+    with pytest.warns(vecconv.VecconvWarning, match="index was left out"):
+        vecconv.save(tmp_path / "out.npy", frame)
+    assert [path.name for path in tmp_path.iterdir()] == ["out.npy"]
+
+
+def test_counts_of_words_are_a_matrix_whatever_the_words(tmp_path):
+    frame = pd.DataFrame({"id": [1, 0], "key": [2, 5], "vector": [0, 7]})
+    vecconv.save(tmp_path / "out.npy", frame)
+    assert np.load(tmp_path / "out.npy").tolist() == [[1, 2, 0], [0, 5, 7]]

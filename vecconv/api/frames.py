@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 import orjson
 
+from vecconv.api.series import as_arrow, is_untyped, plain_cells
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.column import ArrowColumn, Column, plain
+from vecconv.core.column import ArrowColumn, Column
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
-from vecconv.formats.support.arrow_paths import ArrowInput, is_number
+from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_number
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.arrow_tags import UNNAMED_INDEX
-from vecconv.formats.support.choosing import is_usual_name
+from vecconv.formats.support.choosing import is_id_name
 from vecconv.reading.collect import Contents, collect
 
 _SAMPLED_ROWS = 64
@@ -41,24 +42,38 @@ def split_matrix_frame(
     frame: Any, keys: Any, options: ReadOptions, notes: Notes
 ) -> tuple[Any, Any] | None:
     """The matrix and its keys, if the frame has only numbers and none is named as the keys."""
+    kinds = _number_kinds(frame)
+    if not kinds or options.key is not None or options.vector is not None:
+        return None
+    ids = [name for name, _ in kinds if is_id_name(name)]
+    # Among counts, such as those of words, a column named `id` is one more count.
+    if keys is None and ids and all(kind == "f" for name, kind in kinds if name not in ids):
+        return None
+    if _library(frame) == "pandas" and keys is None and not _only_counts_rows(index := frame.index):
+        # Unnamed integers are what filtering or sorting leaves of the row numbers.
+        if index.inferred_type == "string" or (index.inferred_type == "integer" and index.name):
+            return frame, index
+        notes.warn("the frame's index was left out; if it holds the keys, pass it as keys=")
+    return frame, keys
+
+
+def _number_kinds(frame: Any) -> list[tuple[str, str]] | None:
+    """Each column's name, with "f" for floats or "i" for others, if all of them hold numbers."""
     library = _library(frame)
     if library == "pandas":
-        names, numbers = frame.columns, all(kind.kind in "fiu" for kind in frame.dtypes)
-        numbers = numbers or all(kind.kind in "fiub" for kind in frame.infer_objects().dtypes)
+        types = [getattr(t, "categories", t) for t in frame.infer_objects().dtypes]
+        letters = [getattr(kind, "dtype", kind).kind for kind in types]
+        found = [(one in "fiub", one == "f") for one in letters]
     elif library == "polars":
-        names, numbers = frame.columns, all(kind.is_numeric() for kind in frame.dtypes)
+        found = [(t.is_numeric() or str(t) == "Boolean", t.is_float()) for t in frame.dtypes]
     elif library == "pyarrow" and hasattr(frame, "column_names"):
-        names, numbers = frame.column_names, all(map(is_number, frame.schema.types))
+        found = [(is_number(kind), is_float(kind)) for kind in frame.schema.types]
     else:
         return None
-    chosen = options.key is not None or options.vector is not None
-    if chosen or not numbers or (keys is None and any(is_usual_name(str(n)) for n in names)):
+    if not all(is_numeric for is_numeric, _ in found):
         return None
-    if library == "pandas" and keys is None and not _only_counts_rows(frame.index):
-        if frame.index.inferred_type in ("string", "integer"):
-            return frame, frame.index
-        notes.warn("the frame's index is neither text nor integers, so it was left out; see keys=")
-    return frame, keys
+    names = frame.column_names if library == "pyarrow" else frame.columns
+    return [(str(name), "if"[floats]) for name, (_, floats) in zip(names, found, strict=True)]
 
 
 def _only_counts_rows(index: Any) -> bool:
@@ -69,7 +84,7 @@ def _only_counts_rows(index: Any) -> bool:
 def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Notes) -> Contents:
     """The frame, read by the rules for a Parquet file. With `has_keys`, no column is the keys."""
     try:
-        table = _as_arrow(frame, notes)
+        table, untyped = _as_arrow(frame)
     except pyarrow().ArrowException as error:
         raise notes.error(f"Arrow cannot hold the frame: {show(str(error), 200)}") from None
     options = replace(options, key="" if has_keys and options.key is None else options.key)
@@ -89,16 +104,27 @@ def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Note
         batches.append(arrow.batch(piece, first, refuse, arrow.layout.others))
         first += len(piece)
     if len(batches) == 1:  # which spares a copy of the matrix
-        return Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
-    return collect(Reading(schema, batches))
+        contents = Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
+    else:
+        contents = collect(Reading(schema, batches))
+    cells = {name: plain_cells(untyped[name]) for name in contents.columns if name in untyped}
+    types = {name: kind for name, kind in schema.column_types.items() if name not in cells}
+    schema = replace(contents.schema, column_types=types)
+    return replace(contents, schema=schema, columns={**contents.columns, **cells})
 
 
-def _as_arrow(frame: Any, notes: Notes) -> Any:
+def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
+    """The table, and those columns of Python objects that Arrow would not give back as they are."""
     pa, library = pyarrow(), _library(frame)
     if library == "polars":
-        return frame.to_arrow()  # its stream has views, which older readers of Parquet refuse
+        objects = {name: frame[name] for name in frame.columns if _is_object(frame[name])}
+        # Its stream has views, which older readers of Parquet refuse.
+        table = frame.drop(objects).to_arrow()
+        for name, series in objects.items():
+            table = table.add_column(frame.columns.index(name), name, as_arrow(series))
+        return table, objects
     if library != "pandas":
-        return pa.table(frame)
+        return pa.table(frame), {}
     named = [(str(name), series) for name, series in frame.items()]
     if not _only_counts_rows(index := frame.index):
         for level, name in enumerate(index.names):
@@ -108,34 +134,28 @@ def _as_arrow(frame: Any, notes: Notes) -> Any:
     metadata = {k: v for k, v in frame.attrs.items() if isinstance(k, str) and isinstance(v, str)}
     if levels := [name for name, _ in named[frame.shape[1] :]]:
         metadata["pandas"] = orjson.dumps({"index_columns": levels}).decode()
-    arrays = [_series_as_arrow(name, series, notes) for name, series in named]
-    return pa.Table.from_arrays(arrays, [name for name, _ in named], metadata=metadata or None)
+    arrays = [as_arrow(series) for _, series in named]
+    table = pa.Table.from_arrays(arrays, [name for name, _ in named], metadata=metadata or None)
+    return table, {name: series for name, series in named if is_untyped(series)}
 
 
-def _series_as_arrow(name: str, series: Any, notes: Notes) -> Any:
-    pa = pyarrow()
-    # In a column of floats NaN is a value; among text or objects it is pandas' mark for none.
-    is_floats = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"
-    try:
-        return pa.array(series, from_pandas=not is_floats)
-    except (pa.ArrowException, OverflowError) as error:
-        raise notes.error(
-            f"no Arrow type holds all of the column {show(name)} ({show(str(error), 200)}); "
-            "drop it from the frame and pass its values as a list in columns="
-        ) from None
+def _is_object(series: Any) -> bool:
+    return str(series.dtype) == "Object"
 
 
-def typed_column(name: str, values: Iterable[Any], notes: Notes) -> Column:
+def typed_column(values: Iterable[Any]) -> Column:
     """One of `columns=`. It keeps the type that it has, where there is pyarrow to hold that."""
     if isinstance(values, Sequence) and type(values).__module__.startswith("vecconv."):
         return values[:]  # a loaded table's, or an opened one's
     library, dtype = _library(values), getattr(values, "dtype", None)
     if library == "pyarrow":
         return ArrowColumn(values)
-    has_type = library == "polars" or (dtype is not None and getattr(dtype, "kind", "O") != "O")
-    if (has_type or not isinstance(dtype, np.dtype | None)) and find_spec("pyarrow"):
-        if library == "polars":
-            return ArrowColumn(values.to_arrow())  # type: ignore[attr-defined]
-        if library == "pandas" or (isinstance(values, np.ndarray) and values.ndim == 1):
-            return ArrowColumn(_series_as_arrow(name, values, notes))
-    return list(map(plain, plain(values)))
+    if dtype is None or not find_spec("pyarrow"):
+        return plain_cells(values)
+    if library == "polars" and not _is_object(values):
+        return ArrowColumn(values.to_arrow())  # type: ignore[attr-defined]
+    # Arrow would cut NumPy's fixed-width text at the first NUL.
+    is_flat = isinstance(values, np.ndarray) and values.ndim == 1 and dtype.kind not in "OUSV"
+    if is_flat or (library == "pandas" and not is_untyped(values)):
+        return ArrowColumn(as_arrow(values))
+    return plain_cells(values)

@@ -130,7 +130,7 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
             )
         if name in contents.columns:
             raise UsageError(f"the table already has a column {show(name)}")
-        added[name] = typed_column(name, values, notes)
+        added[name] = typed_column(values)
     named = contents.schema.columns_named or not contents.columns
     contents = replace(contents, schema=replace(contents.schema, columns_named=named))
     types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}

@@ -22,10 +22,11 @@ from vecconv.formats.support.arrow_paths import (
     places_of,
 )
 from vecconv.formats.support.arrow_tags import PandasIndex, pandas_index, tagged_roles
-from vecconv.formats.support.arrow_vector_choice import choose_vector_columns, is_id_name
+from vecconv.formats.support.arrow_vector_choice import choose_vector_columns
 from vecconv.formats.support.choosing import (
     KeyCandidates,
     choose_key,
+    is_id_name,
     is_key_name,
     is_never_vectors,
 )

@@ -17,7 +17,7 @@ from vecconv.formats.support.arrow_lists import (
 from vecconv.formats.support.arrow_paths import Place, is_bytes, is_float, is_number, is_text
 from vecconv.formats.support.choosing import (
     choose_vector,
-    is_key_name,
+    is_id_name,
     is_like_vectors,
     is_never_vectors,
     refuse_stand_in,
@@ -85,11 +85,6 @@ def _as_asked(
         raise _none_found(notes, places)
     name = choose_vector(notes, asked, offered, "column")
     return choices.get(name, [name])
-
-
-def is_id_name(name: str) -> bool:
-    """Unlike `word` or `key`, such a name can mean nothing else."""
-    return is_key_name(name) and "id" in name.lower()
 
 
 def _is_meant(name: str) -> bool:

@@ -41,6 +41,11 @@ def is_key_name(name: str) -> bool:
     return any(name.strip().lower() in group for group in _KEY_NAMES)
 
 
+def is_id_name(name: str) -> bool:
+    """Unlike `word` or `key`, such a name can mean nothing else."""
+    return is_key_name(name) and name.strip().lower() not in _WEAK_KEY_NAMES
+
+
 def is_like_vectors(name: str) -> bool:
     """Whether any part of the name speaks of vectors."""
     return any(_LIKE_VECTORS.search(_words(part)) for part in name.split("."))
