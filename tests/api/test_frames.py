@@ -211,8 +211,9 @@ def test_nan_inside_a_cell_is_a_value_and_marks_for_none_are_null(tmp_path):
     frame = pd.DataFrame({"id": ["a", "b"], "embedding": [[1.0, np.nan], [2.0, 3.0]]})
     frame["scores"] = [[np.nan, 1.0], np.nan]
     columns = {"gaps": [pd.NA, pd.NaT], "raw": np.array(["a\0b", "c"])}
-    vecconv.save(tmp_path / "out.vecl", frame, columns=columns)
-    table = vecconv.load(tmp_path / "out.vecl")
+    with any_warnings():
+        vecconv.save(tmp_path / "out.vecl", frame, columns=columns)
+        table = vecconv.load(tmp_path / "out.vecl")
     assert np.isnan(table.vectors[0, 1])
     assert repr([list(column) for column in table.columns.values()]) == repr(
         [[[np.nan, 1.0], None], [None, None], ["a\0b", "c"]]

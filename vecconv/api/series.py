@@ -9,7 +9,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import plain
 
 _MARKS_FOR_NONE = ("NAType", "NaTType")
-_SAFELY_TYPED = ({str}, {bytes}, {bool}, {float}, {np.ndarray}, set())
+_SAFELY_TYPED: tuple[set[type], ...] = ({str}, {bytes}, {bool}, {float}, set())
 
 
 def _holds_objects(series: Any) -> bool:
@@ -54,7 +54,7 @@ def _plain_cell(cell: Any) -> Any:
         return cell
     if type(cell).__name__ in _MARKS_FOR_NONE:
         return None
-    if isinstance(cell, datetime) and getattr(cell, "nanosecond", 0):
+    if isinstance(cell, datetime) and getattr(cell, "nanosecond", None):
         return cell.isoformat()
     if isinstance(cell := plain(cell), dict):
         return {name: _plain_cell(value) for name, value in cell.items()}

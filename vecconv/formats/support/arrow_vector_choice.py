@@ -18,6 +18,7 @@ from vecconv.formats.support.arrow_paths import Place, is_bytes, is_float, is_nu
 from vecconv.formats.support.choosing import (
     choose_vector,
     is_id_name,
+    is_key_name,
     is_like_vectors,
     is_never_vectors,
     refuse_stand_in,
