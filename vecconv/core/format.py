@@ -54,6 +54,8 @@ class Format:
     key_rule: KeyRule | None = None
     dtypes: tuple[str, ...] = ("float32",)
     """What `write` accepts. Other types are cast to one of these; narrowing goes to the first."""
+    is_text: bool = False
+    """Its values are parsed and printed by the kernel."""
     max_dim: int = MAX_DIM
     holds_nonfinite: bool = True
     holds_columns: bool = False

@@ -25,6 +25,7 @@ _ROW = re.compile(rb"[\w.+-]++(?:\t[\w.+-]++)++\r?(?:\n|\Z)")
 class Projector(Format):
     name = "projector"
     description = "TensorBoard's projector: values by TABs, and labels in the key file"
+    is_text = True
     other_suffixes = (".tsv",)
     keys = "none"
     # A TAB would make the first label a header, and split any other.

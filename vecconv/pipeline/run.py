@@ -10,6 +10,7 @@ from vecconv.core.errors import VecconvError
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
+from vecconv.pipeline.slow_kernel import noting_slow_kernel
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
 from vecconv.writing.write import write
@@ -28,7 +29,8 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
             reading = opener(job.inputs, attempt)
             target = job.target.suited_to(reading.origin.format, reading.schema)
             attempt.wants_columns = target.carries_columns(reading.schema)
-            report = write(reshape(reading, job, attempt), target, attempt)
+            rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)
+            report = write(rows, target, attempt)
             report = replace(report, keys_from=reading.keys_from, vectors_from=reading.vectors_from)
             return replace(report, seconds=time.perf_counter() - started)
     problem = "its reader gave another number of rows than it promised"

@@ -39,6 +39,7 @@ _REJECTED_IDS = f"keys that a server will reject, being empty or over {_MOST_ID_
 class Bulk(Format):
     name = "bulk"
     description = "Elasticsearch and OpenSearch bulk requests: an action line, then the document"
+    is_text = True
     other_suffixes = (".bulk", ".ndjson", ".jsonl", ".json")
     keys = "optional"
     dtypes = TEXT_DTYPES

@@ -17,6 +17,7 @@ from vecconv.streams.text import peek_text
 class _Delimited(Format):
     """One reader serves both, and finds the separator itself."""
 
+    is_text = True
     keys = "optional"
     dtypes = TEXT_DTYPES
     holds_columns = True

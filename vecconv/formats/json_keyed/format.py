@@ -81,6 +81,7 @@ def _entries(start: _Start) -> list[re.Match[bytes]]:
 
 
 class _KeyedJson(Format):
+    is_text = True
     dtypes = TEXT_DTYPES
     other_suffixes = (".json", ".jsonl", ".json2", ".ndjson")
     holds_nonfinite = False

@@ -30,6 +30,7 @@ _DUMP = re.compile(
 class PgvectorText(CopyFormat):
     name = "pgvector"
     description = "PostgreSQL COPY text: key, TAB, [values]; a plain pg_dump"
+    is_text = True
     options = CopyFormat.options | {"has_header"}
     has_own_escapes = True
 

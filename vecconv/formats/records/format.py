@@ -32,6 +32,7 @@ _TRANSCODED_BYTES = 4 << 20
 class Records(Format):
     name = "records"
     description = 'JSON Lines of {"id": ..., "embedding": [...], ...}; also read as one array'
+    is_text = True
     suffixes = (".ndjson",)
     other_suffixes = (".jsonl", ".json")
     keys = "optional"

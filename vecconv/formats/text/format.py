@@ -22,6 +22,7 @@ _NO_BLANKS = KeyRule(re.compile(r"[ \t\r\n]"), "a space, TAB or line break")
 
 
 class _TextFormat(Format):
+    is_text = True
     dtypes = TEXT_DTYPES
     other_suffixes = (".vec", ".txt", ".emb")
     key_end = " "

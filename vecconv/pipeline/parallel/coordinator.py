@@ -15,6 +15,7 @@ from vecconv.pipeline.job import Job
 from vecconv.pipeline.parallel.executors import on_cluster, on_processes
 from vecconv.pipeline.parallel.outputs import by_subfolder, check_folder, output_names, record_name
 from vecconv.pipeline.parallel.worker import Finished, ShardJob
+from vecconv.pipeline.slow_kernel import note_slow_kernel
 from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
@@ -93,6 +94,8 @@ def _plan_shards(
             "start again in each shard, so convert with --shard-rows, which reads the table in "
             "order"
         )
+    size = sum(file.size or 0 for file in inputs.files)
+    note_slow_kernel(first.format, size, suited.format, (joint.rows or 0) * joint.dim, notes)
     cores = replace(read, threads=None).workers
     spare = 1 if options.workers or options.scheduler else max(1, cores // len(names))
     inputs = replace(
