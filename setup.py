@@ -5,14 +5,17 @@ from glob import glob
 
 from setuptools import Extension, setup
 
-FLAGS = ["/std:c++17", "/O2"] if sys.platform == "win32" else ["-std=c++17", "-O3", "-g0"]
+# The kernel counts its roundings, so a product and a sum may not be fused into one.
+FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off"]
+if sys.platform == "win32":
+    FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
 
 setup(
     ext_modules=[
         Extension(
             "vecconv.kernels._native",
             sources=["vecconv/kernels/native/module.cpp"],
-            depends=sorted(glob("vecconv/kernels/native/*.h")),
+            depends=sorted(glob("vecconv/kernels/native/**/*.h", recursive=True)),
             extra_compile_args=FLAGS,
             define_macros=[("Py_LIMITED_API", "0x030B0000")],
             py_limited_api=True,

@@ -16,7 +16,7 @@ import numpy as np
 from vecconv.kernels import active
 from vecconv.kernels.interface import print_room
 
-KERNELS = ("avx512", "avx2", "plain", "portable")
+KERNELS = ("avx512", "avx2", "neon", "plain", "portable")
 BLOCK = 1 << 16
 QUIET_NAN, SIGN = 0x7FC00000, 0x80000000
 

@@ -15,7 +15,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["portable", "plain", "avx2", "avx512"])
+@pytest.fixture(params=["portable", "plain", "avx2", "avx512", "neon"])
 def kernel(request):
     """Each kernel in turn, for the whole library."""
     before = active.name

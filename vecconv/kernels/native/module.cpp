@@ -6,12 +6,7 @@
 #include <memory>
 #include <stdexcept>
 
-#include "print.h"
 #include "rows.h"
-#ifdef VECCONV_X86
-#include "print_avx2.h"
-#include "print_avx512.h"
-#endif
 
 namespace {
 
@@ -166,17 +161,6 @@ std::vector<std::string_view> byte_strings(PyObject* tuple, size_t count, size_t
     return strings;
 }
 
-template <class T>
-char* print_list(const T* values, size_t count, char separator, char* out) {
-#ifdef VECCONV_X86
-    if constexpr (std::is_same_v<T, float>) {
-        if (level == kAvx512) return print_list_avx512(values, count, separator, out);
-        if (level == kAvx2) return print_list_avx2(values, count, separator, out);
-    }
-#endif
-    return print_list_plain(values, count, separator, out);
-}
-
 PyObject* py_print_rows(PyObject* args) {
     PyObject *array, *head_tuple, *tail_tuple, *target;
     char separator;
@@ -202,11 +186,11 @@ PyObject* py_print_rows(PyObject* args) {
     return PyLong_FromSsize_t(print(vectors.block<float>()));
 }
 
-PyObject* py_use_level(PyObject* args) {
-    int wanted;
-    require(PyArg_ParseTuple(args, "i", &wanted));
-    level = static_cast<Level>(std::clamp<int>(wanted, kPlain, best_level()));
-    return PyLong_FromLong(level);
+PyObject* py_use_processor(PyObject* args) {
+    const char* name;
+    require(PyArg_ParseTuple(args, "s", &name));
+    processor = choose_processor(name);
+    return PyUnicode_FromString(processor->name);
 }
 
 template <PyObject* (*function)(PyObject*)>
@@ -232,7 +216,7 @@ PyMethodDef methods[] = {
     {"read_json_members", guarded<py_read_json<json_member>>, METH_VARARGS, nullptr},
     {"read_records", guarded<py_read_records>, METH_VARARGS, nullptr},
     {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
-    {"use_level", guarded<py_use_level>, METH_VARARGS, nullptr},
+    {"use_processor", guarded<py_use_processor>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr}};
 
 PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", nullptr, -1, methods,

@@ -1,16 +1,10 @@
 // One decimal token to one correctly rounded number, in plain C++.
 //
 // A float32 is first bracketed in double arithmetic: if a value just below the token's and one
-// just above round to the same float, so does the token. Whatever is left goes to from_chars.
+// just above round to the same float, so does the token. Whatever is left goes to exact.h.
 #pragma once
 
-#include <algorithm>
-#include <cfloat>
-#include <charconv>
-#include <cstdint>
-#include <cstring>
-#include <limits>
-#include <string>
+#include "exact.h"
 
 namespace vecconv {
 
@@ -19,7 +13,6 @@ struct Syntax {
     char point;
 };
 
-inline bool is_digit(char c) { return static_cast<unsigned char>(c - '0') < 10; }
 inline bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
 
 inline const char* skip_blanks(const char* p, const char* end) {
@@ -42,8 +35,9 @@ constexpr double power_of_ten(int64_t exponent) { return kPowersOfTen[exponent -
 // Wider than the four double roundings on the way, which are 2^-53 each at most.
 constexpr double kJustBelow = 1 - 0x1p-50, kJustAbove = 1 + 0x1p-50;
 
-// digits * 10^exponent, where `cut` says that more digits followed. False if it cannot be sure.
-inline bool scale(int64_t digits, int64_t exponent, bool cut, bool negative, float& out) {
+// False if it cannot be sure.
+inline bool scale(Decimal first, bool negative, float& out) {
+    const auto [digits, exponent, cut] = first;
     if (exponent < kLowestPower || exponent > kHighestPower) return false;
     const double power = power_of_ten(exponent);
     const float low = static_cast<float>(static_cast<double>(digits) * power * kJustBelow);
@@ -59,7 +53,8 @@ inline bool scale(int64_t digits, int64_t exponent, bool cut, bool negative, flo
 }
 
 // One operation on two exact doubles rounds correctly.
-inline bool scale(int64_t digits, int64_t exponent, bool cut, bool negative, double& out) {
+inline bool scale(Decimal first, bool negative, double& out) {
+    const auto [digits, exponent, cut] = first;
     if (cut || digits >> 53 || exponent < -22 || exponent > 22) return false;
     const double exact = static_cast<double>(digits);
     out = exponent < 0 ? exact / power_of_ten(-exponent) : exact * power_of_ten(exponent);
@@ -67,23 +62,12 @@ inline bool scale(int64_t digits, int64_t exponent, bool cut, bool negative, dou
     return true;
 }
 
-// An unsigned token. from_chars reports underflow and overflow alike; `tiny` tells them apart.
 template <class T>
-bool parse_hard(const char* p, const char* end, char point, bool negative, bool tiny, T& out) {
-    if (p == end || *p == '-') return false;
-    std::string respelled;
-    if (point != '.') {
-        if (std::find(p, end, '.') != end) return false;
-        respelled.assign(p, end);
-        std::replace(respelled.begin(), respelled.end(), point, '.');
-        p = respelled.data();
-        end = p + respelled.size();
-    }
-    T value = 0;
-    const auto [stop, error] = std::from_chars(p, end, value);
-    if (stop != end || (error != std::errc() && !tiny)) return false;
-    if (value != value) value = std::numeric_limits<T>::quiet_NaN();
-    out = negative ? -value : value;
+VECCONV_OUT_OF_LINE bool parse_hard(std::string_view token, bool is_decimal, Decimal first, bool negative, T& out) {
+    uint64_t bits = is_decimal ? exact_magnitude<T>(token, first) : special_magnitude<T>(token);
+    if (bits == (is_decimal ? Binary<T>::kInfinity : 0)) return false;
+    bits |= negative ? Binary<T>::kSign : 0;
+    std::memcpy(&out, &bits, sizeof(T));
     return true;
 }
 
@@ -116,8 +100,15 @@ bool parse_number(const char* p, const char* end, char point, T& out) {
         for (; p < end && is_digit(*p); ++p) written = std::min(written * 10 + (*p - '0'), kFull);
         exponent += down ? -written : written;
     }
-    if (has_digits && p == end && scale(digits, exponent, cut, negative, out)) return true;
-    return parse_hard(first, end, point, negative, exponent < 0, out);
+    const bool is_decimal = has_digits && p == end;
+    if (is_decimal && scale({digits, exponent, cut}, negative, out)) return true;
+    const std::string_view token(first, end - first);
+    return parse_hard(token, is_decimal, {digits, exponent, cut}, negative, out);
+}
+
+// The same, kept out of the loops that seldom need it.
+VECCONV_OUT_OF_LINE inline bool parse_odd_number(const char* p, const char* end, char point, float& out) {
+    return parse_number(p, end, point, out);
 }
 
 // True if [p, end) is exactly `count` numbers.

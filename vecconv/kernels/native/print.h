@@ -2,12 +2,14 @@
 //
 // For a float32 in [2^-13, 8) the search is exact in double arithmetic. Scale it by the power of
 // ten that makes the gap to its neighbours 1 to 10 wide. If the nearest multiple of ten is within
-// half a gap, that is the shortest form; if not, the nearest integer is. to_chars does the rest.
+// half a gap, that is the shortest form; if not, the nearest integer is. shortest.h does the rest.
 #pragma once
 
+#include <charconv>
 #include <cmath>
 
 #include "number.h"
+#include "shortest.h"
 
 namespace vecconv {
 
@@ -15,22 +17,29 @@ namespace vecconv {
 constexpr size_t kValueRoom = 26, kPrintSlack = 64;
 
 template <class T>
-char* print_any(T value, char* out) {
-    if (std::signbit(value)) *out++ = '-';
-    if (!std::isfinite(value)) return std::copy_n(std::isnan(value) ? "nan" : "inf", 3, out);
-    char text[32];
-    char* const end = std::to_chars(text, text + 32, std::abs(value), std::chars_format::scientific).ptr;
-    char* const e = std::find(text, end, 'e');
-    int exponent = 0;
-    std::from_chars(e + 1 + (e[1] == '+'), end, exponent);
-    if (exponent < -4 || exponent >= 16) return std::copy(text, end, out);
-    const int count = static_cast<int>(std::remove(text, e, '.') - text);
-    for (int place = std::max(exponent, 0); place >= std::min(exponent - count + 1, -1); --place) {
-        if (place == -1) *out++ = '.';
-        const int index = exponent - place;
-        *out++ = index >= 0 && index < count ? text[index] : '0';
+VECCONV_OUT_OF_LINE char* print_any(T value, char* out) {
+    using B = Binary<T>;
+    const uint64_t bits = B::bits_of(value), magnitude = bits & ~B::kSign;
+    if (bits & B::kSign) *out++ = '-';
+    if (!magnitude || magnitude >= B::kInfinity)
+        return std::copy_n(!magnitude ? "0.0" : magnitude > B::kInfinity ? "nan" : "inf", 3, out);
+    const Decimal shortest = shortest_decimal<T>(magnitude);
+    char text[20];
+    int count = static_cast<int>(std::to_chars(text, text + 20, shortest.digits).ptr - text);
+    const int exponent = static_cast<int>(shortest.exponent) + count - 1;  // of the first digit
+    while (text[count - 1] == '0') --count;
+    if (exponent < -4 || exponent >= 16) {
+        *out++ = text[0];
+        if (count > 1) *out++ = '.', out = std::copy(text + 1, text + count, out);
+        out = std::copy_n(exponent < 0 ? "e-0" : "e+0", std::abs(exponent) < 10 ? 3 : 2, out);
+        return std::to_chars(out, out + 3, std::abs(exponent)).ptr;
     }
-    return out;
+    if (exponent < 0) return std::copy_n(text, count, std::copy_n("0.000", 1 - exponent, out));
+    const int whole = exponent + 1;
+    out = std::copy_n(text, std::min(whole, count), out);
+    if (count <= whole) return std::copy_n(".0", 2, std::fill_n(out, whole - count, '0'));
+    *out = '.';
+    return std::copy(text + whole, text + count, out + 1);
 }
 
 constexpr uint32_t kFirstUsualExponent = 127 - 13, kUsualExponents = 16;
@@ -105,6 +114,11 @@ char* print_list_plain(const T* values, size_t count, char separator, char* out)
         *out++ = separator;
     }
     return out;
+}
+
+// The same, kept out of the loops that seldom need it.
+VECCONV_OUT_OF_LINE inline char* print_odd_list(const float* values, size_t count, char separator, char* out) {
+    return print_list_plain(values, count, separator, out);
 }
 
 }  // namespace vecconv

@@ -5,22 +5,29 @@
 // dependent steps is too long for the processor to overlap, and takes a third longer.
 #pragma once
 
-#include "cpu.h"
-#include "print.h"
+#include <limits>
+
+#include "../print.h"
+#include "features.h"
 
 namespace vecconv {
 
 VECCONV_AVX2 inline __m256i eight_digits(__m256d whole_numbers) {
-    const __m256i n = _mm256_castpd_si256(whole_numbers + 0x1p52);  // in the low 32 bits
+    const __m256i n = _mm256_castpd_si256(_mm256_add_pd(whole_numbers, _mm256_set1_pd(0x1p52)));  // low half
     const __m256i high = _mm256_srli_epi64(_mm256_mul_epu32(n, _mm256_set1_epi64x(109951163)), 40);
     const __m256i low = _mm256_sub_epi32(n, _mm256_mul_epu32(high, _mm256_set1_epi64x(10000)));
-    const __m256i fours = high | _mm256_slli_epi64(low, 32);
+    const __m256i fours = _mm256_or_si256(high, _mm256_slli_epi64(low, 32));
     const __m256i hundreds = _mm256_srli_epi16(_mm256_mulhi_epu16(fours, _mm256_set1_epi16(5243)), 3);
     const __m256i rest = _mm256_sub_epi16(fours, _mm256_mullo_epi16(hundreds, _mm256_set1_epi16(100)));
-    const __m256i twos = hundreds | _mm256_slli_epi32(rest, 16);
+    const __m256i twos = _mm256_or_si256(hundreds, _mm256_slli_epi32(rest, 16));
     const __m256i tens = _mm256_mulhi_epu16(twos, _mm256_set1_epi16(6554));
     const __m256i ones = _mm256_sub_epi16(twos, _mm256_mullo_epi16(tens, _mm256_set1_epi16(10)));
-    return tens | _mm256_slli_epi16(ones, 8);
+    return _mm256_or_si256(tens, _mm256_slli_epi16(ones, 8));
+}
+
+// By the low three bits of each index.
+VECCONV_AVX2 inline __m128 look_up(const float* eight, __m128i index) {
+    return _mm256_castps256_ps128(_mm256_permutevar8x32_ps(_mm256_loadu_ps(eight), _mm256_castsi128_si256(index)));
 }
 
 // The shortest forms of four values, times 10^12. False if one of them is not of a usual size.
@@ -32,20 +39,17 @@ VECCONV_AVX2 inline bool shortest_four(const float* values, __m256d& n) {
     const __m128i i = _mm_andnot_si128(
         _mm_cmpeq_epi32(bits, _mm_setzero_si128()),
         _mm_sub_epi32(_mm_srli_epi32(bits, 23), _mm_set1_epi32(kFirstUsualExponent)));
-    if (!_mm_testz_si128(i, _mm_set1_epi32(-kUsualExponents))) return false;
+    if (!_mm_testz_si128(i, _mm_set1_epi32(-static_cast<int>(kUsualExponents)))) return false;
     // Loading four doubles by index is slow here, so one table is looked up as floats.
-    const __m256i index = _mm256_castsi128_si256(i);
-    const auto look_up = [&](int first) VECCONV_AVX2 {
-        return _mm256_castps256_ps128(_mm256_permutevar8x32_ps(_mm256_loadu_ps(kUsual.narrow + first), index));
-    };
     const __m256d to_twelve_places = _mm256_cvtps_pd(
-        _mm_blendv_ps(look_up(0), look_up(8), _mm_castsi128_ps(_mm_slli_epi32(i, 28))));
-    const __m256d wide = _mm256_cvtps_pd(size), up = 1e12 / to_twelve_places;
-    const __m256d scaled = wide * up, half_gap = _mm256_and_pd(wide, exponent_bits) * 0x1p-24 * up;
-    const __m256d round = _mm256_round_pd(scaled * 0.1, kNearest) * 10.0;
-    const __m256d distance = _mm256_andnot_pd(_mm256_set1_pd(-0.0), round - scaled);
+        _mm_blendv_ps(look_up(kUsual.narrow, i), look_up(kUsual.narrow + 8, i), _mm_castsi128_ps(_mm_slli_epi32(i, 28))));
+    const __m256d wide = _mm256_cvtps_pd(size), up = _mm256_div_pd(_mm256_set1_pd(1e12), to_twelve_places);
+    const __m256d scaled = _mm256_mul_pd(wide, up);
+    const __m256d half_gap = _mm256_mul_pd(times(_mm256_and_pd(wide, exponent_bits), 0x1p-24), up);
+    const __m256d round = times(_mm256_round_pd(times(scaled, 0.1), kNearest), 10);
+    const __m256d distance = _mm256_andnot_pd(_mm256_set1_pd(-0.0), _mm256_sub_pd(round, scaled));
     const __m256d close = _mm256_cmp_pd(distance, half_gap, _CMP_LT_OQ);
-    n = _mm256_blendv_pd(_mm256_round_pd(scaled, kNearest), round, close) * to_twelve_places;
+    n = _mm256_mul_pd(_mm256_blendv_pd(_mm256_round_pd(scaled, kNearest), round, close), to_twelve_places);
     return true;
 }
 
@@ -59,7 +63,7 @@ VECCONV_AVX2 inline void lay_out(__m256i digits, PrintedPair& pair) {
     digits = _mm256_shuffle_epi8(digits, _mm256_broadcastsi128_si256(_mm_setr_epi8(
                                              3, 0, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 0, 0)));
     const __m256i zeros = _mm256_broadcastsi128_si256(_mm_insert_epi8(_mm_set1_epi8('0'), '.', 1));
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(pair.text), digits | zeros);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(pair.text), _mm256_or_si256(digits, zeros));
     pair.kept = _mm256_movemask_epi8(_mm256_cmpgt_epi8(digits, _mm256_setzero_si256())) | 0x00070007;
 }
 
@@ -85,8 +89,8 @@ VECCONV_AVX2 inline char* print_list_avx2(const float* values, size_t count, cha
         while (groups < most && shortest_four(values + 4 * groups, low[groups])) ++groups;
         for (size_t i = 0; i < groups; ++i) {
             // The half keeps an exact multiple of 10^8 from being rounded to just below itself.
-            high[i] = _mm256_floor_pd((low[i] + 0.5) * 1e-8);
-            low[i] -= high[i] * 1e8;
+            high[i] = _mm256_floor_pd(times(_mm256_add_pd(low[i], _mm256_set1_pd(0.5)), 1e-8));
+            low[i] = _mm256_sub_pd(low[i], times(high[i], 1e8));
         }
         for (size_t i = 0; i < groups; ++i) {
             const __m256i first = eight_digits(high[i]), last = eight_digits(low[i]);

@@ -1,13 +1,10 @@
-// The second pass, eight tokens at a time, for the shape that nearly every embedding value has: a
-// sign, one digit, a point and more digits. The first 13 of those bracket the value, as in number.h.
+// The second pass in AVX2, eight tokens at a time. The first 13 digits after the point bracket the
+// value, as in number.h.
 #pragma once
 
-#include "token_avx2.h"
+#include "edges_avx2.h"
 
 namespace vecconv {
-
-// Short: no exponent, and at most 13 digits after the point. Long: up to 31 bytes, then any e-dd.
-enum Shape { kShort, kLong };
 
 // 16 bytes from token `i`, and 16 from token `i + 4`. Packing four of these puts all in order.
 VECCONV_AVX2 inline __m256i load_pair(const char* text, const uint32_t* edges, int i) {
@@ -44,18 +41,19 @@ VECCONV_AVX2 inline TokenPair read_pair(const char* text, const uint32_t* edges,
     const __m256i zeros = both_halves(_mm_insert_epi8(_mm_set1_epi8('0'), point, 0));
     const __m256i highest = both_halves(_mm_setr_epi8(0, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9));
     const __m256i tokens = load_pair(text, edges, i);
-    const __m256i sizes = _mm256_shuffle_epi8(all_sizes, _mm256_set1_epi8(4 * i));
+    const __m256i sizes = _mm256_shuffle_epi8(all_sizes, _mm256_set1_epi8(static_cast<char>(4 * i)));
     const __m256i negative =
         _mm256_cmpeq_epi8(_mm256_shuffle_epi8(tokens, _mm256_setzero_si256()), _mm256_set1_epi8('-'));
     const __m256i from = _mm256_sub_epi8(order, negative);
-    const __m256i digits = _mm256_sub_epi8(_mm256_shuffle_epi8(tokens, from), zeros) &
-                           _mm256_cmpgt_epi8(sizes, from);
+    const __m256i digits = _mm256_and_si256(_mm256_sub_epi8(_mm256_shuffle_epi8(tokens, from), zeros),
+                                            _mm256_cmpgt_epi8(sizes, from));
     __m256i odd = _mm256_subs_epu8(digits, highest);
     if constexpr (kShape == kLong) {
         const __m256i places = both_halves(
             _mm_setr_epi8(15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30));
         const __m256i rest = _mm256_sub_epi8(load_pair(text + 15, edges, i), _mm256_set1_epi8('0'));
-        odd |= _mm256_subs_epu8(rest, _mm256_set1_epi8(9)) & _mm256_cmpgt_epi8(sizes, places);
+        odd = _mm256_or_si256(odd, _mm256_and_si256(_mm256_subs_epu8(rest, _mm256_set1_epi8(9)),
+                                                    _mm256_cmpgt_epi8(sizes, places)));
     }
     const __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
     return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative, odd};
@@ -72,14 +70,17 @@ VECCONV_AVX2 inline __m256i take_exponents(const char* text, const uint32_t* edg
     const __m256i ends =
         _mm256_setr_epi32(last(0), last(1), last(2), last(3), last(4), last(5), last(6), last(7));
     // What is left of each byte: 0 of the e, 0 of + or 2 of -, and the digits' values.
-    const __m256i rest = _mm256_sub_epi8(ends | _mm256_set1_epi32(0x20), _mm256_set1_epi32(0x30302B65));
-    const __m256i odd = _mm256_subs_epu8(rest & _mm256_set1_epi32(~0x200), _mm256_set1_epi32(0x09090000));
+    const __m256i rest =
+        _mm256_sub_epi8(_mm256_or_si256(ends, _mm256_set1_epi32(0x20)), _mm256_set1_epi32(0x30302B65));
+    const __m256i odd =
+        _mm256_subs_epu8(_mm256_and_si256(rest, _mm256_set1_epi32(~0x200)), _mm256_set1_epi32(0x09090000));
     const __m256i written = _mm256_srli_epi32(_mm256_maddubs_epi16(rest, _mm256_set1_epi32(0x010A0000)), 16);
-    const __m256i found = _mm256_cmpeq_epi32(odd, _mm256_setzero_si256()) &
-                          _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(4)) &
-                          _mm256_cmpgt_epi32(_mm256_set1_epi32(25), written);
-    sizes = _mm256_sub_epi32(sizes, found & _mm256_set1_epi32(4));
-    return _mm256_sign_epi32(written, _mm256_slli_epi32(rest, 22) | _mm256_set1_epi32(1)) & found;
+    const __m256i found = _mm256_and_si256(_mm256_cmpeq_epi32(odd, _mm256_setzero_si256()),
+                                           _mm256_and_si256(_mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(4)),
+                                                            _mm256_cmpgt_epi32(_mm256_set1_epi32(25), written)));
+    sizes = _mm256_sub_epi32(sizes, _mm256_and_si256(found, _mm256_set1_epi32(4)));
+    const __m256i signs = _mm256_or_si256(_mm256_slli_epi32(rest, 22), _mm256_set1_epi32(1));
+    return _mm256_and_si256(_mm256_sign_epi32(written, signs), found);
 }
 
 template <int kHalf>
@@ -91,15 +92,15 @@ VECCONV_AVX2 inline __m256d to_doubles(__m256i words) {
 template <Shape kShape, int kHalf>
 VECCONV_AVX2 inline __m128 round_four(__m256i high, __m256i low, __m256i cut, __m256i exponents,
                                       unsigned& unsure) {
-    const __m256d least = to_doubles<kHalf>(high) * 1e8 + to_doubles<kHalf>(low);
+    const __m256d least = _mm256_add_pd(times(to_doubles<kHalf>(high), 1e8), to_doubles<kHalf>(low));
     __m256d most = least, power = _mm256_set1_pd(1e-14);
     if constexpr (kShape == kLong) {
-        most += to_doubles<kHalf>(cut & _mm256_set1_epi32(10));
+        most = _mm256_add_pd(most, to_doubles<kHalf>(_mm256_and_si256(cut, _mm256_set1_epi32(10))));
         power = _mm256_i32gather_pd(kPowersOfTen - kLowestPower - 14,
                                     _mm256_extracti128_si256(exponents, kHalf), 8);
     }
-    const __m128 below = _mm256_cvtpd_ps(least * (power * kJustBelow));
-    const __m128 above = _mm256_cvtpd_ps(most * (power * kJustAbove));
+    const __m128 below = _mm256_cvtpd_ps(_mm256_mul_pd(least, times(power, kJustBelow)));
+    const __m128 above = _mm256_cvtpd_ps(_mm256_mul_pd(most, times(power, kJustAbove)));
     unsure |= _mm_movemask_ps(_mm_cmpneq_ps(below, above)) << 4 * kHalf;
     return below;
 }
@@ -110,8 +111,7 @@ VECCONV_AVX2 inline unsigned top_bits(__m256i words) {
 
 // Converts the eight tokens at `edges`, and returns a bit for each that must be done again.
 template <Shape kShape>
-[[gnu::always_inline]] VECCONV_AVX2 inline unsigned parse_eight_avx2(
-    const char* text, const uint32_t* edges, char point, float* out) {
+VECCONV_AVX2 inline unsigned parse_eight_avx2(const char* text, const uint32_t* edges, char point, float* out) {
     __m256i sizes = token_sizes(edges), exponents = _mm256_setzero_si256();
     if constexpr (kShape == kLong) exponents = take_exponents(text, edges, sizes);
     const TokenPair a = read_pair<kShape>(text, edges, 0, sizes, point),
@@ -127,7 +127,7 @@ template <Shape kShape>
     const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative);
     const __m256i cut = _mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(15));
     const __m256i too_long = kShape == kLong ? _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(31)) : cut;
-    unsigned again = top_bits(too_long | _mm256_cmpeq_epi32(unsigned_sizes, _mm256_setzero_si256()));
+    unsigned again = top_bits(_mm256_or_si256(too_long, _mm256_cmpeq_epi32(unsigned_sizes, _mm256_setzero_si256())));
     const __m128 first = round_four<kShape, 0>(high, low, cut, exponents, again);
     const __m128 second = round_four<kShape, 1>(high, low, cut, exponents, again);
     const __m256 signs = _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31));
@@ -136,21 +136,6 @@ template <Shape kShape>
     // Saturating packs keep what is not zero, and leave a word for each token.
     const __m256i odd = _mm256_packs_epi16(_mm256_packs_epi16(a.odd, b.odd), _mm256_packs_epi16(c.odd, d.odd));
     return again | (255 ^ top_bits(_mm256_cmpeq_epi32(odd, _mm256_setzero_si256())));
-}
-
-template <Shape kShape>
-VECCONV_AVX2 bool parse_tokens_avx2(const char* text, const uint32_t* edges, char point, float* out,
-                                    size_t count) {
-    if (count < 8) return parse_tokens_singly(text, edges, point, out, count);
-    for (size_t next = 0; next < count; next += 8) {
-        const size_t at = std::min(next, count - 8);  // the last group overlaps the one before
-        unsigned again = parse_eight_avx2<kShape>(text, edges + 2 * at, point, out + at);
-        for (; __builtin_expect(again, 0); again = _blsr_u32(again)) {
-            const size_t i = at + _tzcnt_u32(again);
-            if (!parse_token(text, edges + 2 * i, point, out[i])) return false;
-        }
-    }
-    return true;
 }
 
 }  // namespace vecconv

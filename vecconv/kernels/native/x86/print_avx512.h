@@ -2,8 +2,8 @@
 // d.dddddddddddd and the separator; one compress then drops unwanted signs and trailing zeros.
 #pragma once
 
-#include "cpu.h"
-#include "print.h"
+#include "../print.h"
+#include "features.h"
 
 namespace vecconv {
 

@@ -1,7 +1,7 @@
 // The passes of edges_avx2.h and parse_avx2.h in wider vectors, for short tokens.
 #pragma once
 
-#include "token_avx2.h"
+#include "edges_avx2.h"
 
 namespace vecconv {
 
@@ -11,32 +11,28 @@ VECCONV_AVX512 inline void store_edges(uint32_t* to, __m128i offsets, uint32_t b
                                              _mm512_set1_epi32(block)));
 }
 
-VECCONV_AVX512 inline bool find_edges_avx512(const char* text, size_t size, Syntax syntax,
-                                             uint32_t* edges, size_t wanted) {
-    const __m512i table = _mm512_broadcast_i32x4(blank_table());
-    const __m512i separator = _mm512_set1_epi8(syntax.separator);
-    const __m512i lanes = _mm512_setr_epi64(
-        0x0706050403020100, 0x0F0E0D0C0B0A0908, 0x1716151413121110, 0x1F1E1D1C1B1A1918,
-        0x2726252423222120, 0x2F2E2D2C2B2A2928, 0x3736353433323130, 0x3F3E3D3C3B3A3938);
-    EdgeFinder finder(syntax);
-    size_t found = 0;
-    for (uint32_t at = 0; at <= size && found <= wanted; at += 64) {
-        const __m512i block = _mm512_loadu_si512(text + at);
-        const uint64_t bits =
-            finder.edges(_mm512_cmpeq_epi8_mask(block, _mm512_shuffle_epi8(table, block)),
-                         _mm512_cmpeq_epi8_mask(block, separator), size - at);
+struct Avx512Blocks {
+    VECCONV_AVX512 static ByteMasks classify(const char* p, char separator) {
+        const __m512i block = _mm512_loadu_si512(p), table = _mm512_broadcast_i32x4(blank_table());
+        return {_mm512_cmpeq_epi8_mask(block, _mm512_shuffle_epi8(table, block)),
+                _mm512_cmpeq_epi8_mask(block, _mm512_set1_epi8(separator))};
+    }
+
+    VECCONV_AVX512 static size_t store_positions(uint64_t bits, uint32_t first, uint32_t* to) {
+        const __m512i lanes = _mm512_setr_epi64(
+            0x0706050403020100, 0x0F0E0D0C0B0A0908, 0x1716151413121110, 0x1F1E1D1C1B1A1918,
+            0x2726252423222120, 0x2F2E2D2C2B2A2928, 0x3736353433323130, 0x3F3E3D3C3B3A3938);
         const __m512i offsets = _mm512_maskz_compress_epi8(bits, lanes);
         const size_t count = _mm_popcnt_u64(bits);
-        store_edges(edges + found, _mm512_castsi512_si128(offsets), at);
-        store_edges(edges + found + 16, _mm512_extracti32x4_epi32(offsets, 1), at);
+        store_edges(to, _mm512_castsi512_si128(offsets), first);
+        store_edges(to + 16, _mm512_extracti32x4_epi32(offsets, 1), first);
         if (count > 32) {
-            store_edges(edges + found + 32, _mm512_extracti32x4_epi32(offsets, 2), at);
-            store_edges(edges + found + 48, _mm512_extracti32x4_epi32(offsets, 3), at);
+            store_edges(to + 32, _mm512_extracti32x4_epi32(offsets, 2), first);
+            store_edges(to + 48, _mm512_extracti32x4_epi32(offsets, 3), first);
         }
-        found += count;
+        return count;
     }
-    return found == wanted && finder.well_separated();
-}
+};
 
 // 16 bytes from each of four tokens: every second one, starting with the one at `edge`.
 VECCONV_AVX512 inline __m512i load_alternate(const char* text, const uint32_t* edge) {
@@ -66,8 +62,7 @@ VECCONV_AVX512 inline __m512i digit_groups(__m512i tokens, __m512i sizes, char p
 }
 
 // Converts the eight tokens at `edges`, and returns a bit for each that must be done again.
-VECCONV_AVX512 inline unsigned parse_eight(const char* text, const uint32_t* edges, char point,
-                                           float* out) {
+VECCONV_AVX512 inline unsigned parse_eight_avx512(const char* text, const uint32_t* edges, char point, float* out) {
     const __m512i spans = _mm512_loadu_si512(edges);
     const __m512i sizes = _mm512_maskz_sub_epi32(0x5555, _mm512_srli_epi64(spans, 32), spans);
     const __m512i first = load_alternate(text, edges), second = load_alternate(text, edges + 2);
@@ -96,20 +91,6 @@ VECCONV_AVX512 inline unsigned parse_eight(const char* text, const uint32_t* edg
         again |= _mm_test_epi16_mask(odd, odd);
     }
     return again;
-}
-
-VECCONV_AVX512 inline bool parse_tokens_avx512(const char* text, const uint32_t* edges, char point,
-                                               float* out, size_t count) {
-    if (count < 8) return parse_tokens_singly(text, edges, point, out, count);
-    for (size_t next = 0; next < count; next += 8) {
-        const size_t at = std::min(next, count - 8);  // the last group overlaps the one before
-        unsigned again = parse_eight(text, edges + 2 * at, point, out + at);
-        for (; again; again = _blsr_u32(again)) {
-            const size_t i = at + _tzcnt_u32(again);
-            if (!parse_token(text, edges + 2 * i, point, out[i])) return false;
-        }
-    }
-    return true;
 }
 
 }  // namespace vecconv

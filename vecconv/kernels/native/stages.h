@@ -1,0 +1,124 @@
+// The stages that every vector path shares. A list of numbers takes two passes, so that no
+// conversion waits for the one before it: the first finds the edges of the tokens, and the second
+// converts them in groups. A processor supplies the few functions that need its instructions.
+//
+// Both passes may read kOverread bytes past the end of the list.
+#pragma once
+
+#include "number.h"
+
+namespace vecconv {
+
+constexpr size_t kOverread = 64;
+constexpr size_t kSpareEdges = 96;  // edges are stored in whole vectors, before they are counted
+
+// Short: no exponent, and at most 13 digits after the point. Long: up to 31 bytes, then any e-dd.
+enum Shape { kShort, kLong };
+
+// A bit for each of 64 bytes.
+struct ByteMasks {
+    uint64_t blanks, separators;
+};
+
+// Each bit becomes the parity of those up to it.
+inline uint64_t running_parity(uint64_t bits) {
+    for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
+    return bits;
+}
+
+// Stores start, end, start, end... True if there are `wanted` of them, and rightly separated.
+// `Blocks` classifies 64 bytes, and stores the positions of a mask's bits and counts them.
+template <class Blocks>
+bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, size_t wanted) {
+    const bool separated = syntax.separator != ' ';
+    uint64_t in_token = 0, after_token = 0, misplaced = 0;
+    size_t found = 0;
+    for (uint32_t at = 0; at <= size && found <= wanted; at += 64) {
+        const ByteMasks masks = Blocks::classify(text + at, syntax.separator);
+        const uint64_t inside = size - at < 64 ? (uint64_t{1} << (size - at)) - 1 : ~uint64_t{0};
+        const uint64_t tokens = ~(masks.blanks | masks.separators) & inside;
+        const uint64_t changes = tokens ^ (tokens << 1 | in_token);
+        in_token = tokens >> 63;
+        if (separated) {
+            // Token starts and separators must take turns.
+            const uint64_t starts = changes & tokens, events = starts | (masks.separators & inside);
+            const uint64_t odd = running_parity(events) ^ after_token;
+            misplaced |= (odd & events) ^ starts;
+            after_token = 0 - (odd >> 63);
+        }
+        found += Blocks::store_positions(changes, at, edges + found);
+    }
+    return found == wanted && (!separated || (!misplaced && after_token));
+}
+
+// One token of the form -ddd.ddde-dd, under 32 bytes; false leaves it to parse_number.
+// `Digits` marks which of 32 bytes are no digits, and reads the first 16 digits around a point.
+template <class Digits>
+bool parse_usual(const char* p, const char* end, char point, float& out) {
+    const bool negative = *p == '-';
+    p += negative;
+    if (end - p > 31) return false;
+    const int size = static_cast<int>(end - p);
+    const uint64_t others = Digits::others(p) | ~uint64_t{0} << size;
+    const int before_point = trailing_zeros(others);
+    const bool has_point = before_point < size && p[before_point] == point;
+    const int digits_end = has_point ? trailing_zeros(others & (others - 1)) : before_point;
+    const int count = digits_end - has_point;
+    int exponent = 0;
+    if (digits_end != size) {
+        const char* const e = p + digits_end;
+        if (digits_end + 4 != size || (e[0] | 0x20) != 'e' || ((e[1] - '+') & ~2) ||
+            !is_digit(e[2]) || !is_digit(e[3]))
+            return false;
+        exponent = ((e[2] - '0') * 10 + (e[3] - '0')) * (',' - e[1]);  // ',' lies between + and -
+    }
+    const Decimal first{Digits::leading(p, before_point, count), before_point - 16 + exponent, count > 16};
+    return count && scale(first, negative, out);
+}
+
+using ParseGroup = unsigned (*)(const char* text, const uint32_t* edges, char point, float* out);
+
+// `parse_group` converts kGroup tokens of the shape that nearly every embedding value has: a sign,
+// one digit, a point and more digits. It returns a bit for each token that must be done alone.
+template <class Digits, size_t kGroup, ParseGroup parse_group>
+bool parse_tokens(const char* text, const uint32_t* edges, char point, float* out, size_t count) {
+    for (size_t next = 0; next < count; next += kGroup) {
+        const size_t at = count < kGroup ? 0 : std::min(next, count - kGroup);  // the last overlaps
+        unsigned alone = count < kGroup ? (1u << count) - 1 : parse_group(text, edges + 2 * at, point, out + at);
+        for (; VECCONV_SELDOM(alone); alone &= alone - 1) {
+            const size_t i = at + trailing_zeros(alone);
+            const char *p = text + edges[2 * i], *end = text + edges[2 * i + 1];
+            if (!parse_usual<Digits>(p, end, point, out[i]) && !parse_odd_number(p, end, point, out[i]))
+                return false;
+        }
+    }
+    return true;
+}
+
+// Looks at bytes, so that the values need not be aligned. The compiler widens this loop.
+template <class T>
+bool all_finite_plain(const void* values, size_t count) {
+    constexpr uint32_t kExponent = sizeof(T) == 4 ? 0x7F800000 : 0x7FF00000;
+    const char* const top_words = static_cast<const char*>(values) + sizeof(T) - 4;
+    uint32_t carries = 0;
+    for (size_t i = 0; i < count; ++i) {
+        uint32_t word;
+        std::memcpy(&word, top_words + i * sizeof(T), 4);
+        carries |= (word & kExponent) + (kExponent & (0 - kExponent));
+    }
+    return !(carries >> 31);
+}
+
+// What one kind of processor does with float32. Without `find_edges`, lists are parsed in one pass.
+struct Processor {
+    using ParseTokens = bool (*)(const char*, const uint32_t*, char, float*, size_t);
+
+    const char* name;
+    bool (*is_here)();
+    bool (*find_edges)(const char*, size_t, Syntax, uint32_t*, size_t);
+    ParseTokens parse_short, parse_long;
+    char* (*print_list)(const float*, size_t, char, char*);
+    bool (*all_finite)(const void*, size_t);
+};
+
+}  // namespace vecconv
