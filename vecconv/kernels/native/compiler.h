@@ -7,7 +7,7 @@
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The native kernel is little-endian; the portable one will be used."
 #endif
-#if FLT_EVAL_METHOD != 0
+#if FLT_EVAL_METHOD == 1 || FLT_EVAL_METHOD == 2
 #error "The native kernel needs each operation rounded to its type; the portable one will be used."
 #endif
 
@@ -17,7 +17,8 @@
 #define VECCONV_ARM 1
 #endif
 
-#if defined(__GNUC__) || defined(__clang__)
+// scripts/platforms/msvc.sh defines VECCONV_AS_MSVC, to compile the other branches with Clang.
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(VECCONV_AS_MSVC)
 #define VECCONV_GNU 1
 // Vector instructions are allowed function by function, so that one build serves every processor.
 #define VECCONV_TARGET(features) __attribute__((target(features)))
@@ -61,11 +62,14 @@ struct Wide {
 };
 
 inline Wide multiply(uint64_t a, uint64_t b) {
-#ifdef VECCONV_GNU
+#if defined(VECCONV_GNU) && defined(__SIZEOF_INT128__)
     const auto product = static_cast<unsigned __int128>(a) * b;
     return {static_cast<uint64_t>(product >> 64), static_cast<uint64_t>(product)};
 #else
-    return {__umulh(a, b), a * b};
+    constexpr uint64_t kHalf = 0xFFFFFFFF;
+    const uint64_t first = (a >> 32) * (b & kHalf) + ((a & kHalf) * (b & kHalf) >> 32);
+    const uint64_t second = (a & kHalf) * (b >> 32) + (first & kHalf);
+    return {(a >> 32) * (b >> 32) + (first >> 32) + (second >> 32), a * b};
 #endif
 }
 

@@ -39,7 +39,7 @@ struct NeonBlocks {
         const size_t count = __builtin_popcountll(bits);
         for (size_t done = 0; done < count; done += 4)
             for (int i = 0; i < 4; ++i, bits &= bits - 1)
-                to[done + i] = first + (bits ? trailing_zeros(bits) : 64);
+                to[done + i] = first + trailing_zeros(bits | uint64_t{1} << 63);
         return count;
     }
 };
