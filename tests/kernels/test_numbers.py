@@ -169,3 +169,26 @@ def test_printing_other_types(kernel):
     assert printed(kernel, np.array(doubles)) == list(map(repr, doubles))
     assert printed(kernel, np.array([-(2**63), 0, 7])) == ["-9223372036854775808", "0", "7"]
     assert printed(kernel, np.float32([np.nan, -np.nan, -np.inf])) == ["nan", "-nan", "-inf"]
+
+
+def doubles(count):
+    values = np.random.default_rng(7).integers(0, 1 << 64, count, np.uint64).view(np.float64)
+    powers = 2.0 ** np.arange(-1074, 1024)
+    return np.r_[values[np.isfinite(values)], powers, np.nextafter(powers, 0), 10.0 ** np.r_[:309]]
+
+
+def test_doubles_are_printed_and_read_as_python_does(kernel):
+    values = doubles(3000)
+    tokens = printed(kernel, values)
+    assert tokens == list(map(repr, values.tolist()))
+    assert parse(kernel, tokens, np.float64).tobytes() == values.tobytes()
+
+
+def test_halfway_between_doubles(kernel):
+    tokens = []
+    with localcontext(prec=1200):
+        for low in doubles(200)[::11].tolist():
+            half = (Decimal(low) + Decimal(np.nextafter(low, 0))) / 2
+            tokens += [f"{near:e}" for near in (half, half.next_plus(), half.next_minus())]
+            tokens += [f"{half:.{digits}e}" for digits in (16, 18, 19, 25)]
+    assert parse(kernel, tokens, np.float64).tolist() == list(map(float, tokens))
