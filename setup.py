@@ -9,6 +9,9 @@ from setuptools import Extension, setup
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off"]
 if sys.platform == "win32":
     FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
+elif sys.platform == "darwin":
+    # Python may ask for as little as 10.9, for which Xcode's library can lack std::to_chars.
+    FLAGS.append("-mmacosx-version-min=11.0")
 
 setup(
     ext_modules=[
