@@ -18,6 +18,7 @@ from vecconv.core.notes import Notes
 
 Allocator = Callable[[tuple[int, int], DType], Array]
 _PREVIEW_ROWS = 32
+_LONGEST_READ = 1 << 30  # macOS refuses 2 GiB or more, where Linux reads a part
 
 
 class Source:
@@ -155,7 +156,7 @@ class Source:
         stream: Any = self._stream
         try:
             if self.path is not None and hasattr(os, "preadv"):
-                return os.preadv(stream.fileno(), [buffer], offset)
+                return os.preadv(stream.fileno(), [buffer[:_LONGEST_READ]], offset)
             with self._lock:
                 if self.size is not None:
                     stream.seek(offset)
