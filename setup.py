@@ -6,7 +6,8 @@ from glob import glob
 from setuptools import Extension, setup
 
 # The kernel counts its roundings, so a product and a sum may not be fused into one.
-FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off"]
+# The flags also overrule CFLAGS: with unsigned char, GCC 12 gets _mm_blendv_epi8 wrong.
+FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-fast-math", "-ffp-contract=off", "-fsigned-char"]
 if sys.platform == "win32":
     FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
 elif sys.platform == "darwin":
