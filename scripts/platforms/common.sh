@@ -4,7 +4,8 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/../.." || exit
 cache="${XDG_CACHE_HOME:-$HOME/.cache}/vecconv"
 kernel_source=vecconv/kernels/native/module.cpp
-kernel_flags=(-std=c++17 -O3 -g0 -ffp-contract=off -Wall -Wextra -Werror -DPy_LIMITED_API=0x030B0000)
+kernel_flags=(-std=c++17 -O3 -g0 -fno-fast-math -ffp-contract=off -fsigned-char
+    -Wall -Wextra -Werror -DPy_LIMITED_API=0x030B0000)
 python_headers=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
