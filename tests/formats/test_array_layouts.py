@@ -1,5 +1,6 @@
 """Array files that hold a table otherwise than as one plain matrix."""
 
+import gzip
 import json
 import struct
 import zipfile
@@ -217,3 +218,18 @@ def test_a_model_without_a_config(tmp_path, name):
     model = {"type": "WordPiece", "vocab": {key: row for row, key in enumerate(KEYS)}}
     (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model}))
     assert_table(vecconv.load(tmp_path))
+
+
+@pytest.mark.parametrize("shape", [(3,), (1, 3)])
+def test_a_tensor_for_each_key(tmp_path, shape):
+    path = tmp_path / "in.safetensors"
+    save_file({key: row.reshape(shape) for key, row in ROWS.items()}, path, {"model": "m"})
+    table = vecconv.load(path)
+    assert_table(table)
+    assert table.metadata == {"model": "m"}
+    assert_table(vecconv.load(path, vector="oak"), None, VALUES[:1])
+    packed = tmp_path / "in.safetensors.gz"
+    packed.write_bytes(gzip.compress(path.read_bytes()))
+    assert_table(vecconv.load(packed))
+    path.write_bytes(path.read_bytes()[:-1])
+    assert "cut short" in refusal(vecconv.load, path)

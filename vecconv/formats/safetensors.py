@@ -1,19 +1,23 @@
-"""safetensors: named tensors behind a JSON header. One of them is the table."""
+"""safetensors: named tensors behind a JSON header. One is the table, or each is a row."""
 
+import math
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import VECTOR_NAME, Batch, Schema
+from vecconv.core.batch import VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
+from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import (
     dense_reading,
     promised_schema,
@@ -21,7 +25,7 @@ from vecconv.formats.support.dense.batches import (
     write_values,
 )
 from vecconv.formats.support.dense.layout import Dense, little_endian
-from vecconv.formats.support.dense.rows import map_matrix, read_rows, shrank
+from vecconv.formats.support.dense.rows import as_bytes, map_matrix, read_rows, shrank
 from vecconv.formats.support.named_arrays import (
     NUMBERS,
     Stored,
@@ -67,6 +71,12 @@ class Safetensors(Format):
     def read(self, source: Source, options: ReadOptions) -> Reading:
         header = read_header(source)
         arrays = {name: Stored(t.shape, t.type_name) for name, t in header.tensors.items()}
+        # A checkpoint has many 1-D tensors too, but beside matrices.
+        only_rows = all(math.prod(array.shape[:-1]) == 1 for array in arrays.values())
+        if only_rows and (found := find_row_arrays(source, options.vector, arrays, "tensor")):
+            found.names.sort(key=lambda name: header.tensors[name].start)
+            reading = row_arrays_reading(source, found, partial(_fetch, source, header), options)
+            return reading.with_batches(reading.batches, metadata=_own_metadata(header))
         name = choose_matrix(source, options.vector, arrays, "tensor")
         rows, dim = matrix_shape(source, arrays[name], f"the tensor {show(name)}")
         tensor = header.tensors[name]
@@ -84,11 +94,7 @@ class Safetensors(Format):
             )
         else:
             warn_of_unread(source, options, arrays, (name, scales))
-        metadata = {
-            key: value
-            for key, value in header.metadata.items()
-            if not key.startswith(_SCALES_OF) and not (key == "format" and value in _FRAMEWORKS)
-        }
+        metadata = _own_metadata(header)
         return reading.with_batches(reading.batches, metadata=metadata, vector_name=name)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
@@ -125,6 +131,25 @@ class Safetensors(Format):
                 write_values(sink.stream if scales_first else second, row_scales)
             second.seek(0)
             shutil.copyfileobj(second, sink.stream, 1 << 20)
+
+
+def _own_metadata(header: Header) -> dict[str, str]:
+    return {
+        key: value
+        for key, value in header.metadata.items()
+        if not key.startswith(_SCALES_OF) and not (key == "format" and value in _FRAMEWORKS)
+    }
+
+
+def _fetch(
+    source: Source, header: Header, names: Sequence[str], _attributes: Sequence[str]
+) -> Generator[tuple[Array, list[Any]], None, None]:
+    for name in names:
+        tensor = header.tensors[name]
+        values = np.empty(tensor.shape[-1], little_endian(tensor.type_name))
+        if source.read_into(tensor.start, as_bytes(values)) < values.nbytes:
+            raise source.error("the file is cut short", f"tensor {show(name)}")
+        yield values, []
 
 
 def _scales(source: Source, header: Header, values: Dense, name: str) -> Dense:
