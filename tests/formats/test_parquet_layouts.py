@@ -248,3 +248,10 @@ def test_an_empty_part_anywhere(tmp_path, name, empty):
     for number, part in enumerate(parts):
         part.to_parquet(tmp_path / name.format(number))
     assert_table(vecconv.load(tmp_path), KEYS, DOUBLES)
+
+
+def test_values_beside_their_indices_are_sparse(tmp_path):
+    path = tmp_path / "in.parquet"
+    pq.write_table(pa.table({"id": KEYS, "indices": [[1, 5, 9]] * 3, "values": LISTS}), path)
+    assert "sparse" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, vector="values"), KEYS, DOUBLES)

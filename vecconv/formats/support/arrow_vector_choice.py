@@ -66,6 +66,11 @@ def choose_vector_columns(
         chosen = choices[choose_vector(notes, None, list(choices), "column")]
     else:
         raise _none_found(notes, places)
+    if chosen == ["values"] and "indices" in choices:
+        raise notes.error(
+            f"the columns 'indices' and 'values' hold {SPARSE}; if 'values' is dense all the same, "
+            "pass --vector values"
+        )
     holders = {places[name].path[0] for name in chosen}
     refuse_stand_in(notes, chosen, [name for name in top if name not in holders])
     return chosen
