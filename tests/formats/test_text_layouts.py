@@ -124,3 +124,44 @@ def test_repeated_names_of_columns(file, kernel):
     text = "word 0 1 2\n" + ROWS.replace("élm", "word 0 1 2\nélm")
     with warns("repeats of the header"):
         assert_table(vecconv.load(file(text), has_header=True))
+
+
+@NAMES
+@pytest.mark.parametrize("keys", [KEYS, ["41", "7", "305"]])
+@pytest.mark.parametrize(
+    ("mark", "gap"),
+    [(":", "|"), (",", "|"), (";", "|"), ("\t", "|"), ("\x01", " "), ("\x01", ","), ("::", " ")],
+)
+def test_pipes_between_values_and_rarer_marks(file, kernel, name, keys, mark, gap):
+    with any_warnings():
+        assert_table(vecconv.load(file(joined(keys, mark, gap), name)), keys)
+
+
+@pytest.mark.parametrize("mark", [": ", ", ", " | ", " = ", ":\t"])
+def test_a_mark_before_the_space_is_no_part_of_the_key(file, kernel, mark):
+    path = file(joined(KEYS, mark, " "))
+    with warns("after each key was read as a separator"):
+        assert_table(vecconv.load(path))
+    with any_warnings():
+        assert_table(vecconv.load(path, format="glove"), [key + mark[:-1] for key in KEYS])
+
+
+def test_a_mark_stays_under_a_header_or_where_a_key_lacks_it(file):
+    all_marked, some_marked = ["a:", "b:", "c:"], ["a:", "b:", "c"]
+    assert_table(vecconv.load(file("3 3\n" + joined(all_marked, " ", " "))), all_marked)
+    assert_table(vecconv.load(file(joined(some_marked, " ", " "))), some_marked)
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("id,sig\n7,0110\n9,1010\n", {"vector": "sig..sig"}),
+        ("item,sig\n7,0110\n9,1010\n", {"vector": "sig..sig"}),
+        ("id,sig\noak,00000110\nelm,00001010\n", {"vector": "sig..sig"}),
+        ("oak 0110\nelm 1010\n", {"format": "glove"}),
+    ],
+)
+def test_a_bit_string_is_not_one_large_number(file, text, remedy):
+    path = file(text)
+    assert "PostgreSQL's bit" in refusal(vecconv.load, path)
+    assert vecconv.load(path, **remedy).vectors.tolist() == [[110], [1010]]

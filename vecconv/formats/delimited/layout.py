@@ -8,7 +8,8 @@ from vecconv.formats.delimited.columns import Columns
 from vecconv.formats.delimited.keys import key_beside, key_by_name
 from vecconv.formats.delimited.lists import list_values
 from vecconv.formats.delimited.own_header import VALUE_STEM
-from vecconv.formats.support.choosing import choose_vector, refuse_stand_in
+from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
+from vecconv.formats.support.choosing import choose_vector, is_key_name, refuse_stand_in
 from vecconv.formats.support.numbers import mostly_distinct
 
 NUMBERED = re.compile(r"(.*?)[ _.\[-]?(\d{1,9})\]?", re.DOTALL | re.ASCII)
@@ -44,7 +45,8 @@ class Layout:
 
 
 class ColumnChooser:
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, format_was_named: bool = False) -> None:
+        self._format_was_named = format_was_named
         self._all, self._notes, self._options = columns, columns.notes, columns.options
         self._names, self._kind, self._places = columns.names, columns.kind, columns.places
         self._sample, self._index = columns.sample, columns.index
@@ -136,6 +138,8 @@ class ColumnChooser:
         """Where names are no help, the values are the numbers that are not the keys."""
         key = key_by_name(self._all, loose)
         columns = [c for c in loose if c != key and self._kind(c) in ("number", "integer")]
+        if len(columns) <= 1 and not self._format_was_named:
+            self._refuse_bits([c for c in loose if c != key or self._is_guess(key)])
         if not columns:
             raise self._notes.error("found no column of numbers, or of lists of numbers")
         integers = [column for column in columns if self._kind(column) == "integer"]
@@ -153,6 +157,17 @@ class ColumnChooser:
             name = show(self._names[min(left_out)])
             self._notes.warn(f"the column {name} is not numbers, so it is not a value")
         return columns
+
+    def _is_guess(self, key: int) -> bool:
+        return self._options.key is None and not is_key_name(self._names[key])
+
+    def _refuse_bits(self, columns: list[int]) -> None:
+        for column in columns:
+            if column > self._all.used[0] and are_bit_strings(self._all.texts(column)):
+                name = self._names[column]
+                raise self._notes.error(
+                    f"{BIT_STRINGS}; if they are numbers, pass --vector {show(f'{name}..{name}')}"
+                )
 
     def _are_ids(self, numbers: list[int], key: int | None) -> bool:
         """Whether the first of these columns, of integers beside fractions, is no value."""

@@ -34,7 +34,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     data, bom = as_utf8(source, options)
     sample = _checked_sample(source, data, options)
     columns = Columns(source.notes, sample, options)
-    layout = ColumnChooser(columns).layout()
+    layout = ColumnChooser(columns, source.format_was_named).layout()
     spelling, dim = settle_spelling(columns, layout)
     first = sample.header or sample.rows[0]
     check_dim(source, dim, f"line {first.line}")

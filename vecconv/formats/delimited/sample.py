@@ -140,12 +140,14 @@ def cuts_lists(sample: Sample) -> bool:
     return 2 * cut >= len(late) > 0
 
 
-def _merit(sample: Sample) -> tuple[bool, bool, bool, int, bool, int]:
+def _merit(sample: Sample) -> tuple[bool, bool, bool, int, bool, int, int]:
     first = sample.header or sample.rows[0]
     covered = sum(len(row.text(c)) + 1 for row in sample.rows[-2:] for c in sample.value_columns)
     named = sample.header is not None and bool(sample.value_columns)
     usable, width = bool(sample.value_columns) and not cuts_lists(sample), len(first.cells)
     # `0,5;1;2,5` is three numbers, not a list between two.
     plain = all(is_number(row.text(c)) for row in sample.rows[-1:] for c in sample.value_columns)
+    # `7,0.5|1.5|2.5` is an id and a list, not a list of two and some numbers.
+    longest = 0 if plain else max(len(sample.rows[-1].text(c)) for c in sample.value_columns)
     ours = sample.is_ours or b"d0" in first.texts
-    return ours, usable, named and width > 1, covered, plain, width
+    return ours, usable, named and width > 1, covered, plain, longest, width

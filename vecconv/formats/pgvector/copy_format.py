@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from vecconv.core.format import Format, KeyRule
+from vecconv.formats.support.bit_strings import BIT_STRINGS
 
 EXPORT_ADVICE = "export with COPY (SELECT key::text, embedding FROM ...)"
+
 UNREAD_TYPES = {
     "sparsevec": "the vectors are sparse (sparsevec), and only dense ones can be read; "
     "export them as embedding::vector",
-    "bit": "the vectors are strings of zeros and ones (PostgreSQL's bit), which cannot be read; "
-    "for a value for each bit, export string_to_array(embedding::text, NULL)::real[]::vector",
+    "bit": BIT_STRINGS,
 }
 
 

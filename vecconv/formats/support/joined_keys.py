@@ -11,7 +11,8 @@ from typing import NamedTuple
 from vecconv.core.errors import show
 from vecconv.formats.support.numbers import INTEGER, NUMBER, is_fraction
 
-_JOINED = re.compile(rb"(.*)([:,;|=])([^:,;|=]++)", re.DOTALL)
+# Hive and Athena end a field with \x01.
+_JOINED = re.compile(rb"(.*)([:,;|=\x01])([^:,;|=\x01]++)", re.DOTALL)
 _PADDED = re.compile(rb"0\d")
 
 

@@ -1,5 +1,6 @@
 """Whether the lines of a text file start with a key, and what ends it."""
 
+import re
 from collections.abc import Iterable
 from itertools import takewhile
 
@@ -13,6 +14,7 @@ from vecconv.formats.support.numbers import (
 )
 from vecconv.formats.text.sample import Line, Style
 
+_MARK_AFTER_KEY = re.compile(rb"(.*[^:,;|= ])( ?[:,;|=]| ?::)", re.DOTALL)
 _TYPESET_MINUS = "\N{MINUS SIGN}".encode()
 INTEGER_KEYS = (
     "the first column, of distinct integers, was read as keys; --from matrix reads it as values"
@@ -77,6 +79,16 @@ def joint_in(lines: list[Line], style: Style) -> Joint | None:
     joint = joint_of([_key(row) for row in rows], values)
     # Under decimal commas, the fields have a comma where the text has a point.
     return None if joint is None or joint.mark == style.point else joint
+
+
+def key_tail_of(rows: list[Line], dim: int) -> bytes:
+    """The mark that all the keys end in, as in `oak: 0.5` or `oak | 0.5`, if there is one."""
+    tails = set()
+    for row in rows:
+        if not (parts := _MARK_AFTER_KEY.fullmatch(b" ".join(row.fields[: row.count - dim]))):
+            return b""
+        tails.add(parts[2])
+    return tails.pop() if len(rows) > 1 and len(tails) == 1 else b""
 
 
 def _key(line: Line) -> bytes:

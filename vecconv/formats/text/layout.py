@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
 from vecconv.formats.support.numbers import CR_ALONE, HEADER, NUMBER, is_fraction
-from vecconv.formats.text.keys import has_keys, joint_in, key_end_of, most
+from vecconv.formats.text.keys import has_keys, joint_in, key_end_of, key_tail_of, most
 from vecconv.formats.text.sample import Line, Style, sample_lines
 
 _SAY_WHICH = "say which with --has-header or --no-has-header"
@@ -43,6 +44,8 @@ class Layout:
     """The problem and its place, if the file cannot be read without more being said."""
     names: bytes = b""
     """The line of column names, if `--has-header` says that there is one."""
+    key_tail: bytes = b""
+    """What stands between each key and its `key_end`, as in `oak: 0.5`."""
 
     @property
     def key_has_own_end(self) -> bool:
@@ -78,20 +81,37 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
         problem = f"expected a key and then numbers, found {show(first.text)}"
         return Layout(doubt=(problem, f"line {first.number}"))
     layout = _from_lines(text, lines, style, told)
-    joint = None if told.keyed is False else joint_in(lines, style)
-    if joint is None or (layout.rows is not None and layout.fitting >= 0.5):
+    if told.keyed is None and layout.rows is None and layout.dim <= 2 - layout.keyed:
+        last_fields = [line.fields[-1] for line in lines if layout.fits(line) and line.fields]
+        if are_bit_strings(last_fields):
+            problem = f"{BIT_STRINGS}; if they are numbers, name the format with --from"
+            return replace(layout, doubt=(problem, f"line {layout.first_line}"))
+    if told.keyed is False or (layout.rows is not None and layout.fitting >= 0.5):
         return layout
+    # Values by pipes are CSV's to read, unless their key has a separator of its own.
+    by_pipes = Style(b"|") if not lines[-1].numbers and b"|" in lines[-1].text else None
+    joint = joint_in(*sample_lines(text, whole, style=by_pipes) if by_pipes else (lines, style))
+    if joint is None:
+        return layout if told.keyed else _without_key_tail(layout, lines)
     # Naming the format keeps keys whole, unless the header's width leaves no choice.
     if not joint.is_plain or (told.keyed and layout.rows is None):
         return replace(layout, remarks=(*layout.remarks, joint.warning))
-    lines, style = sample_lines(text, whole, joint.mark)
+    lines, style = sample_lines(text, whole, joint.mark, by_pipes)
     layout = _from_lines(text, lines, style, told._replace(keyed=True, tab_ends_key=True))
     remark = (
         f"{show(joint.mark)} was read as the end of each key, as in {show(joint.example)}; "
         "--from glove keeps such keys whole"
     )
     remarks = (*layout.remarks, remark) if layout.rows is None else layout.remarks
-    return replace(layout, key_end=joint.mark, remarks=remarks)
+    return _without_key_tail(replace(layout, key_end=joint.mark, remarks=remarks), lines)
+
+
+def _without_key_tail(layout: Layout, lines: list[Line]) -> Layout:
+    rows = [line for line in lines if line.start >= layout.start and layout.fits(line)]
+    if not (layout.keyed and (tail := key_tail_of(rows, layout.dim))):
+        return layout
+    remark = f"{show(tail)} after each key was read as a separator; --from glove keeps it"
+    return replace(layout, key_tail=tail, remarks=(*layout.remarks, remark))
 
 
 def _from_lines(text: bytes, lines: list[Line], style: Style, told: Told) -> Layout:

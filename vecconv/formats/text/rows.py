@@ -52,6 +52,8 @@ class TextScanner(Scanner):
         return run if repeat is None else self.run(data[:repeat], out)
 
     def decode_keys(self, raw: bytes) -> list[str] | None:
+        if tail := self._layout.key_tail:
+            raw = raw.replace(tail + b"\n", b"\n")
         return raw.decode("utf-8", self._errors).split("\n")[:-1] if self._layout.keyed else None
 
     def one(self, data: memoryview, at: int, out: Array) -> Step:
@@ -75,6 +77,7 @@ class TextScanner(Scanner):
         if not raw_key and _blank_line_before(data, at):
             problem = "a blank line and then a row with no key: the key holds a line break"
             raise BadRow(problem, used, units_back=1)
+        raw_key = raw_key.removesuffix(self._layout.key_tail)
         spaced = by_spaces and (b" " in raw_key or b"\t" in raw_key)
         if spaced and len(fields := style.fields(raw_key)) > 1 and is_fraction(fields[-1]):
             raise BadRow(self._problem(line, out.dtype), used)

@@ -81,13 +81,15 @@ def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
         size *= 2
 
 
-def sample_lines(text: bytes, whole: bool, key_end: bytes = b"") -> tuple[list[Line], Style]:
-    """The lines that are not empty, split in the style that suits them best.
+def sample_lines(
+    text: bytes, whole: bool, key_end: bytes = b"", style: Style | None = None
+) -> tuple[list[Line], Style]:
+    """The lines that are not empty, split in `style` or else the one that suits them best.
 
     The last `key_end` of a line, if one is given, counts as its only TAB.
     """
     found = list(islice(_whole_lines(text, whole), _MOST_LINES))
-    style = _choose_style([match[1][-256:].rstrip(b" \t\r") for _, match in found[-20:]])
+    style = style or _choose_style([match[1][-256:].rstrip(b" \t\r") for _, match in found[-20:]])
     return [_summed_up(number, match, style, key_end) for number, match in found], style
 
 
