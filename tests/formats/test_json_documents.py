@@ -286,3 +286,62 @@ def test_other_encodings(file):
     text = json.dumps(CHROMA, ensure_ascii=False)
     assert_table(vecconv.load(file(text.encode("utf-16")), encoding="utf-16"))
     assert_table(vecconv.load(file(text.encode("utf-8-sig"))))
+
+
+def test_a_split_frame_whose_columns_are_numbers(file):
+    assert_table(vecconv.load(file(pd.DataFrame(ROWS, KEYS).to_json(orient="split"), "in.json")))
+
+
+@pytest.mark.parametrize("ids", [KEYS, [41, 7, 305]])
+@pytest.mark.parametrize("names", [["d0", "d1", "d2"], ["x", "y", "z"], ["PC1", "PC2", "PC3"]])
+def test_the_columns_of_a_frame_are_not_vectors(file, ids, names):
+    frame = pd.DataFrame(ROWS, columns=names).assign(id=ids)
+    for text in (frame.to_json(orient="columns"), json.dumps(frame.to_dict("list"))):
+        assert "to_json(orient='split')" in refusal(vecconv.load, file(text, "in.json"))
+    table = vecconv.load(file(frame.to_json(orient="split"), "in.json"))
+    assert_table(table, list(map(str, ids)))
+
+
+def test_numbered_keys_are_not_columns(file):
+    for keys in (["d0", "d1", "d2"], ["id", "d0", "d1"]):
+        text = json.dumps(dict(zip(keys, ROWS, strict=True)))
+        assert_table(vecconv.load(file(text, "in.json")), keys)
+    path = file('{"id": [1, 2], "d0": [0.5, 1.5], "d1": [2.5, 3]}', "in.json")
+    assert "--from json" in refusal(vecconv.load, path)
+    assert list(vecconv.load(path, format="json").keys) == ["id", "d0", "d1"]
+
+
+def test_columns_of_numbers_beside_a_column_of_lists(file):
+    frame = pd.DataFrame({"id": [41, 7, 305], "embedding": ROWS, "a": 0.5, "b": 1.5, "c": 2})
+    assert_table(vecconv.load(file(frame.to_json(), "in.json")), ["41", "7", "305"])
+
+
+def test_typed_arrays_by_id(file):
+    arrays = by_id(dict(enumerate(row)) for row in ROWS)
+    assert_table(vecconv.load(file(json.dumps({"vectors": arrays}), "in.json")))
+    with warns("each object of numbers was read as a vector"):
+        assert_table(vecconv.load(file(json.dumps(arrays), "in.json")))
+
+
+def test_distinct_integers_before_fractions_are_keys(file):
+    rows = [[key, *row] for key, row in zip([41, 7, 305], ROWS, strict=True)]
+    path = file(json.dumps(rows), "in.json")
+    with warns("was read as its key"):
+        assert_table(vecconv.load(path), ["41", "7", "305"])
+    assert_table(vecconv.load(path, key=""), None, np.float32(rows))
+    named = file(json.dumps({"embeddings": rows}), "in.json")
+    assert_table(vecconv.load(named), None, np.float32(rows))
+
+
+def test_a_dense_struct_outranks_a_list_of_no_usual_name(file):
+    records = [
+        {"id": key, "scores": [0.5, 2], "out": {"type": 1, "values": row}}
+        for key, row in BY_ID.items()
+    ]
+    assert_table(vecconv.load(file(lines(*records), "in.jsonl")))
+
+
+@pytest.mark.parametrize("damage", ["null", '"n/a"'])
+def test_a_damaged_first_entry_of_two_is_not_a_column(file, damage):
+    path = file(f'{{"oak": [{damage}, -1.25], "elm": [1.5, 0.25]}}', "in.json")
+    assert "'oak'" in refusal(vecconv.load, path)

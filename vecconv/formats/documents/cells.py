@@ -10,9 +10,11 @@ from vecconv.formats.documents.outline import Node, outline
 from vecconv.formats.documents.parts import Member
 from vecconv.formats.documents.text import Broken, Entries, Text, quoted
 from vecconv.formats.support.choosing import is_never_vectors
+from vecconv.formats.support.numbers import mostly_distinct
 
 _HEADER = re.compile(r"columns|column_?names|fields|headers?", re.I)
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")
+_ID_THEN_FRACTION = re.compile(rb"\[\s*+(\d++)\s*+,\s*+-?\d++\.")
 _TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|\[[^"\[\]{]*+\]|[\[\]{},]', re.DOTALL)
 
 
@@ -47,6 +49,19 @@ def is_header(member: Member) -> bool:
 def header_names(text: Text, header: Node) -> list[str]:
     cells = (outline(text, at, 1) for at, _ in Entries(text, header.start))
     return [(cell.at(("name",)) or cell).short_text or "" for cell in cells]
+
+
+def cells_after_ids(text: Text, table: Node) -> Cells | None:
+    """The cells of rows such as `[907, 0.5, 1.5]`: distinct integers, and then fractions."""
+    starts = [_ID_THEN_FRACTION.match(row.head) for row in table.children]
+    ids = [start[1] for start in starts if start]
+    if len(ids) < max(2, len(starts)) or not mostly_distinct(ids):
+        return None
+    first = table.children[0]
+    if not first.is_numbers:
+        return None
+    names = [f"column {n + 1}" for n in range(first.count)]
+    return Cells(names, list(range(1, first.count)), {0: outline(text, first.start + 1, 1)}, False)
 
 
 def find_cells(text: Text, table: Node, header: Member | None) -> Cells | None:

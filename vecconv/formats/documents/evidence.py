@@ -70,7 +70,7 @@ class Evidence:
         says_many = says_vectors(path) and not says_one_vector(path)
         if node.count == 1:
             return says_many or bool(again and not path and table.shape is Shape.RECORDS_BY_ID)
-        widths = {child.count for child in node.children if child.is_numbers}
+        widths = {child.count for child in node.children if child.is_numbers or child.is_numbered}
         return says_many or len(widths) < node.count
 
     def _lists_are_rows(self, path: Path, node: Node) -> bool:

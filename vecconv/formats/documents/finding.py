@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
+from vecconv.formats.documents.by_columns import column_problem
+from vecconv.formats.documents.cells import is_header
 from vecconv.formats.documents.evidence import Evidence
 from vecconv.formats.documents.names import says_vectors
 from vecconv.formats.documents.outline import Node, Outliner, Path, dotted
@@ -29,6 +31,8 @@ def is_document(source: Source, start: int, asked: str | None) -> bool:
         is_too_long = isinstance(fault, CutShort) and bool(text.read(HEAD_BYTES - 1, 1))
     if is_too_long and root.is_object:
         return True
+    if asked is None and column_problem(root):
+        return second_document(text, series, root) is None
     # The next document can only speak against a table.
     if not find_tables(Evidence(root, None, asked)) and not _is_lone_entry(root):
         return False
@@ -96,7 +100,11 @@ def find_tables(evidence: Evidence) -> list[Table]:
             return []
         one_entry = [table for table in tables if _entry_named(table, asked)]
         return [] if one_entry and not evidence.is_sure(one_entry[0]) else tables
-    rivals = [(at, node) for at, node in found.record_vectors() if not is_never_vectors(at[-1])]
+    rivals = [
+        (at, node)
+        for at, node in found.record_vectors()
+        if not (is_never_vectors(at[-1]) or is_header((at, node)))
+    ]
     if packed := [table for table in tables if table.shape is Shape.PACKED]:
         return packed if all(node.is_list and not node.is_numbers for _, node in rivals) else []
     if any(says_vectors(path) for path, _ in rivals):

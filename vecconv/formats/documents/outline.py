@@ -55,8 +55,18 @@ class Node:
     @property
     def is_numbers(self) -> bool:
         if self.children:
-            return self.is_list and all(child.is_number for child in self.children)
+            return self.is_list and self.has_only_numbers
         return self.is_list and _NUMBER.match(self.head, 1) is not None
+
+    @property
+    def is_numbered(self) -> bool:
+        """Numbers under the names 0, 1, 2..., as JavaScript writes a typed array."""
+        counts = self.names == list(map(str, range(len(self.names))))
+        return self.count > 1 and self.is_object and counts and self.has_only_numbers
+
+    @property
+    def has_only_numbers(self) -> bool:
+        return bool(self.children) and all(child.is_number for child in self.children)
 
     @property
     def short_text(self) -> str | None:

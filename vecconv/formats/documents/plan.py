@@ -1,13 +1,14 @@
 """Which fields the records made from a table have, and which of those is the key."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME
 from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.documents.blocks import Block
-from vecconv.formats.documents.cells import Cells, find_cells
+from vecconv.formats.documents.by_columns import BY_ROWS
+from vecconv.formats.documents.cells import Cells, cells_after_ids, find_cells
 from vecconv.formats.documents.finding import inner_name
 from vecconv.formats.documents.names import says_id
 from vecconv.formats.documents.outline import Node, Path, dotted, outline
@@ -41,6 +42,18 @@ def make_plan(text: Text, block: Block, options: ReadOptions, notes: Notes) -> P
     table, plan = block.table, Plan()
     if table.shape is Shape.LISTS:
         plan.cells = find_cells(text, table.node, block.header)
+        # Under a name such as `embeddings`, or beside other lists, the rows are vectors.
+        is_bare = not (plan.cells or table.is_named or block.parts.parallel)
+        if is_bare and options.key is None and (cells := cells_after_ids(text, table.node)):
+            notes.warn(
+                "the first item of each row, a distinct integer, was read as its key; "
+                "--key '' reads it as a value"
+            )
+            plan.cells, options = cells, replace(options, key=cells.names[0])
+    elif not table.path and any(entry.is_numbered for entry in table.node.children):
+        notes.warn(
+            "each object of numbers was read as a vector; if they are a table's columns, " + BY_ROWS
+        )
     if table.shape is Shape.RECORDS_BY_ID or (plan.cells and not plan.cells.values):
         plan.vector = inner_name(table, options.vector)
     else:

@@ -14,6 +14,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.documents.blocks import blocks_of
+from vecconv.formats.documents.by_columns import column_problem
 from vecconv.formats.documents.evidence import Evidence
 from vecconv.formats.documents.finding import choose_table, find_tables, second_document
 from vecconv.formats.documents.outline import Node, Path, dotted, outline
@@ -65,6 +66,8 @@ def read_document(source: Source, data: Source, start: int, options: ReadOptions
         root = outline(text, series.first)
         evidence = Evidence(root, second_document(text, series, root), options.vector)
         is_alone = not root.end or series.after(root.end) is None
+        if is_alone and options.vector is None and (problem := column_problem(root)):
+            raise source.error(problem)
         file = _File(source, text, series, root, is_alone, is_transcoded=data is not source)
         if tables := find_tables(evidence):
             return file.read_table(choose_table(source.notes, tables, options.vector), options)

@@ -84,6 +84,8 @@ def shape_by_id(node: Node, path: Path) -> Shape | None:
         return None
     if 4 * sum(is_vector(entry, path) for entry in entries) >= 3 * len(entries):
         return Shape.VECTORS_BY_ID
+    if all(entry.is_numbered for entry in entries) and "id" not in node.names:
+        return Shape.VECTORS_BY_ID
     if not (fields := vector_fields(node)):
         return None
     model = next(entry for entry in entries if entry.at(fields[0]))

@@ -130,6 +130,13 @@ def _share_names(records: list[Record]) -> bool:
     return commonest > max(1, len(records) / 2)
 
 
+def _is_damaged_vector(value: object, commas: Counter[int]) -> bool:
+    """A list as long as a good one, with a number in it."""
+    if not isinstance(value, list) or len(value) - 1 not in commas:
+        return False
+    return any(isinstance(item, int | float | bytes) for item in value)
+
+
 def _fit_of_one(record: Record) -> Fit:
     """One object is a record, or a whole table of key to list, which may have a damaged entry."""
     values = list(record.fields.values())
@@ -141,6 +148,8 @@ def _fit_of_one(record: Record) -> Fit:
     if len(values) == 1 and not others:
         return Fit.LIKELY if named else Fit.NO  # {"embedding": [...]}: the file's name decides
     if not others or max(widths.values(), default=0) > len(others):
+        return Fit.NO
+    if not named and all(_is_damaged_vector(value, widths) for value in others):
         return Fit.NO
     has_vectors = any(found.widths for found in fields.values())
     return Fit.CERTAIN if named or (has_vectors and not record.lifted(values[0])) else Fit.POSSIBLE

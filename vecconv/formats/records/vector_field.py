@@ -28,6 +28,7 @@ class Holding:
     """Of those that are numbers, however wrapped."""
     packed: list[Packed] = field(default_factory=list)
     only_integers: bool = True
+    is_under_values: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.widths or self.packed)
@@ -37,6 +38,7 @@ def holding(found: Field, reads_text: bool = True) -> Holding:
     held = Holding()
     for record, value in found.values:
         inside = wrappers.unwrapped(value)
+        held.is_under_values |= type(value) is dict and inside is value.get("values")
         if span := record.lifted(inside):
             held.widths[record.data.count(b",", *span) + 1] += 1
             held.only_integers = held.only_integers and not _NOT_IN_INTEGERS.search(
@@ -147,6 +149,11 @@ def _is_missed(path: Path, found: Field, best: int) -> bool:
     return found.has_places and best < _NEUTRAL
 
 
+def _own_name(path: Path, held: Holding) -> str:
+    name = path[-1] or ""
+    return "values" if held.is_under_values and name.lower() not in _USUAL_NAMES else name
+
+
 def choose_among(notes: Notes, candidates: dict[Path, Holding], asked: str | None) -> Path:
     def choose(paths: dict[str, Path]) -> Path:
         held = {name: candidates[path] for name, path in paths.items()}
@@ -157,7 +164,7 @@ def choose_among(notes: Notes, candidates: dict[Path, Holding], asked: str | Non
         return choose({dotted(path): path for path in candidates})
     except VecconvError as error:
         # A nested field can be the plain choice by its own name.
-        by_name = {path[-1] or "": path for path in candidates}
+        by_name = {_own_name(path, held): path for path, held in candidates.items()}
         if asked is not None or len(by_name) < len(candidates):
             raise
         try:
