@@ -130,7 +130,17 @@ def test_repeated_names_of_columns(file, kernel):
 @pytest.mark.parametrize("keys", [KEYS, ["41", "7", "305"]])
 @pytest.mark.parametrize(
     ("mark", "gap"),
-    [(":", "|"), (",", "|"), (";", "|"), ("\t", "|"), ("\x01", " "), ("\x01", ","), ("::", " ")],
+    [
+        (":", "|"),
+        (",", "|"),
+        (";", "|"),
+        ("\t", "|"),
+        ("\x01", " "),
+        ("\x01", ","),
+        ("::", " "),
+        (": ", "|"),
+        (", ", "|"),
+    ],
 )
 def test_pipes_between_values_and_rarer_marks(file, kernel, name, keys, mark, gap):
     with any_warnings():

@@ -90,8 +90,12 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
         return layout
     # Values by pipes are CSV's to read, unless their key has a separator of its own.
     by_pipes = Style(b"|") if not lines[-1].numbers and b"|" in lines[-1].text else None
-    joint = joint_in(*sample_lines(text, whole, style=by_pipes) if by_pipes else (lines, style))
-    if joint is None:
+    piped = sample_lines(text, whole, style=by_pipes) if by_pipes else None
+    if (joint := joint_in(*piped or (lines, style))) is None:
+        if piped and not told.keyed:
+            marked = _without_key_tail(_from_lines(text, *piped, told), piped[0])
+            if marked.key_tail and marked.key_end == b" ":
+                return marked
         return layout if told.keyed else _without_key_tail(layout, lines)
     # Naming the format keeps keys whole, unless the header's width leaves no choice.
     if not joint.is_plain or (told.keyed and layout.rows is None):
