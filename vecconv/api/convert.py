@@ -16,6 +16,7 @@ from vecconv.core.step_options import StepOptions
 from vecconv.pipeline.job import plan_job, settled_dtype
 from vecconv.pipeline.run import run
 from vecconv.reading.resolve import parse_inputs, resolve
+from vecconv.writing.split import finish_parts
 from vecconv.writing.target import plan_target
 
 
@@ -51,13 +52,19 @@ def run_convert(
 ) -> Report:
     target = plan_target(Location.output(output), asked.target_format, asked.write)
     each_alone, sharing = target.location.names_folder, asked.sharing
+    context = Context(Notes(target.name), progress=progress)
+    if (
+        sharing.resume
+        and asked.write.shard_rows
+        and (report := finish_parts(target, context.notes))
+    ):
+        return report
     for spec in () if each_alone else fields(sharing):
         if getattr(sharing, spec.name) != spec.default:
             raise UsageError(
                 f"{sharing.flag(spec.name)} applies to converting shard by shard: "
                 "an output that ends in /, without --shard-rows"
             )
-    context = Context(Notes(target.name), progress=progress)
     read, resuming = (
         settled_dtype(asked.read, for_writing=True),
         target.location if sharing.resume else None,

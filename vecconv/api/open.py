@@ -12,9 +12,8 @@ from vecconv.api.load import run_load
 from vecconv.api.table import Table
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, os_errors, suggest
+from vecconv.core.errors import UsageError, VecconvError, suggest
 from vecconv.core.lazy_rows import LazyRows
-from vecconv.core.location import Location
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
@@ -23,10 +22,9 @@ from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import reshape
 from vecconv.reading.collect import Contents, collect
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.one_file import open_file
+from vecconv.reading.keyed_file import open_keyed
 from vecconv.reading.open import prepared
-from vecconv.reading.sidecars import all_keys, find_key_file, with_key_file
-from vecconv.streams.storage import local_file
+from vecconv.reading.sidecars import all_keys, with_key_file
 
 
 def open(
@@ -55,10 +53,10 @@ def run_open(
 def _open_one(inputs: Inputs, access: Access, context: Context) -> Table:
     options, job = inputs.options, plan_job(inputs)
     with context:
-        source, stored = context.enter(open_file(inputs, context))
-        key_file = find_key_file(inputs, source, stored)
+        opened = open_keyed(inputs, context)
+        source, stored, key_file = opened.source, opened.reading, opened.keys
         # This refuses a key file for a table with keys of its own, and reads nothing yet.
-        reading = prepared(with_key_file(stored, key_file, options, context), inputs, context)
+        reading = prepared(with_key_file(stored, key_file, options), inputs, context)
         if stored.view and _can_view(reading.schema, source, options):
             schema, view = _unscaled(reading.schema, stored.view(access))
             if key_file is not None and view.keys is None:
@@ -103,18 +101,16 @@ class _Bookmark:
 
 
 def _bookmark(
-    inputs: Inputs, source: Source, key_file: Location | None, access: Access
+    inputs: Inputs, source: Source, key_file: Source | None, access: Access
 ) -> _Bookmark | None:
-    options, identity = inputs.options, []
-    if source.stored.path is None or (key_file and not local_file(key_file)):
+    files = [source.stored, *([key_file.stored] if key_file else [])]
+    if any(file.path is None for file in files):
         return None
-    if key_file is not None:
-        with os_errors(key_file.name, "read"):
-            status = os.stat(path := key_file.absolute().path)
-        identity = [status.st_ino, status.st_size, status.st_mtime_ns]
-        options = replace(options, keys_file=options.keys_file and path)
+    options = inputs.options
+    if options.keys_file is not None:
+        options = replace(options, keys_file=os.path.abspath(os.path.expanduser(options.keys_file)))
     again = Inputs.of_file(inputs.locations[0].absolute(), inputs.format_name, options)
-    return _Bookmark(again, access, (*source.stored.identity(), *identity))
+    return _Bookmark(again, access, tuple(file.identity() for file in files))
 
 
 class _OpenedTable(Table):

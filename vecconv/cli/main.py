@@ -33,6 +33,16 @@ def run(arguments: list[str]) -> int:
             return 130
         except BrokenPipeError:
             return 1
+        except OSError as error:
+            # Files have their errors named where they are opened, which leaves stdout.
+            where = error.filename or "stdout: cannot write"
+            say(f"error: {where}: {error.strerror or error}")
+            return 1
+        except RuntimeError as error:
+            if "start new thread" not in str(error):
+                raise
+            say(f"error: {error}; the system's limit on threads or memory is reached")
+            return 1
         except MemoryError:
             say("error: out of memory")
             return 1
@@ -68,7 +78,16 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     say(f"warning: {message}")
 
 
+def _fill_closed_streams() -> None:
+    """A closed one fails when it is used, as it would have, and no file can get its number."""
+    for name, flag in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            mode = "r" if name == "stdin" else "w"
+            setattr(sys, name, open(os.open(os.devnull, flag), mode))  # noqa: SIM115
+
+
 def main() -> None:
+    _fill_closed_streams()
     # Exiting by exception lets temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -5,7 +5,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ def harmless(text: str) -> str:
 
 
 def say(message: str) -> None:
-    print(harmless(message), file=sys.stderr)
+    with suppress(OSError):  # there is nowhere left to say so
+        print(harmless(message), file=sys.stderr)
 
 
 class Hiding:

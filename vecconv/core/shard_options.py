@@ -14,7 +14,9 @@ class ShardOptions(Options):
     scheduler: str | None = option(
         None, "For OUT/: run on this Dask cluster instead.", metavar="ADDRESS"
     )
-    resume: bool = option(False, "For OUT/: skip the shards that are already finished.")
+    resume: bool = option(
+        False, "For OUT/: skip the finished shards. For --shard-rows: finish a killed run."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -61,6 +61,7 @@ class Source:
         self.progress: float | None = None
         """The share that is done, from a reader whose `position` does not show it."""
         self._stored: Source | None = None
+        self._as_opened: tuple[int, ...] | None = None
         self._stream = stream
         self._head = b""
         self._lock = threading.Lock()
@@ -120,6 +121,7 @@ class Source:
         buffer[:filled] = head
         while filled < len(buffer) and (count := self._read_some(offset + filled, buffer[filled:])):
             filled += count
+        self.check_unchanged()
         if filled:
             self.position = max(self.position, offset + filled)
         return filled
@@ -143,6 +145,16 @@ class Source:
         """Changes when the local file is replaced or written to."""
         status = os.fstat(self._stream.fileno())
         return status.st_ino, status.st_size, status.st_mtime_ns
+
+    def watch(self) -> None:
+        """From now on, a change to the local file's content is an error."""
+        self._as_opened = self.identity()
+
+    def check_unchanged(self) -> None:
+        if self._as_opened is not None and self._as_opened != self.identity():
+            raise self.error(
+                "the file changed while it was being read; try again when it is at rest"
+            )
 
     def unpacked(self, stream: BinaryIO, filename: str, size: int | None = None) -> "Source":
         """A source for other bytes that come out of this one."""

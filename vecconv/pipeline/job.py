@@ -17,7 +17,7 @@ from vecconv.steps.order import plan_steps
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
 from vecconv.writing.append import Append, stored_type
-from vecconv.writing.split import old_parts
+from vecconv.writing.split import already_there, old_parts
 from vecconv.writing.target import Target
 
 
@@ -83,8 +83,8 @@ def plan_job(
     refuse_to_replace(outputs, inputs.locations, job.side_inputs)
     for step in steps:
         step.check_files()
-    if old and not write.overwrite:
-        raise UsageError(f"{old[0].name} already exists; pass --force to replace the shards")
+    if target and old and not write.overwrite:
+        raise already_there(target, old[0].filename)
     return job
 
 

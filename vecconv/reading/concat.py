@@ -12,8 +12,9 @@ from vecconv.core.reading import Origin, Reading
 from vecconv.reading.alike import as_joint, joint_schema, refuse_mismatch, total
 from vecconv.reading.folders.hive import with_partition_columns
 from vecconv.reading.inputs import Header, Inputs, Shard
-from vecconv.reading.one_file import open_file
-from vecconv.reading.sidecars import find_key_file, with_key_file
+from vecconv.reading.keyed_file import open_keyed
+from vecconv.reading.resolve import refuse_changed
+from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.parallel import ordered_map
 
 _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting
@@ -55,10 +56,9 @@ def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Readin
         options = replace(options, keep=["*"] * (options.kept_columns is None) + own)
     one = replace(inputs.only(shard), options=options)
     with outer.for_part() as context:
-        source, reading = context.enter(open_file(one, context))
         # A key file that was named has the keys of all the shards.
-        key_file = None if one.keys_file else find_key_file(one, source, reading)
-        yield with_partition_columns(with_key_file(reading, key_file, options, context), shard)
+        opened = open_keyed(one, context, takes_named=False)
+        yield with_partition_columns(with_key_file(opened.reading, opened.keys, options), shard)
 
 
 def _shared_metadata(headers: Sequence[Header], notes: Notes) -> dict[str, str]:
@@ -87,6 +87,8 @@ def _joined(
                     origin.bytes_done = origin.unpacked_bytes_done = (
                         done + reading.origin.bytes_done
                     )
+                    if rows == limit:  # no more will be asked for
+                        refuse_changed(inputs)
                     assert batch.source_rows is not None
                     yield replace(batch, source_rows=first + batch.source_rows)
             finally:
@@ -95,3 +97,4 @@ def _joined(
         origin.bytes_done = done + (shard.size or reading.origin.bytes_done)
         if rows == limit:
             return
+    refuse_changed(inputs)

@@ -9,6 +9,7 @@ from vecconv.core.format import Format
 from vecconv.core.location import Location, optional_input
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.streams.storage import Status
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,17 @@ class Shard:
     location: Location
     relative: str
     """Its name within the folder that was given."""
-    size: int | None = None
+    status: Status | None = None
     partition: Mapping[str, str | int | None] = field(default_factory=dict)
     """The columns that its folders' names give, as in `lang=en/`."""
 
     @property
     def name(self) -> str:
         return self.location.name
+
+    @property
+    def size(self) -> int | None:
+        return self.status.size if self.status else None
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class Inputs:
     """If not, there is one file or model, or none for rows from memory."""
     folders: tuple[Location, ...] = ()
     """Those that were searched."""
+    given: tuple[Location, ...] = ()
+    """The folders, globs and files that the shards were found by."""
     joint: Header | None = None
     """For a shard that is read alone: the first shard's header, with the schema of them all."""
 
@@ -57,7 +64,9 @@ class Inputs:
         return cls(location.name, (Shard(location, location.filename),), format_name, options)
 
     def only(self, shard: Shard) -> Self:
-        return replace(self, name=shard.name, files=(shard,), are_shards=False, folders=())
+        return replace(
+            self, name=shard.name, files=(shard,), are_shards=False, folders=(), given=()
+        )
 
     @property
     def locations(self) -> list[Location]:

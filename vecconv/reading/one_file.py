@@ -83,6 +83,7 @@ def _numbered(reading: Reading, source: Source) -> Iterator[Batch]:
         origin.skipped_rows += int(before[-1])
         del skipped[: before[-1]]
         origin.bytes_done, origin.unpacked_bytes_done = source.bytes_done, source.position
+        source.stored.check_unchanged()  # a reader that maps the file has not looked
         columns = batch.columns
         if not source.wants_columns:
             columns = {n: c for n, c in columns.items() if n not in reading.schema.columns}

@@ -12,9 +12,10 @@ from vecconv.formats.registry import is_built_in
 from vecconv.reading.alike import as_joint, refuse_mismatch
 from vecconv.reading.concat import open_shards
 from vecconv.reading.inputs import Header, Inputs
-from vecconv.reading.one_file import open_file
-from vecconv.reading.sidecars import find_key_file, with_key_file
+from vecconv.reading.keyed_file import open_keyed
+from vecconv.reading.sidecars import with_key_file
 from vecconv.reading.skipping import advising, watching_bad_rows
+from vecconv.streams.inputs import open_source
 
 
 def open_inputs(inputs: Inputs, context: Context) -> Reading:
@@ -24,12 +25,12 @@ def open_inputs(inputs: Inputs, context: Context) -> Reading:
 
 
 def _open(inputs: Inputs, context: Context) -> Reading:
-    if inputs.are_shards:
-        reading, key_file = open_shards(inputs, context), inputs.keys_file
-    else:
-        source, reading = context.enter(open_file(inputs, context))
-        key_file = find_key_file(inputs, source, reading)
-    return with_key_file(reading, key_file, inputs.options, context)
+    if not inputs.are_shards:
+        opened = open_keyed(inputs, context)
+        return with_key_file(opened.reading, opened.keys, inputs.options)
+    reading, named = open_shards(inputs, context), inputs.keys_file
+    keys = context.enter(open_source(named, reading.notes)) if named else None
+    return with_key_file(reading, keys, inputs.options)
 
 
 def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:

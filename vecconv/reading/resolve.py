@@ -1,7 +1,7 @@
 """Which files a folder, a glob or several inputs stand for, and in what order."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from vecconv.core.errors import UsageError, VecconvError
@@ -26,6 +26,8 @@ from vecconv.streams.storage import (
     status_of,
 )
 
+_CHANGED = "its files changed while they were being read; try again when they are at rest"
+
 
 def parse_inputs(given: PathsOrUrls) -> list[Location]:
     several = [given] if isinstance(given, str | os.PathLike) else given
@@ -49,9 +51,8 @@ def resolve(
         return Inputs.of_file(given[0], format_name, options)
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
     notes = notes.about(name)
-    search = _Search(format_name, options, notes)
-    files = [shard for one in without_shell_order(given, notes) for shard in search.shards_of(one)]
-    if not files:
+    search, given = _Search(format_name, options, notes), without_shell_order(given, notes)
+    if not (files := search.shards_in(given)):
         raise VecconvError(f"{name}: there are no embedding files in it")
     _refuse_repeats(files)
     for folder in dict.fromkeys([*search.folders, *(shard.location.folder for shard in files)]):
@@ -59,7 +60,27 @@ def resolve(
             refuse_unfinished(folder)
     warn_of_gaps(files, notes)
     filled = [shard for shard in with_partitions(files) if not is_empty_partition(shard)]
-    return Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
+    inputs = Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
+    inputs = replace(inputs, given=tuple(given))
+    # The listing may have been taken while a writer, who has since finished, had marked the folder.
+    if _versions_now(inputs) != _versions(files):
+        raise notes.error(_CHANGED)
+    return inputs
+
+
+def refuse_changed(inputs: Inputs) -> None:
+    """Shards are opened one after another, so they are one version only if none was replaced."""
+    if not _versions(inputs.files).items() <= _versions_now(inputs).items():
+        raise VecconvError(f"{inputs.name}: {_CHANGED}")
+
+
+def _versions(files: Iterable[Shard]) -> dict[Location, Status | None]:
+    return {shard.location: shard.status for shard in files}
+
+
+def _versions_now(inputs: Inputs) -> dict[Location, Status | None]:
+    search = _Search(inputs.format_name, inputs.options, Notes("", quiet=True))
+    return _versions(search.shards_in(inputs.given))
 
 
 def _stands_for_many(location: Location, format_name: str | None) -> bool:
@@ -96,7 +117,10 @@ class _Search:
         self._notes = notes
         self.folders: list[Location] = []
 
-    def shards_of(self, given: Location) -> list[Shard]:
+    def shards_in(self, given: Iterable[Location]) -> list[Shard]:
+        return [shard for one in given for shard in self._shards_of(one)]
+
+    def _shards_of(self, given: Location) -> list[Shard]:
         if given.filename.startswith("_") and is_ignored_folder(given.filename):
             return []  # from a shell's *
         if _stands_for_many(given, self._reader.format_name):
@@ -109,7 +133,7 @@ class _Search:
             raise VecconvError(f"{given.name}: cannot read: no such file or folder")
         if status.size is None and is_stream(given):
             raise UsageError(f"{given.name} is a stream, so it cannot be one of several")
-        return [Shard(given, given.filename, status.size)]
+        return [Shard(given, given.filename, status)]
 
     def _within(
         self, folder: Location, prefix: str, above: tuple[Location, ...] = ()
@@ -129,7 +153,7 @@ class _Search:
                 deeper = folder.child(name + "/")
                 yield from self._within(deeper, f"{prefix}{name}/", (*above, place))
             else:
-                yield Shard(folder.child(name), prefix + name, status.size)
+                yield Shard(folder.child(name), prefix + name, status)
 
     def _matching(self, pattern: Location) -> Iterator[Shard]:
         if not (found := matches(pattern)):
@@ -139,6 +163,6 @@ class _Search:
             if any(map(is_ignored_folder, folders)) or _is_left_out(name, status):
                 continue
             if not status.is_folder:
-                yield Shard(location, relative, status.size)
+                yield Shard(location, relative, status)
             elif "**" not in pattern.name:  # which has matched the files within already
                 yield from self._within(location, relative + "/")

@@ -1,14 +1,12 @@
 """Keys that live beside a keyless file."""
 
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import cast
 
 from vecconv.core.batch import Batch
 from vecconv.core.column import take
-from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
@@ -17,11 +15,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_names, split_labels
 from vecconv.formats.support.vocabulary import read_keys
-from vecconv.reading.inputs import Inputs
 from vecconv.reading.limit import limited
-from vecconv.streams.inputs import open_source
-from vecconv.streams.pairs import is_torn, marker_of
-from vecconv.streams.storage import exists, names_for
+from vecconv.streams.storage import names_for
 
 KEY_FILE_ENDING = ".keys.txt"
 
@@ -31,63 +26,42 @@ def key_files_beside(location: Location) -> list[Location]:
     return [name.with_ending(KEY_FILE_ENDING) for name in names_for(location)]
 
 
-def find_key_file(inputs: Inputs, source: Source, reading: Reading) -> Location | None:
-    """The key file of one file: the one named, or else the one beside it."""
-    location = inputs.files[0].location
-    if reading.schema.has_keys or not (source.stored.path or source.stored.url):
-        return inputs.keys_file
-    if is_torn(location):
-        raise source.error(
-            "a write was interrupted between this file and its key file, so they may not belong "
-            f"together; write them again, or delete {marker_of(location).name} to read them "
-            "as they are"
-        )
-    return inputs.keys_file or next(filter(exists, key_files_beside(location)), None)
-
-
-def with_key_file(
-    reading: Reading, location: Location | None, options: ReadOptions, context: Context
-) -> Reading:
-    """The rows up to the limit, with the keys of `location` if they have none."""
+def with_key_file(reading: Reading, key_file: Source | None, options: ReadOptions) -> Reading:
+    """The rows up to the limit, with the keys of `key_file` if they have none."""
     reading, format = limited(reading, options.limit), reading.origin.format
-    if location is not None and reading.schema.has_keys and options.refuses_unused:
+    if options.keys_file is not None and reading.schema.has_keys and options.refuses_unused:
         raise UsageError(f"{reading.name} has keys of its own; --keys-file is for keyless files")
-    if location is None or reading.schema.has_keys:
+    if key_file is None or reading.schema.has_keys:
         return reading
-    reading.origin.key_file = location.name
-    lines: Iterator[str] = context.enter(closing(_lines(location, options, reading.notes)))
+    reading.origin.key_file, lines = key_file.name, _lines(key_file, options)
     names: list[str] = []
     if format is not None and format.columns_in_key_file:
         first = list(islice(lines, 1))
-        if not (
-            names := label_names(first[0], reading.notes.about(location.name)) if first else []
-        ):
+        if not (names := label_names(first[0], key_file.notes) if first else []):
             lines = chain(first, lines)
-    keyed = reading.with_batches(_keyed(reading, lines, location, options.limit), has_keys=True)
+    keyed = reading.with_batches(_keyed(reading, lines, key_file, options.limit), has_keys=True)
     if not names:
         return keyed
-    labelled = (
-        split_labels(batch, names, reading.notes.about(location.name)) for batch in keyed.batches
-    )
+    labelled = (split_labels(batch, names, key_file.notes) for batch in keyed.batches)
     return keyed.with_batches(labelled, columns=tuple(names[1:]), key_name=names[0])
 
 
-def all_keys(location: Location, rows: int, options: ReadOptions, notes: Notes) -> list[str]:
-    keys = list(_lines(location, options, notes))
+def all_keys(key_file: Source, rows: int, options: ReadOptions, notes: Notes) -> list[str]:
+    keys = list(read_keys(key_file, options))
     while len(keys) > rows and not keys[-1]:
         keys.pop()
     if len(keys) != rows:
-        raise _count_error(notes, rows, location, len(keys))
+        raise _count_error(notes, rows, key_file, len(keys))
     return keys
 
 
-def _lines(location: Location, options: ReadOptions, notes: Notes) -> Generator[str, None, None]:
-    with open_source(location, notes) as source:
-        yield from read_keys(source, options)
+def _lines(key_file: Source, options: ReadOptions) -> Iterator[str]:
+    """Nothing is read until the first is asked for."""
+    yield from read_keys(key_file, options)
 
 
 def _keyed(
-    reading: Reading, keys: Iterator[str], location: Location, limit: int | None
+    reading: Reading, keys: Iterator[str], key_file: Source, limit: int | None
 ) -> Iterator[Batch]:
     """A row has the key on the line of its number, so a skipped row's key is passed over."""
     good = found = 0
@@ -99,18 +73,18 @@ def _keyed(
                 taken = cast(list[str], take(taken, batch.source_rows - first))
             yield replace(batch, keys=taken)
         elif good == limit:
-            raise _count_error(reading.notes, end, location, found)
+            raise _count_error(reading.notes, end, key_file, found)
     if good != limit:
         rows = good + reading.origin.skipped_rows
         found += sum(1 for _ in islice(keys, rows - found))
         # Blank lines at the end of the file are no keys.
         found += max((n for n, key in enumerate(keys, 1) if key), default=0)
         if found != rows:
-            raise _count_error(reading.notes, rows, location, found)
+            raise _count_error(reading.notes, rows, key_file, found)
 
 
-def _count_error(notes: Notes, rows: int, location: Location, keys: int) -> VecconvError:
+def _count_error(notes: Notes, rows: int, key_file: Source, keys: int) -> VecconvError:
     return notes.error(
-        f"has {counted(rows, 'row')}, but {location.name} has {counted(keys, 'key')}; "
+        f"has {counted(rows, 'row')}, but {key_file.name} has {counted(keys, 'key')}; "
         "there must be one for each row"
     )

@@ -2,9 +2,11 @@
 
 import io
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, BinaryIO, cast
 
 from vecconv.core.errors import VecconvError, show
@@ -31,10 +33,19 @@ def split_compression(filename: str) -> tuple[str, str | None]:
 
 def through_codec(stream: BinaryIO, codec: str, mode: str) -> BinaryIO:
     """Closing the result leaves `stream` open."""
+    if (codec, mode) == ("zst", "wb"):
+        return _zstd_with_checksum(stream)
     from xopen import xopen
 
     # No threads and no helper processes: both would outlive a failed run.
     return cast(BinaryIO, cast(Any, xopen)(stream, mode, format=codec, threads=0))
+
+
+def _zstd_with_checksum(stream: BinaryIO) -> BinaryIO:
+    """xopen writes none, and has no option for it."""
+    zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    options = {zstd.CompressionParameter.checksum_flag: 1}
+    return cast(BinaryIO, zstd.ZstdFile(stream, "wb", options=options))
 
 
 @contextmanager

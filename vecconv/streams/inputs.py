@@ -35,6 +35,8 @@ def open_source(location: Location, notes: Notes | None = None) -> Iterator[Sour
 @contextmanager
 def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
     if location.kind is Kind.STDIN:
+        if sys.stdin is None:
+            raise notes.error("cannot read: it is closed")
         yield Source(sys.stdin.buffer, notes)
         return
     with ExitStack() as stack:
@@ -50,6 +52,7 @@ def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
                 source = Source(stream, notes, filename=path.name)
                 if stat.S_ISREG(status.st_mode):
                     source.size, source.path = status.st_size, path
+                    source.watch()
         yield source
 
 

@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from vecconv.core.errors import UsageError, os_errors
+from vecconv.core.errors import UsageError, VecconvError, os_errors
 from vecconv.core.location import Kind, Location
 from vecconv.core.staged import Staged
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
 from vecconv.streams.storage import exists, is_folder, is_stream
+from vecconv.streams.syncing import sync, sync_folder
 
 
 def check_target(location: Location, overwrite: bool) -> None:
@@ -29,14 +30,18 @@ def refuse_web(location: Location) -> None:
         raise UsageError(f"{location.name}: a web address can be read but not written")
 
 
-def write_small(location: Location, content: bytes) -> None:
+def write_small(location: Location, content: bytes, *, durable: bool = False) -> None:
     with open_output(location, overwrite=True) as output:
+        output.is_durable |= durable
         output.write(content)
         output.commit()
 
 
 class Output(Staged):
     """A stream, which is written in place."""
+
+    is_durable = False
+    """It is on the disk before it takes its name, as it must be if it replaces data."""
 
     def __init__(self, location: Location, file: BinaryIO, spool: bool) -> None:
         self.location, self.name, self._file = location, location.name, file
@@ -91,6 +96,8 @@ def open_output(location: Location, *, overwrite: bool, seekable: bool = False) 
         if not is_stream(location):
             kind = RemoteOutput if location.is_remote else FileOutput
             return kind(location, overwrite, spool=seekable and bool(_codec(location)))
+        if location.kind is Kind.STDOUT and sys.stdout is None:
+            raise VecconvError("stdout: cannot write: it is closed")
         file = sys.stdout.buffer if location.kind is Kind.STDOUT else open(location.path, "ab")  # noqa: SIM115
         return Output(location, file, spool=seekable)
 
@@ -106,7 +113,7 @@ class FileOutput(Output):
         self._overwrite, self.path = overwrite, self._local_path(location)
         self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
         descriptor = _open_unnamed(self.path.parent)
-        self._unnamed = descriptor is not None
+        self._unnamed, self.is_durable = descriptor is not None, os.path.exists(self.path)
         file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
         super().__init__(location, file, spool)
 
@@ -119,6 +126,8 @@ class FileOutput(Output):
 
     def _complete(self) -> None:
         super()._complete()
+        if self.is_durable and not self.location.is_remote:
+            sync(self._file.fileno())
         if self._unnamed:
             # Python follows the link in /proc only when it is given a directory descriptor.
             descriptor = self._file.fileno()
@@ -130,6 +139,8 @@ class FileOutput(Output):
     def _publish(self) -> None:
         check_target(self.location, self._overwrite)
         os.replace(self.temporary, self.path)
+        if self.is_durable:
+            sync_folder(self.path.parent)
 
     def _release(self) -> None:
         try:

@@ -2,7 +2,8 @@
 
 Two renames cannot be one step. So a marker, written first and removed last, records what the pair
 looks like before and after. While it exists, a pair that matches neither is torn. In remote
-storage, which has no file identities, any pair with a marker counts as torn.
+storage, which has no file identities, any pair with a marker counts as torn. Writers of a local
+pair take turns, by a lock.
 """
 
 import json
@@ -12,10 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vecconv.core.errors import os_errors
-from vecconv.core.location import Location
+from vecconv.core.location import Kind, Location
+from vecconv.core.source import Source
 from vecconv.core.staged import Staged
+from vecconv.streams.locks import locked
 from vecconv.streams.outputs import FileOutput, Output, RemoteOutput, write_small
-from vecconv.streams.storage import exists, has_marker, remove
+from vecconv.streams.storage import Status, exists, has_marker, remove, status_of
 
 _Identity = list[int] | None
 
@@ -27,6 +30,12 @@ class Pair(Staged):
     beside: list[Location]
     """Where reading looks for this output's keys; an old file there must not stay."""
 
+    def __post_init__(self) -> None:
+        if self.keys:
+            self.data.is_durable = self.keys.is_durable = (
+                self.data.is_durable or self.keys.is_durable
+            )
+
     def read_back(self) -> Path | None:
         written = self.data.read_back()
         if self.keys:
@@ -35,7 +44,7 @@ class Pair(Staged):
 
     def commit(self) -> None:
         self.read_back()
-        with os_errors(self.data.name, "write"):
+        with locked(self.data.location), os_errors(self.data.name, "write"):
             _commit(self.data, self.keys, self.beside)
 
     def discard(self) -> None:
@@ -53,7 +62,11 @@ def _commit(data: Output, keys: Output | None, beside: list[Location]) -> None:
     if not isinstance(data, FileOutput):
         return
     replaced = paired.path if paired else None
-    obsolete = [file.path for file in filter(exists, beside) if file.resolved().path != replaced]
+    obsolete = [
+        file.path
+        for file in beside
+        if os.path.lexists(file.path) and file.resolved().path != replaced
+    ]
     if paired or obsolete:
         _commit_local(data, paired, obsolete)
     else:
@@ -87,14 +100,24 @@ def _commit_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path
         "files": [os.path.relpath(path, data.path.parent) for path in changes],
         "whole": [*before, list(changes.values())],
     }
-    write_small(marker := marker_of(data.location), json.dumps(record).encode())
-    try:
+    marker = marker_of(data.location)
+
+    def replace_all() -> None:
         for output in outputs:
-            output.commit()
+            if output.temporary.exists():
+                output.commit()
         for path in obsolete:
-            path.unlink()
+            path.unlink(missing_ok=True)
+
+    try:
+        write_small(marker, json.dumps(record).encode(), durable=data.is_durable)
+        replace_all()
+    except (KeyboardInterrupt, SystemExit):
+        if not data.temporary.exists():  # the old file is gone, so the pair can only be the new
+            replace_all()
+        raise
     finally:
-        if not is_torn(data.location):
+        if exists(marker) and not is_torn(data.location):
             remove(marker)
 
 
@@ -106,6 +129,19 @@ def is_torn(location: Location) -> bool:
             record, folder = json.loads(marker.path.read_bytes()), marker.path.parent
             return [_identity(folder / name) for name in record["files"]] not in record["whole"]
     return True
+
+
+def is_current(location: Location, source: Source) -> bool:
+    """Whether a local file's name still leads to the file that was opened."""
+    if source.stored.path is None:
+        return True
+    status = status_of(location)
+    return status is not None and status.inode == source.stored.identity()[0]
+
+
+def remote_version(location: Location) -> Status | None:
+    """What stands in for `is_current` in a store that vecconv may be writing to."""
+    return status_of(location) if location.kind is Kind.URL else None
 
 
 def marker_of(location: Location) -> Location:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Iterable
 from itertools import chain, islice
 from typing import TypeVar
 
+from vecconv.core.errors import VecconvError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -28,7 +30,10 @@ def ordered_map(
     pool = ThreadPoolExecutor(workers, "vecconv")
     try:
         for item in chain(second, items):
-            pending.append(pool.submit(work, item))
+            try:
+                pending.append(pool.submit(work, item))
+            except RuntimeError as error:
+                raise VecconvError(f"{error}; pass --threads 1 to do without") from None
             if len(pending) >= workers + 4:
                 yield pending.popleft().result()
         while pending:

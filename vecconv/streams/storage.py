@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shutil
 import stat
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from urllib.parse import unquote
 from vecconv.core.errors import os_errors
 from vecconv.core.location import Kind, Location
 from vecconv.streams.remote import facts_of, file_system, remote_errors
+from vecconv.streams.syncing import sync_folder
 
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
 _DESCRIPTORS = {Kind.STDIN: 0, Kind.STDOUT: 1}
@@ -24,6 +26,7 @@ class Status:
     """None for a pipe, or where a server does not say."""
     version: str | None = None
     """Changes when the content does, if the store can tell."""
+    inode: int | None = None
 
 
 def status_of(location: Location) -> Status | None:
@@ -40,7 +43,7 @@ def status_of(location: Location) -> Status | None:
     except (OSError, ValueError):
         return None  # opening it will say why
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
-    return Status(stat.S_ISDIR(found.st_mode), size, str(found.st_mtime_ns))
+    return Status(stat.S_ISDIR(found.st_mode), size, str(found.st_mtime_ns), found.st_ino)
 
 
 def _remote_status(facts: dict[str, Any]) -> Status:
@@ -163,3 +166,32 @@ def remove(location: Location) -> None:
     system, path = file_system(location.text)
     with remote_errors(location.text, "remove"):
         system.rm_file(path)
+
+
+def move(file: Location, place: Location) -> None:
+    if not file.is_remote:
+        with os_errors(place.name, "write"):
+            os.replace(file.path, place.path)
+        return
+    (system, path), (_, new_path) = file_system(file.text), file_system(place.text)
+    with remote_errors(place.text, "write"):
+        system.cp_file(path, new_path)
+        system.rm_file(path)
+
+
+def remove_folder(folder: Location) -> None:
+    """A folder of our own, with what is in it, if it is there."""
+    if not exists(folder):
+        return
+    if not folder.is_remote:
+        with os_errors(folder.name, "remove"):
+            shutil.rmtree(folder.path)
+        return
+    system, path = file_system(folder.text)
+    with remote_errors(folder.text, "remove"):
+        system.rm(path, recursive=True)
+
+
+def sync_names(folder: Location) -> None:
+    if not folder.is_remote:
+        sync_folder(folder.path)

@@ -13,7 +13,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, os_errors, show
+from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
@@ -26,6 +26,7 @@ from vecconv.reading.spool import spooled
 from vecconv.steps.cast import Caster
 from vecconv.steps.duplicates import Duplicates
 from vecconv.steps.watch import Watch
+from vecconv.streams.locks import locked
 from vecconv.streams.storage import exists
 from vecconv.writing.column_types import Needs, settled
 from vecconv.writing.keys import without_keys
@@ -43,22 +44,14 @@ class Append(Step):
     def apply(self, reading: Reading, context: Context) -> Reading:
         if self.target.options.drop_keys:
             reading = without_keys(reading)
-        if self._lock(context):
+        context.enter(locked(self.target.location, required=True))
+        if exists(self.target.location):
             reading = self._after_store(reading, context)
         if self.duplicates != "keep":
             step = Duplicates(self.duplicates)
             step.check(reading.schema, reading.name)
             reading = step.apply(reading, context)
         return Watch(values=False).apply(reading, context)
-
-    def _lock(self, context: Context) -> bool:
-        """Whether there is a store yet, once other appenders are kept waiting."""
-        from filelock import FileLock
-
-        path = self.target.location.resolved().path
-        with os_errors(self.target.name, "write"):
-            context.enter(FileLock(path.with_name(f".{path.name}.lock")))
-        return path.exists()
 
     def _after_store(self, new: Reading, context: Context) -> Reading:
         target, notes = self.target, context.notes

@@ -1,58 +1,90 @@
 """One table written as numbered files, which appear together once the last is complete."""
 
-import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, StartAgain
+from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.location import Location
+from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report, summed
-from vecconv.core.staged import Staged
 from vecconv.reading.folders.names import split_suffix
-from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.sidecars import KEY_FILE_ENDING
-from vecconv.streams.storage import exists, list_folder, make_folder, remove
+from vecconv.streams.locks import locked
+from vecconv.streams.storage import exists, make_folder
+from vecconv.writing.part_swap import PartSwap
 from vecconv.writing.stage import stage
 from vecconv.writing.target import Target
 
 
 def write_parts(reading: Reading, target: Target, context: Context) -> Report:
-    total, notes, folder = reading.schema.rows, context.notes, target.location.folder
-    cutter = _Cutter(reading.batches, target.options.shard_rows or 1)
-    make_folder(folder)
-    parts: list[tuple[Staged, Report]] = []
-    while cutter.has_more() or not parts:
+    swap = PartSwap(target.location, context.notes)
+    make_folder(target.location.folder)
+    with locked(target.location):
+        swap.finish()  # of a run that was killed
+        if (old := swap.old_parts()) and not target.overwrites:
+            raise already_there(target, old[0])
+        try:
+            make_folder(swap.waiting)
+            report = _write_waiting(reading, target, swap.waiting, context, bool(old))
+            swap.declare_complete(report, durable=bool(old))
+            swap.finish()
+        except BaseException:
+            with suppress(VecconvError):  # the first error is the cause
+                swap.finish()
+            raise
+    return report
+
+
+def finish_parts(target: Target, notes: Notes) -> Report | None:
+    """The report of a killed run whose parts were complete, once they are in their places."""
+    swap = PartSwap(target.location, notes)
+    if not exists(swap.waiting):
+        return None
+    with locked(target.location):
+        report = swap.finish()
+    return report and replace(report, resumed=len(report.shards), warnings=tuple(notes.said))
+
+
+def old_parts(target: Target) -> list[Location]:
+    return list(map(target.location.folder.child, PartSwap(target.location, Notes("")).old_parts()))
+
+
+def already_there(target: Target, name: str) -> UsageError:
+    part = target.location.folder.child(name)
+    return UsageError(f"{part.name} already exists; pass --force to replace the shards")
+
+
+def _write_waiting(
+    reading: Reading, target: Target, waiting: Location, context: Context, durable: bool
+) -> Report:
+    total, cutter = reading.schema.rows, _Cutter(reading.batches, target.options.shard_rows or 1)
+    reports: list[Report] = []
+    while cutter.has_more() or not reports:
         rows = None if total is None else min(cutter.part_rows, total - cutter.rows)
-        if rows is not None and rows <= 0 and parts:
+        if rows is not None and rows <= 0 and reports:
             raise StartAgain
-        part = replace(target, location=_part(target, f"{len(parts):05d}"))
+        final = _part(target, f"{len(reports):05d}")
+        part = replace(
+            target, location=waiting.child(final.filename), shown_as=final.name, durable=durable
+        )
         own = reading.with_batches(cutter.next_part(), rows=rows, rows_certain=rows is not None)
-        parts.append(stage(own, part, context, notes.about(part.name)))
-    notes.flush()
-    mark_unfinished(folder)
-    # A longer table's last parts would be taken for more rows of this one.
-    for old in old_parts(target):
-        remove(old)
-    for staged, _ in parts:
-        staged.commit()
-    mark_finished(folder, notes)
-    pattern = _part(target, "*").name
-    return summed([report for _, report in parts], pattern, pattern + KEY_FILE_ENDING)
+        with context.for_part() as one:
+            staged, report = stage(own, part, one, context.notes.about(part.name))
+            staged.commit()
+        reports.append(report)
+    context.notes.flush()
+    pattern, format = _part(target, "*").name, reading.origin.format
+    report = summed(reports, pattern, pattern + KEY_FILE_ENDING)
+    return replace(report, source_format=format.name if format else None)
 
 
 def _part(target: Target, number: str) -> Location:
     stem, suffix = split_suffix(target.location.filename)
     return target.location.folder.child(f"{stem}-{number}{suffix}")
-
-
-def old_parts(target: Target) -> list[Location]:
-    stem, suffix = map(re.escape, split_suffix(target.location.filename))
-    part = re.compile(rf"{stem}-[0-9]{{5,}}{suffix}({re.escape(KEY_FILE_ENDING)})?")
-    folder = target.location.folder
-    names = list_folder(folder) if exists(folder) else {}
-    return [folder.child(name) for name in sorted(names) if part.fullmatch(name)]
 
 
 class _Cutter:

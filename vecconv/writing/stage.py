@@ -86,6 +86,7 @@ def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
     seekable = format.writes_by_seeking
     data = context.enter(open_output(target.location, overwrite=overwrite, seekable=seekable))
     keys = context.enter(open_output(key_file, overwrite=overwrite)) if key_file else None
+    data.is_durable |= target.durable
     return Pair(data, keys, beside)
 
 

@@ -22,10 +22,13 @@ class Target:
     format: Format
     options: WriteOptions = field(repr=False)
     chosen_by_name: bool
+    shown_as: str | None = None
+    durable: bool = False
+    """These two are for a part, which is written in one place and will replace data in another."""
 
     @property
     def name(self) -> str:
-        return self.location.name
+        return self.shown_as or self.location.name
 
     @property
     def filename(self) -> str:

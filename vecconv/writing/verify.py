@@ -87,7 +87,9 @@ def verify(written: Pair, given: Fingerprint, target: Target) -> None:
             source = _open_staged(path, target, context)
             source.written_as = given.schema
             reading = _read(source, target.format.name, options, context)
-            reading = with_key_file(reading, key_file, options, context)
+            reading = with_key_file(
+                reading, context.enter(open_source(key_file)) if key_file else None, options
+            )
             for batch in reading.batches:
                 found.add(batch)
     except VecconvError as error:

@@ -18,6 +18,7 @@ from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.inputs import Header, Inputs
+from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
 from vecconv.writing.column_types import Survey
@@ -46,6 +47,8 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
         again = [replace(shards[number], resume=False, survey=whole) for number in odd]
         for number, result in zip(odd, _run_all(again, options, context), strict=True):
             finished[number] = result
+    if job.inputs.are_shards:
+        refuse_changed(job.inputs)
     for subfolder in subfolders:
         mark_finished(subfolder, notes)
     keys_file = target.location.child("*" + KEY_FILE_ENDING).name
@@ -82,9 +85,7 @@ def _as_shards(inputs: Inputs) -> Inputs:
     if is_stream(lone.location):
         raise UsageError("a stream has no shards; name an output file, or pass --shard-rows")
     status, name = status_of(lone.location), lone.location.absolute().filename
-    return replace(
-        inputs, files=(replace(lone, relative=name, size=status.size if status else None),)
-    )
+    return replace(inputs, files=(replace(lone, relative=name, status=status),))
 
 
 def _plan_shards(

@@ -14,11 +14,13 @@ from vecconv.streams.storage import exists, has_marker, list_folder, make_folder
 _MARK = ".vecconv-unfinished"
 
 
-def mark_unfinished(folder: Location, coming: Iterable[str] = ()) -> None:
+def mark_unfinished(folder: Location, coming: Iterable[str] = (), durable: bool = False) -> None:
     """The mark lists the shards to come, so that another conversion cannot clear it."""
     stems = _awaited(folder) | {split_suffix(name)[0] for name in coming}
     make_folder(folder)
-    write_small(folder.child(_MARK), "\n".join(map(json.dumps, sorted(stems))).encode())
+    write_small(
+        folder.child(_MARK), "\n".join(map(json.dumps, sorted(stems))).encode(), durable=durable
+    )
 
 
 def mark_finished(folder: Location, notes: Notes) -> None:
@@ -36,7 +38,7 @@ def refuse_unfinished(folder: Location) -> None:
     if has_marker(folder.child(_MARK)):
         raise VecconvError(
             f"{folder.name}: a conversion into this folder has not finished, so shards "
-            "may be missing; finish it, or pass --ignore-count to read what is there"
+            "may be missing; finish it with --resume, or pass --ignore-count to read what is there"
         )
 
 

@@ -1,0 +1,23 @@
+"""Getting bytes and names onto the disk, so that a power cut cannot lose both old and new."""
+
+import errno
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise
+
+
+def sync_folder(folder: Path) -> None:
+    with suppress(OSError):  # Windows opens no folder, and needs none synced
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            sync(descriptor)
+        finally:
+            os.close(descriptor)
