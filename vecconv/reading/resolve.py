@@ -52,12 +52,13 @@ def resolve(
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
     notes = notes.about(name)
     search, given = _Search(format_name, options, notes), without_shell_order(given, notes)
-    if not (files := search.shards_in(given)):
-        raise VecconvError(f"{name}: there are no embedding files in it")
+    files = search.shards_in(given)
     _refuse_repeats(files)
     for folder in dict.fromkeys([*search.folders, *(shard.location.folder for shard in files)]):
         if not options.ignore_count and not (resuming and folder.resolved() == resuming.resolved()):
             refuse_unfinished(folder)
+    if not files:
+        raise VecconvError(f"{name}: there are no embedding files in it")
     warn_of_gaps(files, notes)
     filled = [shard for shard in with_partitions(files) if not is_empty_partition(shard)]
     inputs = Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
