@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from vecconv.core.column import Column, Rows, concat_columns, nulls, take
+from vecconv.core.column import Column, Rows, nulls, take
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 
@@ -47,6 +47,8 @@ class Schema:
     """What the source calls the keys and the vectors, if anything."""
     vector_columns: tuple[str, ...] = ()
     """Where each value has a column with a name: those names, in the vector's order."""
+    row_number_column: str | None = None
+    """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
 
     @property
     def batch_rows(self) -> int:
@@ -84,23 +86,6 @@ class Batch:
 
     def filter(self, kept: Array) -> "Batch":
         return self if kept.all() else self.take(np.flatnonzero(kept))
-
-    @staticmethod
-    def concat(batches: Sequence["Batch"]) -> "Batch":
-        """One batch of all their rows. There must be at least one."""
-
-        def joined(arrays: list[Any]) -> Array | None:
-            return None if any(array is None for array in arrays) else np.concatenate(arrays)
-
-        keys = [key for batch in batches for key in batch.keys or ()]
-        return Batch(
-            np.concatenate([batch.vectors for batch in batches]),
-            None if batches[0].keys is None else keys,
-            concat_columns((len(batch), batch.columns) for batch in batches),
-            joined([batch.scales for batch in batches]),
-            all(batch.known_finite for batch in batches),
-            joined([batch.source_rows for batch in batches]),
-        )
 
     def with_columns_of(self, schema: Schema) -> "Batch":
         """The batch with nulls for each of the schema's columns that it lacks."""
