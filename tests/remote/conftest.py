@@ -2,11 +2,15 @@
 
 import re
 import threading
+from contextlib import ExitStack
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+
+from vecconv.streams import retries
 
 
 class _Handler(SimpleHTTPRequestHandler):
@@ -14,7 +18,11 @@ class _Handler(SimpleHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
-        server, path = self.server, Path(self.translate_path(self.path))
+        self.server.requests.append(self.path)
+        if self.server.before(self):
+            return None
+        # A proxy is asked for the whole URL.
+        server, path = self.server, Path(self.translate_path(urlsplit(self.path).path))
         if status := server.statuses.get(path.name):
             return self.send_error(status)
         if not path.is_file():
@@ -28,20 +36,38 @@ class _Handler(SimpleHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {start}-{start + len(content) - 1}/{size}")
         else:
             self.send_response(200)
+        for header in server.validators.items():
+            self.send_header(*header)
         sent = content if server.cut_at is None else content[: max(0, server.cut_at - start)]
         if server.chunked:
             self.send_header("Transfer-Encoding", "chunked")
             body = b"%x\r\n%s\r\n" % (len(content), content) + b"0\r\n\r\n"
             body = body if sent == content else body[: len(sent)]
+        elif server.unframed:
+            body = sent
         else:
             body = sent
             self.send_header("Content-Length", str(len(sent if server.admits_cut else content)))
         self.end_headers()
         server.bytes_sent += len(body)
         self.wfile.write(body)
-        self.close_connection = sent != content
+        self.close_connection = sent != content or server.unframed
+
+    def answer(self, status, headers=None, body=b""):
+        self.send_response(status)
+        for header in {"Content-Length": len(body), **(headers or {})}.items():
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body * (self.command == "GET"))
+        return True
+
+    def hang_up(self):
+        self.close_connection = True
+        return True
 
     def do_HEAD(self):
+        if self.server.before(self):
+            return None
         status = self.server.statuses.get(Path(self.translate_path(self.path)).name)
         if status or self.server.chunked:
             return self.send_error(status or 405)
@@ -53,20 +79,48 @@ class _Handler(SimpleHTTPRequestHandler):
 
 class _Web(ThreadingHTTPServer):
     ranges, chunked, cut_at, admits_cut, bytes_sent = True, False, None, False, 0
+    unframed = False
+
+    def before(self, request):
+        """A test's own handling of a request, which returns True if it has answered."""
 
     def handle_error(self, *_):
         pass  # a client may hang up on a reply that it does not need
 
 
 @pytest.fixture
-def web(tmp_path, monkeypatch):
-    """Serves `tmp_path` at `web.url`."""
+def pauses(monkeypatch):
+    """The seconds that would have been waited between tries."""
+    asked = []
+
+    async def note(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr(retries, "sleep", note)
+    return asked
+
+
+@pytest.fixture
+def start_web(tmp_path, monkeypatch, pauses):
+    """Starts a server of `tmp_path`."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with _Web(("127.0.0.1", 0), partial(_Handler, directory=tmp_path)) as server:
+
+    def start():
+        server = stack.enter_context(_Web(("127.0.0.1", 0), partial(_Handler, directory=tmp_path)))
         server.url, server.statuses = f"http://127.0.0.1:{server.server_port}", {}
+        server.requests, server.validators = [], {}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+        stack.callback(server.shutdown)
+        return server
+
+    with ExitStack() as stack:
+        yield start
+
+
+@pytest.fixture
+def web(start_web):
+    """Serves `tmp_path` at `web.url`."""
+    return start_web()
 
 
 @pytest.fixture(scope="session")

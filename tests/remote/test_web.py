@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 
 import vecconv
@@ -17,7 +19,9 @@ def test_a_url_reads_like_its_file(web, tmp_path, name, server):
     assert_table(vecconv.load(f"{web.url}/{name}?signature=abc"), keys, vectors)
 
 
-@pytest.mark.parametrize("server", [*SERVERS.values(), {"admits_cut": True}])
+@pytest.mark.parametrize(
+    "server", [*SERVERS.values(), {"admits_cut": True}, {"ranges": False, "unframed": True}]
+)
 def test_a_reply_cut_at_the_end_of_a_row_is_an_error(web, tmp_path, server):
     keys, vectors = random_table(3000, 50)
     vecconv.save(tmp_path / "t.txt", vectors, keys, format="glove")
@@ -105,3 +109,51 @@ def test_a_misplaced_url_is_quoted_without_its_credentials(cli, before):
     status, _, err = cli(*before, "https://alice:hunter2@127.0.0.1/a.vec?token=hunter3")
     assert status
     assert "hunter" not in err
+
+
+@pytest.mark.parametrize("redirected", [False, True])
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ("/a%2Fb%7e%7E%41/t.vec?s=x%2Fy%2f%7E%3D+~/:,&a[]=&b", None),
+        ("/my é/100%.vec?q=a é#top", "/my%20%C3%A9/100%25.vec?q=a%20%C3%A9"),
+    ],
+)
+def test_a_path_and_query_are_sent_as_given(web, file, given, sent, redirected):
+    file(WORD2VEC, "t.vec")
+
+    def route(request):
+        if request.path == "/moved":
+            return request.answer(302, {"Location": given.encode().decode("latin-1")})
+        request.path = "/t.vec"
+        return False
+
+    web.before = route
+    assert_table(vecconv.load(web.url + ("/moved" if redirected else given)))
+    assert web.requests == ["/moved"] * redirected + [sent or given]
+
+
+def test_a_password_follows_a_redirect_only_within_its_server(web, start_web, file):
+    file(WORD2VEC, "t.vec")
+    other, seen = start_web(), []
+    targets = {"/a": "/b", "/b": f"{other.url}/t.vec?signature=hunter3"}
+
+    def redirect(request):
+        seen.append(request.headers["Authorization"])
+        return request.path in targets and request.answer(302, {"Location": targets[request.path]})
+
+    web.before = other.before = redirect
+    url = web.url.replace("//", "//alice:hunter%402@") + "/a"
+    assert_table(vecconv.load(url))
+    assert seen == ["Basic " + base64.b64encode(b"alice:hunter@2").decode()] * 2 + [None]
+    other.statuses["t.vec"] = 503
+    assert "hunter" not in refusal(vecconv.load, url)
+
+
+def test_a_proxy_is_used(web, start_web, file, monkeypatch):
+    file(WORD2VEC, "t.vec")
+    proxy = start_web()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    monkeypatch.setenv("no_proxy", "")
+    assert_table(vecconv.load(f"{web.url}/t.vec?s=%2f"))
+    assert (proxy.requests, web.requests) == ([f"{web.url}/t.vec?s=%2f"], [])

@@ -2,15 +2,15 @@
 
 import io
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any, BinaryIO, cast
 
-from vecconv.core.location import Location
+from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
-from vecconv.core.urls import is_web, shown
-from vecconv.streams.remote import TransferError, file_system, remote_errors
+from vecconv.streams.remote import FileChanged, file_system, remote_errors
 
 _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 
@@ -18,46 +18,54 @@ _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 @contextmanager
 def open_download(location: Location, notes: Notes) -> Iterator[Source]:
     url = location.text
-    system, path = file_system(url)
     with remote_errors(url, "read"):
-        file = system.open(path, "rb", cache_type="none")
-        size = getattr(file, "size", None)
-        by_ranges = size is not None and (not is_web(url) or _serves_ranges(file))
-        if size is not None and not by_ranges:
-            file.close()
-            file = system.open(path, "rb", block_size=0)
+        file, stream = _open_web(url) if location.kind is Kind.WEB else _open_stored(url)
     with closing(file):
-        stream = _Ranges(file, url, size or 0) if by_ranges else _Stream(file, url, size)
-        source = Source(
-            cast(BinaryIO, stream),
-            notes,
-            filename=location.filename,
-            size=size if by_ranges else None,
-        )
+        source = Source(cast(BinaryIO, stream), notes, filename=location.filename, size=stream.size)
         source.url = url
         yield source
 
 
-def _serves_ranges(file: Any) -> bool:
+def _open_web(url: str) -> tuple[Any, "_Ranges | _Stream"]:
+    system, _ = file_system(url)
+    from vecconv.streams.web_files import RangedFile, open_web_file
+
+    file = open_web_file(system, url, _LEAST_FETCH)
+    if isinstance(file, RangedFile):
+        return file, _Ranges(file.fetch, url, file.size)
+    return file, _Stream(file, url)
+
+
+def _open_stored(url: str) -> tuple[Any, "_Ranges | _Stream"]:
+    system, path = file_system(url)
+    file = system.open(path, "rb", cache_type="none")
+    if (size := getattr(file, "size", None)) is None:
+        return file, _Stream(file, url)
+    return file, _Ranges(partial(_fetch_stored, file), url, size)
+
+
+def _fetch_stored(file: Any, start: int, end: int) -> bytes:
     try:
-        file.seek(1)
-        return len(file.read(1)) == 1
-    except ValueError:
-        return False
-
-
-def _cut_short(url: str, reached: int, wanted: int) -> TransferError:
-    return TransferError(
-        f"{shown(url)}: cannot read: the reply ended at byte {reached:,}, not {wanted:,}; "
-        "the connection broke or the file changed"
-    )
+        file.seek(start)
+        data: bytes = file.read(end - start)
+    except OSError as error:
+        # s3fs asks for each range on the condition that the ETag is the same.
+        if type(error).__name__ == "FileExpired":
+            raise FileChanged("its ETag differs") from None
+        raise
+    if len(data) != end - start:
+        raise EOFError(
+            f"the reply ended at byte {start + len(data):,}, not {end:,}; "
+            "the connection broke or the file changed"
+        )
+    return data
 
 
 class _Ranges(io.RawIOBase):
     """A preview fetches little. The longer reading goes on in order, the more is fetched ahead."""
 
-    def __init__(self, file: Any, url: str, size: int) -> None:
-        self._file, self._url, self._size = file, url, size
+    def __init__(self, fetch: Callable[[int, int], bytes], url: str, size: int) -> None:
+        self._fetch_exactly, self._url, self.size = fetch, url, size
         self._offset = self._run_start = self._run_end = 0
         # Several, as threads ask slightly out of order, and Parquet reads its columns in turn.
         self._fetched: deque[tuple[int, bytes]] = deque(maxlen=64)
@@ -68,7 +76,7 @@ class _Ranges(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         offset = self._offset
-        if offset >= self._size:
+        if offset >= self.size:
             return 0
         holding = ((at, data) for at, data in self._fetched if at <= offset < at + len(data))
         start, data = next(holding, None) or self._fetch(offset, len(buffer))
@@ -83,12 +91,9 @@ class _Ranges(io.RawIOBase):
             start = self._run_end
         else:
             self._run_start, ahead = start, 0
-        end = min(max(end, start + max(ahead, _LEAST_FETCH)), self._size)
+        end = min(max(end, start + max(ahead, _LEAST_FETCH)), self.size)
         with remote_errors(self._url, "read"):
-            self._file.seek(start)
-            data = self._file.read(end - start)
-        if len(data) != end - start:
-            raise _cut_short(self._url, start + len(data), end)
+            data = self._fetch_exactly(start, end)
         self._run_end = end
         while len(self._fetched) > 1 and sum(len(old) for _, old in self._fetched) > _MOST_AHEAD:
             self._fetched.popleft()
@@ -97,14 +102,13 @@ class _Ranges(io.RawIOBase):
 
 
 class _Stream(io.RawIOBase):
-    def __init__(self, file: Any, url: str, promised: int | None) -> None:
-        self._file, self._url, self._promised, self._done = file, url, promised, 0
+    size = None
+
+    def __init__(self, file: Any, url: str) -> None:
+        self._file, self._url = file, url
 
     def readinto(self, buffer: Any) -> int:
         with remote_errors(self._url, "read"):
             data = self._file.read(len(buffer))
-        self._done += len(data)
-        if not data and self._promised is not None and self._done != self._promised:
-            raise _cut_short(self._url, self._done, self._promised)
         buffer[: len(data)] = data
         return len(data)

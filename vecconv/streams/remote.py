@@ -10,7 +10,6 @@ from vecconv.core.errors import VecconvError
 from vecconv.core.extras import import_extra
 from vecconv.core.urls import is_web, shown, without_secrets
 
-_SILENCE_SECONDS = 120
 _ABSENT = (401, 403, 404, 410)  # a store that hides its listing answers "forbidden"
 
 
@@ -18,23 +17,22 @@ class TransferError(VecconvError):
     """The store or the connection failed, which says nothing of the file's content."""
 
 
+class FileChanged(Exception):
+    def __init__(self, evidence: str) -> None:
+        super().__init__(f"the file changed while it was read ({evidence}); run it again")
+
+
 def file_system(url: str) -> tuple[Any, str]:
     """The file system, and the path within it."""
     fsspec = import_extra("fsspec", "remote", "a URL")
-    # Other machines write to the same folders, so an old listing would mislead.
-    options: dict[str, Any] = {"use_listings_cache": False}
     if is_web(url):
-        aiohttp = import_extra("aiohttp", "remote", "a web address")
-        silence = _SILENCE_SECONDS
-        options["client_kwargs"] = {
-            "timeout": aiohttp.ClientTimeout(total=None, sock_connect=silence, sock_read=silence),
-            "trust_env": True,
-            # Sizes and ranges must count the bytes as stored.
-            "auto_decompress": False,
-            "headers": {"Accept-Encoding": "identity"},
-        }
+        import_extra("aiohttp", "remote", "a web address")
+        from vecconv.streams.web import web_system
+
+        return web_system(), url
     with remote_errors(url, "open"):
-        system, path = fsspec.core.url_to_fs(url, **options)
+        # Other machines write to the same folders, so an old listing would mislead.
+        system, path = fsspec.core.url_to_fs(url, use_listings_cache=False)
     return system, path
 
 
@@ -45,11 +43,12 @@ def remote_errors(url: str, action: str) -> Iterator[None]:
     except (VecconvError, MemoryError):
         raise
     except Exception as error:  # each protocol has error classes of its own
-        reason = without_secrets(_reason(error), url)
+        reason = without_secrets(reason_of(error), url)
         raise TransferError(f"{shown(url)}: cannot {action}: {reason}") from None
 
 
-def _reason(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
+    """The failure in words, which may still hold credentials."""
     if isinstance(error, FileNotFoundError):
         # fsspec calls any web address that fails "not found".
         if error.__cause__ is None or "aiohttp" not in type(error.__cause__).__module__:
@@ -57,6 +56,10 @@ def _reason(error: BaseException) -> str:
         error = error.__cause__
     if getattr(error, "status", None):
         return f"the server answered {error.status} {getattr(error, 'message', '')}"  # type: ignore[attr-defined]
+    if type(error).__name__ == "TooManyRedirects":
+        return "the server redirects without end"
+    if type(error).__name__ == "ClientPayloadError":
+        return "the connection broke before the reply's end"
     return str(error) or type(error).__name__
 
 
