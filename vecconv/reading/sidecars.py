@@ -20,8 +20,9 @@ from vecconv.formats.support.vocabulary import read_keys
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.limit import limited
 from vecconv.streams.inputs import open_source
+from vecconv.streams.key_probe import key_file_exists
 from vecconv.streams.pairs import is_torn, marker_of
-from vecconv.streams.storage import exists, names_for
+from vecconv.streams.storage import names_for
 
 KEY_FILE_ENDING = ".keys.txt"
 
@@ -42,7 +43,10 @@ def find_key_file(inputs: Inputs, source: Source, reading: Reading) -> Location 
             f"together; write them again, or delete {marker_of(location).name} to read them "
             "as they are"
         )
-    return inputs.keys_file or next(filter(exists, key_files_beside(location)), None)
+    found = (
+        one for one in key_files_beside(location) if key_file_exists(one, location, source.notes)
+    )
+    return inputs.keys_file or next(found, None)
 
 
 def with_key_file(
