@@ -6,9 +6,11 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from vecconv.core.location import Location
+from vecconv.core.notes import Notes
 from vecconv.core.options import Options
 from vecconv.pipeline.job import Job
 from vecconv.reading.sidecars import key_files_beside
+from vecconv.streams.key_probe import key_file_exists
 from vecconv.streams.storage import status_of
 
 # Records hold these whatever their values. Any other option counts only when it is given, so
@@ -52,5 +54,9 @@ def _counted(options: Options) -> dict[str, Any]:
 
 def versions_of(location: Location) -> list[Any]:
     """Of a file and of the key file beside it."""
-    found = map(status_of, (location, *key_files_beside(location)))
+    notes = Notes(location.name, quiet=True)  # reading the file gives the warning
+    found = [status_of(location)] + [
+        status_of(key_file) if key_file_exists(key_file, location, notes) else None
+        for key_file in key_files_beside(location)
+    ]
     return [status and [status.size, status.version] for status in found]
