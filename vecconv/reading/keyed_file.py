@@ -12,6 +12,7 @@ from vecconv.reading.inputs import Inputs
 from vecconv.reading.one_file import open_file
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import open_source
+from vecconv.streams.key_probe import key_file_exists
 from vecconv.streams.pairs import is_current, is_torn, marker_of, remote_version
 from vecconv.streams.storage import exists, is_stream
 
@@ -58,7 +59,8 @@ def open_keyed(inputs: Inputs, context: Context, *, takes_named: bool = True) ->
 
 
 def _beside(location: Location, reading: Reading) -> Location | None:
-    return next(filter(exists, key_files_beside(location)), None)
+    beside = key_files_beside(location)
+    return next((one for one in beside if key_file_exists(one, location, reading.notes)), None)
 
 
 def _replaced(
