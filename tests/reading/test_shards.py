@@ -149,3 +149,13 @@ def test_old_parts_are_replaced_together_or_not_at_all(tmp_path, file):
     assert_table(vecconv.load(target.parent))
     vecconv.save(target, VALUES, shard_rows=3, overwrite=True)
     assert [path.name for path in target.parent.iterdir()] == ["t-00000.npy"]
+
+
+@pytest.mark.parametrize("name", ["{}-00000-of-00001.npy", "data/{}/0.npy", "vectors_{}.npy"])
+def test_joined_splits_are_named(tmp_path, name):
+    for split in ("train", "test"):
+        (path := tmp_path / name.format(split)).parent.mkdir(parents=True, exist_ok=True)
+        np.save(path, VALUES)
+    with warns("the splits 'test', 'train' are read as one table"):
+        assert len(vecconv.load(tmp_path)) == 6
+    assert len(vecconv.load(f"{tmp_path}/**/{name.format('train')}")) == 3

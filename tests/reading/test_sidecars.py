@@ -89,3 +89,11 @@ def test_a_skipped_row_takes_its_key_along(file, limit, keys):
         path, keys_file=file("a\nb\nc\nd\n", "keys"), on_bad_row="skip", limit=limit
     )
     assert table.keys == keys
+
+
+def test_a_key_file_that_cannot_be_read_is_an_error(matrix, tmp_path):
+    (keys := tmp_path / "a.onlyvec.keys.txt").unlink()
+    keys.symlink_to(tmp_path / "gone.txt")
+    for read in (vecconv.load, vecconv.open, vecconv.inspect):
+        assert "a.onlyvec.keys.txt" in refusal(read, matrix)
+    assert "a.onlyvec.keys.txt" in refusal(vecconv.load, tmp_path)

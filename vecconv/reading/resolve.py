@@ -11,7 +11,12 @@ from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.formats.detect import is_one_table
 from vecconv.reading.folders.hive import with_partitions
 from vecconv.reading.folders.ignored import is_ignored, is_ignored_folder, without_other_files
-from vecconv.reading.folders.names import in_natural_order, warn_of_gaps, without_shell_order
+from vecconv.reading.folders.names import (
+    in_natural_order,
+    warn_of_gaps,
+    warn_of_splits,
+    without_shell_order,
+)
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
@@ -60,6 +65,8 @@ def resolve(
     if not files:
         raise VecconvError(f"{name}: there are no embedding files in it")
     warn_of_gaps(files, notes)
+    if len(given) == 1:  # whoever names them one by one knows
+        warn_of_splits(files, notes)
     filled = [shard for shard in with_partitions(files) if not is_empty_partition(shard)]
     inputs = Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
     inputs = replace(inputs, given=tuple(given))

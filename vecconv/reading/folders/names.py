@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
+from vecconv.core.errors import listed
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.reading.inputs import Shard
@@ -16,6 +17,7 @@ _NUMBER = re.compile(r"([0-9]+)")
 _SUFFIX = re.compile(r"\.(?!(?:part|shard|chunk|split)[0-9])[A-Za-z][A-Za-z0-9]*\Z")
 _ONE_OF = re.compile(r"(.*?)([0-9]+)(-of-([0-9]+))[^/]*")  # a hash may follow
 _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)(()[^0-9]*)")
+_SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev|eval)(?:ing)?(?![a-z])")
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -69,6 +71,16 @@ def warn_of_gaps(files: list[Shard], notes: Notes) -> None:
         elif len(numbers) < span < 2 * len(numbers):
             first = next(n for n in range(min(numbers), max(numbers)) if n not in numbers)
             notes.warn(f"the shards {before}*{after} skip number {first}; is one missing?")
+
+
+def warn_of_splits(files: list[Shard], notes: Notes) -> None:
+    """Test rows that are joined to training rows spoil every later measurement."""
+    named = (_SPLIT.findall(shard.relative.lower()) for shard in files)
+    if len(splits := dict.fromkeys("-".join(found) for found in named if found)) > 1:
+        notes.warn(
+            f"the splits {listed(splits)} are read as one table; "
+            "to read only one, name its folder or give a glob of its files"
+        )
 
 
 def _stem(shard: Shard) -> str:
