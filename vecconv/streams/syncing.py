@@ -2,11 +2,18 @@
 
 import errno
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 
 def sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # where fsync leaves the bytes in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
     try:
         os.fsync(descriptor)
     except OSError as error:
