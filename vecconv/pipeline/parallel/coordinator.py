@@ -20,6 +20,7 @@ from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.inputs import Header, Inputs, Shard
+from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
 from vecconv.writing.column_types import Survey
@@ -38,6 +39,8 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     for subfolder, coming in subfolders.items():
         mark_unfinished(subfolder, coming)
     finished = _run_until_alike(shards, options, context)
+    if job.inputs.are_shards:
+        refuse_changed(job.inputs)
     for subfolder in subfolders:
         mark_finished(subfolder, notes)
     keys_file = target.location.child("*" + KEY_FILE_ENDING).name
@@ -74,9 +77,7 @@ def _as_shards(inputs: Inputs) -> Inputs:
     if is_stream(lone.location):
         raise UsageError("a stream has no shards; name an output file, or pass --shard-rows")
     status, name = status_of(lone.location), lone.location.absolute().filename
-    return replace(
-        inputs, files=(replace(lone, relative=name, size=status.size if status else None),)
-    )
+    return replace(inputs, files=(replace(lone, relative=name, status=status),))
 
 
 def _plan_shards(
