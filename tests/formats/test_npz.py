@@ -133,3 +133,26 @@ def test_a_view_has_the_keys_and_is_aligned(tmp_path):
 def test_only_an_uncompressed_archive_has_a_view(npz):
     assert_table(view_of(npz(VALUES, KEYS)))
     assert view_of(npz(VALUES, save=np.savez_compressed)) is None
+
+
+@either_save
+@pytest.mark.parametrize("bit", [1, 0x40, 0x80])
+def test_no_damage_to_the_directory_loses_the_keys(npz, save, bit):
+    path = npz(save=save, vectors=VALUES, keys=KEYS)
+    whole, refused = path.read_bytes(), 0
+    for at in range(whole.index(b"PK\1\2"), len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ bit]) + whole[at + 1 :])
+        try:
+            assert_table(vecconv.load(path))
+        except vecconv.VecconvError:
+            refused += 1
+    assert refused > 50
+
+
+def test_an_entry_that_swallows_the_next_is_noticed(npz):
+    path = npz(vectors=VALUES, keys=KEYS)
+    damaged = bytearray(path.read_bytes())
+    first, second = damaged.index(b"PK\1\2"), damaged.rindex(b"PK\1\2")
+    damaged[first + 32] = damaged.rindex(b"PK\5\6") - second  # the length of its comment
+    path.write_bytes(damaged)
+    assert "its directory promises 2 files, but lists 1" in refusal(vecconv.load, path)

@@ -13,7 +13,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.source import Source
 from vecconv.formats.npy import Header, read_header
-from vecconv.formats.npz.entries import entries, open_entry
+from vecconv.formats.npz.entries import check_name, entries, open_entry
 from vecconv.formats.support.named_arrays import Stored
 from vecconv.streams.compression import damage_named, unpacked_source
 
@@ -56,6 +56,7 @@ def list_members(source: Source) -> Listing:
     describe = cache(lambda header: header.stored)  # so that arrays alike share one description
     with damage_named(source, "zip"):
         for info in entries(source):
+            check_name(archive, info)
             if info.filename.endswith("/") or info.filename.startswith("__MACOSX/"):
                 continue
             if (name := info.filename.removesuffix(".npy")) == info.filename:
