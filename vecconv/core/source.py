@@ -103,8 +103,13 @@ class Source:
         """The first `count` bytes, or all if there are fewer. For a stream, ask before `open`."""
         wanted = count if self.size is None else min(count, self.size)
         if wanted > len(self._head):
-            self._head += self.read(len(self._head), wanted - len(self._head))
+            # This makes no copy of what may be a long row, and reads nothing ahead.
+            self._head = io.BufferedReader(_Cursor(self, 0), 1).read(wanted)
         return self._head[:count]
+
+    def forget_peeked(self) -> None:
+        """Frees what `peek` has kept. A stream can then no longer go back."""
+        self._head = b""
 
     def read(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes. Check a count that came from the file before asking for it."""

@@ -6,6 +6,7 @@ whole row; only this short stage runs in order. Then it is parsed, while still i
 """
 
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Generic, TypeVar
@@ -21,7 +22,7 @@ _HEADROOM = 1 << 17  # before each piece, so that the unfinished row can be put 
 
 Chunk = TypeVar("Chunk")
 Result = TypeVar("Result")
-_Carry = SimpleQueue[bytes | None]  # None: there is nothing more to do
+_Carry = SimpleQueue[bytes | bytearray | None]  # None: there is nothing more to do
 
 
 @dataclass
@@ -86,7 +87,7 @@ class ChunkedParse(Generic[Chunk, Result]):
         return piece.buffer
 
     def _work(self, piece: _Piece) -> list[Result]:
-        rest = None
+        rest: bytes | bytearray | None = None
         try:
             buffer = self._read(piece)
             carried = piece.before.get()
@@ -101,11 +102,24 @@ class ChunkedParse(Generic[Chunk, Result]):
                 data = buffer[_HEADROOM - len(carried) : end]
                 data[: len(carried)] = carried
             else:
-                data = memoryview(carried + buffer[_HEADROOM:end])
+                data = memoryview(carried := _extended(carried, buffer[_HEADROOM:end]))
             taken, chunk = self.cut(data, last)
-            rest = bytes(data[taken:])
+            if taken or data.obj is not carried:
+                rest = bytes(data[taken:])
+            else:
+                del chunk, data  # with no views left, the row can grow where it is
+                rest = carried
         finally:
             piece.after.put(rest)
         results = [self.parse(chunk)] if taken else []
         self._spare.append(buffer)
         return results
+
+
+def _extended(start: bytes | bytearray, more: memoryview) -> bytearray:
+    """A long row with its next piece. A copy for each piece would leave the heap full of holes."""
+    if isinstance(start, bytearray):
+        with suppress(BufferError):  # a view of it is still alive
+            start += more
+            return start
+    return bytearray().join((start, more))
