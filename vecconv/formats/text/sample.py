@@ -13,6 +13,8 @@ from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR, is_fracti
 from vecconv.streams.text import peek_text
 
 EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")
+_EMPTY_ROWS = re.compile(rb"[ \t\r,;\n]*+")
+_LINE = re.compile(rb"([^\n]*+)\n?")
 _SAMPLE_BYTES = 1 << 16
 _MOST_LINES = 500
 _KEPT_FIELDS = 64
@@ -93,9 +95,12 @@ def sample_lines(text: bytes, whole: bool, key_end: bytes = b"") -> tuple[list[L
 
 def _whole_lines(text: bytes, whole: bool) -> Iterator[tuple[int, re.Match[bytes]]]:
     end = len(text) if whole else text.rfind(b"\n") + 1
-    for number, match in enumerate(re.compile(rb"([^\n]*+)\n?").finditer(text, 0, end), 1):
-        if not EMPTY_ROW.fullmatch(text, *match.span(1)):
-            yield number, match
+    number, at = 1, 0
+    while (padding := _EMPTY_ROWS.match(text, at, end)) and padding.end() < end:
+        start = max(at, text.rfind(b"\n", at, padding.end()) + 1)
+        number += text.count(b"\n", at, start)
+        yield number, (line := next(_LINE.finditer(text, start, end)))
+        number, at = number + 1, line.end()
 
 
 def _summed_up(number: int, match: re.Match[bytes], style: Style, key_end: bytes) -> Line:
