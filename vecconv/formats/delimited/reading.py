@@ -17,7 +17,13 @@ from vecconv.formats.delimited.header import KEY_HEADINGS, Sample, has_fractions
 from vecconv.formats.delimited.keys import id_spelling, is_like_id
 from vecconv.formats.delimited.layout import ColumnChooser
 from vecconv.formats.delimited.rows import RowReader
-from vecconv.formats.delimited.sample import cuts_lists, joint_in, rows_of, sample_table
+from vecconv.formats.delimited.sample import (
+    best_sample,
+    cuts_lists,
+    joint_in,
+    rows_of,
+    sample_table,
+)
 from vecconv.formats.delimited.scan import DelimitedScan
 from vecconv.formats.delimited.spelling import settle_spelling
 from vecconv.formats.delimited.syntax import Cell, is_quoted
@@ -75,6 +81,9 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     reader = RowReader(sample.dialect, layout, spelling._replace(ids=ids), options)
     line = 1 + text.count(b"\n", 0, start)
     scan = DelimitedScan(source, data, reader, schema, converters, options, bom + start, line)
+    best_sample.cache_clear()  # a sample may be as long as the longest row
+    if data.size is not None:
+        data.forget_peeked()
     return Reading(schema, scan, estimate_rows(source, start, (seen - start, len(sample.rows))))
 
 

@@ -25,19 +25,21 @@ _OTHER_CONTENT = re.compile(
 )
 _OPEN_LIST = re.compile(rb"\[ *+[-+.]*+\d[\d.eE+-]*+\Z")
 _MOST_ROWS = 200
+# Just past the limit of a row, a quote that never closes stops hiding the rows after it.
+_SAMPLE_BYTES = (*(1 << n for n in range(16, 24)), MAX_ROW_BYTES + (2 << 20), 2 * MAX_ROW_BYTES)
 
 
 def sample_table(source: Source, options: ReadOptions) -> Sample | None:
     """None if no separator makes a table of it."""
-    size, asked = 1 << 16, Asked(options.has_header, options.vector, options.bytes_as is not None)
-    while True:
+    asked = Asked(options.has_header, options.vector, options.bytes_as is not None)
+    for size in _SAMPLE_BYTES:
         text, whole = peek_text(source, options, size)
         if _OTHER_CONTENT.match(text):
             return None
         sample, rows = best_sample(text + b"\n" * whole, whole, asked)
-        if whole or rows >= (8 if size < 1 << 20 else 3) or size > MAX_ROW_BYTES:
-            return sample
-        size *= 2
+        if whole or rows >= (8 if size < 1 << 20 else 3):
+            break
+    return sample
 
 
 def rows_of(
@@ -45,10 +47,9 @@ def rows_of(
 ) -> Iterator[tuple[int, bytes, int]]:
     """The start, text and end of each row from `at` on that is whole and not empty."""
     stop = dialect.whole_rows(text, whole)
-    while at < stop:
+    while (at := dialect.past_empty_rows(text, at)) < stop:
         row, end = dialect.row_at(text, at)
-        if not dialect.is_empty_row(row):
-            yield at, row, end
+        yield at, row, end
         at = end
 
 
@@ -60,7 +61,7 @@ def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, 
     if not declared and text.startswith(b"[") and _BY_TABS not in dialects:
         dialects.append(_BY_TABS)  # a list alone on each line has no separator of cells
     if not dialects and not re.match(rb'\s*+"?(d0|\w+_0|[a-z_]*(emb|vec)\w*)"?\r?\n', text, re.I):
-        return None, _MOST_ROWS
+        return None, 0 if text.isspace() else _MOST_ROWS
     samples, counts = [], []
     for dialect in dialects or _DIALECTS[:1]:
         rows = _first_rows(text, whole, dialect, declared.end() if declared else 0)

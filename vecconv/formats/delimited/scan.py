@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -93,6 +93,8 @@ class DelimitedScan:
         places = [rows_before + row for row in parsed.bad]
         if not (places := [row for row in places if limit is None or row < limit]):
             return
+        if self.options.on_bad_row != "skip":
+            self.data.forget_peeked()  # the file is read again, to see whether skipping helps
         skip_or_refuse(self.source, self.options, problem, place, places)
         self._counts_rows = False
 
@@ -114,8 +116,8 @@ class DelimitedScan:
         return Batch(parsed.block[: parsed.rows], keys, columns, known_finite=parsed.finite)
 
     def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
-        if count_byte(data, b'"'):
-            data_end = self.reader.dialect.whole_rows(bytes(data), last)
+        if isinstance(data.obj, bytearray) or count_byte(data, b'"'):
+            data_end = self.reader.dialect.whole_rows(_text_of(data), last)
         else:
             data_end = len(data)
         end, lines = active.kernel.cut_lines(data[:data_end])
@@ -132,12 +134,12 @@ class DelimitedScan:
     def _parse(self, chunk: _Chunk) -> _Parsed:
         parsed, reader, dialect = _Parsed(chunk.block), self.reader, self.reader.dialect
         at, text, by_runs = 0, b"", reader.has_runs
-        spare = np.empty(self.schema.dim, self.schema.dtype)
+        spare, limit = np.empty(self.schema.dim, self.schema.dtype), self.options.limit
 
         def line() -> int:
             return chunk.first_line + text.count(b"\n", 0, start)
 
-        while at < len(chunk.data):
+        while at < len(chunk.data) and (limit is None or parsed.rows <= limit):
             if by_runs and (run := reader.run(chunk.data[at:], chunk.block[parsed.rows :])):
                 rows, used, keys, finite = run
                 at, parsed.rows, parsed.finite = (
@@ -150,16 +152,18 @@ class DelimitedScan:
                     break
             else:
                 by_runs = False
-            text = text or bytes(chunk.data)
-            start, (row, at) = at, dialect.row_at(text, at)
-            if dialect.is_empty_row(row):
+            text = text or _text_of(chunk.data)
+            if (start := dialect.past_empty_rows(text, at)) > at:
+                at = start
                 continue
+            row, at = dialect.row_at(text, start)
+            by_runs |= reader.has_runs and not start  # a stray quote starts a chunk, and a long one
             if reader.is_header(row):
                 parsed.remark(REPEATED_HEADERS, line)
                 continue
             if b"\n" in row and swallows_rows(row, reader, spare):
                 at = text.index(b"\n", start) + 1
-                row = text[start : at - 1].removesuffix(b"\r")
+                row = bytes(text[start : at - 1]).removesuffix(b"\r")
                 if dialect.separator == b"\t":  # in CSV, the line is a bad row
                     parsed.remark(STRAY_QUOTES, line)
             try:
@@ -178,3 +182,8 @@ class DelimitedScan:
                 if reader.key_at is not None:
                     parsed.keys.append(cells[reader.key_at][0])
         return parsed
+
+
+def _text_of(data: memoryview) -> bytes:
+    """Bytes that start with the chunk. One with a long row has its own, which spares a copy."""
+    return cast(bytes, data.obj) if isinstance(data.obj, bytearray) else bytes(data)

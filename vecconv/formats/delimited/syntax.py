@@ -28,7 +28,12 @@ class Dialect:
         quoted = rb"%b(?=%b|\r?\n)" % (_QUOTED.pattern, mark)
         self._quoted_cells = re.compile(rb"(?<![^%b\n])%b(?:%b%b)*+" % (mark, quoted, mark, quoted))
         self._cell = re.compile(rb"(%b(?=%b)|[^%b]*+)%b" % (_QUOTED.pattern, mark, mark, mark))
-        self.is_empty_row = re.compile(rb'(?:[ \t\r%b]|""(?!"))*+' % mark).fullmatch
+        self._padding = re.compile(rb'(?:[ \t\r\n%b]++|""(?!"))*+' % mark)
+
+    def past_empty_rows(self, text: bytes, start: int) -> int:
+        """Where the next row with any content starts. A sheet may have a million with none."""
+        padding = self._padding.match(text, start)
+        return max(start, text.rfind(b"\n", start, padding.end() if padding else start) + 1)
 
     def whole_rows(self, text: bytes, last: bool) -> int:
         """The end of the last row that more text could not change."""
@@ -39,6 +44,8 @@ class Dialect:
             may_wait = not last and len(text) - end <= MAX_ROW_BYTES
             if at == quote + 1 and may_wait and self._may_close_later(text, quote):
                 return end
+            if text.startswith(b'""', quote) and (past := self.past_empty_rows(text, at)) > at:
+                end = at = past
         return max(end, text.rfind(b"\n", at) + 1)
 
     def row_at(self, text: bytes, start: int) -> tuple[bytes, int]:
@@ -48,7 +55,7 @@ class Dialect:
             at = self._past(text, quote)
             if at > end:
                 end = text.find(b"\n", at)
-        return text[start:end].removesuffix(b"\r"), end + 1
+        return bytes(text[start:end]).removesuffix(b"\r"), end + 1
 
     def cells(self, row: bytes) -> list[bytes]:
         """They keep their quotes."""
@@ -79,6 +86,8 @@ class Dialect:
     def _may_close_later(self, text: bytes, quote: int) -> bool:
         if quote and text[quote - 1] not in self.separator + b"\n":
             return False
+        if text.find(b'"', quote + 1) < 0:  # far quicker than the pattern, over many MB
+            return True
         opened = _OPENED.match(text, quote)
         return opened is not None and opened.end() >= len(text) - len(b'"\r')
 
