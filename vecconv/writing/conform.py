@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
+from vecconv.core.arrow_sizes import in_small_pieces
 from vecconv.core.batch import Batch, DType
 from vecconv.core.context import Context
 from vecconv.core.errors import listed
@@ -24,6 +26,8 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     reading = _conform_values(reading, format, notes)
     if not target.carries_columns(schema):
         reading = _without_columns(reading, format, notes)
+    elif schema.column_types:
+        reading = reading.with_batches(chain.from_iterable(map(in_small_pieces, reading.batches)))
     metadata = {**schema.metadata, **target.options.metadata}
     if metadata and not format.holds_metadata:
         notes.warn(f"{format.name} has no place for the metadata {listed(metadata)}; dropped")
