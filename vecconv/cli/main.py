@@ -93,6 +93,8 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # NumPy's idle BLAS threads would spin on the other cores for the first tenth of a second.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "22")
+    # Arrow's own allocator keeps some 20 MB that NumPy and Python cannot use again.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports make many objects and no garbage; collecting among them is a tenth of a short run.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])
