@@ -12,6 +12,7 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.parquet.batch_sizes import SizedBatches, longest_texts
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.bad_rows import skip_or_refuse
@@ -25,15 +26,8 @@ class ParquetReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source, self._options, self._pa = source, options, pyarrow()
         with self._damage("the footer"):
-            footer = pyarrow("parquet").read_metadata(source.open())
-            self._file = pyarrow("parquet").ParquetFile(
-                source.open(),
-                metadata=footer,
-                # Without these two, a whole column of a row group is read at once.
-                pre_buffer=False,
-                buffer_size=max(1 << 14, _BUFFER_BYTES // max(1, footer.num_columns)),
-                page_checksum_verification=True,
-            )
+            footer = self._footer = pyarrow("parquet").read_metadata(source.open())
+            self._file = self._open()
             fields = self._file.schema_arrow
             groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
             self._rows: int = sum(group.num_rows for group in groups)
@@ -59,6 +53,17 @@ class ParquetReader:
         )
         return Reading(schema, self._batches(), self._rows)
 
+    def _open(self, read_dictionary: list[int] | None = None) -> Any:
+        return pyarrow("parquet").ParquetFile(
+            self._source.open(),
+            metadata=self._footer,
+            read_dictionary=read_dictionary,
+            # Without these two, a whole column of a row group is read at once.
+            pre_buffer=False,
+            buffer_size=max(1 << 14, _BUFFER_BYTES // max(1, self._footer.num_columns)),
+            page_checksum_verification=True,
+        )
+
     @contextmanager
     def _damage(self, place: str) -> Iterator[None]:
         try:
@@ -68,11 +73,13 @@ class ParquetReader:
             problem = f"the file is damaged, or uses what pyarrow cannot read: {said}"
             raise self._source.error(problem, place) from None
 
-    def _tables(self, names: list[str], batch_rows: int) -> Iterator[tuple[int, Any]]:
+    def _tables(
+        self, names: list[str], batch_bytes: int, most_rows: int
+    ) -> Iterator[tuple[int, Any]]:
         """Batches of Arrow, each after the number of rows before it."""
-        rows = 0
-        with self._damage("row 1"):
-            tables = self._file.iter_batches(max(1, batch_rows), columns=names, use_threads=False)
+        # A preview is not worth fetching pages twice.
+        groups = longest_texts(self._footer, [] if self._source.preview else names, self._open)
+        rows, tables = 0, SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
         while True:
             with self._damage(f"row {rows + 1} or soon after"):
                 table = next(tables, None)
@@ -86,7 +93,7 @@ class ParquetReader:
 
     def _pieces(self, name: str) -> Iterator[Any]:
         rows = min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)
-        return (table for _, table in self._tables([name], rows))
+        return (table for _, table in self._tables([name], BATCH_BYTES, rows))
 
     def _batches(self) -> Iterator[Batch]:
         source, layout, good_rows, limit = self._source, self._arrow.layout, 0, self._options.limit
@@ -100,7 +107,7 @@ class ParquetReader:
                 skip_or_refuse(source, self._options, problem, place, [good_rows + before])
 
         layout = layout if source.wants_columns else replace(layout, others=[])
-        for first, table in self._tables(layout.stored_names, batch_rows):
+        for first, table in self._tables(layout.stored_names, batch_bytes, batch_rows):
             with self._damage(f"row {first + 1} or soon after"):
                 batch = self._arrow.batch(table, first, on_bad_row, layout.others)
             good_rows += len(batch)

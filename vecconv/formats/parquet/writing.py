@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from vecconv.core.arrow_sizes import decoded_bytes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
@@ -44,11 +45,16 @@ def write_parquet(
 
 
 def _groups(tables: Iterable[Any]) -> Iterator[list[Any]]:
-    group, size = [], 0
+    group: list[Any] = []
+    size = 0
     for table in tables:
+        # A slice keeps all of its buffers alive, but may share them with the one before.
+        held = pyarrow().concat_tables([*group[-1:], table]).get_total_buffer_size()
+        held -= group[-1].get_total_buffer_size() if group else 0
+        decoded = sum(decoded_bytes(chunk) for column in table.columns for chunk in column.chunks)
+        # Each small table has a cost of its own.
+        size += max(held, decoded) + 1024 * table.num_columns
         group.append(table)
-        # A slice keeps all of its buffers alive, and each small table has a cost of its own.
-        size += table.get_total_buffer_size() + 1024 * table.num_columns
         if size >= GROUP_BYTES:
             yield group
             group, size = [], 0

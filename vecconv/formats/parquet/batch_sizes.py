@@ -1,0 +1,111 @@
+"""How many rows to decode at once. The footer cannot say: it counts a repeated text only once."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from vecconv.core.arrow_sizes import decoded_bytes, text_lengths
+from vecconv.core.arrow_values import pyarrow
+
+_FIRST_ROWS = 64
+_STEP_ROWS = 1024
+"""Nothing tells where long values start. Writers put about this many into a page, however long."""
+_WORST_CASE = 4
+"""How many times too large a batch may be if every row has the longest text of its dictionary."""
+
+
+class SizedBatches:
+    """Goes by the rows that were decoded last, and by the dictionaries of those to come."""
+
+    def __init__(self, batch_bytes: int, most_rows: int, groups: Iterator[tuple[int, int]]) -> None:
+        """`groups` gives the rows of each row group, and the longest texts that one may repeat."""
+        self._batch_bytes, self._most_rows, self._groups = batch_bytes, most_rows, groups
+        self._step = _FIRST_ROWS
+        self._rows_done = self._ahead_end = 0
+        self._ahead: list[tuple[int, int]] = []
+        self._categorical: list[int] | None = None
+
+    def of(self, file: Any, names: list[str]) -> Iterator[Any]:
+        """Record batches of these columns. Small steps are joined, as each batch has a cost."""
+        steps, rows, size = [], 0, 0
+        for step in file.iter_batches(self._next_step(0), columns=names, use_threads=False):
+            steps.append(step)
+            rows, size = rows + len(step), size + self._measure(step)
+            # Joining would merge categories.
+            if self._categorical or rows >= self._most_rows or 2 * size >= self._batch_bytes:
+                yield _joined(steps)
+                rows, size = 0, 0
+            file.reader.set_batch_size(self._next_step(rows))
+        if steps:
+            yield _joined(steps)
+
+    def _next_step(self, waiting: int) -> int:
+        wanted = min(self._step, self._most_rows - waiting)
+        while self._ahead_end < self._rows_done + wanted and (group := next(self._groups, None)):
+            self._ahead_end += group[0]
+            self._ahead.append((self._ahead_end, group[1]))
+        self._ahead = [group for group in self._ahead if group[0] > self._rows_done]
+        longest = max([1, *(size for _, size in self._ahead)])
+        return max(1, min(wanted, _WORST_CASE * self._batch_bytes // longest))
+
+    def _measure(self, step: Any) -> int:
+        """Its decoded size, by which the next step is set."""
+        if self._categorical is None:
+            self._categorical = [n for n, c in enumerate(step.columns) if list(_dictionaries(c))]
+        size, most = int(step.get_total_buffer_size()), max(_STEP_ROWS, 8 * step.num_columns)
+        for column in map(step.column, self._categorical):
+            size += decoded_bytes(column) - column.get_total_buffer_size()
+            # pyarrow copies the categories for each step, so very many need longer steps.
+            most = max([most, *map(len, _dictionaries(column))])
+        self._step = max(1, min(most, len(step) * self._batch_bytes // max(1, size)))
+        self._rows_done += len(step)
+        return size
+
+
+def _joined(steps: list[Any]) -> Any:
+    """One batch, which takes the place of the steps: the list is emptied."""
+    whole = steps[0]
+    if len(steps) > 1:
+        (whole,) = pyarrow().Table.from_batches(steps).combine_chunks().to_batches()
+    steps.clear()
+    return whole
+
+
+def longest_texts(
+    footer: Any, names: list[str], open_file: Callable[..., Any]
+) -> Iterator[tuple[int, int]]:
+    """For each row group: its rows, and the sum of the longest value of each dictionary."""
+    tops, within = set(names), tuple(f"{name}." for name in names)
+    leaves = map(footer.schema.column, range(footer.num_columns))
+    texts = [
+        number
+        for number, leaf in enumerate(leaves)
+        if leaf.physical_type == "BYTE_ARRAY"
+        and (leaf.path in tops or leaf.path.startswith(within))
+    ]
+    reader = open_file(read_dictionary=texts).reader if texts else None
+    for number in range(footer.num_row_groups):
+        size = sum(_longest_text(reader, number, leaf) for leaf in texts)
+        yield footer.row_group(number).num_rows, size
+
+
+def _longest_text(reader: Any, group: int, leaf: int) -> int:
+    """The whole dictionary comes with the first value, which may lie past many empty lists."""
+    with suppress(pyarrow().ArrowException, OSError):  # damage is named when its row is read
+        for rows in reader.iter_batches(1, [group], [leaf], use_threads=False):
+            for lengths in map(text_lengths, _dictionaries(rows.column(0))):
+                if lengths is not None:
+                    return int(lengths.max())
+            reader.set_batch_size(_STEP_ROWS)
+    return 0
+
+
+def _dictionaries(array: Any) -> Iterator[Any]:
+    kind, types = array.type, pyarrow().types
+    if types.is_dictionary(kind):
+        yield array.dictionary
+    elif types.is_struct(kind):
+        for number in range(kind.num_fields):
+            yield from _dictionaries(array.field(number))
+    elif hasattr(array, "values"):
+        yield from _dictionaries(array.values)
