@@ -20,7 +20,7 @@ TOO_MUCH = {
     "width.fvecs": (lambda: struct.pack("<I", MAX_DIM + 1) + bytes(4 * MAX_DIM + 4), "1,048,576"),
     "line.txt": (lambda: ROWS + b"b 0." + b"5" * HUGE, "33,554,432"),
     "line.csv": (lambda: b"id,d0\n" + b"a,0.5\n" * 20 + b'"' + b"b" * HUGE, "33,554,432"),
-    "entry.json": (lambda: b'{"a":[1.5],"b":[' + b"1," * (HUGE // 2), "33,554,432"),
+    "entry.json": (lambda: b'{"a":[1.5],"b":[' + b"1," * (HUGE // 2) + b"1]}", "33,554,432"),
     "depth.ndjson": (lambda: b'{"embedding":[1.5],"x":%b%b}\n' % (b"[" * 10**5, b"]" * 10**5), ""),
     "rows.vec": (lambda: b"999999999999 2\n" + ROWS[:10], "999,999,999,999"),
     "rows.fbin": (lambda: struct.pack("<II", 2**31 - 1, 1000) + bytes(4000), "2,147,483,647"),

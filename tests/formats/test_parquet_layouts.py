@@ -226,7 +226,7 @@ def test_an_index_that_no_longer_fits_the_rows(parquet):
 @pytest.mark.parametrize("keys", [None, KEYS, [7, 8, 9]])
 def test_our_own_reads_back_whatever_the_names(tmp_path, keys):
     columns = {"id": [0.5] * 3, "word": ["w"] * 3, "embedding": TOKENS}
-    names = {"key_name": "doc", "vector_name": "input_ids"}
+    names = {"key_name": keys and "doc", "vector_name": "input_ids"}
     vecconv.save(tmp_path / "out.parquet", VALUES, keys, columns=columns, **names)
     assert_table(table := vecconv.load(tmp_path / "out.parquet"), keys and list(map(str, keys)))
     assert table.columns == columns

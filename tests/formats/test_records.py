@@ -328,7 +328,8 @@ def test_nan_in_another_column_is_reported(file, tmp_path):
 def test_a_column_cannot_take_the_keys_name(file, tmp_path):
     path, out = file(lines({"id": 1, "w": k, "vector": v} for k, v in ROWS)), tmp_path / "o.ndjson"
     assert "--key-name" in refusal(vecconv.convert, path, out, key="w")
-    vecconv.convert(path, out, key="w", key_name="word", vector_name="v")
+    with warns("read it with --key word"):
+        vecconv.convert(path, out, key="w", key_name="word", vector_name="v")
     assert read_lines(out)[0] == {"word": "oak", "v": ROWS[0][1], "id": 1}
 
 

@@ -407,7 +407,7 @@ def test_bytes_with_matching_checksums_are_still_not_trusted(path):
 
 
 def test_keys_that_do_not_fit_their_stated_type(path):
-    vecconv.save(path, VALUES, np.uint16([1, 2, 300]))
+    vecconv.save(path, pa.table({"id": np.uint16([1, 2, 300]), "embedding": list(VALUES)}))
     good = path.read_bytes()
     path.write_bytes(forged(good, sealed_parts(good)[0], good.index(b'"uint16"'), b'"uint8" '))
     assert "not every key is uint8" in refusal(vecconv.convert, path, path.with_name("b.parquet"))

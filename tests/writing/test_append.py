@@ -232,7 +232,7 @@ def test_no_rows_on_either_side(tmp_path):
 
 
 def test_the_type_of_the_keys_holds_old_and_new(tmp_path):
-    append_rows(store := tmp_path / "a.vecl", np.int8([1]), None)
-    for keys, kind in ((np.int16([300]), "int16"), ([2**40], "int64"), (["x"], "string")):
-        append_rows(store, keys, None)
+    store, narrow = tmp_path / "a.vecl", ((np.int8([1]), "int8"), (np.int16([300]), "int16"))
+    for keys, kind in (*narrow, ([2**40], "int64"), (["x"], "string")):
+        vecconv.save(store, pa.table({"id": keys, "embedding": [VALUES[0]]}), append=True)
         assert vecconv.load(store).to_arrow()["id"].type == kind

@@ -8,6 +8,7 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import plain
 
+_DEEPEST = 12
 _MARKS_FOR_NONE = ("NAType", "NaTType")
 _SAFELY_TYPED: tuple[set[type], ...] = ({str}, {bytes}, {bool}, {float}, set())
 
@@ -49,13 +50,14 @@ def plain_cells(values: Any) -> list[Any]:
     return list(map(_plain_cell, _cells(values)))
 
 
-def _plain_cell(cell: Any) -> Any:
-    if cell is None or type(cell) in (str, int, float, bool):
+def _plain_cell(cell: Any, depth: int = 0) -> Any:
+    """What lies deeper than data ever does, as in a cycle, is left for the writer to judge."""
+    if cell is None or type(cell) in (str, int, float, bool) or depth > _DEEPEST:
         return cell
     if type(cell).__name__ in _MARKS_FOR_NONE:
         return None
     if isinstance(cell, datetime) and getattr(cell, "nanosecond", None):
         return cell.isoformat()
-    if isinstance(cell := plain(cell), dict):
-        return {name: _plain_cell(value) for name, value in cell.items()}
-    return list(map(_plain_cell, cell)) if isinstance(cell, list) else cell
+    if type(cell := plain(cell)) is dict:
+        return {name: _plain_cell(value, depth + 1) for name, value in cell.items()}
+    return [_plain_cell(value, depth + 1) for value in cell] if type(cell) is list else cell

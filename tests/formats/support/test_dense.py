@@ -77,7 +77,7 @@ def test_a_file_that_shrinks_while_it_is_read(tmp_path):
     batches = vecconv.batches(path, threads=1)
     next(batches)
     path.write_bytes(b"")
-    assert "shrank" in refusal(list, batches)
+    assert "while it was being read" in refusal(list, batches)
 
 
 @pytest.mark.parametrize("name", ["npy", "npz", "safetensors", "fvecs", "fbin"])

@@ -24,7 +24,7 @@ def fit_of(sample: Sample) -> Fit:
             and len(row.cells) >= header.width
             for row in rows
         )
-        comment = header.cells[0].startswith(b"#")
+        comment = header.cells[0].startswith((b"#", b"--"))  # a shell's or SQL's
         return Fit.CERTAIN if rows and 2 * fitting >= len(rows) and not comment else Fit.POSSIBLE
     if any(is_quoted(cell) for row in rows for cell in row.cells[:2]):
         return Fit.LIKELY

@@ -88,7 +88,7 @@ class ColumnChooser:
             self._notes,
             asked,
             list({**lists, **families}),
-            "column or numbered set of columns",
+            "column or numbered set of columns" if families else "column",
             integers if self._sample.header or rivals else (),
         )
         if name in lists and not (name == VALUE_STEM and name in families):
