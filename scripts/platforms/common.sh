@@ -24,6 +24,12 @@ zig_cxx() {
     PYTHONPATH="$cache/zig" python3 -m ziglang c++ "$@"
 }
 
+# Unlike pip, uv can choose the lowest versions, and the dependencies of another system.
+uv() {
+    once uv python3 -m pip install -q --target "$cache/uv" uv
+    "$cache/uv/bin/uv" "$@"
+}
+
 # The package and its tests without a kernel, so that the installed one stays as it is.
 copy_project() {
     cp -r vecconv tests scripts pyproject.toml "$scratch"
