@@ -17,6 +17,8 @@ ROWS = "oak 0.5 -1.25 2.0\nélm 1.5 0.25 -0.75\n山 -2.5 3.0 0.125\n"
 WORD2VEC = "3 3\n" + ROWS
 VECCONV = [sys.executable, "-m", "vecconv"]
 
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
+
 
 def random_table(rows, dim, seed=0):
     vectors = np.random.default_rng(seed).standard_normal((rows, dim), dtype=np.float32)

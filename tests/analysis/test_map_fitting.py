@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import vecconv
-from tests.support import VECCONV, random_table, refusal, warns
+from tests.support import posix_only, VECCONV, random_table, refusal, warns
 
 KEYS, X = random_table(400, 6)
 WEIGHT, NOISE = random_table(6, 9, 1)[1], random_table(400, 9, 2)[1]
@@ -156,8 +155,9 @@ def test_the_command(cli, paths):
         assert cli("fit", x, y, "--force", *wrong)[0] == 2
 
 
+@posix_only
 def test_progress_is_shown_on_a_terminal(paths):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     subprocess.run([*VECCONV, "fit", *paths()], stderr=theirs, env={**os.environ, "TERM": "xterm"})
     shown = os.read(ours, 65536).decode()
     os.close(ours), os.close(theirs)

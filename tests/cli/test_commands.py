@@ -1,10 +1,9 @@
 import json
 import os
-import pty
 import subprocess
 
 import vecconv
-from tests.support import ROWS, VALUES, VECCONV, WORD2VEC, command
+from tests.support import posix_only, ROWS, VALUES, VECCONV, WORD2VEC, command
 
 
 def test_convert_ends_with_one_line_on_stderr(cli, file, tmp_path):
@@ -36,8 +35,9 @@ def test_pipes():
     )
 
 
+@posix_only
 def test_progress_is_shown_on_a_terminal(file, tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     arguments = [*VECCONV, "convert", file(WORD2VEC, "[red].vec"), tmp_path / "out.bin"]
     subprocess.run(
         arguments, stderr=theirs, check=True, env={**os.environ, "TERM": "xterm", "COLUMNS": "300"}

@@ -1,9 +1,7 @@
 """What the commands look like to someone at a terminal."""
 
 import os
-import pty
 import subprocess
-import termios
 from contextlib import suppress
 
 import pytest
@@ -12,7 +10,8 @@ from tests.support import VECCONV, WORD2VEC
 
 
 def on_terminal(columns, *arguments):
-    ours, theirs = pty.openpty()
+    termios = pytest.importorskip("termios")
+    ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
     environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
     with subprocess.Popen([*VECCONV, *arguments], stdout=theirs, env=environment):

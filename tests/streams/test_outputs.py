@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import vecconv
-from tests.support import ROWS, VECCONV, WORD2VEC, refusal
+from tests.support import posix_only, ROWS, VECCONV, WORD2VEC, refusal
 from vecconv.streams import outputs
 
 
@@ -50,9 +50,10 @@ def test_a_link_is_written_through(file, tmp_path):
     assert real.read_text() == WORD2VEC
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_what_was_there(file, tmp_path, how):
-    target = file("old", "out.jsonl")
+@posix_only
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_leaves_what_was_there(file, tmp_path, name):
+    how, target = signal.Signals[name], file("old", "out.jsonl")
     arguments = [*VECCONV, "convert", "-", target, "--force"]
     with subprocess.Popen(
         arguments,
