@@ -180,7 +180,7 @@ BAD_RECORDS = {
     '{"id": "x", "embedding": [1]}': "expected 3 values, found 1",
     '{"id": "x", "embedding": [1, null, 3]}': "value 2 of 3, found 'null'",
     '{"id": "x", "embedding": [null, 2, 3]}': "null in it",
-    '{"id": "x", "embedding": [[1, 2, 3]]}': "a list of lists",
+    '{"id": "x", "embedding": [[1, 2, 3], [4, 5, 6]]}': "a list of lists",
     '{"id": "x", "embedding": [1, 2, 1e39]}': "too large for float32",
     '{"id": "x", "embedding": "AAAAPw=="}': "expected 3 values, found base64 of 1",
     '{"id": "x", "embedding": "n/a"}': "found 'n/a'",
@@ -356,3 +356,9 @@ def test_polars_and_json_read_ours_and_we_read_theirs(tmp_path):
     for write in (frame.write_ndjson, frame.write_json):
         write(path)
         assert_table(vecconv.load(path), keys, vectors)
+
+
+def test_a_nested_field_can_be_added_to_the_usual_columns(file):
+    path = file('{"id":"a","embedding":[0.5],"text":"t","meta":{"page":3}}\n', "in.ndjson")
+    columns = vecconv.load(path, keep="*,meta.page").columns
+    assert columns == {"text": ["t"], "meta": [{"page": 3}], "meta.page": [3]}
