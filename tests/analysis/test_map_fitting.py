@@ -9,7 +9,7 @@ import pytest
 from safetensors.numpy import load_file
 
 import vecconv
-from tests.support import posix_only, VECCONV, random_table, refusal, warns
+from tests.support import VECCONV, posix_only, random_table, refusal, warns
 
 KEYS, X = random_table(400, 6)
 WEIGHT, NOISE = random_table(6, 9, 1)[1], random_table(400, 9, 2)[1]

@@ -3,7 +3,7 @@ import os
 import subprocess
 
 import vecconv
-from tests.support import posix_only, ROWS, VALUES, VECCONV, WORD2VEC, command
+from tests.support import ROWS, VALUES, VECCONV, WORD2VEC, command, posix_only
 
 
 def test_convert_ends_with_one_line_on_stderr(cli, file, tmp_path):

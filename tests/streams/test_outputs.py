@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import vecconv
-from tests.support import posix_only, ROWS, VECCONV, WORD2VEC, refusal
+from tests.support import ROWS, VECCONV, WORD2VEC, posix_only, refusal
 from vecconv.streams import outputs
 
 

@@ -1,10 +1,11 @@
 """Where a table lives. It is parsed once, and only `streams` acts on its kind."""
 
 import os
+import posixpath
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from vecconv.core import urls
@@ -56,8 +57,13 @@ class Location:
         return urls.shown(self.text) if self.is_remote else self.text
 
     @property
+    def slashed(self) -> str:
+        """The name with / between its folders, also on Windows. Split this, never `name`."""
+        return self.name if self.is_remote else self.text.replace(os.sep, "/")
+
+    @property
     def filename(self) -> str:
-        name = os.path.basename((self.name if self.is_remote else self.text).rstrip("/"))
+        name: str = self._syntax.basename(self.slashed.rstrip("/"))
         return unquote(name) if self.kind is Kind.WEB else name
 
     @property
@@ -66,11 +72,11 @@ class Location:
 
     @property
     def names_folder(self) -> bool:
-        return self._split()[0].endswith(("/", os.sep))
+        return self._split()[0].endswith(("/", self._syntax.sep))
 
     @property
     def folder(self) -> Self:
-        return replace(self, text=os.path.dirname(self._split()[0]) or ".")
+        return replace(self, text=self._syntax.dirname(self._split()[0]) or ".")
 
     def child(self, name: str) -> Self:
         if not self.is_remote:
@@ -95,11 +101,16 @@ class Location:
 
     def is_within(self, folder: "Location") -> bool:
         """Whether it is that folder, or lies anywhere below it."""
-        own, other = (place.absolute().text.replace(os.sep, "/") for place in (self, folder))
-        return f"{own}/".startswith(other.rstrip("/") + "/")
+        syntax = self._syntax
+        own, other = (syntax.normcase(place.absolute().text) for place in (self, folder))
+        return f"{own}{syntax.sep}".startswith(other.rstrip(syntax.sep) + syntax.sep)
 
     def hide_secrets(self, message: str) -> str:
         return urls.without_secrets(message, self.text)
+
+    @property
+    def _syntax(self) -> Any:
+        return posixpath if self.is_remote else os.path
 
     def _split(self) -> tuple[str, str]:
         return urls.split_query(self.text) if self.is_remote else (self.text, "")

@@ -15,7 +15,7 @@ from vecconv.core.reading import Reading
 class Shard:
     location: Location
     relative: str
-    """Its name within the folder that was given."""
+    """Its name within the folder that was given, with / on any system."""
     size: int | None = None
     partition: Mapping[str, str | int | None] = field(default_factory=dict)
     """The columns that its folders' names give, as in `lang=en/`."""

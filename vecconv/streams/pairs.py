@@ -84,7 +84,7 @@ def _commit_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path
     changes |= {output.path: _identity(output.temporary) for output in outputs}
     before = [] if is_torn(data.location) else [list(map(_identity, changes))]
     record = {
-        "files": [os.path.relpath(path, data.path.parent) for path in changes],
+        "files": [_from_folder(path, data.path.parent) for path in changes],
         "whole": [*before, list(changes.values())],
     }
     write_small(marker := marker_of(data.location), json.dumps(record).encode())
@@ -96,6 +96,13 @@ def _commit_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path
     finally:
         if not is_torn(data.location):
             remove(marker)
+
+
+def _from_folder(path: Path, folder: Path) -> str:
+    try:
+        return os.path.relpath(path, folder)
+    except ValueError:  # on another of Windows' drives
+        return str(path)
 
 
 def is_torn(location: Location) -> bool:

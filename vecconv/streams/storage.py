@@ -14,6 +14,8 @@ from vecconv.core.location import Kind, Location
 from vecconv.streams.remote import facts_of, file_system, remote_errors
 
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
+# Windows starts a long path with \\?\.
+_WILDCARD = re.compile(r"[*\[]|(?<!\A[\\/]{2})\?")
 _DESCRIPTORS = {Kind.STDIN: 0, Kind.STDOUT: 1}
 
 
@@ -118,17 +120,17 @@ def list_folder(folder: Location) -> dict[str, Status]:
 
 def is_pattern(location: Location) -> bool:
     text, is_web = location.text, location.kind is Kind.WEB
-    wild = re.search(r"[*?\[]", text.partition("?")[0] if is_web else text.split("]:")[-1])
+    wild = _WILDCARD.search(text.partition("?")[0] if is_web else text.split("]:")[-1])
     # A file may really have such a name, and so may the folder that a pattern is meant for.
     return wild is not None and (is_web or not exists(location))
 
 
 def matches(pattern: Location) -> list[tuple[Location, str, Status]]:
-    """Each match, with its name below the pattern's fixed folders."""
+    """Each match, with its name below the pattern's fixed folders, which has / on any system."""
     expanded = replace(pattern, text=os.path.expanduser(pattern.text))
-    start = re.split(r"[*?\[]", expanded.name)[0].rfind("/") + 1
+    start = _WILDCARD.split(expanded.slashed)[0].rfind("/") + 1
     found = ((replace(pattern, text=text), status) for text, status in _matches(expanded).items())
-    return [(match, match.name[start:].rstrip("/"), status) for match, status in found]
+    return [(match, match.slashed[start:].rstrip("/"), status) for match, status in found]
 
 
 def _matches(pattern: Location) -> dict[str, Status]:

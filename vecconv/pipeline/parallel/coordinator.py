@@ -146,7 +146,9 @@ def _run_until_alike(
 
     def run_again(jobs: dict[int, ShardJob]) -> None:
         again = [replace(job, resume=False) for job in jobs.values()]
-        for number, result in zip(jobs, _run_all(again, options, context) if again else (), strict=True):
+        for number, result in zip(
+            jobs, _run_all(again, options, context) if again else (), strict=True
+        ):
             finished[number] = result
 
     unsurveyed = {number: shards[number] for number, one in enumerate(finished) if not one.survey}

@@ -16,7 +16,7 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 
 def with_partitions(files: list[Shard]) -> list[Shard]:
     """The shards, each with what its folders say below the one that was given or that all share."""
-    paths = [shard.name.replace(os.sep, "/").split("/")[:-1] for shard in files]
+    paths = [shard.location.slashed.split("/")[:-1] for shard in files]
     shared = len(os.path.commonprefix(paths))  # noqa: RUF071  (of lists, not of text)
     texts = []
     for shard, folders in zip(files, paths, strict=True):
