@@ -117,7 +117,8 @@ def with_joint_columns(
 
 
 def _warn_if_lacking(name: str, headers: Sequence[Header], notes: Notes) -> None:
-    if lacking := [header for header in headers if name not in header.schema.columns]:
+    lacking = [h for h in headers if name not in (*h.schema.columns, h.schema.row_number_column)]
+    if lacking:
         where = lacking[0].name + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
         unless = " unless it turns up late" * any(one.schema.late_columns for one in lacking)
         notes.warn(f"the column {show(name)} is not in {where}, and is null there{unless}")
@@ -170,6 +171,10 @@ def as_joint(reading: Reading, joint: Schema, context: Context) -> Reading:
             if batch.vectors.dtype != joint.dtype:
                 batch = replace(batch, vectors=cast(batch.vectors, joint.dtype))
             if context.wants_columns:
+                name = own.row_number_column
+                if name and name in joint.columns and name not in own.columns:
+                    numbers = list(map(batch.source_row, range(len(batch))))
+                    batch = replace(batch, columns={**batch.columns, name: numbers})
                 batch = _retyped(batch.with_columns_of(joint), joint, reading.notes)
             yield batch
 
