@@ -33,7 +33,8 @@ class Converter:
         """Some lay outside Python's years 1 to 9999."""
 
     def values(self, array: Any) -> list[Any]:
-        if not any(getattr(leaf, "unit", "") == "ns" for leaf in leaf_types(array.type)):
+        has_nanoseconds = any(getattr(leaf, "unit", "") == "ns" for leaf in leaf_types(array.type))
+        if not has_nanoseconds and "sparse_union<" not in str(array.type):
             try:
                 return list(array.to_pylist())
             except (OverflowError, ValueError):  # times out of range, or names that repeat
@@ -54,7 +55,8 @@ class Converter:
         if pa.types.is_temporal(kind):
             return self._times(array)
         if pa.types.is_union(kind):
-            cells = (scalar.value for scalar in array)
+            # Copied, since pyarrow 23 takes the nulls of a sliced sparse union from other rows.
+            cells = (scalar.value for scalar in pa.concat_arrays([array]))
             return [None if c is None else self.values(pa.repeat(c, 1))[0] for c in cells]
         if pa.types.is_struct(kind):
             names, fields = [field.name for field in kind], map(self.values, array.flatten())
