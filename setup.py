@@ -9,7 +9,8 @@ from setuptools import Extension, setup
 # The flags also overrule CFLAGS: with unsigned char, GCC 12 gets _mm_blendv_epi8 wrong.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-fno-fast-math", "-ffp-contract=off", "-fsigned-char"]
 if sys.platform == "win32":
-    FLAGS = ["/std:c++17", "/O2", "/fp:precise"]
+    # Without /permissive-, C++17 gets MSVC's older rules for templates and lambdas.
+    FLAGS = ["/std:c++17", "/permissive-", "/O2", "/fp:precise"]
 elif sys.platform == "darwin":
     # Python may ask for as little as 10.9, for which Xcode's library can lack std::to_chars.
     FLAGS.append("-mmacosx-version-min=11.0")

@@ -1,5 +1,6 @@
 """Sample tables, exact answers and small checks that many tests share."""
 
+import os
 import subprocess
 import sys
 import warnings
@@ -17,7 +18,9 @@ ROWS = "oak 0.5 -1.25 2.0\nélm 1.5 0.25 -0.75\n山 -2.5 3.0 0.125\n"
 WORD2VEC = "3 3\n" + ROWS
 VECCONV = [sys.executable, "-m", "vecconv"]
 
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such thing")
+posix_only = pytest.mark.skipif(
+    sys.platform == "win32", reason="needs POSIX links, signals, terminals, names or modes"
+)
 
 
 def random_table(rows, dim, seed=0):
@@ -40,7 +43,8 @@ def refusal(action, *arguments, **options):
     message = str(caught.value)
     for argument in arguments:
         if hasattr(argument, "parent"):
-            message = message.replace(f"{argument.parent}/", "")
+            message = message.replace(f"{argument.parent}{os.sep}", "")
+            message = message.replace(f"{argument.name}{os.sep}", f"{argument.name}/")
     return message
 
 

@@ -20,6 +20,7 @@ def run_page(cli):
         if language == "python":
             exec(code, variables)
             continue
+        variables.pop("table", None)  # Windows cannot replace a file that is open
         for line in code.splitlines():
             program, *arguments = shlex.split(line, comments=True)
             status, out, said = cli(*arguments)

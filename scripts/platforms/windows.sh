@@ -10,6 +10,7 @@ source "$(dirname "$0")/common.sh"
 windows="$cache/windows"
 # Wine's own C runtime lacks functions that NumPy calls. A crash must not wait for a debugger.
 export WINEPREFIX="$windows/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;winedbg.exe=d"
+export OPENBLAS_NUM_THREADS=1 # its threads crash under Wine
 
 library() {
     zig_cxx -target x86_64-windows-gnu -shared -Wno-nullability-completeness "$@"
@@ -34,10 +35,10 @@ extern "C" __declspec(dllexport) int ProcessPrng(void* to, unsigned long long si
 once windows install_python
 supply_random_bytes
 uv pip install -q --target "$windows/Lib/site-packages" --only-binary :all: \
-    --python-version 3.12 --python-platform x86_64-pc-windows-msvc -r pyproject.toml --extra test
+    --python-version 3.12 --python-platform x86_64-pc-windows-msvc -r pyproject.toml --extra test pip
 
 copy_project
-cp -r bench_data docs README.md setup.py "$scratch"
+cp -r bench_data docs LICENSE README.md "$scratch"
 library "${kernel_flags[@]}" -isystem "$windows/include" "$kernel_source" \
     "$windows/libs/python3.lib" -o "$scratch/vecconv/kernels/_native.pyd"
 cd "$scratch"

@@ -22,13 +22,13 @@ def test_the_report(file, tmp_path):
 )
 def test_the_header_written_has_the_true_count(file, tmp_path, text, options):
     vecconv.convert(file(text), tmp_path / "out.vec", **options)
-    assert (tmp_path / "out.vec").read_text() == WORD2VEC
+    assert (tmp_path / "out.vec").read_text("utf-8") == WORD2VEC
 
 
 def test_more_rows_than_promised_are_all_converted(file, tmp_path):
     with warns("all were read"):
         report = vecconv.convert(file("2 3\n" + ROWS), tmp_path / "out.vec")
-    assert (tmp_path / "out.vec").read_text() == WORD2VEC
+    assert (tmp_path / "out.vec").read_text("utf-8") == WORD2VEC
     assert len(report.warnings) == 1
 
 

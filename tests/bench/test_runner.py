@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.bench import odd_loaders
-from tests.support import WORD2VEC
+from tests.support import WORD2VEC, posix_only
 from vecconv.bench import runner
 from vecconv.bench.loaders import VECCONV, Loader
 from vecconv.bench.runner import Settings, measure
@@ -20,6 +20,7 @@ def odd(*names):
     return [Loader(name, "peer", "anything", getattr(odd_loaders, name)) for name in names]
 
 
+@posix_only
 def test_a_loader_that_goes_wrong_is_a_cell_with_no_time(subject):
     loaders = odd("right", "wrong", "failing", "out_of_memory", "killed")
     cells = measure(subject, [VECCONV, *loaders], Settings(runs=2)).cells

@@ -53,6 +53,7 @@ def fuzz(path, read):
                 try:
                     table = read(chance)
                     assert len(np.asarray(table.vectors)) == len(list(table.keys or table.vectors))
+                    del table  # Windows cannot rewrite a file that is mapped
                 except vecconv.VecconvError:
                     refused += 1
                 assert tracemalloc.get_traced_memory()[1] < 100 << 20

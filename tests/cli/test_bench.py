@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import vecconv
-from tests.support import WORD2VEC, random_table
+from tests.support import WORD2VEC, posix_only, random_table
 from vecconv.bench import runner
 from vecconv.bench.child import Outcome
 from vecconv.bench.results import Sample
@@ -53,6 +53,7 @@ def test_a_damaged_file_is_a_row_and_other_files_are_passed_over(cli, file, tmp_
 
 
 @pytest.mark.usefixtures("no_children")
+@posix_only
 def test_the_table_fits_and_takes_no_markup(cli, file, tmp_path):
     file(WORD2VEC, "[red]x\x1b[2J.vec")
     file(WORD2VEC, "long" * 40)
@@ -74,7 +75,7 @@ def test_source_implies_generate(cli, file, tmp_path):
 @pytest.mark.usefixtures("no_children")
 def test_plot(cli, file, tmp_path):
     pytest.importorskip("matplotlib")
-    file(WORD2VEC, "$\\bad$ 山.vec")
+    file(WORD2VEC, "$^^bad$ 山.vec")
     assert cli("bench", tmp_path, "--plot", tmp_path / "out.png")[0] == 0
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
     status, out, err = cli("bench", tmp_path, "--plot", tmp_path / "out.png")
@@ -94,7 +95,7 @@ def test_plot_without_its_extra_is_refused_first(cli, tmp_path, monkeypatch):
 def test_no_files_gets_the_command_to_run(cli, tmp_path, name):
     status, _, err = cli("bench", tmp_path / name)
     assert status == 1
-    assert f"vecconv bench {tmp_path / name} --generate" in err
+    assert f"vecconv bench {tmp_path / name} --generate" in err.replace('"', "")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@ import struct
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 import vecconv
 from tests.support import KEYS, VALUES, assert_table, random_table, refusal
@@ -62,9 +61,10 @@ def test_refusals(file, kernel, content, message):
 
 @pytest.mark.parametrize(("format", "binary"), [("word2vec", False), ("word2vec-bin", True)])
 def test_gensim_reads_ours_and_we_read_its(tmp_path, format, binary):
+    gensim = pytest.importorskip("gensim.models")
     keys, vectors = random_table(200, 30)
     vecconv.save(tmp_path / "ours", vectors, keys, format=format)
-    theirs = KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary)
+    theirs = gensim.KeyedVectors.load_word2vec_format(tmp_path / "ours", binary=binary)
     assert theirs.index_to_key == keys
     assert np.array_equal(theirs.vectors, vectors)
     theirs.save_word2vec_format(str(tmp_path / "theirs"), binary=binary)

@@ -161,3 +161,4 @@ def test_verify_passes_for_every_dtype_and_for_opening(tmp_path, format):
                 table = vecconv.open(path, format=format.name, access=access)
                 assert_table(table, KEYS, loaded.vectors)
                 assert np.array_equal(table[KEYS[::-1]], loaded.vectors[::-1])
+                del table  # Windows cannot replace a file that is open

@@ -115,6 +115,7 @@ def test_a_dictionary_of_many_megabytes(file):
 
 
 def test_a_model_that_gensim_trained(tmp_path):
+    pytest.importorskip("gensim")
     from gensim.models.fasttext import FastText, save_facebook_model
 
     trained = FastText([KEYS[1:]] * 5, vector_size=8, bucket=50, min_count=1, workers=1)

@@ -88,6 +88,7 @@ def test_int8_with_a_scale_for_each_row(tmp_path, rows, dim):
         assert not table.metadata
     assert_table(view := view_of(path), None, values)
     assert (view.scales.tolist(), view.scales.flags.aligned) == (scales.tolist(), True)
+    del view, table  # Windows cannot cut a file that is mapped
     assert "cut short" in refusal(vecconv.load, cut(path, 1))
 
 

@@ -59,4 +59,4 @@ def test_records(kernel, data, style):
 
 def test_the_environment_can_force_the_portable_kernel():
     result = command("--version", env={**os.environ, "VECCONV_KERNEL": "portable"})
-    assert result.stdout.endswith(b"portable kernel\n")
+    assert result.stdout.rstrip().endswith(b"portable kernel")

@@ -84,7 +84,7 @@ def test_the_summary_and_inspect_say_what_was_chosen(file, tmp_path, cli):
     path = file("word,e0,e1,e2,e3,n\na,0.5,1,1,1,7\n", "in.csv")
     assert "keys from 'word'; vectors from 'e0..e3'" in cli("convert", path, tmp_path / "a.npy")[2]
     assert "from e0..e3" in cli("inspect", path)[1]
-    assert vecconv.inspect(tmp_path / "a.npy").keys_from == f"{tmp_path}/a.npy.keys.txt"
+    assert vecconv.inspect(tmp_path / "a.npy").keys_from == str(tmp_path / "a.npy.keys.txt")
 
 
 def test_flags_that_cannot_apply_say_so(tmp_path):

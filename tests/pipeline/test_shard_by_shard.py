@@ -5,7 +5,16 @@ import sys
 import pytest
 
 import vecconv
-from tests.support import VALUES, VECCONV, assert_table, command, random_table, refusal, warns
+from tests.support import (
+    VALUES,
+    VECCONV,
+    assert_table,
+    command,
+    posix_only,
+    random_table,
+    refusal,
+    warns,
+)
 
 KEYS, VECTORS = random_table(30, 4)
 
@@ -180,6 +189,7 @@ def test_a_shard_that_kills_its_worker_stops_no_other(places, tmp_path):
     assert b"1 of 3 shards failed" in ended.stderr
 
 
+@posix_only
 def test_workers_end_with_a_killed_coordinator(places, tmp_path):
     # The run returns only once every process has let go of its pipes.
     ended = run_with_a_hook(tmp_path, "os.kill(os.getppid(), 9), time.sleep(60)")

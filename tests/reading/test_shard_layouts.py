@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, posix_only, refusal, warns
 
 
 def save_rows(folder, *names, **options):
@@ -38,12 +38,14 @@ def test_part_numbers_after_the_suffix(tmp_path, part):
         ("b", "unmounted", "b: cannot read"),
     ],
 )
+@posix_only
 def test_links_neither_repeat_nor_hide_rows(tmp_path, link, to, problem):
     save_rows(tmp_path, "a/1.vec")
     (tmp_path / link).symlink_to(to)
     assert problem in refusal(vecconv.load, tmp_path)
 
 
+@posix_only
 def test_a_download_cache_may_link_two_shards_to_one_file(tmp_path):
     vecconv.save(tmp_path / "blob", VALUES, format="npy")
     (folder := tmp_path / "snapshot").mkdir()

@@ -1,6 +1,7 @@
 """Reading many files as one table, and splitting one into many."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,7 +121,7 @@ def test_splitting_and_joining_keep_everything(tmp_path, suffix, source):
     vecconv.save(tmp_path / source, vectors, keys)
     report = vecconv.convert(tmp_path / source, tmp_path / f"out/t{suffix}", shard_rows=1000)
     assert [vecconv.inspect(name).rows for name in report.shards] == [1000, 1000, 500]
-    assert report.shards[1] == f"{tmp_path}/out/t-00001{suffix}"
+    assert Path(report.shards[1]) == tmp_path / f"out/t-00001{suffix}"
     assert_table(vecconv.load(tmp_path / "out"), keys, vectors)
     assert_table(vecconv.load(tmp_path / "out", limit=1500), keys[:1500], vectors[:1500])
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, refusal
+from tests.support import KEYS, VALUES, assert_table, posix_only, refusal
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def matrix(tmp_path):
 
 def test_keys_go_beside_the_file_and_come_back(matrix, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.onlyvec", "a.onlyvec.keys.txt"]
-    assert (tmp_path / "a.onlyvec.keys.txt").read_text() == "oak\nélm\n山\n"
+    assert (tmp_path / "a.onlyvec.keys.txt").read_text("utf-8") == "oak\nélm\n山\n"
     assert_table(vecconv.load(matrix))
 
 
@@ -74,6 +74,7 @@ def test_a_kill_between_renames_is_never_read_as_a_pair(matrix, renames, outcome
         assert (table.keys, table.vectors[0, 0]) == (outcome, 0.5 if outcome == KEYS else 7)
 
 
+@posix_only
 def test_keys_follow_a_link_to_the_file_itself(matrix, tmp_path):
     (link := tmp_path / "link.onlyvec").symlink_to(matrix)
     vecconv.save(link, -VALUES, ["x", "y", "z"], overwrite=True)

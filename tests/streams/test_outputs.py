@@ -19,6 +19,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@posix_only
 def test_an_existing_output_needs_force_and_keeps_its_mode(file, either_temporary):
     source, target = file(WORD2VEC), file("old", "out.vec")
     target.chmod(0o640)
@@ -36,7 +37,7 @@ def test_a_failed_run_leaves_what_was_there(file, tmp_path, chunk_bytes, either_
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+@pytest.mark.parametrize("link", [None, os.link, pytest.param(os.symlink, marks=posix_only)])
 def test_the_input_is_never_replaced(file, tmp_path, link):
     source = target = file(WORD2VEC)
     if link:
@@ -44,6 +45,7 @@ def test_the_input_is_never_replaced(file, tmp_path, link):
     assert "is an input too" in refusal(vecconv.convert, source, target, overwrite=True)
 
 
+@posix_only
 def test_a_link_is_written_through(file, tmp_path):
     (tmp_path / "link.vec").symlink_to(real := file("old", "real"))
     vecconv.convert(file(WORD2VEC), tmp_path / "link.vec", overwrite=True)

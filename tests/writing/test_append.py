@@ -13,6 +13,7 @@ from tests.support import (
     VECCONV,
     any_warnings,
     assert_table,
+    posix_only,
     random_table,
     refusal,
     warns,
@@ -31,6 +32,7 @@ def store(tmp_path):
     return tmp_path / "a.vecl"
 
 
+@posix_only
 def test_rows_are_added_and_a_mapped_reader_keeps_the_old_table(cli, file, store):
     before = vecconv.open(store)
     status, _, said = cli("convert", file(MORE), store, "--append", "--meta", "day=2", "--verify")
@@ -127,7 +129,7 @@ def test_duplicates_cannot_apply_to_a_keyless_store(file, tmp_path):
 
 def test_a_misspelt_folder_does_not_start_a_second_store(file, tmp_path):
     message = refusal(vecconv.convert, file(MORE), tmp_path / "typo" / "a.vecl", append=True)
-    assert ("cannot write: No such file" in message, (tmp_path / "typo").exists()) == (True, False)
+    assert ("cannot write: " in message, (tmp_path / "typo").exists()) == (True, False)
 
 
 def append_rows(path, keys, columns, **options):

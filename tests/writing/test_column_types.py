@@ -86,7 +86,7 @@ def test_json_reaches_parquet_without_importing_pandas(file, tmp_path):
     meta = [{"n": -0.0, "ok": True, "tags": ["a", None]}, None, {"n": 1, "ok": None, "tags": None}]
     path, out = file(records(id=[1, 2, 3], meta=meta)), tmp_path / "a.parquet"
     code = "import sys, vecconv; vecconv.convert(*sys.argv[1:]); print('pandas' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code, path, out]) == b"False\n"
+    assert subprocess.check_output([sys.executable, "-c", code, path, out], text=True) == "False\n"
     assert repr(pq.read_table(out)["meta"].to_pylist()) == repr(meta).replace("1,", "1.0,")
 
 

@@ -1,3 +1,4 @@
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -115,7 +116,7 @@ def _generate(
 def _subjects(folder: Path) -> "list[Subject]":
     from vecconv.bench.subjects import survey
 
-    quoted = shlex.quote(str(folder))
+    quoted = f'"{folder}"' if os.name == "nt" else shlex.quote(str(folder))
     if folder.is_file():
         raise UsageError(
             f"{folder} is a file, not a folder; to time its rows in six formats, run: "

@@ -1,5 +1,6 @@
 """Running a command line: how errors and warnings reach the terminal, and how it exits."""
 
+import errno
 import gc
 import os
 import re
@@ -27,16 +28,16 @@ def run(arguments: list[str]) -> int:
                 say(f"error: {line}")
             return 1
         except VecconvError as error:
-            say(f"error: {error}")
+            if not (str(error).startswith("stdout: ") and _is_closed_pipe(error.__cause__)):
+                say(f"error: {error}")
             return 2 if isinstance(error, UsageError) else 1
         except KeyboardInterrupt:
             return 130
-        except BrokenPipeError:
-            return 1
         except OSError as error:
             # Files have their errors named where they are opened, which leaves stdout.
             where = error.filename or "stdout: cannot write"
-            say(f"error: {where}: {error.strerror or error}")
+            if not _is_closed_pipe(error):
+                say(f"error: {where}: {error.strerror or error}")
             return 1
         except RuntimeError as error:
             if "start new thread" not in str(error):
@@ -47,6 +48,13 @@ def run(arguments: list[str]) -> int:
             say("error: out of memory")
             return 1
     return 0
+
+
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """Whether stdout's reader has left, which Windows reports as an invalid argument."""
+    if os.name == "nt" and isinstance(error, OSError) and error.filename is None:
+        return error.errno in (errno.EINVAL, errno.EPIPE)
+    return isinstance(error, BrokenPipeError)
 
 
 def _secrets_hidden(arguments: list[str]) -> AbstractContextManager[Any]:
@@ -104,7 +112,7 @@ def main() -> None:
     except OSError as error:
         # What is still buffered would fail once more as Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        if not status and not isinstance(error, BrokenPipeError):
+        if not status and not _is_closed_pipe(error):
             say(f"error: stdout: cannot write: {error.strerror}")
         status = status or 1
     sys.exit(status)

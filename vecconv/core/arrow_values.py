@@ -1,6 +1,6 @@
 """Arrow arrays as Python values, with text for the times that Python's own types cannot hold."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from vecconv.core.extras import import_extra
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -74,12 +75,27 @@ class Converter:
     def _times(self, array: Any) -> list[Any]:
         pa, kind = self._pa, array.type
         unit = getattr(kind, "unit", "D" if kind.bit_width == 32 else "ms")
+        if unit == "ns" and getattr(kind, "tz", None):
+            return self._zoned_nanoseconds(array)
         if unit == "ns" and not pa.types.is_duration(kind):
             return list(array.cast(pa.string()).to_pylist())
         counts = array.view(pa.int32() if kind.bit_width == 32 else pa.int64()).to_pylist()
         if unit == "ns":
             return [None if count is None else _duration(count, unit) for count in counts]
         return [self._time(cell, count, unit) for cell, count in zip(array, counts, strict=True)]
+
+    def _zoned_nanoseconds(self, array: Any) -> list[str | None]:
+        """By Python's time zones, since Arrow's own may be missing on Windows."""
+        pa, name = self._pa, array.type.tz
+        zone = pa.scalar(0, pa.timestamp("s", name)).as_py().tzinfo
+
+        def text(count: int) -> str:
+            seconds, rest = divmod(count, 10**9)
+            moment = (_EPOCH + timedelta(seconds=seconds)).astimezone(zone)
+            offset = "Z" if name == "UTC" else f"{moment:%z}"
+            return f"{moment:%Y-%m-%d %H:%M:%S}.{rest:09d}{offset}"
+
+        return [None if n is None else text(n) for n in array.view(pa.int64()).to_pylist()]
 
     def _time(self, cell: Any, count: int, unit: Any) -> Any:
         try:

@@ -111,6 +111,8 @@ def stored_type(target: Target) -> str | None:
     if not exists(target.location):
         return None
     with Context(Notes(target.name, quiet=True)) as context:
+        # On Windows, even this short look would make another appender's rename fail.
+        context.enter(locked(target.location, required=True))
         schema = _open_store(target, context).schema
     return "float32" if schema.scaled else schema.dtype.name
 
