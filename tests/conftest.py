@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -15,7 +17,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["portable", "plain", "avx2", "avx512", "neon"])
+IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
+
+
+@pytest.fixture(params=["portable", "plain", *(["neon"] if IS_ARM else ["avx2", "avx512"])])
 def kernel(request):
     """Each kernel in turn, for the whole library."""
     before = active.name

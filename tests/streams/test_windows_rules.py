@@ -77,7 +77,8 @@ def open_files_are_locked(monkeypatch):
         def checked(*paths, **options):
             links = [link for link in Path("/proc/self/fd").iterdir() if link.exists()]
             for path in filter(os.path.exists, paths):
-                if any(link.samefile(path) for link in links):
+                # On Windows, filelock closes the lock's file before it removes it.
+                if any(link.samefile(path) for link in links) and not str(path).endswith(".lock"):
                     refused.append(path)
                     raise PermissionError(errno.EACCES, "the file is open")
             return action(*paths, **options)
