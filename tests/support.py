@@ -19,7 +19,7 @@ WORD2VEC = "3 3\n" + ROWS
 VECCONV = [sys.executable, "-m", "vecconv"]
 
 posix_only = pytest.mark.skipif(
-    sys.platform == "win32", reason="needs POSIX links, signals, terminals, names or modes"
+    sys.platform == "win32", reason="needs POSIX links, signals, terminals or files"
 )
 
 

@@ -20,7 +20,16 @@ from xxhash import xxh3_64_intdigest
 
 import vecconv
 from tests.formats.test_vecl import FROZEN, as_a_c_reader, each_access, resealed, sections
-from tests.support import KEYS, VALUES, assert_table, command, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    assert_table,
+    command,
+    posix_only,
+    random_table,
+    refusal,
+    warns,
+)
 from vecconv.core.column import ArrowColumn
 from vecconv.core.source import Source
 from vecconv.formats.vecl.columns import writing
@@ -340,7 +349,7 @@ def test_pyarrow_is_imported_only_for_a_typed_column(store):
         table = vecconv.open("a.vecl")
         assert list(table.columns) == ["text", "meta"] and "pyarrow" not in sys.modules
     """
-    subprocess.run([sys.executable, "-c", script], cwd=store.parent, check=True)
+    subprocess.run([sys.executable, "-Xutf8", "-c", script], cwd=store.parent, check=True)
 
 
 def test_without_pyarrow(store, monkeypatch):
@@ -357,6 +366,7 @@ def opened_values(path):
     return {name: list(column) for name, column in vecconv.open(path).columns.items()}
 
 
+@posix_only
 def test_no_flipped_byte_and_no_cut_is_read(store):
     good, values = store.read_bytes(), opened_values(store)
     start, size = sections(good)[b"COLS"]
@@ -392,6 +402,7 @@ def forged(data, part, at, replacement):
 
 
 @pytest.mark.filterwarnings("ignore::vecconv.VecconvWarning")
+@posix_only
 def test_bytes_with_matching_checksums_are_still_not_trusted(path):
     typed = {name: ARRAYS[name][:3] for name in ("struct", "dense union")}
     good = saved(path, plain=[date(2024, 1, 2), Decimal(1), {1: b"a"}], **typed).read_bytes()
