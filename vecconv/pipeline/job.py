@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from vecconv.reading.sidecars import key_files_beside
 from vecconv.steps.order import plan_steps
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
-from vecconv.writing.append import Append, stored_type
-from vecconv.writing.split import already_there, old_parts
-from vecconv.writing.target import Target
+
+# What writes is imported on use, so that `inspect` starts without it.
+if TYPE_CHECKING:
+    from vecconv.writing.target import Target
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +28,7 @@ class Job:
     inputs: Inputs
     step_options: StepOptions
     steps: tuple[Step, ...]
-    target: Target | None = None
+    target: "Target | None" = None
 
     def __repr__(self) -> str:
         # Dask logs a failed task's arguments, and a URL may hold credentials.
@@ -57,7 +59,7 @@ def settled_dtype(read: ReadOptions, *, for_writing: bool) -> ReadOptions:
 def plan_job(
     inputs: Inputs,
     step_options: StepOptions = NO_STEPS,
-    target: Target | None = None,
+    target: "Target | None" = None,
     overwrite: bool = False,
 ) -> Job:
     """Without a target, the rows go to the caller, and `overwrite` is for what steps write."""
@@ -65,6 +67,8 @@ def plan_job(
     write = target.options if target else WriteOptions(overwrite=overwrite)
     steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
     if target and write.append:
+        from vecconv.writing.append import Append
+
         steps += (Append(target, step_options.duplicates, read.dtype),)
     if target and read.dtype is None and _stores_integers(target):
         # Text has no type, and float32 would round its integers from 2^24 on.
@@ -72,8 +76,10 @@ def plan_job(
     job = Job(inputs, step_options, steps, target)
     refuse_stdin_twice(*inputs.locations, *job.side_inputs)
     outputs = [location for step in steps for location in step.writes()]
-    old = old_parts(target) if target and write.shard_rows else []
     if target:
+        from vecconv.writing.split import already_there, old_parts
+
+        old = old_parts(target) if write.shard_rows else []
         target.refuse_dtype(read.dtype)
         own = list(filter(None, (target.location, target.keys_out, *target.key_files)))
         for output in outputs:
@@ -88,8 +94,10 @@ def plan_job(
     return job
 
 
-def _stores_integers(target: Target) -> bool:
+def _stores_integers(target: "Target") -> bool:
     if target.options.append:
+        from vecconv.writing.append import stored_type
+
         return stored_type(target) in INTEGERS
     return set(target.format.dtypes) <= set(INTEGERS)
 

@@ -10,10 +10,8 @@ from vecconv.core.errors import VecconvError
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
-from vecconv.pipeline.slow_kernel import noting_slow_kernel
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
-from vecconv.writing.write import write
 
 Opener = Callable[[Inputs, Context], Reading]
 
@@ -24,6 +22,9 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
     started = time.perf_counter()
     context.workers, context.scratch = job.inputs.options.workers, job.target.scratch
     # A header and the first rows are nearly always right, which is worth a rare second try.
+    from vecconv.pipeline.slow_kernel import noting_slow_kernel
+    from vecconv.writing.write import write
+
     for may_start_again in (True, False) if job.may_start_again else (False,):
         with suppress(StartAgain), context.for_attempt(may_start_again) as attempt:
             reading = opener(job.inputs, attempt)

@@ -1,15 +1,13 @@
 """The steps that the options ask for, in the order in which they apply."""
 
+from collections.abc import Callable
+from importlib import import_module
+
 from vecconv.core.location import optional_input
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
 from vecconv.steps.cast import Cast, Unscale
-from vecconv.steps.duplicates import Duplicates
-from vecconv.steps.map import Map
-from vecconv.steps.normalize import Normalize
-from vecconv.steps.select import Select
-from vecconv.steps.truncate import Truncate
 from vecconv.steps.watch import Watch
 
 
@@ -25,12 +23,19 @@ def plan_steps(
     drops_duplicates = options.duplicates != "keep" and not (selects or write.append)
     steps = (
         not keeps_scales and Unscale(),
-        selects and Select(options, read, write.overwrite),
-        drops_duplicates and Duplicates(options.duplicates),
+        selects and _step("Select")(options, read, write.overwrite),
+        drops_duplicates and _step("Duplicates")(options.duplicates),
         Watch(duplicates=not write.append),
-        space_map and Map(space_map),
-        options.dim is not None and Truncate(options.dim, space_map.name if space_map else None),
-        options.normalize and Normalize(),
+        space_map and _step("Map")(space_map),
+        options.dim is not None
+        and _step("Truncate")(options.dim, space_map.name if space_map else None),
+        options.normalize and _step("Normalize")(),
         Cast(read.dtype, options.decimals, options.computes_values),
     )
     return tuple(step for step in steps if isinstance(step, Step))
+
+
+def _step(name: str) -> Callable[..., Step]:
+    """Its class, imported on use, so that `inspect` starts without it."""
+    step: Callable[..., Step] = getattr(import_module(f"vecconv.steps.{name.lower()}"), name)
+    return step

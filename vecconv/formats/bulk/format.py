@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -14,17 +14,15 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.bulk.actions import COLUMNS, KEY, BulkScan, Document, pairs, verb_of
-from vecconv.formats.records.layout import choose_layout
-from vecconv.formats.records.reading import schema_of
-from vecconv.formats.records.rows import RowReader
-from vecconv.formats.records.sample import Sample, take_sample
 from vecconv.formats.support.choosing import KeyCandidates, choose_key
 from vecconv.formats.support.json_cells import as_json, json_text, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.scanning import BadRow, estimate_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
+
+if TYPE_CHECKING:
+    from vecconv.formats.records.sample import Sample
 
 # A stray or damaged first line must not leave the file to `records`, which would lose the ids.
 _START = re.compile(
@@ -51,6 +49,9 @@ class Bulk(Format):
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         if not _START.match(peek_text(source, options, _SNIFF_BYTES)[0]):
             return Fit.NO
+        from vecconv.formats.bulk.actions import verb_of
+        from vecconv.formats.records.sample import take_sample
+
         records = take_sample(source, options, _SNIFF_BYTES, options).records
         verbs = [verb_of(record.data, record.span) for record in records]
         # Records whose one field is called "index" have no documents between them.
@@ -59,6 +60,12 @@ class Bulk(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
+        from vecconv.formats.bulk.actions import BulkScan
+        from vecconv.formats.records.layout import choose_layout
+        from vecconv.formats.records.reading import schema_of
+        from vecconv.formats.records.rows import RowReader
+        from vecconv.formats.records.sample import take_sample
+
         sample = _documents(
             source, take_sample(data, options, _LAYOUT_BYTES, ReadOptions()), options
         )
@@ -91,9 +98,11 @@ class Bulk(Format):
         write_rows(sink, schema, batches, frames, b",")
 
 
-def _documents(source: Source, lines: Sample, options: ReadOptions) -> Sample:
+def _documents(source: Source, lines: "Sample", options: ReadOptions) -> "Sample":
     """The sample with a record for each pair of action and document."""
     records = {record.span: record for record in lines.records}
+    from vecconv.formats.bulk.actions import Document, pairs, verb_of
+
     verbs = {span: verb_of(record.data, span) for span, record in records.items()}
     sample, problem = replace(lines, records=[]), None
     for document, action in pairs(list(records), verbs):
@@ -107,9 +116,11 @@ def _documents(source: Source, lines: Sample, options: ReadOptions) -> Sample:
     return sample
 
 
-def _usual_key(notes: Notes, sample: Sample) -> str:
+def _usual_key(notes: Notes, sample: "Sample") -> str:
     """Without ids in the actions, a field is the key only if its name says so."""
     names = {name: None for record in sample.records for name in record.fields}
+    from vecconv.formats.bulk.actions import KEY
+
     if KEY in names:
         return KEY
     return choose_key(notes, None, KeyCandidates(by_name_only=list(names)), "field") or ""
@@ -119,6 +130,8 @@ def _vector_name(
     schema: Schema, columns: tuple[str, ...], options: WriteOptions, notes: Notes
 ) -> str:
     name = output_names(replace(schema, has_keys=False, columns=columns), options, notes)[1]
+    from vecconv.formats.bulk.actions import COLUMNS, KEY
+
     if name == KEY or name in COLUMNS:
         raise UsageError(f"in bulk, the vectors cannot be named {show(name)}")
     if KEY in columns:
@@ -132,6 +145,8 @@ def _vector_name(
 def _action(key: str | None, fields: dict[str, Any], notes: Notes) -> dict[str, Any]:
     """The action's parameters, which are taken out of `fields`."""
     action = {}
+    from vecconv.formats.bulk.actions import COLUMNS, KEY
+
     for column, name in COLUMNS.items():
         if column in fields:
             action[name] = fields.pop(column)

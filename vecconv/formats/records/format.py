@@ -13,8 +13,6 @@ from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.records.layout import is_batch_output
-from vecconv.formats.records.reading import read_records
 from vecconv.formats.records.sample import is_vector_name, survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
@@ -76,6 +74,8 @@ class Records(Format):
             from vecconv.formats.documents.reading import read_document
 
             return read_document(source, data, offset, options)
+        from vecconv.formats.records.reading import read_records
+
         return read_records(source, data, offset, options)
 
     def write(
@@ -145,6 +145,8 @@ def _fit_of_one(record: Record) -> Fit:
     widths = Counter(record.data.count(b",", *span) for span in spans)
     others = [value for value in values if value is not None and not record.lifted(value)]
     fields = survey([record])
+    from vecconv.formats.records.layout import is_batch_output
+
     named = any(is_vector_name(path[-1]) for path in fields) or is_batch_output(fields)
     if len(values) == 1 and not others:
         return Fit.LIKELY if named else Fit.NO  # {"embedding": [...]}: the file's name decides
