@@ -2,6 +2,7 @@
 
 import json
 from ast import literal_eval
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,8 @@ def test_signatures(today, name):
 @pytest.mark.parametrize("part", ["members", "json", "formats"])
 def test_attributes_json_fields_and_formats(today, part):
     lost = {name: set(old) - set(today[part][name]) for name, old in RELEASED[part].items()}
+    if part == "json" and not find_spec("gensim"):  # `bench` lists only what is installed
+        lost["bench"].discard("machine.libraries.gensim")
     assert {name: names for name, names in lost.items() if names} == {}
 
 
