@@ -37,7 +37,7 @@ def wrong_round_trips(every: int) -> int:
 
 def wrong_halfway_cases(count: int) -> int:
     """Each point halfway between two floats, and the closest decimals of 9 to 40 digits."""
-    strtof = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).strtof
+    strtof = ctypes.CDLL(None).strtof
     strtof.restype, strtof.argtypes = ctypes.c_float, (ctypes.c_char_p, ctypes.c_void_p)
     random = np.random.default_rng(0)
     anywhere = random.integers(0, 0x7F7FFFFF, count // 2, np.uint32).view(np.float32)

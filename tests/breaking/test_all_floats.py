@@ -2,7 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from tests.support import posix_only
 
+
+@posix_only
 def test_a_thin_slice_of_the_exhaustive_check():
     script = Path(__file__).parents[2] / "scripts/check_all_floats.py"
     arguments = [sys.executable, script, "--every", "20011", "--halfway", "1000"]

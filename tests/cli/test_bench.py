@@ -119,6 +119,7 @@ def test_help_does_not_import_the_benchmark():
 
 
 def test_a_store_gets_its_jobs_apart_beside_numpy_and_gensim(cli, tmp_path):
+    pytest.importorskip("gensim")
     keys, vectors = random_table(50, 4)
     vecconv.save(tmp_path / "a.vecl", vectors, keys)
     status, out, _ = cli("bench", tmp_path, "--runs", 1, "--markdown")

@@ -210,7 +210,10 @@ def test_bad_records_are_refused_or_skipped(file, kernel, bad):
         (LAYOUTS["array"][:-1], "before the array is closed"),
         (LAYOUTS["array"][:-30], "before the record is closed"),
         (LAYOUTS["array"] + "x", "expected a record, found ']x'"),
-        (LINES + '{"a":' * 5000 + "1" + "}" * 5000, "line 4: the record is nested too deeply"),
+        (
+            LINES + '{"a":' * 200_000 + "1" + "}" * 200_000,
+            "line 4: the record is nested too deeply",
+        ),
         (LINES + "[1," * 200_000 + "]", "line 4"),
         ('{"id": "a", "n": [1], "vector": {"term": 2}}\n' * 2, "line 1: found a sparse vector"),
         ('{"id": "a", "n": [1], "vector": null}\n' * 2, "no record has a dense vector"),

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal
+from tests.support import KEYS, VALUES, assert_table, posix_only, random_table, refusal
 from vecconv.reading import keyed_file
 from vecconv.streams import outputs
 
@@ -31,6 +31,7 @@ def once_before(monkeypatch, owner, name, act, nth=0):
 
 @pytest.mark.parametrize("read", [vecconv.load, vecconv.open])
 @pytest.mark.parametrize("moment", ["open_source", "is_torn", "is_current"])
+@posix_only
 def test_a_pair_that_is_replaced_while_it_is_opened(tmp_path, monkeypatch, read, moment):
     vecconv.save(path := tmp_path / "r.npy", VALUES, KEYS)
     once_before(
@@ -42,6 +43,7 @@ def test_a_pair_that_is_replaced_while_it_is_opened(tmp_path, monkeypatch, read,
     assert_table(read(path), NEW_KEYS, -VALUES)
 
 
+@posix_only
 def test_a_pair_that_is_replaced_once_it_is_open(tmp_path):
     keys, vectors = random_table(3000, 400)
     vecconv.save(path := tmp_path / "r.npy", vectors, keys)
@@ -106,6 +108,7 @@ vecconv.save({str(target)!r}, [[1.0], [2.0]], ["x", "y"], shard_rows=1, overwrit
 
 
 @pytest.mark.parametrize("limit", [None, 3])
+@posix_only
 def test_parts_that_are_replaced_while_they_are_read(tmp_path, limit):
     vecconv.save(tmp_path / "r.npy", VALUES, KEYS, shard_rows=1)
     batches = vecconv.batches(tmp_path, limit=limit)
@@ -159,6 +162,7 @@ def test_zstd_has_a_checksum(tmp_path):
     assert "damaged" in refusal(vecconv.load, path)
 
 
+@posix_only
 def test_a_short_soak():
     script = os.path.join(os.path.dirname(__file__), "../../scripts/soak.py")
     ended = subprocess.run(

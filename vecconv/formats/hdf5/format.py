@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -100,12 +101,24 @@ class Hdf5(Format):
         settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         settings.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-        with h5py.File(sink.stream, "w") as file:
+        with _first_error(), h5py.File(sink.stream, "w") as file:
             shape, dtype = (schema.rows, schema.dim), little_endian(schema.dtype.name)
             dataset = file.create_dataset(name, shape, dtype, dcpl=settings, track_times=False)
             offset = dataset.id.get_offset()
         sink.stream.seek(offset or 0)
         write_rows(sink.stream, batches)
+
+
+@contextmanager
+def _first_error() -> Iterator[None]:
+    """h5py goes on calling a file whose write has failed, which Python may report instead."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException = error
+        while isinstance(cause, SystemError) and cause.__cause__:
+            cause = cause.__cause__
+        raise cause from None
 
 
 def _values(source: Source, dataset: Any, rows: int, dim: int, options: ReadOptions) -> Reading:
