@@ -49,5 +49,5 @@ python() {
 }
 python -c 'import vecconv.kernels._native'
 # Wine 8 crashes in pip's copying of files, and in NumPy's product of larger matrices.
-python -m pytest --ignore tests/formats/test_plugins.py \
+python -m pytest --timeout 600 --ignore tests/formats/test_plugins.py \
     --deselect tests/analysis/test_map_fitting.py::test_copies_of_a_row_are_held_out_with_it "$@"
