@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vecconv.api.series import as_arrow, is_untyped, plain_cells
+from vecconv.api.series import as_arrow, holds_objects, is_untyped, plain_cells
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column
 from vecconv.core.errors import show
@@ -42,12 +42,13 @@ def split_matrix_frame(
     frame: Any, keys: Any, options: ReadOptions, notes: Notes
 ) -> tuple[Any, Any] | None:
     """The matrix and its keys, if the frame has only numbers and none is named as the keys."""
-    kinds = _number_kinds(frame)
-    if not kinds or options.key is not None or options.vector is not None:
+    if options.key is not None or options.vector is not None:
         return None
-    ids = [name for name, _ in kinds if is_id_name(name)]
+    if not (columns := _number_columns(frame)):
+        return None
+    ids = [name for name, _ in columns if is_id_name(name)]
     # Among counts, such as those of words, a column named `id` is one more count.
-    if keys is None and ids and all(kind == "f" for name, kind in kinds if name not in ids):
+    if keys is None and ids and all(floats for name, floats in columns if name not in ids):
         return None
     if _library(frame) == "pandas" and keys is None and not _only_counts_rows(index := frame.index):
         # Unnamed integers are what filtering or sorting leaves of the row numbers.
@@ -57,8 +58,8 @@ def split_matrix_frame(
     return frame, keys
 
 
-def _number_kinds(frame: Any) -> list[tuple[str, str]] | None:
-    """Each column's name, with "f" for floats or "i" for others, if all of them hold numbers."""
+def _number_columns(frame: Any) -> list[tuple[str, bool]] | None:
+    """Each column's name and whether it holds floats, if all of them hold numbers."""
     library = _library(frame)
     if library == "pandas":
         types = [getattr(t, "categories", t) for t in frame.infer_objects().dtypes]
@@ -73,7 +74,7 @@ def _number_kinds(frame: Any) -> list[tuple[str, str]] | None:
     if not all(is_numeric for is_numeric, _ in found):
         return None
     names = frame.column_names if library == "pyarrow" else frame.columns
-    return [(str(name), "if"[floats]) for name, (_, floats) in zip(names, found, strict=True)]
+    return [(str(name), floats) for name, (_, floats) in zip(names, found, strict=True)]
 
 
 def _only_counts_rows(index: Any) -> bool:
@@ -117,7 +118,7 @@ def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
     """The table, and those columns of Python objects that Arrow would not give back as they are."""
     pa, library = pyarrow(), _library(frame)
     if library == "polars":
-        objects = {name: frame[name] for name in frame.columns if _is_object(frame[name])}
+        objects = {name: frame[name] for name in frame.columns if holds_objects(frame[name])}
         # Its stream has views, which older readers of Parquet refuse.
         table = frame.drop(objects).to_arrow()
         for name, series in objects.items():
@@ -139,10 +140,6 @@ def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
     return table, {name: series for name, series in named if is_untyped(series)}
 
 
-def _is_object(series: Any) -> bool:
-    return str(series.dtype) == "Object"
-
-
 def typed_column(values: Iterable[Any]) -> Column:
     """One of `columns=`. It keeps the type that it has, where there is pyarrow to hold that."""
     if isinstance(values, Sequence) and type(values).__module__.startswith("vecconv."):
@@ -152,7 +149,7 @@ def typed_column(values: Iterable[Any]) -> Column:
         return ArrowColumn(values)
     if dtype is None or not find_spec("pyarrow"):
         return plain_cells(values)
-    if library == "polars" and not _is_object(values):
+    if library == "polars" and not holds_objects(values):
         return ArrowColumn(values.to_arrow())  # type: ignore[attr-defined]
     # Arrow would cut NumPy's fixed-width text at the first NUL.
     is_flat = isinstance(values, np.ndarray) and values.ndim == 1 and dtype.kind not in "OUSV"

@@ -13,7 +13,7 @@ _MARKS_FOR_NONE = ("NAType", "NaTType")
 _SAFELY_TYPED: tuple[set[type], ...] = ({str}, {bytes}, {bool}, {float}, set())
 
 
-def _holds_objects(series: Any) -> bool:
+def holds_objects(series: Any) -> bool:
     return str(series.dtype).lower() == "object"
 
 
@@ -25,7 +25,7 @@ def _cells(series: Any) -> list[Any]:
 
 
 def is_untyped(series: Any) -> bool:
-    if not _holds_objects(series):
+    if not holds_objects(series):
         return False
     cells = [cell for cell in _cells(series) if cell is not None]
     kinds = set(map(type, cells))
@@ -37,7 +37,7 @@ def is_untyped(series: Any) -> bool:
 def as_arrow(series: Any) -> Any:
     """Objects that no one type holds become nulls, which hold the column's place."""
     pa = pyarrow()
-    if not _holds_objects(series):
+    if not holds_objects(series):
         is_floats = isinstance(series.dtype, np.dtype) and series.dtype.kind == "f"
         return pa.array(series, from_pandas=not is_floats)
     try:
