@@ -51,6 +51,8 @@ class WriteKeywords(TypedDict, total=False):
     spreadsheet_safe: bool
     keep_names: bool
     fixed_size: bool
+    metric: Literal["cosine", "dot", "l2"] | None
+    index: str | None
 
 
 class LoadKeywords(ReadKeywords, StepKeywords, total=False):

@@ -49,6 +49,8 @@ class Schema:
     """Where each value has a column with a name: those names, in the vector's order."""
     row_number_column: str | None = None
     """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
+    metric: str | None = None
+    """What the source is searched by, if it says: cosine, dot or l2."""
 
     @property
     def batch_rows(self) -> int:

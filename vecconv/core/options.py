@@ -218,6 +218,18 @@ class WriteOptions(Options):
     fixed_size: bool = option(
         False, "In Parquet, store the vectors as fixed-size lists.", per_format=True
     )
+    metric: str | None = option(
+        None,
+        "What an index or a database will search by (default: the source's, else cosine).",
+        choices=("cosine", "dot", "l2"),
+        per_format=True,
+    )
+    index: str | None = option(
+        None,
+        "The FAISS index to build, such as HNSW32 or IVF1024,PQ48 (default: Flat).",
+        metavar="FACTORY",
+        per_format=True,
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
