@@ -1,0 +1,2 @@
+def timestamp(arguments):
+    return None
