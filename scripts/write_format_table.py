@@ -21,6 +21,7 @@ _FAMILY_PAGES = {
     "csv.md": ("delimited", "projector"),
     "record-formats.md": ("records", "bulk", "parquet"),
     "pgvector.md": ("pgvector",),
+    "pickles.md": ("pickled",),
     "models.md": ("fasttext", "hf_model"),
 }
 _OURS = "vecconv.formats."

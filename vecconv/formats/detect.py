@@ -21,12 +21,6 @@ _FOREIGN = (
         "this is a Git LFS pointer, not the data; run 'git lfs pull' to fetch it",
     ),
     (
-        rb"(?s)\x80([\x02\x03][c(\]}\x8a]|[\x04\x05]\x95)",
-        "this is a Python pickle, which is never loaded because it can run code; for a gensim "
-        "model that you trust, export it with KeyedVectors.load(path).save_word2vec_format("
-        "'out.w2v', binary=True), or the same on model.wv",
-    ),
-    (
         rb"FiFu\0\0\0\0",
         "this is a finalfusion file, which vecconv does not read; export it as word2vec with "
         "finalfusion's own tools",

@@ -19,6 +19,7 @@ from vecconv.formats.support.named_arrays import NUMPY_NUMBERS, Stored, key_kind
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # NumPy's own limit
+_OF_OBJECTS = re.compile(rb"(?s)\x93NUMPY.{4,6}\{'descr': '\|O")
 _LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}
 
 
@@ -48,10 +49,7 @@ class Header:
 
 def _refusal(dtype: DType) -> str | None:
     if dtype.hasobject:
-        return (
-            "holds Python objects as a pickle, which is never loaded because it can run code; "
-            "save it again with a plain type, as by astype('float32') or astype(str)"
-        )
+        return None if dtype.kind == "O" else "has fields of Python objects; save each by itself"
     if dtype.names:
         return f"has the fields {show(', '.join(dtype.names), 100)}; save one as a plain array"
     if dtype.kind == "V" and dtype.itemsize == 2:
@@ -102,6 +100,11 @@ def read_header(source: Source, place: str = "header") -> Header:
     return Header(shape, by_columns, dtype, start + length)
 
 
+def holds_objects(source: Source) -> bool:
+    """Such an npy is a pickle after its header."""
+    return _OF_OBJECTS.match(source.peek(32)) is not None
+
+
 def header_bytes(dtype: DType, shape: tuple[int, ...]) -> bytes:
     header = io.BytesIO()
     fields = {"descr": dtype.str, "fortran_order": False, "shape": shape}
@@ -121,9 +124,11 @@ class Npy(Format):
     dtypes = NUMPY_NUMBERS
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
-        return Fit.CERTAIN if source.peek(6) == MAGIC else Fit.NO
+        return Fit.CERTAIN if source.peek(6) == MAGIC and not holds_objects(source) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
+        if holds_objects(source):
+            raise source.error("the array holds Python objects; read it with --from pickle")
         return dense_reading(source, read_header(source).layout(source, "the array"), options)
 
     def needs_row_count(self, options: WriteOptions) -> bool:

@@ -42,6 +42,9 @@ _BUILT_IN = (
     "pgvector.binary:PgvectorBinary",
     "fasttext.format:FastText",
     "hf_model.format:HfModel",
+    "pickled.format:Pickle",
+    "pickled.format:Torch",
+    "pickled.format:Gensim",
 )
 
 

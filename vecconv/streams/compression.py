@@ -20,8 +20,6 @@ _MAGIC = {
 }
 _TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
 _OTHER_ZIPS = {
-    "/data.pkl": "this is a PyTorch file, whose pickle is never loaded because it can run code; "
-    "save the tensor with safetensors.torch.save_file or numpy.save",
     "/xl/workbook.xml": "this is an Excel workbook; save the sheet as CSV",
 }
 

@@ -12,7 +12,6 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.hf_model.vocabulary import has_vocabulary, model_vocabulary
 from vecconv.formats.hf_model.weights import Weights, has_usual_weights
-from vecconv.formats.safetensors import Safetensors
 from vecconv.numeric.dtypes import is_float
 
 
@@ -54,7 +53,9 @@ class HfModel(Format):
         ids = _ids_with_rows(source, tokens, height)
         wanted = ids[: options.limit]
         limit = None if options.limit is None else max(wanted, default=-1) + 1
-        table = Safetensors().read(file, replace(options, vector=name, limit=limit))
+        table = weights.format_of(name).read(
+            file, replace(options, vector=name, key="", limit=limit)
+        )
         _refuse_codes(source, name, table.schema, weights)
         rows = bisect_left(ids, table.schema.rows or 0)
         schema = replace(table.schema, has_keys=True, rows=rows)
@@ -73,7 +74,7 @@ def _ids_with_rows(source: Source, tokens: dict[int, str], height: int) -> list[
         first = next((row for row in range(count) if ids[row] != row), count)
         source.notes.warn(
             f"rows that have no token, as in a padded table, were left out: {height - count:,} of "
-            f"{height:,} (such as id {first:,}); the safetensors file itself gives every row"
+            f"{height:,} (such as id {first:,}); the file of weights itself gives every row"
         )
     return ids[:count]
 

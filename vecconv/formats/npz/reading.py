@@ -35,6 +35,7 @@ from vecconv.formats.support.named_arrays import (
     with_keys,
 )
 from vecconv.streams.compression import damage_named
+from vecconv.streams.inputs import seekable
 
 
 def read_npz(source: Source, options: ReadOptions) -> Reading:
@@ -59,8 +60,20 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
     if key_name is None:
         return reading
     keys = member_named(source, key_name)
+    if keys.header.dtype.hasobject:
+        return _with_pickled_keys(source, reading, keys, options)
     keys.check_size(source)
     return with_keys(reading, key_name, arrays[key_name], lambda: _keys(source, keys, options))
+
+
+def _with_pickled_keys(
+    source: Source, reading: Reading, member: Member, options: ReadOptions
+) -> Reading:
+    from vecconv.formats.pickled.reading import with_pickled_keys
+
+    with member.opened(source) as inside, seekable(inside) as copy:
+        reading = with_pickled_keys(source, reading, copy, options)
+    return reading.with_batches(reading.batches, key_name=member.info.filename.removesuffix(".npy"))
 
 
 def _values(source: Source, member: Member, layout: Dense, options: ReadOptions) -> Reading:

@@ -23,6 +23,8 @@ from vecconv.formats.pickled.values import (
 
 _AS_THEY_ARE = frozenset({type(None), bool, int, float, dt.datetime, dt.date, dt.timedelta})
 _MISSING = ("pandas.NA", "pandas._libs.missing.NA", "pandas._libs.tslibs.nattype.")
+_NANOSECONDS = 10
+_TIME_UNITS: dict[int, Any] = {7: "s", 8: "ms", 9: "us", _NANOSECONDS: "ns"}
 _VALUE_BYTES = 32
 """What one value costs of the budget, beside its text."""
 
@@ -69,7 +71,7 @@ def as_cell(value: Any, budget: Budget, depth: int = 0) -> Any:
         budget.spend(value.size)
         return value.read()
     if isinstance(value, np.generic):
-        return float(value)  # type: ignore[arg-type]
+        return float(value)
     return _of_object(value, budget, depth)
 
 
@@ -85,6 +87,13 @@ def as_array(value: Strided, budget: Budget) -> Any:
         if ((points > 0x10FFFF) | (points >> 11 == 0xD800 >> 11)).any():
             raise NotData("text that is not Unicode")
     return values.astype(np.float32) if value.dtype.name == "bfloat16" else values
+
+
+def in_utc(moment: Any) -> Any:
+    """Times that Python cannot hold are text by now."""
+    if isinstance(moment, dt.datetime):
+        return moment.replace(tzinfo=dt.UTC)
+    return f"{moment}Z" if isinstance(moment, str) else moment
 
 
 def _text(value: str) -> str | bytes:
@@ -103,8 +112,6 @@ def _name(key: Any, budget: Budget) -> str:
 
 
 def _of_object(value: Any, budget: Budget, depth: int) -> Any:
-    from vecconv.formats.pickled.pandas_values import timestamp
-
     name = value.name if isinstance(value, Instance) else getattr(value, "path", "")
     if name.startswith(_MISSING):
         return None
@@ -120,9 +127,11 @@ def _of_object(value: Any, budget: Budget, depth: int) -> Any:
             case "pathlib", _, parts, _ if parts and all(type(part) is str for part in parts):
                 steps = [as_cell(part, budget) for part in parts]
                 return "/".join(step.rstrip("/\\") for step in steps)
-            case "pandas", "_unpickle_timestamp" | "Timestamp", arguments, _:
-                if (moment := timestamp(arguments)) is not None:
-                    return moment
+            case "pandas", "_unpickle_timestamp" | "Timestamp", [int(n), _, zone, *unit], _:
+                code = unit[0] if unit and type(unit[0]) is int else _NANOSECONDS
+                if code in _TIME_UNITS and abs(n) < 1 << 63:
+                    moment = plain(np.datetime64(n, _TIME_UNITS[code]))
+                    return moment if zone is None else in_utc(moment)
             case _, _, [], attributes if attributes and value.items is None:
                 return as_cell(attributes, budget, depth + 1)
     raise NotData(described(value))

@@ -115,7 +115,7 @@ class Machine:
         return left
 
     def _run(self) -> Any:
-        """The commonest opcodes are here, as numbers, because a call for each would double the time."""
+        """The commonest opcodes are here, as numbers: a call for each would double the time."""
         stack: list[Any] = []
         memo: list[Any] = []
         marks: list[int] = []

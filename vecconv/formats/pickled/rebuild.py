@@ -165,7 +165,7 @@ class Calls:
 
     def __init__(self, budget: Budget) -> None:
         self.budget = budget
-        self.rebuilders = REBUILDERS
+        self.rebuilders = dict(REBUILDERS)
 
     def call(self, function: Any, arguments: Any) -> Any:
         rebuild = self.rebuilders.get(function.path) if type(function) is Name else None

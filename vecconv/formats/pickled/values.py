@@ -1,7 +1,7 @@
 """The inert values that a pickle becomes, beside Python's own scalars, lists, tuples and dicts.
 
 They may refer to one another in cycles, and many times over. So code that walks them limits its
-depth and pays a `Budget`, as `cells.as_cell` does, and never prints, compares or hashes a container.
+depth and pays a `Budget`, as `cells.as_cell` does, and never prints, compares or hashes them.
 """
 
 import io
@@ -56,6 +56,8 @@ class Blob:
     source: Source
     offset: int
     size: int
+    checksum: int | None = None
+    """A CRC-32 that has yet to be verified."""
 
     def read_into(self, start: int, buffer: memoryview) -> None:
         if self.source.read_into(self.offset + start, buffer) < len(buffer):

@@ -31,7 +31,7 @@ from vecconv.formats.support.choosing import (
     is_never_vectors,
 )
 
-_ENDS_IN_ID = re.compile(r"(?i:[_ -]id)\Z|[a-z]I[dD]\Z")
+ENDS_IN_ID = re.compile(r"(?i:[_ -]id)\Z|[a-z]I[dD]\Z")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class _KeyChoice:
         if len(ids) == 1 and self._inside_wrapper(ids[0]) != ids[0]:
             return self.asked(ids[0])
         if not any(map(is_key_name, names)):
-            if index.name in names and _ENDS_IN_ID.search(index.name):
+            if index.name in names and ENDS_IN_ID.search(index.name):
                 return self.asked(index.name)
             if self.vector.is_nested and (nested := self._nested_by_name()):
                 if len(nested) == 1:

@@ -35,7 +35,7 @@ def choose_vector_columns(
 ) -> list[str]:
     """One column of lists, bytes or text, or a column for each value."""
     places = {name: place for name, place in places.items() if name != options.key}
-    series = _numbered_series([name for name, place in places.items() if is_number(place.kind)])
+    series = numbered_series([name for name, place in places.items() if is_number(place.kind)])
     choices = {name: [name] for name in _lists(places)}
     choices |= {name: names for name, names in series.items() if names and name not in choices}
     if options.vector is not None:
@@ -145,7 +145,7 @@ def _packed(places: Mapping[str, Place]) -> list[str]:
     return named or [n for n in cells if is_bytes(places[n].kind) and not is_never_vectors(n)]
 
 
-def _numbered_series(names: list[str]) -> dict[str, list[str]]:
+def numbered_series(names: list[str]) -> dict[str, list[str]]:
     """Columns such as d0, d1, d2 under `d*`, in order. A series with a gap has none."""
     series: dict[str, list[tuple[int, str]]] = {}
     for name in names:

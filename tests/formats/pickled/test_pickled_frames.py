@@ -1,0 +1,118 @@
+"""pandas' pickles. Those in frozen/ are from the versions in their names."""
+
+import datetime as dt
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+import vecconv
+from tests.formats.pickled.frames import write_frames
+from tests.support import KEYS, VALUES, assert_table, command, random_table, refusal, warns
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+@pytest.fixture(params=["pandas1.1", "pandas1.5", "pandas2.2", "installed"])
+def written(request, tmp_path):
+    if request.param != "installed":
+        return f"{FROZEN / request.param}-"
+    write_frames(prefix := f"{tmp_path}/")
+    return prefix
+
+
+@pytest.fixture
+def pickled(tmp_path):
+    def write(frame):
+        frame.to_pickle(tmp_path / "frame.pkl")
+        return tmp_path / "frame.pkl"
+
+    return write
+
+
+def test_a_column_of_arrays(written):
+    table = vecconv.load(written + "columns.pkl")
+    assert_table(table)
+    day = dt.datetime(2020, 1, 2)
+    assert {name: list(values) for name, values in table.columns.items()} == {
+        "text": ["a", None, "c"],
+        "n": [1, 2, 3],
+        "score": [0.5, 1.5, 2.5],
+        "flag": [True, False, True],
+        "kind": ["x", None, "x"],
+        "when": [day, day, None],
+        "zoned": [day.replace(tzinfo=dt.UTC)] * 2 + [None],
+        "count": [1, None, 3],
+        "typed": ["a", None, "é"],
+        "meta": [{"at": day}, {"at": None}, {"at": None}],
+    }
+
+
+@pytest.mark.parametrize("name", ["wide", "series"])
+def test_the_index_as_keys(written, name):
+    table = vecconv.load(f"{written}{name}.pkl")
+    assert_table(table)
+    assert not table.columns
+
+
+@pytest.mark.parametrize("build", ["from rows", "by columns", "column by column", "reversed"])
+def test_wide_frames_however_they_lie_in_memory(pickled, build):
+    keys, vectors = random_table(3000, 200)
+    names = [f"d{n}" for n in range(200)]
+    if build == "column by column":
+        frame = pd.concat([pd.Series(vectors[:, n], name=names[n]) for n in range(200)], axis=1)
+    else:
+        frame = pd.DataFrame(vectors, columns=names, copy=build == "by columns")
+        frame = frame[names[::-1]] if build == "reversed" else frame
+    frame = pd.concat([frame, pd.DataFrame({"id": keys, "label": 1})], axis=1)
+    table = vecconv.load(pickled(frame))
+    assert_table(table, keys, vectors)
+    assert list(table.columns) == ["label"]
+
+
+def test_other_indexes(pickled):
+    frame = pd.DataFrame({"embedding": list(VALUES)}, pd.Index([5, 6, 9], name="movie_id"))
+    assert_table(vecconv.load(pickled(frame)), ["5", "6", "9"])
+    table = vecconv.load(pickled(frame.rename_axis(None)))
+    assert (table.keys, list(table.columns["__index_level_0__"])) == (None, [5, 6, 9])
+    frame.index = pd.MultiIndex.from_arrays([KEYS, [1, 1, 2]], names=["id", "part"])
+    table = vecconv.load(pickled(frame))
+    assert_table(table)
+    assert list(table.columns["part"]) == [1, 1, 2]
+
+
+def test_columns_without_numbers_in_their_names(pickled):
+    path = pickled(pd.DataFrame(VALUES, columns=["x", "y", "z"]).assign(word=KEYS))
+    with warns("'x', 'y', 'z' were taken as the values"):
+        assert_table(vecconv.load(path))
+    assert_table(vecconv.load(path, vector="z,x"), KEYS, VALUES[:, [2, 0]].copy())
+    assert "--vector A,B,C" in refusal(vecconv.load, pickled(pd.DataFrame({"word": KEYS})))
+
+
+def test_columns_that_arrow_holds(pickled):
+    lists = pa.array([[9, 9, 9], *VALUES.tolist()], pa.list_(pa.float32()))
+    frame = pa.table({"id": ["x", *KEYS], "vector": lists}).to_pandas(types_mapper=pd.ArrowDtype)
+    assert_table(vecconv.load(pickled(frame[1:].reset_index(drop=True))))
+
+
+def test_a_column_of_an_unknown_type_is_named(pickled):
+    frame = pd.DataFrame(
+        {"id": KEYS, "vector": list(VALUES), "p": pd.period_range("2020", periods=3)}
+    )
+    with warns("the column 'p' was left out, as it holds an object of '.*Period"):
+        assert_table(vecconv.load(pickled(frame)))
+
+
+def test_a_missing_vector_is_a_bad_row(pickled):
+    path = pickled(pd.DataFrame({"id": KEYS, "vector": [VALUES[0], np.nan, VALUES[2]]}))
+    assert "row 2, key 'élm': expected a vector" in refusal(vecconv.load, path)
+
+
+def test_no_library_is_imported(monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = command("inspect", FROZEN / "pandas2.2-columns.pkl", text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert imported & {"numpy", "pandas", "pyarrow"} == {"numpy"}

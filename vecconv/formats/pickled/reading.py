@@ -1,0 +1,78 @@
+"""From a file to the inert values in it, and on to its table."""
+
+from typing import Any
+
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.npy import MAGIC, read_header
+from vecconv.formats.pickled.arrays import Strided
+from vecconv.formats.pickled.cells import as_sequence
+from vecconv.formats.pickled.format import LEGACY_TORCH
+from vecconv.formats.pickled.keys import as_keys
+from vecconv.formats.pickled.machine import Machine
+from vecconv.formats.pickled.rows import labelled, read_table
+from vecconv.formats.pickled.tables import Contents
+from vecconv.formats.pickled.tensors import TensorCalls, load_legacy
+from vecconv.formats.pickled.values import Blob, Budget
+from vecconv.streams.compression import is_zip
+
+
+def read_pickle(source: Source, options: ReadOptions) -> Reading:
+    if is_zip(source) or LEGACY_TORCH.match(source.peek(32)):
+        return read_torch(source, options)
+    budget = Budget(source)
+    return read_table(load_pickle(source, budget), budget, options, "field")
+
+
+def load_pickle(source: Source, budget: Budget) -> Any:
+    """Of a pickle, or of an npy of objects. Several, saved one after another, make a list."""
+    start = read_header(source).size if source.peek(6) == MAGIC else 0
+    if (first := source.read(start, 2))[:1] != b"\x80":
+        raise source.error(_not_a_pickle(first))
+    machine = Machine(Blob(source, start, (source.size or 0) - start), TensorCalls(budget))
+    found = [machine.load()]
+    while machine.position < machine.file.size:
+        found.append(machine.load())
+    content: Any = found[0] if len(found) == 1 else found
+    is_wrapped = type(content) is Strided and content.dtype.hasobject and not content.shape
+    return content.objects() if is_wrapped else content  # as np.save wraps a dict
+
+
+def _not_a_pickle(first: bytes) -> str:
+    if first[:1] == b"\x78":
+        return "it is compressed as by joblib's zlib; save it with compress=0 or compress='gzip'"
+    problem = f"expected a pickle of protocol 2 to 5, but it starts {first!r}"
+    return f"{problem}; one of protocol 0 or 1, Python 2's default, is not read"
+
+
+def with_pickled_keys(source: Source, rows: Reading, file: Source, options: ReadOptions) -> Reading:
+    """The rows of `source`, with the keys in an npy of objects."""
+    budget = Budget(file)
+    keys = as_sequence(load_pickle(file, budget), budget)
+    if keys is None or len(keys) != rows.schema.rows:
+        raise source.error("the array of keys is not what its header says; it is damaged")
+    return labelled(source, (rows, {}), as_keys(keys, options, budget), {}, options)
+
+
+def read_torch(source: Source, options: ReadOptions) -> Reading:
+    budget = Budget(source)
+    return read_table(_load_torch(source, budget), budget, options, "tensor")
+
+
+def torch_shapes(source: Source) -> dict[str, tuple[int, ...]]:
+    """Every tensor of a state dict."""
+    found = Contents(budget := Budget(source))
+    found.gather(_load_torch(source, budget))
+    values = {table.path: table.fields.get("") for table in found.tables} | found.others
+    return {".".join(path): v.shape for path, v in values.items() if type(v) is Strided}
+
+
+def _load_torch(source: Source, budget: Budget) -> Any:
+    if is_zip(source):
+        from vecconv.formats.pickled.torch_zip import load_zip  # zipfile is slow to import
+
+        return load_zip(source, budget)
+    if not LEGACY_TORCH.match(source.peek(32)):
+        return load_pickle(source, budget)
+    return load_legacy(Blob(source, 0, source.size or 0), budget)

@@ -1,0 +1,199 @@
+"""Which of a pickle's tables, and which of its fields, has the vectors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
+from vecconv.formats.documents.names import says_vectors
+from vecconv.formats.pickled.arrays import Strided
+from vecconv.formats.pickled.cells import NotData, as_sequence
+from vecconv.formats.pickled.tables import Contents, Table, is_matrix
+from vecconv.formats.pickled.values import Budget, Instance, Name, described
+from vecconv.formats.pickled.vectors import (
+    Matrix,
+    RowVectors,
+    is_vector,
+    mostly,
+    numbers_in,
+    sample,
+)
+from vecconv.formats.support.arrow_vector_choice import numbered_series
+from vecconv.formats.support.choosing import choose_vector, is_id_name, is_never_vectors
+from vecconv.formats.support.named_arrays import NUMBERS, matrix_shape
+
+_MANY = 10
+_LOOKED_AT = 10_000
+_POOL = (
+    "it holds many matrices, as with a vector per token or per residue, or with batches. A table "
+    "has one vector for each key, so pool each matrix first, as by its mean, or join the batches"
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    table: Table
+    fields: list[str]
+    """One with a vector for each row, or one for each value."""
+    name: str
+
+    def vectors(self, budget: Budget) -> Matrix | RowVectors:
+        first, *more = (self.table.fields[name] for name in self.fields)
+        if type(first) is not Strided:
+            return RowVectors(first, budget)
+        budget.spend(sum(part.nbytes for part in (first, *more)))
+        if len(first.shape) == 1:
+            return Matrix.of_columns([first, *more])
+        matrix_shape(
+            budget.source, first.stored, f"the array {show(self.name)}".removesuffix(" ''")
+        )
+        return Matrix([first.with_axes([0, len(first.shape) - 1])])
+
+    @property
+    def has_only_integers(self) -> bool:
+        values = self.table.fields[self.fields[0]]
+        if type(values) is not Strided:
+            values = next(filter(None, map(numbers_in, sample(values))), ())
+        if type(values) is Strided:
+            return values.dtype.kind in "iub" and values.dtype.itemsize > 1
+        return all(type(value) is int for value in values[:64])
+
+
+def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: str) -> Choice:
+    choices = {c.name: c for table in found.tables for c in _choices(table, options)}
+    if (asked := options.vector) is not None:
+        return _as_asked(source, found, choices, asked, kind)
+    named = [name for name in choices if says_vectors(tuple(name.split(".")))]
+    if not named:
+        _refuse_stand_in(source, found)
+    if not choices:
+        return _floats_of_frame(source, found)
+    if len(choices) == 1 and not next(iter(choices.values())).table.has_names:
+        return next(iter(choices.values()))
+    if "" in choices or len(named) == 1:
+        return choices[named[0] if named else ""]
+    widths = {c.table.fields[""].shape[-1:] for c in choices.values() if _is_array(c)}
+    if len(choices) >= _MANY and len(widths) <= 1 and not any(map(_is_weight, choices)):
+        raise source.error(f"{_POOL}; --vector NAME reads one of {listed(choices, 3)}")
+    integers = [name for name, choice in choices.items() if choice.has_only_integers]
+    return choices[choose_vector(source.notes, None, list(choices), kind, integers)]
+
+
+def _is_array(choice: Choice) -> bool:
+    return type(choice.table.fields.get("")) is Strided
+
+
+def _is_weight(name: str) -> bool:
+    return "weight" in name.rpartition(".")[2]
+
+
+def _joined(table: Table, field: str) -> str:
+    return ".".join([*table.path, *filter(None, [field])])
+
+
+def _number_columns(table: Table) -> list[str]:
+    columns = {n: c for n, c in table.fields.items() if n not in (table.index or ())}
+    flat = {n: c for n, c in columns.items() if type(c) is Strided and len(c.shape) == 1}
+    return [name for name, column in flat.items() if column.dtype.name in NUMBERS]
+
+
+def _choices(table: Table, options: ReadOptions) -> Iterator[Choice]:
+    for name, cells in table.fields.items():
+        if type(cells) is Strided:
+            holds_vectors = len(cells.shape) > 1
+        else:
+            holds_vectors = not isinstance(cells, NotData) and any(map(is_vector, sample(cells)))
+        if holds_vectors and (name != options.key or not name):
+            yield Choice(table, [name], _joined(table, name))
+    numbers = [name for name in _number_columns(table) if name != options.key]
+    for pattern, names in numbered_series(numbers).items():
+        if names:
+            yield Choice(table, names, _joined(table, pattern))
+
+
+def _as_asked(
+    source: Source, found: Contents, choices: dict[str, Choice], asked: str, kind: str
+) -> Choice:
+    """A path may be given in full, or by its end."""
+    ends_so = [name for name in choices if name.endswith(f".{asked}")]
+    if asked in choices or len(ends_so) == 1:
+        return choices[asked if asked in choices else ends_so[0]]
+    for table in found.tables:
+        if set(names := asked.split(",")) <= set(_number_columns(table)):
+            return Choice(table, list(dict.fromkeys(names)), asked)
+    for path, value in found.others.items():
+        if ".".join(path) == asked and is_vector(value):
+            return Choice(Table(path, 1, {"": [value]}), [""], asked)
+        if ".".join(path) == asked and (unknown := _unknown_in(value, found.budget)):
+            raise _unknown_error(source, asked, unknown)
+    if not choices:
+        raise _none_found(source, found)
+    if list(choices) == [""]:
+        raise source.error(f"has no {kind} {show(asked)}; it is one table, so leave --vector out")
+    return choices[choose_vector(source.notes, asked, list(choices), kind)]
+
+
+def _refuse_stand_in(source: Source, found: Contents) -> None:
+    """What is named like the vectors must be them."""
+    fields = {(*t.path, name): cells for t in found.tables for name, cells in t.fields.items()}
+    for path, value in (found.others | fields).items():
+        if path and path[-1] and says_vectors(path) and not is_never_vectors(path[-1]):
+            if unknown := _unknown_in(value, found.budget):
+                raise _unknown_error(source, ".".join(path), unknown)
+            if found.tables and (items := as_sequence(value, found.budget)) is not None:
+                held = described(next(iter(sample(items)), None))
+                raise source.error(
+                    f"{show('.'.join(path))} holds {held} where a vector should be; if the vectors "
+                    "are elsewhere, say so with --vector"
+                )
+
+
+def _floats_of_frame(source: Source, found: Contents) -> Choice:
+    """Floats with nothing beside them but one key, as in: word, x, y, z."""
+    for table in found.tables:
+        numbers = [name for name in _number_columns(table) if not is_id_name(name)]
+        floats = [name for name in numbers if table.fields[name].dtype.kind in "fV"]
+        others = len(table.fields) - len(table.index or ()) - len(floats)
+        if len(floats) >= 2 and others <= 1 and len(found.tables) == 1:
+            source.notes.warn(
+                f"the columns {listed(floats)} were taken as the values of each vector"
+            )
+            return Choice(table, floats, _joined(table, ""))
+    raise _none_found(source, found)
+
+
+def _none_found(source: Source, found: Contents) -> VecconvError:
+    for table in found.tables:
+        return source.error(
+            f"found no column that holds vectors, nor numbered columns without a gap, among "
+            f"{listed(table.fields)}; name a column for each value with --vector A,B,C"
+        )
+    for path, value in found.others.items():
+        items = value.values() if type(value) is dict else as_sequence(value, found.budget)
+        if mostly(is_matrix, sample(items or ())):
+            return source.error(_POOL)
+        if unknown := _unknown_in(value, found.budget):
+            return _unknown_error(source, ".".join(path), unknown)
+    held = [".".join(path) or described(value) for path, value in found.others.items()]
+    return source.error(f"found no vectors in it; it holds {listed(held)}")
+
+
+def _unknown_in(value: Any, budget: Budget) -> str | None:
+    """What the first object in it is, if that is only a name to us."""
+    waiting = [value]
+    for value in islice(waiting, _LOOKED_AT):
+        if isinstance(value, Instance | Name | NotData):
+            return str(value) if isinstance(value, NotData) else described(value)
+        items = value.values() if type(value) is dict else as_sequence(value, budget)
+        waiting += sample(items or ())
+    return None
+
+
+def _unknown_error(source: Source, name: str, unknown: str) -> VecconvError:
+    return source.error(
+        f"{show(name, 100) if name else 'it'} holds {unknown}, which vecconv does not read: "
+        "nothing that a pickle names is ever run. Save the vectors as an array, a dict or a frame"
+    )
