@@ -1,10 +1,12 @@
 """Whatever the bytes: a table or a VecconvError, with no hang and no large allocation."""
 
 import json
+import pickle
 import random
 import re
 import tracemalloc
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ from safetensors.numpy import load_file, save_file
 import vecconv
 from tests.breaking.samples import EFFORT, WRITABLE, mangled, sample_file
 from tests.formats.test_fasttext import model as fasttext_model
-from tests.support import any_warnings
+from tests.support import any_warnings, random_table
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
 FROZEN = Path(__file__).parents[1] / "formats/frozen"
@@ -75,6 +77,32 @@ def test_mangled_files(tmp_path, file, name):
         return function(path, format=chance.choice((None, name, name)), **options)
 
     fuzz(path, read)
+
+
+def pickled_samples():
+    keys, vectors = random_table(6, 9)
+    records = [
+        {"id": k, "vector": v.tolist(), "at": date.min} for k, v in zip(keys, vectors, strict=True)
+    ]
+    frozen = (FROZEN.parent / "pickled/frozen").iterdir()
+    return {
+        "dict.pkl": pickle.dumps(dict(zip(keys, vectors, strict=True)), 2),
+        "lists.pkl": pickle.dumps({"ids": np.array(keys), "vectors": vectors}, 5),
+        "records.pkl": pickle.dumps(records, 4),
+        **{path.name: path.read_bytes() for path in frozen},
+    }
+
+
+@pytest.mark.parametrize("name", sorted(pickled_samples()))
+def test_mangled_pickles(file, name):
+    path = file(pickled_samples()[name], name)
+    fuzz(path, lambda chance: vecconv.load(path, on_bad_row=chance.choice(("error", "skip"))))
+
+
+def test_a_mangled_gensim_model(tmp_path):
+    models, path = pytest.importorskip("gensim.models"), tmp_path / "m.model"
+    models.FastText([["a", "bc"]], vector_size=2, min_count=1, bucket=5).wv.save(str(path))
+    fuzz(path, lambda _: vecconv.load(path))
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json", "map1-mlp.safetensors"])

@@ -1,5 +1,3 @@
-import pickle
-
 import faiss
 import pytest
 
@@ -12,8 +10,6 @@ from tests.support import WORD2VEC, assert_table, refusal
     [
         ("\n<!doctype HTML>\n<p>Quota 15\n", "HTML"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1234\n", "Git LFS"),
-        (pickle.dumps({"a": 1}, 2), "pickle"),
-        (pickle.dumps({"a": 1}, 5), "save_word2vec_format"),
         (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
         (b"ARROW1\0\0\xff\xff\xff\xff8\3\0\0", "Arrow"),
         (b"SQLite format 3\0\x10\0\1\1", "SQLite"),

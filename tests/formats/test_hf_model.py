@@ -120,8 +120,8 @@ def sharded(index, **more):
 
 
 BAD_FOLDERS = {
-    "pickle, which is never loaded": {"model.safetensors": None, "pytorch_model.bin": b"PK"},
-    "found no safetensors file": {"model.safetensors": None},
+    "expected a pickle": {"model.safetensors": None, "pytorch_model.bin": b"PK"},
+    "or pytorch_model.bin, found neither": {"model.safetensors": None},
     "git lfs pull": {"model.safetensors": LFS_POINTER},
     "starts 'version https://git-lfs": {"tokenizer.json": LFS_POINTER},
     "cut short": {"model.safetensors": save({TABLE: VALUES})[:-1]},

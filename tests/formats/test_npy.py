@@ -87,7 +87,7 @@ def test_objects_are_never_unpickled(npy, monkeypatch):
     path = npy(np.array({"oak": [1.0]}))
     monkeypatch.delattr(pickle, "load")
     monkeypatch.delattr(pickle, "loads")
-    assert "pickle, which is never loaded" in refusal(vecconv.load, path)
+    assert vecconv.load(path).to_dict() == {"oak": [1.0]}
 
 
 @pytest.mark.parametrize(

@@ -71,15 +71,16 @@ def test_arrays_are_chosen_without_a_flag_only_where_it_is_plain(npz):
 
 def test_keys_that_cannot_be_used(npz):
     assert "3 rows, but 'words' has 2 keys" in refusal(vecconv.load, npz(v=VALUES, words=KEYS[:2]))
-    path = npz(v=VALUES, words=np.array(KEYS, object))
-    assert "pickle" in refusal(vecconv.load, path)
+    path = npz(v=VALUES, words=np.array([1.5, "a", None], object))
+    assert "row 1: the key is a float" in refusal(vecconv.load, path)
     with warns("also holds 'words'"):
         assert_table(vecconv.load(path, key=""), None)
 
 
 def test_archives_that_are_no_table(npz):
     assert "found no array" in refusal(vecconv.load, npz())
-    assert "pickle" in refusal(vecconv.load, npz({"oak": [1.0]}))
+    assert "--member NAME.npy" in refusal(vecconv.load, path := npz({"oak": [1.0]}))
+    assert vecconv.load(path, member="arr_0.npy").to_dict() == {"oak": [1.0]}
     sparse = npz(format=b"csr", shape=[1, 3], data=[0.5], indices=[1], indptr=[0, 1])
     assert "sparse" in refusal(vecconv.load, sparse)
 

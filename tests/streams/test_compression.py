@@ -82,10 +82,7 @@ def test_through_a_pipe(content):
     assert command("convert", "-", "-", "--to", "word2vec", input=content).stdout == RAW
 
 
-@pytest.mark.parametrize(
-    ("inside", "cause"), [("m/data.pkl", "PyTorch"), ("xl/workbook.xml", "Excel")]
-)
-def test_other_programs_zips_are_named(tmp_path, inside, cause):
+def test_a_workbook_is_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "file", "w") as archive:
-        archive.writestr(inside, "")
-    assert cause in refusal(vecconv.load, tmp_path / "file")
+        archive.writestr("xl/workbook.xml", "")
+    assert "Excel" in refusal(vecconv.load, tmp_path / "file")

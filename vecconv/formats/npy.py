@@ -48,8 +48,8 @@ class Header:
 
 
 def _refusal(dtype: DType) -> str | None:
-    if dtype.hasobject:
-        return None if dtype.kind == "O" else "has fields of Python objects; save each by itself"
+    if dtype.kind == "O":
+        return "holds Python objects; --member NAME.npy reads such an array of an npz by itself"
     if dtype.names:
         return f"has the fields {show(', '.join(dtype.names), 100)}; save one as a plain array"
     if dtype.kind == "V" and dtype.itemsize == 2:

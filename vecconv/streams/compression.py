@@ -19,9 +19,6 @@ _MAGIC = {
     "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
 }
 _TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
-_OTHER_ZIPS = {
-    "/xl/workbook.xml": "this is an Excel workbook; save the sheet as CSV",
-}
 
 
 def split_compression(filename: str) -> tuple[str, str | None]:
@@ -101,9 +98,8 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
     with damage_named(source, "zip"):
         archive = zipfile.ZipFile(source.open())
     names = archive.namelist()
-    for sign, cause in _OTHER_ZIPS.items():
-        if member is None and any(f"/{name}".endswith(sign) for name in names):
-            raise source.error(cause)
+    if member is None and any(f"/{name}".endswith("/xl/workbook.xml") for name in names):
+        raise source.error("this is an Excel workbook; save the sheet as CSV")
     chosen = choose_member(source, names, member, "zip")
     with damage_named(source, "zip"):
         stream = archive.open(chosen)

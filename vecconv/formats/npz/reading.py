@@ -54,7 +54,8 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
     reading = _values(source, matrix, layout, options)
     is_tagged = options.key is None and name == tagged.get(VECTOR_TAG)
     asked = tagged.get(KEY_TAG) if is_tagged else options.key
-    key_name = choose_key_array(source, asked, arrays, name, "array")
+    as_keys = {n: replace(a, refusal=None) for n, a in arrays.items() if a.type_name == "object"}
+    key_name = choose_key_array(source, asked, arrays | as_keys, name, "array")
     warn_of_unread(source, options, [*arrays, *listing.other_files], (name, key_name))
     reading = reading.with_batches(reading.batches, vector_name=name)
     if key_name is None:

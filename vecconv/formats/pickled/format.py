@@ -14,7 +14,6 @@ _PROTOCOL = rb"(?s)\x80(?:[\x02-\x05]|[\x04\x05]\x95.{8})"
 _PICKLE = re.compile(_PROTOCOL + rb"(?:[\]}(\x8c\x8aX]|c[\w.]+\n)")
 _GENSIM = re.compile(_PROTOCOL + rb"(?:c|\x8c.)gensim\.")
 LEGACY_TORCH = re.compile(_PROTOCOL + rb"\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19")
-_FIRST_IN_TORCH_ZIP = re.compile(rb"[^/]*/(?:data\.pkl|version|data/\d+)")
 
 
 class Pickle(Format):
@@ -51,7 +50,7 @@ class Torch(Format):
         # torch pads each entry's header with a field called FB, to align the data.
         is_torchs = source.peek(32 + len(first_name))[-2:] == b"FB"
         is_named = source.filename.lower().endswith(self.other_suffixes)
-        fits = (is_torchs and _FIRST_IN_TORCH_ZIP.fullmatch(first_name)) or is_named
+        fits = first_name.endswith(b"/data.pkl") or (is_torchs and b"/" in first_name) or is_named
         return Fit.CERTAIN if fits else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:

@@ -43,7 +43,8 @@ def _not_a_pickle(first: bytes) -> str:
     if first[:1] == b"\x78":
         return "it is compressed as by joblib's zlib; save it with compress=0 or compress='gzip'"
     problem = f"expected a pickle of protocol 2 to 5, but it starts {first!r}"
-    return f"{problem}; one of protocol 0 or 1, Python 2's default, is not read"
+    is_old = first[:1] in b"(]}c"
+    return problem + "; one of protocol 0 or 1, Python 2's default, is not read" * is_old
 
 
 def with_pickled_keys(source: Source, rows: Reading, file: Source, options: ReadOptions) -> Reading:
