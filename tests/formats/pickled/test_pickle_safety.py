@@ -70,6 +70,16 @@ def test_plain_data_is_what_python_would_load(value, protocol, optimize):
     assert repr(as_cell(machine.unpickle(source), Budget(source))) == repr(value)
 
 
+def test_long_lists_of_text_and_the_memo_after_them():
+    texts = [
+        f"{n}" + ("\u0514\u008c", "", "é" * 127, "x" * 140, "\u3514\u0300")[n % 5]
+        for n in range(5000)
+    ]
+    value = [[*texts[:2500], None, "", *texts[2500:]], texts[::-1], dict.fromkeys(texts, 70_000)]
+    source = as_blob(pickle.dumps(value), Source(None, Notes(""))).source
+    assert machine.unpickle(source) == value
+
+
 def doubling(levels, kind=list):
     value = kind(["x"])
     for _ in range(levels):

@@ -15,7 +15,7 @@ from vecconv.formats.support.named_arrays import Stored, key_kind
 from vecconv.numeric.dtypes import dtype_named
 
 _TYPE_CODE = re.compile(r"[biufcSUVOMm][0-9]{1,8}")
-_TIME_UNIT = re.compile(r"[YMWDhms]|[munpfa]s|generic")
+_TIME_UNIT = re.compile(r"[YMWDhms]|[mun]s")
 _MAX_AXES = 64
 _WASTED_BYTES = 1 << 14
 """Reading past this many costs about as much as another read."""
@@ -37,9 +37,9 @@ class PickledType:
     def set_state(self, state: tuple[Any, ...]) -> None:
         if self.dtype.kind in "Mm":
             unit, count = state[8][1][:2]
-            if not _TIME_UNIT.fullmatch(unit := as_bytes(unit).decode()) or type(count) is not int:
-                raise ValueError("an array has an unknown unit of time")
-            self.dtype = np.dtype(f"{self.dtype.kind}8" + f"[{count}{unit}]" * (unit != "generic"))
+            unit = as_bytes(unit).decode()
+            is_usual = _TIME_UNIT.fullmatch(unit) and type(count) is int and count == 1
+            self.dtype = np.dtype(f"{self.dtype.kind}8[{unit}]" if is_usual else "V")
         if state[1] in ("<", ">") and self.dtype.kind != "V":
             self.dtype = self.dtype.newbyteorder(state[1])
 

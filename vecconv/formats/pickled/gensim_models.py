@@ -33,10 +33,12 @@ _TABLES = {"dv": ("dv", "docvecs"), "wv": ("wv",)}
 _KEYS = ("index_to_key", "index2word", "index2entity")
 _VECTORS = ("vectors_docs", "doctag_syn0", "vectors", "syn0")
 _LONGEST_NGRAM = 100
+_MOST_ATTRIBUTES = 1000
+"""A larger dict is of key to row, which the list of keys says too."""
 
 
 def read_gensim(source: Source, options: ReadOptions) -> Reading:
-    name, table = _choose_table(source, unpickle(source), options)
+    name, table = _choose_table(source, unpickle(source, _MOST_ATTRIBUTES), options)
     budget = Budget(source)
     keys = as_keys(table.keys(), options, budget)
     is_composed = not any(map(table.has, _VECTORS)) and table.has("vectors_vocab")

@@ -9,6 +9,7 @@ import pickle as op  # only for the names of the opcodes
 import re
 import struct
 from array import array
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ MAX_OPCODES = 1 << 28
 MAX_MARKS = 10_000
 _MAX_INTEGER_BYTES = 1024
 _MEMO_GAP = 16
+_BATCH = 1000
+"""Python writes so many items of a list at a time."""
 _MAX_INNER = 2
 _SHORT = 300
 """An opcode with an argument of up to 255 bytes is shorter."""
@@ -44,9 +47,11 @@ _LENGTH_BYTES = {
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, OverflowError)
 
 
-def unpickle(source: Source) -> Any:
-    """The first pickle in the source."""
-    return Machine(Blob(source, 0, source.size or 0), Calls(Budget(source))).load()
+def unpickle(source: Source, most_entries: int = MAX_OPCODES) -> Any:
+    """The first pickle in the source. A dict gets no more entries once it has `most_entries`."""
+    machine = Machine(Blob(source, 0, source.size or 0), Calls(Budget(source)))
+    machine.most_entries = most_entries
+    return machine.load()
 
 
 class Machine:
@@ -54,6 +59,7 @@ class Machine:
 
     def __init__(self, file: Blob, calls: Calls, depth: int = 0) -> None:
         self.file, self.calls, self.depth = file, calls, depth
+        self.most_entries = MAX_OPCODES
         self._data, self._base, self._at = b"", 0, 0
 
     @property
@@ -165,6 +171,10 @@ class Machine:
                 at += 4
             elif code == 0x28 and len(marks) < MAX_MARKS:  # MARK
                 marks.append(len(stack))
+                if data[at] == 0x8C and stack and _is_long_list(stack[-1]):
+                    texts, at = _short_texts(data, at, safe)
+                    stack += texts
+                    memo += texts
             elif code == 0x74:  # TUPLE
                 mark = marks.pop()
                 stack[mark:] = (tuple(stack[mark:]),)
@@ -201,7 +211,8 @@ class Machine:
             add_items(stack[-1], items)
         elif code in (op.SETITEMS, op.SETITEM):
             items = _popped(stack, -2 if code == op.SETITEM else marks.pop())
-            set_items(stack[-1], items)
+            if type(stack[-1]) is not dict or len(stack[-1]) < self.most_entries:
+                set_items(stack[-1], items)
         elif code in (op.BINPUT, op.LONG_BINPUT):
             index = int.from_bytes(self.take(1 if code == op.BINPUT else 4), "little")
             if index > len(memo) + _MEMO_GAP:
@@ -272,6 +283,22 @@ class Machine:
             raise ValueError("a name does not end")
         self._at += length + 1
         return text[:length].decode()
+
+
+def _is_long_list(value: Any) -> bool:
+    return type(value) is list and len(value) >= _BATCH
+
+
+def _short_texts(data: bytes, at: int, end: int) -> tuple[list[str], int]:
+    """The texts that follow one another from `at`, each put in the memo, and where they end."""
+    pieces = data[at + 1 : min(end, at + 32 * _BATCH)].split(
+        op.MEMOIZE + op.SHORT_BINUNICODE, _BATCH
+    )
+    # A piece that is not as long as its first byte says has other opcodes in it, or was cut.
+    are_whole = [piece and piece[0] == len(piece) - 1 for piece in pieces[:-1]]
+    del pieces[len(list(takewhile(bool, are_whole))) :]
+    texts = [piece[1:].decode("utf-8", "surrogatepass") for piece in pieces]
+    return texts, at + sum(map(len, pieces)) + 2 * len(pieces)
 
 
 def _popped(stack: list[Any], start: int) -> list[Any]:
