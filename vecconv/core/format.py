@@ -31,6 +31,8 @@ class Sink:
     workers: int = 1
     scratch: Path | None = None
     """The folder for large temporary files."""
+    filename: str | None = None
+    """The output's name without its folder and compression. None for a pipe."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Format:
     other_suffixes: tuple[str, ...] = ()
     """Names that input in this format also goes by."""
     keys: Literal["required", "optional", "none"] = "required"
+    holds_integer_keys: bool = False
+    """If set, only keys that are text go to the key file, though `keys` is "none"."""
     key_rule: KeyRule | None = None
     dtypes: tuple[str, ...] = ("float32",)
     """What `write` accepts. Other types are cast to one of these; narrowing goes to the first."""

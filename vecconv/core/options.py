@@ -216,7 +216,7 @@ class WriteOptions(Options):
         False, "Call the keys and the vectors what the source does.", per_format="vector_name"
     )
     fixed_size: bool = option(
-        False, "In Parquet, store the vectors as fixed-size lists.", per_format=True
+        False, "In Parquet and Arrow, store the vectors as fixed-size lists.", per_format=True
     )
     metric: str | None = option(
         None,

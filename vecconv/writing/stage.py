@@ -14,6 +14,7 @@ from vecconv.core.staged import Staged
 from vecconv.reading.spool import spooled
 from vecconv.streams.outputs import check_target, open_output
 from vecconv.streams.pairs import Pair
+from vecconv.streams.storage import is_stream
 from vecconv.writing.keys import ONE_KEY_A_LINE, KeyCheck, into_key_file, without_keys
 from vecconv.writing.target import Target
 from vecconv.writing.verify import Fingerprint, verify, warn_if_misread
@@ -35,7 +36,8 @@ def stage(
         if format.needs_row_count(options) and reading.schema.rows is None:
             reading = spooled(reading, scratch)
         counter = _Counter(reading.schema.rows if format.needs_row_count(options) else None)
-        sink = Sink(pair.data.stream, notes, context.workers, context.scratch)
+        filename = None if is_stream(target.location) else target.filename
+        sink = Sink(pair.data.stream, notes, context.workers, context.scratch, filename)
         format.write(sink, reading.schema, counter.over(reading.batches), options)
         if not counter.finished:
             raise notes.error("the writer left rows out")
@@ -78,7 +80,8 @@ def _with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Readi
 
 def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
     format, overwrite = target.format, target.overwrites
-    holds_keys = reading.schema.has_keys and format.keys != "none"
+    as_ids = format.holds_integer_keys and reading.schema.integer_keys and not target.keys_out
+    holds_keys = reading.schema.has_keys and (format.keys != "none" or as_ids)
     key_file = target.key_file() if reading.schema.has_keys and not holds_keys else None
     beside = [] if holds_keys else target.key_files
     for location in beside:
