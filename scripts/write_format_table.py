@@ -19,7 +19,8 @@ _FAMILY_PAGES = {
     "store.md": ("vecl",),
     "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann"),
     "csv.md": ("delimited", "projector"),
-    "record-formats.md": ("records", "bulk", "parquet"),
+    "record-formats.md": ("records", "bulk", "parquet", "arrow"),
+    "containers.md": ("faiss", "gguf", "kaldi"),
     "pgvector.md": ("pgvector",),
     "models.md": ("fasttext", "hf_model"),
 }

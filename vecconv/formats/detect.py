@@ -32,17 +32,8 @@ _FOREIGN = (
         "finalfusion's own tools",
     ),
     (
-        rb"ARROW1\0\0",
-        "this is an Arrow (Feather) file, which vecconv does not read; save the table as Parquet",
-    ),
-    (
         rb"SQLite format 3\0",
         "this is an SQLite database, which vecconv does not read; export the table as CSV",
-    ),
-    (
-        rb"(?s)I(xF[2Il]|xM[p2]|xPq|xSQ|w[A-Z][A-Za-z]|HN[fps]).{2}\0\0",
-        "this is a faiss index, which vecconv does not read; take its vectors out with "
-        "numpy.save('out.npy', faiss.read_index(path).reconstruct_n())",
     ),
 )
 

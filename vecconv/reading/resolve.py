@@ -17,6 +17,7 @@ from vecconv.reading.folders.names import (
     warn_of_splits,
     without_shell_order,
 )
+from vecconv.reading.folders.saved_dataset import saved_entries
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
@@ -124,6 +125,8 @@ class _Search:
         self._reader = Inputs("", (), format_name, replace(options, keys_file=None))
         self._notes = notes
         self.folders: list[Location] = []
+        self._stated: dict[Location, int] = {}
+        """The places of the shards that their folder lists in an order of its own."""
 
     def shards_in(self, given: Iterable[Location]) -> list[Shard]:
         return [shard for one in given for shard in self._shards_of(one)]
@@ -133,7 +136,7 @@ class _Search:
             return []  # from a shell's *
         if _stands_for_many(given, self._reader.format_name):
             found = self._within(given, "") if is_folder(given) else self._matching(given)
-            ordered = in_natural_order(found, lambda shard: shard.relative)
+            ordered = in_natural_order(found, self._sorting_name)
             return without_other_files(ordered, self._reader, self._notes)
         if is_ignored(given.filename) and not is_folder(given):
             return []
@@ -142,6 +145,11 @@ class _Search:
         if status.size is None and is_stream(given):
             raise UsageError(f"{given.name} is a stream, so it cannot be one of several")
         return [Shard(given, given.filename, status)]
+
+    def _sorting_name(self, shard: Shard) -> str:
+        if (place := self._stated.get(shard.location)) is None:
+            return shard.relative
+        return f"{shard.relative.removesuffix(shard.location.filename)}{place}"
 
     def _within(
         self, folder: Location, prefix: str, above: tuple[Location, ...] = ()
@@ -154,6 +162,9 @@ class _Search:
         self.folders.append(folder)
         listed = list_folder(folder)
         check_spark_folder(folder, list(listed), self._notes)
+        if (saved := saved_entries(folder, listed)) is not None:
+            listed = {name: listed[name] for name in saved}
+            self._stated |= {folder.child(name): at for at, name in enumerate(saved)}
         for name, status in listed.items():
             if _is_left_out(name, status):
                 continue

@@ -6,9 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
-
-_EXTENSION, _NO_EXTENSION = b"ARROW:extension:name", b"ARROW:extension:void"
-_PICKLED = b"arrow.py_extension_type"
+from vecconv.formats.support.arrow_extensions import safe_schema
 
 
 def schema_message(kind: Any) -> bytes:
@@ -30,13 +28,8 @@ class ArrowDecoder:
     """Raises ValueError for anything that is not valid Arrow."""
 
     def __init__(self, schema: bytes) -> None:
-        # Arrow hands an extension type that is not its own to whatever Python code has claimed the
-        # name. So the names are looked at first, under a label that means nothing to Arrow.
-        inert = schema.replace(_EXTENSION, _NO_EXTENSION)
         with _as_value_error():
-            names = list(_extension_names(_only_field(inert)))
-            is_own = all(name.startswith(b"arrow.") for name in names) and _PICKLED not in schema
-            self._schema = schema if is_own and _NO_EXTENSION not in schema else inert
+            self._schema = safe_schema(schema, lambda inert: [_only_field(inert)])
             self.type = _only_field(self._schema).type
 
     def array(self, dictionaries: memoryview, rows: memoryview) -> Any:
@@ -53,15 +46,6 @@ def _only_field(message: bytes) -> Any:
     if stream.tell() != len(message):
         raise ValueError("more follows the schema")
     return field
-
-
-def _extension_names(field: Any) -> Iterator[bytes]:
-    _ = field.name  # Arrow lets one pass that is not UTF-8, and would fail on it much later
-    if (name := (field.metadata or {}).get(_NO_EXTENSION)) is not None:
-        yield name
-    kind = field.type.value_type if pyarrow().types.is_dictionary(field.type) else field.type
-    for number in range(kind.num_fields):
-        yield from _extension_names(kind.field(number))
 
 
 @contextmanager

@@ -1,0 +1,84 @@
+"""Reading Arrow a few MiB at a time, however large its record batches are."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from vecconv.core.arrow_compaction import Compacted
+from vecconv.core.batch import Batch
+from vecconv.core.errors import show
+from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.arrow.record_batches import RecordBatches, damage
+from vecconv.formats.arrow.view import mapped_view
+from vecconv.formats.support.arrow_extensions import disabled_extensions
+from vecconv.formats.support.arrow_layout import Layout
+from vecconv.formats.support.arrow_paths import ArrowInput
+from vecconv.formats.support.arrow_rows import ArrowRows, OnBadRow
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import check_dim
+
+_SAMPLED_ROWS = 64
+
+
+class ArrowReader:
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._source, self._options = source, options
+        file = self._file = RecordBatches(source, options)
+        with damage(source, "the first rows"):
+            table = ArrowInput(file.fields, file.rows, self._pieces)
+            self._arrow = ArrowRows(table, options, source.notes)
+            self._schema = self._arrow.schema()
+        layout = self._arrow.layout
+        check_dim(source, self._schema.dim, f"column {show(layout.vector[0])}")
+        for name in layout.others:
+            if extension := next(disabled_extensions(layout.places[name].field), None):
+                source.notes.warn(
+                    f"the column {show(name)} has the extension type {show(extension, 100)}, "
+                    "and was read as the plain values that store it"
+                )
+
+    def reading(self) -> Reading:
+        source, rows, skips = self._source, self._file.rows, self._options.on_bad_row == "skip"
+        # The counts have no checksum, so memory is set aside only if the size bears them out.
+        certain = not skips and rows * self._schema.dim <= 16 * (source.size or 0)
+        schema = replace(self._schema, rows=None if skips else rows, rows_certain=certain)
+        view = partial(mapped_view, source, self._file, self._arrow, self._options)
+        can_map = rows and not (skips or self._file.is_compressed)
+        return Reading(schema, self._batches(), rows, view if can_map else None)
+
+    def _pieces(self, name: str) -> Iterator[Any]:
+        return (piece for _, piece in self._file.slices([name], BATCH_BYTES, _SAMPLED_ROWS))
+
+    def _batches(self) -> Iterator[Batch]:
+        source, layout, good_rows, limit = self._source, self._arrow.layout, 0, self._options.limit
+        # With a column for each value, each batch has a cost for each column.
+        scale = 1 if len(layout.vector) == 1 else 4
+        most_rows = scale * source.batch_rows(self._schema)
+
+        def on_bad_row(before: int, problem: str, place: str) -> None:
+            if limit is None or good_rows + before < limit:
+                skip_or_refuse(source, self._options, problem, place, [good_rows + before])
+
+        layout = layout if source.wants_columns else replace(layout, others=[])
+        for first, piece in self._file.slices(layout.stored_names, scale * BATCH_BYTES, most_rows):
+            with damage(source, f"row {first + 1} or soon after"):
+                batch = self._copied_batch(piece, first, on_bad_row, layout)
+            good_rows += len(batch)
+            source.progress = (first + len(piece)) / self._file.rows
+            del piece  # before the next record batch is unpacked
+            yield batch
+
+    def _copied_batch(self, piece: Any, first: int, on_bad_row: OnBadRow, layout: Layout) -> Batch:
+        """A batch that keeps neither the file mapped nor a whole record batch in memory."""
+        for name in {layout.places[other].path[0] for other in layout.others}:
+            if (number := piece.schema.get_field_index(name)) >= 0:
+                copy = Compacted(piece.column(number)).array
+                piece = piece.set_column(number, piece.schema.field(number), copy)
+        batch = self._arrow.batch(piece, first, on_bad_row, layout.others)
+        vectors = self._source.allocate((len(batch), self._schema.dim), self._schema.dtype)
+        vectors[:] = batch.vectors
+        return replace(batch, vectors=vectors)

@@ -1,0 +1,85 @@
+"""An uncompressed Arrow file as a table that stays on disk. Only its keys are read at once."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Array
+from vecconv.core.column import ArrowColumn
+from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Access, View
+from vecconv.core.source import Source
+from vecconv.formats.arrow.record_batches import RecordBatches, damage
+from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.formats.support.bad_rows import skip_or_refuse
+
+
+def mapped_view(
+    source: Source, file: RecordBatches, arrow: ArrowRows, options: ReadOptions, access: Access
+) -> View:
+    layout = arrow.layout
+    parts = [(first, part) for first, part in file.whole() if len(part)]
+
+    def refuse(first: int, before: int, problem: str, place: str) -> None:
+        skip_or_refuse(source, options, problem, place, [first + before])
+
+    def column(name: str) -> Any:
+        place = layout.places[name]
+        with damage(source, f"column {name!r}"):
+            for _, part in parts if place.numbers is None else ():
+                part[place.path[0]].validate(full=True)
+            return pyarrow().chunked_array([place.column(part, first) for first, part in parts])
+
+    batches, needed = [], replace(layout, others=[]).stored_names
+    for first, part in parts:
+        with damage(source, f"row {first + 1} or soon after"):
+            part.select(needed).validate(full=True)
+            batches.append(arrow.batch(part, first, partial(refuse, first), []))
+    keys = None if layout.key is None else list(chain.from_iterable(b.keys or () for b in batches))
+    columns = {
+        name: _DeferredColumn(partial(column, name), layout.places[name].field.type, file.rows)
+        for name in layout.others
+    }
+    return View(_stacked([batch.vectors for batch in batches]), keys, columns=columns)
+
+
+def _stacked(blocks: list[Array]) -> Any:
+    if len(blocks) == 1:
+        blocks[0].flags.writeable = False
+        return blocks[0]
+    starts, (_, dim), dtype = np.cumsum([0, *map(len, blocks)]), blocks[0].shape, blocks[0].dtype
+
+    def fetch(rows: Array) -> Array:
+        found, owners = np.empty((len(rows), dim), dtype), starts.searchsorted(rows, "right") - 1
+        order = np.argsort(owners, kind="stable")
+        numbers, firsts = np.unique(owners[order], return_index=True)
+        for number, places in zip(numbers, np.split(order, firsts[1:]), strict=False):
+            found[places] = blocks[number][rows[places] - starts[number]]
+        return found
+
+    return LazyRows((int(starts[-1]), dim), dtype, fetch)
+
+
+class _DeferredColumn(ArrowColumn):
+    """Validation reads all of a column, so that waits until one of its values is asked for."""
+
+    def __init__(self, validated: Callable[[], Any], kind: Any, rows: int) -> None:
+        self._validated, self.type, self._rows = validated, kind, rows
+        self.has_far_times = False
+
+    def __len__(self) -> int:
+        return self._rows
+
+    @cached_property
+    def _whole(self) -> Any:
+        return self._validated()
+
+    @cached_property
+    def chunks(self) -> list[Any]:  # type: ignore[override]
+        return list(self._whole.chunks)

@@ -1,0 +1,1 @@
+"""FAISS indexes. Flat ones are read and written here, and all others by the library."""

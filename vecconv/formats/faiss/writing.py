@@ -1,0 +1,93 @@
+"""Writing an index. FAISS has no cosine metric: that is the dot product of rows of length 1."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.errors import UsageError, counted
+from vecconv.core.format import Sink
+from vecconv.core.notes import Notes
+from vecconv.core.options import WriteOptions
+from vecconv.formats.faiss.building import Builder
+from vecconv.formats.faiss.flat import write_flat
+from vecconv.formats.faiss.header import DOT, L2, is_flat
+
+# Rows that were normalized and then stored as float16 are about this far from length 1.
+_LENGTH_TOLERANCE = 1e-3
+
+
+def write_index(
+    sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+) -> None:
+    asked = options.metric or schema.metric
+    metric = L2 if asked == "l2" else DOT
+    if (options.index or "").removeprefix("IDMap,").removeprefix("IDMap2,").startswith("B"):
+        _check_binary(schema, options)
+        metric = L2  # as FAISS marks them
+    else:
+        schema = replace(schema, dtype=np.dtype(np.float32))
+        batches = (replace(b, vectors=b.vectors.astype(np.float32, copy=False)) for b in batches)
+        if asked == "cosine":
+            batches = _normalized(batches, options, sink.notes)
+        elif asked is None:
+            batches = _watching_lengths(batches, sink.notes)
+    if is_flat(options.index):
+        write_flat(sink, schema, batches, metric)
+    else:
+        Builder(sink, schema, options, metric).write(batches)
+
+
+def _check_binary(schema: Schema, options: WriteOptions) -> None:
+    if schema.dtype != np.uint8:
+        raise UsageError(
+            f"--index {options.index} is a binary index, which takes rows of uint8 with eight "
+            f"bits to a value, not {schema.dtype}"
+        )
+    if options.metric:
+        raise UsageError("a binary index searches by Hamming distance, so --metric does not apply")
+
+
+def _lengths(batch: Batch) -> tuple[Array, Array]:
+    """Each row's length, and the rows that could be scaled to length 1 but are not."""
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", batch.vectors, batch.vectors, dtype=np.float64))
+    scalable = np.isfinite(lengths) & (lengths > 0)
+    return lengths, np.flatnonzero(scalable & (abs(lengths - 1) > _LENGTH_TOLERANCE))
+
+
+def _normalized(batches: Iterable[Batch], options: WriteOptions, notes: Notes) -> Iterator[Batch]:
+    changed, largest = 0, 0.0
+    for batch in batches:
+        lengths, rows = _lengths(batch)
+        if len(rows) and options.verify:
+            raise notes.error(
+                "for cosine, FAISS needs this row scaled to length 1, so --verify could not pass; "
+                "add --normalize",
+                batch.place(rows[0]),
+            )
+        if len(rows):
+            vectors = batch.vectors.copy()
+            vectors[rows] = vectors[rows] / lengths[rows, None]
+            largest = max(largest, float(abs(vectors[rows] - batch.vectors[rows]).max()))
+            batch, changed = replace(batch, vectors=vectors), changed + len(rows)
+        yield batch
+    if changed:
+        notes.warn(
+            f"for cosine, FAISS needs rows of length 1, so it got {counted(changed, 'row')} scaled "
+            f"(largest change {largest:.3g}); --metric dot or l2 keeps the values"
+        )
+
+
+def _watching_lengths(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
+    """Nobody asked for cosine, so no value is changed for it."""
+    are_unit = True
+    for batch in batches:
+        are_unit = are_unit and not len(_lengths(batch)[1])
+        yield batch
+    if not are_unit:
+        notes.warn(
+            "the rows do not have length 1, so the index ranks by dot product and not by cosine; "
+            "--metric cosine scales them, and --metric dot or l2 keeps them"
+        )

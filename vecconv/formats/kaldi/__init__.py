@@ -1,0 +1,1 @@
+"""Kaldi archives of vectors, such as x-vectors: binary and text."""
