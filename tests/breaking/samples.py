@@ -27,7 +27,8 @@ def sample_file(folder, name, rows=4, dim=3, with_keys=True):
         vectors = (np.abs(vectors) * 20).astype(format.dtypes[0])
     path = folder / f"table{format.suffixes[0] if format.suffixes else ''}"
     keys = keys if with_keys or format.keys != "none" else None
-    vecconv.save(path, vectors, keys, format=name, overwrite=True)
+    metric = "dot" if "metric" in format.options else None
+    vecconv.save(path, vectors, keys, format=name, overwrite=True, metric=metric)
     return path, vectors
 
 

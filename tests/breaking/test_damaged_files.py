@@ -9,12 +9,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from gguf import quantize
 from safetensors.numpy import load_file, save_file
 
 import vecconv
 from tests.breaking.samples import EFFORT, WRITABLE, mangled, sample_file
+from tests.columns import EVERY_TYPE, table_with
 from tests.formats.test_fasttext import model as fasttext_model
-from tests.support import any_warnings
+from tests.formats.test_gguf import TABLE as GGUF_TABLE
+from tests.formats.test_gguf import Kind
+from tests.formats.test_gguf import model as gguf_model
+from tests.support import any_warnings, random_table
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
 FROZEN = Path(__file__).parents[1] / "formats/frozen"
@@ -86,3 +91,28 @@ def test_mangled_models_and_maps(tmp_path, file, name):
     file(json.dumps(tokens), "tokenizer.json")
     file("{}", "config.json")
     fuzz(tmp_path / name, lambda _: vecconv.load(tmp_path, map=map))
+
+
+@pytest.mark.parametrize("kind", [None, Kind.Q8_0])
+def test_mangled_gguf(tmp_path, kind):
+    path = gguf_model(tmp_path, quantize(GGUF_TABLE, kind or Kind.F32), kind=kind)
+    fuzz(path, lambda chance: chance.choice((vecconv.load, vecconv.open))(path))
+
+
+@pytest.mark.parametrize("name", ["a.arrow", "a.arrows"])
+def test_mangled_arrow_columns(tmp_path, name):
+    vecconv.save(path := tmp_path / name, table_with(**EVERY_TYPE))
+
+    def read(chance):
+        table = chance.choice((vecconv.load, vecconv.open))(path)
+        table.to_arrow().validate(full=True)
+        return table
+
+    fuzz(path, read)
+
+
+@pytest.mark.parametrize("factory", ["IVF2,SQ8", "HNSW4"][: 2 if EFFORT > 1 else 1])
+def test_mangled_indexes_that_faiss_reads(tmp_path, factory):
+    with any_warnings():
+        vecconv.save(path := tmp_path / "a.faiss", random_table(9, 4)[1], index=factory)
+    fuzz(path, lambda _: vecconv.load(path))

@@ -14,7 +14,7 @@ from vecconv.writing.verify import Fingerprint
 HOLDERS = [f.name for f in all_formats().values() if f.holds_columns]
 # These say what their columns are called; COPY does not, and the projector's are all text.
 NAMED = [name for name in HOLDERS if name != "projector" and not name.startswith("pgvector")]
-ARROW = ("parquet", "vecl")
+ARROW = ("arrow", "parquet", "vecl")
 
 # The options, and which of the source's rows come out. None is a made-up row.
 STEPS = {

@@ -11,10 +11,20 @@ from hypothesis.extra.numpy import arrays
 
 import vecconv
 import vecconv.plugin
-from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_lengths,
+    any_warnings,
+    assert_table,
+    random_table,
+    refusal,
+    warns,
+)
 from vecconv.formats.registry import all_formats
 from vecconv.numeric.dtypes import dtype_named
 
+pytestmark = any_lengths
 WRITABLE = [format for format in all_formats().values() if format.writable]
 FLOAT32 = [format for format in WRITABLE if "float32" in format.dtypes]
 

@@ -83,6 +83,8 @@ class Format:
     """What it calls the vectors by default, if `vector_name` is among its options."""
     reads_folders: bool = False
     """If set, it is offered folders (see `Source.folder`) instead of files."""
+    also_reads_folders: bool = False
+    """If set, it is offered both. A folder that it does not fit is shards."""
     reads_by_seeking: bool = False
     """If set, a stream is first copied to a temporary file."""
     writes_by_seeking: bool = False

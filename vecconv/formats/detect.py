@@ -44,7 +44,7 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     if not is_folder and not source.peek(1):
         raise source.error("the file is empty")
     candidates = [format_named(name)] if name else list(all_formats().values())
-    candidates = [format for format in candidates if format.reads_folders == is_folder]
+    candidates = [f for f in candidates if f.reads_folders == is_folder or f.also_reads_folders]
     if not candidates:
         raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
     # Before any sniffing: the files inside are there to be seen, and one may well fit.
@@ -74,9 +74,10 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
 
 def is_one_table(folder: Source, format_name: str | None) -> bool:
     """Whether a format takes this folder as a whole. Any other folder is shards."""
-    if format_name:
-        return format_named(format_name).reads_folders
-    readers = [format for format in all_formats().values() if format.reads_folders]
+    if format_name and format_named(format_name).reads_folders:
+        return True
+    formats = [format_named(format_name)] if format_name else all_formats().values()
+    readers = [format for format in formats if format.reads_folders or format.also_reads_folders]
     return any(_sniff(format, folder, ReadOptions()) for format in readers)
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import UsageError
+from vecconv.core.folder import Folder
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
@@ -18,15 +20,33 @@ class Faiss(Format):
     keys = "none"
     holds_integer_keys = True
     dtypes = ("float32", "uint8")
-    options = frozenset({"metric", "index"})
+    options = frozenset({"metric", "index", "vector"})
+    also_reads_folders = True
     reads_by_seeking = True
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
+        if source.folder is not None:
+            return Fit.CERTAIN if _stems_with_documents(source.folder) else Fit.NO
         return Fit.CERTAIN if index_header(source.peek(64)) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         from vecconv.formats.faiss.reading import read_index
 
+        if source.folder is not None:
+            from vecconv.formats.faiss.langchain import read_folder
+
+            return read_folder(source, _stems_with_documents(source.folder), options)
+        if options.vector is not None and options.refuses_unused:
+            raise UsageError(f"{source.name} is one index, so --vector does not apply")
+        if (
+            source.path
+            and source.path.suffix == ".faiss"
+            and source.path.with_suffix(".pkl").exists()
+        ):
+            source.notes.warn(
+                "the .pkl file beside it was not read; for LangChain's ids, texts and metadata, "
+                "name the folder"
+            )
         return read_index(source, options)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
@@ -38,3 +58,8 @@ class Faiss(Format):
         from vecconv.formats.faiss.writing import write_index
 
         write_index(sink, schema, batches, options)
+
+
+def _stems_with_documents(folder: Folder) -> list[str]:
+    stems = (name.removesuffix(".faiss") for name in folder.names if name.endswith(".faiss"))
+    return [stem for stem in stems if f"{stem}.pkl" in folder.names]

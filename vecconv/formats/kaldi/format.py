@@ -66,7 +66,7 @@ class KaldiText(Kaldi):
     is_text = True
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
-        return Fit.LIKELY if _is_text(source, options) else Fit.NO
+        return Fit.CERTAIN if _is_text(source, options) else Fit.NO
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

@@ -1,0 +1,81 @@
+"""LangChain's folder, with stand-ins that pickle as its classes do under both pydantics."""
+
+import os
+import pickle
+
+import faiss
+import pytest
+
+import vecconv
+from tests.support import KEYS, VALUES, assert_table, refusal, warns
+
+TEXTS = ["An oak", "Un orme", "A hill"]
+METADATA = [{"source": "a.pdf", "page": 1}, {"source": "b.pdf", "tags": ["x"]}, {}]
+
+
+class Stated:
+    """Pickles as a call, and then a state."""
+
+    def __init__(self, state, call=(object, ())):
+        self.reduced = (*call, state)
+
+    def __reduce__(self):
+        return self.reduced
+
+
+def pydantic_1(fields):
+    return {"__dict__": fields, "__fields_set__": set(fields), "__private_attribute_values__": {}}
+
+
+def pydantic_2(fields):
+    rest = {"__pydantic_extra__": None, "__pydantic_private__": None}
+    return {"__dict__": {"id": None, **fields}, "__pydantic_fields_set__": set(fields), **rest}
+
+
+def saved(folder, stem="index", state_of=pydantic_2, metadata=METADATA, keys=KEYS):
+    index = faiss.IndexFlatL2(3)
+    index.add(VALUES)
+    faiss.write_index(index, str(folder / f"{stem}.faiss"))
+    rows = reversed(list(zip(keys, TEXTS, metadata, strict=False)))
+    documents = {k: Stated(state_of({"page_content": t, "metadata": m})) for k, t, m in rows}
+    content = pickle.dumps((Stated({"_dict": documents}), dict(enumerate(keys))))
+    (folder / f"{stem}.pkl").write_bytes(content)
+    return folder
+
+
+@pytest.mark.parametrize("state_of", [pydantic_1, pydantic_2])
+@pytest.mark.parametrize("format", [None, "faiss"])
+def test_ids_texts_and_metadata(tmp_path, state_of, format):
+    table = vecconv.load(saved(tmp_path, "docs", state_of), format=format)
+    assert_table(table)
+    assert table.columns == {"page_content": TEXTS, "metadata": METADATA}
+
+
+def test_keep_takes_a_field_of_the_metadata(tmp_path):
+    table = vecconv.load(saved(tmp_path), keep="metadata.source")
+    assert table.columns == {"metadata.source": ["a.pdf", "b.pdf", None]}
+
+
+def test_several_indexes_need_a_choice(tmp_path):
+    saved(saved(tmp_path, "a", keys="xyz"), "b")
+    assert "'a', 'b'; choose one with --vector" in refusal(vecconv.load, tmp_path)
+    assert_table(vecconv.load(tmp_path, vector="b"))
+
+
+def test_the_index_alone_points_to_the_folder(tmp_path):
+    with warns("name the folder"):
+        assert_table(vecconv.load(saved(tmp_path) / "index.faiss"), None)
+
+
+def test_nothing_in_the_pickle_is_run(tmp_path):
+    call = Stated(None, (os.mkdir, (str(tmp_path / "made"),)))
+    with warns("values that are not data, and became null: 1"):
+        table = vecconv.load(saved(tmp_path, metadata=[{"odd": call, "page": 1}, {}, {}]))
+    assert table.columns["metadata"][0] == {"odd": None, "page": 1}
+    assert not (tmp_path / "made").exists()
+
+
+def test_files_that_do_not_belong_together(tmp_path):
+    assert "2 ids, but the index has 3" in refusal(vecconv.load, saved(tmp_path, keys="ab"))
+    (tmp_path / "index.pkl").write_bytes(pickle.dumps(TEXTS))
+    assert "expected LangChain's documents and ids, found a list" in refusal(vecconv.load, tmp_path)
