@@ -46,14 +46,14 @@ def test_a_cut_at_any_byte_is_seen_except_where_the_docs_say(tmp_path, name):
     assert digits_lost == (name in documented("in the last value"))
 
 
-def fuzz(path, read):
+def fuzz(path, read, rounds=40):
     """`read` gets a source of chance, and returns a table."""
     whole, chance, refused = path.read_bytes(), random.Random(path.name), 0
     with any_warnings():
         read(chance)
         tracemalloc.start()
         try:
-            for _ in range(40 * EFFORT):
+            for _ in range(rounds * EFFORT):
                 path.write_bytes(mangled(whole, chance))
                 try:
                     table = read(chance)
@@ -111,8 +111,8 @@ def test_mangled_arrow_columns(tmp_path, name):
     fuzz(path, read)
 
 
-@pytest.mark.parametrize("factory", ["IVF2,SQ8", "HNSW4"][: 2 if EFFORT > 1 else 1])
+@pytest.mark.parametrize("factory", ["IVF2,SQ8", "HNSW4"])
 def test_mangled_indexes_that_faiss_reads(tmp_path, factory):
     with any_warnings():
         vecconv.save(path := tmp_path / "a.faiss", random_table(9, 4)[1], index=factory)
-    fuzz(path, lambda _: vecconv.load(path))
+    fuzz(path, lambda _: vecconv.load(path), rounds=6)  # each starts a process

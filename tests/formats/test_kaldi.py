@@ -77,3 +77,8 @@ def test_script_files_are_not_followed(tmp_path, file):
 def test_keys_with_brackets(file):
     assert vecconv.load(file("[PAD]  [ 1 2 ]\n]  [ 3 4 ]\n")).keys == ["[PAD]", "]"]
     assert vecconv.load(file("[ 1.5 2.5\n] 3.5 4.5\n")).keys == ["[", "]"]
+
+
+@pytest.mark.parametrize("text", ["a, [ 1 2 ]\nb, [ 3 4 ]\n", '{"a": [ 1 ]\n, "b": [ 2 ]}'])
+def test_lists_in_csv_and_json_are_not_taken_for_kaldi(file, text):
+    assert vecconv.load(file(text)).keys == ["a", "b"]

@@ -65,6 +65,8 @@ def _from_inverted_lists(index: Any) -> tuple[Rows, Array | None]:
     library, lists = faiss(), index.invlists
     if lists is None or is_a(index, "IndexIVFFlatDedup"):
         raise VecconvError(f"this {type(index).__name__} does not hold a vector for each id")
+    if getattr(index, "fine_quantizer", True) is None:  # FAISS forgets it on loading fast scan
+        index.fine_quantizer = getattr(index, "pq", None) or getattr(index, "aq", None)
     sizes = [lists.list_size(number) for number in range(lists.nlist)]
     _require(sum(sizes) == index.ntotal and lists.nlist == index.nlist)
     listed = (library.rev_swig_ptr(lists.get_ids(n), size) for n, size in enumerate(sizes) if size)

@@ -31,7 +31,8 @@ _LONGEST_REPLY = 1 << 16
 
 def read_index(source: Source, options: ReadOptions) -> Reading:
     if (header := index_header(source.peek(64))) is None:
-        raise source.error(f"expected the header of a FAISS index, found {source.peek(24)!r}")
+        problem = f"expected the usual header of a FAISS index, found {source.peek(24)!r}"
+        raise source.error(f"{problem}; it is damaged, or of a kind that is not read")
     check_dim(source, header.dim, "header (byte 4)")
     if flat := read_flat(source, header, options):
         return flat
@@ -98,4 +99,7 @@ def _batches(source: Source, schema: Schema, pipe: IO[bytes]) -> Iterator[Batch]
 
 
 def _crashed(source: Source) -> VecconvError:
-    return source.error("FAISS crashed on this index; it is damaged, or too large for the memory")
+    return source.error(
+        "FAISS crashed on this index; it is damaged, too large for the memory, or of a kind that "
+        "the installed version cannot decode"
+    )

@@ -15,7 +15,9 @@ from vecconv.streams.text import peek_text
 
 _SNIFFED_BYTES = 4096
 _BINARY = re.compile(rb"[^\0- ]+ \0B([FD][VM] \x04|CM[23]? |\x04)")
-_TEXT = re.compile(rb"\s*[^\0- ]+ +\[\s([^\]]*)(?:\s\][ \t]*(?:\r?\n|\Z)|\Z)")
+_TEXT = re.compile(rb"\s*([^\0- ]+) +\[\s([^\]]*)(\s\][ \t]*(?:\r?\n|\Z)|\Z)")
+# In JSON and CSV too, a list may follow a word and a space.
+_OTHER_SYNTAX = re.compile(rb'.*["{].*|.*[,;:|=\[]')
 _SCRIPT = re.compile(rb"\S+ +(\S.*\.ark:\d+(\[.*\])?|\S+ .*\b(ark|scp)[,:].*\|)[ \r]*(\n|\Z)")
 
 
@@ -38,7 +40,7 @@ class Kaldi(Format):
         if is_binary(source):
             return read_binary(source, options)
         if _SCRIPT.match(source.peek(_SNIFFED_BYTES)) or (
-            source.filename.lower().endswith(".scp") and not _is_text(source, options)
+            source.filename.lower().endswith(".scp") and not _text_fit(source, options)
         ):
             raise source.error(
                 "this is a Kaldi script file, whose paths and commands are never followed; "
@@ -66,7 +68,7 @@ class KaldiText(Kaldi):
     is_text = True
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
-        return Fit.CERTAIN if _is_text(source, options) else Fit.NO
+        return _text_fit(source, options)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
@@ -85,8 +87,12 @@ class KaldiText(Kaldi):
         write_rows(sink, schema, batches, frames, b" ")
 
 
-def _is_text(source: Source, options: ReadOptions) -> bool:
-    first = _TEXT.match(peek_text(source, options, _SNIFFED_BYTES)[0])
-    values = first[1].split() if first else []
-    # The last may be cut off by the end of the sample.
-    return bool(values) and all(map(NUMBER.fullmatch, values[:-1] or values))
+def _text_fit(source: Source, options: ReadOptions) -> Fit:
+    text, whole = peek_text(source, options, _SNIFFED_BYTES)
+    if not (first := _TEXT.match(text)) or (whole and not first[3]):
+        return Fit.NO
+    # Without its bracket, the last value may be cut off by the end of the sample.
+    values = first[2].split()[: None if first[3] else -1]
+    if not (values and all(map(NUMBER.fullmatch, values))):
+        return Fit.NO
+    return Fit.NO if _OTHER_SYNTAX.fullmatch(first[1]) else Fit.CERTAIN
