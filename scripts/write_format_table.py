@@ -22,6 +22,7 @@ _FAMILY_PAGES = {
     "record-formats.md": ("records", "bulk", "parquet", "arrow"),
     "containers.md": ("faiss", "gguf", "kaldi"),
     "pgvector.md": ("pgvector",),
+    "pickles.md": ("pickled",),
     "models.md": ("fasttext", "hf_model"),
 }
 _OURS = "vecconv.formats."
