@@ -15,6 +15,7 @@ from safetensors.numpy import load_file, save_file
 import vecconv
 from tests.breaking.samples import EFFORT, WRITABLE, mangled, sample_file
 from tests.columns import EVERY_TYPE, table_with
+from tests.formats.test_faiss_langchain import saved as langchain_folder
 from tests.formats.test_fasttext import model as fasttext_model
 from tests.formats.test_gguf import TABLE as GGUF_TABLE
 from tests.formats.test_gguf import Kind
@@ -116,3 +117,7 @@ def test_mangled_indexes_that_faiss_reads(tmp_path, factory):
     with any_warnings():
         vecconv.save(path := tmp_path / "a.faiss", random_table(9, 4)[1], index=factory)
     fuzz(path, lambda _: vecconv.load(path), rounds=6)  # each starts a process
+
+
+def test_mangled_langchain_documents(tmp_path):
+    fuzz(langchain_folder(tmp_path) / "index.pkl", lambda _: vecconv.load(tmp_path))

@@ -9,7 +9,7 @@ import pytest
 
 import vecconv
 from tests.breaking.samples import WRITABLE, sample_file
-from tests.support import refusal
+from tests.support import any_lengths, refusal
 from vecconv.streams import outputs
 
 
@@ -46,6 +46,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@any_lengths
 @pytest.mark.parametrize(
     ("name", "codec"), [*((name, "") for name in WRITABLE), ("npy", ".gz"), ("parquet", ".zst")]
 )

@@ -89,6 +89,17 @@ def test_a_file_gets_one_dictionary_for_batches_that_each_have_their_own(file, t
     assert pl.read_ipc(out)["kind"].to_list() == ["b", "a", "c"]
 
 
+def test_categories_too_many_for_their_index_need_a_stream(file, tmp_path):
+    def part(start):
+        names = pa.array(map(str, range(start, start + 100)))
+        return pa.DictionaryArray.from_arrays(pa.array([0], pa.int8()), names)
+
+    kinds = pa.chunked_array(map(part, (0, 100, 200)))
+    path = file(ipc(TABLE.append_column("kind", kinds), pa.ipc.new_stream))
+    assert "write a stream (.arrows)" in refusal(vecconv.convert, path, tmp_path / "a.arrow")
+    assert vecconv.convert(path, tmp_path / "a.arrows", verify=True).verified
+
+
 @both_forms
 def test_no_python_code_gets_to_see_an_extension_type(file, new):
     class Claimed(pa.ExtensionType):

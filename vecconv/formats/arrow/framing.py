@@ -6,7 +6,6 @@ other messages, and a length of 0. A file adds a footer that has the schema and 
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from vecconv.core.limits import MAX_ROW_BYTES
@@ -19,8 +18,7 @@ _BLOCK_BYTES = 24
 _LONGEST_METADATA = 2 * MAX_ROW_BYTES
 
 
-@dataclass(frozen=True)
-class Framing:
+class Framing(NamedTuple):
     is_file: bool
     schema: range
     """The bytes that have it: the footer, or the first message."""

@@ -76,7 +76,7 @@ def write_flat(sink: Sink, schema: Schema, batches: Iterable[Batch], metric: int
     kind = b"IBxF" if is_binary else b"IxFI" if metric == DOT else b"IxF2"
     header = IndexHeader(kind, schema.dim, rows, metric)
     if schema.has_keys:
-        sink.stream.write(bytes(replace(header, kind=b"IBM2" if is_binary else b"IxM2")))
+        sink.stream.write(bytes(header._replace(kind=b"IBM2" if is_binary else b"IxM2")))
     sink.stream.write(bytes(header) + (rows * schema.dim).to_bytes(8, "little"))
     for batch in batches:
         write_values(sink.stream, batch.vectors)

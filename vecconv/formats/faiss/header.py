@@ -1,7 +1,7 @@
 """What every FAISS index starts with. One that wraps another has that one next."""
 
 import struct
-from dataclasses import dataclass
+from typing import NamedTuple
 
 # The kind, the width, the rows, two unused numbers, whether it is trained, and the metric.
 _FLOAT = struct.Struct("<4siqqq?i")
@@ -13,8 +13,7 @@ METRICS = {0: "dot", 1: "l2"}
 DOT, L2 = METRICS
 
 
-@dataclass(frozen=True)
-class IndexHeader:
+class IndexHeader(NamedTuple):
     kind: bytes
     dim: int
     """Of a binary index, in bytes."""
