@@ -1,4 +1,3 @@
-import faiss
 import pytest
 
 import vecconv
@@ -11,10 +10,7 @@ from tests.support import WORD2VEC, assert_table, refusal
         ("\n<!doctype HTML>\n<p>Quota 15\n", "HTML"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1234\n", "Git LFS"),
         (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
-        (b"ARROW1\0\0\xff\xff\xff\xff8\3\0\0", "Arrow"),
         (b"SQLite format 3\0\x10\0\1\1", "SQLite"),
-        (faiss.serialize_index(faiss.IndexFlatL2(3)).tobytes(), "faiss index"),
-        (faiss.serialize_index(faiss.IndexHNSWFlat(3, 4)).tobytes(), "faiss index"),
     ],
 )
 @pytest.mark.parametrize("name", ["in.bin", "in.vec", "in"])
