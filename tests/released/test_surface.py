@@ -26,7 +26,9 @@ def by_position(parameters):
 @pytest.mark.parametrize("name", RELEASED["signatures"])
 def test_signatures(today, name):
     old, new = RELEASED["signatures"][name], today["signatures"][name]
-    assert {parameter: new.get(parameter) for parameter in old} == old
+    # A required parameter may gain a default: every call that worked still does.
+    kept = {p: [new[p][0], "required" if old[p][1] == "required" else new[p][1]] for p in old}
+    assert kept == old
     assert by_position(new)[: len(by_position(old))] == by_position(old)
     assert [p for p, (_, default) in new.items() if default == "required" and p not in old] == []
 
