@@ -61,6 +61,10 @@ class StoredKeys(Sequence[str]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | StoredKeys) and list(self) == list(other)
 
+    def __call__(self) -> "StoredKeys":
+        """The keys themselves, for `dict(table)`."""
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 
