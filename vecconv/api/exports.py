@@ -1,5 +1,6 @@
-"""A table as an Arrow table, a pandas frame or a polars frame."""
+"""A table as an Arrow table, a pandas frame, a polars frame or gensim's `KeyedVectors`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from typing import Any
@@ -58,6 +59,21 @@ def to_polars(contents: Contents, notes: Notes) -> Any:
     except polars.exceptions.PolarsError as error:
         problem = f"polars cannot hold one of the columns ({show(str(error), 200)})"
         raise notes.error(f"{problem}; choose with keep=") from None
+
+
+def to_gensim(contents: Contents, notes: Notes) -> Any:
+    keyed = _library("gensim").models.KeyedVectors(contents.schema.dim)
+    rows: dict[str | int, int] = {}
+    keys: Sequence[str | int] = contents.keys or range(len(contents.vectors))
+    for row, key in enumerate(keys):
+        rows.setdefault(key, row)
+    if repeats := len(contents.vectors) - len(rows):
+        notes.warn(f"KeyedVectors has one row for a key, so {repeats:,} later ones are left out")
+    keyed.vectors = cast(contents.vectors[list(rows.values())], np.dtype(np.float32))
+    keyed.index_to_key = list(rows)
+    keyed.key_to_index = {key: row for row, key in enumerate(rows)}
+    keyed.next_index = len(rows)
+    return keyed
 
 
 def _names(schema: Schema) -> tuple[str, str]:
