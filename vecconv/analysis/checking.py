@@ -9,8 +9,8 @@ import numpy as np
 from vecconv.core.batch import Array, Batch
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Origin
+from vecconv.numeric.norms import norms
 from vecconv.numeric.repeats import Repeats
-from vecconv.numeric.search import norms
 from vecconv.reading.health import watch_duplicates
 
 _UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8

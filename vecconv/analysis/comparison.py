@@ -1,6 +1,5 @@
 """How two tables differ, in any two formats."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -14,13 +13,13 @@ from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError
+from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
-from vecconv.numeric.search import cosine_neighbours, unit_rows
+from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.search import nearest
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read as read_job
 from vecconv.streams.inputs import refuse_stdin_twice
-
-_SEARCH_ROWS = 2048  # with 2,000 queries, 16 MB of scores at a time
 
 
 @dataclass(frozen=True)
@@ -187,13 +186,13 @@ def _recall(pairs: list[tuple[Array, Array]], options: DiffOptions) -> tuple[flo
 
 def _neighbours(blocks: list[Array], queries: Array, count: int) -> Array:
     starts = np.cumsum([0, *map(len, blocks)])
-    owners = np.searchsorted(starts, queries, "right") - 1
-    vectors = np.stack([blocks[n][row - starts[n]] for n, row in zip(owners, queries, strict=True)])
 
-    def pieces() -> Iterator[Array]:
-        for block in blocks:
-            yield from np.split(block, range(_SEARCH_ROWS, len(block), _SEARCH_ROWS))
+    def fetch(rows: Array) -> Array:  # joining the blocks would hold the table twice
+        fetched = np.empty((len(rows), blocks[0].shape[1]), blocks[0].dtype)
+        owners = np.searchsorted(starts, rows, "right") - 1
+        for owner in np.unique(owners):
+            fetched[owners == owner] = blocks[owner][rows[owners == owner] - starts[owner]]
+        return fetched
 
-    groups = range(0, len(queries), _SEARCH_ROWS)
-    parts = [slice(start, start + _SEARCH_ROWS) for start in groups]
-    return np.vstack([cosine_neighbours(vectors[p], pieces(), count, queries[p]) for p in parts])
+    table = LazyRows((int(starts[-1]), blocks[0].shape[1]), blocks[0].dtype, fetch)
+    return nearest(table[queries], table, count + 1).without(queries[:, None], count).rows

@@ -7,7 +7,9 @@ import numpy as np
 from vecconv.analysis.examples import blocks
 from vecconv.analysis.map_pairs import Pairs, first_equal
 from vecconv.core.batch import Array
-from vecconv.numeric.search import cosine_neighbours, unit_rows
+from vecconv.core.lazy_rows import LazyRows
+from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.search import nearest
 from vecconv.numeric.space_map import SpaceMap
 
 MAX_QUERIES = 4096
@@ -39,11 +41,11 @@ def score(
     known = pairs.groups * len(pairs) + targets
 
     def precision(origin: Array) -> float:
-        candidates = (pairs.y[block] - origin for block in blocks(len(pairs)))
-        nearest = cosine_neighbours(found - origin, candidates, 1)[:, 0]
-        right = np.isin(pairs.groups[queries] * len(pairs) + targets[nearest], known)
-        # A zero vector points nowhere.
-        return float(np.mean(right & (found != origin).any(axis=1)))
+        candidates = LazyRows(pairs.y.shape, origin.dtype, lambda rows: pairs.y[rows] - origin)
+        aimed = (found != origin).any(axis=1)  # a zero vector points nowhere
+        closest = nearest(found[aimed] - origin, candidates, 1).rows[:, 0]
+        right = np.isin(pairs.groups[queries[aimed]] * len(pairs) + targets[closest], known)
+        return np.count_nonzero(right) / len(queries)
 
     mse = squares / (len(held) * len(centre))
     return Scores(mse, cosines / len(held), precision(centre), precision(np.zeros_like(centre)))

@@ -31,7 +31,6 @@ def get(
 ) -> None:
     """Print the vectors of keys or rows: a line each of key, TAB and values."""
     from vecconv.api.open import run_open
-    from vecconv.api.table import row_of
     from vecconv.numeric.dtypes import shortest_values
 
     if not keys and not rows:
@@ -40,7 +39,7 @@ def get(
     # All are found before any is printed, so that a missing key leaves no partial answer.
     shown, found = (
         ShownColumns(table, show, file),
-        [(key, row_of(table, key)) for key in keys or ()],
+        [(key, table.row(key)) for key in keys or ()],
     )
     for row in rows or ():
         require_row(table, row, file)

@@ -1,13 +1,18 @@
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.get import require_row
 from vecconv.cli.shown_columns import Show, ShownColumns
-from vecconv.cli.terminal import harmless, print_json
-from vecconv.core.errors import UsageError
+from vecconv.cli.terminal import harmless, print_json, say
+from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.options import ReadOptions
+
+if TYPE_CHECKING:
+    from vecconv.api.table import Table
+
+Found = list[tuple[int, float]]
 
 
 @with_flags
@@ -17,9 +22,32 @@ def similar(
     row: Annotated[
         int | None, typer.Option(metavar="I", min=0, help="The query by row number, from 0.")
     ] = None,
+    plus: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Add this key's unit vector; may be repeated."),
+    ] = None,
+    minus: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY", help="Subtract this key's unit vector; may be repeated."),
+    ] = None,
+    queries: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Search for each row of this table.")
+    ] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="For --queries: write the row numbers, as in gt.ivecs."),
+    ] = None,
+    target_format: Annotated[
+        str | None,
+        typer.Option("--to", metavar="FORMAT", help="The format of --out (default: by its name)."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--force", help="Replace an existing --out.")] = False,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="How many to show.")] = 10,
     metric: Annotated[
-        Literal["cosine", "dot", "l2"], typer.Option(metavar="cosine|dot|l2", help="The score.")
+        Literal["cosine", "dot", "l2", "hamming"],
+        typer.Option(
+            metavar="cosine|dot|l2|hamming", help="The score; hamming is for packed bits."
+        ),
     ] = "cosine",
     source_format: SourceFormat = None,
     as_json: AsJson = False,
@@ -29,19 +57,86 @@ def similar(
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
     from vecconv.api.open import run_open
-    from vecconv.api.table import closest_to_row, row_of
+    from vecconv.api.table import Row, closest
 
-    if (query is None) == (row is None):
-        raise UsageError("name one KEY, or pass --row I")
-    table = run_open(file, source_format, read, columns=bool(show))
-    shown, row = ShownColumns(table, show, file), row_of(table, query or "") if row is None else row
-    require_row(table, row, file)
-    found = [
-        (at, at if table.keys is None else table.keys[at], score)
-        for at, score in closest_to_row(table, row, top, metric)
-    ]
-    if as_json:
-        print_json([shown.beside({"key": key, "score": score}, at) for at, key, score in found])
+    ways = [query is not None or bool(plus or minus), row is not None, queries is not None]
+    if sum(ways) != 1:
+        raise UsageError("name one KEY, with any --plus and --minus; or pass --row I or --queries")
+    if (out is not None and queries is None) or (out is None and (overwrite or target_format)):
+        raise UsageError("--out applies to --queries, and --to and --force apply to --out")
+    if out is not None and (as_json or show):
+        raise UsageError("--json and --show are for what is printed, so they exclude --out")
+    if file == queries == "-":
+        raise UsageError("stdin can give the table or the queries, but not both")
+    if queries is not None and out is not None:
+        from vecconv.api.neighbour_files import plan_output, write_neighbours
+
+        target = plan_output(out, target_format, overwrite, [file, queries])
+        table = run_open(file, source_format, read, columns=False)
+        report = write_neighbours(target, table, _open_queries(queries, read), top, metric)
+        say(
+            f"wrote {report.target} ({report.target_format}): {counted(report.rows, 'row')} of the "
+            f"{report.dim:,} nearest by {metric}, as row numbers from 0"
+            + (f"; the queries' keys in {report.keys_file}" if report.keys_file else "")
+        )
         return
-    for at, key, score in found:
-        print(harmless(str(key)), f"{score:.6g}", *shown.cells(at), sep="\t")
+    table = run_open(file, source_format, read, columns=bool(show))
+    printer = _Printer(table, ShownColumns(table, show, file), as_json)
+    if queries is not None:
+        printer.print_each(_open_queries(queries, read), top, metric)
+        return
+    if row is not None:
+        require_row(table, row, file)
+    terms = (query if row is None else Row(row)), plus, minus
+    printer.print_one(closest(table, terms, top, metric))
+
+
+def _open_queries(file: str, read: ReadOptions) -> "Table":
+    """A --limit or a --vector that is meant for the table would silently change the queries."""
+    from vecconv.api.open import run_open
+
+    options = ReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
+    try:
+        return run_open(file, None, options, columns=False)
+    except VecconvError as error:
+        if " --" not in str(error) or "--encoding" in str(error):
+            raise
+        remedy = "read options do not reach --queries, so give them to 'vecconv convert' first"
+        raise VecconvError(f"{error} ({remedy})") from None
+
+
+class _Printer:
+    def __init__(self, table: "Table", shown: ShownColumns, as_json: bool) -> None:
+        self._table, self._shown, self._as_json = table, shown, as_json
+
+    def print_one(self, found: Found) -> None:
+        if self._as_json:
+            print_json(self._objects(found))
+        else:
+            self._print_lines(found)
+
+    def print_each(self, queries: "Table", top: int, metric: str) -> None:
+        from vecconv.api.table import searches
+
+        answers = []
+        for here, group in searches(self._table, queries, top, metric):
+            for line in range(len(group.rows)):
+                row, found = here.start + line, group.pairs(line)
+                label = row if queries.keys is None else queries.keys[row]
+                if self._as_json:
+                    answers.append({"query": label, "neighbours": self._objects(found)})
+                else:
+                    self._print_lines(found, harmless(str(label)))
+        if self._as_json:
+            print_json(answers)
+
+    def _objects(self, found: Found) -> list[dict[str, Any]]:
+        return [self._shown.beside({"key": self._key(at), "score": s}, at) for at, s in found]
+
+    def _print_lines(self, found: Found, *lead: str) -> None:
+        for at, score in found:
+            key = harmless(str(self._key(at)))
+            print(*lead, key, f"{score:.6g}", *self._shown.cells(at), sep="\t")
+
+    def _key(self, row: int) -> str | int:
+        return row if self._table.keys is None else self._table.keys[row]

@@ -7,7 +7,7 @@ import numpy as np
 from vecconv.core.context import Context
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
-from vecconv.numeric.search import unit_rows
+from vecconv.numeric.norms import unit_rows
 
 
 class Normalize(Step):

@@ -1,0 +1,50 @@
+"""A table's vectors, with their lengths kept between searches for as long as that is safe."""
+
+from sys import getrefcount
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.batch import Array
+from vecconv.numeric.estimates import row_lengths
+
+
+class SearchedMatrix:
+    """Lengths go stale if the values are changed in place, which an array never reports.
+
+    So they are dropped whenever a writable array is handed out, and are not kept again until
+    nothing else refers to it or to its memory. Meanwhile, each search computes its own.
+    """
+
+    def __init__(self, values: Any, *, is_given: bool = False) -> None:
+        """`is_given`: it is the caller's, so being read-only says nothing of its memory."""
+        self.values = values
+        """For reading now. What may keep it, or write to it, takes `handed_out()`."""
+        is_writable = isinstance(values, np.ndarray) and values.flags.writeable
+        self._is_fixed = not (is_given or is_writable)
+        self._lengths: Array | None = None
+        self._searches = 0
+        self._unshared = object()
+
+    def handed_out(self) -> Any:
+        if not self._is_fixed:
+            self._lengths, self._searches = None, 0
+        return self.values
+
+    def lengths(self) -> Array | None:
+        """None for the first search, as the only one would read the rows twice."""
+        self._searches += 1
+        if self._lengths is None and self._searches > 1 and (self._is_fixed or self._is_private()):
+            self._lengths = row_lengths(self.values)
+        return self._lengths
+
+    def _is_private(self) -> bool:
+        # What the count is for a single reference depends on the version of Python.
+        once = getrefcount(self._unshared)
+        if type(self.values) is not np.ndarray or getrefcount(self.values) != once:
+            return False
+        return self.values.flags.owndata or (
+            type(self.values.base) is np.ndarray
+            and self.values.base.flags.owndata
+            and getrefcount(self.values.base) == once
+        )

@@ -1,0 +1,32 @@
+"""The lengths of rows, whatever their scale."""
+
+import numpy as np
+
+from vecconv.core.batch import Array
+
+
+def norms(block: Array) -> Array:
+    """Each row's length, in float64, where float32's squares cannot overflow or vanish."""
+    wide = block.astype(np.float64, copy=False)
+    with np.errstate(over="ignore", invalid="ignore"):
+        lengths: Array = np.sqrt(np.vecdot(wide, wide))
+        if block.dtype == np.float64 and (extreme := (lengths > 1e150) | (lengths < 1e-150)).any():
+            lengths[extreme] = np.hypot.reduce(wide[extreme], axis=1, initial=0)
+    return lengths
+
+
+def unit_rows(block: Array) -> Array:
+    """In float64. Zero rows stay zero."""
+    wide = block.astype(np.float64)
+    lengths = norms(wide)
+    with np.errstate(invalid="ignore"):
+        if len(rows := extreme_rows(lengths)):
+            wide[rows] /= np.abs(wide[rows]).max(axis=1, keepdims=True)
+            lengths[rows] = norms(wide[rows])
+        wide /= np.where(lengths == 0, 1, lengths)[:, None]
+    return wide
+
+
+def extreme_rows(lengths: Array) -> Array:
+    """Those whose length has overflowed or lost digits, or whose products with others would."""
+    return np.flatnonzero((lengths > 1e150) | ((lengths > 0) & (lengths < 1e-150)))
