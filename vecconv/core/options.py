@@ -124,6 +124,9 @@ class ReadOptions(Options):
         metavar="TYPE",
         per_format=True,
     )
+    subwords: bool = option(
+        False, "Compose unknown words from a fastText model's n-grams.", per_format=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from vecconv.core.format import Format
 
 Access = Literal["mmap", "chunked", "seek"]
+Compose = Callable[[list[str]], dict[str, Array]]
+"""Vectors for keys that have no row. One that cannot be made is left out."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ class Reading:
     """Random access for `vecconv.open`. Called only if the source has a `path`."""
     origin: Origin = field(default_factory=Origin)
     """Readers leave it unset."""
+    compose: Compose | None = None
+    """For `--subwords`. It works once the rows have been read, and outlives the source."""
 
     @property
     def notes(self) -> Notes:

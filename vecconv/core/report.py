@@ -11,6 +11,8 @@ class Coverage:
     by_fallback: int
     """How many of those found were found only in lower case."""
     missing: tuple[str, ...]
+    by_subwords: int = 0
+    """How many of those found were composed."""
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,10 @@ def plan_job(
 ) -> Job:
     """Without a target, the rows go to the caller, and `overwrite` is for what steps write."""
     read = inputs.options
+    if read.subwords and inputs.are_shards:
+        raise UsageError("--subwords applies to a single fastText model, not to shards")
+    if read.subwords and step_options.select is None and (target or step_options != NO_STEPS):
+        raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
     steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
     if target and write.append:

@@ -7,7 +7,7 @@ from typing import Any
 from vecconv.core.batch import Batch, Schema, in_batches
 from vecconv.core.column import Column, concat_columns, nulls, type_of
 from vecconv.core.context import Context
-from vecconv.core.reading import Reading
+from vecconv.core.reading import Compose, Reading
 from vecconv.reading.matrix_builder import MatrixBuilder
 
 
@@ -19,6 +19,7 @@ class Contents:
     columns: Mapping[str, Column]
     find: Callable[[str], int | None] | None = None
     """The first row of a key, where a file has an index."""
+    compose: Compose | None = None
 
     def batches(self) -> Iterator[Batch]:
         return in_batches(self.schema, self.vectors, self.keys, self.columns)
@@ -42,7 +43,8 @@ def collect(
     columns |= concat_columns(parts)
     types = {name: kind for name, c in columns.items() if (kind := type_of(c)) is not None}
     schema = replace(schema, columns=tuple(columns), column_types=types, late_columns=False)
-    return Contents(schema, builder.finish(), keys if schema.has_keys else None, columns)
+    found = keys if schema.has_keys else None
+    return Contents(schema, builder.finish(), found, columns, compose=reading.compose)
 
 
 def _room_for(reading: Reading, limit: int | None) -> int:

@@ -1,7 +1,7 @@
 """Files that name the rows of a table: a key on each line, or a tokenizer's JSON."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,13 +30,17 @@ class Vocabulary:
         return self.base | self.added
 
 
-def read_keys(source: Source, options: ReadOptions) -> Iterator[str]:
-    """The keys of a key file, in row order."""
+def read_keys(
+    source: Source, options: ReadOptions, first_key: Callable[[], str] | None = None
+) -> Iterator[str]:
+    """The keys of a key file, in row order. `first_key` gives row 0's, if ids start at 1."""
     # Any text can be a key, so the name is what keeps our own key files from passing for JSON.
     is_text = source.filename.lower().endswith(".txt")
     if is_text or not _JSON_START.match(peek_text(source, options, 4096)[0]):
         return read_lines(source, options)
     tokens = read_vocabulary(source, options).tokens()
+    if first_key and min(tokens, default=0) == 1:
+        tokens[0] = first_key()
     if (gap := next((row for row in range(len(tokens)) if row not in tokens), None)) is not None:
         raise source.error(
             f"expected a token for each id from 0 to {max(tokens):,}, but none has the id {gap:,}"
