@@ -58,7 +58,7 @@ def _summary(report: "Report") -> str:
         bool(report.resumed) and f"{report.resumed:,} already finished",
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
-        report.largest_error is not None and f"largest error {report.largest_error:.3g}",
+        report.largest_error is not None and f"rounding error up to {report.largest_error:.3g}",
         report.keys_from and f"keys from {show(report.keys_from, 200)}",
         report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),
@@ -75,4 +75,5 @@ def _coverage(coverage: "Coverage") -> str:
     # Rounded down, so that 100% means all.
     share = 1000 * found // max(wanted, 1) / 10
     lowered = f", {coverage.by_fallback:,} in lower case" if coverage.by_fallback else ""
-    return f"coverage {share:g}% ({found:,} of {counted(wanted, 'key')}{lowered})"
+    composed = f", {coverage.by_subwords:,} from subwords" if coverage.by_subwords else ""
+    return f"coverage {share:g}% ({found:,} of {counted(wanted, 'key')}{lowered}{composed})"
