@@ -13,6 +13,7 @@ from vecconv.core.errors import MissingKeyError, UsageError, VecconvError, show
 from vecconv.core.format import Format
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.notes import Notes
+from vecconv.numeric.dtypes import cast
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import Neighbours, exact_scores, group_size, nearest
 from vecconv.reading.collect import Contents
@@ -38,7 +39,7 @@ class Table:
     def __init__(self, name: str, contents: Contents, format: Format | None = None) -> None:
         self._name, self._schema, self._format = name, contents.schema, format
         self._matrix, self._find_on_disk = SearchedMatrix(contents.vectors), contents.find
-        keys = contents.keys
+        self._compose, keys = contents.compose, contents.keys
         self.keys = _Keys(keys) if isinstance(keys, list) else keys
         self._own_keys = self.keys
         self.columns = contents.columns
@@ -70,8 +71,11 @@ class Table:
     def __getitem__(self, key: str | Iterable[str]) -> Array:
         """The vector of a key (its first, if it repeats), or a matrix for several keys."""
         if isinstance(key, Iterable) and not isinstance(key, str | bytes):
+            if self._compose and (key := list(key)):
+                return np.array([self[one] for one in key])
             return np.asarray(self._matrix.values[[self.row(one) for one in key]])
-        return np.asarray(self.vectors[self.row(key)])
+        composed = self._composed(key)
+        return np.asarray(self.vectors[self.row(key)]) if composed is None else composed
 
     def get(self, key: str, default: Any = None) -> Any:
         try:
@@ -149,6 +153,8 @@ class Table:
 
     def _term(self, term: Any) -> tuple[Array, int | None]:
         """The vector in float64, and its row if it has one."""
+        if (composed := self._composed(term)) is not None:
+            return composed.astype(np.float64), None
         if isinstance(term, str | Row):
             row = self.row(term) if isinstance(term, str) else term.number
             return np.array(self._rows[row], np.float64), row
@@ -194,8 +200,18 @@ class Table:
             )
         row = self._find(key)
         if row is None:
-            raise MissingKeyError(f"{self._name} has no key {show(key)}")
+            hint = ""
+            if self._format and "subwords" in self._format.options and not self._compose:
+                hint = "; with n-grams in the model, --subwords (subwords=True) composes it"
+            raise MissingKeyError(f"{self._name} has no key {show(key)}{hint}")
         return row
+
+    def _composed(self, key: object) -> Array | None:
+        """The vector of a word that has no row, if its subwords give one."""
+        if not self._compose or not isinstance(key, str) or key in self:
+            return None
+        vector = self._compose([key]).get(key)
+        return None if vector is None else cast(vector, self._schema.dtype)
 
     def _find(self, key: str) -> int | None:
         return (self._find_on_disk or self._rows_by_key.get)(key)

@@ -37,14 +37,12 @@ def get(
         raise UsageError("name a KEY, or pass --row I")
     table = run_open(file, source_format, read, columns=bool(show))
     # All are found before any is printed, so that a missing key leaves no partial answer.
-    shown, found = (
-        ShownColumns(table, show, file),
-        [(key, table.row(key)) for key in keys or ()],
-    )
+    shown = ShownColumns(table, show, file)
+    found = [(key, table[key], table.row(key) if show else 0) for key in keys or ()]
     for row in rows or ():
         require_row(table, row, file)
-        found.append((str(row) if table.keys is None else table.keys[row], row))
-    answers = [(key, row, shortest_values(table.vectors[row])) for key, row in found]
+        found.append((str(row) if table.keys is None else table.keys[row], table.vectors[row], row))
+    answers = [(key, row, shortest_values(vector)) for key, vector, row in found]
     if as_json:
         print_json(
             [shown.beside({"key": key, "vector": values}, row) for key, row, values in answers]

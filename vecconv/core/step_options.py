@@ -16,7 +16,9 @@ MAX_DECIMALS = 12
 @dataclass(frozen=True)
 class StepOptions(Options):
     duplicates: str = option(
-        "keep", "For a key that repeats.", choices=("keep", "first", "last", "error")
+        "keep",
+        "For a key that repeats; update puts its last row in the place of its first.",
+        choices=("keep", "first", "last", "update", "error"),
     )
     select: PathOrUrl | Iterable[str] | None = option(
         None, "Give exactly these keys, in this order: a line each.", metavar="FILE"
@@ -31,6 +33,9 @@ class StepOptions(Options):
     )
     seed: int | None = option(0, "Seed for --missing random.", metavar="N", lowest=0)
     missing_out: PathOrUrl | None = option(None, "List the absent keys here.", metavar="FILE")
+    pad: str | None = option(
+        None, "The selected key that gets zeros; it is row 0 if ids start at 1.", metavar="KEY"
+    )
     map: PathOrUrl | None = option(
         None, "Take each row to another space, by a map from 'vecconv fit'.", metavar="FILE"
     )
@@ -40,7 +45,7 @@ class StepOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("fallback", "missing", "missing_out") if self.select is None else ():
+        for name in ("fallback", "missing", "missing_out", "pad") if self.select is None else ():
             if getattr(self, name) != getattr(StepOptions, name):
                 raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
         if self.seed and self.missing != "random":
@@ -48,7 +53,7 @@ class StepOptions(Options):
         if self.decimals is not None and self.decimals > MAX_DECIMALS:
             raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
         if self.select is not None and self.select_file is None:
-            keys = _in_order(self.select)
+            keys = _in_order(self.select, self.pad)
             if not all(isinstance(key, str) for key in keys):
                 raise UsageError("select takes a file, or keys that are all text")
             # A conversion may start again, and an iterator would be spent by then.
@@ -64,16 +69,18 @@ class StepOptions(Options):
         return filled or self.map is not None or self.normalize or self.decimals is not None
 
 
-def _in_order(keys: Any) -> tuple[Any, ...]:
+def _in_order(keys: Any, pad: str | None) -> tuple[Any, ...]:
     if isinstance(keys, set | frozenset):
         raise UsageError("select gives rows in order, and a set has none; pass sorted(keys)")
     if isinstance(keys, Mapping):
         # A tokenizer's vocabulary, whose order means nothing.
-        if not all(hasattr(id, "__index__") for id in keys.values()) or (
-            sorted(keys.values()) != list(range(len(keys)))
-        ):
+        ids = sorted(keys.values()) if all(hasattr(n, "__index__") for n in keys.values()) else None
+        from_one = bool(ids) and ids == list(range(1, len(keys) + 1))
+        if from_one and pad is None:
+            raise UsageError("select's ids start at 1; pad='<pad>' makes row 0 a row of zeros")
+        if not from_one and ids != list(range(len(keys))):
             raise UsageError("select takes a dict only of key to row, from 0 and without gaps")
-        return tuple(sorted(keys, key=keys.__getitem__))
+        return (pad,) * from_one + tuple(sorted(keys, key=keys.__getitem__))
     return tuple(keys)
 
 

@@ -12,6 +12,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.repeats import Repeats
 from vecconv.reading.spool import spooled
+from vecconv.steps.updating import first_places, updated
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Duplicates(Step):
         whole = spooled(reading.with_batches(noting_keys()), context)
         rows = whole.schema.rows or 0
         dropped, first_repeat = np.zeros(rows, bool), (rows, rows)
+        before = np.arange(rows if self.policy == "update" else 0)
         for earlier, later in repeats.pairs():
+            if len(before):
+                before[later] = earlier
             dropped[earlier if self.policy == "last" else later] = True
             first_repeat = min(first_repeat, (int(later.min()), int(earlier[later.argmin()])))
         if (count := int(dropped.sum())) and self.policy == "error":
@@ -44,6 +48,8 @@ class Duplicates(Step):
                 "all); --duplicates first or last keeps one of each",
                 repeat.place(0),
             )
+        if count and self.policy == "update":
+            whole = whole.with_batches(updated(whole, first_places(before), context))
         return whole.with_batches(self._kept(whole, dropped), rows=rows - count)
 
     def _kept(self, reading: Reading, dropped: Array) -> Iterator[Batch]:
@@ -51,6 +57,8 @@ class Duplicates(Step):
             here, dropped = dropped[: len(batch)], dropped[len(batch) :]
             if count := int(here.sum()):
                 what = f"rows dropped, the {self.policy} of each key being kept"
+                if self.policy == "update":
+                    what = "rows that update an earlier row of their key"
                 reading.notes.tally(what, batch.place(int(here.argmax())), count)
             yield batch.filter(~here)
 

@@ -27,6 +27,7 @@ def plan_steps(
         drops_duplicates and _step("Duplicates")(options.duplicates),
         Watch(duplicates=not write.append),
         space_map and _step("Map")(space_map),
+        options.pad is not None and _step("Pad")(options.pad),
         options.dim is not None
         and _step("Truncate")(options.dim, space_map.name if space_map else None),
         options.normalize and _step("Normalize")(),

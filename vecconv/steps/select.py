@@ -7,9 +7,9 @@ from typing import cast
 import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.column import Column, concat_columns, take
+from vecconv.core.column import take
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, counted, show
+from vecconv.core.errors import counted, show
 from vecconv.core.location import Location, optional_input, optional_output
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -17,10 +17,11 @@ from vecconv.core.reading import Reading
 from vecconv.core.report import Coverage
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
-from vecconv.formats.support.vocabulary import read_keys
 from vecconv.numeric.dtypes import is_float
 from vecconv.numeric.moments import Moments
 from vecconv.steps.duplicates import require_keys
+from vecconv.steps.found_rows import FoundRows
+from vecconv.steps.wanted_keys import read_wanted, require_pad
 from vecconv.streams.inputs import open_source
 from vecconv.streams.outputs import check_target, open_output
 
@@ -49,7 +50,7 @@ class Select(Step):
     def apply(self, reading: Reading, context: Context) -> Reading:
         schema, options, wanted = reading.schema, self.options, self._wanted(context.notes)
         spellings = [wanted, list(map(str.lower, wanted))][: 2 if options.fallback else 1]
-        found = _Found(reading, (key for keys in spellings for key in keys), options.duplicates)
+        found = FoundRows(reading, (key for keys in spellings for key in keys), options.duplicates)
         moments = Moments(schema.dim) if options.missing in ("mean", "random") else None
         # To the very end: damage, and a better match than a fallback, may lie anywhere.
         for batch in reading.batches:
@@ -58,27 +59,30 @@ class Select(Step):
                 moments.add(batch.vectors)
         exact, last_resort = found.slots_of(spellings[0]), found.slots_of(spellings[-1])
         slots = np.where(exact >= 0, exact, last_resort)
-        missing = tuple(wanted[place] for place in np.flatnonzero(slots < 0).tolist())
-        by_fallback = int(np.count_nonzero(slots != exact))
-        context.coverage = Coverage(len(wanted), len(wanted) - len(missing), by_fallback, missing)
+        counts = np.array([key != options.pad for key in wanted], bool)
+        by_fallback, unknown = int((counts & (slots != exact)).sum()), counts & (slots < 0)
+        if reading.compose:
+            found.put(reading.compose(_keys_at(wanted, unknown)))
+            slots = np.where(unknown, found.slots_of(wanted), slots)
+        absent, total = counts & (slots < 0), int(counts.sum())
+        missing = tuple(_keys_at(wanted, absent))
+        composed = int(unknown.sum()) - len(missing)
+        context.coverage = Coverage(total, total - len(missing), by_fallback, missing, composed)
         self._list_missing(missing, context)
         if missing:
-            _report_missing(context.coverage, options, reading.notes, moments)
+            _report_missing(context.coverage, options, reading, moments)
         if options.missing == "skip":
-            wanted, slots = (
-                cast(list[str], take(wanted, np.flatnonzero(slots >= 0))),
-                slots[slots >= 0],
-            )
+            wanted, slots = _keys_at(wanted, ~absent), slots[~absent]
         batches: Iterable[Batch] = found.in_order(wanted, slots)
         if moments is not None and missing:
             # Integers make room for the filled rows; the cast that follows reports what it narrows.
             schema = (
                 schema if is_float(schema.dtype) else replace(schema, dtype=np.dtype(np.float64))
             )
-            batches = _filled(batches, schema, moments, options)
+            batches = _filled(batches, absent, schema, moments, options)
         if (slots < 0).any():
             schema = replace(schema, key_type=None, integer_keys=False)
-        return reading.with_batches(
+        return replace(reading, compose=None).with_batches(
             batches,
             dtype=schema.dtype,
             rows=len(wanted),
@@ -88,17 +92,12 @@ class Select(Step):
         )
 
     def _wanted(self, notes: Notes) -> list[str]:
-        if not self.reads():
-            return list(cast(Iterable[str], self.options.select))
-        with open_source(self.reads()[0], notes) as source:
-            lines = list(read_keys(source, self.read))
-        # A vocabulary's empty token has an id, and leaving it out would shift every later row.
-        wanted = lines if source.filename.lower().endswith(".json") else list(filter(None, lines))
-        if not wanted:
-            raise UsageError(f"{source.name} lists no keys for --select")
-        if lines[: len(wanted)] != wanted:
-            line = lines.index("") + 1
-            source.notes.warn(f"blank lines are no keys, and get no rows (line {line})")
+        if self.reads():
+            with open_source(self.reads()[0], notes) as source:
+                wanted = read_wanted(source, self.read, self.options.pad)
+        else:
+            wanted = list(cast(Iterable[str], self.options.select))
+        require_pad(wanted, self.options.pad)
         return wanted
 
     def _list_missing(self, keys: tuple[str, ...], context: Context) -> None:
@@ -111,85 +110,38 @@ class Select(Step):
                 context.side_outputs.append(output)
 
 
-class _Found:
-    """A slot for each key that is looked for. The last, which -1 names, stays zero and null."""
-
-    def __init__(self, reading: Reading, keys: Iterable[str], duplicates: str) -> None:
-        self._schema, self._notes, self._duplicates = reading.schema, reading.notes, duplicates
-        self._slots = {key: slot for slot, key in enumerate(dict.fromkeys(keys))}
-        count = len(self._slots) + 1
-        self._filled = np.zeros(count, bool)
-        self._vectors = np.zeros((count, self._schema.dim), self._schema.dtype)
-        self._scales = np.zeros(count, np.float32) if self._schema.scaled else None
-        self._source_rows = np.full(count, -1)
-        # Columns are kept in the order in which they came, after a row of nulls.
-        self._parts: list[tuple[int, dict[str, Column]]] = [(1, {})]
-        self._places, self._taken = np.zeros(count, np.int64), 1
-
-    def take_from(self, batch: Batch) -> None:
-        rows_by_slot: dict[int, int] = {}
-        for row, slot in enumerate(map(self._slots.get, batch.keys or ())):
-            if slot is not None and (not self._filled[slot] or self._replaces(batch, row)):
-                rows_by_slot[slot], self._filled[slot] = row, True
-        taken, slots = batch.take(list(rows_by_slot.values())), list(rows_by_slot)
-        self._vectors[slots], self._source_rows[slots] = taken.vectors, taken.source_rows
-        if self._scales is not None:
-            self._scales[slots] = taken.scales
-        self._places[slots] = np.arange(self._taken, self._taken + len(slots))
-        self._taken += len(slots)
-        self._parts.append((len(slots), dict(taken.columns)))
-
-    def slots_of(self, keys: list[str]) -> Array:
-        slots = np.fromiter(map(self._slots.__getitem__, keys), np.int64, len(keys))
-        return np.where(self._filled[slots], slots, -1)
-
-    def in_order(self, keys: list[str], slots: Array) -> Iterator[Batch]:
-        columns, step = concat_columns(self._parts), self._schema.batch_rows
-        for start in range(0, len(keys), step):
-            here = slots[start : start + step]
-            batch = Batch(
-                self._vectors[here],
-                keys[start : start + step],
-                {name: take(column, self._places[here]) for name, column in columns.items()},
-                None if self._scales is None else self._scales[here],
-                source_rows=self._source_rows[here],
-            )
-            yield batch if self._taken > 1 or columns else batch.with_columns_of(self._schema)
-
-    def _replaces(self, batch: Batch, row: int) -> bool:
-        if self._duplicates == "error":
-            problem = "duplicate of an earlier row; --duplicates first or last says which to select"
-            raise self._notes.error(problem, batch.place(row))
-        which = "last" if self._duplicates == "last" else "first"
-        self._notes.tally(f"duplicate keys, the {which} being selected", batch.place(row))
-        return which == "last"
+def _keys_at(keys: list[str], chosen: Array) -> list[str]:
+    return cast(list[str], take(keys, np.flatnonzero(chosen)))
 
 
 def _report_missing(
-    coverage: Coverage, options: StepOptions, notes: Notes, moments: Moments | None
+    coverage: Coverage, options: StepOptions, reading: Reading, moments: Moments | None
 ) -> None:
-    missing = coverage.missing
+    missing, notes, format = coverage.missing, reading.notes, reading.origin.format
+    could_compose = format is not None and "subwords" in format.options and not reading.compose
+    hint = "; with n-grams in the model, --subwords composes them" * could_compose
     examples = ", ".join(map(show, missing[:5])) + ", ..." * (len(missing) > 5)
     lacks = f"lacks {len(missing):,} of the {counted(coverage.wanted, 'selected key')} ({examples})"
     if options.missing == "error":
         raise notes.error(
             f"{lacks}; pass --missing skip, zero, mean or random"
             + ", or --fallback lower" * (not options.fallback)
+            + hint
         )
     if moments is not None and not moments.rows:
         raise notes.error(f"{lacks}, and has no finite rows to take a mean of")
     outcome = "are left out" if options.missing == "skip" else f"get {options.missing} vectors"
-    notes.warn(f"{lacks}; they {outcome}")
+    notes.warn(f"{lacks}; they {outcome}{hint}")
 
 
 def _filled(
-    batches: Iterable[Batch], schema: Schema, moments: Moments, options: StepOptions
+    batches: Iterable[Batch], missing: Array, schema: Schema, moments: Moments, options: StepOptions
 ) -> Iterator[Batch]:
     random = np.random.default_rng(options.seed) if options.missing == "random" else None
     largest = float(np.nextafter(*np.array([np.inf, 0], schema.dtype)))
     for batch in batches:
-        assert batch.source_rows is not None
-        vectors, absent = batch.vectors.astype(schema.dtype, copy=False), batch.source_rows < 0
+        vectors = batch.vectors.astype(schema.dtype, copy=False)
+        absent, missing = missing[: len(batch)], missing[len(batch) :]
         noise = 0 if random is None else random.standard_normal((absent.sum(), schema.dim))
         vectors[absent] = (moments.mean + moments.deviation * noise).clip(-largest, largest)
         yield replace(batch, vectors=vectors)

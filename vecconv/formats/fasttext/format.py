@@ -15,18 +15,18 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.fasttext.composing import Composer, ngram_rows
 from vecconv.formats.fasttext.header import MAGIC, Cursor, Header, is_old_model, read_header
-from vecconv.numeric.subwords import average_in, ngram_hashes
+from vecconv.numeric.subwords import average_in
 from vecconv.streams.parallel import ordered_map
 from vecconv.streams.text import undecodable
-
-_END_OF_LINE = b"</s>"
 
 
 class FastText(Format):
     name = "fasttext"
     description = "a fastText model's word vectors, with their subwords"
     other_suffixes = (".ftz",)
+    options = frozenset({"subwords"})
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         return Fit.CERTAIN if source.peek(4) == MAGIC or is_old_model(source) else Fit.NO
@@ -41,7 +41,11 @@ class FastText(Format):
         schema = Schema(dim, np.dtype(np.float32), True, words, source.size is not None)
         if options.on_bad_row == "skip":
             schema = Schema(dim, schema.dtype, True)
-        return Reading(schema, _batches(source, header, matrix, cursor, options), words)
+        if options.subwords and not (header.settings.buckets and header.settings.maxn):
+            raise source.error("it was trained without n-grams, so --subwords cannot compose words")
+        matrix.composer = Composer(header, options) if options.subwords else None
+        batches = _batches(source, header, matrix, cursor, options)
+        return Reading(schema, batches, words, compose=matrix.composer)
 
 
 class _Matrix:
@@ -53,6 +57,7 @@ class _Matrix:
         self.start = header.matrix_start
         self.end = self.start + (header.settings.words + header.settings.buckets) * self.row_bytes
         self.next_header = struct.Struct("<qq" if header.is_old else "<xqq")
+        self.composer: Composer | None = None
 
     def check(self, size: int, after: bytes) -> None:
         """The output matrix is not read, but its header shows that this one is in step."""
@@ -105,12 +110,7 @@ def _batches(
         if file.read_into(offset, block.data.cast("B")) < block.nbytes:
             raise source.error("the file shrank while it was being read")
         block[:] = block.view("<f4")
-        hashes, counts = ngram_hashes(job.words, settings.minn, settings.maxn * bool(len(table)))
-        # The releases that wrote the old layout gave n-grams to this word too.
-        if _END_OF_LINE in job.words and not header.is_old:
-            ordinary = np.array([word != _END_OF_LINE for word in job.words])
-            hashes, counts = hashes[np.repeat(ordinary, counts)], counts * ordinary
-        average_in(block, table, (hashes % max(len(table), 1)).astype(np.intp), counts)
+        average_in(block, table, *ngram_rows(job.words, header))
         keys = [key for key in job.keys if key is not None]
         if len(keys) < len(block):
             block = block[[key is not None for key in job.keys]]
@@ -122,8 +122,10 @@ def _batches(
         if settings.buckets and settings.maxn:
             with os_errors(source.name, "map the n-gram rows"):
                 mapped = np.frombuffer(file.map(), np.uint8)
-            rows = mapped[start + settings.words * matrix.row_bytes :]
-            table = rows[: settings.buckets * matrix.row_bytes].reshape(settings.buckets, -1)
+            rows = mapped[start : start + matrix.end - matrix.start].reshape(-1, matrix.row_bytes)
+            table = rows[settings.words :]
+            if matrix.composer:
+                matrix.composer.matrix = rows
         jobs = _jobs(source, header, options)
         yield from stack.enter_context(closing(ordered_map(compose, jobs, options.workers)))
 

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import vecconv
+from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, warns
+
+
+@pytest.mark.parametrize("batch_bytes", [1, 250, 1 << 20])
+@pytest.mark.parametrize("different", [1, 40, 2000])
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int8"])
+def test_rows_end_as_in_a_dict(tmp_path, monkeypatch, batch_bytes, different, dtype):
+    keys = [f"k{n}" for n in np.random.default_rng(0).integers(0, different, 200)]
+    columns = {"typed": np.arange(200), "text": [f"t{n}" for n in range(200)]}
+    last = {key: row for row, key in enumerate(keys)}
+    source, out = tmp_path / "a.vecl", tmp_path / "b.vecl"
+    with any_warnings():
+        vecconv.save(source, random_table(200, 4)[1], keys, columns=columns, dtype=dtype)
+        stored = vecconv.load(source).vectors
+    monkeypatch.setattr("vecconv.core.batch.BATCH_BYTES", batch_bytes)
+    with warns(f"update an earlier row of their key: {200 - len(last)} "):
+        assert vecconv.convert(source, out, duplicates="update").dtype == dtype
+    assert_table(table := vecconv.load(out), list(last), stored[list(last.values())])
+    assert list(table.columns["typed"]) == list(last.values())
+    assert list(table.columns["text"]) == [f"t{row}" for row in last.values()]
+
+
+def test_an_append_keeps_every_rows_number(tmp_path):
+    vecconv.save(store := tmp_path / "a.vecl", VALUES, KEYS)
+    with warns("update an earlier row of their key: 1 .row 5, key 'oak'"):
+        report = vecconv.save(store, -VALUES[:2], ["ash", "oak"], append=True, duplicates="update")
+    assert report.appended == 1
+    assert_table(
+        vecconv.load(store), [*KEYS, "ash"], np.vstack([-VALUES[1], VALUES[1:], -VALUES[0]])
+    )
+
+
+def test_without_repeats_and_with_select(file):
+    assert vecconv.load(file("a 1 2\nb 3 4\n"), duplicates="update").keys == ["a", "b"]
+    with warns("the last being selected"):
+        table = vecconv.load(file("a 1 2\na 3 4\n"), duplicates="update", select=["a"])
+    assert table.vectors.tolist() == [[3, 4]]
