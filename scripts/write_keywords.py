@@ -5,7 +5,7 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
-from vecconv.core.analysis_options import DiffOptions, FitOptions, ProbeOptions
+from vecconv.core.analysis_options import DiffOptions, EvaluateOptions, FitOptions, ProbeOptions
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
@@ -28,6 +28,7 @@ _CLASSES: dict[str, tuple[str, type, tuple[str, ...]]] = {
     "Save": ("StepKeywords, WriteKeywords", ReadOptions, ("key", "vector", "keep")),
     "Convert": ("ReadKeywords, StepKeywords, WriteKeywords", ShardOptions, ()),
     "Diff": ("ReadKeywords", DiffOptions, ()),
+    "Evaluate": ("ReadKeywords", EvaluateOptions, ()),
     "Fit": ("ReadKeywords", FitOptions, ()),
     "Probe": ("ReadKeywords", ProbeOptions, ()),
 }

@@ -6,6 +6,7 @@ from vecconv.core.errors import VecconvError, VecconvWarning
 
 if TYPE_CHECKING:
     from vecconv.analysis.comparison import diff
+    from vecconv.analysis.evaluation import evaluate
     from vecconv.analysis.inspection import inspect
     from vecconv.analysis.map_fitting import fit
     from vecconv.analysis.probing import probe
@@ -25,6 +26,7 @@ __all__ = [
     "batches",
     "convert",
     "diff",
+    "evaluate",
     "fit",
     "inspect",
     "load",

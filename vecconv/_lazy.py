@@ -6,6 +6,7 @@ _HOMES = {
     "batches": "api.load",
     "convert": "api.convert",
     "diff": "analysis.comparison",
+    "evaluate": "analysis.evaluation",
     "fit": "analysis.map_fitting",
     "inspect": "analysis.inspection",
     "load": "api.load",

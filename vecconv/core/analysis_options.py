@@ -32,11 +32,14 @@ class DiffOptions(Options):
 class FitOptions(Options):
     method: str = option(
         "linear",
-        "A rotation, least squares, or least squares plus a neural network.",
-        choices=("procrustes", "linear", "mlp"),
+        "A rotation, least squares, or that plus a network; best tries the first two in a search.",
+        choices=("procrustes", "linear", "mlp", "best"),
     )
     pairs: PathOrUrl | None = option(
         None, "Lines of source key, TAB, target key (default: the shared keys).", metavar="FILE"
+    )
+    test_pairs: PathOrUrl | None = option(
+        None, "Pairs to score the search on (default: the held-out ones).", metavar="FILE"
     )
     holdout: float = option(0.1, "The share of the pairs to score on.", metavar="X")
     seed: int | None = option(0, "Seed for the split and for training.", metavar="N", lowest=0)
@@ -69,6 +72,16 @@ class ProbeOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_training(self.holdout, self.learning_rate)
+
+
+@dataclass(frozen=True)
+class EvaluateOptions(Options):
+    pairs: PathOrUrl | None = option(
+        None, "Lines of two words and a rating, as in WordSim-353.", metavar="FILE"
+    )
+    analogies: PathOrUrl | None = option(
+        None, "Lines of four words, as in word2vec's questions-words.txt.", metavar="FILE"
+    )
 
 
 def _check_training(holdout: float, learning_rate: float) -> None:
