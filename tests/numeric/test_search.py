@@ -122,6 +122,14 @@ def test_few_rows_need_float64(name, metric, monkeypatch):
     assert 100 <= sum(counts) < 200
 
 
+def test_copies_and_zero_queries_do_not_each_need_float64(monkeypatch):
+    counts, exact = [], search.exact_scores
+    monkeypatch.setattr(search, "exact_scores", lambda *a: counts.append(len(a[0])) or exact(*a))
+    nearest(TABLES["plain"][:100], TABLES["duplicates"], 5)
+    nearest(np.zeros((100, DIM)), TABLES["plain"], 5)
+    assert sum(counts) <= 101 * 5 + ROWS
+
+
 @pytest.mark.parametrize("count", [1, 100, ROWS, ROWS + 5])
 def test_any_count(count):
     rows = TABLES["zeros and NaN"]

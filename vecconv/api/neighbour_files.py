@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecconv.api.table import Table, searches
+from vecconv.api.searching import searches
+from vecconv.api.table import Table
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
+from vecconv.core.lazy_rows import LazyRows
 from vecconv.numeric.estimates import row_lengths
+from vecconv.numeric.search import Neighbours, nearest
 
 
 class SearchedMatrix:
@@ -31,11 +33,20 @@ class SearchedMatrix:
             self._lengths, self._searches = None, 0
         return self.values
 
-    def lengths(self) -> Array | None:
+    @property
+    def rows(self) -> Any:
+        values = self.values
+        return values if isinstance(values, np.ndarray | LazyRows) else np.asarray(values)
+
+    def nearest(self, queries: Any, top: int, metric: str) -> Neighbours:
+        lengths = None if metric == "hamming" else self._known_lengths()
+        return nearest(queries, self.rows, min(int(top), len(self.values)), metric, lengths)
+
+    def _known_lengths(self) -> Array | None:
         """None for the first search, as the only one would read the rows twice."""
         self._searches += 1
         if self._lengths is None and self._searches > 1 and (self._is_fixed or self._is_private()):
-            self._lengths = row_lengths(self.values)
+            self._lengths = row_lengths(self.rows)
         return self._lengths
 
     def _is_private(self) -> bool:

@@ -2,27 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from vecconv.api import queries as asked
 from vecconv.api.searched_matrix import SearchedMatrix
+from vecconv.api.searching import checked, closest, cosine
 from vecconv.core.batch import Array, in_batches
-from vecconv.core.errors import MissingKeyError, UsageError, VecconvError, show
+from vecconv.core.errors import MissingKeyError, VecconvError, show
 from vecconv.core.format import Format
-from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.notes import Notes
 from vecconv.numeric.dtypes import cast
-from vecconv.numeric.norms import unit_rows
-from vecconv.numeric.search import Neighbours, exact_scores, group_size, nearest
+from vecconv.numeric.search import Neighbours
 from vecconv.reading.collect import Contents
-
-
-class Row(NamedTuple):
-    """A query by its row number, which a bare integer is not."""
-
-    number: int
 
 
 class _Keys(list[str]):
@@ -143,40 +135,11 @@ class Table:
 
     def search(self, queries: Any, top: int = 10, metric: str = "cosine") -> Neighbours:
         """The `.rows` and `.scores` closest to each row of a matrix or of another table."""
-        return self._nearest(self._checked(queries, top, metric), top, metric)
+        return self._matrix.nearest(checked(self, queries, top, metric), top, metric)
 
     def similarity(self, a: Any, b: Any) -> float:
         """The cosine of two keys or vectors."""
-        first, second = (self._term(term)[0][None] for term in (a, b))
-        with np.errstate(all="ignore"):
-            return float(exact_scores(unit_rows(first), second, "cosine")[0])
-
-    def _term(self, term: Any) -> tuple[Array, int | None]:
-        """The vector in float64, and its row if it has one."""
-        if (composed := self._composed(term)) is not None:
-            return composed.astype(np.float64), None
-        if isinstance(term, str | Row):
-            row = self.row(term) if isinstance(term, str) else term.number
-            return np.array(self._rows[row], np.float64), row
-        return asked.as_vector(self._name, term, self._rows.shape[1]), None
-
-    def _checked(self, queries: Any, top: int, metric: str) -> Any:
-        asked.check_search(self._name, self._rows, top, metric)
-        name = self._name
-        if isinstance(queries, Table):
-            name, queries = queries._name, queries._rows
-        matrix = asked.as_matrix(name, queries, self._rows.shape[1])
-        asked.check_queries(name, matrix, self._rows, metric)
-        return matrix
-
-    def _nearest(self, queries: Any, top: int, metric: str) -> Neighbours:
-        lengths = None if metric == "hamming" else self._matrix.lengths()
-        return nearest(queries, self._rows, min(int(top), len(self)), metric, lengths)
-
-    @property
-    def _rows(self) -> Any:
-        values = self._matrix.values
-        return values if isinstance(values, np.ndarray | LazyRows) else np.asarray(values)
+        return cosine(self, a, b)
 
     def __repr__(self) -> str:
         keyed = "no keys" if self.keys is None else "keys"
@@ -220,36 +183,3 @@ class Table:
     def _rows_by_key(self) -> dict[str, int]:
         keys = list(self._required_keys())
         return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
-
-
-def closest(
-    table: Table, terms: tuple[Any, Any, Any], top: int, metric: str
-) -> list[tuple[int, float]]:
-    """Rows and scores for a query, and for what is added to it and subtracted from it."""
-    query, positive, negative = terms[0], *map(asked.terms_of, terms[1:])
-    asked.check_search(table._name, table._rows, top, metric)
-    if query is None and not (positive or negative):
-        raise UsageError("similar needs a key or a vector, or positive= and negative=")
-    plus = list(map(table._term, [query] * (query is not None) + positive))
-    minus = list(map(table._term, negative))
-    if not (positive or negative):
-        vector = plus[0][0]
-    elif metric == "cosine":
-        vector = asked.combined(table._name, [v for v, _ in plus], [v for v, _ in minus])
-    else:
-        raise UsageError(f"--plus and --minus add unit vectors, and go by cosine, not by {metric}")
-    asked.check_queries(table._name, vector[None], table._rows, metric)
-    own = {row for _, row in plus + minus if row is not None}
-    found = table._nearest(vector[None], int(top) + len(own), metric).pairs(0)
-    return [(row, score) for row, score in found if row not in own][:top]
-
-
-def searches(
-    table: Table, queries: Table, top: int, metric: str
-) -> Iterator[tuple[slice, Neighbours]]:
-    """The answers of `table.search`, for one group of queries after another."""
-    matrix = table._checked(queries, top, metric)
-    step = group_size(min(top, len(table)), matrix.shape[1])
-    for start in range(0, len(matrix), step):
-        here = slice(start, start + step)
-        yield here, table._nearest(matrix[here], top, metric)

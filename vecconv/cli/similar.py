@@ -57,7 +57,7 @@ def similar(
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
     from vecconv.api.open import run_open
-    from vecconv.api.table import Row, closest
+    from vecconv.api.searching import Row, closest
 
     ways = [query is not None or bool(plus or minus), row is not None, queries is not None]
     if sum(ways) != 1:
@@ -116,7 +116,7 @@ class _Printer:
             self._print_lines(found)
 
     def print_each(self, queries: "Table", top: int, metric: str) -> None:
-        from vecconv.api.table import searches
+        from vecconv.api.searching import searches
 
         answers = []
         for here, group in searches(self._table, queries, top, metric):

@@ -13,6 +13,13 @@ _ROW_MASK = (1 << 8 * (16 - _HASH_BYTES)) - 1
 _WINDOW = 1 << 18
 
 
+def first_equal(rows: Iterable[Array]) -> Array:
+    """For each row, the place of the first with the same bits."""
+    first: dict[bytes, int] = {}
+    digests = (xxh3_128_digest(row.tobytes()) for row in rows)
+    return np.array([first.setdefault(digest, n) for n, digest in enumerate(digests)], np.intp)
+
+
 class Repeats:
     def __init__(self) -> None:
         self._records = bytearray()  # a hash, then the row's number, big-endian: they sort as bytes

@@ -13,6 +13,7 @@ import numpy as np
 from vecconv.core.batch import Array
 from vecconv.numeric.estimates import estimator
 from vecconv.numeric.norms import extreme_rows, norms, unit_rows
+from vecconv.numeric.repeats import first_equal
 
 METRICS = ("cosine", "dot", "l2", "hamming")
 
@@ -54,9 +55,17 @@ def nearest(
     with np.errstate(all="ignore"):
         for start in range(0, len(queries) if count else 0, step):
             here = slice(start, start + step)
-            group = _Search(np.asarray(queries[here]), rows, count, metric)
-            group.scan(lengths)
-            group.fill(found.rows[here], found.scores[here])
+            group = np.asarray(queries[here])
+            if len(group) == 1:
+                _Search(group, rows, count, metric).run(
+                    lengths, found.rows[here], found.scores[here]
+                )
+                continue
+            # Equal queries are searched once, since each zero vector ties with every row.
+            firsts, places = np.unique(first_equal(group), return_inverse=True)
+            answer = found.rows[here], found.scores[here]
+            _Search(group[firsts], rows, count, metric).run(lengths, *answer)
+            found.rows[here], found.scores[here] = answer[0][places], answer[1][places]
     return found
 
 
@@ -108,7 +117,14 @@ class _Search:
         self._floor[~np.isfinite(queries).all(axis=1)] = np.nan
         self._parts: list[_Candidates] = []
 
-    def scan(self, lengths: Array | None) -> None:
+    def run(self, lengths: Array | None, rows: Array, scores: Array) -> None:
+        """Fills the first lines of `rows` and `scores`."""
+        self._scan(lengths)
+        if self._parts:
+            best, exact, ranks = self._best(self._pruned() if self._parts[1:] else self._parts[0])
+            rows[best.query, ranks], scores[best.query, ranks] = best.row, exact + 0.0
+
+    def _scan(self, lengths: Array | None) -> None:
         queries, rows = len(self._queries), len(self._rows)
         estimates = estimator(self._metric, self._queries, self._rows, lengths)
         step = max(1, min(estimates.block_rows, _SCORES_AT_ONCE // queries, rows))
@@ -124,11 +140,6 @@ class _Search:
                 if len(kept.row) > enough:  # ties, which no estimate can settle
                     self._parts = [self._best(kept)[0]]
 
-    def fill(self, rows: Array, scores: Array) -> None:
-        if self._parts:
-            best, exact, ranks = self._best(self._pruned() if self._parts[1:] else self._parts[0])
-            rows[best.query, ranks], scores[best.query, ranks] = best.row, exact + 0.0
-
     def _add(self, start: int, scores: Array, error: Array) -> int:
         """The number of candidates that a block's estimates bring."""
         # One quick pass takes the highest of every few rows, and all else looks only at those.
@@ -142,12 +153,19 @@ class _Search:
                 )
         limit = self._limit(error)
         places = np.flatnonzero(peaks >= limit)
+        if len(places) > 2 * queries * count + len(scores) // _FOLDS:
+            scores[self._copies(start, len(scores))] = -np.inf
         fold, at = np.nonzero(folded[:, places] >= limit[places % queries])
         row, query = np.divmod(fold * peaks.size + places[at], queries)
         if len(row):
             near, margin = scores[row, query], error[query]
             self._parts.append(_Candidates(query, row + start, near - margin, near + margin))
         return len(row)
+
+    def _copies(self, start: int, height: int) -> Array:
+        """A block's rows that `count` equal ones come before. They would tie, and lose."""
+        order = np.argsort(firsts := first_equal(self._rows[start : start + height]), kind="stable")
+        return order[_ranks(firsts[order]) >= self._count]
 
     def _limit(self, error: Array) -> Array:
         # Rounding keeps order, so a float32 that reaches the limit also reaches the rounded one.

@@ -1,0 +1,81 @@
+"""The searches of a table, which its methods and the commands share."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from vecconv.api import queries as asked
+from vecconv.core.batch import Array
+from vecconv.core.errors import UsageError
+from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.search import Neighbours, exact_scores, group_size
+
+if TYPE_CHECKING:
+    from vecconv.api.table import Table
+
+
+class Row(NamedTuple):
+    """A query by its row number, which a bare integer is not."""
+
+    number: int
+
+
+def closest(
+    table: "Table", terms: tuple[Any, Any, Any], top: int, metric: str
+) -> list[tuple[int, float]]:
+    """Rows and scores for a query, and for what is added to it and subtracted from it."""
+    query, positive, negative = terms[0], *map(asked.terms_of, terms[1:])
+    asked.check_search(table._name, table._matrix.rows, top, metric)
+    if query is None and not (positive or negative):
+        raise UsageError("similar needs a key or a vector, or positive= and negative=")
+    plus = [_term(table, one) for one in [query] * (query is not None) + positive]
+    minus = [_term(table, one) for one in negative]
+    if not (positive or negative):
+        vector = plus[0][0]
+    elif metric == "cosine":
+        vector = asked.combined(table._name, [v for v, _ in plus], [v for v, _ in minus])
+    else:
+        raise UsageError(f"--plus and --minus add unit vectors, and go by cosine, not by {metric}")
+    asked.check_queries(table._name, vector[None], table._matrix.rows, metric)
+    own = {row for _, row in plus + minus if row is not None}
+    found = table._matrix.nearest(vector[None], int(top) + len(own), metric).pairs(0)
+    return [(row, score) for row, score in found if row not in own][:top]
+
+
+def searches(
+    table: "Table", queries: "Table", top: int, metric: str
+) -> Iterator[tuple[slice, Neighbours]]:
+    """The answers of `table.search`, for one group of queries after another."""
+    matrix = checked(table, queries, top, metric)
+    step = group_size(min(top, len(table)), matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        here = slice(start, start + step)
+        yield here, table._matrix.nearest(matrix[here], top, metric)
+
+
+def checked(table: "Table", queries: Any, top: int, metric: str) -> Any:
+    """The matrix of the queries, which may be a table."""
+    name, rows = table._name, table._matrix.rows
+    asked.check_search(name, rows, top, metric)
+    if hasattr(queries, "_matrix"):
+        name, queries = queries._name, queries._matrix.rows
+    matrix = asked.as_matrix(name, queries, rows.shape[1])
+    asked.check_queries(name, matrix, rows, metric)
+    return matrix
+
+
+def cosine(table: "Table", a: Any, b: Any) -> float:
+    first, second = (_term(table, term)[0][None] for term in (a, b))
+    with np.errstate(all="ignore"):
+        return float(exact_scores(unit_rows(first), second, "cosine")[0])
+
+
+def _term(table: "Table", term: Any) -> tuple[Array, int | None]:
+    """The vector in float64, and its row if it has one."""
+    if (composed := table._composed(term)) is not None:
+        return composed.astype(np.float64), None
+    if isinstance(term, str | Row):
+        row = table.row(term) if isinstance(term, str) else term.number
+        return np.array(table._matrix.rows[row], np.float64), row
+    return asked.as_vector(table._name, term, table._matrix.rows.shape[1]), None
