@@ -149,7 +149,8 @@ def test_the_command(cli, paths):
         0,
         True,
     )
-    assert [line.split()[0] for line in shown.splitlines()] == ["40", "linear", "baseline"]
+    firsts = [line.split(" ")[0] for line in shown.splitlines()]
+    assert firsts == ["40", "by", "by", "", "40", "linear", "baseline"]
     assert json.loads(cli("fit", x, y, out, "--force", "--json")[1])["held_out"] == 40
     for wrong in ([y], ["-"], [out, "--epochs", 3], [out, "--holdout", 10]):
         assert cli("fit", x, y, "--force", *wrong)[0] == 2
@@ -161,7 +162,7 @@ def test_progress_is_shown_on_a_terminal(paths):
     subprocess.run([*VECCONV, "fit", *paths()], stderr=theirs, env={**os.environ, "TERM": "xterm"})
     shown = os.read(ours, 65536).decode()
     os.close(ours), os.close(theirs)
-    assert "on all pairs: solving" in shown
+    assert "scoring by CSLS" in shown
 
 
 def test_the_measuring_script(paths):

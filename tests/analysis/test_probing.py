@@ -128,3 +128,19 @@ def test_the_command(cli, table, file):
 
 def test_a_table_in_place_of_the_labels(table):
     assert "name the labels after it" in refusal(vecconv.probe, table(), table("other.vecl"))
+
+
+def test_labels_from_a_column(table, file, cli):
+    labels = [line.split()[1] for line in LINES]
+    files = table("a.parquet", columns={"level": labels}), table("cut.vecl", dim=3)
+    assert vecconv.probe(files, "level") == vecconv.probe(files, file("".join(LINES)))
+    status, _, said = cli("probe", *files, "levle")
+    assert (status, "no such file" in said, "its other columns: 'level'" in said) == (1, True, True)
+
+
+def test_a_column_of_numbers_with_nulls_in_a_keyless_table(table):
+    labels = [None, float("nan"), *(X[2:, 3] > 0.5).astype(int).tolist()]
+    with warns("have no 'class': 2"):
+        report = vecconv.probe(table(keys=None, columns={"class": labels}), "class")
+    assert (report.keys, report.classes, report.majority_label) == (298, 2, "0")
+    assert report.files[0].accuracy > 0.9

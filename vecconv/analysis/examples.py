@@ -35,9 +35,9 @@ def within(part: str, progress: Progress) -> Progress:
 class Examples:
     """A table in memory. A repeated key has its first row; keyless rows go by their numbers."""
 
-    def __init__(self, inputs: Inputs) -> None:
-        table = run_load(plan_job(inputs), Context(wants_columns=False))
-        self.name, self.vectors = inputs.name, table.vectors
+    def __init__(self, inputs: Inputs, *, columns: bool = False) -> None:
+        table = run_load(plan_job(inputs), Context(wants_columns=columns))
+        self.name, self.vectors, self.columns = inputs.name, table.vectors, table.columns
         self.has_keys = table.keys is not None
         self._keys = table.keys or list(map(str, range(len(table))))
         self.rows: dict[str, int] = {}

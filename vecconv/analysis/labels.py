@@ -1,13 +1,16 @@
-"""A file of keys and their labels."""
+"""Keys and their labels, from a file or from a table's column."""
 
 from codecs import BOM_BE, BOM_LE
 from collections import Counter
 from unicodedata import normalize
 
-from vecconv.core.errors import VecconvError, show
+from vecconv.analysis.examples import Examples
+from vecconv.core.column import values_of
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
+from vecconv.formats.support.text_cells import text_of
 from vecconv.formats.support.two_columns import Entry, read_entries
 from vecconv.streams.inputs import open_source
 
@@ -36,6 +39,22 @@ def read_labels(location: Location, read: ReadOptions) -> dict[str, str]:
             )
     _warn_of_spellings(entries, source.notes)
     return {key: entry.value for key, entry in firsts.items()}
+
+
+def column_labels(table: Examples, name: str) -> dict[str, str]:
+    if name not in table.columns:
+        raise VecconvError(
+            f"{name}: no such file of labels, and no such column in {table.name}, the first "
+            f"table; its other columns: {listed(table.columns, 100)}"
+        )
+    values, labels = values_of(table.columns[name]), {}
+    for key, row in table.rows.items():
+        is_null = values[row] is None or values[row] != values[row]
+        if label := "" if is_null else normalize("NFC", text_of(values[row]).strip()):
+            labels[key] = label
+    if unlabelled := len(table.rows) - len(labels):
+        Notes(table.name).warn(f"rows left out that have no {show(name)}: {unlabelled:,}")
+    return labels
 
 
 def _without_header(entries: list[Entry], notes: Notes) -> list[Entry]:

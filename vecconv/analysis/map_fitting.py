@@ -1,18 +1,21 @@
 """Learning a map from one embedding space to another: score it, fit it again, save it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
 
 from vecconv.analysis.examples import Examples, Progress, no_progress, within
-from vecconv.analysis.map_methods import best_epochs, find_map
-from vecconv.analysis.map_pairs import Pairs, pair_up, read_pair_list
-from vecconv.analysis.map_scores import Scores, score
+from vecconv.analysis.map_methods import find_map
+from vecconv.analysis.map_pairs import Pairs, pair_up, pairs_to_test, read_pair_list
+from vecconv.analysis.map_scores import Scores
+from vecconv.analysis.map_search import Retrieval, SearchScores, csls_sources, precisions
+from vecconv.analysis.map_trial import Trial, run_trial
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import FitKeywords
 from vecconv.core.analysis_options import FitOptions
+from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, counted, os_errors
 from vecconv.core.location import Location, PathOrUrl, optional_input
 from vecconv.core.notes import Notes
@@ -23,6 +26,10 @@ from vecconv.pipeline.job import refuse_to_replace
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.outputs import open_output
 from vecconv.writing.target import plan_target
+
+# CSLS compares every target with every source. At 300 values, these allow 60,000 rows a side, and
+# for figures that are meant to stand beside published ones, 240,000.
+_PRODUCTS, _TESTED_PRODUCTS = 1 << 40, 1 << 44
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,10 @@ class FitReport:
     scores: Scores
     baseline: Scores
     """Of answering with the mean target, whatever the source."""
+    search: SearchScores
+    tried: dict[str, float]
+    """Each method that was compared, and its held-out precision at 1 over the whole target."""
+    advice: str | None
 
 
 def fit(
@@ -64,46 +75,55 @@ def run_fit(
     options: FitOptions,
     progress: Progress = no_progress,
 ) -> FitReport:
-    write, pair_list = WriteOptions(overwrite=options.overwrite), optional_input(options.pairs)
+    write = WriteOptions(overwrite=options.overwrite)
+    lists = optional_input(options.pairs), optional_input(options.test_pairs)
     target = plan_target(Location.output(location), "safetensors", write)
     tables = [inputs_of(*each, read, Notes("")) for each in inputs]
     files = [file for table in tables for file in table.locations]
-    refuse_stdin_twice(*files, pair_list)
-    refuse_to_replace([target.location, *target.key_files], files, (pair_list, tables[0].keys_file))
+    refuse_stdin_twice(*files, *lists)
+    refuse_to_replace([target.location, *target.key_files], files, (*lists, tables[0].keys_file))
     # Opened first, so that a folder that cannot be written costs no training.
     with open_output(target.location, overwrite=options.overwrite) as output:
         progress("reading", None)
-        listed = None if pair_list is None else read_pair_list(pair_list, read)
-        pairs, paired_by = pair_up(Examples(tables[0]), Examples(tables[1]), listed)
+        listed, to_test = (read_pair_list(one, read) if one else None for one in lists)
+        x, y = map(Examples, tables)
+        pairs, paired_by = pair_up(x, y, listed)
+        tests = pairs_to_test(x, y, to_test, pairs) if to_test else None
         _warn_if_few(pairs, Notes(output.name))
-        held_out, epochs, scores, baseline = _trial(pairs, options, progress)
-        space_map = find_map(pairs, options, epochs, within("on all pairs", progress))
+        trial = run_trial(pairs, y.vectors, options, progress)
+        options = replace(options, method=trial.method)
+        space_map = find_map(pairs, options, trial.epochs, within("on all pairs", progress))
         if any(np.abs(t).max() > np.finfo(np.float32).max for t in space_map.tensors().values()):
             raise VecconvError(
                 f"{output.name}: the map's weights are beyond float32, as the tables' scales are "
                 "so far apart; convert them with --normalize first"
             )
+        tested = None if tests is None else (tests, space_map)
+        search = _search_scores(trial, tested, (x.vectors, y.vectors), progress)
         with os_errors(output.name, "write"):
             write_map(output.stream, space_map, options.method)
         output.commit()
-    shape = space_map.dims, len(pairs), paired_by, held_out
-    return FitReport(output.name, options.method, *shape, epochs, scores, baseline)
+    shape = space_map.dims, len(pairs), paired_by, trial.held_out, trial.epochs
+    tried = {method: precisions(ranks)[0] for method, ranks in trial.ranks.items()}
+    figures = trial.scores, trial.baseline, search, tried
+    return FitReport(output.name, trial.method, *shape, *figures, trial.advice)
 
 
-def _trial(
-    pairs: Pairs, options: FitOptions, progress: Progress
-) -> tuple[int, int | None, Scores, Scores]:
-    """The held-out pairs have no say in anything that is scored, not even in the epochs."""
-    kept, held = pairs.split(options.holdout, np.random.default_rng(options.seed))
-    epochs = options.epochs
-    if options.method == "mlp" and epochs is None:
-        epochs = best_epochs(kept, options, within("choosing the epochs", progress))
-    trial = find_map(kept, options, epochs, within("without the held-out pairs", progress))
-    progress("scoring", None)
-    centre = kept.y.mean(axis=0, dtype=np.float64)
-    constant = SpaceMap(trial.centre, np.zeros(trial.dims), centre)
-    scores, baseline = (score(m, pairs, held, centre, options.seed) for m in (trial, constant))
-    return len(held), epochs, scores, baseline
+def _search_scores(
+    trial: Trial,
+    tested: tuple[Pairs, SpaceMap] | None,
+    tables: tuple[Array, Array],
+    progress: Progress,
+) -> SearchScores:
+    """Of the saved map on the test pairs, or else of the trial's on the held-out ones."""
+    retrieval, space_map = trial.retrieval, trial.space_map
+    if tested:
+        retrieval, space_map = Retrieval(tested[0], tables[1]), tested[1]
+    ranks = retrieval.by_cosine(space_map) if tested else trial.ranks[trial.method]
+    sources = csls_sources(*tables, _TESTED_PRODUCTS if tested else _PRODUCTS)
+    by_csls = precisions(retrieval.by_csls(space_map, sources, progress))
+    asked = len(ranks), "test-pairs" if tested else "held-out"
+    return SearchScores(*precisions(ranks), *by_csls, *asked, len(tables[1]), len(sources))
 
 
 def _warn_if_few(pairs: Pairs, notes: Notes) -> None:

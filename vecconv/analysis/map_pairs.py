@@ -1,6 +1,7 @@
 """Which row of one table is to become which row of another."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.two_columns import Entry, read_entries
+from vecconv.numeric.repeats import first_equal
 from vecconv.streams.inputs import open_source
 
 # A large vocabulary has these words too, so looking them up would not tell a header.
@@ -80,10 +82,24 @@ def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tupl
     return Pairs(x, target.take(targets), groups), by
 
 
-def first_equal(rows: Array) -> Array:
-    """For each row, the place of the first with the same values."""
-    first: dict[int, int] = {}
-    return np.array([first.setdefault(hash(row.tobytes()), n) for n, row in enumerate(rows)])
+def pairs_to_test(source: Examples, target: Examples, listed: PairList, trained: Pairs) -> Pairs:
+    rows = _listed_rows(source, target, listed)
+    if not rows:
+        raise listed.notes.error(
+            f"none of its pairs is in both tables; {source.describe_keys()}, and "
+            f"{target.describe_keys()}; source keys come first"
+        )
+    sources = [row for row, _ in rows]
+    pairs = Pairs(
+        source.take(sources), target.take([row for _, row in rows]), _numbered(np.array(sources))
+    )
+    is_seen = first_equal(chain(trained.x, pairs.x))[len(trained) :] < len(trained)
+    if seen := len(np.unique(pairs.groups[is_seen])):
+        listed.notes.warn(
+            f"{seen:,} of its {counted(len(set(sources)), 'source key')} are among the pairs that "
+            "the map is fitted on, which makes the scores too high; list others with --pairs"
+        )
+    return pairs
 
 
 def _groups(x: Array, sources: list[int]) -> Array:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from vecconv.analysis.examples import blocks
-from vecconv.analysis.map_pairs import Pairs, first_equal
+from vecconv.analysis.map_pairs import Pairs
 from vecconv.core.batch import Array
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.repeats import first_equal
 from vecconv.numeric.search import nearest
 from vecconv.numeric.space_map import SpaceMap
 

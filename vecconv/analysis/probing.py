@@ -20,13 +20,13 @@ from vecconv.analysis.examples import (
     standardised,
     within,
 )
-from vecconv.analysis.labels import read_labels
+from vecconv.analysis.labels import column_labels, read_labels
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import ProbeKeywords
 from vecconv.core.analysis_options import ProbeOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, counted
-from vecconv.core.location import Location, PathOrUrl
+from vecconv.core.location import Kind, Location, PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, refuse_unknown
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -61,7 +61,10 @@ def probe(
     format: str | None = None,
     **options: Unpack[ProbeKeywords],
 ) -> ProbeReport:
-    """Train a classifier on each file's vectors, and score all on the same held-out keys."""
+    """Train a classifier on each file's vectors, and score all on the same held-out keys.
+
+    `labels` is a file, or else the name of a column of the first table.
+    """
     read, asked = SharedReadOptions.take(given := dict(options)), ProbeOptions.take(given)
     refuse_unknown(given, SharedReadOptions, ProbeOptions)
     listed = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -82,12 +85,19 @@ def run_probe(
         Location.input(labels_file),
     )
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), place)
-    labels, notes = read_labels(place, read), Notes(place.name)
+    first, notes = None, Notes(place.name)
+    is_absent = place.kind is Kind.PATH and not os.path.lexists(place.path)
+    if is_absent and isinstance(labels_file, str):
+        progress(f"reading {inputs[0].name}", None)
+        labels = column_labels(first := Examples(inputs[0], columns=True), labels_file)
+    else:
+        labels = read_labels(place, read)
     # Sorted, so that the split does not depend on the order of any file.
     keys, tables = sorted(labels), []
     for table in inputs:
         progress(f"reading {table.name}", None)
-        keys, vectors = _labelled_rows(Examples(table), keys, notes)
+        keys, vectors = _labelled_rows(first or Examples(table), keys, notes)
+        first = None
         tables.append(({key: row for row, key in enumerate(keys)}, vectors))
     names = sorted({labels[key] for key in keys})
     numbers = {name: number for number, name in enumerate(names)}

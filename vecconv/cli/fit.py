@@ -41,7 +41,8 @@ def fit(
     if as_json:
         print_json(asdict(report))
     else:
-        measures = "MSE", "mean cosine", "precision@1", "raw precision@1"
+        _print_search(report)
+        measures = "MSE", "mean cosine", "centred P@1 among pairs", "raw P@1 among pairs"
         print_columns(
             [
                 (f"{report.held_out:,} held out", *measures),
@@ -49,7 +50,28 @@ def fit(
                 ("baseline (mean)", *_cells(report.baseline)),
             ]
         )
-    say(_summary(report))
+    say("; ".join(filter(None, [_summary(report), _choice(report, options), report.advice])))
+
+
+def _print_search(report: "FitReport") -> None:
+    found = report.search
+    which = "held-out" if found.queries_from == "held-out" else "test"
+    title = f"{counted(found.queries, f'{which} key')} among all {found.targets:,} targets"
+    by_cosine = found.precision_at_1, found.precision_at_5, found.precision_at_10
+    by_csls = found.csls_precision_at_1, found.csls_precision_at_5, found.csls_precision_at_10
+    print_columns(
+        [
+            (title, "precision@1", "precision@5", "precision@10"),
+            ("by cosine", *(f"{share:.4f}" for share in by_cosine)),
+            (f"by CSLS, over {found.csls_sources:,} sources", *(f"{s:.4f}" for s in by_csls)),
+        ]
+    )
+    print()
+
+
+def _choice(report: "FitReport", options: FitOptions) -> str | None:
+    shares = ", ".join(f"{method} {share:.2f}" for method, share in report.tried.items())
+    return f"chosen by held-out precision@1 ({shares})" if options.method == "best" else None
 
 
 def _cells(scores: "Scores") -> list[str]:

@@ -16,7 +16,12 @@ def probe(
         list[str] | None, typer.Argument(metavar="FILE...", help="Tables to compare.")
     ] = None,
     *,
-    labels: Annotated[str, typer.Argument(metavar="LABELS", help="Lines of key, TAB, label.")],
+    labels: Annotated[
+        str,
+        typer.Argument(
+            metavar="LABELS", help="Lines of key, TAB, label; or a column of the first FILE."
+        ),
+    ],
     source_format: SourceFormat = None,
     as_json: AsJson = False,
     options: ProbeOptions,
@@ -27,7 +32,10 @@ def probe(
 
     # The parser gives a lone argument to LABELS, and would say that FILE is the one missing.
     if not files:
-        raise UsageError("name a table, and then a file of labels: a key, a TAB and a label a line")
+        raise UsageError(
+            "name a table, and then a file of labels: a key, a TAB and a label a line; "
+            "or the table's column of labels"
+        )
     with stage_progress() as progress:
         report = run_probe(
             [(file, source_format) for file in files], labels, read, options, progress

@@ -1,0 +1,67 @@
+"""Fitting without the held-out pairs, to score a method and to compare it with the closed forms."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vecconv.analysis.examples import Progress, within
+from vecconv.analysis.map_methods import best_epochs, find_map
+from vecconv.analysis.map_pairs import Pairs
+from vecconv.analysis.map_scores import MAX_QUERIES, Scores, score
+from vecconv.analysis.map_search import Retrieval, is_clearly_better, precisions
+from vecconv.core.analysis_options import FitOptions
+from vecconv.core.batch import Array
+from vecconv.numeric.space_map import SpaceMap
+
+_CLOSED_FORMS = ("linear", "procrustes")  # the first has the lower error, and wins a tie
+
+
+@dataclass(frozen=True)
+class Trial:
+    method: str
+    """The one asked for, or the best."""
+    epochs: int | None
+    space_map: SpaceMap
+    held_out: int
+    scores: Scores
+    baseline: Scores
+    retrieval: Retrieval
+    ranks: dict[str, Array]
+    """By cosine, for each method that was tried."""
+
+    @property
+    def advice(self) -> str | None:
+        best, own = _best(self.ranks), self.ranks[self.method]
+        if not is_clearly_better(self.ranks[best], own):
+            return None
+        return (
+            f"--method {best} searches better (precision@1 {precisions(self.ranks[best])[0]:.2f} "
+            f"against {precisions(own)[0]:.2f}, held out); --method best chooses by that"
+        )
+
+
+def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progress) -> Trial:
+    """The held-out pairs choose among the methods of `best`, and have no say in anything else."""
+    kept, held = pairs.split(options.holdout, np.random.default_rng(options.seed))
+    epochs = options.epochs
+    if options.method == "mlp" and epochs is None:
+        epochs = best_epochs(kept, options, within("choosing the epochs", progress))
+    fitting = within("without the held-out pairs", progress)
+    maps = {name: find_map(kept, FitOptions(method=name), None, fitting) for name in _CLOSED_FORMS}
+    if options.method == "mlp":
+        maps["mlp"] = find_map(kept, options, epochs, fitting)
+    progress("scoring", None)
+    groups = np.random.default_rng(options.seed).permutation(np.unique(pairs.groups[held]))
+    asked = np.isin(pairs.groups, groups[:MAX_QUERIES])
+    queries = replace(pairs, x=pairs.x[asked], y=pairs.y[asked], groups=pairs.groups[asked])
+    retrieval = Retrieval(queries, targets)
+    ranks = {name: retrieval.by_cosine(space_map) for name, space_map in maps.items()}
+    method = _best(ranks) if options.method == "best" else options.method
+    chosen, centre = maps[method], kept.y.mean(axis=0, dtype=np.float64)
+    constant = SpaceMap(chosen.centre, np.zeros(chosen.dims), centre)
+    scores, baseline = (score(m, pairs, held, centre, options.seed) for m in (chosen, constant))
+    return Trial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks)
+
+
+def _best(ranks: dict[str, Array]) -> str:
+    return max(ranks, key=lambda method: precisions(ranks[method]))
