@@ -50,6 +50,7 @@ def tables():
     singles = {
         "plain": plain,
         "near ties": plain[0] * (1 + 2e-7 * plain),
+        "nearly normalised": unit_rows(plain[0] + 1e-3 * plain) * (1 + 3e-6 * np.sin(plain[:, :1])),
         "multiples": plain[random.integers(0, 3, ROWS)] * random.uniform(1, 2, (ROWS, 1)),
         "duplicates": plain[random.integers(0, 4, ROWS)],
         "zeros and NaN": holed,

@@ -77,13 +77,19 @@ class Estimator:
 class _Cosine(Estimator):
     def fill(self, rows: slice, scores: Array) -> Array:
         block = self._rows[rows]
-        if len(self._queries) > block.shape[1]:  # the rows are then fewer values to scale
-            narrow, known = _narrow(block), self._row_lengths
-            lengths = _lengths(narrow) if known is None else known[rows]
-            np.matmul(narrow / lengths[:, None], self._queries.T, out=scores)
-        else:
+        if self._row_lengths is None and len(self._queries) <= block.shape[1]:
             lengths = self._multiply(rows, block, scores)
             scores /= lengths[:, None]
+        else:
+            narrow, known = _narrow(block), self._row_lengths
+            lengths = _lengths(narrow) if known is None else known[rows]
+            if 1 - self._slack < lengths.min() and lengths.max() < 1 + self._slack:
+                np.matmul(narrow, self._queries.T, out=scores)  # they are normalised already
+                return np.full(len(self._queries), 3 * self._slack)
+            if len(self._queries) > block.shape[1]:  # the rows are then fewer values to scale
+                np.matmul(narrow / lengths[:, None], self._queries.T, out=scores)
+            else:
+                np.divide(np.matmul(narrow, self._queries.T, out=scores), lengths[:, None], scores)
         if not (lengths.min() > _SHORT and lengths.max() < _LONG):
             for some in _pieces(~((lengths > _SHORT) & (lengths < _LONG)), block.shape[1]):
                 again = _narrow(unit_rows(block[some])) @ self._queries.T

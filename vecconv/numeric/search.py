@@ -55,15 +55,12 @@ def nearest(
     with np.errstate(all="ignore"):
         for start in range(0, len(queries) if count else 0, step):
             here = slice(start, start + step)
-            group = np.asarray(queries[here])
-            if len(group) == 1:
-                _Search(group, rows, count, metric).run(
-                    lengths, found.rows[here], found.scores[here]
-                )
+            group, answer = np.asarray(queries[here]), (found.rows[here], found.scores[here])
+            if len(group) == 1 or group.any(axis=1).all():
+                _Search(group, rows, count, metric).run(lengths, *answer)
                 continue
-            # Equal queries are searched once, since each zero vector ties with every row.
+            # A zero vector ties with every row, which is slow, so equal queries go only once.
             firsts, places = np.unique(first_equal(group), return_inverse=True)
-            answer = found.rows[here], found.scores[here]
             _Search(group[firsts], rows, count, metric).run(lengths, *answer)
             found.rows[here], found.scores[here] = answer[0][places], answer[1][places]
     return found
@@ -145,17 +142,18 @@ class _Search:
         # One quick pass takes the highest of every few rows, and all else looks only at those.
         folded, count, queries = scores.reshape(_FOLDS, -1), self._count, scores.shape[1]
         peaks = folded.max(axis=0).reshape(-1, queries)
-        if not start or np.count_nonzero(peaks >= self._limit(error)) > 4 * queries * count:
+        places = (peaks >= self._limit(error)).ravel().nonzero()[0] if start else None
+        if places is None or len(places) > 4 * queries * count:
             some = peaks if len(peaks) >= 2 * count else scores
             if len(some) >= count:
                 self._floor = np.maximum(
                     self._floor, np.partition(some.T, -count)[:, -count] - error
                 )
-        limit = self._limit(error)
-        places = np.flatnonzero(peaks >= limit)
+            places = (peaks >= self._limit(error)).ravel().nonzero()[0]
         if len(places) > 2 * queries * count + len(scores) // _FOLDS:
             scores[self._copies(start, len(scores))] = -np.inf
-        fold, at = np.nonzero(folded[:, places] >= limit[places % queries])
+        reaches = folded.take(places, axis=1) >= self._limit(error)[places % queries]
+        fold, at = np.divmod(reaches.ravel().nonzero()[0], len(places))
         row, query = np.divmod(fold * peaks.size + places[at], queries)
         if len(row):
             near, margin = scores[row, query], error[query]
@@ -196,4 +194,4 @@ class _Search:
 
 def _ranks(groups: Array) -> Array:
     """Each item's place among its equals, in a sorted array."""
-    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+    return np.arange(len(groups)) - groups.searchsorted(groups)
