@@ -90,7 +90,7 @@ def measure_accuracy(pairs: Pairs, kept: Pairs, held: Array) -> bool:
     for name, report in reports.items():
         rows[name if report.epochs is None else f"{name}, {report.epochs} epochs"] = report.scores
     rows["scikit-learn's MLP, 10 epochs"] = peer_scores(pairs, kept, held)
-    print("\n| method | MSE | mean cosine | precision@1 | raw precision@1 |\n|---|---|---|---|---|")
+    print("\n| method | MSE | mean cosine | centred P@1 | raw P@1 |\n|---|---|---|---|---|")
     for name, scores in rows.items():
         shares = scores.mean_cosine, scores.precision_at_1, scores.raw_precision_at_1
         print(f"| {name} | {scores.mse:#.4g} |", *(f"{share:.3f} |" for share in shares))

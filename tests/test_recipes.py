@@ -1,54 +1,145 @@
-"""docs/recipes.md is run from top to bottom, and what it made is then checked."""
+"""docs/recipes.md is run from top to bottom, and each recipe's answer is then checked."""
 
 import re
 import shlex
+import weakref
 from pathlib import Path
 
 import numpy as np
 
 import vecconv
-from tests.support import any_warnings, assert_table
+from tests.support import any_warnings, assert_table, random_table
 
 ROOT = Path(__file__).parents[1]
-BLOCKS = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text("utf-8"), re.S)
+RECIPES = dict(
+    part.split("\n", 1) for part in (ROOT / "docs/recipes.md").read_text("utf-8").split("\n## ")[1:]
+)
+KEYS, VECTORS = random_table(200, 32)
+KEYS[:4] = "king", "queen", "man", "woman"
+# As in real tables, the sum is nearer to "king" than to "queen".
+VECTORS[3] = VECTORS[2] + 0.3 * VECTORS[3]
+VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
+QUERIES = random_table(5, 32, 1)[1]
 
 
-def run_page(cli):
-    """Returns the variables that its Python sets."""
-    variables = {}
-    for language, code in BLOCKS:
+def cosines(vectors):
+    unit = vectors / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
+    return unit @ unit.T
+
+
+def recall(changed):
+    a, b = (np.argsort(-cosines(vectors))[:, 1:11] for vectors in (VECTORS, changed))
+    return np.mean([len(set(x) & set(y)) for x, y in zip(a, b, strict=True)]) / 10
+
+
+def cells(printed):
+    return [line.split("\t") for line in printed.splitlines()]
+
+
+def figure(printed, label):
+    return float(re.search(rf"{label}\s+([\d.]+)", printed)[1])
+
+
+def sound(printed, _):
+    assert re.search(r"rows\s+200\b", printed[0])
+    assert re.search(r"duplicate keys\s+(0|none)", printed[0])
+
+
+def lossless(*_):
+    assert_table(vecconv.load("vectors.npy"), KEYS, VECTORS)
+
+
+def layer(_, variables):
+    weights = np.load("layer.npy")
+    assert np.array_equal(weights[:3], [np.zeros(32), VECTORS[3], VECTORS[0]])
+    assert (len(weights), weights[3].all()) == (4, True)
+    assert np.array_equal(weights, variables["weights"])
+    assert Path("absent.txt").read_text() == "unheard\n"
+
+
+def frequent(*_):
+    assert_table(vecconv.load("frequent.vec"), KEYS, VECTORS)
+
+
+def shrunk(printed, _):
+    small, short = (vecconv.load(name).vectors for name in ("small.vecl", "short.safetensors"))
+    assert vecconv.inspect("small.vecl").dtype == "int8"
+    assert np.abs(small - VECTORS).max() <= np.abs(VECTORS).max() / 253
+    np.testing.assert_allclose(short @ short.T, cosines(VECTORS[:, :16]), atol=1e-6)
+    found = [figure(printed[n], "recall@10") for n in (1, 3)]
+    np.testing.assert_allclose(found, [recall(small), recall(short)], atol=1e-4)
+
+
+def rounded(*_):
+    assert_table(vecconv.load("rounded.vec"), KEYS, np.float32(VECTORS.astype(float).round(3)))
+
+
+def looked_up(printed, _):
+    assert np.array_equal(np.float32([row[1].split() for row in cells(printed[1])]), VECTORS[:2])
+    nearest = np.argsort(-cosines(VECTORS)[0])[1:6]
+    assert [key for key, _ in cells(printed[2])] == [KEYS[row] for row in nearest]
+
+
+def analogy(printed, variables):
+    assert cells(printed[0])[0][0] == variables["nearest"][0][0] == "queen"
+    plain_sum = VECTORS[0] - VECTORS[2] + VECTORS[3]
+    assert vecconv.load("vectors.txt").similar(plain_sum)[0][0] == "king"
+
+
+def updated(*_):
+    wanted = np.vstack([-VECTORS[0], VECTORS[1:], -VECTORS[1]])
+    assert_table(vecconv.load("store.vecl"), [*KEYS, "prince"], wanted)
+
+
+def ground_truth(*_):
+    wanted = np.linalg.norm(QUERIES[:, None].astype(float) - VECTORS, axis=2).argsort()[:, :100]
+    assert np.array_equal(np.fromfile("gt.ivecs", "<i4").reshape(5, 101), np.c_[[100] * 5, wanted])
+
+
+def evaluated(printed, _):
+    assert figure(printed[0], "Spearman") == figure(printed[0], "analogies") == 1
+
+
+def aligned(printed, _):
+    assert figure(printed[0], "by cosine") == 1
+    assert [row[:2] for row in cells(printed[2])] == [[key, key] for key in KEYS]
+
+
+CHECKS = [
+    *(sound, lossless, layer, frequent, shrunk, rounded, looked_up),
+    *(analogy, updated, ground_truth, evaluated, aligned),
+]
+
+
+def run_recipe(text, cli, variables):
+    """What each of its commands printed."""
+    printed = []
+    for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.S):
         if language == "python":
             exec(code, variables)
             continue
-        variables.pop("table", None)  # Windows cannot replace a file that is open
         for line in code.splitlines():
             program, *arguments = shlex.split(line, comments=True)
             status, out, said = cli(*arguments)
             differs = "# exit 1" in line
             assert (program, status, "different" in out) == ("vecconv", differs, differs), said
-    return variables
+            printed.append(out)
+    return printed
 
 
-def test_every_recipe_does_what_it_says(cli, file, tmp_path, monkeypatch):
+def test_every_recipe_gives_its_answer(cli, file, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    sample = vecconv.load(ROOT / "bench_data" / "formats" / "vocal.vec.200")
-    keys, vectors = ["king", "queen", "man", "woman", *sample.keys[4:]], sample.vectors
-    vectors[1] = vectors[0] - vectors[2] + vectors[3]
-    vecconv.save("vectors.txt", vectors, keys)
-    vecconv.save("more.txt", -vectors[:2], ["king", "prince"])
-    file("woman\nKing\nunheard\n", "words.txt")
+    vecconv.save("vectors.txt", VECTORS, KEYS)
+    vecconv.save("more.txt", -VECTORS[:2], ["king", "prince"])
+    vecconv.save("other.txt", VECTORS[:, ::-1] * 2 + 1, KEYS)
+    vecconv.save("queries.fvecs", QUERIES)
+    file("<pad>\nwoman\nKing\nunheard\n", "words.txt")
+    file("man\twoman\t9\nking\tqueen\t8\nking\tman\t1\n", "wordsim.tsv")
+    file(": family\nman king woman queen\n", "questions.txt")
+    variables, opened, open_table = {}, weakref.WeakSet(), vecconv.open
+    monkeypatch.setattr(vecconv, "open", lambda p: opened.add(t := open_table(p)) or t)
 
-    with any_warnings():
-        variables = run_page(cli)
-
-    assert_table(vecconv.load("vectors.npy"), keys, vectors)
-    assert np.array_equal(np.load("layer.npy")[:2], vectors[[3, 0]])
-    assert np.array_equal(np.load("layer.npy"), variables["weights"])
-    assert Path("absent.txt").read_text() == "unheard\n"
-    assert_table(vecconv.load("frequent.vec"), keys, vectors)
-    assert vecconv.inspect("small.vecl").dtype == "int8"
-    short = vecconv.inspect("short.safetensors", check=True)
-    assert (short.dim, short.check.normalized) == (16, True)
-    assert variables["nearest"][0][0] == "queen"
-    updated = np.vstack([vectors[1:], -vectors[:2]])
-    assert_table(vecconv.load("store.vecl"), [*keys[1:], "king", "prince"], updated)
+    for (title, text), check in zip(RECIPES.items(), CHECKS, strict=True):
+        with any_warnings():
+            check(run_recipe(text, cli, variables), variables)
+        assert not opened, f"{title}: Windows could not replace a file that this leaves open"
