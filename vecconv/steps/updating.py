@@ -15,6 +15,9 @@ from vecconv.core.reading import Reading
 
 _BATCHES_IN_A_SPAN = 8
 
+Moving = tuple[Array, Batch]
+"""The numbers of the rows to replace, and the rows that replace them."""
+
 
 def first_places(earlier: Array) -> Array:
     """For the last row of a repeated key, its first row; for any other, -1.
@@ -34,33 +37,48 @@ def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
     # The moving rows wait on disk, filed by the span of rows that they go to.
     span, offsets = _BATCHES_IN_A_SPAN * whole.schema.batch_rows, defaultdict(list)
     with os_errors(context.notes.name or whole.name, "write its rows to a temporary file"):
-        file, start = context.enter(tempfile.TemporaryFile(dir=context.scratch)), 0  # noqa: SIM115
-        for batch in whole.batches:
-            here, start = places[start : start + len(batch)], start + len(batch)
-            for number in np.unique(here[here >= 0] // span).tolist():
-                rows = np.flatnonzero(here // span == number)
+        file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
+        for to, rows in _moving(whole, places, span):
+            for number in np.unique(spans := to // span).tolist():
+                chosen = np.flatnonzero(spans == number)
                 offsets[number].append(file.tell())
-                pickle.dump((here[rows], batch.take(rows)), file, pickle.HIGHEST_PROTOCOL)
+                pickle.dump((to[chosen], rows.take(chosen)), file, pickle.HIGHEST_PROTOCOL)
         file.flush()
 
-    def waiting(number: int) -> Iterator[tuple[Array, Batch]]:
-        for offset in offsets[number]:
-            file.seek(offset)
-            yield pickle.load(file)  # safe: the file has no name, and was written just above
+    def load(offset: int) -> Moving:
+        file.seek(offset)
+        return pickle.load(file)  # type: ignore[no-any-return]  # safe: the file has no name
 
-    start, moving = 0, list[tuple[Array, Batch]]()
+    start, waiting = 0, list[Moving]()
     for batch in whole.batches:
         end = start + len(batch)
+        waiting = [one for one in waiting if one[0].max() >= start]
         for number in range(-(-start // span), -(-end // span)):
-            moving += waiting(number)
-        moving = [(to, piece) for to, piece in moving if to.max() >= start]
+            if number in offsets:
+                waiting.append(_together(list(map(load, offsets.pop(number)))))
         parts, order = [batch], np.arange(len(batch))
-        for to, piece in moving:
+        for to, rows in waiting:
             if len(inside := np.flatnonzero((to >= start) & (to < end))):
                 order[to[inside] - start] = sum(map(len, parts)) + np.arange(len(inside))
-                parts.append(piece.take(inside))
+                parts.append(rows.take(inside))
         yield _joined(parts).take(order) if parts[1:] else batch
         start = end
+
+
+def _moving(whole: Reading, places: Array, at_once: int) -> Iterator[Moving]:
+    start, count, parts = 0, 0, []
+    for batch in whole.batches:
+        here, start = places[start : start + len(batch)], start + len(batch)
+        if len(rows := np.flatnonzero(here >= 0)):
+            parts.append((here[rows], batch.take(rows)))
+            count += len(rows)
+        if parts and (count >= at_once or start == len(places)):
+            yield _together(parts)
+            count, parts = 0, []
+
+
+def _together(parts: list[Moving]) -> Moving:
+    return np.concatenate([to for to, _ in parts]), _joined([rows for _, rows in parts])
 
 
 def _joined(parts: list[Batch]) -> Batch:
