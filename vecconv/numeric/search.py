@@ -84,11 +84,12 @@ def exact_scores(queries: Array, rows: Array, metric: str) -> Array:
     scores: Array = np.vecdot(wide, queries)
     if metric == "dot":
         return scores
-    lengths = norms(wide)
-    scores /= np.where(lengths == 0, 1, lengths)
-    if len(extreme := extreme_rows(lengths)):
+    may_be_extreme = rows.dtype == np.float64
+    lengths = norms(wide) if may_be_extreme else np.sqrt(np.vecdot(wide, wide))
+    np.divide(scores, lengths, out=scores, where=lengths != 0)
+    if may_be_extreme and len(extreme := extreme_rows(lengths)):
         scores[extreme] = np.vecdot(unit_rows(wide[extreme]), queries[extreme])
-    return np.clip(scores, -1, 1)
+    return np.asarray(np.minimum(np.maximum(scores, -1), 1))
 
 
 class _Candidates(NamedTuple):
