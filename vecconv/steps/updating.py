@@ -1,0 +1,95 @@
+"""Moving the last row of each key to the place of its first, in bounded memory."""
+
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from vecconv.core.batch import Array, Batch
+from vecconv.core.column import concat_columns
+from vecconv.core.context import Context
+from vecconv.core.errors import os_errors
+from vecconv.core.reading import Reading
+
+_BATCHES_IN_A_SPAN = 8
+
+Moving = tuple[Array, Batch]
+"""The numbers of the rows to replace, and the rows that replace them."""
+
+
+def first_places(earlier: Array) -> Array:
+    """For the last row of a repeated key, its first row; for any other, -1.
+
+    `earlier` has, for each row, the one before it with the same key, or itself.
+    """
+    first, repeats = earlier, earlier != np.arange(len(earlier))
+    while not np.array_equal(further := first[first], first):
+        first = further
+    is_last = repeats.copy()
+    is_last[earlier[repeats]] = False
+    return np.where(is_last, first, -1)
+
+
+def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
+    """The batches with each row copied over the one that `places` names. They are read twice."""
+    # The moving rows wait on disk, filed by the span of rows that they go to.
+    span, offsets = _BATCHES_IN_A_SPAN * whole.schema.batch_rows, defaultdict(list)
+    with os_errors(context.notes.name or whole.name, "write its rows to a temporary file"):
+        file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
+        for to, rows in _moving(whole, places, span):
+            for number in np.unique(spans := to // span).tolist():
+                chosen = np.flatnonzero(spans == number)
+                offsets[number].append(file.tell())
+                pickle.dump((to[chosen], rows.take(chosen)), file, pickle.HIGHEST_PROTOCOL)
+        file.flush()
+
+    def load(offset: int) -> Moving:
+        file.seek(offset)
+        return pickle.load(file)  # type: ignore[no-any-return]  # safe: the file has no name
+
+    start, waiting = 0, list[Moving]()
+    for batch in whole.batches:
+        end = start + len(batch)
+        waiting = [one for one in waiting if one[0].max() >= start]
+        for number in range(-(-start // span), -(-end // span)):
+            if number in offsets:
+                waiting.append(_together(list(map(load, offsets.pop(number)))))
+        parts, order = [batch], np.arange(len(batch))
+        for to, rows in waiting:
+            if len(inside := np.flatnonzero((to >= start) & (to < end))):
+                order[to[inside] - start] = sum(map(len, parts)) + np.arange(len(inside))
+                parts.append(rows.take(inside))
+        yield _joined(parts).take(order) if parts[1:] else batch
+        start = end
+
+
+def _moving(whole: Reading, places: Array, at_once: int) -> Iterator[Moving]:
+    start, count, parts = 0, 0, []
+    for batch in whole.batches:
+        here, start = places[start : start + len(batch)], start + len(batch)
+        if len(rows := np.flatnonzero(here >= 0)):
+            parts.append((here[rows], batch.take(rows)))
+            count += len(rows)
+        if parts and (count >= at_once or start == len(places)):
+            yield _together(parts)
+            count, parts = 0, []
+
+
+def _together(parts: list[Moving]) -> Moving:
+    return np.concatenate([to for to, _ in parts]), _joined([rows for _, rows in parts])
+
+
+def _joined(parts: list[Batch]) -> Batch:
+    def arrays(name: str) -> Array | None:
+        found = [getattr(part, name) for part in parts]
+        return None if found[0] is None else np.concatenate(found)
+
+    return Batch(
+        np.concatenate([part.vectors for part in parts]),
+        [key for part in parts for key in part.keys or ()],
+        concat_columns((len(part), part.columns) for part in parts),
+        arrays("scales"),
+        source_rows=arrays("source_rows"),
+    )
