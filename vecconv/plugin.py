@@ -1,13 +1,15 @@
-"""What a format in another package imports. See docs/adding-a-format.md."""
+"""What a format or a store in another package imports. See docs/adding-a-format.md."""
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.core.store import Database, Store, Transaction
 
 __all__ = [
     "Batch",
+    "Database",
     "Fit",
     "Format",
     "KeyRule",
@@ -16,5 +18,7 @@ __all__ = [
     "Schema",
     "Sink",
     "Source",
+    "Store",
+    "Transaction",
     "WriteOptions",
 ]

@@ -45,6 +45,8 @@ class Inspection:
     keys_from: str | None = None
     vectors_from: str | None = None
     """The fields, or the key file, that gave them. None where nothing has a name."""
+    collection: str | None = None
+    """The one that was read, of a database."""
 
     @property
     def rows_estimated(self) -> bool:
@@ -104,6 +106,7 @@ def run_inspection(
         check=health,
         keys_from=reading.keys_from,
         vectors_from=reading.vectors_from,
+        collection=origin.collection,
     )
 
 

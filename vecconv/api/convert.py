@@ -51,7 +51,7 @@ def run_convert(
     source: PathsOrUrls, output: PathOrUrl, asked: ConvertOptions, progress: Progress | None = None
 ) -> Report:
     target = plan_target(Location.output(output), asked.target_format, asked.write)
-    each_alone, sharing = target.location.names_folder, asked.sharing
+    each_alone, sharing = target.is_folder_of_shards, asked.sharing
     context = Context(Notes(target.name), progress=progress)
     if (
         sharing.resume
@@ -70,6 +70,10 @@ def run_convert(
         target.location if sharing.resume else None,
     )
     inputs = resolve(parse_inputs(source), asked.source_format, read, context.notes, resuming)
+    if each_alone and inputs.store:
+        raise UsageError(
+            f"a database has no shards; name a file in {target.name}, or pass --shard-rows"
+        )
     job = plan_job(inputs, asked.steps, target)
     if not each_alone:
         return run(job, context)

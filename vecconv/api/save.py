@@ -43,7 +43,7 @@ def save(
     write, steps = WriteOptions.take(given), StepOptions.take(given)
     refuse_unknown(given, WriteOptions, StepOptions)
     target = plan_target(Location.output(path), format_name(format), write)
-    if not write.shard_rows:
+    if not (write.shard_rows or target.store):
         check_target(target.location, overwrite=True)
     job, context = (
         plan_job(Inputs(target.name, (), None, read), steps, target),

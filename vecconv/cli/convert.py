@@ -21,7 +21,8 @@ def convert(
     target: Annotated[
         str,
         typer.Argument(
-            metavar="OUT", help="A file, a URL, - for stdout, or FOLDER/ to convert shard by shard."
+            metavar="OUT",
+            help="A file, a URL, a database, - for stdout, or FOLDER/ to convert shard by shard.",
         ),
     ],
     source_format: SourceFormat = None,
@@ -51,8 +52,10 @@ def _summary(report: "Report") -> str:
     renamed = " and ".join(
         f"{show(old, 100)} to {show(new)}" for old, new in report.renamed.items()
     )
+    collection = "" if report.collection is None else f"{show(report.collection, 200)} in "
     parts = [
-        f"wrote {report.target} ({report.target_format}{size}) from {report.source_format}: "
+        f"wrote {collection}{report.target} ({report.target_format}{size}) "
+        f"from {report.source_format}: "
         f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
         bool(report.shards) and counted(len(report.shards), "shard"),
         bool(report.resumed) and f"{report.resumed:,} already finished",

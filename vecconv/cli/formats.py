@@ -8,10 +8,12 @@ if TYPE_CHECKING:
 
 
 def formats(as_json: AsJson = False) -> None:
-    """List the formats that can be read and written."""
+    """List the formats and databases that can be read and written."""
     from vecconv.formats.registry import all_formats
+    from vecconv.stores.registry import all_stores
 
-    known = all_formats().values()
+    stores = all_stores()
+    known = [*all_formats().values(), *stores.values()]
     if as_json:
         print_json(
             [
@@ -22,6 +24,7 @@ def formats(as_json: AsJson = False) -> None:
                     "writable": format.writable,
                     "keys": format.keys,
                     "dtypes": format.dtypes,
+                    "database": format.name in stores,
                 }
                 for format in known
             ]
@@ -34,4 +37,5 @@ def formats(as_json: AsJson = False) -> None:
 def _written_for(format: "Format") -> str:
     if not format.writable:
         return "(read only)"
-    return " ".join(format.suffixes) or "(--to only)"
+    addresses = [f"{scheme}://" for scheme in getattr(format, "schemes", ())[:1]]
+    return " ".join([*format.suffixes, *addresses]) or "(--to only)"

@@ -23,10 +23,13 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "header": "{:,} (from the header)",
         "estimate": "about {:,} (estimated from the size)",
     }
+    if found.collection is not None:
+        wording = {"estimate": "about {:,} (the database's estimate)"}
     rows = wording.get(found.rows_from, "{:,}")
     facts = {
         "file": found.file,
         "format": found.format,
+        "collection": found.collection,
         "shards": f"{found.shards:,}" if found.shards > 1 else None,
         "rows": "unknown until all is read" if found.rows is None else rows.format(found.rows),
         "dim": str(found.dim),

@@ -1,4 +1,4 @@
-"""Where a table lives. It is parsed once, and only `streams` acts on its kind."""
+"""Where a table lives. It is parsed once, and only `streams` and `stores` act on its kind."""
 
 import os
 import posixpath
@@ -49,6 +49,11 @@ class Location:
     @property
     def is_remote(self) -> bool:
         return self.kind in (Kind.URL, Kind.WEB)
+
+    @property
+    def scheme(self) -> str | None:
+        """Of a URL, less a driver's name, as in SQLAlchemy's `postgresql+psycopg://`."""
+        return self.text.partition("://")[0].partition("+")[0].lower() if self.is_remote else None
 
     @property
     def name(self) -> str:

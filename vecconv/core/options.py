@@ -124,6 +124,9 @@ class ReadOptions(Options):
         metavar="TYPE",
         per_format=True,
     )
+    collection: str | None = option(
+        None, "Which table or collection of a database to read.", metavar="NAME", per_format=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -173,8 +176,8 @@ class SharedReadOptions(ReadOptions):
 
 @dataclass(frozen=True)
 class WriteOptions(Options):
-    overwrite: bool = option(False, "Replace an existing output.", flag="--force")
-    append: bool = option(False, "Add the rows to those of an existing vecl output.")
+    overwrite: bool = option(False, "Replace an existing output or collection.", flag="--force")
+    append: bool = option(False, "Add the rows to those of an existing vecl file or collection.")
     verify: bool = option(False, "Read the output back, and keep it only if it is the same.")
     shard_rows: int | None = option(
         None, "Split the output into numbered files of N rows.", metavar="N", lowest=1
@@ -217,6 +220,12 @@ class WriteOptions(Options):
     )
     fixed_size: bool = option(
         False, "In Parquet, store the vectors as fixed-size lists.", per_format=True
+    )
+    collection_name: str | None = option(
+        None,
+        "The table or collection to write in a database (default: embeddings).",
+        metavar="NAME",
+        per_format=True,
     )
     metric: str | None = option(
         None,

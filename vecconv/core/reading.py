@@ -43,6 +43,9 @@ class Origin:
     """The reader gets other bytes than the stored ones, as from a compressed file."""
     is_preview: bool = False
     key_file: str | None = None
+    collection: str | None = None
+    expected_bytes: int | None = None
+    """A database has no `size`, so its progress goes by the bytes of its vectors."""
     bytes_done: int = 0
     unpacked_bytes_done: int = 0
     skipped_rows: int = 0

@@ -44,6 +44,8 @@ class Report:
     keys_from: str | None = None
     vectors_from: str | None = None
     """The source's fields, or its key file, that gave them. None where nothing has a name."""
+    collection: str | None = None
+    """The one that was written, in a database."""
 
 
 def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:

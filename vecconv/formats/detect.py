@@ -36,8 +36,9 @@ _FOREIGN = (
         "this is an Arrow (Feather) file, which vecconv does not read; save the table as Parquet",
     ),
     (
-        rb"SQLite format 3\0",
-        "this is an SQLite database, which vecconv does not read; export the table as CSV",
+        rb"(?s)SQLite format 3\0|.{8}DUCK.\0\0\0",
+        "this is an SQLite or DuckDB database, which is read only as a local file that is not "
+        "compressed; download or unpack it, and name it alone",
     ),
     (
         rb"(?s)I(xF[2Il]|xM[p2]|xPq|xSQ|w[A-Z][A-Za-z]|HN[fps]).{2}\0\0",

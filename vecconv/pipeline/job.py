@@ -15,6 +15,7 @@ from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.steps.order import plan_steps
+from vecconv.steps.watch import Watch
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
 
@@ -65,8 +66,13 @@ def plan_job(
     """Without a target, the rows go to the caller, and `overwrite` is for what steps write."""
     read = inputs.options
     write = target.options if target else WriteOptions(overwrite=overwrite)
-    steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
-    if target and write.append:
+    if target and target.store:
+        # Its writer does the appending, and refuses the duplicates that a file only warns of.
+        steps = plan_steps(step_options, read, replace(write, append=False), holds_scales=False)
+        steps = tuple(Watch(duplicates=False) if isinstance(s, Watch) else s for s in steps)
+    else:
+        steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
+    if target and write.append and not target.store:
         from vecconv.writing.append import Append
 
         steps += (Append(target, step_options.duplicates, read.dtype),)
@@ -85,7 +91,7 @@ def plan_job(
         for output in outputs:
             if output.resolved() in [location.resolved() for location in own]:
                 raise UsageError(f"{output.name} is named for two outputs")
-        outputs += own + old
+        outputs += [] if _is_other_collection(inputs, target) else own + old
     refuse_to_replace(outputs, inputs.locations, job.side_inputs)
     for step in steps:
         step.check_files()
@@ -94,8 +100,21 @@ def plan_job(
     return job
 
 
+def _is_other_collection(inputs: Inputs, target: "Target") -> bool:
+    """A server can be read and written at once, where a local database is locked by either."""
+    if not (inputs.store and target.store and target.location.is_remote):
+        return False
+    read, written = inputs.options.collection, target.options.collection_name
+    if inputs.name == target.name and (read == written or None in (read, written)):
+        raise UsageError(
+            f"{target.name} is the input too; name two different collections, with --collection "
+            "and --collection-name"
+        )
+    return True
+
+
 def _stores_integers(target: "Target") -> bool:
-    if target.options.append:
+    if target.options.append and not target.store:
         from vecconv.writing.append import stored_type
 
         return stored_type(target) in INTEGERS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from vecconv.core.batch import Schema
 from vecconv.core.format import Format
@@ -10,6 +10,9 @@ from vecconv.core.location import Location, optional_input
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.streams.storage import Status
+
+if TYPE_CHECKING:
+    from vecconv.core.store import Store
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Inputs:
     """The folders, globs and files that the shards were found by."""
     joint: Header | None = None
     """For a shard that is read alone: the first shard's header, with the schema of them all."""
+    store: "Store | None" = None
+    """Set if the one input is a database."""
 
     @classmethod
     def of_file(cls, location: Location, format_name: str | None, options: ReadOptions) -> Self:

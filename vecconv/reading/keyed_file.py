@@ -29,6 +29,13 @@ class KeyedFile:
 def open_keyed(inputs: Inputs, context: Context, *, takes_named: bool = True) -> KeyedFile:
     """The file with the key file that was named, or else the one beside it."""
     location, named = inputs.locations[0], inputs.keys_file
+    if inputs.store is not None:
+        from vecconv.reading.database import open_database
+
+        opened = context.enter(open_database(inputs.store, location, inputs.options, context))
+        if named is None or opened[1].schema.has_keys:
+            return KeyedFile(*opened)
+        return KeyedFile(*opened, context.enter(open_source(named, context.notes)))
     for pause in _PAUSES:
         time.sleep(pause)
         with ExitStack() as stack:

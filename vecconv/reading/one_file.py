@@ -59,10 +59,17 @@ def read_source(
         )
         origin.is_unpacked = source is not stored
         origin.is_preview = context.preview and stored.url is not None
-        reading = replace(reading, origin=origin)
         # Closed first: workers must have stopped before their file is closed.
-        batches = stack.enter_context(closing(_batches(reading, source, options, context)))
-        yield source, reading.with_batches(_numbered(reading.with_batches(batches), source))
+        with numbered_rows(replace(reading, origin=origin), source, options, context) as numbered:
+            yield source, numbered
+
+
+@contextmanager
+def numbered_rows(
+    reading: Reading, source: Source, options: ReadOptions, context: Context
+) -> Iterator[Reading]:
+    with closing(_batches(reading, source, options, context)) as batches:
+        yield reading.with_batches(_numbered(reading.with_batches(batches), source))
 
 
 def _batches(

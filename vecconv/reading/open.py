@@ -38,7 +38,12 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     options, format = inputs.options, reading.origin.format
     reading = watching_bad_rows(reading, inputs, _open)
     told_of_header = options.has_header is not None and options.refuses_unused
-    if told_of_header and format and is_built_in(format) and "has_header" not in format.options:
+    if (
+        told_of_header
+        and format
+        and (inputs.store or is_built_in(format))
+        and "has_header" not in format.options
+    ):
         reading.notes.warn(f"--has-header does not apply to {format.name}, and was ignored")
     if inputs.joint is not None:
         refuse_mismatch(Header.of(reading), inputs.joint)
@@ -72,5 +77,5 @@ def _with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
 
 def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:
     for batch in reading.batches:
-        progress(reading.origin.bytes_done, reading.origin.size)
+        progress(reading.origin.bytes_done, reading.origin.size or reading.origin.expected_bytes)
         yield batch

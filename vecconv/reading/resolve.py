@@ -20,6 +20,7 @@ from vecconv.reading.folders.names import (
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
+from vecconv.stores.registry import store_at
 from vecconv.streams.inputs import open_source
 from vecconv.streams.storage import (
     Status,
@@ -52,6 +53,14 @@ def resolve(
     resuming: Location | None = None,
 ) -> Inputs:
     """The files of one table. The folder `resuming` is allowed to be unfinished."""
+    for location in given:
+        if (store := store_at(location, format_name)) and len(given) > 1:
+            raise UsageError(
+                f"{location.name} is a database, so it cannot be one of several inputs; "
+                "convert each in turn, with --append"
+            )
+        if store:
+            return replace(Inputs.of_file(location, format_name, options), store=store)
     if len(given) == 1 and not _stands_for_many(given[0], format_name):
         return Inputs.of_file(given[0], format_name, options)
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")

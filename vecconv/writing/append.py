@@ -62,7 +62,7 @@ class Append(Step):
         old = store.schema
         self._refuse_mismatch(old, new.schema)
         context.rows_before_append = old.rows
-        new = _in_type_of(old, new, notes)
+        new = in_type_of(old, new, notes)
         if old.columns:
             new = settled(new, Needs("Arrow", list(old.column_types), whole_table=True), context)
             new = _in_column_types_of(old, new, context)
@@ -85,21 +85,23 @@ class Append(Step):
         target = self.target
         if self.asked_dtype is not None and self.asked_dtype != store.dtype:
             raise UsageError(f"{target.name} holds {store.dtype}, not --dtype {self.asked_dtype}")
-        cannot = f"{target.name}: cannot append"
-        if new.dim != store.dim:
-            raise VecconvError(f"{cannot} rows of {new.dim} values to rows of {store.dim}")
-        if new.has_keys != store.has_keys:
-            remedy = "--drop-keys" if new.has_keys else "--keys-file"
-            which = (
-                "with keys to rows without" if new.has_keys else "without keys to rows with keys"
+        refuse_mismatch(store, new, target)
+
+
+def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
+    cannot = f"{target.name}: cannot append"
+    if new.dim != store.dim:
+        raise VecconvError(f"{cannot} rows of {new.dim} values to rows of {store.dim}")
+    if new.has_keys != store.has_keys:
+        remedy = "--drop-keys" if new.has_keys else "--keys-file"
+        which = "with keys to rows without" if new.has_keys else "without keys to rows with keys"
+        raise VecconvError(f"{cannot} rows {which}; see {remedy}")
+    for name, value in new.metadata.items():
+        if store.metadata.get(name, value) != value and name not in target.options.metadata:
+            raise VecconvError(
+                f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
+                f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
             )
-            raise VecconvError(f"{cannot} rows {which}; see {remedy}")
-        for name, value in new.metadata.items():
-            if store.metadata.get(name, value) != value and name not in target.options.metadata:
-                raise VecconvError(
-                    f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
-                    f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
-                )
 
 
 def _open_store(target: Target, context: Context) -> Reading:
@@ -166,7 +168,7 @@ def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
     return replace(joint, fixed_size=store.schema.fixed_size, **names)  # type: ignore[arg-type]
 
 
-def _in_type_of(store: Schema, new: Reading, notes: Notes) -> Reading:
+def in_type_of(store: Schema, new: Reading, notes: Notes) -> Reading:
     if store.dtype == np.float64 and new.schema.dtype == np.float32:
         notes.warn(
             "it holds float64, but the new values were read as float32; "

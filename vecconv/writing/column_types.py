@@ -62,6 +62,8 @@ class Needs:
     key_type: bool = False
     whole_table: bool = False
     """The rows will have to wait on disk anyway."""
+    keeps_json: bool = False
+    """Nested and mixed columns stay without a type, as the target holds JSON."""
 
     def type_for(self, name: str, schema: Schema) -> bool:
         wanted = self.types if isinstance(self.types, bool) else name in self.types
@@ -81,7 +83,7 @@ def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
         )
     else:
         reading = spooled(reading.with_batches(batches), context)
-    return _typed(reading, survey, needs.holder, context.notes)
+    return _typed(reading, survey, needs, context.notes)
 
 
 def settled_in_memory(reading: Reading, needs: Needs, notes: Notes) -> Reading:
@@ -89,7 +91,7 @@ def settled_in_memory(reading: Reading, needs: Needs, notes: Notes) -> Reading:
     survey = _begun(Survey(), reading.schema, needs)
     for _ in _surveyed(reading, survey, needs):
         pass
-    return _typed(reading, survey, needs.holder, notes)
+    return _typed(reading, survey, needs, notes)
 
 
 def _begun(survey: Survey, schema: Schema, needs: Needs) -> Survey:
@@ -123,8 +125,11 @@ def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> I
         yield batch
 
 
-def _typed(reading: Reading, survey: Survey, holder: str, notes: Notes) -> Reading:
+def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
+    if needs.keeps_json:
+        found = {name: kind for name, kind in found.items() if kind and not kind.num_fields}
+    holder = needs.holder
     as_text = [name for name, kind in found.items() if kind is None]
     types = {name: pyarrow().string() if kind is None else kind for name, kind in found.items()}
     schema = replace(reading.schema, columns=tuple(survey.names), late_columns=False)

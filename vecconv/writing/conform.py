@@ -50,7 +50,8 @@ def _needs(reading: Reading, target: Target) -> Needs:
         holder=format.name.capitalize(),
         types=format.needs_column_types,
         # Where the keys are a column with a name, they have a type like any other.
-        key_type=format.needs_column_types and "key_name" in format.options,
+        key_type=format.needs_column_types and ("key_name" in format.options or bool(target.store)),
+        keeps_json=bool(target.store and target.store.holds_json),
         whole_table=format.needs_row_count(target.options) and reading.schema.rows is None,
     )
 

@@ -24,7 +24,7 @@ def stage(
 ) -> tuple[Staged, Report]:
     """The complete output of a conformed table. It is discarded with `context` if not committed."""
     format, options = target.format, target.options
-    reading = _with_keys_that_fit(reading, target, notes)
+    reading = with_keys_that_fit(reading, target, notes)
     given = Fingerprint(reading.schema, format)
     if options.verify:
         reading = reading.with_batches(given.over(reading.batches))
@@ -34,7 +34,7 @@ def stage(
     with os_errors(target.name, "write"), context.for_part() as scratch:
         if format.needs_row_count(options) and reading.schema.rows is None:
             reading = spooled(reading, scratch)
-        counter = _Counter(reading.schema.rows if format.needs_row_count(options) else None)
+        counter = RowCounter(reading.schema.rows if format.needs_row_count(options) else None)
         sink = Sink(pair.data.stream, notes, context.workers, context.scratch)
         format.write(sink, reading.schema, counter.over(reading.batches), options)
         if not counter.finished:
@@ -59,7 +59,7 @@ def stage(
         )
 
 
-def _with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Reading:
+def with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Reading:
     format, options = target.format, target.options
     if not reading.schema.has_keys:
         return reading
@@ -90,7 +90,7 @@ def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
     return Pair(data, keys, beside)
 
 
-class _Counter:
+class RowCounter:
     def __init__(self, promised: int | None) -> None:
         self._promised = promised
         self.rows = 0

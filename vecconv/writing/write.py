@@ -12,10 +12,14 @@ from vecconv.writing.target import Target
 
 
 def write(reading: Reading, target: Target, context: Context) -> Report:
-    reading = conform(reading, target, context)
-    if target.options.shard_rows:
-        report = write_parts(reading, target, context)
+    if target.store:
+        from vecconv.writing.database.write import write_collection
+
+        report = write_collection(reading, target.store, target, context)
+    elif target.options.shard_rows:
+        report = write_parts(reading := conform(reading, target, context), target, context)
     else:
+        reading = conform(reading, target, context)
         staged, report = stage(reading, target, context, context.notes)
         staged.commit()
     before, format = context.rows_before_append, reading.origin.format
@@ -26,5 +30,5 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         appended=None if before is None else report.rows - before,
         largest_error=context.largest_error,
         coverage=context.coverage,
-        renamed=target.renamed(reading.schema),
+        renamed={} if target.store and before is not None else target.renamed(reading.schema),
     )

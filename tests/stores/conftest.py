@@ -1,0 +1,25 @@
+import pytest
+
+from tests.stores.clients import CLIENTS
+
+
+@pytest.fixture
+def client_of(tmp_path):
+    """A client of this class, with a folder of its own."""
+    made = []
+
+    def make(kind):
+        kind.skip_if_missing()
+        (folder := tmp_path / f"store{len(made)}").mkdir()
+        made.append(kind(folder))
+        return made[-1]
+
+    yield make
+    for client in made:
+        client.close()
+
+
+@pytest.fixture(params=CLIENTS, ids=lambda kind: kind.__name__.removesuffix("Client").lower())
+def db(request, client_of):
+    """Each store in turn."""
+    return client_of(request.param)

@@ -1,0 +1,109 @@
+"""What a database declares and does. See docs/adding-a-format.md.
+
+Whatever a client raises is turned into an error without secrets by the caller of these methods.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.format import Format
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+
+Mode = Literal["create", "replace", "append"]
+
+
+class Transaction(ABC):
+    """Rows on their way into a collection, which shows none of them before `commit`."""
+
+    @abstractmethod
+    def write(self, batches: Iterable[Batch]) -> None:
+        """Called once. The keys are distinct, and the rows meet the store's declared facts."""
+
+    @abstractmethod
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        """The rows that were written, in any order. Older ones may be among them if keyed."""
+
+    @abstractmethod
+    def commit(self) -> None: ...
+
+    @abstractmethod
+    def discard(self) -> None:
+        """Remove whatever has not been committed. It is always called, and called last."""
+
+
+class Database(ABC):
+    """An open connection."""
+
+    default_collection = "embeddings"
+    """What is written without `--collection-name`."""
+
+    @abstractmethod
+    def collections(self) -> list[str]:
+        """The names of those that hold vectors."""
+
+    def find(self, name: str) -> str | None:
+        """The database's own spelling of the name, if anything has it, with vectors or without."""
+        return name if name in self.collections() else None
+
+    @abstractmethod
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        """Its rows, a page at a time. `source` has no bytes, only the notes and the requests."""
+
+    @abstractmethod
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        """A write of rows whose schema names the keys, the vectors and the metric.
+
+        To append, the schema is the one that `read` gave, less the columns that the new rows lack.
+        """
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Store(Format):
+    """A kind of database. It states what it holds as a format does, and gives `connect`."""
+
+    schemes: tuple[str, ...] = ()
+    """Of its servers' addresses, as in `postgresql://`."""
+    is_embedded: bool = True
+    """It can be a local file or folder."""
+    metrics: tuple[str, ...] = ("cosine", "dot", "l2")
+    holds_json: bool = False
+    """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
+    keys: Literal["required", "optional", "none"] = "optional"
+    holds_columns = True
+    holds_metadata = True
+    appendable = True
+    options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})
+    """Beside `collection`, `collection_name` and `metric`, which every store takes."""
+
+    @property
+    def writable(self) -> bool:
+        return True
+
+    @property
+    def all_options(self) -> frozenset[str]:
+        return self.options | {"collection", "collection_name", "metric"}
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        """Whether this is such a database. `head` is how a file starts, and empty for a folder."""
+        return False
+
+    def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
+        """The open database. Unless it `writes`, no byte may change. If so, a path may be new."""
+        raise NotImplementedError
+
+    def stored_vectors(self, vectors: Array, metric: str) -> Array:
+        """What the database makes of these vectors, if it alters them, as by normalising."""
+        return vectors
+
+    def tolerance(self, metric: str) -> float:
+        """How far a value may then still be off, as a share of the largest in its row."""
+        return 0.0

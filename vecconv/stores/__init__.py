@@ -1,0 +1,1 @@
+"""Vector databases: a package for each, on its own client."""

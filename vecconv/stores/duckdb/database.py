@@ -1,0 +1,52 @@
+"""A DuckDB file, opened so that nothing in it can reach another file or the network."""
+
+from pathlib import Path
+
+from vecconv.core.batch import Schema
+from vecconv.core.extras import import_extra
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Database, Mode, Transaction
+from vecconv.stores.duckdb.tables import CATALOG, Table, tables_of
+from vecconv.stores.duckdb.writing import DuckDbTransaction
+from vecconv.stores.support.sql import folded, literal
+
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+}
+
+
+class DuckDbFile(Database):
+    def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
+        self._notes = notes
+        # Attached to an empty database, the file's macros cannot stand in for built-in functions.
+        self._connection = import_extra("duckdb", "duckdb", "DuckDB").connect(config=_SETTINGS)
+        access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
+        self._connection.execute(
+            f"ATTACH {literal(str(path))} AS {CATALOG} (TYPE duckdb, {access});"
+            "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
+            "SET enable_external_access = false"
+        )
+
+    def collections(self) -> list[str]:
+        return [name for name, table in tables_of(self._connection).items() if table.has_vectors()]
+
+    def find(self, name: str) -> str | None:
+        return next((n for n in tables_of(self._connection) if folded(n) == folded(name)), None)
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        return tables_of(self._connection)[collection].read(source, options)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        table = tables_of(self._connection).get(collection)
+        table = table or Table(self._connection, "main", collection)
+        return DuckDbTransaction(table, schema, mode, self._notes)
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,1 @@
+"""Lance tables, and the folders of them that LanceDB keeps."""

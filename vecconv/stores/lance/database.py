@@ -1,0 +1,60 @@
+"""A Lance table, or a folder of them."""
+
+import os
+import re
+from pathlib import Path
+
+from vecconv.core.batch import Schema
+from vecconv.core.errors import UsageError, show
+from vecconv.core.extras import import_extra
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Database, Mode, Transaction
+from vecconv.stores.lance.reading import read_dataset
+from vecconv.stores.lance.store import SUFFIX, is_table, tables_in
+from vecconv.stores.lance.writing import NewTable, NewVersion
+
+_LANCEDB_NAME = re.compile(r"[\w-][\w.-]*")
+
+
+class LanceFolder(Database):
+    def __init__(self, path: Path, notes: Notes) -> None:
+        os.environ.setdefault("LANCE_LOG", "error")  # its warnings would go straight to stderr
+        self._lance = import_extra("lance", "lance", "Lance")
+        self._path, self._notes = path, notes
+        named_as_table = path.suffix.lower() == SUFFIX and not tables_in(path)
+        self._is_one_table = is_table(path) or named_as_table
+        if self._is_one_table:
+            self.default_collection = path.stem
+
+    def collections(self) -> list[str]:
+        if self._is_one_table:
+            return [self._path.stem] * is_table(self._path)
+        return list(tables_in(self._path))
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        return read_dataset(self._lance.dataset(self._table(collection)), source, options)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        if self._is_one_table and collection != self._path.stem:
+            raise UsageError(
+                f"{self._notes.name} is one table, which has the folder's name; for "
+                f"--collection-name, write to LanceDB's folder, with --to lance"
+            )
+        if mode == "create" and not (self._is_one_table or _LANCEDB_NAME.fullmatch(collection)):
+            raise UsageError(
+                f"LanceDB cannot name a table {show(collection, 200)}; give --collection-name "
+                "only letters, digits, _, - and ."
+            )
+        path = self._table(collection)
+        if mode == "create":
+            return NewTable(self._lance, path, schema, self._notes)
+        return NewVersion(self._lance, path, schema, mode, self._notes)
+
+    def close(self) -> None:
+        pass
+
+    def _table(self, collection: str) -> Path:
+        return self._path if self._is_one_table else self._path / f"{collection}{SUFFIX}"

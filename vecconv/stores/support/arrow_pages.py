@@ -1,0 +1,80 @@
+"""Reading a collection whose client gives Arrow, by the rules that Parquet is read by."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vecconv.core.batch import Batch
+from vecconv.core.errors import show
+from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.support.arrow_lists import innermost_list, number_type
+from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, is_whole, stored_type
+from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
+from vecconv.formats.support.scanning import check_dim
+from vecconv.stores.support.description import Description
+
+_SAMPLED_ROWS = 32
+
+
+@dataclass(frozen=True)
+class ArrowPages:
+    fields: Any
+    pages: Callable[[list[str], int], Generator[Any, None, None]]
+    """Record batches of the named columns, of about so many rows each, from the first row on."""
+    rows: int
+    description: Description
+    rows_certain: bool = True
+
+
+def may_be_vectors(name: str, kind: Any) -> bool:
+    """Whether a column makes its table worth listing as a collection."""
+    if innermost_list(kind):
+        return not is_never_vectors(name) and (is_float(number_type(kind)) or is_like_vectors(name))
+    return name.lower() in ("embedding", "vector")
+
+
+def can_be_keys(kind: Any) -> bool:
+    kind = stored_type(kind)
+    return is_text(kind) or is_whole(kind) or str(kind) == "extension<arrow.uuid>"
+
+
+def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Reading:
+    options = table.description.chosen(options, table.fields.names)
+    sample = ArrowInput(table.fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS))
+    arrow = ArrowRows(sample, options, source.notes)
+    check_dim(source, arrow.vectors.dim, f"column {show(arrow.layout.vector[0])}")
+    certain = table.rows_certain
+    schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
+    reading = Reading(schema, _batches(table, arrow, source, options), table.rows)
+    return table.description.restored(reading, source.notes)
+
+
+def _batches(
+    table: ArrowPages, arrow: ArrowRows, source: Source, options: ReadOptions
+) -> Iterator[Batch]:
+    layout = arrow.layout if source.wants_columns else replace(arrow.layout, others=[])
+    names, first, good_rows, limit = layout.stored_names, 0, 0, options.limit
+
+    def on_bad_row(before: int, problem: str, place: str) -> None:
+        if limit is None or good_rows + before < limit:
+            skip_or_refuse(source, options, problem, place, [good_rows + before])
+
+    rows = _SAMPLED_ROWS if source.preview else _page_rows(table, names)
+    with closing(table.pages(names, rows)) as pages:
+        for page in pages:
+            batch = arrow.batch(page, first, on_bad_row, layout.others)
+            first, good_rows = first + len(page), good_rows + len(batch)
+            yield batch
+
+
+def _page_rows(table: ArrowPages, names: list[str]) -> int:
+    """The other columns may be far larger than the vectors."""
+    with closing(table.pages(names, _SAMPLED_ROWS)) as pages:
+        page = next(filter(len, pages), None)
+    return max(1, 2 * BATCH_BYTES // (256 + (page.nbytes // len(page) if page else 0)))

@@ -1,0 +1,156 @@
+"""Cells as text, for a column whose type a database lacks, and back again without loss.
+
+A time, a decimal or bytes become plain text, and anything else JSON.
+"""
+
+import base64
+import json
+import math
+import re
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
+from vecconv.core.notes import Notes
+from vecconv.formats.support.arrow_paths import is_bytes, is_float, is_list, is_text
+from vecconv.formats.support.json_cells import as_json, float_of, json_text
+
+_LONG_NUMBER = re.compile(r"[0-9][0-9.]{18}|[0-9][eE][-+]?[0-9]{3}")
+
+
+def encoded(column: Column, kind: Any, notes: Notes) -> list[str | None]:
+    """The texts of a column of this Arrow type, or of JSON's values if it has none."""
+    if kind is None:
+        return [None if v is None else as_json(v, notes).decode() for v in values_of(column)]
+    cells = _plain(to_arrow(column, kind))
+    return (
+        cells if _is_bare(kind) else [None if c is None else json_text(c).decode() for c in cells]
+    )
+
+
+def decoded(texts: list[str | None], kind: Any) -> Column:
+    if kind is not None and _is_bare(kind):
+        return ArrowColumn(_built(texts, kind))
+    cells = [None if text is None else parsed_json(text) for text in texts]
+    return cells if kind is None else ArrowColumn(_built(cells, kind))
+
+
+def parsed_json(text: str) -> Any:
+    """orjson would round a number that a double or 64 bits cannot hold."""
+    if _LONG_NUMBER.search(text):
+        return json.loads(text, parse_float=float_of)
+    return orjson.loads(text)
+
+
+def _is_printed(kind: Any) -> bool:
+    types = pyarrow().types
+    return bool(types.is_timestamp(kind) or types.is_date(kind) or types.is_decimal(kind))
+
+
+def _is_wrapped(kind: Any) -> bool:
+    types = pyarrow().types
+    return bool(types.is_dictionary(kind) or types.is_run_end_encoded(kind))
+
+
+def _is_bare(kind: Any) -> bool:
+    if hasattr(kind, "storage_type"):
+        return _is_bare(kind.storage_type)
+    if _is_wrapped(kind):
+        return _is_bare(kind.value_type)
+    return _is_printed(kind) or is_text(kind) or is_bytes(kind)
+
+
+def _ticks(kind: Any) -> Any:
+    """The integers that a time of day or a duration is counted in, or None for another type."""
+    pa = pyarrow()
+    if pa.types.is_time(kind) or pa.types.is_duration(kind):
+        return pa.int32() if kind.bit_width == 32 else pa.int64()
+    return None
+
+
+def _entries(kind: Any) -> Any:
+    return pyarrow().struct([kind.key_field, kind.item_field])
+
+
+def _plain(array: Any) -> list[Any]:
+    """The values in JSON's types."""
+    pa, kind = pyarrow(), array.type
+    if getattr(kind, "extension_name", None) == "arrow.uuid":
+        return [None if value is None else str(value) for value in array.to_pylist()]
+    if hasattr(kind, "storage_type"):
+        return _plain(array.storage)
+    if pa.types.is_dictionary(kind):
+        return _plain(array.dictionary_decode())
+    if pa.types.is_run_end_encoded(kind):
+        return _plain(pyarrow("compute").run_end_decode(array))
+    if pa.types.is_map(kind):
+        return _plain(array.cast(pa.list_(_entries(kind))))
+    if is_list(kind) or pa.types.is_struct(kind):
+        return _plain_nested(array)
+    if _is_printed(kind):
+        in_utc = array.cast(pa.timestamp(kind.unit, "+00:00")) if getattr(kind, "tz", 0) else array
+        return list(in_utc.cast(pa.string()).to_pylist())
+    values = list((array.view(_ticks(kind)) if _ticks(kind) else array).to_pylist())
+    if is_bytes(kind):
+        return [None if raw is None else base64.b64encode(raw).decode() for raw in values]
+    if is_float(kind):
+        return [v if v is None or math.isfinite(v) else str(v) for v in values]
+    return values
+
+
+def _plain_nested(array: Any) -> list[Any]:
+    rows: list[Any]
+    if is_list(array.type):
+        items = iter(_plain(array.flatten()))
+        rows = [list(islice(items, size or 0)) for size in array.value_lengths().to_pylist()]
+    else:
+        fields = dict(zip(array.type.names, map(_plain, array.flatten()), strict=True))
+        rows = [{name: cells[row] for name, cells in fields.items()} for row in range(len(array))]
+    valid = array.is_valid().to_pylist()
+    return [row if is_valid else None for row, is_valid in zip(rows, valid, strict=True)]
+
+
+def _built(cells: list[Any], kind: Any) -> Any:
+    pa = pyarrow()
+    if getattr(kind, "extension_name", None) == "arrow.uuid":
+        raw = [cell and bytes.fromhex(cell.replace("-", "")) for cell in cells]
+        return pa.ExtensionArray.from_storage(kind, pa.array(raw, kind.storage_type))
+    if hasattr(kind, "storage_type"):
+        return pa.ExtensionArray.from_storage(kind, _built(cells, kind.storage_type))
+    if pa.types.is_dictionary(kind):
+        return _built(cells, kind.value_type).dictionary_encode().cast(kind)
+    if pa.types.is_run_end_encoded(kind):
+        return pyarrow("compute").run_end_encode(_built(cells, kind.value_type), kind.run_end_type)
+    if kind.num_fields or pa.types.is_struct(kind):
+        return _built_nested(cells, kind)
+    if _is_printed(kind):
+        return pa.array(cells, pa.string()).cast(kind)
+    if _ticks(kind):
+        return pa.array(cells, _ticks(kind)).view(kind)
+    if is_float(kind):
+        return pa.array([cell if cell is None else float(cell) for cell in cells], "f8").cast(kind)
+    if is_bytes(kind):
+        cells = [None if cell is None else base64.b64decode(cell) for cell in cells]
+    if pa.types.is_interval(kind):
+        cells = [cell and tuple(cell) for cell in cells]
+    return pa.array(cells, kind)
+
+
+def _built_nested(cells: list[Any], kind: Any) -> Any:
+    pa = pyarrow()
+    valid = pa.array([cell is not None for cell in cells], pa.bool_()).buffers()[1]
+    if pa.types.is_struct(kind):
+        fields = [_built([(cell or {}).get(f.name) for cell in cells], f.type) for f in kind]
+        return pa.Array.from_buffers(kind, len(cells), [valid], children=fields)
+    lists = [[None] * getattr(kind, "list_size", 0) if cell is None else cell for cell in cells]
+    items = _built(list(chain.from_iterable(lists)), kind.field(0).type)
+    if pa.types.is_fixed_size_list(kind):
+        return pa.Array.from_buffers(kind, len(cells), [valid], children=[items])
+    width = "i8" if str(kind).startswith("large") else "i4"
+    sizes = pa.array([0, *map(len, lists)], width)
+    buffers = [valid, pyarrow("compute").cumulative_sum(sizes).buffers()[1]]
+    buffers += [sizes.buffers()[1].slice(sizes.type.byte_width)] * ("_view<" in str(kind)[:16])
+    return pa.Array.from_buffers(kind, len(cells), buffers, children=[items])

@@ -1,0 +1,43 @@
+"""A new local database is built in a hidden folder, and takes its name once it is whole."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from vecconv.core.errors import UsageError, os_errors
+from vecconv.core.location import Location
+from vecconv.core.store import Store
+from vecconv.stores.registry import head_of
+from vecconv.streams.syncing import sync_folder
+
+
+@contextmanager
+def drafted(location: Location, store: Store) -> Iterator[Location]:
+    """Where to write: the location itself, if a database is there or on a server."""
+    if location.is_remote or _is_taken(path := location.resolved().path):
+        if (head := head_of(location)) and not store.recognises(location.path, head):
+            raise UsageError(
+                f"{location.name} is there already, and is no {store.name} database; "
+                "remove it, or write to another name"
+            )
+        yield location
+        return
+    with os_errors(location.name, "write"):
+        folder = Path(tempfile.mkdtemp(".tmp", ".vecconv-", path.parent))
+    try:
+        yield Location.output(folder / path.name)
+        if _is_taken(path):
+            raise UsageError(f"{location.name} was made by another program meanwhile; try again")
+        with os_errors(location.name, "write"):
+            os.replace(folder / path.name, path)
+        sync_folder(path.parent)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_taken(path: Path) -> bool:
+    """An empty file, as `mktemp` leaves, holds nothing to lose."""
+    return os.path.exists(path) and not (path.is_file() and not path.stat().st_size)

@@ -1,0 +1,145 @@
+"""Reading a collection back before the commit. A database may give its rows in any order."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Self
+from uuid import UUID
+
+import numpy as np
+from xxhash import xxh3_128_digest, xxh3_128_intdigest
+
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.column import values_of
+from vecconv.core.context import Context
+from vecconv.core.errors import VecconvError, show
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.store import Store, Transaction
+from vecconv.numeric.dtypes import cast
+from vecconv.reading.database import read_collection
+from vecconv.writing.database.unique_keys import KeySet, key_hashes
+from vecconv.writing.target import Target
+
+
+def comparable(value: Any) -> str:
+    """Text that is the same for the same value, whichever type a database gives it back in."""
+    if isinstance(value, dict):
+        return repr(sorted((str(name), comparable(item)) for name, item in value.items()))
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(comparable, value))}]"
+    if isinstance(value, float):
+        return repr(int(value) if value.is_integer() else float(value))
+    if isinstance(value, Decimal):
+        text = format(value, "f")
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    if isinstance(value, datetime) and value.tzinfo:
+        return f"{value - datetime(2000, 1, 1, tzinfo=UTC)} after 2000"
+    return repr(str(value) if isinstance(value, UUID) else value)
+
+
+class _Sums:
+    """For each fact, the sum of its hashes in all rows. Each is tied to its row's key."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.facts: Counter[str] = Counter()
+
+    def add(self, batch: Batch, vectors: Array | None) -> None:
+        values = [] if vectors is None else list(map(xxh3_128_digest, vectors.view(np.uint8)))
+        # No UTF-8 has the byte 0xFF. Without keys, a row is known by its vector.
+        rows = [key.encode() + b"\xff" for key in batch.keys] if batch.keys else values
+        self.facts["row count"] += len(batch)
+        self._sum("keys", rows if batch.keys else [])
+        self._sum("values", map(bytes.__add__, rows, values))
+        for name, column in batch.columns.items():
+            cells = zip(rows, map(self._store.stored_cell, values_of(column)), strict=True)
+            texts = (row + comparable(cell).encode() for row, cell in cells if cell is not None)
+            self._sum(f"column {show(name, 200)}", texts)
+
+    def _sum(self, fact: str, items: Iterable[bytes]) -> None:
+        self.facts[fact] += sum(map(xxh3_128_intdigest, items))
+
+
+class Verifier:
+    def __init__(self, schema: Schema, store: Store, context: Context) -> None:
+        self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
+        self._given, self._columns = _Sums(store), set(schema.columns)
+        self._tolerance = store.tolerance(self._metric)
+        # Values that may differ a little cannot be hashed, so they wait on disk.
+        self._spool = tempfile.TemporaryFile(dir=context.scratch) if self._tolerance else None  # noqa: SIM115
+        self._hashes: list[Array] = [np.empty(0, np.int64)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spool:
+            self._spool.close()
+
+    def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self._columns.update(batch.columns)
+            if self._spool:
+                self._spool.write(batch.vectors.data)
+                self._hashes.append(key_hashes(batch.keys or []))
+            stored = self._store.stored_vectors(batch.vectors, self._metric)
+            self._given.add(batch, None if self._spool else stored)
+            yield batch
+
+    def check(self, transaction: Transaction, keys: KeySet, target: Target) -> float:
+        """The largest error that was measured. It raises one for any other difference."""
+        failure = f"{target.name}: --verify failed, so nothing was written"
+        found, largest = _Sums(self._store), 0.0
+        order = (hashes := np.concatenate(self._hashes)).argsort()
+        try:
+            for batch in self._read_back(transaction, keys, target):
+                vectors = cast(batch.vectors, self._schema.dtype)
+                found.add(batch, None if self._spool else vectors)
+                if self._spool:
+                    at = hashes.searchsorted(key_hashes(batch.keys or []), sorter=order)
+                    given = self._spooled(order.take(at, mode="clip"))
+                    found.facts["values"] += not self._is_close(vectors, given)
+                    largest = max(largest, float(np.abs(vectors.astype("f8") - given).max()))
+        except VecconvError as error:
+            cause = str(error).removeprefix(f"{target.name}: ")
+            raise VecconvError(f"{failure}: {cause}") from None
+        wanted, read = self._given.facts, found.facts
+        if differing := [fact for fact in {**wanted, **read} if wanted[fact] != read[fact]]:
+            raise VecconvError(f"{failure}: read back, it differs in its {' and '.join(differing)}")
+        return largest
+
+    def _read_back(self, transaction: Transaction, keys: KeySet, target: Target) -> Iterator[Batch]:
+        schema, understood, appends = self._schema, self._store.options, target.options.append
+        options = ReadOptions(
+            key=(schema.key_name or "") if "key" in understood else None,
+            vector=schema.vector_name if "vector" in understood else None,
+            on_bad_row="skip" if appends else "error",  # older rows are not ours to judge
+        )
+        quiet = Context(Notes(target.name, quiet=True))
+        with read_collection(transaction.read_back, target.location, options, quiet) as (_, stored):
+            if stored.schema.dim != schema.dim:
+                raise VecconvError("read back, it differs in its width")
+            for batch in stored.batches:
+                if appends:  # and a column that was not given may have a default
+                    own = {n: c for n, c in batch.columns.items() if n in self._columns}
+                    batch = Batch(batch.vectors, batch.keys, own)
+                    batch = batch.filter(keys.has(key_hashes(batch.keys))) if batch.keys else batch
+                if len(batch):
+                    yield batch
+
+    def _spooled(self, rows: Array) -> Array:
+        assert self._spool is not None
+        block = np.empty((len(rows), self._schema.dim), self._schema.dtype)
+        for values, row in zip(block, rows.tolist(), strict=True):
+            self._spool.seek(row * values.nbytes, os.SEEK_SET)
+            self._spool.readinto(values.data)
+        return block
+
+    def _is_close(self, found: Array, given: Array) -> bool:
+        expected = self._store.stored_vectors(given, self._metric).astype(np.float64)
+        room = self._tolerance * np.abs(expected).max(axis=1, keepdims=True)
+        return bool((np.abs(found - expected) <= room).all())

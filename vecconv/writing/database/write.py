@@ -1,0 +1,131 @@
+"""Conform, write in a transaction, verify, commit."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.context import Context
+from vecconv.core.errors import UsageError, show
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Reading
+from vecconv.core.report import Report
+from vecconv.core.store import Database, Mode, Store, Transaction
+from vecconv.formats.support.json_cells import output_names
+from vecconv.stores.connection import client_errors, connected
+from vecconv.writing.conform import conform
+from vecconv.writing.database.append import Existing
+from vecconv.writing.database.draft import drafted
+from vecconv.writing.database.unique_keys import KeySet, unique
+from vecconv.writing.database.verify import Verifier
+from vecconv.writing.stage import RowCounter, with_keys_that_fit
+from vecconv.writing.target import Target
+
+
+def write_collection(reading: Reading, store: Store, target: Target, context: Context) -> Report:
+    with (
+        drafted(target.location, store) as draft,
+        connected(store, target.location, context.notes, draft) as database,
+        client_errors(target.location, "write"),
+    ):
+        name, mode = _collection(database, target)
+        existing = Existing(database, name, target, context) if mode == "append" else None
+        reading = with_keys_that_fit(conform(reading, target, context), target, context.notes)
+        reading = existing.fitted(reading) if existing else _named(reading, target, context.notes)
+        _refuse_metric(reading.schema, store, context.notes, is_new=not existing)
+        keys = KeySet()
+        batches = unique(reading.batches, keys, existing.keys if existing else None, context.notes)
+        transaction = database.begin(name, reading.schema, mode)
+        try:
+            report = _fill(transaction, reading.with_batches(batches), keys, target, context)
+            transaction.commit()
+        finally:
+            with suppress(Exception):  # as when the connection is lost, which is the cause
+                transaction.discard()
+    context.rows_before_append = before = existing.rows if existing else None
+    return replace(report, collection=name, rows=report.rows + (before or 0))
+
+
+def _collection(database: Database, target: Target) -> tuple[str, Mode]:
+    options = target.options
+    name = options.collection_name or database.default_collection
+    if (found := database.find(name)) is None:
+        return name, "create"
+    if not target.overwrites:
+        raise UsageError(
+            f"{target.name} already has {show(found, 200)}; pass --force to replace it, "
+            "--append to add to it, or another --collection-name"
+        )
+    return found, "append" if options.append else "replace"
+
+
+def _named(reading: Reading, target: Target, notes: Notes) -> Reading:
+    schema, options = reading.schema, target.options
+    key, vector = output_names(schema, options, notes)
+    return reading.with_batches(
+        reading.batches,
+        key_name=key if schema.has_keys else None,
+        vector_name=vector,
+        metric=options.metric or schema.metric or "cosine",
+    )
+
+
+def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> None:
+    if is_new and schema.metric not in store.metrics:
+        raise UsageError(
+            f"{notes.name}: {store.name} cannot search by {schema.metric}; "
+            f"pass --metric {' or '.join(store.metrics)}"
+        )
+
+
+def _fill(
+    transaction: Transaction, reading: Reading, keys: KeySet, target: Target, context: Context
+) -> Report:
+    store, schema, notes = target.store, reading.schema, context.notes
+    assert store is not None
+    counter, altering = RowCounter(None), _Altering(store, schema.metric or "cosine")
+    batches = altering.over(counter.over(reading.batches))
+    verifier = context.enter(Verifier(schema, store, context)) if target.options.verify else None
+    transaction.write(verifier.over(batches) if verifier else batches)
+    if not counter.finished:
+        raise notes.error("the writer left rows out")
+    notes.flush()
+    altering.report(verifier.check(transaction, keys, target) if verifier else None, context)
+    return Report(
+        target=target.name,
+        target_format=store.name,
+        rows=counter.rows,
+        dim=schema.dim,
+        dtype=schema.dtype.name,
+        size=None,
+        keys_file=None,
+        warnings=(),
+        verified=target.options.verify,
+        columns=tuple(dict.fromkeys((*schema.columns, *counter.columns))),
+    )
+
+
+class _Altering:
+    """How far a database takes values from those that it is given."""
+
+    def __init__(self, store: Store, metric: str) -> None:
+        self._store, self._metric, self._foreseen = store, metric, 0.0
+
+    def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            stored = self._store.stored_vectors(batch.vectors, self._metric)
+            if stored is not batch.vectors:
+                error = np.abs(stored.astype(np.float64) - batch.vectors).max(initial=0)
+                self._foreseen = max(self._foreseen, float(error))
+            yield batch
+
+    def report(self, measured: float | None, context: Context) -> None:
+        alters = f"{self._store.name} alters values under {self._metric}"
+        if error := measured or self._foreseen:
+            context.largest_error = max(error, context.largest_error or 0)
+            context.notes.warn(f"{alters} (largest error {error:.3g})")
+        elif measured is None and (share := self._store.tolerance(self._metric)):
+            bound = f"by at most {share:.3g} of a row's largest"
+            context.notes.warn(f"{alters}, {bound}; --verify measures the largest error")
