@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.util
+import os
 
 import numpy as np
 import pyarrow as pa
@@ -127,7 +128,104 @@ class DuckDbClient(Client):
         self.run(query, given=arrow_rows(keys, vectors, texts))
 
 
+class SqliteClient(Client):
+    name, modules = "sqlite", ("apsw", "sqlite_vec")
+
+    def run(self, query, *values):
+        import apsw
+        import sqlite_vec
+
+        connection = apsw.Connection(str(self.location))
+        connection.enable_load_extension(True)
+        connection.load_extension(sqlite_vec.loadable_path())
+        connection.row_trace = lambda cursor, row: dict(
+            zip((name for name, _ in cursor.get_description()), row, strict=True)
+        )
+        try:
+            return list(connection.execute(query, values))
+        finally:
+            connection.close()
+
+    def collections(self):
+        query = "SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'"
+        return [row["name"] for row in self.run(query)] if self.location.exists() else []
+
+    def rows(self, collection):
+        rows = self.run(f"SELECT * FROM {name_in_sql(collection)}")
+        return [row | {"embedding": np.frombuffer(row["embedding"], "<f4")} for row in rows]
+
+    def nearest(self, collection, vector):
+        query = f"SELECT id FROM {name_in_sql(collection)} WHERE embedding MATCH ? AND k = 1"
+        return self.run(query, vector.tobytes())[0]["id"]
+
+    def create(self, collection, keys, vectors, texts):
+        columns = f"id text primary key, embedding float[{vectors.shape[1]}], +text text"
+        self.run(f"CREATE VIRTUAL TABLE {name_in_sql(collection)} USING vec0({columns})")
+        insert = f"INSERT INTO {name_in_sql(collection)} (id, embedding, text) VALUES (?, ?, ?)"
+        for row in zip(keys, map(bytes, vectors), texts, strict=True):
+            self.run(insert, *row)
+
+
+class PostgresClient(Client):
+    """A database of its own, on the server that .ci/postgres.sh starts."""
+
+    name, modules = "postgres", ("psycopg", "pgvector")
+    server = os.environ.get("VECCONV_TEST_POSTGRES")
+
+    def __init__(self, folder):
+        import psycopg
+
+        if not self.server:
+            pytest.skip("no PostgreSQL: VECCONV_TEST_POSTGRES is not set (see .ci/postgres.sh)")
+        self.folder, self.database = folder, f"test_{os.urandom(6).hex()}"
+        self.location = f"{self.server.rpartition('/')[0]}/{self.database}"
+        with psycopg.connect(self.server, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {self.database}")
+        with psycopg.connect(self.location) as connection:
+            connection.execute("CREATE EXTENSION vector")
+
+    def close(self):
+        import psycopg
+
+        with psycopg.connect(self.server, autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE {self.database} WITH (FORCE)")
+
+    def run(self, query, *values):
+        import psycopg
+        from pgvector.psycopg import register_vector
+
+        with psycopg.connect(self.location) as connection:
+            register_vector(connection)
+            cursor = connection.cursor(row_factory=psycopg.rows.dict_row)
+            cursor.execute(query, values or None, binary=query.startswith("SELECT"))
+            return cursor.fetchall() if cursor.description else []
+
+    def collections(self):
+        query = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        return [row["tablename"] for row in self.run(query)]
+
+    def rows(self, collection):
+        rows = self.run(f"SELECT * FROM {name_in_sql(collection)}")
+        return [row | {"embedding": row["embedding"].to_numpy()} for row in rows]
+
+    def nearest(self, collection, vector):
+        query = f"SELECT id FROM {name_in_sql(collection)} ORDER BY embedding <=> %s LIMIT 1"
+        return self.run(query, vector)[0]["id"]
+
+    def create(self, collection, keys, vectors, texts):
+        columns = f"id text PRIMARY KEY, embedding vector({vectors.shape[1]}), text text"
+        self.run(f"CREATE TABLE {name_in_sql(collection)} ({columns})")
+        for row in zip(keys, vectors, texts, strict=True):
+            self.run(f"INSERT INTO {name_in_sql(collection)} VALUES (%s, %s, %s)", *row)
+
+    def state(self):
+        query = "SELECT xmin::text, xmax::text, t::text FROM {} t"
+        return {name: self.run(query.format(name_in_sql(name))) for name in self.collections()}
+
+
 CLIENTS = [
     LanceClient,
     DuckDbClient,
+    SqliteClient,
+    PostgresClient,
 ]

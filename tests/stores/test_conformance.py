@@ -96,17 +96,23 @@ def test_many_pages_and_every_bit(db):
     assert len(list(vecconv.batches(db.location))) > 1
 
 
-def test_typed_columns_come_back_and_any_change_is_reported(db):
+@pytest.mark.parametrize("half", [0, 1])
+def test_typed_columns_come_back_and_any_change_is_reported(db, half):
+    columns = dict(list(TYPED.items())[half::2])
     with any_warnings():
-        report = save(db, columns=TYPED, verify=True)
+        report = save(db, columns=columns, verify=True)
+        again = {name: column[:1] for name, column in columns.items()}
+        save(db, VALUES[:1], ["again"], columns=again, append=True, verify=True)
     table = vecconv.load(db.location).to_arrow()
     table = table.take([table["id"].to_pylist().index(key) for key in KEYS])
-    for name, given in TYPED.items():
+    for name, given in columns.items():
         found = table[name].combine_chunks()
         if name not in ("kind", "nothing") and found.type != given.type and name != "labels":
             assert any(f"'{name}'" in warning for warning in report.warnings), name
         if name == "guid":
             assert list(map(str, found.to_pylist())) == list(map(str, given.to_pylist()))
+        elif name == "missing" and found.null_count == 2:
+            assert any("NaN became null" in warning for warning in report.warnings)
         elif name == "nothing":
             assert found.null_count == 3
         else:

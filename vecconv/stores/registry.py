@@ -19,6 +19,8 @@ ENTRY_POINT_GROUP = "vecconv.stores"
 _BUILT_IN = (
     "lance.store:Lance",
     "duckdb.store:DuckDb",
+    "sqlite.store:Sqlite",
+    "postgres.store:Postgres",
 )
 _HEAD_BYTES = 64
 

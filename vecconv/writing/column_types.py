@@ -128,7 +128,9 @@ def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> I
 def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
     if needs.keeps_json:
-        found = {name: kind for name, kind in found.items() if kind and not kind.num_fields}
+        found = {
+            name: kind for name, kind in found.items() if kind is not None and not kind.num_fields
+        }
     holder = needs.holder
     as_text = [name for name, kind in found.items() if kind is None]
     types = {name: pyarrow().string() if kind is None else kind for name, kind in found.items()}

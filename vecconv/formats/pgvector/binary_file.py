@@ -73,7 +73,9 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
 def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
     codecs = {name: codec_for(schema.column_types[name]) for name in schema.columns}
     count = COUNT.pack(1 + schema.has_keys + len(codecs))
-    vector_head = SIZE.pack(4 + 4 * schema.dim) + VECTOR_HEAD.pack(schema.dim, 0)
+    vector_head = SIZE.pack(4 + schema.dtype.itemsize * schema.dim) + VECTOR_HEAD.pack(
+        schema.dim, 0
+    )
     sink.stream.write(_HEADER.pack(_SIGNATURE, 0, 0))
     for batch in batches:
         heads = [count + vector_head] * len(batch)
@@ -84,7 +86,9 @@ def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
             map(_sized, codec.encode(Cells(batch, name, sink.notes)))
             for name, codec in codecs.items()
         ]
-        rows = zip(heads, batch.vectors.astype(">f4"), *columns, strict=True)
+        rows = zip(
+            heads, batch.vectors.astype(schema.dtype.newbyteorder(">")), *columns, strict=True
+        )
         sink.stream.write(b"".join(chain.from_iterable(rows)))
     sink.stream.write(COUNT.pack(END))
 

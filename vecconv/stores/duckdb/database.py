@@ -1,5 +1,7 @@
 """A DuckDB file, opened so that nothing in it can reach another file or the network."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from vecconv.core.batch import Schema
@@ -9,7 +11,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
-from vecconv.stores.duckdb.tables import CATALOG, Table, tables_of
+from vecconv.stores.duckdb.tables import CATALOG, Table, limit_memory, tables_of
 from vecconv.stores.duckdb.writing import DuckDbTransaction
 from vecconv.stores.support.sql import folded, literal
 
@@ -18,15 +20,20 @@ _SETTINGS = {
     "autoload_known_extensions": False,
     "allow_persistent_secrets": False,
     "python_enable_replacements": False,
-    "temp_directory": "",
+    "threads": min(4, os.cpu_count() or 1),
 }
 
 
 class DuckDbFile(Database):
     def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
-        self._notes = notes
+        duckdb, self._notes = import_extra("duckdb", "duckdb", "DuckDB"), notes
+        # It would otherwise spill to a folder beside the file, or in the working one.
+        self._scratch = tempfile.TemporaryDirectory()
         # Attached to an empty database, the file's macros cannot stand in for built-in functions.
-        self._connection = import_extra("duckdb", "duckdb", "DuckDB").connect(config=_SETTINGS)
+        self._connection = duckdb.connect(
+            config={**_SETTINGS, "temp_directory": self._scratch.name}
+        )
+        limit_memory(self._connection, 0)
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
         self._connection.execute(
             f"ATTACH {literal(str(path))} AS {CATALOG} (TYPE duckdb, {access});"
@@ -49,4 +56,5 @@ class DuckDbFile(Database):
         return DuckDbTransaction(table, schema, mode, self._notes)
 
     def close(self) -> None:
-        self._connection.close()
+        with self._scratch:
+            self._connection.close()

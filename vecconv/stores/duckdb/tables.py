@@ -12,6 +12,7 @@ from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted
 
 CATALOG = "vecconv_file"
+_MEMORY_BYTES = 256 << 20
 _THIS_TABLE = f"database_name = '{CATALOG}' AND schema_name = ? AND table_name = ?"
 # Arrow has no integers this wide, and DuckDB would give them as doubles or as its own bytes.
 _READ_AS_TEXT = ("HUGEINT", "UHUGEINT", "BIGNUM", "VARINT", "BIT", "TIME WITH TIME ZONE")
@@ -71,6 +72,11 @@ class Table:
     def _facts(self, wanted: str, listing: str) -> list[Any]:
         query = f"SELECT {wanted} FROM {listing} WHERE {_THIS_TABLE}"
         return list(self.connection.execute(query, [self.schema, self.name]).fetchall())
+
+
+def limit_memory(connection: Any, more_bytes: int) -> None:
+    """DuckDB would keep every block that it has seen, up to most of the machine's memory."""
+    connection.execute(f"SET memory_limit = '{_MEMORY_BYTES + more_bytes} bytes'")
 
 
 def tables_of(connection: Any) -> dict[str, Table]:

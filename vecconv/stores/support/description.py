@@ -14,7 +14,7 @@ from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
-from vecconv.stores.support.encoded_cells import decoded, encoded
+from vecconv.stores.support.encoded_cells import decoded, encoded, is_plain_text
 
 JSON = "json"
 
@@ -28,6 +28,8 @@ class Description:
     metadata: Mapping[str, str] = field(default_factory=dict)
     encoded: Mapping[str, str] = field(default_factory=dict)
     """The columns that are stored as text, each with `JSON` or its Arrow type in base64."""
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    """Stored names of columns, each with the one that the database would not take."""
 
     @classmethod
     def of(cls, schema: Schema, holds: Callable[[Any], bool], notes: Notes) -> Self:
@@ -49,12 +51,13 @@ class Description:
             found = json.loads(text or "")["vecconv"]
             names = [found[name] for name in ("key", "vector", "metric")]
             metadata, packed = dict(found["metadata"]), dict(found["encoded"])
+            renamed = dict(found["renamed"])
         except (ValueError, KeyError, TypeError, RecursionError):
             return cls()
-        texts = (*filter(None, names), *metadata.values(), *packed.values())
+        texts = (*filter(None, names), *metadata.values(), *packed.values(), *renamed.values())
         if not all(isinstance(text, str) for text in texts):
             return cls()
-        return cls(names[0], names[1], names[2], metadata, packed)
+        return cls(names[0], names[1], names[2], metadata, packed, renamed)
 
     @property
     def text(self) -> str:
@@ -76,6 +79,13 @@ class Description:
     @cached_property
     def _kinds(self) -> dict[str, Any]:
         return {name: _unpacked(text) for name, text in self.encoded.items()}
+
+    @property
+    def json_columns(self) -> list[str]:
+        """Those of the encoded columns whose text is JSON."""
+        return [
+            name for name, kind in self._kinds.items() if kind is None or not is_plain_text(kind)
+        ]
 
     def stored_schema(self, schema: Schema) -> Schema:
         texts = {name: pyarrow().string() for name in self.encoded if name in schema.columns}

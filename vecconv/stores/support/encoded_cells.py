@@ -27,12 +27,14 @@ def encoded(column: Column, kind: Any, notes: Notes) -> list[str | None]:
         return [None if v is None else as_json(v, notes).decode() for v in values_of(column)]
     cells = _plain(to_arrow(column, kind))
     return (
-        cells if _is_bare(kind) else [None if c is None else json_text(c).decode() for c in cells]
+        cells
+        if is_plain_text(kind)
+        else [None if c is None else json_text(c).decode() for c in cells]
     )
 
 
 def decoded(texts: list[str | None], kind: Any) -> Column:
-    if kind is not None and _is_bare(kind):
+    if kind is not None and is_plain_text(kind):
         return ArrowColumn(_built(texts, kind))
     cells = [None if text is None else parsed_json(text) for text in texts]
     return cells if kind is None else ArrowColumn(_built(cells, kind))
@@ -55,11 +57,12 @@ def _is_wrapped(kind: Any) -> bool:
     return bool(types.is_dictionary(kind) or types.is_run_end_encoded(kind))
 
 
-def _is_bare(kind: Any) -> bool:
+def is_plain_text(kind: Any) -> bool:
+    """Whether its cells are encoded as text that is not JSON."""
     if hasattr(kind, "storage_type"):
-        return _is_bare(kind.storage_type)
+        return is_plain_text(kind.storage_type)
     if _is_wrapped(kind):
-        return _is_bare(kind.value_type)
+        return is_plain_text(kind.value_type)
     return _is_printed(kind) or is_text(kind) or is_bytes(kind)
 
 

@@ -1,0 +1,1 @@
+"""Tables on a PostgreSQL server with pgvector."""

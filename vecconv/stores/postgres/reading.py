@@ -1,0 +1,84 @@
+"""The rows of a PostgreSQL table, a page at a time from a binary cursor on the server."""
+
+import os
+from collections.abc import Generator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.column import arrow_view
+from vecconv.core.errors import show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.support.arrow_building import built
+from vecconv.stores.postgres.catalog import VECTOR_TYPES, Table
+from vecconv.stores.postgres.types import arrow_type
+from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
+from vecconv.stores.support.sql import quoted
+
+_COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
+
+
+def read_table(table: Table, source: Source, options: ReadOptions, where: str = "") -> Reading:
+    pa, columns = pyarrow(), table.columns
+    kinds = {name: arrow_type(column) for name, column in columns.items()}
+    odd = [name for name, column in columns.items() if column.type in ("sparsevec", "bit")]
+    if odd and not any(kind is not None and kind.num_fields for kind in kinds.values()):
+        raise source.error(
+            f"the column {show(odd[0])} is a {columns[odd[0]].type}, and only dense vectors of "
+            "floats can be read; make a view that has it as a vector, and read that"
+        )
+    fields = pa.schema(
+        {name: pa.string() if kind is None else kind for name, kind in kinds.items()}
+    )
+
+    def array(name: str, values: tuple[Any, ...]) -> Any:
+        if columns[name].type in VECTOR_TYPES:
+            return _vectors(values, kinds[name], VECTOR_TYPES[columns[name].type])
+        try:
+            return built(list(values), fields.field(name).type, lambda: None)
+        except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:
+            problem = f"the column {show(name)} has a value that Arrow's {kinds[name]} cannot hold"
+            raise source.error(f"{problem} ({error}); leave it out with --keep") from None
+
+    def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
+        selected = ", ".join(quoted(name) + "::text" * (kinds[name] is None) for name in names)
+        cursor = table.connection.cursor(f"vecconv_{os.urandom(8).hex()}", binary=True)
+        try:
+            cursor.execute(f"SELECT {selected} FROM {table.sql} {where}")
+            while page := cursor.fetchmany(rows):
+                yield pa.record_batch(list(map(array, names, zip(*page, strict=True))), names)
+        finally:
+            with suppress(Exception):  # the connection may be lost or closed by now
+                cursor.close()
+
+    rows = 0 if where else table.estimated_rows()
+    if is_counted := rows < _COUNTED_UP_TO:
+        ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
+    found = ArrowPages(fields, pages, rows, table.description, is_counted)
+    reading = read_pages(found, source, options)
+    metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
+    return replace(reading, schema=replace(reading.schema, metric=metric))
+
+
+def _vectors(cells: tuple[bytes | None, ...], kind: Any, dtype: str) -> Any:
+    """Each cell is a width and a zero, in four bytes, and then the values, big-endian."""
+    pa, head = pyarrow(), 4 // np.dtype(dtype).itemsize
+    width = getattr(kind, "list_size", None)
+    blank = bytes(4 + (width or 0) * np.dtype(dtype).itemsize)
+    stored = np.frombuffer(b"".join([cell or blank for cell in cells]), f">{dtype}")
+    valid = pa.py_buffer(np.packbits([cell is not None for cell in cells], bitorder="little"))
+    if width:
+        values = stored.reshape(len(cells), -1)[:, head:].astype(dtype).reshape(-1)
+        return pa.Array.from_buffers(kind, len(cells), [valid], children=[arrow_view(values)])
+    sizes = np.array([len(cell or blank) for cell in cells]) // stored.itemsize
+    heads = (np.cumsum(sizes) - sizes)[:, None] + np.arange(head)
+    offsets = np.concatenate([[0], np.cumsum(sizes - head)]).astype(np.int32)
+    children = [arrow_view(np.delete(stored, heads.reshape(-1)).astype(dtype))]
+    return pa.Array.from_buffers(
+        kind, len(cells), [valid, pa.py_buffer(offsets)], children=children
+    )

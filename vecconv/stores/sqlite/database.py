@@ -1,0 +1,69 @@
+"""An SQLite file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Database, Mode, Transaction
+from vecconv.formats.support.choosing import is_like_vectors
+from vecconv.stores.sqlite.catalog import all_names, tables_of, vector_candidates
+from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection, vec_connection
+from vecconv.stores.sqlite.reading import TableReader
+from vecconv.stores.support.sql import folded
+
+
+class SqliteFile(Database):
+    def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
+        self._notes = notes
+        with ExitStack() as stack:
+            self._file = None if writes else ReadOnlyFile(path, notes, stack)
+            self._open = stack.enter_context(ExitStack())
+            self._connection: Any = self._open.enter_context(
+                plain_connection(self._file.uri) if self._file else vec_connection(path.as_uri())
+            )
+            self._stack = stack.pop_all()
+
+    def collections(self) -> list[str]:
+        """Bytes may be anything, so such a table counts only if none names its vectors."""
+        candidates = {
+            name: ["vector"] if table.is_vec0 else vector_candidates(table.sample(self._connection))
+            for name, table in tables_of(self._connection).items()
+        }
+        named = [name for name, found in candidates.items() if any(map(is_like_vectors, found))]
+        return named or [name for name, found in candidates.items() if found]
+
+    def find(self, name: str) -> str | None:
+        return next((n for n in all_names(self._connection) if folded(n) == folded(name)), None)
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        if (table := tables_of(self._connection).get(collection)) is None:
+            raise source.error(f"{show(collection)} is a view, an index or a part of another table")
+        if self._file and table.is_vec0:
+            # Two copies of SQLite in one process would undo each other's locks.
+            self._open.close()
+            self._connection = self._open.enter_context(vec_connection(self._file.uri))
+        if self._file:
+            self._connection.execute("BEGIN")  # so that the count and the rows are of one moment
+        reading = TableReader(self._connection, table, options, source.notes).reading(source)
+        return reading.with_batches(self._unchanged(reading))
+
+    def _unchanged(self, reading: Reading) -> Iterator[Batch]:
+        for batch in reading.batches:
+            if self._file:
+                self._file.check_unchanged()
+            yield batch
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        from vecconv.stores.sqlite.writing import SqliteTransaction
+
+        return SqliteTransaction(self._connection, collection, schema, mode, self._notes)
+
+    def close(self) -> None:
+        self._stack.close()

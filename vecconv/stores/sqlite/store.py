@@ -1,0 +1,35 @@
+"""What a vec0 table holds, and how SQLite's files are told."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from vecconv.core.format import KeyRule
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.store import Database, Store
+
+
+class Sqlite(Store):
+    name = "sqlite"
+    description = "SQLite: sqlite-vec's vec0 tables; plain ones of BLOBs or JSON lists are read too"
+    suffixes = (".sqlite", ".sqlite3", ".db")
+    key_rule = KeyRule(re.compile(r"\0"), "a NUL")
+    max_dim = 8192
+    metrics = ("cosine", "l2")
+    needs_column_types = True
+    holds_json = True
+
+    def stored_cell(self, value: Any) -> Any:
+        """SQLite has neither NaN nor booleans."""
+        if isinstance(value, float) and value != value:
+            return None
+        return int(value) if isinstance(value, bool) else value
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        return head.startswith(b"SQLite format 3\0")
+
+    def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
+        from vecconv.stores.sqlite.database import SqliteFile
+
+        return SqliteFile(location.resolved().path, notes, writes)
