@@ -74,6 +74,8 @@ class Store(Format):
     """Of its servers' addresses, as in `postgresql://`."""
     is_embedded: bool = True
     """It can be a local file or folder."""
+    side_files: tuple[str, ...] = ()
+    """How the names end of the logs that it keeps beside its file."""
     metrics: tuple[str, ...] = ("cosine", "dot", "l2")
     holds_json: bool = False
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 _URL = re.compile(r"(?:[A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+://")
 # A password may hold a slash or an @. In hf://model@revision, the @ ends no user name.
 _USER = re.compile(r"(?<=://)(?:[^/:@]*:(?!\d+/)[^@]*(?:@[^/@]*)*|(?<!hf://)[^/]*)@")
+_PASSWORD = re.compile(r"[^\[?/:]*:(?!\d*[?/])")  # where a host would have its port
 _QUERY = re.compile(r"\?[^?=/]*=.*")
 _URL_IN_TEXT = re.compile(r"[\w+.-]+://[^\s'\"<>]+")
 
@@ -20,7 +21,8 @@ def is_web(text: str) -> bool:
 
 def split_query(url: str) -> tuple[str, str]:
     user = _USER.search(url)
-    start = user.end() if user and "=" not in user[0].partition("?")[2] else 0
+    is_user = user and ("=" not in user[0].partition("?")[2] or _PASSWORD.match(user[0]))
+    start = user.end() if user and is_user else 0
     # Off the web, a lone ? is a wildcard.
     query = (re.compile(r"[?#].*") if is_web(url) else _QUERY).search(url, start)
     return (url[: query.start()], query[0]) if query else (url, "")

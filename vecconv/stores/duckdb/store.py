@@ -11,6 +11,7 @@ class DuckDb(Store):
     name = "duckdb"
     description = "DuckDB: a table with a FLOAT[D] column"
     suffixes = (".duckdb", ".ddb")
+    side_files = (".wal",)
     dtypes = ("float32", "float64")
     max_dim = 100_000
     needs_column_types = True

@@ -1,6 +1,6 @@
 """Writing a DuckDB table in one transaction."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
@@ -11,7 +11,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
-from vecconv.stores.duckdb.tables import Table
+from vecconv.stores.duckdb.tables import Table, limit_memory
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.description import Description, warn_of_types
 from vecconv.stores.support.sql import (
@@ -23,6 +23,7 @@ from vecconv.stores.support.sql import (
     written_names,
 )
 
+_INDEX_ROW_BYTES = 128
 _LACKING = ("halffloat", "decimal256", "duration", "struct<>", "dense_union", "sparse_union")
 
 
@@ -46,6 +47,7 @@ class DuckDbTransaction(Transaction):
         self._table, self._schema, self._mode, self._notes = table, schema, mode, notes
         self._run, self._is_open = table.connection.execute, True
         refuse_alike_names(written_names(schema), notes)
+        self._beside = table.connection.cursor()  # the connection itself is busy while rows flow
         self._run("BEGIN")
         self._old_rows = table.count() if mode == "append" else 0
         self._description = (
@@ -63,14 +65,21 @@ class DuckDbTransaction(Transaction):
             self._table.connection.register("new_rows", reader)
             self._run(f"INSERT INTO {self._table.sql} ({quoted_list(fields.names)}) FROM new_rows")
 
+        batches = self._with_room_for_index(batches) if self._mode == "append" else batches
         tables = (arrow_table(description.stored_batch(b, self._notes), fields) for b in batches)
         fed(insert, fields, tables)
+
+    def _with_room_for_index(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        needed, granted = self._old_rows * _INDEX_ROW_BYTES, 0
+        for batch in batches:
+            needed += len(batch) * _INDEX_ROW_BYTES + 2 * sum(map(len, batch.keys or ()))
+            if needed > granted:
+                limit_memory(self._beside, granted := 2 * needed)
+            yield batch
 
     def _create(self, fields: Any) -> None:
         self._table.connection.register("no_rows", fields.empty_table())
         columns = [f"{quoted(row[0])} {row[1]}" for row in self._run("DESCRIBE no_rows").fetchall()]
-        if self._schema.has_keys:
-            columns[0] += " PRIMARY KEY"
         verb = "CREATE OR REPLACE" if self._mode == "replace" else "CREATE"
         self._run(f"{verb} TABLE {self._table.sql} ({', '.join(columns)})")
         self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(self._description.text)}")
@@ -79,9 +88,14 @@ class DuckDbTransaction(Transaction):
         return self._table.read(source, options, after=self._old_rows)
 
     def commit(self) -> None:
+        # An index must fit in memory. It is built much faster at once than row by row.
+        self._run("RESET memory_limit")
+        if self._mode != "append" and (key := self._schema.key_name) is not None:
+            self._run(f"ALTER TABLE {self._table.sql} ADD PRIMARY KEY ({quoted(key)})")
         self._is_open = False
         self._run("COMMIT")
 
     def discard(self) -> None:
+        self._beside.close()
         if self._is_open:
             self._run("ROLLBACK")

@@ -14,6 +14,7 @@ class Sqlite(Store):
     name = "sqlite"
     description = "SQLite: sqlite-vec's vec0 tables; plain ones of BLOBs or JSON lists are read too"
     suffixes = (".sqlite", ".sqlite3", ".db")
+    side_files = ("-journal", "-wal", "-shm")
     key_rule = KeyRule(re.compile(r"\0"), "a NUL")
     max_dim = 8192
     metrics = ("cosine", "l2")

@@ -122,11 +122,9 @@ class Description:
 
 def warn_of_types(given: Schema, stored: Mapping[str, Any], notes: Notes) -> None:
     """Of each column that will be read back in another Arrow type, but with the same values."""
-    for name, kind in stored.items():
-        if name in given.column_types and _outline(own := given.column_types[name]) != _outline(
-            kind
-        ):
-            notes.warn(f"the database has no {own}, so the column {show(name)} is {kind}")
+    for name, own in given.column_types.items():
+        if name in stored and str(own) != "null" and _outline(own) != _outline(stored[name]):
+            notes.warn(f"the database has no {own}, so the column {show(name)} is {stored[name]}")
 
 
 def _outline(kind: Any) -> Any:

@@ -1,8 +1,11 @@
 """Fitting new rows to the collection that they are added to."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -84,16 +87,29 @@ class Existing:
         column, kind = batch.columns[name], self._schema.column_types.get(name)
         if kind is None or kind == type_of(column):
             return column
-        wanted = list(map(comparable, values_of(column)))
-        for given in (column, values_of(column)):  # Arrow casts some types, and builds others
-            try:
-                fitted = ArrowColumn(to_arrow(given, kind))
-            except (pyarrow().ArrowException, ValueError, TypeError, OverflowError):
-                continue
-            if list(map(comparable, fitted)) == wanted:
+        if (fitted := _converted(column, kind)) is None:
+            raise self._notes.error(
+                f"cannot append the column {show(name)}: the collection has it as {kind}, which "
+                "would change its values; leave it out with --keep",
+                f"{batch.place(0)} or soon after",
+            )
+        return fitted
+
+
+def _converted(column: Column, kind: Any) -> ArrowColumn | None:
+    """The column in that type, if the values stay the same. Text may spell a time or a UUID."""
+    pa, values = pyarrow(), values_of(column)
+    failures = (pa.ArrowException, ValueError, TypeError, OverflowError)
+    is_text = set(map(type, values)) <= {str, type(None)}
+    with suppress(*failures):
+        if is_text and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
+            return ArrowColumn(pa.array(values, pa.string()).cast(kind))
+        if is_text and kind == pa.uuid():
+            return ArrowColumn(pa.array([text and UUID(text).bytes for text in values], kind))
+    wanted = list(map(comparable, values))
+    # Arrow casts some types, and builds others only from values.
+    for given in (column, [str(value) if isinstance(value, UUID) else value for value in values]):
+        with suppress(*failures):
+            if list(map(comparable, fitted := ArrowColumn(to_arrow(given, kind)))) == wanted:
                 return fitted
-        raise self._notes.error(
-            f"cannot append the column {show(name)}: the collection has it as {kind}, which would "
-            "change its values; leave it out with --keep",
-            f"{batch.place(0)} or soon after",
-        )
+    return None

@@ -32,6 +32,11 @@ def drafted(location: Location, store: Store) -> Iterator[Location]:
         if _is_taken(path):
             raise UsageError(f"{location.name} was made by another program meanwhile; try again")
         with os_errors(location.name, "write"):
+            for name in (path.name + ending for ending in store.side_files):
+                # The log of a database that was deleted would be played back into this one.
+                path.with_name(name).unlink(missing_ok=True)
+                if (folder / name).exists():
+                    os.replace(folder / name, path.with_name(name))
             os.replace(folder / path.name, path)
         sync_folder(path.parent)
     finally:

@@ -28,7 +28,7 @@ from vecconv.writing.target import Target
 def comparable(value: Any) -> str:
     """Text that is the same for the same value, whichever type a database gives it back in."""
     if isinstance(value, dict):
-        return repr(sorted((str(name), comparable(item)) for name, item in value.items()))
+        return repr(sorted((str(n), comparable(v)) for n, v in value.items() if v is not None))
     if isinstance(value, list | tuple):
         return f"[{','.join(map(comparable, value))}]"
     if isinstance(value, float):
