@@ -56,7 +56,13 @@ class Cells:
     notes: Notes
 
     def texts(self, *, is_json: bool = False) -> list[str | None]:
-        values = enumerate(values_of(self.batch.columns[self.name]))
+        cells = values_of(self.batch.columns[self.name])
+        if set(map(type, cells)) <= {str, type(None)}:
+            text = "".join(filter(None, cells))
+            is_valid = "\0" not in text and (text.isascii() or not _NOT_TEXT.search(text))
+            if is_valid and not (is_json and "\\u0000" in text):
+                return cells
+        values = enumerate(cells)
         return [None if v is None else self._text(row, plain(v), is_json) for row, v in values]
 
     def refusal(self, row: int, what: str, remedy: str = "") -> VecconvError:
