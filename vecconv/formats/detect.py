@@ -26,8 +26,9 @@ _FOREIGN = (
         "finalfusion's own tools",
     ),
     (
-        rb"SQLite format 3\0",
-        "this is an SQLite database, which vecconv does not read; export the table as CSV",
+        rb"(?s)SQLite format 3\0|.{8}DUCK.\0\0\0",
+        "this is an SQLite or DuckDB database, which is read only as a local file that is not "
+        "compressed; download or unpack it, and name it alone",
     ),
 )
 

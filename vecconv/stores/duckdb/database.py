@@ -1,0 +1,60 @@
+"""A DuckDB file, opened so that nothing in it can reach another file or the network."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from vecconv.core.batch import Schema
+from vecconv.core.extras import import_extra
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Database, Mode, Transaction
+from vecconv.stores.duckdb.tables import CATALOG, Table, limit_memory, tables_of
+from vecconv.stores.duckdb.writing import DuckDbTransaction
+from vecconv.stores.support.sql import folded, literal
+
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+    "threads": min(4, os.cpu_count() or 1),
+}
+
+
+class DuckDbFile(Database):
+    def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
+        duckdb, self._notes = import_extra("duckdb", "duckdb", "DuckDB"), notes
+        # It would otherwise spill to a folder beside the file, or in the working one.
+        self._scratch = tempfile.TemporaryDirectory()
+        # Attached to an empty database, the file's macros cannot stand in for built-in functions.
+        self._connection = duckdb.connect(
+            config={**_SETTINGS, "temp_directory": self._scratch.name}
+        )
+        limit_memory(self._connection, 0)
+        access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
+        self._connection.execute(
+            f"ATTACH {literal(str(path))} AS {CATALOG} (TYPE duckdb, {access});"
+            "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
+            "SET enable_external_access = false"
+        )
+
+    def collections(self) -> list[str]:
+        return [name for name, table in tables_of(self._connection).items() if table.has_vectors()]
+
+    def find(self, name: str) -> str | None:
+        return next((n for n in tables_of(self._connection) if folded(n) == folded(name)), None)
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        return tables_of(self._connection)[collection].read(source, options)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        table = tables_of(self._connection).get(collection)
+        table = table or Table(self._connection, "main", collection)
+        return DuckDbTransaction(table, schema, mode, self._notes)
+
+    def close(self) -> None:
+        with self._scratch:
+            self._connection.close()
