@@ -2,7 +2,10 @@
 
     python scripts/measure_search.py [--rows N] [--dim D] [--queries Q] [--runs R]
 
-OMP_NUM_THREADS sets the threads of all three. The exit status is 1 if an answer differs from
+NumPy and FAISS each bring a BLAS, and may choose different kernels for one processor; set
+OPENBLAS_CORETYPE to compare like with like, and OMP_NUM_THREADS for the threads.
+
+The exit status is 1 if an answer differs from
 FAISS's, one query takes over 1.1 times NumPy's time, or many take longer than FAISS.
 """
 
