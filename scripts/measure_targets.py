@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import vecconv
+from vecconv.analysis.plots.output import check_plot
 from vecconv.api.convert import convert
 from vecconv.api.save import save
 from vecconv.bench import article, datasets, report
@@ -276,8 +277,8 @@ def main() -> int:
             for row in rows.values()
         ]
         grids += report.grids(loads)
-        if given.plot:
-            write_plot(given.plot, loads[: len(article.SUFFIXES)], machine_text(machine), True)
+        if chart := check_plot(given.plot, overwrite=True):
+            write_plot(chart, loads[: len(article.SUFFIXES)], machine_text(machine))
     for grid in grids:
         print(*report.markdown(grid), "", sep="\n")
     print(f"{given.rows:,} x {given.dim}; {machine_text(machine)}")

@@ -5,7 +5,14 @@ from dataclasses import Field, fields
 from pathlib import Path
 from typing import Any
 
-from vecconv.core.analysis_options import DiffOptions, EvaluateOptions, FitOptions, ProbeOptions
+from vecconv.core.analysis_options import (
+    DiffOptions,
+    EvaluateOptions,
+    FitOptions,
+    InspectOptions,
+    ProbeOptions,
+    ShrinkOptions,
+)
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
@@ -30,6 +37,8 @@ _CLASSES: dict[str, tuple[str, type, tuple[str, ...]]] = {
     "Diff": ("ReadKeywords", DiffOptions, ()),
     "Evaluate": ("ReadKeywords", EvaluateOptions, ()),
     "Fit": ("ReadKeywords", FitOptions, ()),
+    "Inspect": ("ReadKeywords", InspectOptions, ()),
+    "Shrink": ("ReadKeywords", ShrinkOptions, ()),
     "Probe": ("ReadKeywords", ProbeOptions, ()),
 }
 

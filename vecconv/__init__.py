@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from vecconv.analysis.inspection import inspect
     from vecconv.analysis.map_fitting import fit
     from vecconv.analysis.probing import probe
+    from vecconv.analysis.shrinking import shrink
     from vecconv.api.convert import convert
     from vecconv.api.load import batches, load
     from vecconv.api.open import open
@@ -33,4 +34,5 @@ __all__ = [
     "open",
     "probe",
     "save",
+    "shrink",
 ]

@@ -13,6 +13,7 @@ _HOMES = {
     "open": "api.open",
     "probe": "analysis.probing",
     "save": "api.save",
+    "shrink": "analysis.shrinking",
 }
 
 

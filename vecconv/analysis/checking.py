@@ -1,17 +1,20 @@
 """A table's health, from one pass over it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from vecconv.analysis.geometry import Geometry, Spread, sample_size
 from vecconv.core.batch import Array, Batch
 from vecconv.core.notes import Notes
-from vecconv.core.reading import Origin
+from vecconv.core.reading import Reading
 from vecconv.numeric.norms import norms
 from vecconv.numeric.repeats import Repeats
+from vecconv.reading.collect import Contents, collect
 from vecconv.reading.health import watch_duplicates
+from vecconv.steps.sample import Reservoir
 
 _UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
 _BINS = 8
@@ -41,13 +44,33 @@ class Health:
     norms: list[NormBin]
     examples: dict[str, str]
     """The first case of each count above, by its name."""
+    spread: Spread | None = None
+    """Of a sample. None if it has under two rows that are finite and not zero."""
 
 
-def check(batches: Iterable[Batch], origin: Origin) -> Health:
-    findings = _Findings()
-    for batch in findings.watching_keys(batches, origin.notes):
+@dataclass(frozen=True)
+class Survey:
+    health: Health
+    sample: Contents
+    geometry: Geometry
+    norms: list[Array]
+
+
+def check(reading: Reading, batches: Iterable[Batch]) -> Survey:
+    findings, reservoir = _Findings(), Reservoir(sample_size(reading.schema), seed=0)
+    for batch in findings.watching_keys(batches, reading.notes):
         findings.add(batch)
-    return findings.health(origin.skipped_rows)
+        reservoir.add(batch)
+    sample = collect(
+        reading.with_batches(reservoir.batches(), rows=None, rows_certain=False),
+        sample_size(reading.schema),
+    )
+    geometry, health = (
+        Geometry(sample.vectors, reading.schema),
+        findings.health(reading.origin.skipped_rows),
+    )
+    health = replace(health, spread=geometry.spread() if len(geometry) > 1 else None)
+    return Survey(health, sample, geometry, findings.norms)
 
 
 class _Findings:
@@ -58,7 +81,7 @@ class _Findings:
         )
         self._examples: dict[str, str] = {}
         self._repeats = Repeats()
-        self._norms: list[Array] = []
+        self.norms: list[Array] = []
 
     def watching_keys(self, batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
         self._counts["duplicate_keys"] = yield from watch_duplicates(batches, notes)
@@ -70,7 +93,7 @@ class _Findings:
         self._note("zero_rows", batch, np.flatnonzero(lengths == 0))
         if batch.keys is not None and (_is_odd("".join(batch.keys)) or not all(batch.keys)):
             self._note("odd_keys", batch, np.flatnonzero(list(map(_is_odd, batch.keys))))
-        self._norms.append(lengths[np.isfinite(lengths) & (lengths > 0)])
+        self.norms.append(lengths[np.isfinite(lengths) & (lengths > 0)])
         self._repeats.add_rows(batch.vectors)
         self._rows += len(batch)
 
@@ -80,7 +103,7 @@ class _Findings:
             repeated += len(later)
             first = min(first, (int(later.min()), int(earlier[later.argmin()])))
             self._examples["repeated_rows"] = f"row {first[0] + 1}, the same as row {first[1] + 1}"
-        bins = _histogram(list(filter(len, self._norms)))
+        bins = _histogram(list(filter(len, self.norms)))
         return Health(
             rows=self._rows,
             damaged_rows=damaged_rows,
@@ -88,6 +111,7 @@ class _Findings:
             normalized=bool(bins) and max(1 - bins[0].low, bins[-1].high - 1) <= _UNIT_TOLERANCE,
             norms=bins,
             examples=self._examples,
+            spread=None,
             **self._counts,
         )
 

@@ -1,22 +1,25 @@
 """How two tables differ, in any two formats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Unpack
 
 import numpy as np
 
 from vecconv.analysis.column_differences import ColumnDifferences
-from vecconv.analysis.matching import Matched, Matching
+from vecconv.analysis.geometry import percentiles
+from vecconv.analysis.matching import Matching
+from vecconv.analysis.plots.output import check_plot
+from vecconv.analysis.recall import choose_queries, neighbours_of_rows, share_kept
+from vecconv.analysis.value_differences import Moved, ValueDifferences
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import DiffKeywords
 from vecconv.core.analysis_options import DiffOptions
-from vecconv.core.batch import Array
+from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
-from vecconv.numeric.norms import unit_rows
-from vecconv.numeric.search import nearest
+from vecconv.numeric.bits import as_packed
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read as read_job
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -50,6 +53,10 @@ class Comparison:
     differing_columns: dict[str, int]
     """The shared columns whose values differ, and in how many of the shared rows."""
     differing_columns_at: dict[str, str]
+    cosine_percentiles: dict[str, float] | None = None
+    """Of the cosine between paired rows."""
+    moved_most: list[Moved] = field(default_factory=list)
+    recall_metrics: tuple[str, str] | None = None
 
 
 def diff(
@@ -75,12 +82,17 @@ def run_diff(
     contexts = Context(), Context()
     jobs = [plan_job(inputs_of(inputs[n], formats[n], read, contexts[n].notes)) for n in (0, 1)]
     refuse_stdin_twice(*jobs[0].inputs.locations, *jobs[1].inputs.locations)
+    plot = check_plot(
+        options.plot, options.overwrite, [*jobs[0].inputs.locations, *jobs[1].inputs.locations]
+    )
     with read_job(jobs[0], contexts[0]) as a, read_job(jobs[1], contexts[1]) as b:
-        matching, values, kept = Matching(a, b), _Values(options.tolerance), []
+        matching, values, kept = Matching(a, b), ValueDifferences(options.tolerance), []
         columns = ColumnDifferences(a.schema.columns, b.schema.columns)
         if options.any_order and not matching.by_key:
             keyless = b.name if a.schema.has_keys else a.name
             raise UsageError(f"{keyless} has no keys, which --any-order needs; see --keys-file")
+        if plot and a.schema.dim != b.schema.dim:
+            raise UsageError("--plot draws the cosines of paired rows, but the widths differ")
         for matched in matching:
             if a.schema.dim == b.schema.dim:
                 values.add(matched)
@@ -88,12 +100,15 @@ def run_diff(
             if options.recall:
                 kept.append((matched.first.vectors, matched.second.vectors))
     first, second, differing = matching.first, matching.second, columns.differing()
-    recall, queries = _recall(kept, options) if options.recall else (None, None)
+    recall, queries, metrics = (
+        _recall(kept, (a.schema, b.schema), options) if options.recall else (None, None, None)
+    )
+    cosines, lowest = values.cosines(), next(iter(values.moved), None)
     same_keys = matching.by_key or (first.keys_are_row_numbers and second.keys_are_row_numbers)
     same_order = matching.same_order or options.any_order
     same_rows = same_keys and same_order and not (first.unmatched or second.unmatched)
     other_columns = options.columns and (differing or columns.only_in(0) or columns.only_in(1))
-    return Comparison(
+    found = Comparison(
         equal=same_rows
         and a.schema.dim == b.schema.dim
         and not (values.differing or other_columns),
@@ -110,89 +125,57 @@ def run_diff(
         differing_rows=values.differing if values.compared else None,
         largest_error=values.error if values.compared else None,
         largest_error_at=values.error_at,
-        lowest_cosine=values.cosine if values.compared else None,
-        lowest_cosine_at=values.cosine_at,
+        lowest_cosine=float(cosines.min()) if values.compared else None,
+        lowest_cosine_at=lowest.key if lowest else None,
         recall=recall,
         recall_queries=queries,
         columns_only_in_a=columns.only_in(0),
         columns_only_in_b=columns.only_in(1),
         differing_columns={name: rows for name, (rows, _) in differing.items()},
         differing_columns_at={name: label for name, (_, label) in differing.items()},
+        cosine_percentiles=percentiles(cosines) if values.compared else None,
+        moved_most=values.moved,
+        recall_metrics=metrics,
     )
+    if plot and values.compared:
+        from vecconv.analysis.plots.comparison import draw
+
+        plot.write(draw((a.name, b.name), found, cosines), a.notes)
+    elif plot:
+        a.notes.warn(f"it shares no row with {b.name}, so there is nothing to plot")
+    return found
 
 
-class _Values:
-    """NaN equals NaN, and is infinitely far from a number, which makes for a cosine of 0."""
-
-    def __init__(self, tolerance: float) -> None:
-        self._tolerance = tolerance
-        self.compared, self.differing, self.error, self.cosine = False, 0, 0.0, 1.0
-        self.error_at: str | None = None
-        self.cosine_at: str | None = None
-
-    def add(self, matched: Matched) -> None:
-        self.compared = True
-        sides = matched.first.vectors, matched.second.vectors
-        unequal = _unequal(*sides)
-        if not len(rows := np.flatnonzero(unequal.any(axis=1))):
-            return
-        a, b = (values[rows].astype(np.float64) for values in sides)
-        unequal = unequal[rows]
-        with np.errstate(invalid="ignore", over="ignore"):
-            if (odd := ~unequal & ~np.isfinite(a)).any():
-                a[odd] = b[odd] = 0  # they agree, and must not hide how the rest differs
-            errors = np.abs(a - b).max(axis=1)
-            errors[np.isnan(errors)] = np.inf
-            errors[errors == 0] = 1  # integers too large for float64 differ by that at least
-            cosines = np.nan_to_num(np.vecdot(unit_rows(a), unit_rows(b)), nan=0)
-        self.differing += int(np.count_nonzero(errors > self._tolerance))
-        if errors.max() > self.error:
-            self.error, self.error_at = float(errors.max()), matched.labels[rows[errors.argmax()]]
-        if cosines.min() < self.cosine:
-            self.cosine = max(float(cosines.min()), -1.0)
-            self.cosine_at = matched.labels[rows[cosines.argmin()]]
-
-
-def _unequal(a: Array, b: Array) -> Array:
-    if b.dtype == np.int64:
-        a, b = b, a
-    with np.errstate(invalid="ignore"):
-        if a.dtype == b.dtype:
-            unequal: Array = a != b
-        else:
-            unequal = a.astype(np.float64) != b.astype(np.float64)
-            if a.dtype == np.int64:  # float64 has rounded it
-                unequal |= a != b.astype(np.int64)
-        return unequal & ~(np.isnan(a) & np.isnan(b)) if unequal.any() else unequal
-
-
-def _recall(pairs: list[tuple[Array, Array]], options: DiffOptions) -> tuple[float, int]:
+def _recall(
+    pairs: list[tuple[Array, Array]], schemas: tuple[Schema, Schema], options: DiffOptions
+) -> tuple[float, int, tuple[str, str]]:
     """The share of each query's nearest shared rows in A that are among its nearest in B too."""
-    usable = [np.isfinite(a).all(axis=1) & (a != 0).any(axis=1) for a, _ in pairs]
-    candidates = np.flatnonzero(np.concatenate([np.empty(0, bool), *usable]))
-    count = options.recall or 0
-    if len(candidates) <= count:
-        raise VecconvError(
-            f"--recall {count} needs more than {count} shared rows that are finite and not zero, "
-            f"but there are {len(candidates)}"
-        )
-    random = np.random.default_rng(options.seed)
-    queries = np.sort(random.choice(candidates, min(options.queries, len(candidates)), False))
-    a, b = (_neighbours(list(blocks), queries, count) for blocks in zip(*pairs, strict=True))
-    both = np.sort(np.hstack([a, b]), axis=1)
-    kept = np.count_nonzero((both[:, 1:] == both[:, :-1]) & (both[:, 1:] >= 0))
-    return kept / a.size, len(queries)
+    top, found, metrics = options.recall or 0, [], []
+    tables = [_joined([pair[n] for pair in pairs], schemas[n]) for n in (0, 1)]
+    queries = choose_queries(tables[0], options.queries, top, options.seed)
+    packed = [as_packed(table) for table in tables]
+    for side, (own, other) in enumerate((schemas, schemas[::-1])):
+        is_asked = options.metric == "hamming"
+        # Not every format has a place to say so, but a byte for each eight floats is evidence.
+        is_eighth = own.dim == -(-other.dim // 8) and packed[1 - side] is None
+        seems_so = own.dtype != np.int8 and (is_eighth or (other.is_bits and own.dim == other.dim))
+        is_bits = packed[side] is not None and (own.is_bits or is_asked or seems_so)
+        metrics.append("hamming" if is_bits else "cosine" if is_asked else options.metric)
+        table = packed[side] if is_bits else tables[side]
+        found.append(neighbours_of_rows(table, queries, top, metrics[-1]))
+    if options.metric == "hamming" and "hamming" not in metrics:
+        raise VecconvError("--metric hamming is for packed bits, which neither table holds")
+    return share_kept(*found), len(queries), (metrics[0], metrics[1])
 
 
-def _neighbours(blocks: list[Array], queries: Array, count: int) -> Array:
+def _joined(blocks: list[Array], schema: Schema) -> LazyRows:
     starts = np.cumsum([0, *map(len, blocks)])
 
     def fetch(rows: Array) -> Array:  # joining the blocks would hold the table twice
-        fetched = np.empty((len(rows), blocks[0].shape[1]), blocks[0].dtype)
+        fetched = np.empty((len(rows), schema.dim), schema.dtype)
         owners = np.searchsorted(starts, rows, "right") - 1
         for owner in np.unique(owners):
             fetched[owners == owner] = blocks[owner][rows[owners == owner] - starts[owner]]
         return fetched
 
-    table = LazyRows((int(starts[-1]), blocks[0].shape[1]), blocks[0].dtype, fetch)
-    return nearest(table[queries], table, count + 1).without(queries[:, None], count).rows
+    return LazyRows((int(starts[-1]), schema.dim), schema.dtype, fetch)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from vecconv.analysis.checking import Health, check
 from vecconv.api.arguments import inputs_of, read_options_of
-from vecconv.api.keywords import ReadKeywords
+from vecconv.api.keywords import InspectKeywords
+from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
 from vecconv.core.option_types import as_declared
@@ -17,6 +17,9 @@ from vecconv.numeric.dtypes import shortest_values
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read
 from vecconv.steps.watch import Watch
+
+if TYPE_CHECKING:
+    from vecconv.analysis.checking import Health
 
 _SCAN_BYTES, _REMOTE_SCAN_BYTES = 32 << 20, 1 << 20
 _SHOWN_ROWS, _SHOWN_VALUES = 5, 6
@@ -41,7 +44,7 @@ class Inspection:
     columns: list[str]
     metadata: dict[str, str]
     warnings: list[str]
-    check: Health | None
+    check: "Health | None"
     keys_from: str | None = None
     vectors_from: str | None = None
     """The fields, or the key file, that gave them. None where nothing has a name."""
@@ -58,23 +61,36 @@ def inspect(
     *,
     format: str | None = None,
     check: bool = False,
-    **read_options: Unpack[ReadKeywords],
+    **read_options: Unpack[InspectKeywords],
 ) -> Inspection:
     """Format, shape, type and first rows. A large file is read whole only with `check`."""
     checks = as_declared("check", check, bool)
-    return run_inspection(path, format, read_options_of(read_options), checks)
+    drawing = InspectOptions.take(given := dict(read_options))
+    return run_inspection(path, format, read_options_of(given), checks, drawing)
 
 
 def run_inspection(
-    path: PathsOrUrls, format: str | None, options: ReadOptions, checks: bool = False
+    path: PathsOrUrls,
+    format: str | None,
+    options: ReadOptions,
+    checks: bool = False,
+    drawing: InspectOptions | None = None,
 ) -> Inspection:
+    drawing = drawing if drawing and drawing.plot else None
+    checks = checks or drawing is not None
     context, health = Context(wants_columns=checks, preview=not checks), None
     options = options if checks else replace(options, threads=options.threads or 1)
     job = plan_job(inputs_of(path, format, options, context.notes))
     if checks:  # which counts the duplicates itself
         steps = (Watch(duplicates=False) if isinstance(step, Watch) else step for step in job.steps)
         job = replace(job, steps=tuple(steps))
+    if drawing:
+        from vecconv.analysis.picture import Picture
+
+        picture = Picture(drawing, job.inputs.locations)
     with read(job, context) as reading:
+        if drawing:
+            picture.check(reading)
         schema, origin, columns = (
             reading.schema,
             reading.origin,
@@ -84,9 +100,13 @@ def run_inspection(
         first = next(batches, None)
         batches = chain([first] if first else [], batches)
         if checks:
-            health = check(batches, origin)
+            from vecconv.analysis.checking import check
+
+            health = (survey := check(reading, batches)).health
         counted = (health.rows, "scan") if health else _count_rows(reading, batches, options.limit)
         reading.notes.flush()
+    if drawing:
+        picture.write(survey, reading)
     keys = (first.keys or [])[:_SHOWN_ROWS] if first else []
     return Inspection(
         file=reading.name,

@@ -25,6 +25,9 @@ class ReadKeywords(TypedDict, total=False):
 
 
 class StepKeywords(TypedDict, total=False):
+    join: str | PathLike[str] | None
+    join_on: str | None
+    where: str | None
     duplicates: Literal["keep", "first", "last", "update", "error"]
     select: str | PathLike[str] | Iterable[str] | None
     fallback: Literal["lower"] | None
@@ -32,10 +35,15 @@ class StepKeywords(TypedDict, total=False):
     seed: int | None
     missing_out: str | PathLike[str] | None
     pad: str | None
+    near_duplicates: float | None
+    sample: int | None
     map: str | PathLike[str] | None
+    pca: int | None
+    map_out: str | PathLike[str] | None
     dim: int | None
     normalize: bool
     decimals: int | None
+    binarize: bool
 
 
 class WriteKeywords(TypedDict, total=False):
@@ -82,6 +90,9 @@ class DiffKeywords(ReadKeywords, total=False):
     seed: int | None
     columns: bool
     any_order: bool
+    metric: Literal["cosine", "dot", "l2", "hamming"]
+    plot: str | PathLike[str] | None
+    overwrite: bool
 
 
 class EvaluateKeywords(ReadKeywords, total=False):
@@ -99,6 +110,20 @@ class FitKeywords(ReadKeywords, total=False):
     epochs: int | None
     batch_size: int
     learning_rate: float
+    overwrite: bool
+
+
+class InspectKeywords(ReadKeywords, total=False):
+    plot: str | PathLike[str] | None
+    color: str | None
+    overwrite: bool
+
+
+class ShrinkKeywords(ReadKeywords, total=False):
+    queries: str | PathLike[str] | None
+    metric: Literal["cosine", "dot", "l2"] | None
+    seed: int | None
+    plot: str | PathLike[str] | None
     overwrite: bool
 
 

@@ -46,6 +46,8 @@ def batches(
 def _parse_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, StepOptions, bool]:
     given = dict(keywords)
     read_options, steps = ReadOptions.take(given), StepOptions.take(given)
-    write = WriteOptions(overwrite=steps.missing_out is not None and given.pop("overwrite", False))
+    write = WriteOptions(
+        overwrite=bool(steps.missing_out or steps.map_out) and given.pop("overwrite", False)
+    )
     refuse_unknown(given, ReadOptions, StepOptions)
     return read_options, steps, write.overwrite

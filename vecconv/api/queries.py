@@ -10,6 +10,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, suggest
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.limits import BATCH_BYTES
+from vecconv.numeric.bits import as_packed
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import METRICS
@@ -20,7 +21,7 @@ def check_search(name: str, rows: Any, top: int, metric: str) -> None:
         raise UsageError(f"--metric cannot be {metric!r}; {suggest(str(metric), METRICS)}")
     if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
         raise UsageError("--top must be a whole number from 1 up")
-    if metric == "hamming" and rows.dtype.name not in ("uint8", "int8"):
+    if metric == "hamming" and as_packed(rows) is None:
         raise VecconvError(
             f"{name}: --metric hamming is for bits packed in uint8 or int8, but its values are "
             f"{rows.dtype}; choose cosine, dot or l2"
@@ -61,9 +62,9 @@ def check_queries(name: str, queries: Any, rows: Any, metric: str) -> None:
             wrong = ~block.any(axis=1)
             problem = "is a zero vector, which has no cosine; try --metric l2"
         elif metric == "hamming" and not wrong.any():
-            limits = np.iinfo(rows.dtype)
+            limits = np.iinfo(np.int8 if rows.dtype == np.int8 else np.uint8)
             wrong = (block != block.round().clip(limits.min, limits.max)).any(axis=1)
-            problem = f"is not bits packed in {rows.dtype}, as the rows are; see numpy.packbits"
+            problem = f"is not bits packed in {limits.dtype}, as the rows are; see numpy.packbits"
         if wrong.any():
             which = f"query {start + wrong.argmax()} (from 0)" if len(queries) > 1 else "the query"
             raise VecconvError(f"{name}: {which} {problem}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.lazy_rows import LazyRows
+from vecconv.numeric.bits import as_packed
 from vecconv.numeric.estimates import row_lengths
 from vecconv.numeric.search import Neighbours, nearest
 
@@ -39,8 +40,11 @@ class SearchedMatrix:
         return values if isinstance(values, np.ndarray | LazyRows) else np.asarray(values)
 
     def nearest(self, queries: Any, top: int, metric: str) -> Neighbours:
-        lengths = None if metric == "hamming" else self._known_lengths()
-        return nearest(queries, self.rows, min(int(top), len(self.values)), metric, lengths)
+        count = min(int(top), len(self.values))
+        if metric == "hamming":
+            return nearest(queries, as_packed(self.rows), count, metric)
+        lengths = self._known_lengths()
+        return nearest(queries, self.rows, count, metric, lengths)
 
     def _known_lengths(self) -> Array | None:
         """None for the first search, as the only one would read the rows twice."""

@@ -120,22 +120,27 @@ class Table:
         self,
         query: Any = None,
         top: int = 10,
-        metric: str = "cosine",
+        metric: str | None = None,
         *,
         positive: Any = None,
         negative: Any = None,
     ) -> list[tuple[str | int, float]]:
         """The keys closest to a key or a vector, with their scores. Keyless rows go by number.
 
-        `metric` is cosine, dot, l2 or hamming. With `positive` or `negative`, the query is a sum of
-        unit vectors, as for an analogy. The keys of the query are left out of the answer.
+        `metric` is cosine, dot, l2, or hamming, the default for packed bits. With `positive` or
+        `negative`, the query is a sum of unit vectors, as for an analogy. The keys of the query are
+        left out of the answer.
         """
-        found = closest(self, (query, positive, negative), top, metric)
+        found = closest(self, (query, positive, negative), top, self._metric(metric))
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
-    def search(self, queries: Any, top: int = 10, metric: str = "cosine") -> Neighbours:
+    def search(self, queries: Any, top: int = 10, metric: str | None = None) -> Neighbours:
         """The `.rows` and `.scores` closest to each row of a matrix or of another table."""
+        metric = self._metric(metric)
         return self._matrix.nearest(checked(self, queries, top, metric), top, metric)
+
+    def _metric(self, asked: str | None) -> str:
+        return asked if asked is not None else "hamming" if self._schema.is_bits else "cosine"
 
     def similarity(self, a: Any, b: Any) -> float:
         """The cosine of two keys or vectors."""

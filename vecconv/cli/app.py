@@ -6,7 +6,19 @@ from typing import Annotated
 import typer
 
 import vecconv
-from vecconv.cli import bench, convert, diff, evaluate, fit, formats, get, inspect, probe, similar
+from vecconv.cli import (
+    bench,
+    convert,
+    diff,
+    evaluate,
+    fit,
+    formats,
+    get,
+    inspect,
+    probe,
+    shrink,
+    similar,
+)
 from vecconv.cli.help_page import SectionedCommand
 
 app = typer.Typer(
@@ -23,6 +35,7 @@ _SUMMARIES: dict[Callable[..., None], str] = {
     diff.diff: "Compare two tables: keys, order and values.",
     get.get: "Print the vectors of keys or rows.",
     similar.similar: "Print a key's nearest neighbours.",
+    shrink.shrink: "Show how small a table can get, and at what recall.",
     evaluate.evaluate: "Score word vectors on similarity and analogies.",
     fit.fit: "Learn a map from one embedding space to another.",
     probe.probe: "Compare tables by how well they predict labels.",

@@ -55,18 +55,18 @@ def bench(
     ] = False,
 ) -> None:
     """Time how fast each file in a folder loads, beside the usual methods."""
+    from vecconv.analysis.plots.output import check_plot
     from vecconv.bench import report
     from vecconv.bench.loaders import loaders_for, missing_peers
     from vecconv.bench.machine import describe_machine, machine_text
-    from vecconv.bench.plot import check_plot, write_plot
+    from vecconv.bench.plot import write_plot
     from vecconv.bench.runner import Settings, measure
     from vecconv.bench.store import store_loaders
 
     if as_json and as_markdown:
         raise UsageError("--json and --markdown exclude each other")
     settings, folder = Settings(runs, cold), folder.expanduser()
-    if plot:
-        check_plot(plot, force)
+    chart = check_plot(plot, force)
     if generate or source:
         _generate(folder, source, rows, dim, force)
     elif rows or dim:
@@ -93,8 +93,8 @@ def bench(
         _print_tables(report.grids(results), notes)
     for remark in report.remarks(results):
         say(f"warning: {remark}")
-    if plot:
-        write_plot(plot, results, machine_text(machine), force)
+    if chart:
+        write_plot(chart, results, machine_text(machine))
         say(f"wrote {plot}")
 
 

@@ -59,6 +59,16 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
         yield "differing rows", f"{found.differing_rows:,}"
         yield "largest error", f"{found.largest_error:.3g}{_at(found.largest_error_at)}"
         yield "lowest cosine", f"{found.lowest_cosine:.9g}{_at(found.lowest_cosine_at)}"
+    if found.moved_most and found.cosine_percentiles and found.shared_rows > 1:
+        shares = found.cosine_percentiles.items()
+        yield (
+            "cosine percentiles",
+            ", ".join(f"{percent}%: {cosine:.9g}" for percent, cosine in shares),
+        )
+        yield (
+            "moved most",
+            ", ".join(f"{show(row.key)} ({row.cosine:.9g})" for row in found.moved_most[:5]),
+        )
     for name, only in (("A", found.columns_only_in_a), ("B", found.columns_only_in_b)):
         if only:
             yield f"columns only in {name}", listed(only)
@@ -68,7 +78,12 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
             f"differs in {counted(rows, 'row')}{_at(found.differing_columns_at[name])}",
         )
     if found.recall is not None:
-        yield f"recall@{options.recall}", f"{found.recall:.4f} ({found.recall_queries:,} queries)"
+        a, b = found.recall_metrics or ("", "")
+        by = "" if a == b == "cosine" else f", by {a}" if a == b else f", A by {a} and B by {b}"
+        yield (
+            f"recall@{options.recall}",
+            f"{found.recall:.4f} ({found.recall_queries:,} queries{by})",
+        )
     within = f" within {options.tolerance:g}" if found.largest_error else ""
     if found.differing_columns or found.columns_only_in_a or found.columns_only_in_b:
         within += ", but for the other columns (--columns makes them count)"

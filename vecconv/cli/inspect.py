@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from vecconv.cli.flags import INPUTS_HELP, AsJson, SourceFormat, with_flags
+from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.options import ReadOptions
 
 
@@ -15,13 +16,14 @@ def inspect(
     ] = False,
     as_json: AsJson = False,
     *,
+    drawing: InspectOptions,
     read: ReadOptions,
 ) -> None:
     """Show a file's format, shape and first rows, at once."""
     from vecconv.analysis.inspection import run_inspection
     from vecconv.cli.inspection_text import print_inspection
 
-    found = run_inspection(files, source_format, read, check)
+    found = run_inspection(files, source_format, read, check, drawing)
     print_inspection(found, as_json)
     if found.check and found.check.damaged_rows:
         raise typer.Exit(1)

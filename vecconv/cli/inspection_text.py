@@ -1,11 +1,15 @@
 """What `vecconv inspect` prints."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
-from vecconv.analysis.checking import Health
 from vecconv.analysis.inspection import Inspection
 from vecconv.cli.terminal import fits_terminal, print_columns, print_json, size_text
 from vecconv.core.errors import counted, show
+
+if TYPE_CHECKING:
+    from vecconv.analysis.checking import Health
+    from vecconv.analysis.geometry import Spread
 
 
 def print_inspection(found: Inspection, as_json: bool) -> None:
@@ -63,7 +67,20 @@ def _first_rows(found: Inspection, shown: int) -> list[list[str]]:
     ]
 
 
-def _print_health(health: Health, has_keys: bool) -> None:
+def _spread_lines(spread: "Spread") -> list[tuple[str, str]]:
+    low, high = (spread.cosine_percentiles[percent] for percent in ("5", "95"))
+    cosines = f"mean {spread.mean_cosine:.3f}; 90% of pairs from {low:.3f} to {high:.3f}"
+    most = counted(spread.components_for_90_percent, "component")
+    variance = f"{spread.variance_by_component[0]:.1%} in the first component, 90% in {most}"
+    cause = "point nearly the same way" if spread.mean_cosine > 0.9 else "lie nearly on one line"
+    return [
+        ("random pairs' cosine", f"{cosines} (of {spread.sampled_rows:,} sampled rows)"),
+        ("variance", variance if spread.components_for_90_percent else "none"),
+        ("collapsed", f"yes: the rows {cause}" if spread.collapsed else "no"),
+    ]
+
+
+def _print_health(health: "Health", has_keys: bool) -> None:
     counts = {"duplicate_keys": "duplicate keys", "odd_keys": "odd keys"} if has_keys else {}
     counts |= {
         "nonfinite_rows": "rows with NaN or infinity",
@@ -76,7 +93,8 @@ def _print_health(health: Health, has_keys: bool) -> None:
         example = f" (first: {health.examples[name]})" if name in health.examples else ""
         lines.append((label, f"{getattr(health, name):,}{example}"))
     print()
-    print_columns([*lines, ("normalised", "yes" if health.normalized else "no")])
+    lines.append(("normalised", "yes" if health.normalized else "no"))
+    print_columns(lines + (_spread_lines(health.spread) if health.spread else []))
     if health.norms:
         tallest = max(bin.rows for bin in health.norms)
         bars = [

@@ -43,12 +43,14 @@ def similar(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--force", help="Replace an existing --out.")] = False,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="How many to show.")] = 10,
-    metric: Annotated[
-        Literal["cosine", "dot", "l2", "hamming"],
+    asked_metric: Annotated[
+        Literal["cosine", "dot", "l2", "hamming"] | None,
         typer.Option(
-            metavar="cosine|dot|l2|hamming", help="The score; hamming is for packed bits."
+            "--metric",
+            metavar="cosine|dot|l2|hamming",
+            help="The score (default: cosine, or hamming for packed bits).",
         ),
-    ] = "cosine",
+    ] = None,
     source_format: SourceFormat = None,
     as_json: AsJson = False,
     show: Show = None,
@@ -73,6 +75,7 @@ def similar(
 
         target = plan_output(out, target_format, overwrite, [file, queries])
         table = run_open(file, source_format, read, columns=False)
+        metric = table._metric(asked_metric)
         report = write_neighbours(target, table, _open_queries(queries, read), top, metric)
         say(
             f"wrote {report.target} ({report.target_format}): {counted(report.rows, 'row')} of the "
@@ -81,6 +84,7 @@ def similar(
         )
         return
     table = run_open(file, source_format, read, columns=bool(show))
+    metric = table._metric(asked_metric)
     printer = _Printer(table, ShownColumns(table, show, file), as_json)
     if queries is not None:
         printer.print_each(_open_queries(queries, read), top, metric)

@@ -7,6 +7,39 @@ from vecconv.core.errors import UsageError
 from vecconv.core.location import PathOrUrl
 from vecconv.core.options import Options, option
 
+_PLOT_KINDS = "as .png, .svg or .pdf"
+
+
+@dataclass(frozen=True)
+class InspectOptions(Options):
+    plot: PathOrUrl | None = option(
+        None, f"Read it all, and draw a page about it, {_PLOT_KINDS}.", metavar="FILE"
+    )
+    color: str | None = option(None, "The column that colours the plot's rows.", metavar="NAME")
+    overwrite: bool = option(False, "Replace an existing plot.", flag="--force")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.color is not None and self.plot is None:
+            raise UsageError("--color applies to --plot, which is not given")
+
+
+@dataclass(frozen=True)
+class ShrinkOptions(Options):
+    queries: PathOrUrl | None = option(
+        None, "A table of queries (default: 2,000 of its own rows).", metavar="FILE"
+    )
+    metric: str | None = option(
+        None,
+        "What is searched by (default: the source's, else cosine).",
+        choices=("cosine", "dot", "l2"),
+    )
+    seed: int | None = option(0, "Seed for choosing its own rows.", metavar="N", lowest=0)
+    plot: PathOrUrl | None = option(
+        None, f"Draw size against recall, {_PLOT_KINDS}.", metavar="FILE"
+    )
+    overwrite: bool = option(False, "Replace an existing plot.", flag="--force")
+
 
 @dataclass(frozen=True)
 class DiffOptions(Options):
@@ -18,12 +51,21 @@ class DiffOptions(Options):
     seed: int | None = option(0, "Seed for choosing them.", metavar="N", lowest=0)
     columns: bool = option(False, "Count a difference in the other columns too.")
     any_order: bool = option(False, "Do not count another order of the keys as a difference.")
+    metric: str = option(
+        "cosine",
+        "What --recall searches by. Packed bits go by Hamming distance.",
+        choices=("cosine", "dot", "l2", "hamming"),
+    )
+    plot: PathOrUrl | None = option(
+        None, f"Draw how far the rows moved, {_PLOT_KINDS}.", metavar="FILE"
+    )
+    overwrite: bool = option(False, "Replace an existing plot.", flag="--force")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.tolerance >= 0:
             raise UsageError("--tolerance must be a number from 0 up")
-        for name in ("queries", "seed") if self.recall is None else ():
+        for name in ("queries", "seed", "metric") if self.recall is None else ():
             if getattr(self, name) != getattr(DiffOptions, name):
                 raise UsageError(f"{self.flag(name)} applies to --recall, which is not given")
 

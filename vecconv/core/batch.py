@@ -51,6 +51,13 @@ class Schema:
     """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
     metric: str | None = None
     """What the source is searched by, if it says: cosine, dot or l2."""
+    bits: int | None = None
+    """How many bits the rows were packed from. See `is_bits`."""
+
+    @property
+    def is_bits(self) -> bool:
+        """The rows are packed bits, which no step has changed since."""
+        return self.bits is not None and self.dtype == np.uint8 and self.dim == -(-self.bits // 8)
 
     @property
     def batch_rows(self) -> int:

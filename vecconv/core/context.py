@@ -41,6 +41,8 @@ class Context:
     # What the run found.
     coverage: Coverage | None = None
     largest_error: float | None = None
+    scale: float | None = None
+    kept_variance: float | None = None
     rows_before_append: int | None = None
     column_survey: Any = None
     """What the columns have held. One that is set beforehand counts too."""

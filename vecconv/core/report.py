@@ -46,6 +46,12 @@ class Report:
     keys_from: str | None = None
     vectors_from: str | None = None
     """The source's fields, or its key file, that gave them. None where nothing has a name."""
+    scale: float | None = None
+    """What int8 values are to be multiplied by, where the whole table has one."""
+    kept_variance: float | None = None
+    """The share that `pca` kept."""
+    bits: int | None = None
+    """How many bits each row packs, if it does."""
     collection: str | None = None
     """The one that was written, in a database."""
 

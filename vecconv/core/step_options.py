@@ -15,6 +15,15 @@ MAX_DECIMALS = 12
 
 @dataclass(frozen=True)
 class StepOptions(Options):
+    join: PathOrUrl | None = option(
+        None, "Add this table's columns: by key, or by position if rows have none.", metavar="FILE"
+    )
+    join_on: str | None = option(
+        None, "The column that --join matches by, in either table or both.", metavar="NAME"
+    )
+    where: str | None = option(
+        None, 'Keep the rows for which this is true, as in "meta.page < 3".', metavar="SQL"
+    )
     duplicates: str = option(
         "keep",
         "For a key that repeats; update puts its last row in the place of its first.",
@@ -31,25 +40,45 @@ class StepOptions(Options):
         "For a selected key that is absent.",
         choices=("error", "skip", "zero", "mean", "random"),
     )
-    seed: int | None = option(0, "Seed for --missing random.", metavar="N", lowest=0)
+    seed: int | None = option(0, "Seed for --sample and --missing random.", metavar="N", lowest=0)
     missing_out: PathOrUrl | None = option(None, "List the absent keys here.", metavar="FILE")
     pad: str | None = option(
         None, "The selected key that gets zeros; it is row 0 if ids start at 1.", metavar="KEY"
     )
+    near_duplicates: float | None = option(
+        None,
+        "Drop each row this close to one that was kept. Time grows with the square of the rows.",
+        metavar="COSINE",
+    )
+    sample: int | None = option(
+        None, "Keep N rows at random, in their order.", metavar="N", lowest=1
+    )
     map: PathOrUrl | None = option(
         None, "Take each row to another space, by a map from 'vecconv fit'.", metavar="FILE"
+    )
+    pca: int | None = option(None, "Keep N principal components.", metavar="N", lowest=1)
+    map_out: PathOrUrl | None = option(
+        None, "Save what --pca does, so that --map can do the same to queries.", metavar="FILE"
     )
     dim: int | None = option(None, "Keep the first N values of each row.", metavar="N", lowest=1)
     normalize: bool = option(False, "Scale each row to length 1; zero rows stay zero.")
     decimals: int | None = option(None, "Round to N decimals.", metavar="N", lowest=0)
+    binarize: bool = option(False, "Keep one bit of each value, its sign, packed in uint8.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in ("fallback", "missing", "missing_out", "pad") if self.select is None else ():
             if getattr(self, name) != getattr(StepOptions, name):
                 raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
-        if self.seed and self.missing != "random":
-            raise UsageError("--seed applies to --missing random, which is not given")
+        for name, needed in (("join_on", "join"), ("map_out", "pca")):
+            if getattr(self, name) is not None and getattr(self, needed) is None:
+                raise UsageError(f"{self.flag(name)} applies to --{needed}, which is not given")
+        if self.seed and self.missing != "random" and self.sample is None:
+            raise UsageError("--seed applies to --missing random or --sample, which is not given")
+        if self.map_out is not None and self.map is not None:
+            raise UsageError("--map-out would lack what --map does before; convert in two steps")
+        if self.near_duplicates is not None and not 0 < self.near_duplicates <= 1:
+            raise UsageError("--near-duplicates takes a cosine above 0 and up to 1, such as 0.98")
         if self.decimals is not None and self.decimals > MAX_DECIMALS:
             raise UsageError(f"--decimals must be from 0 to {MAX_DECIMALS}")
         if self.select is not None and self.select_file is None:
@@ -66,7 +95,12 @@ class StepOptions(Options):
     @property
     def computes_values(self) -> bool:
         filled = self.missing in ("mean", "random")
-        return filled or self.map is not None or self.normalize or self.decimals is not None
+        is_mapped = self.map is not None or self.pca is not None
+        return filled or is_mapped or self.normalize or self.decimals is not None
+
+    @property
+    def uses_columns(self) -> bool:
+        return self.join is not None or self.where is not None
 
 
 def _in_order(keys: Any, pad: str | None) -> tuple[Any, ...]:

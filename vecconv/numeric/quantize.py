@@ -4,16 +4,27 @@ import numpy as np
 
 from vecconv.core.batch import Array
 
+LARGEST = 127
+
 
 def quantize(block: Array) -> tuple[Array, Array]:
     """Each row's largest magnitude becomes 127. A row that cannot be held gets no finite scale."""
     if block.dtype == np.int8:
         return block, np.ones(len(block), np.float32)
-    values = block.astype(np.float64 if block.dtype.itemsize > 4 else np.float32, copy=False)
     with np.errstate(all="ignore"):
-        scales = (np.abs(values).max(axis=1) / 127).astype(np.float32)
-        steps = np.rint(values / np.where(scales == 0, 1, scales)[:, None])
-        return np.clip(steps, -127, 127, out=steps).astype(np.int8), scales
+        scales = (np.abs(values := _as_floats(block)).max(axis=1) / LARGEST).astype(np.float32)
+    return in_steps(values, scales), scales
+
+
+def in_steps(block: Array, scales: Array) -> Array:
+    """Each value as the nearest multiple of its row's scale."""
+    with np.errstate(all="ignore"):
+        steps = np.rint(_as_floats(block) / np.where(scales == 0, 1, scales)[:, None])
+        return np.asarray(np.clip(steps, -LARGEST, LARGEST, out=steps).astype(np.int8))
+
+
+def _as_floats(block: Array) -> Array:
+    return block.astype(np.float64 if block.dtype.itemsize > 4 else np.float32, copy=False)
 
 
 def dequantize(values: Array, scales: Array | None) -> Array:

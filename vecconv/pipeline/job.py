@@ -14,7 +14,7 @@ from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.sidecars import key_files_beside
-from vecconv.steps.order import plan_steps
+from vecconv.steps.order import for_reading, plan_steps
 from vecconv.steps.watch import Watch
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
@@ -70,6 +70,8 @@ def plan_job(
     if read.subwords and step_options.select is None and (target or step_options != NO_STEPS):
         raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
+    if target and write.append and str(read.dtype) == "int8" and not target.format.holds_scales:
+        raise UsageError("--dtype int8 has one scale for this table, so it excludes --append")
     if target and target.store:
         # Its writer does the appending, and refuses the duplicates that a file only warns of.
         steps = plan_steps(step_options, read, replace(write, append=False), holds_scales=False)
@@ -83,6 +85,7 @@ def plan_job(
     if target and read.dtype is None and _stores_integers(target):
         # Text has no type, and float32 would round its integers from 2^24 on.
         inputs = replace(inputs, options=replace(read, dtype=np.dtype(np.float64)))
+    inputs = replace(inputs, options=for_reading(inputs.options, step_options))
     job = Job(inputs, step_options, steps, target)
     refuse_stdin_twice(*inputs.locations, *job.side_inputs)
     outputs = [location for step in steps for location in step.writes()]

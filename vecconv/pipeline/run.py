@@ -50,5 +50,6 @@ def reshape(reading: Reading, job: Job, context: Context) -> Reading:
     for step in job.steps:
         schema = step.check(schema, reading.name)
     for step in job.steps:
+        step.check(reading.schema, reading.name)
         reading = step.apply(reading, context)
     return reading

@@ -15,6 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Store
+from vecconv.reading.marked_values import with_marks_applied
 from vecconv.reading.one_file import numbered_rows
 from vecconv.stores.connection import client_errors, connected
 from vecconv.streams.storage import exists
@@ -37,7 +38,9 @@ def open_database(
             name = _chosen(database, options.collection, notes)
         with read_collection(partial(database.read, name), location, options, context) as opened:
             opened[1].origin.format, opened[1].origin.collection = store, name
-            yield opened
+            marked = with_marks_applied(opened[1], opened[0])
+            marked.origin.stored = marked.schema
+            yield opened[0], marked
 
 
 @contextmanager

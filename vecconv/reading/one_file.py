@@ -15,6 +15,7 @@ from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
 from vecconv.reading.inputs import Inputs
+from vecconv.reading.marked_values import with_marks_applied
 from vecconv.streams.compression import decompressed, is_tar, is_zip, zip_member
 from vecconv.streams.inputs import open_source, seekable
 
@@ -52,7 +53,7 @@ def read_source(
         options.refuse_unused(format.name, format.options)
         if format.reads_by_seeking:
             source = stack.enter_context(seekable(source))
-        reading = format.read(source, options)
+        reading = with_marks_applied(format.read(source, options), source)
         stored = source.stored
         origin = Origin(
             source.notes, format, reading.schema, None if stored.folder else stored.size

@@ -51,13 +51,13 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
             reading, replace(inputs.joint.schema, metadata=reading.schema.metadata), context
         )
     if options.keep is not None:
-        reading = _with_kept_columns(reading, options)
+        reading = with_kept_columns(reading, options)
     if context.progress:
         reading = reading.with_batches(_reporting(reading, context.progress))
     return reading
 
 
-def _with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
+def with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
     own, kept = reading.schema.columns, list(dict.fromkeys(options.named_columns))
     if missing := [name for name in kept if name not in own]:
         problem = f"no column {show(missing[0])} to keep; its other columns: {listed(own, 100)}"

@@ -53,16 +53,20 @@ class Map(Step):
         return replace(schema, dim=gives)
 
     def apply(self, reading: Reading, context: Context) -> Reading:
-        # In float64: float32 sums would round differently with the size of a batch and the BLAS.
-        wide, dtype = self._map.astype(np.float64), np.dtype(np.float64)
-        # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
-        metadata = {_BEFORE_MAP + name: value for name, value in reading.schema.metadata.items()}
-        # A batch of narrow rows would grow with the map, so it is cut first.
-        count = replace(reading.schema, dim=wide.widest, dtype=dtype).batch_rows
-        pieces = (
-            batch.take(slice(at, at + count))
-            for batch in reading.batches
-            for at in range(0, len(batch), count)
-        )
-        mapped = (replace(p, vectors=wide.apply(p.vectors), known_finite=False) for p in pieces)
-        return reading.with_batches(mapped, dim=wide.dims[1], dtype=dtype, metadata=metadata)
+        return mapped(reading, self._map)
+
+
+def mapped(reading: Reading, space_map: SpaceMap) -> Reading:
+    # In float64: float32 sums would round differently with the size of a batch and the BLAS.
+    wide, dtype = space_map.astype(np.float64), np.dtype(np.float64)
+    # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
+    metadata = {_BEFORE_MAP + name: value for name, value in reading.schema.metadata.items()}
+    # A batch of narrow rows would grow with the map, so it is cut first.
+    count = replace(reading.schema, dim=wide.widest, dtype=dtype).batch_rows
+    pieces = (
+        batch.take(slice(at, at + count))
+        for batch in reading.batches
+        for at in range(0, len(batch), count)
+    )
+    batches = (replace(p, vectors=wide.apply(p.vectors), known_finite=False) for p in pieces)
+    return reading.with_batches(batches, dim=wide.dims[1], dtype=dtype, metadata=metadata)

@@ -1,9 +1,11 @@
 """The steps that the options ask for, in the order in which they apply."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 
-from vecconv.core.location import optional_input
+from vecconv.core.errors import UsageError
+from vecconv.core.location import optional_input, optional_output
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
@@ -15,28 +17,48 @@ def plan_steps(
     options: StepOptions, read: ReadOptions, write: WriteOptions, holds_scales: bool
 ) -> tuple[Step, ...]:
     """`holds_scales`: int8 rows may stay as they are, unless a step needs their values."""
-    keeps_scales = (
-        holds_scales and not options.computes_values and str(read.dtype) in ("None", "int8")
-    )
+    if options.binarize and read.dtype is not None:
+        raise UsageError("--binarize gives uint8, so it excludes --dtype")
+    is_int8 = str(read.dtype) == "int8"
+    needs_values = options.computes_values or options.binarize or options.near_duplicates
+    keeps_scales = holds_scales and not needs_values and (read.dtype is None or is_int8)
     selects, space_map = options.select is not None, optional_input(options.map)
+    joined, map_out = optional_input(options.join), optional_output(options.map_out)
     # An append sees old and new rows together, so duplicates are left to it.
     drops_duplicates = options.duplicates != "keep" and not (selects or write.append)
+    narrowed_by = "--pca" if options.pca else space_map and space_map.name
     steps = (
         not keeps_scales and Unscale(),
-        selects and _step("Select")(options, read, write.overwrite),
-        drops_duplicates and _step("Duplicates")(options.duplicates),
+        joined and _step("join")(joined, options.join_on, read),
+        options.where is not None and _step("where")(options.where),
+        options.uses_columns and read.keep is not None and _step("keep")(read),
+        selects and _step("select")(options, read, write.overwrite),
+        drops_duplicates and _step("duplicates")(options.duplicates),
+        options.near_duplicates and _step("near_duplicates")(options.near_duplicates),
+        options.sample and _step("sample")(options.sample, options.seed),
         Watch(duplicates=not write.append),
-        space_map and _step("Map")(space_map),
-        options.pad is not None and _step("Pad")(options.pad),
-        options.dim is not None
-        and _step("Truncate")(options.dim, space_map.name if space_map else None),
-        options.normalize and _step("Normalize")(),
-        Cast(read.dtype, options.decimals, options.computes_values),
+        space_map and _step("map")(space_map),
+        options.pca and _step("pca")(options.pca, map_out, write.overwrite),
+        options.pad is not None and _step("pad")(options.pad),
+        options.dim is not None and _step("truncate")(options.dim, narrowed_by),
+        options.normalize and _step("normalize")(),
+        _step("table_scale")(options.decimals)
+        if is_int8 and not holds_scales
+        else Cast(read.dtype, options.decimals, options.computes_values),
+        options.binarize and _step("binarize")(),
     )
     return tuple(step for step in steps if isinstance(step, Step))
 
 
-def _step(name: str) -> Callable[..., Step]:
+def for_reading(read: ReadOptions, options: StepOptions) -> ReadOptions:
+    """Where `--keep` comes after a step, the reader only brings out the nested fields it names."""
+    if read.keep is None or not options.uses_columns:
+        return read
+    return replace(read, keep=["*", *(name for name in read.named_columns if "." in name)])
+
+
+def _step(module: str) -> Callable[..., Step]:
     """Its class, imported on use, so that `inspect` starts without it."""
-    step: Callable[..., Step] = getattr(import_module(f"vecconv.steps.{name.lower()}"), name)
+    name = module.title().replace("_", "")
+    step: Callable[..., Step] = getattr(import_module(f"vecconv.steps.{module}"), name)
     return step

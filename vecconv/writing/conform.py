@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
+from vecconv.core import value_marks
 from vecconv.core.arrow_sizes import in_small_pieces
 from vecconv.core.batch import Batch, DType
 from vecconv.core.context import Context
@@ -32,7 +33,9 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     if metadata and not format.holds_metadata:
         notes.warn(f"{format.name} has no place for the metadata {listed(metadata)}; dropped")
         metadata = {}
-    reading = reading.with_batches(reading.batches, metadata=metadata)
+    reading = reading.with_batches(
+        reading.batches, metadata=metadata | _marks(reading, format, context)
+    )
     if target.carries_columns(schema) and not format.takes_late_columns:
         reading = settled(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
@@ -42,6 +45,21 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
         if getattr(target.options, name) is not None:
             notes.warn(f"the rows have no keys, so {target.options.flag(name)} does not apply")
     return reading
+
+
+def _marks(reading: Reading, format: Format, context: Context) -> dict[str, str]:
+    """What a reader must know to make sense of the values."""
+    schema, marks = reading.schema, {}
+    if schema.is_bits:
+        marks[value_marks.BITS] = str(schema.bits)
+    if context.scale is not None:
+        marks[value_marks.SCALE] = f"{context.scale:.9g}"
+        if not format.holds_metadata:
+            context.notes.warn(
+                f"{format.name} has no place for the scale; multiply its integers by "
+                f"{marks[value_marks.SCALE]} for the values"
+            )
+    return marks if format.holds_metadata else {}
 
 
 def _needs(reading: Reading, target: Target) -> Needs:

@@ -121,12 +121,6 @@ class Target:
         return not schema.has_keys and (self.format.keys == "required" or bool(labels))
 
     def refuse_dtype(self, dtype: DType | None) -> None:
-        if str(dtype) == "int8" and not self.format.holds_scales:
-            able = " or ".join(f.name for f in all_formats().values() if f.holds_scales)
-            raise UsageError(
-                f"--dtype int8 has a scale for each row, and {self.format.name} has no place for "
-                f"scales; write {able}"
-            )
         if dtype is not None and dtype.name not in self.format.dtypes:
             held = ", ".join(self.format.dtypes)
             raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")

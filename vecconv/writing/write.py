@@ -12,6 +12,7 @@ from vecconv.writing.target import Target
 
 
 def write(reading: Reading, target: Target, context: Context) -> Report:
+    bits = reading.schema.bits if reading.schema.is_bits else None
     if target.store:
         from vecconv.writing.database.write import write_collection
 
@@ -30,5 +31,8 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         appended=None if before is None else report.rows - before,
         largest_error=context.largest_error,
         coverage=context.coverage,
+        scale=context.scale,
+        kept_variance=context.kept_variance,
+        bits=bits,
         renamed={} if target.store and before is not None else target.renamed(reading.schema),
     )

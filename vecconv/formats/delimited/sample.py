@@ -16,9 +16,9 @@ from vecconv.formats.support.joined_keys import Joint, joint_of
 from vecconv.formats.support.numbers import INTEGER
 from vecconv.streams.text import peek_text
 
-_DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))
-_BY_TABS = _DIALECTS[1]
-_SEP_LINE = re.compile(rb'"?sep=([^\w"\r\n.+-])"?[,;\t]*+\r?\n', re.IGNORECASE)
+DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))
+_BY_TABS = DIALECTS[1]
+SEP_LINE = re.compile(rb'"?sep=([^\w"\r\n.+-])"?[,;\t]*+\r?\n', re.IGNORECASE)
 _OTHER_CONTENT = re.compile(
     rb'(?:(?:#|//)[^\n]*+\n)*+[\s\d]*+(?:\{\s*+"|\[\s*+[\[{]|<[!?h])|[^\n]*\0'
     rb"|\s*+\{\s*+'[^'\n]*+'\s*+:\s*+\["  # a dict as Python prints it
@@ -56,14 +56,14 @@ def rows_of(
 @lru_cache(maxsize=1)  # csv and tsv both ask while sniffing, and the reader once more
 def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, int]:
     """Also the number of rows that it was chosen by."""
-    declared = _SEP_LINE.match(text)
-    dialects = [Dialect(declared[1])] if declared else [d for d in _DIALECTS if d.separator in text]
+    declared = SEP_LINE.match(text)
+    dialects = [Dialect(declared[1])] if declared else [d for d in DIALECTS if d.separator in text]
     if not declared and text.startswith(b"[") and _BY_TABS not in dialects:
         dialects.append(_BY_TABS)  # a list alone on each line has no separator of cells
     if not dialects and not re.match(rb'\s*+"?(d0|\w+_0|[a-z_]*(emb|vec)\w*)"?\r?\n', text, re.I):
         return None, 0 if text.isspace() else _MOST_ROWS
     samples, counts = [], []
-    for dialect in dialects or _DIALECTS[:1]:
+    for dialect in dialects or DIALECTS[:1]:
         rows = _first_rows(text, whole, dialect, declared.end() if declared else 0)
         counts.append(len(rows))
         if rows:

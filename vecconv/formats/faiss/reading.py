@@ -80,7 +80,10 @@ def _schema(source: Source, header: IndexHeader, reply: bytes) -> Schema:
         )
     dtype = np.dtype(np.uint8 if header.is_binary else np.float32)
     certain = is_believable(header.rows * header.dim * dtype.itemsize, source)
-    schema = Schema(header.dim, dtype, False, header.rows, certain, metric=found["metric"])
+    bits = 8 * header.dim if header.is_binary else None
+    schema = Schema(
+        header.dim, dtype, False, header.rows, certain, metric=found["metric"], bits=bits
+    )
     return with_ids(schema) if found["has_ids"] else schema
 
 

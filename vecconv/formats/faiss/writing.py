@@ -23,7 +23,10 @@ def write_index(
 ) -> None:
     asked = options.metric or schema.metric
     metric = L2 if asked == "l2" else DOT
-    if (options.index or "").removeprefix("IDMap,").removeprefix("IDMap2,").startswith("B"):
+    named_binary = (options.index or "").removeprefix("IDMap,").removeprefix("IDMap2,")[:1] == "B"
+    if schema.is_bits and options.index and not named_binary:
+        raise UsageError(f"bits need a binary index, such as BFlat or BHNSW32, not {options.index}")
+    if schema.is_bits or named_binary:
         _check_binary(schema, options)
         metric = L2  # as FAISS marks them
     else:

@@ -1,0 +1,75 @@
+"""--sample and --near-duplicates."""
+
+import numpy as np
+import pytest
+
+import vecconv
+from tests.support import random_table, refusal, warns
+from vecconv.core.batch import Batch
+from vecconv.steps import near_duplicates
+from vecconv.steps.sample import Reservoir
+
+
+def test_a_sample_is_in_order_repeatable_and_the_same_from_any_format(tmp_path):
+    keys, vectors = random_table(5000, 200)
+    for name in ("t.parquet", "t.jsonl"):
+        vecconv.save(tmp_path / name, vectors, keys, columns={"n": list(range(5000))})
+    table = vecconv.load(tmp_path / "t.parquet", sample=100, seed=3)
+    rows = list(table.columns["n"])
+    assert (len(rows), rows) == (100, sorted(set(rows)))
+    assert list(table.keys) == [keys[row] for row in rows]
+    assert np.array_equal(table.vectors, vectors[rows])
+    assert list(vecconv.load(tmp_path / "t.jsonl", sample=100, seed=3).columns["n"]) == rows
+    assert list(vecconv.load(tmp_path / "t.parquet", sample=100).columns["n"]) != rows
+    with warns("keeps all, as there are 5,000 rows"):
+        assert len(vecconv.load(tmp_path / "t.parquet", sample=6000)) == 5000
+
+
+def test_each_row_has_the_same_chance():
+    counts = np.zeros(40)
+    for seed in range(1000):
+        reservoir = Reservoir(10, seed)
+        for rows in np.split(np.arange(40), [3, 25, 26]):
+            reservoir.add(Batch(rows[:, None]))
+        for batch in reservoir.batches():
+            counts[batch.vectors[:, 0]] += 1
+    assert counts.sum() == 10_000
+    assert np.abs(counts - 250).max() < 55  # four standard deviations
+
+
+def first_of_each(vectors, cosine):
+    units, kept = vectors / np.linalg.norm(vectors.astype(np.float64), axis=1, keepdims=True), []
+    for row, unit in enumerate(units):
+        if not (units[kept] @ unit >= cosine).any():
+            kept.append(row)
+    return kept
+
+
+@pytest.mark.parametrize("cosine", [0.8, 0.98])
+def test_near_duplicates_are_those_of_the_plain_rule(tmp_path, monkeypatch, cosine):
+    monkeypatch.setattr(near_duplicates, "_HELD_BYTES", 4000)
+    keys, vectors = random_table(3000, 5)
+    vecconv.save(path := tmp_path / "t.vecl", vectors, keys, columns={"n": list(range(3000))})
+    kept = first_of_each(vectors, cosine)
+    with warns(f"near duplicates dropped, .*: {3000 - len(kept):,} "):
+        table = vecconv.load(path, near_duplicates=cosine)
+    assert list(table.columns["n"]) == kept
+    assert np.array_equal(table.vectors, vectors[kept])
+
+
+def test_a_cosine_of_1_and_rows_that_have_none(tmp_path):
+    row = random_table(1, 300)[1][0]
+    rows = [row, row * 0, row * 4, row * 0, row * np.nan, row + 1e-3, row]
+    np.save(path := tmp_path / "t.npy", rows)
+    with warns("NaN"), warns("dropped.*: 2 "):
+        assert len(vecconv.load(path, near_duplicates=1)) == 5
+    assert "above 0 and up to 1" in refusal(vecconv.load, path, near_duplicates=98)
+
+
+@pytest.mark.parametrize("step", [{"sample": 1}, {"near_duplicates": 0.9}, {"pca": 1}])
+def test_not_shard_by_shard(tmp_path, step):
+    vecconv.save(f"{tmp_path}/in/", *random_table(4, 3)[::-1], format="vecl", shard_rows=2)
+    problem = refusal(
+        vecconv.convert, tmp_path / "in", f"{tmp_path}/o/", target_format="npy", **step
+    )
+    assert "--" + next(iter(step)).replace("_", "-") in problem

@@ -1,0 +1,89 @@
+import json
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+import vecconv
+from tests.support import any_warnings, random_table, refusal, warns
+
+KEYS, VECTORS = random_table(12, 4)
+LANGS = ["de", "en", None] * 4
+COLUMNS = {"lang": LANGS, "meta": [{"page": n % 5, "tags": ["x"] * (n % 2)} for n in range(12)]}
+
+
+@pytest.fixture(params=["t.parquet", "t.jsonl", "t.csv", "t.vecl", "t.duckdb"])
+def path(request, tmp_path):
+    vecconv.save(tmp_path / request.param, VECTORS, KEYS, columns=COLUMNS)
+    return tmp_path / request.param
+
+
+@pytest.mark.parametrize(
+    ("where", "rows"),
+    [
+        ("meta.page < 3 AND lang = 'de'", [0, 6]),
+        ("LANG IS NULL", [2, 5, 8, 11]),
+        ("lang <> 'de'", [1, 4, 7, 10]),
+        ("list_contains(meta.tags, 'x') AND id LIKE '%1'", [1, 11]),
+        ("embedding[1] > 0.5", np.flatnonzero(VECTORS[:, 0] > 0.5).tolist()),
+    ],
+)
+def test_rows_keep_their_order_and_columns(path, where, rows):
+    table = vecconv.load(path, where=where)
+    assert list(table.keys) == [KEYS[row] for row in rows]
+    assert np.array_equal(table.vectors, VECTORS[rows])
+    assert list(table.columns["meta"]) == [COLUMNS["meta"][row] for row in rows]
+
+
+def test_it_sees_columns_that_are_not_written(path, tmp_path):
+    with warns("no place for the columns"):
+        assert vecconv.convert(path, tmp_path / "o.npy", where="lang = 'de'").rows == 4
+    vecconv.convert(path, tmp_path / "o.parquet", where="lang = 'de'", keep="meta")
+    assert pq.read_schema(tmp_path / "o.parquet").names == ["id", "embedding", "meta"]
+
+
+def test_a_misspelt_name_lists_the_columns(path):
+    assert "the columns are 'id', 'lang', 'meta" in refusal(vecconv.load, path, where="lng = 'de'")
+    assert "'meta.page', 'meta.tags'" in refusal(vecconv.load, path, where="meta.pge < 3")
+
+
+def test_a_field_that_first_turns_up_late(file):
+    records = [{"id": n, "vector": [0.5] * 200, "meta": {"a": 1}} for n in range(6000)]
+    records[-2] |= {"meta": {"b": 2}, "late": True}
+    path = file("\n".join(map(json.dumps, records)), "t.jsonl")
+    for where in ("meta.b = 2", "late", "id = 5998", "meta.a IS NULL"):
+        with any_warnings():
+            assert list(vecconv.load(path, where=where).keys) == ["5998"]
+
+
+def test_no_row_at_all(path):
+    with warns("true for none of its rows"):
+        assert len(vecconv.load(path, where="lang = 'fr'")) == 0
+
+
+def test_it_reaches_no_file_and_is_one_expression(tmp_path, file):
+    vecconv.save(path := tmp_path / "t.parquet", VECTORS, KEYS, columns=COLUMNS)
+    secret, made = file("a\nde\n", "secret.csv"), tmp_path / "made.csv"
+    where = f"lang IN (SELECT a FROM read_csv('{secret}'))"
+    assert "disabled" in refusal(vecconv.load, path, where=where)
+    for where in (f"true; COPY (SELECT 1) TO '{made}'", "true, false", "", "lang = "):
+        assert "not one SQL expression" in refusal(vecconv.load, path, where=where)
+    assert not made.exists()
+    assert "Could not convert" in refusal(vecconv.load, path, where="lang::INT > 1")
+
+
+def test_on_joined_columns_and_shard_by_shard(tmp_path, file):
+    vecconv.save(tmp_path / "t.vec", VECTORS, KEYS)
+    texts = file("id,n\n" + "".join(f"{key},{n}\n" for n, key in enumerate(KEYS)), "t.csv")
+    assert list(vecconv.load(tmp_path / "t.vec", join=texts, where="n > 9").keys) == KEYS[10:]
+    vecconv.save(f"{tmp_path}/in/", VECTORS, KEYS, columns=COLUMNS, format="parquet", shard_rows=6)
+    vecconv.convert(
+        tmp_path / "in",
+        f"{tmp_path}/out/",
+        target_format="vecl",
+        where="lang = 'en'",
+        keep="meta",
+        workers=1,
+    )
+    table = vecconv.load(tmp_path / "out")
+    assert (list(table.keys), list(table.columns)) == (KEYS[1::3], ["meta"])

@@ -1,0 +1,1 @@
+"""Pictures, by matplotlib. Only `output` may be imported without it."""

@@ -1,0 +1,111 @@
+"""How small a table can get, and how many of its nearest neighbours each way keeps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from vecconv.analysis.plots.output import check_plot
+from vecconv.analysis.recall import choose_queries
+from vecconv.analysis.shrink_ways import TOP, Trial, Way, ways_to_try
+from vecconv.api.arguments import inputs_of
+from vecconv.api.keywords import ShrinkKeywords
+from vecconv.api.load import load
+from vecconv.core.analysis_options import DiffOptions, ShrinkOptions
+from vecconv.core.batch import Array
+from vecconv.core.context import Context
+from vecconv.core.errors import counted
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import PathsOrUrls, ReadOptions, refuse_unknown
+from vecconv.numeric.dtypes import all_finite
+from vecconv.pipeline.job import plan_job
+from vecconv.pipeline.run import read as read_job
+from vecconv.reading.collect import collect
+
+Stage = Callable[[str, float | None], None]
+
+
+@dataclass(frozen=True)
+class Shrinking:
+    file: str
+    rows: int
+    dim: int
+    dtype: str
+    bytes_per_row: int
+    metric: str
+    queries: int
+    queries_from: str | None
+    """None for a sample of the table's own rows."""
+    seed: int | None
+    ways: list[Way]
+
+
+def shrink(
+    path: PathsOrUrls, *, format: str | None = None, **options: Unpack[ShrinkKeywords]
+) -> Shrinking:
+    """The size and the recall@10 of each way to make the table smaller."""
+    read, asked = ReadOptions.take(given := dict(options)), ShrinkOptions.take(given)
+    refuse_unknown(given, ReadOptions, ShrinkOptions)
+    return run_shrink(path, format, read, asked)
+
+
+def run_shrink(
+    path: PathsOrUrls,
+    format: str | None,
+    read: ReadOptions,
+    options: ShrinkOptions,
+    stage: Stage = lambda name, share: None,
+) -> Shrinking:
+    context = Context(wants_columns=False)
+    job = plan_job(inputs_of(path, format, read, context.notes))
+    plot = check_plot(options.plot, options.overwrite, job.inputs.locations)
+    stage("reading", None)
+    with read_job(job, context) as reading:
+        rows = collect(reading, read.limit, context).vectors
+    notes, metric = reading.notes, options.metric or reading.schema.metric or "cosine"
+    if reading.schema.is_bits:
+        raise notes.error(
+            "it holds packed bits, which get no smaller; name the table they are from"
+        )
+    if not all_finite(rows):
+        raise notes.error("it has NaN or infinity; 'vecconv inspect --check' shows where")
+    if len(rows) <= TOP:
+        raise notes.error(f"recall@{TOP} needs more than {TOP} rows, but it has {len(rows)}")
+    stage("searching the table as it is", None)
+    trial, ways = Trial(rows, _queries(options, rows, read, notes), metric), list[Way]()
+    for number, (name, measure) in enumerate(planned := list(ways_to_try(trial))):
+        stage(name, number / len(planned))
+        ways += filter(None, [measure(name)])
+    found = Shrinking(
+        file=reading.name,
+        rows=len(rows),
+        dim=rows.shape[1],
+        dtype=rows.dtype.name,
+        bytes_per_row=rows[0].nbytes,
+        metric=metric,
+        queries=len(trial.queries),
+        queries_from=None if options.queries is None else Location.input(options.queries).name,
+        seed=options.seed if options.queries is None else None,
+        ways=ways,
+    )
+    if plot:
+        from vecconv.analysis.plots.shrinking import draw
+
+        plot.write(draw(found), notes)
+    return found
+
+
+def _queries(options: ShrinkOptions, rows: Array, read: ReadOptions, notes: Notes) -> Array:
+    """Vectors, or the numbers of the rows that `diff --recall` would take."""
+    if options.queries is None:
+        return choose_queries(rows, DiffOptions.queries, TOP, options.seed)
+    given = load(options.queries, encoding=read.encoding, encoding_errors=read.encoding_errors)
+    queries, notes = given.vectors, notes.about(Location.input(options.queries).name)
+    if queries.shape[1] != rows.shape[1] or not len(queries):
+        found = f"{counted(len(queries), 'row')} of {queries.shape[1]:,}"
+        raise notes.error(f"expected queries of {rows.shape[1]:,} values, found {found}")
+    if len(odd := np.flatnonzero(~np.isfinite(queries).all(axis=1) | ~queries.any(axis=1))):
+        raise notes.error("a query is zero, or has NaN or infinity", f"row {odd[0] + 1}")
+    return queries

@@ -1,0 +1,1 @@
+"""Tables that need have no vectors, which --join takes its columns from."""
