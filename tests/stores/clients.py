@@ -195,7 +195,8 @@ class PostgresClient(Client):
         from pgvector.psycopg import register_vector
 
         with psycopg.connect(self.location) as connection:
-            register_vector(connection)
+            if query.startswith(("SELECT", "INSERT")):
+                register_vector(connection)
             cursor = connection.cursor(row_factory=psycopg.rows.dict_row)
             cursor.execute(query, values or None, binary=query.startswith("SELECT"))
             return cursor.fetchall() if cursor.description else []

@@ -1,6 +1,7 @@
 """The tables of a DuckDB file. Its views are never run."""
 
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,7 +54,13 @@ class Table:
             query = f"SELECT {self._selected(names)} FROM {self.sql}" + f" OFFSET {after}" * bool(
                 after
             )
-            yield from self.connection.sql(query).to_arrow_reader(rows)
+            reader = self.connection.sql(query).to_arrow_reader(rows)
+            with ThreadPoolExecutor(1) as pool:  # DuckDB decodes a page only when it is asked for
+                page = next(reader, None)
+                while page is not None:
+                    following = pool.submit(next, reader, None)
+                    yield page
+                    page = following.result()
 
         table = ArrowPages(self.fields(), pages, self.count() - after, self.description())
         return read_pages(table, source, options)

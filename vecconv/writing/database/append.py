@@ -1,5 +1,6 @@
 """Fitting new rows to the collection that they are added to."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,10 +14,11 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch
 from vecconv.core.column import ArrowColumn, Column, to_arrow, type_of, values_of
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, listed, show
+from vecconv.core.errors import UsageError, VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.core.source import Source
 from vecconv.core.store import Database
 from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.reading.database import read_collection
@@ -34,7 +36,7 @@ class Existing:
         names = target.options
         options = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
         quiet = Context(Notes(target.name, quiet=True), wants_columns=False)
-        reader = partial(database.read, name)
+        reader = partial(_read_for_writing, database, name)
         with read_collection(reader, target.location, options, quiet) as (_, reading):
             self._schema = reading.schema
             for batch in reading.batches:
@@ -94,6 +96,16 @@ class Existing:
                 f"{batch.place(0)} or soon after",
             )
         return fitted
+
+
+def _read_for_writing(
+    database: Database, name: str, source: Source, options: ReadOptions
+) -> Reading:
+    """On this side, other flags choose the keys and the vectors."""
+    try:
+        return database.read(name, source, options)
+    except VecconvError as error:
+        raise VecconvError(re.sub(r"--(key|vector)(?![-\w])", r"--\1-name", str(error))) from None
 
 
 def _converted(column: Column, kind: Any) -> ArrowColumn | None:

@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import pytest
+
+import vecconv
+from tests.stores.clients import DuckDbClient
+from tests.stores.support import assert_holds, save
+from tests.support import KEYS, VALUES, assert_table, refusal
+from vecconv.core.notes import Notes
+from vecconv.stores.duckdb.database import DuckDbFile
+
+duckdb = pytest.importorskip("duckdb")
+
+
+@pytest.fixture
+def db(client_of):
+    return client_of(DuckDbClient)
+
+
+def test_the_key_is_the_primary_key_and_the_vectors_an_array(db):
+    save(db, VALUES.astype("f8"), [3, 1, 2])
+    columns = [(c["column_type"], c["key"]) for c in db.run("DESCRIBE embeddings")]
+    assert columns == [("BIGINT", "PRI"), ("DOUBLE[3]", None)]
+    assert "already has 'embeddings'" in refusal(save, db, collection_name="EMBEDDINGS")
+
+
+def test_a_table_of_lists_in_another_schema_beside_tables_without_vectors(db):
+    db.run("""
+        CREATE TABLE users (name TEXT, scores INT[]); CREATE SCHEMA rag;
+        CREATE TABLE rag.chunks (slug TEXT PRIMARY KEY, body TEXT, meta JSON, n HUGEINT, v FLOAT[]);
+        INSERT INTO rag.chunks VALUES ('a', 'x', '{"p": [1]}', (1::HUGEINT << 126) + 1, [1, 2])""")
+    table = vecconv.load(db.location)
+    assert (list(table.keys), table.vectors.tolist()) == (["a"], [[1, 2]])
+    columns = {name: column[0] for name, column in table.columns.items()}
+    assert columns == {"body": "x", "meta": {"p": [1]}, "n": str(2**126 + 1)}
+    more = {"columns": {"meta": [{"q": 2}]}, "append": True, "verify": True}
+    save(db, VALUES[:1, :2], ["b"], collection_name="rag.chunks", **more)
+    assert db.run("SELECT meta->>'q' AS q FROM rag.chunks") == [{"q": None}, {"q": "2"}]
+
+
+def test_views_and_macros_are_not_run(db, file):
+    other = file("id,embedding\nsecret,[1]\n", "other.csv")
+    save(db)
+    db.run(f"""
+        CREATE VIEW leak AS SELECT id, embedding::FLOAT[] AS embedding FROM read_csv('{other}');
+        CREATE MACRO count_star() AS 7;
+        CREATE MACRO duckdb_tables() AS TABLE FROM read_csv('{other}')""")
+    assert_table(vecconv.load(db.location))
+    assert "has no collection 'leak'" in refusal(vecconv.load, db.location, collection="leak")
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_its_connection_reaches_no_other_file_and_fetches_nothing(db, file, writes):
+    save(db)
+    opened = DuckDbFile(db.location, Notes(""), writes)
+    with pytest.raises(duckdb.PermissionException):
+        opened._connection.execute(f"FROM read_text('{file('secret')}')")
+    query = "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%_known_extensions'"
+    assert opened._connection.execute(query).fetchall() == [("false",)] * 2
+    opened.close()
+
+
+DIES_WITH_A_LOG = """
+import duckdb, os, sys
+connection = duckdb.connect(sys.argv[1])
+connection.execute("INSERT INTO embeddings VALUES ('late', [1, 2, 3])")
+os._exit(0)
+"""
+
+
+def test_a_log_is_read_but_not_applied_and_does_not_outlive_its_database(db):
+    save(db)
+    subprocess.run([sys.executable, "-c", DIES_WITH_A_LOG, db.location], check=True)
+    before = db.state()
+    assert len(before) == 2
+    assert list(vecconv.load(db.location).keys) == [*KEYS, "late"]
+    assert db.state() == before
+    db.location.unlink()
+    save(db)
+    assert list(db.folder.iterdir()) == [db.location]
+    assert_holds(db, "embeddings")
+
+
+def test_a_file_that_this_process_has_open_is_not_written_behind_its_back(db):
+    save(db)
+    with duckdb.connect(db.location):
+        assert "cannot open it as duckdb" in refusal(save, db, collection_name="more")
+
+
+def test_names_that_differ_in_case_are_refused(db):
+    assert "'id' and 'ID' differ only in case" in refusal(save, db, columns={"ID": KEYS})
+
+
+def test_a_file_that_is_cut_short(db):
+    save(db)
+    db.location.write_bytes(db.location.read_bytes()[:20_000])
+    assert refusal(vecconv.load, db.location).startswith("db.duckdb: cannot ")
