@@ -16,7 +16,7 @@ from tests.support import WORD2VEC, assert_table, refusal
         (pickle.dumps({"a": 1}, 5), "save_word2vec_format"),
         (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
         (b"ARROW1\0\0\xff\xff\xff\xff8\3\0\0", "Arrow"),
-        (b"SQLite format 3\0\x10\0\1\1", "SQLite"),
+        (b"SQLite format 3\0\x10\0\1\1", "cannot open it as sqlite"),
         (faiss.serialize_index(faiss.IndexFlatL2(3)).tobytes(), "faiss index"),
         (faiss.serialize_index(faiss.IndexHNSWFlat(3, 4)).tobytes(), "faiss index"),
     ],

@@ -12,10 +12,10 @@ from vecconv.core.options import WriteOptions
 from vecconv.core.store import Store
 from vecconv.formats.registry import all_formats, format_named, format_written_as
 from vecconv.reading.sidecars import key_files_beside
-from vecconv.stores.registry import store_at, store_written_as
 from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, refuse_web
 from vecconv.streams.storage import is_stream, local_file
+from vecconv.writing.database import plan
 
 
 @dataclass(frozen=True)
@@ -133,8 +133,9 @@ class Target:
 
 
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
-    if store := _store_for(location, format_name, options):
-        return _in_database(Target(location, store, options, chosen_by_name=False))
+    if store := plan.store_for(location, format_name, _plain_filename(location, options)):
+        plan.refuse_impossible(store, location, options)
+        return Target(location, store, options, chosen_by_name=False)
     into_folder = location.names_folder
     if options.suffix is not None and not (
         into_folder and re.fullmatch(r"(\.\w+)+", options.suffix)
@@ -164,31 +165,6 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
                 path.parent.stat()
     if target.keys_out is not None and target.keys_out.resolved() == location.resolved():
         raise UsageError("--keys-out must differ from the output")
-    return target
-
-
-def _store_for(location: Location, name: str | None, options: WriteOptions) -> Store | None:
-    """A name that tells a format means a file, whatever is there now."""
-    if name or location.is_remote:
-        return store_at(location, name) or (None if name else store_written_as(location))
-    if format_written_as(_plain_filename(location, options)) or is_stream(location):
-        return None
-    return store_at(location, None) or store_written_as(location)
-
-
-def _in_database(target: Target) -> Target:
-    options = target.options
-    assert target.store is not None
-    options.refuse_unused(target.store.name, target.store.all_options)
-    for name in ("shard_rows", "suffix", "keys_out"):
-        if getattr(options, name) is not None:
-            raise UsageError(f"{options.flag(name)} does not apply to a database")
-    if options.drop_keys and target.store.keys == "required":
-        raise UsageError(f"{target.store.name} needs keys, so --drop-keys does not apply")
-    if options.collection_name is not None and not re.fullmatch(r"[^\0]+", options.collection_name):
-        raise UsageError("--collection-name cannot be empty, or hold a NUL")
-    if is_stream(target.location):
-        raise UsageError(f"{target.name} is a stream, which cannot be a database")
     return target
 
 

@@ -28,6 +28,7 @@ class SqliteFile(Database):
             self._connection: Any = self._open.enter_context(
                 plain_connection(self._file.uri) if self._file else vec_connection(path.as_uri())
             )
+            all_names(self._connection)  # damage shows only once something is asked
             self._stack = stack.pop_all()
 
     def collections(self) -> list[str]:
