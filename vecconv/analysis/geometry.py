@@ -70,7 +70,8 @@ class Geometry:
     def shares(self) -> Array:
         """Of the variance, by component. All zero if the rows are the same."""
         variances = np.linalg.eigvalsh(self._products)[::-1].clip(0)
-        return variances / total if (total := variances.sum()) > 1e-24 else variances * 0
+        total = variances.sum()
+        return np.asarray(variances / total if total > 1e-24 else variances * 0)
 
     def projection(self) -> Array:
         """Each row's place along the first two components."""

@@ -26,6 +26,8 @@ def draw(names: tuple[str, str], found: "Comparison", cosines: Array) -> Figure:
         left.axvline(
             1 - cosine, color=ORANGE, linestyle=style, label=f"{name}: cosine {cosine:.9g}"
         )
+    left.yaxis.set_major_formatter("{x:,.0f}")
+    left.yaxis.set_minor_formatter("")
     left.legend(fontsize=8, frameon=False)
     moved = found.moved_most
     bars = right.barh(range(len(moved)), [1 - row.cosine for row in moved], color=BLUE)
@@ -45,5 +47,6 @@ def draw(names: tuple[str, str], found: "Comparison", cosines: Array) -> Figure:
     right.invert_yaxis()
     right.margins(x=0.18)
     for axes in (left, right):
+        axes.locator_params("x", nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
     return figure

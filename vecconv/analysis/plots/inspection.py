@@ -53,11 +53,11 @@ def _projection(
         axes.scatter(*places.T, s=9, color=BLUE, alpha=0.45, linewidths=0)
     else:
         _coloured(axes, places, *colour)
-    for row in _spaced_rows(places) if keys else ():
-        assert keys is not None
+    labels = [label(key) for key in keys or ()]
+    for row in _spaced_rows(places, labels) if labels else ():
         box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.7, "linewidth": 0}
         axes.annotate(
-            label(keys[row]), places[row], (3, 3), textcoords="offset points", size=8, bbox=box
+            labels[row], places[row], (3, 3), textcoords="offset points", size=8, bbox=box
         )
         axes.scatter(*places[row], s=14, facecolors="none", edgecolors="black", linewidths=0.6)
     axes.margins(0.08)
@@ -68,15 +68,18 @@ def _projection(
     )
 
 
-def _spaced_rows(places: Array) -> list[int]:
+def _spaced_rows(places: Array, labels: list[str]) -> list[int]:
     """The one nearest the middle of each cell of a grid, so that labels seldom touch."""
     spans = np.ptp(places, axis=0)
     scaled = (places - places.min(axis=0)) / np.where(spans > 0, spans, 1) * _LABEL_GRID
     cells = np.minimum(scaled.astype(int), np.subtract(_LABEL_GRID, 1))
     order = np.argsort(np.abs(scaled - cells - 0.5).max(axis=1), kind="stable")
     chosen: list[int] = []
+    widths = np.array([0.2 + 0.08 * len(text.encode()) for text in labels])  # in cells
     for row in order[np.sort(np.unique(cells[order], axis=0, return_index=True)[1])].tolist():
-        if not (np.abs(scaled[chosen] - scaled[row]) < (0.9, 0.35)).all(axis=1).any():
+        across, up = (scaled[chosen] - scaled[row]).T
+        are_beside = (across > widths[row]) | (-across > widths[chosen])
+        if (are_beside | (np.abs(up) > 0.35)).all():
             chosen.append(row)
     return chosen
 
@@ -123,13 +126,13 @@ def _cosines(axes: Any, geometry: Geometry) -> None:
     title = (
         f"Cosines of random pairs: mean {spread.mean_cosine:.2f}" + ", collapsed" * spread.collapsed
     )
-    axes.set(title=title, xlabel="cosine", ylabel="pairs")
+    axes.set(title=title, xlabel="cosine", ylabel="pairs", xticks=(-1, -0.5, 0, 0.5, 1))
 
 
 def _variance(axes: Any, shares: Array) -> None:
     numbers = np.arange(1, len(shares) + 1)
-    axes.plot(numbers, shares.cumsum(), color=BLUE, label="up to it")
-    axes.plot(numbers, shares, color=ORANGE, label="its own")
+    axes.plot(numbers, shares.cumsum(), color=BLUE, label="cumulative")
+    axes.plot(numbers, shares, color=ORANGE, label="each")
     axes.set(title="Variance by component", xlabel="component", xscale="log", ylim=(0, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.xaxis.set_major_formatter("{x:g}")

@@ -48,10 +48,9 @@ def _fonts() -> Iterator[tuple[str, Any]]:
     for path in set(font_manager.findSystemFonts()) - {font.fname for font in manager.ttflist}:
         with suppress(RuntimeError, OSError, ValueError):
             manager.addfont(path)
-    upright = {font.name for font in manager.ttflist if font.style == "normal"}
-    for name in sorted(upright, key=lambda name: ("Sans" not in name, name)):
+    fonts = {f.name: f.fname for f in manager.ttflist if (f.style, f.weight) == ("normal", 400)}
+    for name in sorted(fonts, key=lambda name: ("Sans" not in name, name)):
         # These have a box for every character, or are for formulas.
         if not name.startswith(("Last Resort", "LastResort", ".LastResort", "cm", "STIX")):
             with suppress(RuntimeError, OSError, ValueError):
-                wanted = font_manager.FontProperties(family=[name])
-                yield name, ft2font.FT2Font(manager.findfont(wanted, fallback_to_default=False))
+                yield name, ft2font.FT2Font(fonts[name])
