@@ -1,8 +1,6 @@
 import json
 import os
 import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -163,16 +161,6 @@ def test_progress_is_shown_on_a_terminal(paths):
     shown = os.read(ours, 65536).decode()
     os.close(ours), os.close(theirs)
     assert "scoring by CSLS" in shown
-
-
-def test_the_measuring_script(paths):
-    x, y, _ = paths(X[:100], Y[:100] + NOISE[:100], KEYS[:100], KEYS[:100])
-    script = Path(__file__).parents[2] / "scripts" / "measure_fit.py"
-    command = [sys.executable, script, "--source", x, "--target", y, "--runs", "1"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    mse = vecconv.fit(x, y, x.with_name("map")).scores.mse
-    assert f"| linear | {mse:#.4g} |" in done.stdout, done.stderr
-    assert "| scikit-learn | " in done.stdout
 
 
 def test_copies_of_a_row_are_held_out_with_it(paths):

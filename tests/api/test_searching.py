@@ -1,9 +1,6 @@
 import copy
 import json
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -191,12 +188,3 @@ def test_neighbours_have_keys_and_scores_where_there_is_room(cli, store, table, 
     assert json.loads(cli(*command, "--json")[1])[1] == {"query": "q", "neighbours": neighbours}
     for wrong in ([KEYS[0]], ["--force"], ["--out", "x.npy", "--json"], ["--plus", KEYS[0]]):
         assert cli(*command, *wrong)[0] == 2
-
-
-def test_the_measuring_script():
-    pytest.importorskip("faiss")
-    script = Path(__file__).parents[2] / "scripts" / "measure_search.py"
-    command = [sys.executable, script, "--rows=300", "--dim=8", "--queries=5", "--runs=1"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert "| `search`, cosine | " in done.stdout, done.stderr
-    assert float(done.stdout.split()[-1]) < 1e-5

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from vecconv.api.load import load
 from vecconv.api.table import Table
-from vecconv.bench import article, peers
+from vecconv.bench import article, peers, row_peers
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.subjects import Subject
 from vecconv.formats.registry import all_formats
@@ -71,6 +71,9 @@ ours = partial(
     Loader, role="vecconv", imports=("concurrent.futures.thread",), prepare=_with_registry
 )
 _article = partial(Loader, "article", "article")
+_FRAME = "a matrix, its own table"
+_ON_ROWS: dict[str, Any] = {"needs": ("plain", "vector_name"), "check": row_peers.frame_differs}
+_polars: Any = partial(Loader, "polars", "peer", _FRAME, imports=("polars",), **_ON_ROWS)
 
 VECCONV = ours("vecconv", returns="a matrix, keys", run=_load)
 TO_DICT = ours("to_dict", returns=_LISTS, run=_load_dict, needs=("has_keys",))
@@ -112,6 +115,19 @@ LOADERS = (
         ("pyarrow.compute", "pyarrow.csv"),
     ),
     Loader("orjson", "peer", _MATRIX, peers.load_orjson, ("jsonl", "json"), ("plain",)),
+    _polars(row_peers.polars_records, ("records",), prepare=row_peers.with_json_schema),
+    _polars(row_peers.polars_csv, ("csv",), prepare=row_peers.with_csv_schema),
+    _polars(row_peers.polars_parquet, ("parquet",)),
+    _polars(row_peers.polars_arrow, ("arrow",)),
+    Loader(
+        "pyarrow",
+        "peer",
+        _FRAME,
+        row_peers.pyarrow_parquet,
+        ("parquet",),
+        imports=("pyarrow.parquet",),
+        **_ON_ROWS,
+    ),
 )
 
 

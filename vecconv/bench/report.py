@@ -1,11 +1,13 @@
 """Results as data and as tables of text. How those reach a terminal is not decided here."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import compress
 from typing import Any, NamedTuple
 
+from vecconv.bench.article import TITLE, URL
 from vecconv.bench.results import Cell, Figure, Row, speedup
 from vecconv.bench.runner import SLOW_SECONDS, Settings
 from vecconv.bench.store import JOBS, READERS, STORE_CELLS, cell_name
@@ -99,7 +101,7 @@ def _store_lines(row: Row) -> Iterator[list[Text]]:
 def _main_line(row: Row) -> list[tuple[str, Text]]:
     subject, published = row.subject, row.published_seconds
     article, ours, as_dict = map(row.cells.get, _IN_MAIN_TABLE)
-    rate = f"{subject.size / 1e6 / ours.time.value:.0f}" if ours and ours.time else DASH
+    rate = _digits(subject.size / 1e6 / ours.time.value) if ours and ours.time else DASH
     return [
         ("file", Text(subject.path.name, subject.format)),
         ("size", bytes_text(subject.size)),
@@ -110,7 +112,7 @@ def _main_line(row: Row) -> list[tuple[str, Text]]:
         ("MB/s", Text(rate)),
         ("peak", bytes_text(ours.peak_bytes if ours else None)),
         ("to_dict", time_text(as_dict)),
-        ("speed-up", ratio_text(speedup(article, as_dict))),
+        ("as a dict", ratio_text(speedup(article, as_dict))),
     ]
 
 
@@ -136,9 +138,11 @@ def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
         else "One run each"
     )
     return [
-        *([f"article: the published method, run here. It returns {returns}."] if returns else []),
+        *([f"article: the loaders of {TITLE}, {URL}, run here."] if returns else []),
+        *([f"They return {returns}."] if returns else []),
         "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
-        "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article.",
+        "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article; "
+        "'as a dict' is its speed-up.",
         *([_STORE_LEGEND] if any(STORE_CELLS & row.cells.keys() for row in rows) else []),
         *([_SMALL_LEGEND] if all(row.subject.size < _SMALL_BYTES for row in rows) else []),
         f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",
@@ -182,7 +186,9 @@ def bytes_text(size: int | None) -> Text:
 
 
 def _digits(number: float) -> str:
-    return f"{number:.{0 if number >= 99.95 else 1 if number >= 9.995 else 2}f}"
+    """Three digits, or below 0.1 two that are not zero."""
+    places = 0 if number >= 99.95 else 1 if number >= 9.995 else 2
+    return f"{number:.{1 - math.floor(math.log10(number)) if 0 < number < 0.0995 else places}f}"
 
 
 def _spread(figure: Figure) -> str:

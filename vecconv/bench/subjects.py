@@ -31,6 +31,9 @@ class Subject:
     """Not compressed, so other loaders can open it."""
     spaced: bool = False
     """The first row has single spaces between its values, and no other separator."""
+    key_name: str | None = None
+    vector_name: str | None = None
+    """Set if each row's vector is one field of its own, and not a nested one."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ def examine(path: Path) -> Subject:
         raise
     with Context(quiet) as context:
         opened = open_inputs(Inputs.of_file(Location.input(path), None, options), context)
+        name = opened.schema.vector_name
         subject = Subject(
             path,
             found.format,
@@ -80,6 +84,10 @@ def examine(path: Path) -> Subject:
             has_keys=found.has_keys,
             has_header=opened.schema.rows is not None,
             plain=not opened.origin.is_unpacked,
+            key_name=opened.schema.key_name,
+            vector_name=name
+            if name and "." not in name and not opened.schema.vector_columns
+            else None,
         )
     return replace(subject, spaced=_is_spaced(subject, found.dim))
 

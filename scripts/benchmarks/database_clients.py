@@ -1,24 +1,12 @@
-"""Rows a second into and out of each database, beside its client's documented bulk call.
+"""Each database's documented bulk calls, by its own client."""
 
-Both sides start from the same arrays in memory, and end with the keys in a list, the vectors in a
-matrix and the columns. Each makes the same table, with its key. The best of the runs counts.
-PostgreSQL is measured if VECCONV_TEST_POSTGRES names a server, as after .ci/postgres.sh.
-"""
-
-import argparse
 import os
-import tempfile
-import time
-import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-
-import vecconv
 
 NAME = "vecconv_measured"
 SERVER = os.environ.get("VECCONV_TEST_POSTGRES")
@@ -149,6 +137,7 @@ class Client:
     place: Callable = lambda folder: folder / "database"
     """Where the database is, given an empty folder. None if it cannot be measured here."""
     clear: Callable = lambda place: None
+    rows: int = 200_000
 
 
 CLIENTS = {
@@ -157,72 +146,3 @@ CLIENTS = {
     "sqlite": Client(sqlite_write, sqlite_read),
     "postgres": Client(postgres_write, postgres_read, lambda folder: SERVER, postgres_clear),
 }
-
-
-def ours(name):
-    def write(place, rows):
-        options = {"format": name, "collection_name": NAME, "columns": rows.columns}
-        vecconv.save(place, rows.vectors, rows.keys, **options)
-
-    return Client(write, lambda place: vecconv.load(place, format=name, collection=NAME))
-
-
-def timed(clock, action, *arguments):
-    started = clock()
-    result = action(*arguments)
-    return clock() - started, result
-
-
-def one_run(side, client, rows, clock):
-    """The seconds that a write and a read take."""
-    with tempfile.TemporaryDirectory() as folder:
-        place = client.place(Path(folder))
-        try:
-            written, _ = timed(clock, side.write, place, rows)
-            read, found = timed(clock, side.read, place)
-        finally:
-            client.clear(place)
-    assert sorted(found.keys) == sorted(rows.keys)
-    assert np.shape(found.vectors) == rows.vectors.shape
-    return written, read
-
-
-def sample(count, dim):
-    vectors = np.random.default_rng(0).standard_normal((count, dim), dtype=np.float32)
-    texts = [f"the text of chunk {row}. " * 8 for row in range(count)]
-    columns = {"text": pa.array(texts), "page": pa.array(np.arange(count) % 500)}
-    return Rows([f"doc-{row}" for row in range(count)], vectors, columns)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stores", nargs="*", metavar="STORE", help=f"of {', '.join(CLIENTS)}")
-    parser.add_argument("--rows", type=int, default=200_000)
-    parser.add_argument("--dim", type=int, default=384)
-    parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--cpu", action="store_true", help="count this process's CPU time")
-    asked = parser.parse_args()
-    if unknown := set(asked.stores) - set(CLIENTS):
-        parser.error(f"there is no store {min(unknown)}")
-    warnings.simplefilter("ignore", vecconv.VecconvWarning)
-    rows, clock = (
-        sample(asked.rows, asked.dim),
-        time.process_time if asked.cpu else time.perf_counter,
-    )
-    print("| store | way | vecconv, rows/s | client, rows/s | ratio |\n|---|---|--:|--:|--:|")
-    for name in asked.stores or CLIENTS:
-        client = CLIENTS[name]
-        if client.place(Path()) is None:
-            continue
-        sides = ours(name), client
-        for side in sides:  # so that neither pays for the imports
-            one_run(side, client, sample(10, asked.dim), clock)
-        runs = [[one_run(side, client, rows, clock) for side in sides] for _ in range(asked.runs)]
-        for way, (own, theirs) in zip(("in", "out"), asked.rows / np.min(runs, 0).T, strict=True):
-            print(
-                f"| {name} | {way} | {own:,.0f} | {theirs:,.0f} | {own / theirs:.2f} |", flush=True
-            )
-
-
-if __name__ == "__main__":
-    main()

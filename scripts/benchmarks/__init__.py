@@ -1,0 +1,1 @@
+"""The one runner of all recorded figures: `python -m scripts.benchmarks --help`."""

@@ -1,0 +1,71 @@
+"""Rows into and out of each database, beside its client's documented bulk call.
+
+Both sides start from the same arrays in memory, and end with the keys in a list, the vectors in a
+matrix and the columns. Each makes the same table, with its key.
+PostgreSQL is measured if VECCONV_TEST_POSTGRES names a server, as after .ci/postgres.sh.
+"""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import vecconv
+from scripts.benchmarks.comparing import Bench, timed_cell
+from scripts.benchmarks.database_clients import CLIENTS, NAME, Client, Rows
+from vecconv.bench.results import Sample
+from vecconv.bench.runner import SLOW_SECONDS
+
+
+def _ours(name: str) -> Client:
+    def write(place, rows):
+        options = {"format": name, "collection_name": NAME, "columns": rows.columns}
+        vecconv.save(place, rows.vectors, rows.keys, **options)
+
+    return Client(write, lambda place: vecconv.load(place, format=name, collection=NAME))
+
+
+def _one_run(side: Client, client: Client, rows: Rows, folder: Path) -> tuple[float, float]:
+    """The seconds that a write and a read take."""
+    with tempfile.TemporaryDirectory(dir=folder) as empty:
+        place = client.place(Path(empty))
+        try:
+            os.sync()  # or the system would write the last run's files during this one
+            started = time.perf_counter()
+            side.write(place, rows)
+            written = time.perf_counter()
+            found = side.read(place)
+            read = time.perf_counter()
+        finally:
+            client.clear(place)
+    assert sorted(found.keys) == sorted(rows.keys)
+    assert np.shape(found.vectors) == rows.vectors.shape
+    return written - started, read - written
+
+
+def _sample(count: int) -> Rows:
+    vectors = np.random.default_rng(0).standard_normal((count, 384), dtype=np.float32)
+    texts = [f"the text of chunk {row}. " * 8 for row in range(count)]
+    columns = {"text": pa.array(texts), "page": pa.array(np.arange(count) % 500)}
+    return Rows([f"doc-{row}" for row in range(count)], vectors, columns)
+
+
+def measure(bench: Bench) -> None:
+    for name, client in CLIENTS.items():
+        if client.place(Path()) is None:
+            continue
+        sides, runs = (_ours(name), client), []
+        rows = _sample(bench.rows(client.rows))
+        for side in sides:  # so that neither pays for the imports
+            _one_run(side, client, _sample(10), bench.folder)
+        while len(runs) < bench.runs and not (runs and np.max(runs) > SLOW_SECONDS):
+            runs.append([_one_run(side, client, rows, bench.folder) for side in sides])
+        for way, times in zip(("into", "out of"), np.array(runs).T, strict=True):
+            mine, theirs = (
+                timed_cell("its client", *(Sample(s, None) for s in t.tolist())) for t in times
+            )
+            rate = f"{len(rows.keys) / mine.time.value:,.0f} a second"
+            bench.note("databases", f"{len(rows.keys):,} rows {way} `{name}`: {rate}", mine, theirs)
