@@ -106,6 +106,6 @@ class Store(Format):
         """What the database makes of these vectors, if it alters them, as by normalising."""
         return vectors
 
-    def tolerance(self, metric: str) -> float:
+    def tolerance(self, metric: str, location: Location) -> float:
         """How far a value may then still be off, as a share of the largest in its row."""
         return 0.0

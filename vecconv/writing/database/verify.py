@@ -65,10 +65,10 @@ class _Sums:
 
 
 class Verifier:
-    def __init__(self, schema: Schema, store: Store, context: Context) -> None:
+    def __init__(self, schema: Schema, store: Store, tolerance: float, context: Context) -> None:
         self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
         self._given, self._columns = _Sums(store), set(schema.columns)
-        self._tolerance = store.tolerance(self._metric)
+        self._tolerance = tolerance
         # Values that may differ a little cannot be hashed, so they wait on disk.
         self._spool = tempfile.TemporaryFile(dir=context.scratch) if self._tolerance else None  # noqa: SIM115
         self._hashes: list[Array] = [np.empty(0, np.int64)]

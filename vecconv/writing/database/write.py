@@ -85,9 +85,12 @@ def _fill(
 ) -> Report:
     store, schema, notes = target.store, reading.schema, context.notes
     assert store is not None
-    counter, altering = RowCounter(None), _Altering(store, schema.metric or "cosine")
+    tolerance = store.tolerance(metric := schema.metric or "cosine", target.location)
+    counter, altering = RowCounter(None), _Altering(store, metric, tolerance)
     batches = altering.over(counter.over(reading.batches))
-    verifier = context.enter(Verifier(schema, store, context)) if target.options.verify else None
+    verifier = None
+    if target.options.verify:
+        verifier = context.enter(Verifier(schema, store, tolerance, context))
     transaction.write(verifier.over(batches) if verifier else batches)
     if not counter.finished:
         raise notes.error("the writer left rows out")
@@ -110,8 +113,8 @@ def _fill(
 class _Altering:
     """How far a database takes values from those that it is given."""
 
-    def __init__(self, store: Store, metric: str) -> None:
-        self._store, self._metric, self._foreseen = store, metric, 0.0
+    def __init__(self, store: Store, metric: str, tolerance: float) -> None:
+        self._store, self._metric, self._tolerance, self._foreseen = store, metric, tolerance, 0.0
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -126,6 +129,6 @@ class _Altering:
         if error := measured or self._foreseen:
             context.largest_error = max(error, context.largest_error or 0)
             context.notes.warn(f"{alters} (largest error {error:.3g})")
-        elif measured is None and (share := self._store.tolerance(self._metric)):
-            bound = f"by at most {share:.3g} of a row's largest"
+        elif measured is None and self._tolerance:
+            bound = f"by at most {self._tolerance:.3g} of a row's largest"
             context.notes.warn(f"{alters}, {bound}; --verify measures the largest error")
