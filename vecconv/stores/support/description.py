@@ -77,14 +77,14 @@ class Description:
         return options
 
     @cached_property
-    def _kinds(self) -> dict[str, Any]:
+    def kinds(self) -> dict[str, Any]:
         return {name: _unpacked(text) for name, text in self.encoded.items()}
 
     @property
     def json_columns(self) -> list[str]:
         """Those of the encoded columns whose text is JSON."""
         return [
-            name for name, kind in self._kinds.items() if kind is None or not is_plain_text(kind)
+            name for name, kind in self.kinds.items() if kind is None or not is_plain_text(kind)
         ]
 
     def stored_schema(self, schema: Schema) -> Schema:
@@ -94,7 +94,7 @@ class Description:
     def stored_batch(self, batch: Batch, notes: Notes) -> Batch:
         texts = {
             name: encoded(batch.columns[name], kind, notes)
-            for name, kind in self._kinds.items()
+            for name, kind in self.kinds.items()
             if name in batch.columns
         }
         return replace(batch, columns={**batch.columns, **texts})
@@ -102,7 +102,7 @@ class Description:
     def restored(self, reading: Reading, notes: Notes) -> Reading:
         """The stored rows as they were given."""
         schema = reading.schema
-        kinds = {name: kind for name, kind in self._kinds.items() if name in schema.columns}
+        kinds = {name: kind for name, kind in self.kinds.items() if name in schema.columns}
 
         def batches() -> Iterator[Batch]:
             for batch in reading.batches:

@@ -25,7 +25,7 @@ def encoded(column: Column, kind: Any, notes: Notes) -> list[str | None]:
     """The texts of a column of this Arrow type, or of JSON's values if it has none."""
     if kind is None:
         return [None if v is None else as_json(v, notes).decode() for v in values_of(column)]
-    cells = _plain(to_arrow(column, kind))
+    cells = plain_cells(to_arrow(column, kind))
     return (
         cells
         if is_plain_text(kind)
@@ -35,9 +35,9 @@ def encoded(column: Column, kind: Any, notes: Notes) -> list[str | None]:
 
 def decoded(texts: list[str | None], kind: Any) -> Column:
     if kind is not None and is_plain_text(kind):
-        return ArrowColumn(_built(texts, kind))
+        return ArrowColumn(built_cells(texts, kind))
     cells = [None if text is None else parsed_json(text) for text in texts]
-    return cells if kind is None else ArrowColumn(_built(cells, kind))
+    return cells if kind is None else ArrowColumn(built_cells(cells, kind))
 
 
 def parsed_json(text: str) -> Any:
@@ -78,19 +78,19 @@ def _entries(kind: Any) -> Any:
     return pyarrow().struct([kind.key_field, kind.item_field])
 
 
-def _plain(array: Any) -> list[Any]:
+def plain_cells(array: Any) -> list[Any]:
     """The values in JSON's types."""
     pa, kind = pyarrow(), array.type
     if getattr(kind, "extension_name", None) == "arrow.uuid":
         return [None if value is None else str(value) for value in array.to_pylist()]
     if hasattr(kind, "storage_type"):
-        return _plain(array.storage)
+        return plain_cells(array.storage)
     if pa.types.is_dictionary(kind):
-        return _plain(array.dictionary_decode())
+        return plain_cells(array.dictionary_decode())
     if pa.types.is_run_end_encoded(kind):
-        return _plain(pyarrow("compute").run_end_decode(array))
+        return plain_cells(pyarrow("compute").run_end_decode(array))
     if pa.types.is_map(kind):
-        return _plain(array.cast(pa.list_(_entries(kind))))
+        return plain_cells(array.cast(pa.list_(_entries(kind))))
     if is_list(kind) or pa.types.is_struct(kind):
         return _plain_nested(array)
     if _is_printed(kind):
@@ -107,26 +107,28 @@ def _plain(array: Any) -> list[Any]:
 def _plain_nested(array: Any) -> list[Any]:
     rows: list[Any]
     if is_list(array.type):
-        items = iter(_plain(array.flatten()))
+        items = iter(plain_cells(array.flatten()))
         rows = [list(islice(items, size or 0)) for size in array.value_lengths().to_pylist()]
     else:
-        fields = dict(zip(array.type.names, map(_plain, array.flatten()), strict=True))
+        fields = dict(zip(array.type.names, map(plain_cells, array.flatten()), strict=True))
         rows = [{name: cells[row] for name, cells in fields.items()} for row in range(len(array))]
     valid = array.is_valid().to_pylist()
     return [row if is_valid else None for row, is_valid in zip(rows, valid, strict=True)]
 
 
-def _built(cells: list[Any], kind: Any) -> Any:
+def built_cells(cells: list[Any], kind: Any) -> Any:
     pa = pyarrow()
     if getattr(kind, "extension_name", None) == "arrow.uuid":
         raw = [cell and bytes.fromhex(cell.replace("-", "")) for cell in cells]
         return pa.ExtensionArray.from_storage(kind, pa.array(raw, kind.storage_type))
     if hasattr(kind, "storage_type"):
-        return pa.ExtensionArray.from_storage(kind, _built(cells, kind.storage_type))
+        return pa.ExtensionArray.from_storage(kind, built_cells(cells, kind.storage_type))
     if pa.types.is_dictionary(kind):
-        return _built(cells, kind.value_type).dictionary_encode().cast(kind)
+        return built_cells(cells, kind.value_type).dictionary_encode().cast(kind)
     if pa.types.is_run_end_encoded(kind):
-        return pyarrow("compute").run_end_encode(_built(cells, kind.value_type), kind.run_end_type)
+        return pyarrow("compute").run_end_encode(
+            built_cells(cells, kind.value_type), kind.run_end_type
+        )
     if kind.num_fields or pa.types.is_struct(kind):
         return _built_nested(cells, kind)
     if _is_printed(kind):
@@ -146,10 +148,10 @@ def _built_nested(cells: list[Any], kind: Any) -> Any:
     pa = pyarrow()
     valid = pa.array([cell is not None for cell in cells], pa.bool_()).buffers()[1]
     if pa.types.is_struct(kind):
-        fields = [_built([(cell or {}).get(f.name) for cell in cells], f.type) for f in kind]
+        fields = [built_cells([(cell or {}).get(f.name) for cell in cells], f.type) for f in kind]
         return pa.Array.from_buffers(kind, len(cells), [valid], children=fields)
     lists = [[None] * getattr(kind, "list_size", 0) if cell is None else cell for cell in cells]
-    items = _built(list(chain.from_iterable(lists)), kind.field(0).type)
+    items = built_cells(list(chain.from_iterable(lists)), kind.field(0).type)
     if pa.types.is_fixed_size_list(kind):
         return pa.Array.from_buffers(kind, len(cells), [valid], children=[items])
     width = "i8" if str(kind).startswith("large") else "i4"
