@@ -1,6 +1,7 @@
 import pytest
 
 from tests.stores.clients import CLIENTS
+from tests.stores.document_clients import DOCUMENT_CLIENTS
 
 
 @pytest.fixture
@@ -19,7 +20,10 @@ def client_of(tmp_path):
         client.close()
 
 
-@pytest.fixture(params=CLIENTS, ids=lambda kind: kind.__name__.removesuffix("Client").lower())
+@pytest.fixture(
+    params=[*CLIENTS, *DOCUMENT_CLIENTS],
+    ids=lambda kind: kind.__name__.removesuffix("Client").lower(),
+)
 def db(request, client_of):
     """Each store in turn."""
     return client_of(request.param)

@@ -17,6 +17,8 @@ ENTRY_POINT_GROUP = "vecconv.stores"
 
 # Where two recognise a path, the earlier line wins.
 _BUILT_IN = (
+    "chroma.store:Chroma",
+    "qdrant.store:Qdrant",
     "lance.store:Lance",
     "duckdb.store:DuckDb",
     "sqlite.store:Sqlite",

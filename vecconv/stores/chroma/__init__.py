@@ -1,0 +1,1 @@
+"""Chroma, as a folder or a server."""

@@ -1,0 +1,36 @@
+"""What Chroma holds, and how its folders are told."""
+
+from pathlib import Path
+
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.store import Database
+from vecconv.stores.support.documents.store import DocumentStore
+
+CATALOG = "chroma.sqlite3"
+
+
+class Chroma(DocumentStore):
+    name = "chroma"
+    description = "Chroma: a folder, or a server at chroma://HOST:PORT"
+    schemes = ("chroma",)
+    options = frozenset({"key", "key_name", "vector_name"})
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        return path.name == CATALOG if head else (path / CATALOG).is_file()
+
+    def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
+        from vecconv.stores.chroma.client import server_client
+        from vecconv.stores.chroma.database import ChromaDatabase
+        from vecconv.stores.chroma.folder import ChromaCopy, ChromaFolder
+
+        if location.is_remote:
+            return ChromaDatabase(server_client(location), notes)
+        path = location.resolved().path
+        path = path.parent if path.name == CATALOG and path.is_file() else path
+        self.check_folder(path, notes, writes)
+        return ChromaFolder(path, notes) if writes else ChromaCopy(path, notes)
+
+    def tolerance(self, metric: str, location: Location) -> float:
+        """Under cosine it keeps a unit vector and a length, and gives back their product."""
+        return 2.0**-22 if metric == "cosine" else 0.0

@@ -1,0 +1,110 @@
+"""A folder of Qdrant's local mode: meta.json, and an SQLite file for each collection.
+
+The client would unpickle every point of every collection on opening it, so it is never given one.
+"""
+
+import json
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from vecconv.core.batch import Schema
+from vecconv.core.errors import show
+from vecconv.core.extras import import_extra
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Database, Mode, Transaction
+from vecconv.stores.qdrant.folder_writing import AddedPoints, NewPoints
+from vecconv.stores.qdrant.point_file import PointFile
+from vecconv.stores.qdrant.points import public_names, read_points
+from vecconv.stores.qdrant.store import CATALOG
+from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection
+from vecconv.stores.support.documents.staging import temporary_name
+from vecconv.streams.syncing import sync_folder
+
+
+class QdrantFolder(Database):
+    def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
+        self._path, self.notes, self._writes = path, notes, writes
+        with ExitStack() as stack:
+            if writes:
+                self._lock(stack)
+                if not (path / CATALOG).exists():
+                    self.save({"collections": {}, "aliases": {}})
+            self.catalog: dict[str, Any] = json.loads(
+                (path / CATALOG).read_bytes()
+            )
+            self.catalog.setdefault("aliases", {})
+            self._stack = stack.pop_all()
+
+    def _lock(self, stack: ExitStack) -> None:
+        """The client's own lock. One that has the folder open would write its meta.json back."""
+        locks = import_extra("portalocker", "qdrant", "Writing to Qdrant")
+        self._path.mkdir(exist_ok=True)
+        file = stack.enter_context(self._inside(self._path / ".lock").open("a"))
+        try:
+            locks.lock(file, locks.LockFlags.EXCLUSIVE | locks.LockFlags.NON_BLOCKING)
+        except locks.exceptions.LockException:
+            raise self.notes.error("another Qdrant client has it open; close that first") from None
+
+    def collections(self) -> list[str]:
+        return public_names(self.catalog["collections"], self.catalog["aliases"])
+
+    def find(self, name: str) -> str | None:
+        return name if self.resolved(name) in self.catalog["collections"] else None
+
+    def resolved(self, name: str) -> str:
+        is_alias = name not in self.catalog["collections"]
+        return str(self.catalog["aliases"].get(name, name)) if is_alias else name
+
+    def file_of(self, name: str) -> Path:
+        return self._inside(self._path / "collection" / name / "storage.sqlite")
+
+    def _inside(self, file: Path) -> Path:
+        if not file.resolve().is_relative_to(self._path) or ".." in file.parts:
+            raise self.notes.error(
+                f"{show(os.path.relpath(file, self._path), 200)} leads out of it"
+            )
+        return file
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        file = self.file_of(name := self.resolved(collection))
+        if not file.is_file():
+            raise source.error(
+                f"the collection {show(name, 200)} has no {file.name}; the dbm files of "
+                "qdrant-client before 1.1.7 are not read"
+            )
+        with ExitStack() as stack:
+            # A hot journal is rolled back by a writer, and in a copy by a reader.
+            uri = file.as_uri() if self._writes else ReadOnlyFile(file, source.notes, stack).uri
+            connection = stack.enter_context(plain_connection(uri))
+            if not self._writes:
+                connection.execute("BEGIN")  # so that the count and the rows agree
+            points, config = PointFile(connection, source.notes), self.catalog["collections"][name]
+            reading = read_points(config, points.rows, points.pages, source, options)
+            self._stack.enter_context(stack.pop_all())
+        return reading
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        if mode == "append":
+            return AddedPoints(self, self.resolved(collection), schema)
+        return NewPoints(self, collection, schema)
+
+    def save(self, catalog: dict[str, Any]) -> None:
+        draft = self._path / f".{temporary_name()}.json"
+        try:
+            with draft.open("x") as file:
+                json.dump(catalog, file)
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(draft, self._path / CATALOG)
+        finally:
+            draft.unlink(missing_ok=True)
+        self.catalog = catalog
+        sync_folder(self._path)
+
+    def close(self) -> None:
+        self._stack.close()

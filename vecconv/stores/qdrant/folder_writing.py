@@ -1,0 +1,134 @@
+"""Writing a local collection, with the client's own classes in each pickle."""
+
+import os
+import pickle  # only to write
+import shutil
+import sqlite3
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import UsageError, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Transaction
+from vecconv.stores.qdrant.point_file import PointFile, stored_key
+from vecconv.stores.qdrant.points import PointMaker, check_name, models, read_points
+from vecconv.stores.sqlite.opening import plain_connection
+from vecconv.stores.support.documents.staging import is_temporary, temporary_name
+from vecconv.streams.syncing import sync_folder
+
+if TYPE_CHECKING:
+    from vecconv.stores.qdrant.folder import QdrantFolder
+
+
+class _Points(Transaction):
+    """One transaction of SQLite."""
+
+    def __init__(self, folder: "QdrantFolder", file: Path, maker: PointMaker) -> None:
+        self._folder, self._file, self._maker, self._stack = folder, file, maker, ExitStack()
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        point, name, notes = (
+            models().PointStruct.model_construct,
+            self._maker.vector_name,
+            self._folder.notes,
+        )
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._connection = self._stack.enter_context(plain_connection(self._file.as_uri()))
+        run = self._connection.execute
+        run("BEGIN IMMEDIATE")
+        run("CREATE TABLE IF NOT EXISTS points (id TEXT PRIMARY KEY, point BLOB)")
+        ((self._last_old,),) = run("SELECT coalesce(max(rowid), 0) FROM points")
+        oddly_keyed = PointFile(self._connection, notes).oddly_keyed
+        for batch in batches:
+            ids, vectors, payloads = self._maker.encoded(batch)
+            for row, (point_id, payload) in enumerate(zip(ids, payloads, strict=True)):
+                values = vectors[row].tolist()
+                made = point(
+                    id=point_id, vector={name: values} if name else values, payload=payload
+                )
+                try:
+                    if point_id in oddly_keyed:
+                        raise sqlite3.IntegrityError
+                    run(
+                        "INSERT INTO points VALUES (?, ?)",
+                        (stored_key(point_id), pickle.dumps(made, 4)),
+                    )
+                except sqlite3.IntegrityError:
+                    problem = f"the collection has a point with the id {point_id} already"
+                    raise notes.error(problem, batch.place(row)) from None
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        points = PointFile(self._connection, source.notes, self._last_old)
+        return read_points(self._maker.config, points.rows, points.pages, source, options)
+
+    def commit(self) -> None:
+        self._connection.execute("COMMIT")
+        self._stack.close()
+
+    def discard(self) -> None:
+        self._stack.close()
+
+
+class AddedPoints(_Points):
+    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema) -> None:
+        maker = PointMaker(schema, folder.catalog["collections"][name], folder.notes)
+        super().__init__(folder, folder.file_of(name), maker)
+
+
+class NewPoints(_Points):
+    """A file that meta.json does not list until it is whole."""
+
+    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema) -> None:
+        check_name(name, 255, "--collection-name", folder.notes)
+        self._name, self._temporary, self._final = name, temporary_name(), folder.file_of(name)
+        for other in folder.catalog["collections"].keys() - {name}:
+            # By a link, or on a disk that ignores case.
+            file = folder.file_of(other)
+            if file.exists() and self._final.exists() and file.samefile(self._final):
+                raise UsageError(
+                    f"{folder.notes.name}: {show(name, 200)} would share its file with "
+                    f"{show(other, 200)}; pass another --collection-name"
+                )
+        maker = PointMaker(schema, None, folder.notes)
+        super().__init__(folder, folder.file_of(self._temporary), maker)
+
+    def commit(self) -> None:
+        super().commit()
+        old = self._folder.resolved(self._name)
+        # The file and meta.json cannot change together, so meanwhile the name is an alias.
+        self._list_as(self._temporary, old if old == self._name or is_temporary(old) else None)
+        self._final.parent.mkdir(exist_ok=True)
+        for ending in ("", "-journal", "-wal", "-shm"):
+            Path(f"{self._final}{ending}").unlink(missing_ok=True)
+        try:
+            os.link(self._file, self._final)
+        except OSError:
+            shutil.copyfile(self._file, self._final)
+            with self._final.open("rb+") as copy:
+                os.fsync(copy.fileno())
+        sync_folder(self._final.parent)
+        self._list_as(self._name, self._temporary)
+
+    def _list_as(self, stored: str, replaced: str | None) -> None:
+        catalog: dict[str, Any] = dict(self._folder.catalog)
+        for part in catalog.keys() & {"collections", "text_indexes"}:
+            catalog[part] = {name: its for name, its in catalog[part].items() if name != replaced}
+        config = models().CreateCollection(**self._maker.config)
+        catalog["collections"][stored] = config.model_dump(mode="json", exclude_none=True)
+        aliases = {a: stored if n == replaced else n for a, n in catalog["aliases"].items()}
+        aliases[self._name] = stored
+        catalog["aliases"] = {alias: name for alias, name in aliases.items() if alias != name}
+        self._folder.save(catalog)
+
+    def discard(self) -> None:
+        super().discard()
+        # Also those of killed runs: the lock shows that no other is going.
+        for folder in self._file.parent.parent.iterdir():
+            if is_temporary(folder.name) and folder.name not in self._folder.catalog["collections"]:
+                with suppress(OSError):
+                    shutil.rmtree(folder)

@@ -1,0 +1,101 @@
+"""A local collection's storage.sqlite, which has each point as a pickle. None is ever run."""
+
+import base64
+import io
+import pickle  # only to write
+import re
+import uuid
+from array import array
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from vecconv.core.errors import VecconvError
+from vecconv.core.notes import Notes
+from vecconv.core.source import Source
+from vecconv.formats.pickled.cells import NotData, as_cell, as_sequence
+from vecconv.formats.pickled.machine import unpickle
+from vecconv.formats.pickled.values import Budget, Instance, described
+from vecconv.stores.qdrant.points import page_of
+from vecconv.stores.support.documents.cells import Cells, in_json_types
+from vecconv.stores.support.documents.pages import Page, Paging
+
+_USUAL_KEY = re.compile(rb"(?s)\x80\x04(?:K.|M..|\x95.{8}(?:[MJ\x8a].*|\x8c\$[0-9a-f-]{36}\x94))\.")
+
+
+def stored_key(point_id: int | str) -> str:
+    return base64.b64encode(pickle.dumps(point_id, 4)).decode()
+
+
+def _usual_id(point_id: Any) -> int | str:
+    if type(point_id) not in (int, str):
+        raise NotData(f"{described(point_id)} as its id")
+    try:
+        return point_id if type(point_id) is int else str(uuid.UUID(point_id))
+    except ValueError:
+        return str(point_id)
+
+
+class PointFile:
+    def __init__(self, connection: Any, notes: Notes, after: int = 0) -> None:
+        self._connection, self._notes, self._after = connection, notes, after
+        self.rows, self._outdated = 0, set[int]()
+        self.oddly_keyed = self._survey()
+        """Ids under another key than `stored_key` gives."""
+
+    def _source(self, content: bytes) -> Source:
+        return Source(io.BytesIO(content), self._notes, size=len(content))
+
+    def _survey(self) -> set[int | str]:
+        """Older clients could store a point twice, under two spellings. The later one holds."""
+        odd: dict[int | str, list[int]] = {}
+        run = self._connection.execute
+        for number, key in run("SELECT rowid, id FROM points WHERE +rowid > ?", [self._after]):
+            self.rows += 1
+            if not _USUAL_KEY.fullmatch(raw := base64.b64decode(key)):
+                point_id = as_cell(unpickle(source := self._source(raw)), Budget(source))
+                odd.setdefault(_usual_id(point_id), []).append(number)
+        for point_id, numbers in odd.items():
+            usual = run("SELECT rowid FROM points WHERE id = ?", [stored_key(point_id)])
+            self._outdated.update(sorted({*numbers, *(number for (number,) in usual)})[:-1])
+        self.rows -= len(self._outdated)
+        return set(odd)
+
+    def pages(self, vector_name: str, paging: Paging) -> Iterator[Page]:
+        query = "SELECT rowid, point FROM points WHERE rowid > ? ORDER BY rowid"
+        stored = self._connection.execute(query, [self._after])
+        current = (content for number, content in stored if number not in self._outdated)
+        while contents := list(islice(current, paging.rows)):
+            points, faults = [], {}
+            # One for the page, so that many small pickles cannot each grow large.
+            budget = Budget(Source(io.BytesIO(), self._notes, size=sum(map(len, contents))))
+            for row, content in enumerate(contents):
+                try:
+                    points.append(self._point(content, vector_name, budget))
+                except (NotData, VecconvError) as error:
+                    said = str(error).removeprefix(f"{self._notes.name}: ")
+                    faults[row] = f"it holds {said}" if isinstance(error, NotData) else said
+                    points.append((None, None, {}))
+            (page := page_of(points)).faults.update(faults)
+            yield page
+
+    def _point(self, content: bytes, vector_name: str, budget: Budget) -> tuple[Any, Any, Cells]:
+        point = unpickle(self._source(content))
+        if not (isinstance(point, Instance) and point.class_name == "PointStruct"):
+            raise NotData(f"{described(point)}, which is no point")
+        vector, payload = point.attributes.get("vector"), point.attributes.get("payload")
+        vector = (
+            vector.get(vector_name) if type(vector) is dict else None if vector_name else vector
+        )
+        values = as_sequence(vector, budget)
+        is_numbers = isinstance(values, array) or (
+            values is not None and {float, int}.issuperset(map(type, values))
+        )
+        if vector is not None and not is_numbers:
+            values = as_cell(vector, budget)
+            if type(values) is not list or not {float, int}.issuperset(map(type, values)):
+                raise NotData("a vector of other things than numbers")
+        if payload is not None and type(payload) is not dict:
+            raise NotData(f"{described(payload)} as its payload")
+        cells = in_json_types(as_cell(payload or {}, budget))
+        return _usual_id(as_cell(point.attributes.get("id"), budget)), values, cells

@@ -1,0 +1,61 @@
+"""What Qdrant holds, and how its folders are told."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from vecconv.core.batch import Array
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.store import Database
+from vecconv.stores.support.documents.store import DocumentStore
+
+CATALOG = "meta.json"
+_CATALOG_START = re.compile(rb'\s*\{\s*"collections"\s*:\s*\{')
+_UNIT_ENOUGH = 1e-6
+_TOO_SHORT = float(np.finfo(np.float32).eps)
+
+
+def normalised(vectors: Array) -> Array:
+    """The rows at length 1. Those that are so within rounding, or nearly zero, keep their bits."""
+    squares = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)
+    kept = (np.abs(squares - 1) <= _UNIT_ENOUGH) | (squares <= _TOO_SHORT**2)
+    if kept.all():
+        return vectors
+    unit: Array = vectors / np.sqrt(np.where(kept, 1, squares))[:, None]
+    return unit.astype(np.float32)
+
+
+class Qdrant(DocumentStore):
+    name = "qdrant"
+    description = "Qdrant: a folder of its local mode, or a server at qdrant://HOST:PORT"
+    schemes = ("qdrant",)
+    max_dim = 65536
+    metrics = ("cosine", "dot", "l2", "manhattan")
+    options = frozenset({"key", "vector", "key_name", "vector_name"})
+
+    def recognises(self, path: Path, head: bytes) -> bool:
+        if head or not (path / CATALOG).is_file():
+            return False
+        try:
+            with (path / CATALOG).open("rb") as file:
+                return _CATALOG_START.match(file.read(256)) is not None
+        except OSError:
+            return False
+
+    def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
+        from vecconv.stores.qdrant.folder import QdrantFolder
+        from vecconv.stores.qdrant.server import QdrantServer
+
+        if location.is_remote:
+            return QdrantServer(location, notes)
+        self.check_folder(path := location.resolved().path, notes, writes)
+        return QdrantFolder(path, notes, writes)
+
+    def stored_vectors(self, vectors: Array, metric: str) -> Array:
+        return normalised(vectors) if metric == "cosine" else vectors
+
+    def tolerance(self, metric: str, location: Location) -> float:
+        """A server may normalise once more, in float32."""
+        return 2 * _UNIT_ENOUGH if metric == "cosine" and location.is_remote else 0.0

@@ -1,0 +1,168 @@
+"""Columns as a dict for each row. A cell that the store would refuse or alter becomes JSON text.
+
+Each row says itself which of its cells those are, so rows from other programs can stand beside.
+"""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import to_arrow, values_of
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.formats.support.arrow_paths import is_list, is_text
+from vecconv.formats.support.json_cells import SpelledFloat, float_of, json_text
+from vecconv.stores.support.description import JSON, Description
+from vecconv.stores.support.encoded_cells import plain_cells
+
+OURS = "vecconv_"
+_JSON_CELLS, _ESCAPED = f"{OURS}json", f"{OURS}column_"
+_SCALARS = frozenset({str, int, float, bool, type(None), SpelledFloat})
+
+Cells = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What is kept in a collection's own metadata."""
+
+    description: Description = field(default_factory=Description)
+    """Its `encoded` lists every column. Those with a type hold that type's values as JSON does."""
+    integer_keys: bool | None = None
+    dim: int | None = None
+
+    @classmethod
+    def of(cls, schema: Schema, notes: Notes) -> Self:
+        description = Description.of(schema, _is_as_in_json, notes)
+        columns = dict.fromkeys(schema.columns, JSON) | dict(description.encoded)
+        return cls(replace(description, encoded=columns), schema.integer_keys, schema.dim)
+
+    @classmethod
+    def parse(cls, metadata: Cells | None) -> Self:
+        stored = metadata or {}
+        text, dim = stored.get(f"{OURS}description"), stored.get(f"{OURS}dim")
+        description = Description.parse(text if isinstance(text, str) else None)
+        theirs = {
+            name: value if isinstance(value, str) else json_text(value).decode()
+            for name, value in stored.items()
+            if not name.startswith((OURS, "hnsw:"))
+        }
+        description = replace(description, metadata={**description.metadata, **theirs})
+        return cls(
+            description, stored.get(f"{OURS}integer_keys"), dim if type(dim) is int else None
+        )
+
+    @property
+    def metadata(self) -> Cells:
+        facts = {"description": self.description.text, "integer_keys": bool(self.integer_keys)}
+        return {OURS + name: fact for name, fact in {**facts, "dim": self.dim}.items()}
+
+
+def _is_as_in_json(kind: Any) -> bool:
+    """Whether the values alone show their Arrow type."""
+    if kind is None or is_text(kind) or str(kind) in ("int64", "double", "bool", "null"):
+        return True
+    is_nested = is_list(kind) or pyarrow().types.is_struct(kind)
+    is_nested = is_nested and not pyarrow().types.is_map(kind)
+    return is_nested and all(_is_as_in_json(kind.field(n).type) for n in range(kind.num_fields))
+
+
+def in_json_types(value: Any) -> Any:
+    """The same object if JSON has its types. Otherwise times, bytes and the like become text."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, dict):
+        items = {str(name): in_json_types(item) for name, item in value.items()}
+        return value if all(items.get(n, items) is v for n, v in value.items()) else items
+    if isinstance(value, list | tuple):
+        if type(value) is list and _SCALARS.issuperset(map(type, value)):
+            return value
+        cells = list(map(in_json_types, value))
+        is_same = type(value) is list and all(a is b for a, b in zip(cells, value, strict=True))
+        return value if is_same else cells
+    return json.loads(json_text(value))
+
+
+@dataclass(frozen=True)
+class Encoder:
+    description: Description
+    holds: Callable[[Any], bool]
+    """Whether the store gives this cell back as it is."""
+    takes_name: Callable[[str], bool]
+    notes: Notes
+
+    def rows(self, batch: Batch) -> list[Cells]:
+        """Null cells are left out."""
+        rows: list[Cells] = [{} for _ in range(len(batch))]
+        holds = self.holds
+        for name in batch.columns:
+            is_free = self.takes_name(name) and not name.startswith(OURS)
+            stored = name if is_free else _ESCAPED + name
+            if not is_free:
+                self.notes.warn(
+                    f"the name {show(name)} is reserved, so that column is stored as "
+                    f"{show(stored)}; vecconv restores it on reading"
+                )
+            for row, cell in zip(rows, self._cells(batch, name), strict=True):
+                if cell is None:
+                    continue
+                row[stored] = cell
+                if not holds(cell):
+                    self._encode(row, stored, name)
+        for row in rows:
+            if _JSON_CELLS in row:
+                row[_JSON_CELLS] = json.dumps(row[_JSON_CELLS])
+        return rows
+
+    def _cells(self, batch: Batch, name: str) -> list[Any]:
+        if (kind := self.description.kinds.get(name)) is None:
+            return values_of(batch.columns[name])
+        return plain_cells(to_arrow(batch.columns[name], kind))
+
+    def _encode(self, row: Cells, stored: str, name: str) -> None:
+        if (cell := in_json_types(row[stored])) is not row[stored]:
+            self.notes.warn(f"the column {show(name)} has values that JSON lacks; stored as text")
+            if self.holds(cell):
+                row[stored] = cell
+                return
+        row[stored] = _exact_json(cell)
+        row.setdefault(_JSON_CELLS, []).append(stored)
+        self.notes.warn(
+            f"the column {show(name)} has values that the database cannot hold as they are, so "
+            "those are stored as JSON text; vecconv restores them on reading"
+        )
+
+
+def _exact_json(value: Any) -> str:
+    """The text, with NaN, infinity and every digit of a long number."""
+    if isinstance(value, dict):
+        items = (f"{json.dumps(name)}:{_exact_json(item)}" for name, item in value.items())
+        return "{" + ",".join(items) + "}"
+    if isinstance(value, list):
+        return f"[{','.join(map(_exact_json, value))}]"
+    return value.text if isinstance(value, SpelledFloat) else json.dumps(value)
+
+
+def restored(row: Cells) -> Cells:
+    """The row as it was given. A cell that has since been set to other text stays that text."""
+    if not isinstance(names := _parsed(row.pop(_JSON_CELLS, None)), list):
+        names = []
+    for name in names:
+        if isinstance(name, str) and name in row:
+            row[name] = _parsed(row[name])
+    return {name.removeprefix(_ESCAPED): cell for name, cell in row.items()}
+
+
+def _parsed(cell: Any) -> Any:
+    try:
+        return json.loads(cell, parse_float=float_of) if isinstance(cell, str) else cell
+    except ValueError:
+        return cell
+
+
+def is_encoded(row: Cells, name: str) -> bool:
+    """Whether this cell of a row from `Encoder` is JSON text."""
+    return _JSON_CELLS in row and name in json.loads(row[_JSON_CELLS])

@@ -1,0 +1,176 @@
+"""From pages of schemaless rows to batches. A column may first turn up in any page."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
+from vecconv.core.column import ArrowColumn, Column
+from vecconv.core.errors import listed, show
+from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.scanning import check_dim
+from vecconv.stores.support.documents.cells import Cells, Facts
+from vecconv.stores.support.encoded_cells import built_cells, plain_cells
+
+_FIRST_ROWS, _MOST_ROWS = 64, 5000
+# The one float32 whose shortest text, as servers send it, becomes another by way of a double.
+_ROUNDED_TWICE, _ITS_FLOAT = 7.038531e-26, np.uint32(0x15AE43FD).view(np.float32)
+
+
+@dataclass
+class Page:
+    ids: list[Any]
+    vectors: Any
+    """A sequence of numbers for each row, or None where it has none."""
+    rows: list[Cells]
+    faults: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Documents:
+    pages: Callable[["Paging"], Iterator[Page]]
+    facts: Facts
+    rows: int
+    dim: int
+    metric: str | None
+    vector_name: str | None = None
+
+
+@dataclass
+class Paging:
+    """What the next page should be. It changes as the rows are seen."""
+
+    rows: int = _FIRST_ROWS
+    wants_cells: bool = True
+
+
+def rows_at_once(dim: int, rows: list[Cells]) -> int:
+    """How many rows like these make a page or a request. The cells may outweigh the vectors."""
+    sample = rows[:: len(rows) // _FIRST_ROWS + 1]
+    size = 4 * dim + 64 + len(repr(sample)) // max(1, len(sample))
+    return max(1, min(_MOST_ROWS, BATCH_BYTES // size))
+
+
+def read_documents(stored: Documents, source: Source, options: ReadOptions) -> Reading:
+    check_dim(source, stored.dim, "the collection")
+    description, paging = stored.facts.description, Paging()
+    pages = stored.pages(paging)
+    first = next(pages, Page([], [], []))
+    names = dict.fromkeys(chain(description.encoded, *first.rows))
+    id_name = description.key or KEY_NAME
+    # A cell may go by the ids' own name. --key then means the cell.
+    key = options.key if options.key in names or options.key != id_name else None
+    if key and key not in names:
+        raise source.error(f"has no column {show(key)} for --key; it has {listed(names, 30)}")
+    moved_id = None if key is None else "_" * (id_name in names and key != id_name) + id_name
+    moved_id = moved_id and "_" * (moved_id == key) + moved_id
+    keys = [row.get(key) for row in first.rows] if key else first.ids
+    are_integers = stored.facts.integer_keys if key is None else None
+    columns = [name for name in (*filter(None, [moved_id]), *names) if name != key]
+    schema = Schema(
+        stored.dim,
+        np.dtype(np.float32),
+        has_keys=key != "",
+        rows=stored.rows,
+        rows_certain=True,
+        integer_keys=set(map(type, keys)) == {int} if are_integers is None else bool(are_integers),
+        columns=tuple(columns),
+        column_types={n: k for n, k in description.kinds.items() if k is not None and n != key},
+        metadata=description.metadata,
+        late_columns=True,
+        key_name=id_name if key is None else key or None,
+        vector_name=stored.vector_name or description.vector or VECTOR_NAME,
+        metric=stored.metric,
+    )
+    reader = _Batches(schema, source, options, key, moved_id)
+    return Reading(schema, reader.of(chain([first], pages), paging), stored.rows)
+
+
+@dataclass(frozen=True)
+class _Batches:
+    schema: Schema
+    source: Source
+    options: ReadOptions
+    key: str | None
+    """The column that the keys come from, if they are not the ids."""
+    moved_id: str | None
+    """The column that the ids then become."""
+
+    def of(self, pages: Iterator[Page], paging: Paging) -> Iterator[Batch]:
+        paging.wants_cells = self.source.wants_columns or bool(self.key)
+        first, good, limit = 0, 0, self.options.limit
+        for page in pages:
+            keys, vectors = self._keys(page), self._vectors(page)
+            for count, row in enumerate(sorted(page.faults)):
+                place = f"row {first + row + 1}"
+                place += "" if page.ids[row] is None else f", key {show(str(page.ids[row]))}"
+                if limit is None or good + row - count < limit:
+                    before = [good + row - count]
+                    skip_or_refuse(self.source, self.options, page.faults[row], place, before)
+            columns = self._columns(page) if self.source.wants_columns else {}
+            kept = np.ones(len(vectors), bool)
+            kept[list(page.faults)] = False
+            batch = Batch(vectors, keys, columns).filter(kept)
+            first, good = first + len(vectors), good + len(batch)
+            if not self.source.preview:
+                paging.rows = rows_at_once(self.schema.dim, page.rows)
+            if len(batch):
+                yield batch
+
+    def _keys(self, page: Page) -> list[str] | None:
+        if not self.key:
+            return list(map(str, page.ids)) if self.schema.has_keys else None
+        cells = [row.pop(self.key, None) for row in page.rows]
+        for row, cell in enumerate(cells):
+            if type(cell) not in (str, int):
+                page.faults.setdefault(row, f"{show(self.key)} is neither text nor an integer")
+        return list(map(str, cells))
+
+    def _vectors(self, page: Page) -> Array:
+        dim = self.schema.dim
+        vectors = np.zeros((len(page.ids), dim), np.float32)
+        for row, values in zip(range(len(vectors)), page.vectors, strict=True):
+            if values is None:
+                page.faults.setdefault(row, "it has no vector")
+            elif len(values) != dim:
+                page.faults.setdefault(row, f"expected {dim} values, found {len(values)}")
+            else:
+                vectors[row] = values
+        for row, at in np.argwhere(np.abs(vectors) == np.float32(_ROUNDED_TWICE)).tolist():
+            if abs(given := float(page.vectors[row][at])) == _ROUNDED_TWICE:
+                vectors[row, at] = np.copysign(_ITS_FLOAT, given)
+        return vectors
+
+    def _columns(self, page: Page) -> dict[str, Column]:
+        names, kept = (
+            dict.fromkeys(chain(self.schema.columns, *page.rows)),
+            self.options.kept_columns,
+        )
+        columns = {
+            name: self._typed(name, [row.get(name) for row in page.rows])
+            for name in names
+            if kept is None or name in kept or any(k.startswith(f"{name}.") for k in kept)
+        }
+        return columns | ({self.moved_id: page.ids} if self.moved_id else {})
+
+    def _typed(self, name: str, cells: list[Any]) -> Column:
+        if (kind := self.schema.column_types.get(name)) is None:
+            return cells
+        try:
+            # Another program may have added values that the type would change.
+            if plain_cells(array := built_cells(cells, kind)) == cells:
+                return ArrowColumn(array)
+        except (pyarrow().ArrowException, ValueError, TypeError, AttributeError, OverflowError):
+            pass
+        raise self.source.error(
+            f"the column {show(name)} was written as {kind}, but now has other values too; "
+            "leave it out with --keep"
+        )
