@@ -142,6 +142,57 @@ def postgres_clear(place):
         connection.execute(f"DROP TABLE IF EXISTS {NAME}")
 
 
+def chroma_client(place):
+    import chromadb
+
+    return chromadb.PersistentClient(place, chromadb.Settings(anonymized_telemetry=False))
+
+
+def chroma_write(place, rows):
+    texts, pages = (rows.columns[name].to_pylist() for name in ("text", "page"))
+    with closing(chroma_client(place)) as client:
+        settings = {"configuration": {"hnsw": {"space": "cosine"}}, "embedding_function": None}
+        collection, step = client.create_collection(NAME, **settings), client.get_max_batch_size()
+        for part in (slice(at, at + step) for at in range(0, len(texts), step)):
+            cells = [{"page": page} for page in pages[part]]
+            collection.add(rows.keys[part], rows.vectors[part], cells, texts[part])
+
+
+def chroma_read(place):
+    with closing(chroma_client(place)) as client:
+        collection, step = client.get_collection(NAME), client.get_max_batch_size()
+        parts, tuples = ["embeddings", "documents", "metadatas"], []
+        for offset in range(0, collection.count(), step):
+            found = collection.get(limit=step, offset=offset, include=parts)
+            pages = [cells["page"] for cells in found["metadatas"]]
+            tuples += zip(found["ids"], found["embeddings"], found["documents"], pages, strict=True)
+    return Rows.of_tuples(tuples, lambda vectors: np.array(vectors, np.float32))
+
+
+def qdrant_write(place, rows):
+    from qdrant_client import QdrantClient, models
+
+    payloads = [{"key": key, "text": text, "page": page} for key, _, text, page in rows.as_tuples()]
+    with closing(QdrantClient(path=str(place))) as client:
+        settings = models.VectorParams(size=rows.vectors.shape[1], distance="Cosine")
+        client.create_collection(NAME, settings)
+        client.upload_collection(NAME, rows.vectors, payloads, range(len(payloads)))
+
+
+def qdrant_read(place):
+    from qdrant_client import QdrantClient
+
+    tuples, offset = [], 0
+    with closing(QdrantClient(path=str(place))) as client:
+        while offset is not None:
+            points, offset = client.scroll(NAME, limit=10_000, offset=offset, with_vectors=True)
+            tuples += (
+                (p.payload["key"], np.float32(p.vector), p.payload["text"], p.payload["page"])
+                for p in points
+            )
+    return Rows.of_tuples(tuples, np.array)
+
+
 @dataclass(frozen=True)
 class Client:
     write: Callable
@@ -156,6 +207,8 @@ CLIENTS = {
     "duckdb": Client(duckdb_write, duckdb_read),
     "sqlite": Client(sqlite_write, sqlite_read),
     "postgres": Client(postgres_write, postgres_read, lambda folder: SERVER, postgres_clear),
+    "chroma": Client(chroma_write, chroma_read),
+    "qdrant": Client(qdrant_write, qdrant_read),
 }
 
 

@@ -1,6 +1,5 @@
 """Writing a Chroma collection."""
 
-import math
 import re
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -31,8 +30,15 @@ def _holds(cell: Any) -> bool:
         kinds = set(map(type, cell))
         return len(kinds) == 1 and list not in kinds and all(map(_holds, cell))
     if kind is float:
-        return math.isfinite(cell) and (cell != 0 or math.copysign(1, cell) > 0)
+        return bool(1e-290 < abs(cell) < 1e290) or repr(cell) == "0.0"
     return kind is str or kind is bool or (kind is int and -(2**63) <= cell < 2**63)
+
+
+def _may_round(cell: Any) -> bool:
+    """Chroma parses a float as digits times a power of ten, which is exact only if both are."""
+    if type(cell) is list:
+        return type(cell[0]) is float and any(map(_may_round, cell))
+    return bool(cell) and not (1e-8 <= abs(cell) < 1e14 and float(f"{cell:.14g}") == cell)
 
 
 def _takes_name(name: str) -> bool:
@@ -63,7 +69,7 @@ class ChromaWrite(StagedCollection):
             facts, self._text = Facts.of(schema, notes), _text_column(schema) or ""
         renamed = {DOCUMENT: self._text} if self._text else {}
         self._facts = replace(facts, description=replace(facts.description, renamed=renamed))
-        self._encoder = Encoder(facts.description, _holds, _takes_name, notes)
+        self._encoder = Encoder(facts.description, _holds, notes, _takes_name, _may_round)
         if mode == "replace":
             notes.warn(
                 f"Chroma cannot replace a collection at once: a kill between two renames leaves "
@@ -93,7 +99,7 @@ class ChromaWrite(StagedCollection):
             )
 
     def create_temporary(self) -> None:
-        # Without this, the client would later embed queries with a model of its own choice.
+        # No embedding function is recorded, so its client will accept whichever one is given.
         settings = {
             "hnsw": {"space": SPACES[self.schema.metric or "l2"]},
             "embedding_function": None,

@@ -134,7 +134,7 @@ class PointMaker:
         if (dtype := settings.get("datatype")) not in (None, "float32"):
             raise notes.error(f"cannot append to vectors of type {dtype}, which would alter them")
         self._normalises = settings["distance"] == "Cosine"
-        self._encoder = Encoder(Facts.parse(old.get("metadata")).description, _holds, _any, notes)
+        self._encoder = Encoder(Facts.parse(old.get("metadata")).description, _holds, notes)
 
     def encoded(self, batch: Batch) -> Request:
         keys, rows = batch.keys or [], self._encoder.rows(batch)
@@ -147,7 +147,3 @@ class PointMaker:
                 f"them, and stay in the payload as {KEY_FIELD}; vecconv restores them on reading"
             )
         return ids, normalised(batch.vectors) if self._normalises else batch.vectors, rows
-
-
-def _any(name: str) -> bool:
-    return True

@@ -4,6 +4,7 @@ Each row says itself which of its cells those are, so rows from other programs c
 """
 
 import json
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -19,7 +20,7 @@ from vecconv.stores.support.description import JSON, Description
 from vecconv.stores.support.encoded_cells import plain_cells
 
 OURS = "vecconv_"
-_JSON_CELLS, _ESCAPED = f"{OURS}json", f"{OURS}column_"
+_JSON_CELLS, _DIGITS, _ESCAPED = f"{OURS}json", f"{OURS}digits", f"{OURS}column_"
 _SCALARS = frozenset({str, int, float, bool, type(None), SpelledFloat})
 
 Cells = dict[str, Any]
@@ -91,8 +92,10 @@ class Encoder:
     description: Description
     holds: Callable[[Any], bool]
     """Whether the store gives this cell back as it is."""
-    takes_name: Callable[[str], bool]
     notes: Notes
+    takes_name: Callable[[str], bool] = lambda name: True
+    may_round: Callable[[Any], bool] = lambda cell: False
+    """Of a float or a list that it holds. That stays a number, with its digits beside it."""
 
     def rows(self, batch: Batch) -> list[Cells]:
         """Null cells are left out."""
@@ -112,9 +115,17 @@ class Encoder:
                 row[stored] = cell
                 if not holds(cell):
                     self._encode(row, stored, name)
+                elif type(cell) in (float, list) and self.may_round(cell):
+                    row.setdefault(_DIGITS, {})[stored] = cell
+        if rounded := dict.fromkeys(name for row in rows for name in row.get(_DIGITS, ())):
+            self.notes.warn(
+                f"the database may change the last digit of floats, as in {show(min(rounded))}, so "
+                f"their digits are also kept in {_DIGITS}; vecconv restores them on reading"
+            )
         for row in rows:
-            if _JSON_CELLS in row:
-                row[_JSON_CELLS] = json.dumps(row[_JSON_CELLS])
+            for mark in (_JSON_CELLS, _DIGITS):
+                if mark in row:
+                    row[mark] = json.dumps(row[mark])
         return rows
 
     def _cells(self, batch: Batch, name: str) -> list[Any]:
@@ -147,13 +158,23 @@ def _exact_json(value: Any) -> str:
 
 
 def restored(row: Cells) -> Cells:
-    """The row as it was given. A cell that has since been set to other text stays that text."""
+    """The row as it was given. A cell that has since been set to another value keeps that."""
+    if not any(name.startswith(OURS) for name in row):
+        return row
+    if isinstance(digits := _parsed(row.pop(_DIGITS, None)), dict):
+        row |= {name: cell for name, cell in digits.items() if _is_near(cell, row.get(name))}
     if not isinstance(names := _parsed(row.pop(_JSON_CELLS, None)), list):
         names = []
     for name in names:
         if isinstance(name, str) and name in row:
             row[name] = _parsed(row[name])
     return {name.removeprefix(_ESCAPED): cell for name, cell in row.items()}
+
+
+def _is_near(given: Any, found: Any) -> bool:
+    if type(given) is type(found) is list:
+        return len(given) == len(found) and all(map(_is_near, given, found))
+    return type(given) is type(found) is float and math.isclose(given, found, rel_tol=1e-14)
 
 
 def _parsed(cell: Any) -> Any:

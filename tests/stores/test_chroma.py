@@ -1,0 +1,170 @@
+import json
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import vecconv
+from tests.stores.document_clients import ChromaClient, ChromaServerClient, QdrantClient
+from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
+from tests.support import KEYS, VALUES, any_warnings, posix_only, random_table, refusal, warns
+
+
+@pytest.fixture
+def chroma(client_of):
+    return client_of(ChromaClient)
+
+
+@pytest.fixture(params=[ChromaClient, ChromaServerClient])
+def either(request, client_of):
+    return client_of(request.param)
+
+
+def test_documents_come_from_the_text_column_and_keep_its_name(chroma):
+    save(chroma, columns={"title": KEYS, "page_content": [*TEXTS[:2], None]}, verify=True)
+    assert [row["text"] for row in chroma.rows("embeddings")] == [*TEXTS[:2], None]
+    with chroma.opened() as client:
+        found = client.get_collection("embeddings").get(where_document={"$contains": "tree"})
+    assert (found["ids"], found["metadatas"]) == (["oak"], [{"title": "oak"}])
+    assert list(vecconv.load(chroma.location).columns) == ["title", "page_content"]
+
+
+def test_floats_keep_their_last_digit_and_stay_numbers(either):
+    keys, vectors = random_table(300, 2)
+    floats = np.random.default_rng(0).random(300).tolist()
+    columns = {"x": floats, "both": [[x, 1e200 * x] for x in floats]}
+    with warns("last digit of floats"):
+        save(either, vectors, keys, columns=columns, verify=True)
+    with either.opened() as client:
+        collection = client.get_collection("embeddings")
+        assert len(collection.get(where={"x": {"$gt": 0.5}})["ids"]) == sum(x > 0.5 for x in floats)
+        collection.update(keys[:1], metadatas=[{"x": 7.5}])
+    assert list(vecconv.load(either.location).columns["x"]) == [7.5, *floats[1:]]
+
+
+def test_cosine_gives_its_largest_error_and_refuses_what_it_would_lose(chroma):
+    keys, vectors = random_table(50, 16)
+    with warns("alters values under cosine .largest error"):
+        report = save(chroma, vectors, keys, metric="cosine", verify=True)
+    assert report.largest_error == np.abs(vecconv.load(chroma.location).vectors - vectors).max()
+    huge = {"vectors": VALUES * np.float32(1e25), "collection_name": "huge"}
+    assert "pass --metric l2 or dot" in refusal(save, chroma, metric="cosine", **huge)
+    save(chroma, metric="dot", verify=True, **huge)
+
+
+def test_layouts_of_other_tools(chroma):
+    node = {"_node_content": '{"id_": "a"}', "_node_type": "TextNode", "doc_id": "None"}
+    with chroma.opened() as client:
+        client.create_collection("never_filled")
+        langchain = client.create_collection("langchain", metadata={"hnsw:space": "ip", "by": "me"})
+        langchain.add(KEYS, VALUES, [{"source": "a.pdf", "page": 1}, None, {"page": 2}], TEXTS)
+        client.create_collection("llama").add(["a"], VALUES[:1], [node], TEXTS[:1])
+        client.create_collection("clash").add(["a"], VALUES[:1], [{"text": 1}], ["b"], uris=["c"])
+
+    def cells(name):
+        return [row for _, row in by_key(vecconv.load(chroma.location, collection=name)).values()]
+
+    assert cells("langchain")[1:] == [
+        {"text": TEXTS[1], "page": None, "source": None},
+        {"text": TEXTS[2], "page": 2, "source": None},
+    ]
+    assert cells("llama") == [{"text": TEXTS[0], **node}]
+    assert cells("clash") == [{"document": "b", "uri": "c", "text": 1}]
+    assert vecconv.inspect(chroma.location, collection="langchain").metadata == {"by": "me"}
+    assert "never had a row" in refusal(vecconv.load, chroma.location, collection="never_filled")
+
+
+def test_no_embedding_function_is_built(either, monkeypatch):
+    from chromadb.utils import embedding_functions as functions
+
+    built = []
+
+    class Theirs(functions.DefaultEmbeddingFunction):
+        name = staticmethod(lambda: "theirs")
+        build_from_config = staticmethod(lambda config: built.append(config) or Theirs())
+
+    monkeypatch.setitem(functions.known_embedding_functions, "theirs", Theirs)
+    with either.opened() as client:
+        client.create_collection("docs", embedding_function=Theirs()).add(KEYS, VALUES)
+    assert built
+    built.clear()
+    options = {"collection_name": "docs", "verify": True, "columns": {"text": TEXTS}}
+    save(either, keys=["x", "y", "z"], append=True, **options)
+    assert len(vecconv.load(either.location)) == 6
+    save(either, overwrite=True, **options)
+    assert not built
+
+
+class MakesFolder:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        import os
+
+        return os.mkdir, (str(self.path),)
+
+
+def test_a_saved_index_is_read_and_its_pickle_is_never_run(chroma, tmp_path, monkeypatch):
+    keys, vectors = random_table(1200, 4)
+    save(chroma, vectors, keys)
+    with chroma.opened() as client:  # these stay in its log, outside the saved index
+        client.get_collection("embeddings").delete(keys[:1])
+        client.get_collection("embeddings").update(keys[1:2], vectors[:1])
+    before, vectors[1] = chroma.state(), vectors[0]
+    table = vecconv.load(chroma.location / "chroma.sqlite3")
+    assert (list(table.keys), table.vectors.tobytes()) == (keys[1:], vectors[1:].tobytes())
+    assert chroma.state() == before
+    (index,) = chroma.location.glob("*/index_metadata.pickle")
+    index.write_bytes(pickle.dumps(MakesFolder(tmp_path / "ran")))
+    monkeypatch.setenv("CHROMA_API_IMPL", "chromadb.api.segment.SegmentAPI")
+    assert "cannot read" in refusal(vecconv.load, chroma.location)
+    assert "cannot read" in refusal(save, chroma, vectors[:1], ["new"], append=True)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_replaced_collection_leaves_no_index_behind(chroma):
+    save(chroma)
+    with warns("cannot replace a collection at once: a kill between two renames"):
+        save(chroma, -VALUES, overwrite=True)
+    assert sum(path.is_dir() for path in chroma.location.iterdir()) == 1
+
+
+KILLED = """
+import os, signal, sys, numpy, vecconv
+from vecconv.stores.chroma.writing import ChromaWrite
+rename = ChromaWrite._rename
+ChromaWrite._rename = lambda *given: (rename(*given), os.kill(os.getpid(), signal.SIGKILL))
+vecconv.save(sys.argv[1], numpy.ones((1, 2), "f4"), ["new"], overwrite=True)
+"""
+
+
+@posix_only
+def test_a_kill_between_the_renames_leaves_what_the_run_said(chroma):
+    save(chroma)
+    run = subprocess.run([sys.executable, "-c", KILLED, chroma.location], capture_output=True)
+    new, old = sorted(chroma.collections())
+    assert f"and the old one as {old}" in run.stderr.decode()
+    assert_holds(chroma, old)
+    with warns("has the temporary collections"):
+        assert list(vecconv.load(chroma.location, collection=new).keys) == ["new"]
+
+
+def test_the_tenant_and_the_database_may_come_from_variables(client_of, monkeypatch):
+    save(db := client_of(ChromaServerClient))
+    server = f"chroma://127.0.0.1:{db.port}"
+    assert len(vecconv.load(f"{server}/default_tenant/{db.database}")) == 3
+    assert "other" in refusal(vecconv.load, f"{server}/other")
+    monkeypatch.setenv("CHROMA_DATABASE", db.database)
+    assert len(vecconv.load(server)) == 3
+
+
+def test_to_another_store(chroma, client_of, file):
+    cells = [{"text": "a", "meta": {"at": [1, None]}}, {"text": None, "meta": []}]
+    lines = [{"id": str(n), "embedding": [n, 0.5], **row} for n, row in enumerate(cells)]
+    with any_warnings():
+        convert(file("\n".join(map(json.dumps, lines))), chroma)
+    convert(chroma.location, qdrant := client_of(QdrantClient), metric=None, verify=True)
+    assert [row for _, row in by_key(vecconv.load(qdrant.location)).values()] == cells

@@ -1,0 +1,202 @@
+import base64
+import json
+import os
+import pickle
+import sqlite3
+import subprocess
+import sys
+import uuid
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import vecconv
+from tests.stores.document_clients import QdrantClient, QdrantServerClient
+from tests.stores.qdrant_mock import Loopback
+from tests.stores.support import TEXTS, assert_holds, by_key, save
+from tests.stores.test_chroma import MakesFolder
+from tests.support import KEYS, VALUES, any_warnings, posix_only, random_table, refusal, warns
+
+models = pytest.importorskip("qdrant_client.http.models")
+DENSE = models.VectorParams(size=3, distance="Dot")
+GUID = str(uuid.UUID(int=2**127 + 0xABC))
+
+
+@pytest.fixture
+def qdrant(client_of):
+    return client_of(QdrantClient)
+
+
+@pytest.fixture(params=[QdrantClient, QdrantServerClient])
+def either(request, client_of):
+    return client_of(request.param)
+
+
+def insert(db, key, point):
+    file = db.location / "collection" / "embeddings" / "storage.sqlite"
+    with closing(sqlite3.connect(file)) as connection, connection:
+        row = base64.b64encode(key).decode(), pickle.dumps(point)
+        connection.execute("INSERT INTO points VALUES (?, ?)", row)
+
+
+def test_ids_are_kept_where_qdrant_takes_them(either):
+    keys = ["0", str(2**64 - 1), GUID, GUID.upper(), "007", "-1", str(2**64)]
+    with warns("Qdrant's ids are unsigned integers or UUIDs"):
+        save(either, random_table(7, 2)[1], keys, verify=True)
+    with either.opened() as client:
+        ids = {point.id for point in client.scroll("embeddings")[0]}
+    made = {str(uuid.uuid5(uuid.NAMESPACE_URL, key)) for key in keys[3:]}
+    assert ids == {0, 2**64 - 1, GUID, *made}
+    assert sorted(vecconv.load(either.location).keys) == sorted(keys)
+
+
+def test_two_keys_with_one_id_are_refused(either):
+    keys = ["a", str(uuid.uuid5(uuid.NAMESPACE_URL, "a")), "b"]
+    message = refusal(save, either, keys=keys)
+    assert "with the id" in message or "kept 2 of 3 rows" in message
+    assert either.collections() == []
+
+
+@pytest.mark.parametrize("verify", [False, True])
+def test_cosine_gives_the_largest_error(either, verify):
+    vectors = np.array([[3, 4, 0], [0, 0, 0], [0, 1, 0]], "f4")
+    with warns(r"alters values under cosine \(largest error 3.2\)"):
+        report = save(either, vectors, metric="cosine", verify=verify)
+    assert report.largest_error == pytest.approx(3.2)
+    assert_holds(either, "embeddings", KEYS, vectors / np.float32([[5], [1], [1]]))
+
+
+def test_unit_vectors_keep_every_bit_in_a_folder(qdrant):
+    keys, vectors = random_table(100, 32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert save(qdrant, vectors, keys, metric="cosine").largest_error is None
+    assert_holds(qdrant, "embeddings", keys, vectors)
+
+
+def test_named_sparse_and_multi_vectors(either):
+    multi = DENSE.model_copy(update={"multivector_config": models.MultiVectorConfig(comparator="max_sim")})
+    sparse = models.SparseVector(indices=[1], values=[0.5])
+    vectors = {"a": [1, 2, 3], "b": [4, 5, 6], "late": [[1, 2, 3]], "bm25": sparse}
+    with either.opened() as client:
+        dense = {"a": DENSE, "b": DENSE, "late": multi}
+        client.create_collection("docs", dense, {"bm25": models.SparseVectorParams()})
+        points = [{"id": 1, "vector": vectors}, {"id": 2, "vector": {"a": [7, 8, 9]}}]
+        client.upsert("docs", [models.PointStruct(**point) for point in points])
+    place = either.location
+    assert "choose with --vector among 'a', 'b'" in refusal(vecconv.load, place)
+    assert "'bm25' has sparse vectors" in refusal(vecconv.load, place, vector="bm25")
+    assert "'late' has multi-vectors" in refusal(vecconv.load, place, vector="late")
+    with warns(r"left out 'b' \(dense\), 'late' \(multi-vectors\), 'bm25' \(sparse vectors\)"):
+        assert vecconv.load(place, vector="a").vectors.tolist() == [[1, 2, 3], [7, 8, 9]]
+    with any_warnings():
+        assert "key '2': it has no vector" in refusal(vecconv.load, place, vector="b")
+        assert list(vecconv.load(place, vector="b", on_bad_row="skip").keys) == ["1"]
+        options = {"collection_name": "docs", "append": True, "metric": None}
+        assert "choose with --vector-name" in refusal(save, either, VALUES[:1], [2], **options)
+        options |= {"vector_name": "b", "verify": True}
+        assert "already" in refusal(save, either, VALUES[:1], [2], **options)
+        save(either, VALUES[:1], [3], **options)
+    assert either.rows("docs")[-1]["embedding"] == {"b": VALUES[0].tolist()}
+
+
+def test_layouts_of_other_tools(either):
+    langchain = {"page_content": "a", "metadata": {"source": "a.pdf", "page": 1}}
+    llama = {"_node_content": '{"text": "a"}', "_node_type": "TextNode", "doc_id": "d"}
+    with either.opened() as client:
+        client.create_collection("langchain", {"": DENSE})
+        client.upload_collection("langchain", {"": VALUES[:1]}, [langchain], [uuid.UUID(GUID).hex])
+        client.create_collection("llama", {"text-dense": DENSE})
+        client.upload_collection("llama", {"text-dense": VALUES[:1]}, [llama], [GUID])
+    for name, payload in (("langchain", langchain), ("llama", llama)):
+        found = by_key(vecconv.load(either.location, collection=name))
+        assert found == {GUID: (VALUES[0].tobytes(), payload)}
+    table = vecconv.load(either.location, collection="langchain", keep="metadata.page")
+    assert {name: list(cells) for name, cells in table.columns.items()} == {"metadata.page": [1]}
+
+
+def test_a_strangers_folder_runs_nothing_as_source_or_target(qdrant, tmp_path, monkeypatch):
+    save(qdrant)
+    payload = {"x": MakesFolder(tmp_path / "ran")}
+    point = models.PointStruct.model_construct(id=1, vector=[1.0, 2.0, 3.0], payload=payload)
+    insert(qdrant, pickle.dumps(1, 4), point)
+    insert(qdrant, pickle.dumps(MakesFolder(tmp_path / "ran"), 4), payload["x"])
+    monkeypatch.setattr("qdrant_client.QdrantClient", None)
+    assert "row 4: it holds an object of" in refusal(vecconv.load, qdrant.location)
+    with warns("bad rows skipped: 2"):
+        assert list(vecconv.load(qdrant.location, on_bad_row="skip").keys) == KEYS
+    save(qdrant, keys=["x", "y", "z"], append=True, verify=True)
+    save(qdrant, collection_name="other", verify=True)
+    save(qdrant, overwrite=True, verify=True)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_of_a_point_that_was_stored_twice_the_later_holds(qdrant):
+    save(qdrant, keys=["1", GUID, "3"])
+    for point_id, protocol in ((1, 5), (GUID.upper(), 4), (2**40, 3)):
+        point = models.PointStruct(id=point_id, vector=[9, 9, 9], payload={})
+        insert(qdrant, pickle.dumps(point_id, protocol), point)
+    table = vecconv.load(qdrant.location)
+    assert_holds(qdrant, "embeddings", list(table.keys), table.vectors)
+
+
+def test_a_name_cannot_lead_out_of_the_folder(qdrant):
+    save(qdrant)
+    catalog = qdrant.location / "meta.json"
+    catalog.write_text(catalog.read_text().replace('"embeddings"', '"../../out"'))
+    assert "leads out of it" in refusal(vecconv.load, qdrant.location)
+    assert "--collection-name" in refusal(save, qdrant, collection_name="../x")
+
+
+def test_a_folder_that_is_open_is_read_but_not_written(qdrant):
+    save(qdrant)
+    with qdrant.opened():
+        assert "close that first" in refusal(save, qdrant, overwrite=True)
+        assert len(vecconv.load(qdrant.location)) == 3
+
+
+KILLED = """
+import os, signal, sys, numpy, vecconv
+os.link = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+vecconv.save(sys.argv[1], numpy.ones((1, 2), "f4"), ["new"], metric="dot", overwrite=True)
+"""
+
+
+@posix_only
+def test_a_kill_amid_the_commit_leaves_a_whole_collection(qdrant):
+    save(qdrant)
+    run = subprocess.run([sys.executable, "-c", KILLED, qdrant.location], capture_output=True)
+    assert run.returncode == -9
+    assert_holds(qdrant, "embeddings", ["new"], np.ones((1, 2), "f4"))
+    assert list(vecconv.load(qdrant.location).keys) == ["new"]
+    save(qdrant, overwrite=True)
+    assert os.listdir(qdrant.location / "collection") == ["embeddings"]
+    assert json.loads((qdrant.location / "meta.json").read_text())["aliases"] == {}
+
+
+def test_aliases_follow_a_replaced_collection_and_spare_anothers(either):
+    either.create("theirs", KEYS, VALUES, TEXTS)
+    with either.opened() as client:
+        changes = [{"create_alias": {"alias_name": a, "collection_name": "theirs"}} for a in "ab"]
+        client.update_collection_aliases(models.ChangeAliasesOperation(actions=changes).actions)
+    save(either, -VALUES, collection_name="a", overwrite=True)
+    assert_holds(either, "a", KEYS, -VALUES)
+    assert_holds(either, "theirs")
+    save(either, 2 * VALUES, collection_name="theirs", overwrite=True)
+    assert_holds(either, "b", KEYS, 2 * VALUES)
+    assert len(either.collections()) == 2
+
+
+def test_a_connection_lost_amid_the_rows_says_what_is_left(client_of):
+    save(db := client_of(QdrantServerClient))
+    lost = []
+
+    def answer(method, path, *rest):
+        lost.extend([path] * (method == "PUT" and "/points" in path))
+        return None if lost else db.mock(method, path, *rest)
+
+    with closing(Loopback(answer)) as server, warns("temporary collection .* may be left"):
+        place = f"qdrant://127.0.0.1:{server.port}"
+        message = refusal(vecconv.save, place, VALUES, KEYS, overwrite=True)
+    assert "cannot write: the server dropped the connection" in message
+    assert_holds(db, "embeddings")
