@@ -20,15 +20,18 @@ class ReadKeywords(TypedDict, total=False):
     limit: int | None
     threads: int | None
     bytes_as: Any
+    subwords: bool
+    collection: str | None
 
 
 class StepKeywords(TypedDict, total=False):
-    duplicates: Literal["keep", "first", "last", "error"]
+    duplicates: Literal["keep", "first", "last", "update", "error"]
     select: str | PathLike[str] | Iterable[str] | None
     fallback: Literal["lower"] | None
     missing: Literal["error", "skip", "zero", "mean", "random"]
     seed: int | None
     missing_out: str | PathLike[str] | None
+    pad: str | None
     map: str | PathLike[str] | None
     dim: int | None
     normalize: bool
@@ -51,6 +54,7 @@ class WriteKeywords(TypedDict, total=False):
     spreadsheet_safe: bool
     keep_names: bool
     fixed_size: bool
+    collection_name: str | None
     metric: Literal["cosine", "dot", "l2"] | None
     index: str | None
 
@@ -80,9 +84,15 @@ class DiffKeywords(ReadKeywords, total=False):
     any_order: bool
 
 
-class FitKeywords(ReadKeywords, total=False):
-    method: Literal["procrustes", "linear", "mlp"]
+class EvaluateKeywords(ReadKeywords, total=False):
     pairs: str | PathLike[str] | None
+    analogies: str | PathLike[str] | None
+
+
+class FitKeywords(ReadKeywords, total=False):
+    method: Literal["procrustes", "linear", "mlp", "best"]
+    pairs: str | PathLike[str] | None
+    test_pairs: str | PathLike[str] | None
     holdout: float
     seed: int | None
     hidden: int

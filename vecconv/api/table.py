@@ -6,29 +6,53 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.api.searched_matrix import SearchedMatrix
+from vecconv.api.searching import checked, closest, cosine
 from vecconv.core.batch import Array, in_batches
-from vecconv.core.errors import MissingKeyError, UsageError, VecconvError, show, suggest
+from vecconv.core.errors import MissingKeyError, VecconvError, show
 from vecconv.core.format import Format
 from vecconv.core.notes import Notes
-from vecconv.numeric.search import METRICS, closest
+from vecconv.numeric.dtypes import cast
+from vecconv.numeric.search import Neighbours
 from vecconv.reading.collect import Contents
+
+
+class _Keys(list[str]):
+    """`dict(table)` takes anything that has `keys` for a mapping, and calls that."""
+
+    def __call__(self) -> "_Keys":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
 
 
 class Table:
     def __init__(self, name: str, contents: Contents, format: Format | None = None) -> None:
         self._name, self._schema, self._format = name, contents.schema, format
-        self._find_on_disk, self._own_keys = contents.find, contents.keys
-        self.vectors: Array = contents.vectors
-        self.keys = contents.keys
+        self._matrix, self._find_on_disk = SearchedMatrix(contents.vectors), contents.find
+        self._compose, keys = contents.compose, contents.keys
+        self.keys = _Keys(keys) if isinstance(keys, list) else keys
+        self._own_keys = self.keys
         self.columns = contents.columns
         """The other columns by name, each a sequence with a value for each row."""
+
+    @property
+    def vectors(self) -> Array:
+        vectors: Array = self._matrix.handed_out()
+        return vectors
+
+    @vectors.setter
+    def vectors(self, vectors: Array) -> None:
+        if vectors is not self._matrix.values:
+            self._matrix = SearchedMatrix(vectors, is_given=True)
 
     @property
     def metadata(self) -> Mapping[str, str]:
         return self._schema.metadata
 
     def __len__(self) -> int:
-        return len(self.vectors)
+        return len(self._matrix.values)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._required_keys())
@@ -39,8 +63,17 @@ class Table:
     def __getitem__(self, key: str | Iterable[str]) -> Array:
         """The vector of a key (its first, if it repeats), or a matrix for several keys."""
         if isinstance(key, Iterable) and not isinstance(key, str | bytes):
-            return self.vectors[[self._row_of(one) for one in key]]
-        return np.asarray(self.vectors[self._row_of(key)])
+            if self._compose and (key := list(key)):
+                return np.array([self[one] for one in key])
+            return np.asarray(self._matrix.values[[self.row(one) for one in key]])
+        composed = self._composed(key)
+        return np.asarray(self.vectors[self.row(key)]) if composed is None else composed
+
+    def get(self, key: str, default: Any = None) -> Any:
+        try:
+            return self[key]
+        except MissingKeyError:
+            return default
 
     def to_dict(self) -> dict[str, list[float]]:
         """Each key's values as a list. Keyless rows go by their numbers."""
@@ -69,6 +102,12 @@ class Table:
 
         return to_polars(*self._for_export())
 
+    def to_gensim(self) -> Any:
+        """A `KeyedVectors` with a float32 copy of each key's first row."""
+        from vecconv.api.exports import to_gensim
+
+        return to_gensim(*self._for_export())
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
@@ -78,46 +117,29 @@ class Table:
         return table_contents(self, notes := Notes(self._name)), notes
 
     def similar(
-        self, query: Any, top: int = 10, metric: str = "cosine"
+        self,
+        query: Any = None,
+        top: int = 10,
+        metric: str = "cosine",
+        *,
+        positive: Any = None,
+        negative: Any = None,
     ) -> list[tuple[str | int, float]]:
-        """The keys closest to a key (itself left out) or a vector, with their scores.
+        """The keys closest to a key or a vector, with their scores. Keyless rows go by number.
 
-        `metric` is cosine, dot or l2. Keyless rows go by their numbers.
+        `metric` is cosine, dot, l2 or hamming. With `positive` or `negative`, the query is a sum of
+        unit vectors, as for an analogy. The keys of the query are left out of the answer.
         """
-        if isinstance(query, str):
-            return self._labelled(closest_to_row(self, self._row_of(query), top, metric))
-        return self._labelled(self._closest(query, top, metric, None))
-
-    def _labelled(self, found: list[tuple[int, float]]) -> list[tuple[str | int, float]]:
+        found = closest(self, (query, positive, negative), top, metric)
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
-    def _closest(
-        self, query: Any, top: int, metric: str, own_row: int | None
-    ) -> list[tuple[int, float]]:
-        if metric not in METRICS:
-            raise UsageError(f"--metric cannot be {metric!r}; {suggest(str(metric), METRICS)}")
-        if isinstance(top, bool) or not hasattr(top, "__index__") or top < 1:
-            raise UsageError("--top must be a whole number from 1 up")
-        vector = self._as_query(query, metric)
-        blocks = (batch.vectors for batch in in_batches(self._schema, self.vectors))
-        found = closest(vector, blocks, metric, min(top, len(self)) + 1)
-        return [(row, score) for row, score in found if row != own_row][:top]
+    def search(self, queries: Any, top: int = 10, metric: str = "cosine") -> Neighbours:
+        """The `.rows` and `.scores` closest to each row of a matrix or of another table."""
+        return self._matrix.nearest(checked(self, queries, top, metric), top, metric)
 
-    def _as_query(self, query: Any, metric: str) -> Array:
-        wanted = f"{self._name}: expected a key or a vector of {self._schema.dim} values"
-        try:
-            vector = np.asarray(query, np.float64)
-        except (TypeError, ValueError) as error:
-            raise VecconvError(f"{wanted}: {error}") from None
-        if vector.shape != (self._schema.dim,):
-            raise VecconvError(f"{wanted}, found shape {vector.shape}")
-        if not np.isfinite(vector).all():
-            raise VecconvError(f"{self._name}: the query has NaN or infinity, so nothing is near")
-        if metric == "cosine" and not vector.any():
-            raise VecconvError(
-                f"{self._name}: the query is a zero vector, which has no cosine; try --metric l2"
-            )
-        return vector
+    def similarity(self, a: Any, b: Any) -> float:
+        """The cosine of two keys or vectors."""
+        return cosine(self, a, b)
 
     def __repr__(self) -> str:
         keyed = "no keys" if self.keys is None else "keys"
@@ -129,7 +151,8 @@ class Table:
             raise VecconvError(f"{self._name} has no keys; rows by number are table.vectors[i]")
         return self.keys
 
-    def _row_of(self, key: object) -> int:
+    def row(self, key: str) -> int:
+        """The number of the key's first row, from 0."""
         if not isinstance(key, str):
             raise MissingKeyError(
                 f"keys are text, not {key!r}; rows by number are table.vectors[i]"
@@ -140,8 +163,18 @@ class Table:
             )
         row = self._find(key)
         if row is None:
-            raise MissingKeyError(f"{self._name} has no key {show(key)}")
+            hint = ""
+            if self._format and "subwords" in self._format.options and not self._compose:
+                hint = "; with n-grams in the model, --subwords (subwords=True) composes it"
+            raise MissingKeyError(f"{self._name} has no key {show(key)}{hint}")
         return row
+
+    def _composed(self, key: object) -> Array | None:
+        """The vector of a word that has no row, if its subwords give one."""
+        if not self._compose or not isinstance(key, str) or key in self:
+            return None
+        vector = self._compose([key]).get(key)
+        return None if vector is None else cast(vector, self._schema.dtype)
 
     def _find(self, key: str) -> int | None:
         return (self._find_on_disk or self._rows_by_key.get)(key)
@@ -150,11 +183,3 @@ class Table:
     def _rows_by_key(self) -> dict[str, int]:
         keys = list(self._required_keys())
         return dict(zip(reversed(keys), range(len(keys) - 1, -1, -1), strict=True))
-
-
-def row_of(table: Table, key: str) -> int:
-    return table._row_of(key)
-
-
-def closest_to_row(table: Table, row: int, top: int, metric: str) -> list[tuple[int, float]]:
-    return table._closest(table.vectors[row], top, metric, row)

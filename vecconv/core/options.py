@@ -124,6 +124,9 @@ class ReadOptions(Options):
         metavar="TYPE",
         per_format=True,
     )
+    subwords: bool = option(
+        False, "Compose unknown words from a fastText model's n-grams.", per_format=True
+    )
     collection: str | None = option(
         None, "Which table or collection of a database to read.", metavar="NAME", per_format=True
     )
@@ -219,7 +222,7 @@ class WriteOptions(Options):
         False, "Call the keys and the vectors what the source does.", per_format="vector_name"
     )
     fixed_size: bool = option(
-        False, "In Parquet, store the vectors as fixed-size lists.", per_format=True
+        False, "In Parquet and Arrow, store the vectors as fixed-size lists.", per_format=True
     )
     collection_name: str | None = option(
         None,

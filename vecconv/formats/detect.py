@@ -26,18 +26,9 @@ _FOREIGN = (
         "finalfusion's own tools",
     ),
     (
-        rb"ARROW1\0\0",
-        "this is an Arrow (Feather) file, which vecconv does not read; save the table as Parquet",
-    ),
-    (
         rb"(?s)SQLite format 3\0|.{8}DUCK.\0\0\0",
         "this is an SQLite or DuckDB database, which is read only as a local file that is not "
         "compressed; download or unpack it, and name it alone",
-    ),
-    (
-        rb"(?s)I(xF[2Il]|xM[p2]|xPq|xSQ|w[A-Z][A-Za-z]|HN[fps]).{2}\0\0",
-        "this is a faiss index, which vecconv does not read; take its vectors out with "
-        "numpy.save('out.npy', faiss.read_index(path).reconstruct_n())",
     ),
 )
 
@@ -48,7 +39,7 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     if not is_folder and not source.peek(1):
         raise source.error("the file is empty")
     candidates = [format_named(name)] if name else list(all_formats().values())
-    candidates = [format for format in candidates if format.reads_folders == is_folder]
+    candidates = [f for f in candidates if f.reads_folders == is_folder or f.also_reads_folders]
     if not candidates:
         raise source.error("is a folder, not a file" if is_folder else f"{name} needs a folder")
     # Before any sniffing: the files inside are there to be seen, and one may well fit.
@@ -78,9 +69,10 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
 
 def is_one_table(folder: Source, format_name: str | None) -> bool:
     """Whether a format takes this folder as a whole. Any other folder is shards."""
-    if format_name:
-        return format_named(format_name).reads_folders
-    readers = [format for format in all_formats().values() if format.reads_folders]
+    if format_name and format_named(format_name).reads_folders:
+        return True
+    formats = [format_named(format_name)] if format_name else all_formats().values()
+    readers = [format for format in formats if format.reads_folders or format.also_reads_folders]
     return any(_sniff(format, folder, ReadOptions()) for format in readers)
 
 
