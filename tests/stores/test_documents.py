@@ -23,7 +23,6 @@ from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, war
 from vecconv.core.location import Location
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.qdrant.server_writing import ServerWrite
-from vecconv.stores.support.documents import pages
 from vecconv.stores.support.documents.server import Address
 
 SECRET = "s3cr3t-K3y"
@@ -55,6 +54,8 @@ def test_a_column_that_turns_up_late_is_read(client_of, kind, file, tmp_path):
     convert(file("\n".join(map(json.dumps, lines))), db := client_of(kind))
     vecconv.convert(db.location, tmp_path / "out.parquet", verify=True)
     assert list(vecconv.load(tmp_path / "out.parquet").columns["late"]) == [None] * 199 + [5]
+    assert vecconv.load(db.location, keep="late").columns["late"][-1] == 5
+    assert "no column 'never' to keep" in refusal(vecconv.load, db.location, keep="never")
 
 
 @FOLDERS
@@ -111,7 +112,7 @@ def test_an_append_that_fails_is_taken_back(client_of, kind, monkeypatch):
             raise OSError("the disk is full")
 
     monkeypatch.setattr(writer, "send", failing)
-    monkeypatch.setattr(pages, "_MOST_ROWS", 1)
+    monkeypatch.setattr(writer, "request_rows", lambda *_: 1)
     with warns("cannot append at once: a kill in the last step"):
         assert "the disk is full" in refusal(save, db, keys=["x", "y", "z"], append=True)
     assert_holds(db, "embeddings")

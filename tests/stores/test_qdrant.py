@@ -75,7 +75,9 @@ def test_unit_vectors_keep_every_bit_in_a_folder(qdrant):
 
 
 def test_named_sparse_and_multi_vectors(either):
-    multi = DENSE.model_copy(update={"multivector_config": models.MultiVectorConfig(comparator="max_sim")})
+    multi = DENSE.model_copy(
+        update={"multivector_config": models.MultiVectorConfig(comparator="max_sim")}
+    )
     sparse = models.SparseVector(indices=[1], values=[0.5])
     vectors = {"a": [1, 2, 3], "b": [4, 5, 6], "late": [[1, 2, 3]], "bm25": sparse}
     with either.opened() as client:
@@ -84,7 +86,7 @@ def test_named_sparse_and_multi_vectors(either):
         points = [{"id": 1, "vector": vectors}, {"id": 2, "vector": {"a": [7, 8, 9]}}]
         client.upsert("docs", [models.PointStruct(**point) for point in points])
     place = either.location
-    assert "choose with --vector among 'a', 'b'" in refusal(vecconv.load, place)
+    assert "choose among 'a', 'b' with --vector" in refusal(vecconv.load, place)
     assert "'bm25' has sparse vectors" in refusal(vecconv.load, place, vector="bm25")
     assert "'late' has multi-vectors" in refusal(vecconv.load, place, vector="late")
     with warns(r"left out 'b' \(dense\), 'late' \(multi-vectors\), 'bm25' \(sparse vectors\)"):
@@ -93,7 +95,7 @@ def test_named_sparse_and_multi_vectors(either):
         assert "key '2': it has no vector" in refusal(vecconv.load, place, vector="b")
         assert list(vecconv.load(place, vector="b", on_bad_row="skip").keys) == ["1"]
         options = {"collection_name": "docs", "append": True, "metric": None}
-        assert "choose with --vector-name" in refusal(save, either, VALUES[:1], [2], **options)
+        assert "--vector-name to append" in refusal(save, either, VALUES[:1], [2], **options)
         options |= {"vector_name": "b", "verify": True}
         assert "already" in refusal(save, either, VALUES[:1], [2], **options)
         save(either, VALUES[:1], [3], **options)
@@ -131,6 +133,7 @@ def test_a_strangers_folder_runs_nothing_as_source_or_target(qdrant, tmp_path, m
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.filterwarnings("ignore:Removed 2 outdated copies")
 def test_of_a_point_that_was_stored_twice_the_later_holds(qdrant):
     save(qdrant, keys=["1", GUID, "3"])
     for point_id, protocol in ((1, 5), (GUID.upper(), 4), (2**40, 3)):

@@ -56,6 +56,7 @@ class ChromaWrite(StagedCollection):
     def __init__(self, database: "ChromaDatabase", name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(database, name, schema, mode, notes := database.notes)
         self._chroma, self._call = database, database.client.call
+        self._most_rows: int = database.client.api.get_max_batch_size()
         self._ids = {} if mode == "create" else {name: (old := database.model(name)).id}
         if mode == "create" and not _NAME.fullmatch(name):
             raise UsageError(
@@ -97,6 +98,10 @@ class ChromaWrite(StagedCollection):
                 "pass --metric l2 or dot",
                 batch.place(int(odd.argmax())),
             )
+
+    def request_rows(self, rows: list[dict[str, Any]]) -> int:
+        """Many, as Chroma saves its map of all ids after each request."""
+        return min(4 * super().request_rows(rows), self._most_rows)
 
     def create_temporary(self) -> None:
         # No embedding function is recorded, so its client will accept whichever one is given.

@@ -34,10 +34,7 @@ class QdrantFolder(Database):
                 self._lock(stack)
                 if not (path / CATALOG).exists():
                     self.save({"collections": {}, "aliases": {}})
-            self.catalog: dict[str, Any] = json.loads(
-                (path / CATALOG).read_bytes()
-            )
-            self.catalog.setdefault("aliases", {})
+            self.catalog: dict[str, Any] = json.loads((path / CATALOG).read_bytes())
             self._stack = stack.pop_all()
 
     def _lock(self, stack: ExitStack) -> None:

@@ -7,15 +7,16 @@ import re
 import uuid
 from array import array
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
-from vecconv.formats.pickled.cells import NotData, as_cell, as_sequence
+from vecconv.formats.pickled.cells import NotData, as_cell
 from vecconv.formats.pickled.machine import unpickle
-from vecconv.formats.pickled.values import Budget, Instance, described
+from vecconv.formats.pickled.values import Budget, Floats, Instance, described
 from vecconv.stores.qdrant.points import page_of
 from vecconv.stores.support.documents.cells import Cells, in_json_types
 from vecconv.stores.support.documents.pages import Page, Paging
@@ -36,6 +37,15 @@ def _usual_id(point_id: Any) -> int | str:
         return str(point_id)
 
 
+def _numbers(vector: Any, budget: Budget) -> Any:
+    if type(vector) is Floats and isinstance(vector.items, array):
+        return vector.items
+    values = as_cell(vector, budget)
+    if values is None or (type(values) is list and {float, int}.issuperset(map(type, values))):
+        return values
+    raise NotData("a vector of other things than numbers")
+
+
 class PointFile:
     def __init__(self, connection: Any, notes: Notes, after: int = 0) -> None:
         self._connection, self._notes, self._after = connection, notes, after
@@ -52,9 +62,10 @@ class PointFile:
         run = self._connection.execute
         for number, key in run("SELECT rowid, id FROM points WHERE +rowid > ?", [self._after]):
             self.rows += 1
-            if not _USUAL_KEY.fullmatch(raw := base64.b64decode(key)):
-                point_id = as_cell(unpickle(source := self._source(raw)), Budget(source))
-                odd.setdefault(_usual_id(point_id), []).append(number)
+            # A key that is no id says nothing of its point, which is judged when it is read.
+            with suppress(NotData, VecconvError, ValueError, TypeError):
+                if not _USUAL_KEY.fullmatch(raw := base64.b64decode(key)):
+                    odd.setdefault(_usual_id(unpickle(self._source(raw))), []).append(number)
         for point_id, numbers in odd.items():
             usual = run("SELECT rowid FROM points WHERE id = ?", [stored_key(point_id)])
             self._outdated.update(sorted({*numbers, *(number for (number,) in usual)})[:-1])
@@ -84,17 +95,8 @@ class PointFile:
         if not (isinstance(point, Instance) and point.class_name == "PointStruct"):
             raise NotData(f"{described(point)}, which is no point")
         vector, payload = point.attributes.get("vector"), point.attributes.get("payload")
-        vector = (
-            vector.get(vector_name) if type(vector) is dict else None if vector_name else vector
-        )
-        values = as_sequence(vector, budget)
-        is_numbers = isinstance(values, array) or (
-            values is not None and {float, int}.issuperset(map(type, values))
-        )
-        if vector is not None and not is_numbers:
-            values = as_cell(vector, budget)
-            if type(values) is not list or not {float, int}.issuperset(map(type, values)):
-                raise NotData("a vector of other things than numbers")
+        named = vector if type(vector) is dict else {"": vector}
+        values = _numbers(named.get(vector_name), budget)
         if payload is not None and type(payload) is not dict:
             raise NotData(f"{described(payload)} as its payload")
         cells = in_json_types(as_cell(payload or {}, budget))

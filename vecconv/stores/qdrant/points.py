@@ -80,7 +80,10 @@ def _chosen(config: Config, asked: str | None, notes: Notes) -> str:
             )
         if not dense:
             raise notes.error(f"{problem}; sparse vectors and multi-vectors make no table")
-        raise notes.error(f"{problem}; choose with --vector among {listed(dense, 30)}")
+        names = listed((name or VECTOR_NAME for name in dense), 30)
+        raise notes.error(
+            f"{problem}; choose among {names} with --vector (--vector-name to append)"
+        )
     if others := [name for name in kinds if name != candidates[0]]:
         shown = (f"{show(name)} ({'dense' if name in dense else kinds[name]})" for name in others)
         notes.warn(f"only one vector of each point is read; left out {', '.join(shown)}")

@@ -1,5 +1,6 @@
 """What Qdrant holds, and how its folders are told."""
 
+import json
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from vecconv.core.store import Database
 from vecconv.stores.support.documents.store import DocumentStore
 
 CATALOG = "meta.json"
-_CATALOG_START = re.compile(rb'\s*\{\s*"collections"\s*:\s*\{')
+_CATALOG_START = re.compile(rb'\s*\{\s*"(collections|aliases)"\s*:\s*\{')
 _UNIT_ENOUGH = 1e-6
 _TOO_SHORT = float(np.finfo(np.float32).eps)
 
@@ -40,8 +41,11 @@ class Qdrant(DocumentStore):
             return False
         try:
             with (path / CATALOG).open("rb") as file:
-                return _CATALOG_START.match(file.read(256)) is not None
-        except OSError:
+                is_like = _CATALOG_START.match(head := file.read(256))
+                return bool(is_like) and {"collections", "aliases"} <= set(
+                    json.loads(head + file.read())
+                )
+        except (OSError, ValueError, RecursionError):
             return False
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:

@@ -66,13 +66,10 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
     first = next(pages, Page([], [], []))
     names = dict.fromkeys(chain(description.encoded, *first.rows))
     id_name = description.key or KEY_NAME
-    # A cell may go by the ids' own name. --key then means the cell.
-    key = options.key if options.key in names or options.key != id_name else None
-    if key and key not in names:
-        raise source.error(f"has no column {show(key)} for --key; it has {listed(names, 30)}")
-    moved_id = None if key is None else "_" * (id_name in names and key != id_name) + id_name
-    moved_id = moved_id and "_" * (moved_id == key) + moved_id
-    keys = [row.get(key) for row in first.rows] if key else first.ids
+    key, moved_id = _key_column(options.key, id_name, first, source)
+    keys = _cells_at(key, first.rows) if key else first.ids
+    known = frozenset(names)
+    names |= dict.fromkeys(name for name in options.named_columns if name != moved_id)
     are_integers = stored.facts.integer_keys if key is None else None
     columns = [name for name in (*filter(None, [moved_id]), *names) if name != key]
     schema = Schema(
@@ -90,8 +87,31 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
         vector_name=stored.vector_name or description.vector or VECTOR_NAME,
         metric=stored.metric,
     )
-    reader = _Batches(schema, source, options, key, moved_id)
+    reader = _Batches(schema, source, options, key, moved_id, known)
     return Reading(schema, reader.of(chain([first], pages), paging), stored.rows)
+
+
+def _key_column(
+    asked: str | None, id_name: str, first: Page, source: Source
+) -> tuple[str | None, str | None]:
+    """The column that --key names, unless it means the ids, and the one that those then become."""
+    names = dict.fromkeys(chain(*first.rows))
+    is_cell = bool(asked) and any(cell is not None for cell in _cells_at(asked or "", first.rows))
+    if asked is None or (asked == id_name and not is_cell):
+        return None, None
+    if asked and not is_cell:
+        raise source.error(f"has no column {show(asked)} for --key; it has {listed(names, 30)}")
+    return asked, "_" * (id_name in names) + id_name
+
+
+def _cells_at(name: str, rows: list[Cells]) -> list[Any]:
+    """The name is a column's, or a path into one, as in metadata.page."""
+    if "." not in name:
+        return [row.get(name) for row in rows]
+    cells: list[Any] = rows
+    for step in name.split("."):
+        cells = [cell.get(step) if type(cell) is dict else None for cell in cells]
+    return [row.get(name, cell) for row, cell in zip(rows, cells, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -103,11 +123,16 @@ class _Batches:
     """The column that the keys come from, if they are not the ids."""
     moved_id: str | None
     """The column that the ids then become."""
+    known: frozenset[str]
+    """The columns that are known to exist."""
 
     def of(self, pages: Iterator[Page], paging: Paging) -> Iterator[Batch]:
         paging.wants_cells = self.source.wants_columns or bool(self.key)
         first, good, limit = 0, 0, self.options.limit
+        # --keep may name a column that the first rows lack, but not one that all do.
+        unseen = set(self.options.named_columns) - self.known - {self.moved_id}
         for page in pages:
+            unseen = {n for n in unseen if all(c is None for c in _cells_at(n, page.rows))}
             keys, vectors = self._keys(page), self._vectors(page)
             for count, row in enumerate(sorted(page.faults)):
                 place = f"row {first + row + 1}"
@@ -124,11 +149,14 @@ class _Batches:
                 paging.rows = rows_at_once(self.schema.dim, page.rows)
             if len(batch):
                 yield batch
+        if unseen and paging.wants_cells:
+            name, others = show(min(unseen)), listed(sorted(self.known), 100)
+            raise self.source.error(f"no column {name} to keep; its first rows have {others}")
 
     def _keys(self, page: Page) -> list[str] | None:
         if not self.key:
             return list(map(str, page.ids)) if self.schema.has_keys else None
-        cells = [row.pop(self.key, None) for row in page.rows]
+        cells = _cells_at(self.key, page.rows)
         for row, cell in enumerate(cells):
             if type(cell) not in (str, int):
                 page.faults.setdefault(row, f"{show(self.key)} is neither text nor an integer")
@@ -150,16 +178,15 @@ class _Batches:
         return vectors
 
     def _columns(self, page: Page) -> dict[str, Column]:
-        names, kept = (
-            dict.fromkeys(chain(self.schema.columns, *page.rows)),
-            self.options.kept_columns,
-        )
-        columns = {
-            name: self._typed(name, [row.get(name) for row in page.rows])
-            for name in names
-            if kept is None or name in kept or any(k.startswith(f"{name}.") for k in kept)
-        }
-        return columns | ({self.moved_id: page.ids} if self.moved_id else {})
+        kept, first = self.options.kept_columns, self.schema.columns
+        names = dict.fromkeys(chain(first, *page.rows) if kept is None else kept)
+        columns: dict[str, Column] = {}
+        for name in names:
+            if name == self.moved_id:
+                columns[name] = page.ids
+            elif name != self.key:
+                columns[name] = self._typed(name, _cells_at(name, page.rows))
+        return columns
 
     def _typed(self, name: str, cells: list[Any]) -> Column:
         if (kind := self.schema.column_types.get(name)) is None:

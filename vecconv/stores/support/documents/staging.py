@@ -8,6 +8,8 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
+import numpy as np
+
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
@@ -76,6 +78,10 @@ class StagedCollection(Transaction):
     def take_name(self) -> None:
         """Clear `owns_temporary` as soon as its rows must not be dropped."""
 
+    def request_rows(self, rows: list[Cells]) -> int:
+        """How many rows like these to send at once."""
+        return rows_at_once(self.schema.dim, rows)
+
     def write(self, batches: Iterable[Batch]) -> None:
         if self.mode != "append":
             self._fill(self._cut(batches))
@@ -123,11 +129,16 @@ class StagedCollection(Transaction):
             self.notes.warn(f"the temporary collection {show(self.temporary)} may be left")
 
     def _cut(self, batches: Iterable[Batch]) -> Iterator[Request]:
-        for ids, vectors, rows in map(self.encoded, batches):
-            step = rows_at_once(self.schema.dim, rows)
-            step = -(-len(ids) // -(-len(ids) // step)) if ids else step  # in equal parts
-            for at in range(0, len(ids), step):
-                yield ids[at : at + step], vectors[at : at + step], rows[at : at + step]
+        ids: list[Any] = []
+        vectors, rows = np.empty((0, self.schema.dim), np.float32), list[Cells]()
+        for new_ids, new_vectors, new_rows in map(self.encoded, filter(len, batches)):
+            ids, rows = ids + new_ids, rows + new_rows
+            vectors, step = np.concatenate([vectors, new_vectors]), self.request_rows(new_rows)
+            while len(ids) >= step:
+                yield ids[:step], vectors[:step], rows[:step]
+                ids, vectors, rows = ids[step:], vectors[step:], rows[step:]
+        if ids:
+            yield ids, vectors, rows
 
     def _fill(self, requests: Iterable[Request]) -> None:
         self.create_temporary()
