@@ -1,5 +1,7 @@
 import json
+import os
 import pickle
+import shutil
 import subprocess
 import sys
 
@@ -102,8 +104,6 @@ class MakesFolder:
         self.path = path
 
     def __reduce__(self):
-        import os
-
         return os.mkdir, (str(self.path),)
 
 
@@ -123,6 +123,16 @@ def test_a_saved_index_is_read_and_its_pickle_is_never_run(chroma, tmp_path, mon
     assert "cannot read" in refusal(vecconv.load, chroma.location)
     assert "cannot read" in refusal(save, chroma, vectors[:1], ["new"], append=True)
     assert not (tmp_path / "ran").exists()
+
+
+def test_an_index_that_is_cut_short_or_missing_is_refused(chroma):
+    with any_warnings():
+        save(chroma, *random_table(1100, 2)[::-1], metric="cosine")
+    (lengths,) = chroma.location.glob("*/length.bin")
+    lengths.write_bytes(lengths.read_bytes()[:100])
+    assert "length.bin is missing or cut short" in refusal(vecconv.load, chroma.location)
+    shutil.rmtree(lengths.parent)
+    assert "copy the whole database again" in refusal(vecconv.load, chroma.location)
 
 
 def test_a_replaced_collection_leaves_no_index_behind(chroma):

@@ -2,8 +2,9 @@
 
 import shutil
 import sqlite3
+import struct
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from uuid import UUID
 
@@ -16,18 +17,47 @@ from vecconv.stores.chroma.database import ChromaDatabase
 from vecconv.stores.chroma.store import CATALOG
 
 _CATALOG_FILES = (CATALOG, f"{CATALOG}-wal", f"{CATALOG}-journal")
+_IDS = "index_metadata.pickle"
+_HEADER = struct.Struct("<I16xQQ64x")
 
 
-def _index_folders(folder: Path, collection_id: UUID) -> list[str]:
-    query = "SELECT id FROM segments WHERE collection = ? AND scope = 'VECTOR'"
+def _index_folders(folder: Path, collection_id: UUID) -> dict[str, bool]:
+    """Their names, each with whether an index was saved there. Later rows are in the catalog."""
+    query = (
+        "SELECT id, id IN (SELECT segment_id FROM max_seq_id WHERE seq_id > 0) FROM segments "
+        "WHERE collection = ? AND scope = 'VECTOR'"
+    )
     with closing(sqlite3.connect(f"{(folder / CATALOG).as_uri()}?mode=ro", uri=True)) as catalog:
-        return [str(UUID(name)) for (name,) in catalog.execute(query, [str(collection_id)])]
+        found = catalog.execute(query, [str(collection_id)])
+        return {str(UUID(name)): bool(is_saved) for name, is_saved in found}
+
+
+def _check_index(index: Path, is_saved: bool, notes: Notes) -> None:
+    """Chroma would take a short length.bin for other values, without a word."""
+    if not (is_saved or (index / _IDS).exists()):
+        return
+    sizes = {_IDS: 1, "header.bin": _HEADER.size}
+    with suppress(OSError, struct.error), (index / "header.bin").open("rb") as file:
+        version, rows, row_bytes = _HEADER.unpack(file.read(_HEADER.size))
+        if version == 1:
+            sizes |= {"data_level0.bin": rows * row_bytes, "length.bin": 4 * rows}
+    for name, size in sizes.items():
+        if not (index / name).is_file() or (index / name).stat().st_size < size:
+            raise notes.error(
+                f"{index.name}/{name} is missing or cut short, and the vectors are in that "
+                "folder; copy the whole database again"
+            )
 
 
 class ChromaFolder(ChromaDatabase):
     def __init__(self, path: Path, notes: Notes) -> None:
         super().__init__(folder_client(path), notes)
         self._path, self._dropped = path, list[str]()
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        for name, is_saved in _index_folders(self._path, self.model(collection).id).items():
+            _check_index(self._path / name, is_saved, self.notes)
+        return super().read(collection, source, options)
 
     def drop(self, name: str) -> None:
         folders = _index_folders(self._path, self.model(name).id)
@@ -40,7 +70,7 @@ class ChromaFolder(ChromaDatabase):
             shutil.rmtree(self._path / name, ignore_errors=True)
 
 
-class ChromaCopy(ChromaDatabase):
+class ChromaCopy(ChromaFolder):
     """The catalog, which has every collection's ids and cells, and the index of the one read."""
 
     def __init__(self, path: Path, notes: Notes) -> None:
@@ -49,7 +79,7 @@ class ChromaCopy(ChromaDatabase):
         with ExitStack() as stack:
             self._copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vecconv-")))
             self._copy_files([path / name for name in _CATALOG_FILES], notes)
-            super().__init__(folder_client(self._copy), notes)
+            super().__init__(self._copy, notes)
             self._stack = stack.pop_all()
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
