@@ -74,7 +74,7 @@ def test_a_store_that_alters_values_is_held_to_its_tolerance(db, monkeypatch, no
 
     monkeypatch.setattr(Packed, "cells", halved)
     monkeypatch.setattr(Sqlite, "stored_vectors", lambda self, vectors, metric: vectors / 2)
-    monkeypatch.setattr(Sqlite, "tolerance", lambda self, metric: 1e-6)
+    monkeypatch.setattr(Sqlite, "tolerance", lambda self, metric, location: 1e-6)
     vectors = random_table(3000, 256)[1]
     keys = list(range(3000, 0, -1))  # which come back sorted
     if noise > 1e-6:
