@@ -77,6 +77,13 @@ def test_the_metric_travels_to_the_next_index(file, tmp_path):
         assert faiss.read_index(str(out)).metric_type == metric
 
 
+def test_an_id_map_that_has_lost_step_with_its_lists(file):
+    index = built("IDMap,IVF4,Flat", IDS)
+    index.remove_ids(IDS[:5])
+    assert index.search(VECTORS[5:6], 1)[1][0, 0] != IDS[5]
+    assert "as after remove_ids" in refusal(vecconv.load, written(file, index))
+
+
 def test_hashes_are_not_given_as_vectors(file):
     assert "keeps hashes" in refusal(vecconv.load, written(file, built("LSH")))
 

@@ -1,5 +1,6 @@
 """gensim's own files, with gensim as the oracle. Those of old versions come with its tests."""
 
+import pickle
 import shutil
 
 import numpy as np
@@ -44,6 +45,11 @@ def test_models_and_their_vectors(tmp_path, kind, settings, sep_limit, name):
     assert_same(vecconv.load(path), kind.load(path).wv)
     model.wv.save(path, sep_limit=sep_limit)
     assert_same(vecconv.open(path), KeyedVectors.load(path))
+
+
+def test_a_model_that_was_loaded_and_then_pickled(tmp_path, file):
+    small_table().save(path := str(tmp_path / "t.kv"), sep_limit=0)
+    assert_table(vecconv.load(file(pickle.dumps(KeyedVectors.load(path)), "t.pkl")))
 
 
 @pytest.mark.parametrize("tag", [int, "doc{}".format])

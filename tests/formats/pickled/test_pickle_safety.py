@@ -100,9 +100,9 @@ def test_references_cannot_multiply_the_work(file):
 
 def test_a_key_that_would_take_for_ever_to_hash(file):
     nested = pickle.dumps(doubling(80, tuple), 3)[2:-1]
-    assert "not text" in refusal(
-        vecconv.load, file(b"\x80\x03}" + nested + b"](K\1K\2es.", "t.pkl")
-    )
+    with warns("'key.0' was left out, as it holds values nested"), warns("'key.1' was left out"):
+        table = vecconv.load(file(b"\x80\x03}" + nested + b"](K\1K\2es.", "t.pkl"))
+    assert (table.keys, table.vectors.tolist()) == (None, [[1, 2]])
 
 
 def test_cycles(file):

@@ -4,7 +4,7 @@ import datetime as dt
 import gzip
 import pickle
 import uuid
-from collections import OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import PurePosixPath
@@ -77,6 +77,38 @@ SHAPES = {
         KEYS,
         {"data.n": [1, 1, 1]},
     ),
+    "words that name fields": (
+        dict(zip(NAMES := ["vector", "matrix", "an embedding"], VALUES, strict=True)),
+        NAMES,
+        {},
+    ),
+    "names as bytes": ({b"ids": KEYS, b"vectors": VALUES}, KEYS, {}),
+    "paths": ({"files": list(map(PurePosixPath, KEYS)), "vectors": VALUES}, KEYS, {}),
+    "integer ids": (([7, 3, 9], VALUES), ["7", "3", "9"], {}),
+    "labels": ((VALUES, np.array([0, 1, 0])), None, {"1": [0, 1, 0]}),
+    "a column of ids": ({"ids": np.array([[7], [3], [9]]), "emb": VALUES}, ["7", "3", "9"], {}),
+    "integer to row": ({"users": {1: 0, 2: 1, 3: 2}, "emb": VALUES}, ["1", "2", "3"], {}),
+    "by name, to row": ({"item2idx": {2: 0, 0: 1, 1: 2}, "emb": VALUES}, ["2", "0", "1"], {}),
+    "by name, from row": ({"idx2n": {2: 0, 0: 1, 1: 2}, "emb": VALUES}, None, {"idx2n": [1, 2, 0]}),
+    "counter": ({"vectors": BY_KEY, "n": Counter([*KEYS, "oak"])}, KEYS, {"n": [2, 1, 1]}),
+    "one name twice": (
+        {"text": TEXTS, "vectors": VALUES, "docs": [{"id": k, "text": "-"} for k in KEYS]},
+        KEYS,
+        {"text": TEXTS, "docs.text": ["-"] * 3},
+    ),
+    "one name inside and out": (
+        {"rows": RECORDS, "text": "-"},
+        KEYS,
+        {"text": TEXTS, "document.text": ["-"] * 3},
+    ),
+    "batches": (
+        [{"ids": KEYS[s], "vectors": VALUES[s], "n": s.stop} for s in (slice(2), slice(2, 3))],
+        KEYS,
+        {"n": [2, 2, 3]},
+    ),
+    "batches of one row": ([{"ids": [k], "emb": v[None]} for k, v in BY_KEY.items()], KEYS, {}),
+    "batches as pairs": ([(KEYS[:2], VALUES[:2]), (KEYS[2:], VALUES[2:])], KEYS, {}),
+    "dict in parts": ([{key: row} for key, row in BY_KEY.items()], KEYS, {}),
     "dicts alike": (
         {"embedding_dict": BY_KEY, "text": dict(zip(KEYS[::-1], TEXTS[::-1], strict=True))},
         KEYS,
@@ -181,10 +213,56 @@ def test_what_is_left_out_is_named(pickled):
 def test_choices_are_asked_for_and_the_advice_works(pickled):
     path = pickled({"a": KEYS, "b": TEXTS, "image_emb": VALUES, "text_emb": -VALUES})
     assert "'image_emb', 'text_emb'; choose with --vector NAME" in refusal(vecconv.load, path)
-    assert "'a', 'b'; choose with --key NAME" in refusal(vecconv.load, path, vector="text_emb")
-    assert_table(vecconv.load(path, vector="text_emb", key="a"), KEYS, -VALUES)
+    with warns("also holds 'image_emb', not read"):
+        assert "'a', 'b'; choose with --key NAME" in refusal(vecconv.load, path, vector="text_emb")
+        assert_table(vecconv.load(path, vector="text_emb", key="a"), KEYS, -VALUES)
+    table = vecconv.load(path, vector="text_emb", key="a", keep="image_emb")
+    assert columns(table) == {"image_emb": VALUES.tolist()}
     path = pickled([{"meta": {"sku": k}, "embedding": v} for k, v in BY_KEY.items()])
     assert_table(vecconv.load(path, key="meta.sku"))
+
+
+def test_integers_that_may_be_keys_are_taken_with_a_warning(pickled):
+    ids = [7, 3, 9]
+    with warns("distinct integers after the vectors"):
+        assert_table(vecconv.load(path := pickled((VALUES, ids))), ["7", "3", "9"])
+    assert columns(vecconv.load(path, key="")) == {"1": ids}
+    rows = [[n, *row] for n, row in zip(ids, VALUES.tolist(), strict=True)]
+    with warns("the first item of each row"):
+        assert_table(vecconv.load(path := pickled(rows)), ["7", "3", "9"], WIDE)
+    assert_table(vecconv.load(path, key=""), None, np.array(rows))
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("labels", [set(KEYS), frozenset(KEYS), {2: 0, 0: 1, 1: 2}, {1: "", 2: ""}])
+def test_what_may_be_in_another_order_is_not_given_to_the_rows(pickled, labels, protocol):
+    with warns("also holds 'vocab', not read"):
+        table = vecconv.load(pickled({"vocab": labels, "vectors": VALUES}, protocol))
+    assert (table.keys, columns(table)) == (None, {})
+
+
+def test_a_vocabulary_that_skips_a_row(pickled):
+    path = pickled({"word_index": {"élm": 1, "山": 2}, "vectors": VALUES})
+    assert "row 1: the key is missing" in refusal(vecconv.load, path, key="word_index")
+    with warns("bad rows skipped: 1"):
+        assert_table(vecconv.load(path, key="word_index", on_bad_row="skip"), KEYS[1:], VALUES[1:])
+
+
+def test_tuples_as_the_keys_of_a_dict(pickled):
+    path = pickled({(key, "ada"): row for key, row in BY_KEY.items()})
+    assert "'key.0', 'key.1'; choose with --key NAME" in refusal(vecconv.load, path)
+    assert_table(table := vecconv.load(path, key="key.0"))
+    assert columns(table) == {"key.1": ["ada"] * 3}
+
+
+def test_one_row_with_a_vector_for_each_layer(pickled):
+    assert_table(
+        vecconv.load(pickled({"label": "oak", "mean": {33: VALUES[0]}})), ["oak"], VALUES[:1]
+    )
+    path = pickled({"label": "oak", "mean": dict(enumerate(VALUES))})
+    assert "'mean.0', 'mean.1', 'mean.2'; choose with --vector" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, vector="mean.2"), ["oak"], VALUES[2:])
+    assert_table(vecconv.load(pickled({"id": "oak", "emb": VALUES[:1]})), ["oak"], VALUES[:1])
 
 
 def test_ids_of_another_count_are_an_error(pickled):
@@ -226,6 +304,9 @@ def test_bad_rows(pickled, bad, problem):
         ([{"embedding": "n/a", "xy": [0.5, 1.5]}] * 3, "'embedding' holds a str where a vector"),
         ({f"p{n}": np.ones((n + 2, 3)) for n in range(12)}, "pool each matrix first"),
         ([np.ones((2, 3))] * 40, "pool each matrix first"),
+        ([{"id": "p", "tokens": KEYS, "emb": VALUES}] * 40, "pool each matrix first"),
+        ([(VALUES, VALUES[0])] * 2, "choose with --vector"),
+        ({"ids": set(KEYS), "vectors": VALUES}, "'ids' has a set, which has no order"),
         (np.ones((2, 3, 4)), "has shape (2, 3, 4); reshape it"),
         (np.ones((2, 3), complex), "values of type complex128"),
         ({"a": 1, "b": "text"}, "found no vectors in it; it holds 'a', 'b'"),
@@ -262,8 +343,9 @@ def test_joblib(tmp_path, compress):
 
 
 def test_other_pickles_say_how_they_differ(tmp_path, pickled):
-    joblib.dump(VALUES, tmp_path / "t.joblib", 3)
-    assert "compress='gzip'" in refusal(vecconv.load, tmp_path / "t.joblib")
+    for compress in 3, "lzma":
+        joblib.dump(VALUES, tmp_path / "t.joblib", compress)
+        assert "compress='gzip'" in refusal(vecconv.load, tmp_path / "t.joblib")
     assert "protocol 0 or 1" in refusal(vecconv.load, pickled(BY_KEY, 0))
     (tmp_path / "t.pkl").write_bytes(pickle.dumps(VALUES, 5, buffer_callback=lambda _: None))
     assert "out of band" in refusal(vecconv.load, tmp_path / "t.pkl")

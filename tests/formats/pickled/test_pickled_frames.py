@@ -1,6 +1,7 @@
 """pandas' pickles. Those in frozen/ are from the versions in their names."""
 
 import datetime as dt
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -91,10 +92,34 @@ def test_columns_without_numbers_in_their_names(pickled):
     assert "--vector A,B,C" in refusal(vecconv.load, pickled(pd.DataFrame({"word": KEYS})))
 
 
-def test_columns_that_arrow_holds(pickled):
-    lists = pa.array([[9, 9, 9], *VALUES.tolist()], pa.list_(pa.float32()))
-    frame = pa.table({"id": ["x", *KEYS], "vector": lists}).to_pandas(types_mapper=pd.ArrowDtype)
-    assert_table(vecconv.load(pickled(frame[1:].reset_index(drop=True))))
+@pytest.mark.parametrize("size", [-1, 3])
+def test_columns_that_arrow_holds(pickled, size):
+    lists = pa.array([[9, 9, 9], *VALUES.tolist()], pa.list_(pa.float32(), size))
+    stored = pa.table({"id": ["x", *KEYS], "vector": lists, "ok": [False, True, None, False]})
+    frame = stored.to_pandas(types_mapper=pd.ArrowDtype)
+    assert_table(table := vecconv.load(pickled(frame[1:].reset_index(drop=True))))
+    assert list(table.columns["ok"]) == [True, None, False]
+
+
+@pytest.mark.parametrize(
+    "ids", [pd.Series(KEYS), pd.Index(KEYS), pd.array(KEYS), pd.DataFrame({"id": KEYS})]
+)
+def test_labels_beside_a_matrix(file, ids):
+    assert_table(vecconv.load(file(pickle.dumps({"ids": ids, "vectors": VALUES}), "t.pkl")))
+
+
+def test_a_series_of_key_to_row_is_not_read_in_its_own_order(file):
+    content = pickle.dumps({"rows": pd.Series([2, 0, 1], KEYS), "vectors": VALUES})
+    with warns("also holds 'rows', not read"):
+        assert_table(vecconv.load(file(content, "t.pkl")), None)
+
+
+def test_integers_before_numbered_floats(pickled):
+    parts = [pd.Series([7, 3, 9]), pd.DataFrame(VALUES)]
+    path = pickled(pd.concat(parts, axis=1, ignore_index=True))
+    with warns("the column '0' has integers, unlike the rest, .* --key 0"):
+        assert vecconv.load(path).vectors.shape == (3, 4)
+    assert_table(vecconv.load(path, key="0"), ["7", "3", "9"])
 
 
 def test_a_column_of_an_unknown_type_is_named(pickled):

@@ -147,3 +147,10 @@ def test_damage(tmp_path, file):
     assert "cut short" in refusal(vecconv.load, file(legacy[:-1], "t.pt"))
     path = rezipped(tmp_path / "t.pt", lambda _, data: data, zipfile.ZIP_DEFLATED)
     assert "without compression" in refusal(vecconv.load, path)
+
+
+def test_ids_that_are_tensors_of_their_own(torch, tmp_path):
+    ids, rows = torch.tensor([7, 3, 9]), torch.tensor(VALUES)
+    for content in {"ids": list(ids), "vectors": rows}, dict(zip(ids, rows, strict=True)):
+        torch.save(content, tmp_path / "t.pt")
+        assert_table(vecconv.load(tmp_path / "t.pt"), ["7", "3", "9"])

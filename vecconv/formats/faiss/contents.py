@@ -48,7 +48,13 @@ def _rows_and_ids(index: Any) -> tuple[Rows, Array | None]:
     rows, ids = _rows_and_ids(inner)
     if is_a(index, "IndexIDMap", "IndexBinaryIDMap"):
         mapped = faiss().vector_to_array(index.id_map)
-        _require(len(mapped) == index.ntotal and (ids is None or _are_row_numbers(ids)))
+        _require(len(mapped) == index.ntotal)
+        if ids is not None and not _are_row_numbers(ids):
+            raise VecconvError(
+                "its inverted lists do not match the IDMap around them, as after remove_ids, "
+                "which FAISS does not support there; its own searches give wrong ids too, so "
+                "build it again, without IDMap"
+            )
         return rows, mapped
 
     def untransformed(start: int, count: int) -> Array:

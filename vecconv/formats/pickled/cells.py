@@ -11,6 +11,7 @@ import numpy as np
 
 from vecconv.core.column import plain
 from vecconv.formats.pickled.arrays import Strided
+from vecconv.formats.pickled.checksums import verify
 from vecconv.formats.pickled.values import (
     MAX_DEPTH,
     Blob,
@@ -18,6 +19,7 @@ from vecconv.formats.pickled.values import (
     Floats,
     Instance,
     OldText,
+    Unordered,
     described,
 )
 
@@ -34,8 +36,8 @@ class NotData(Exception):
 
 
 def as_sequence(value: Any, budget: Budget) -> Sequence[Any] | None:
-    """The items of a list, a tuple or an array of objects."""
-    if type(value) in (list, tuple):
+    """The items of a list, a tuple, a set or an array of objects."""
+    if type(value) in (list, tuple, Unordered):
         return value  # type: ignore[no-any-return]
     if type(value) is Floats:
         return value.items
@@ -81,6 +83,8 @@ def as_array(value: Strided, budget: Budget) -> Any:
         raise NotData(f"an array of type {value.dtype.name}")
     budget.spend(int(np.prod([max(size, 1) for size in value.shape], dtype=object)) * 8)
     budget.spend(value.nbytes)
+    if type(value.data) is Blob:
+        verify(value.data)
     values = value.read()
     if values.dtype.kind == "U" and values.nbytes:
         points = values.reshape(-1).view(np.uint32)

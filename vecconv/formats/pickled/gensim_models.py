@@ -129,7 +129,10 @@ class _Table:
             return Reading(reading.schema, batches(), view=view if can_view else None)
 
     def _is_beside(self, name: str) -> bool:
+        """The list outlives a `save` or a `load`, so a model that is pickled later still has it."""
         names = self.facts.get("__numpys")
+        if type(self.facts.get(name)) is Strided:
+            return False
         return type(names) is list and any(isinstance(n, str) and n == name for n in names)
 
     def _location(self, name: str) -> Location:

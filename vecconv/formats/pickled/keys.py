@@ -7,8 +7,9 @@ from typing import Any
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
+from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.cells import NotData, as_cell
-from vecconv.formats.pickled.values import Blob, Budget, OldText, as_bytes, described
+from vecconv.formats.pickled.values import Blob, Budget, Instance, OldText, as_bytes, described
 from vecconv.formats.pickled.vectors import is_missing
 from vecconv.streams.text import undecodable
 
@@ -27,7 +28,7 @@ def as_keys(values: Sequence[Any], options: ReadOptions, budget: Budget) -> Keys
     kinds = set(map(type, values))
     if kinds == {str} and _are_plain(values, budget):
         return Keys(list(values))
-    keys = Keys([], bool(kinds & {int, float}) and kinds <= {int, float, type(None)})
+    keys = Keys([], bool(kinds - {type(None)}) and kinds <= {int, float, Strided, type(None)})
     for row, value in enumerate(values):
         try:
             budget.spend(len(text := _as_key(value, options, budget)))
@@ -37,6 +38,25 @@ def as_keys(values: Sequence[Any], options: ReadOptions, budget: Budget) -> Keys
             text, keys.problems[row] = "", f"the key is {what}"
         keys.texts.append(text)
     return keys
+
+
+def is_key_object(value: Any) -> bool:
+    """A UUID, or an integer in a tensor of its own, as iterating over a tensor gives."""
+    if type(value) is Strided:
+        return not value.shape and value.dtype.kind in "iu"
+    return type(value) is Instance and value.name == "uuid.UUID"
+
+
+def is_path(value: Any) -> bool:
+    return type(value) is Instance and value.name.startswith("pathlib.")
+
+
+def tuple_of(key: Any) -> tuple[Any, ...]:
+    """The parts of a dict's key, if that was a tuple."""
+    match key:
+        case Instance(name="builtins.tuple", arguments=[tuple(parts)]):
+            return parts
+    return ()
 
 
 def _are_plain(texts: Sequence[str], budget: Budget) -> bool:
@@ -60,6 +80,6 @@ def _as_key(value: Any, options: ReadOptions, budget: Budget) -> str:
             raise NotData(f"{show(raw)}, which is {undecodable(error, options)}") from None
     if type(value) is float and value.is_integer() and abs(value) < 1 << 53:
         return str(int(value))
-    if type(value) is int or isinstance(value, str) or getattr(value, "name", "") == "uuid.UUID":
+    if type(value) is int or isinstance(value, str) or is_key_object(value) or is_path(value):
         return str(as_cell(value, budget))
     raise NotData(f"{described(value)}, not text or an integer")

@@ -1,8 +1,8 @@
 """A pickle's opcodes, turned into inert values.
 
 The result is made of None, bool, int, float, str, bytes, list, tuple and dict, of dates and times,
-of the types in `values` and of `arrays.Strided`. A set is a list. `cells.as_cell` makes plain data
-of any part. Long bytes stay in the source, which must have a size and stay open.
+of the types in `values` and of `arrays.Strided`. `cells.as_cell` makes plain data of any part.
+Long bytes stay in the source, which must have a size and stay open.
 """
 
 import pickle as op  # only for the names of the opcodes
@@ -18,7 +18,7 @@ from vecconv.core.errors import VecconvError
 from vecconv.core.source import Source
 from vecconv.formats.pickled.joblib_arrays import WRAPPER, array_after
 from vecconv.formats.pickled.rebuild import Calls, add_items, instance, named, set_items, set_state
-from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, OldText
+from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, OldText, Unordered
 
 MAX_OPCODES = 1 << 28
 """Each makes at most one value and one entry of the memo."""
@@ -205,7 +205,7 @@ class Machine:
         elif code == op.EMPTY_LIST:
             stack.append(Floats() if _FLOAT_LIST.match(self._data, self._at) else [])
         elif code in (op.EMPTY_DICT, op.EMPTY_SET):
-            stack.append({} if code == op.EMPTY_DICT else [])
+            stack.append({} if code == op.EMPTY_DICT else Unordered())
         elif code in (op.APPENDS, op.ADDITEMS, op.APPEND):
             items = _popped(stack, -1 if code == op.APPEND else marks.pop())
             add_items(stack[-1], items)
@@ -228,7 +228,7 @@ class Machine:
         elif code == op.BINPERSID:
             stack[-1] = self.calls.persistent(stack[-1])
         elif code == op.FROZENSET:
-            stack.append(_popped(stack, marks.pop()))
+            stack.append(Unordered(_popped(stack, marks.pop())))
         elif code in (op.POP, op.POP_MARK):
             _popped(stack, -1 if code == op.POP else marks.pop())
         elif code == op.INT:  # Python 2's, of over 32 bits

@@ -1,6 +1,7 @@
 """pandas' frames, series and the arrays in them, as versions 1 to 3 pickle them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -27,6 +28,7 @@ class Frame:
     columns: dict[str, Any]
     index: dict[str, Any]
     """Its levels; none if it only counts the rows."""
+    is_series: bool
 
 
 def is_frame(value: Any) -> bool:
@@ -41,6 +43,14 @@ def read_frame(frame: Instance, budget: Budget) -> Frame:
     except _FAULTS:
         problem = "the frame is damaged, or not laid out as pandas 1 to 3 do"
         raise budget.source.error(problem) from None
+
+
+def pandas_items(value: Any, budget: Budget) -> Sequence[Any] | None:
+    """The values of an index or of one of pandas' arrays, if it is one that is read."""
+    if isinstance(value, Instance) and value.name.startswith("pandas."):
+        with suppress(NotData, *_FAULTS):
+            return _values(value, budget)
+    return None
 
 
 def _frame(facts: dict[Any, Any], budget: Budget) -> Frame:
@@ -74,7 +84,7 @@ def _frame(facts: dict[Any, Any], budget: Budget) -> Frame:
         count = column.shape if isinstance(column, Strided) else None
         if not isinstance(column, NotData) and (count or (len(column),)) != (rows,):
             raise ValueError
-    return Frame(rows, columns, named)
+    return Frame(rows, columns, named, facts["_typ"] == "series")
 
 
 def _index(index: Instance, budget: Budget) -> tuple[int, list[tuple[Any, Any]]]:
@@ -171,6 +181,13 @@ def _arrow_values(parts: tuple[Any, ...], budget: Budget, depth: int) -> list[An
             raise ValueError
         values = [whole[start:end] for start, end in pairwise(ends.tolist())]
         values = [value.decode() for value in values] if name in _ARROW_OFFSETS else values
+    elif name == "list_":  # of a fixed size
+        width, whole = kind.arguments[1], _arrow_values(children[0], budget, depth + 1)
+        if width < 1 or (first + count) * width > len(whole):
+            raise ValueError
+        values = [whole[row * width : (row + 1) * width] for row in range(first, first + count)]
+    elif name == "bool":
+        values = _bits(raw[0], first, count)
     elif name in _ARROW_FLOATS or name.removeprefix("u") in ("int8", "int16", "int32", "int64"):
         numbers = np.frombuffer(raw[0], _ARROW_FLOATS.get(name, name), first + count)[first:]
         values = list(numbers) if name in _ARROW_FLOATS else numbers.tolist()
@@ -178,10 +195,13 @@ def _arrow_values(parts: tuple[Any, ...], budget: Budget, depth: int) -> list[An
         raise NotData(f"an Arrow array of {name[:40]!r}")
     if valid is None:
         return values
-    present = np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[
-        first : first + count
-    ]
-    return [value if bit else None for value, bit in zip(values, present.tolist(), strict=True)]
+    present = _bits(valid, first, count)
+    return [value if bit else None for value, bit in zip(values, present, strict=True)]
+
+
+def _bits(raw: bytes, first: int, count: int) -> list[bool]:
+    bits = np.unpackbits(np.frombuffer(raw, np.uint8), bitorder="little")
+    return bits[first : first + count].astype(bool).tolist()  # type: ignore[no-any-return]
 
 
 def _content(value: Any, budget: Budget) -> bytes:

@@ -40,8 +40,9 @@ def load_pickle(source: Source, budget: Budget) -> Any:
 
 
 def _not_a_pickle(first: bytes) -> str:
-    if first[:1] == b"\x78":
-        return "it is compressed as by joblib's zlib; save it with compress=0 or compress='gzip'"
+    if first[:1] == b"\x78" or first == b"]\0":
+        remedy = "save it with compress=0 or compress='gzip'"
+        return f"it is compressed as by joblib's zlib or lzma; {remedy}"
     problem = f"expected a pickle of protocol 2 to 5, but it starts {first!r}"
     is_old = first[:1] in b"(]}c"
     return problem + "; one of protocol 0 or 1, Python 2's default, is not read" * is_old

@@ -9,7 +9,7 @@ import numpy as np
 
 from vecconv.core.column import plain
 from vecconv.formats.pickled.arrays import PickledType, Strided
-from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, Name, as_bytes
+from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, Name, Unordered, as_bytes
 
 Rebuilder = Callable[..., Any]
 
@@ -41,7 +41,7 @@ def size_of(arguments: tuple[Any, ...]) -> int:
     """At most the work of making one value from them."""
     size = 8 * len(arguments)
     for each in arguments:
-        if isinstance(each, str | bytes | list):
+        if isinstance(each, str | bytes | list | dict):
             size += len(each)
         elif type(each) is Blob:
             size += each.size
@@ -60,8 +60,9 @@ def set_items(target: Any, flat: list[Any]) -> None:
 
 def _hashable(key: Any) -> Any:
     """Hashing nested tuples, or huge integers, can take any time."""
-    if type(key) in (tuple, list, dict) or (type(key) is int and key.bit_length() > 64):
-        return Instance(f"builtins.{type(key).__name__}", (key,))
+    if isinstance(key, tuple | list | dict) or (type(key) is int and key.bit_length() > 64):
+        kind = "frozenset" if type(key) is Unordered else type(key).__name__
+        return Instance(f"builtins.{kind}", (key,))
     return key
 
 
@@ -146,9 +147,10 @@ REBUILDERS: dict[str, Rebuilder] = {
     "_codecs.encode": _latin1,
     "builtins.bytes": _latin1,
     "builtins.bytearray": _latin1,
-    "builtins.set": lambda items=(): list(items),
-    "builtins.frozenset": lambda items=(): list(items),
+    "builtins.set": lambda items=(): Unordered(items),
+    "builtins.frozenset": lambda items=(): Unordered(items),
     "collections.OrderedDict": _mapping,
+    "collections.Counter": lambda counts=(): _mapping(counts.items() if counts else ()),
     "collections.defaultdict": lambda *_: {},
     "copyreg._reconstructor": lambda kind, _, value: instance(
         kind, () if value is None else (value,)

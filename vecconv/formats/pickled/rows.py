@@ -26,7 +26,8 @@ from vecconv.formats.support.dense.layout import Dense
 def read_table(content: Any, budget: Budget, options: ReadOptions, kind: str) -> Reading:
     """`kind` is what the format calls its named parts."""
     source = budget.source
-    found = Contents(budget, [name for name in (options.key, options.vector) if name])
+    asked = [name for name in (options.key, options.vector) if name]
+    found = Contents(budget, asked, wants_keys=options.key != "")
     found.gather(content)
     if not found.tables:
         found.as_one_row(content)

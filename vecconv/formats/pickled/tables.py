@@ -6,14 +6,22 @@ from typing import Any
 
 from vecconv.formats.documents.names import is_field_name, says_vectors
 from vecconv.formats.pickled.arrays import Strided
+from vecconv.formats.pickled.batches import joined
 from vecconv.formats.pickled.cells import as_sequence
 from vecconv.formats.pickled.pandas_values import is_frame, read_frame
 from vecconv.formats.pickled.tensors import module_tensors
 from vecconv.formats.pickled.values import MAX_DEPTH, Budget
-from vecconv.formats.pickled.vectors import is_number, is_vector, mostly, sample
+from vecconv.formats.pickled.vectors import (
+    is_matrix,
+    is_number,
+    is_vector,
+    mostly,
+    sample,
+    width_of,
+)
 
 Path = tuple[str, ...]
-_FEW = 16
+FEW = 16
 """Up to so many entries may be the fields of one thing; more are rows."""
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _MAX_FIELD_DEPTH = 4
@@ -32,6 +40,7 @@ class Table:
     """Of a frame: the fields that are its index."""
     has_names: bool = True
     """If not, its fields are numbered by their place."""
+    is_series: bool = False
 
 
 @dataclass
@@ -39,14 +48,18 @@ class Contents:
     budget: Budget
     asked: Sequence[str] = ()
     """The paths that the user has named."""
+    wants_keys: bool = True
     tables: list[Table] = field(default_factory=list)
     others: dict[Path, Any] = field(default_factory=dict)
     """What lies outside them."""
-    _seen: set[int] = field(default_factory=set)
+    _seen: dict[int, Any] = field(default_factory=dict)
+    """It keeps the values, so that no id is used again."""
 
     def gather(self, value: Any, path: Path = ()) -> None:
         if type(value) not in _SCALARS and len(path) < MAX_DEPTH:
             self.budget.spend(1024)
+            if type(value) in (list, tuple) and value:
+                value = joined(value, self.budget) or value
             if table := self._table(value, path):
                 self.tables.append(table)
                 return
@@ -63,16 +76,19 @@ class Contents:
 
     def _gather_within(self, value: Any, path: Path) -> bool:
         """False if the value is not taken apart, as it holds no table."""
-        self._seen.add(id(value))
+        self._seen[id(value)] = value
         members = module_tensors(value) or value
         if type(members) is not dict:
             items = as_sequence(value, self.budget)
-            members = dict(enumerate(items)) if items and len(items) <= _FEW else {}
+            members = dict(enumerate(items)) if items and len(items) <= FEW else {}
         if not 0 < len(members) <= _MOST_MEMBERS:
             return False
         tables, others = len(self.tables), len(self.others)
+        taken: set[str] = set()
         for name, member in members.items():
-            self.gather(member, (*path, str(name)[:1000] if isinstance(name, str | int) else "?"))
+            name = name_of(name)
+            taken.add(name := f"{name} ({len(taken) + 1})" if name in taken else name)
+            self.gather(member, (*path, name))
         if path and len(self.tables) == tables:
             while len(self.others) > others:
                 self.others.popitem()
@@ -82,7 +98,8 @@ class Contents:
     def _table(self, value: Any, path: Path) -> Table | None:
         if is_frame(value):
             frame = read_frame(value, self.budget)
-            return Table(path, frame.rows, frame.columns | frame.index, index=list(frame.index))
+            fields, index = frame.columns | frame.index, list(frame.index)
+            return Table(path, frame.rows, fields, index=index, is_series=frame.is_series)
         if type(value) is Strided and not value.dtype.hasobject:
             is_table = len(value.shape) > 1 and value.dtype.kind not in "US"
             return Table(path, value.shape[0], {"": value}) if is_table else None
@@ -91,7 +108,10 @@ class Contents:
             return self._rows(items, path, is_list=True) if items else None
         names = [name[:100] for name in sample(value) if isinstance(name, str)]
         are_fields = 2 * sum(map(is_field_name, names)) >= len(value)
-        if len(value) < _FEW and (are_fields or any(says_vectors((name,)) for name in names)):
+        # A word such as 'vector' among the keys does not make a record of a table.
+        is_alike = _are_alike(value) and not (path and are_fields)
+        is_named = are_fields or any(says_vectors((name,)) for name in names)
+        if len(value) < FEW and is_named and not is_alike:
             return None
         if table := self._rows(list(value.values()), path, is_list=False):
             table.entries = list(value)
@@ -102,21 +122,36 @@ class Contents:
         first = sample(items)
         if any(map(is_matrix, first)):
             return None
-        if mostly(_starts_with_text, first) and is_list:
+        if is_list and (mostly(_starts_with_text, first) or self._start_with_ids(first)):
             rows = [item if _is_list(item) and item else [None] for item in items]
             self.budget.spend(sum(map(len, rows)))
             return Table(path, len(items), {"key": [r[0] for r in rows], "": [r[1:] for r in rows]})
         if mostly(is_vector, first):
             return Table(path, len(items), {"": items})
         if mostly(lambda item: type(item) is dict, first):
-            are_rows = is_list or len(items) >= _FEW or _are_records(first)
+            if is_list and _are_parts(items, self.budget):
+                vectors = [vector for part in items for vector in part.values()]
+                return Table(path, len(vectors), {"": vectors}, [k for part in items for k in part])
+            are_rows = is_list or len(items) >= FEW or _are_records(first)
             if are_rows and any(type(item) is dict and self._has_vector(item) for item in first):
                 return Table(path, len(items), self.fields(items))
-        elif mostly(lambda row: _is_list(row) and any(map(is_vector, row[:_FEW])), first):
+        elif mostly(_is_unnamed_record, first):
             self.budget.spend(64 * sum(len(row) for row in items if _is_list(row)))
             records = [dict(enumerate(row)) if _is_list(row) else row for row in items]
             return Table(path, len(items), self.fields(records), has_names=False)
         return None
+
+    def _start_with_ids(self, few: list[Any]) -> bool:
+        """As `[907, 0.5, 1.5]` does: distinct integers, and then floats."""
+        rows = [row for row in few if _is_list(row) and len(row) > 2]
+        ids = {row[0] for row in rows if type(row[0]) is int and int not in map(type, row[1:8])}
+        if not (self.wants_keys and len(ids) == len(few) > 1 and all(map(is_vector, few))):
+            return False
+        self.budget.source.notes.warn(
+            "the first item of each row, a distinct integer, was read as its key; --key '' reads "
+            "it as a value"
+        )
+        return True
 
     def fields(self, records: Sequence[Any], prefix: str = "") -> dict[str, Any]:
         """A field of dicts is taken apart if it holds the vectors, or one that was asked for."""
@@ -153,13 +188,29 @@ class Contents:
         return bool(vectors) or any(self._has_vector(value, depth + 1) for value in inner)
 
 
-def is_matrix(value: Any) -> bool:
-    """It has several vectors."""
-    if type(value) is Strided:
-        if len(value.shape) != 1:
-            return bool(value.shape) and not is_vector(value) and value.dtype.kind not in "US"
-        value = value.dtype.hasobject and value.part(0, min(value.shape[0], 2)).objects()
-    return _is_list(value) and len(value) > 1 and all(map(is_vector, value[:2]))
+def name_of(key: Any) -> str:
+    """A dict's key as a step of a path."""
+    if isinstance(key, bytes):
+        return key[:1000].decode(errors="replace")
+    return str(key)[:1000] if isinstance(key, str | int | float) else "?"
+
+
+def _are_alike(value: dict[Any, Any]) -> bool:
+    """Several vectors of one width."""
+    widths = set(map(width_of, sample(value.values())))
+    return len(value) > 1 and len(widths) == 1 and None not in widths
+
+
+def _are_parts(items: Sequence[Any], budget: Budget) -> bool:
+    """Dicts of key to vector that share no key, unlike records."""
+    if len(items) < 2 or not all(type(item) is dict for item in items):
+        return False
+    first, second = items[:2]
+    widths = {width_of(value) for part in (first, second) for value in sample(part.values())}
+    if len(widths) != 1 or None in widths or any(name in second for name in sample(first)):
+        return False
+    budget.spend(32 * sum(map(len, items)))
+    return True
 
 
 def _is_list(value: Any) -> bool:
@@ -176,6 +227,13 @@ def _are_records(few: list[Any]) -> bool:
         return False
     shared = [sum(name in item for name in names) if type(item) is dict else 0 for item in few]
     return mostly(lambda count: 2 * count >= len(names), shared)
+
+
+def _is_unnamed_record(row: Any) -> bool:
+    """It has a vector, and not just a number for each row of a matrix, as a batch's targets."""
+    cells = row[:FEW] if _is_list(row) else ()
+    heights = [c.shape[0] if type(c) is Strided else len(c) for c in cells if is_matrix(c)]
+    return any(width_of(cell) not in (None, *heights) for cell in cells)
 
 
 def _starts_with_text(row: Any) -> bool:

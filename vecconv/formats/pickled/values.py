@@ -78,6 +78,12 @@ class OldText(str):
         return self.encode("utf-8", "surrogateescape")
 
 
+class Unordered(list[Any]):
+    """A set. The order of its items in the file need not be that of any rows."""
+
+    __slots__ = ()
+
+
 class Floats:
     """A list that starts with floats, at 8 bytes each for as long as it holds nothing else."""
 
@@ -126,6 +132,6 @@ def described(value: Any) -> str:
     if isinstance(value, Instance | Name):
         name = value.name if isinstance(value, Instance) else value.path
         return f"an object of {show(name, 200)}"
-    kinds = {Blob: "bytes", OldText: "str", Floats: "list"}
+    kinds = {Blob: "bytes", OldText: "str", Floats: "list", Unordered: "set"}
     name = kinds.get(type(value), type(value).__name__)
     return {"NoneType": "None", "Strided": "an array", "int": "an int"}.get(name, f"a {name}")

@@ -8,14 +8,15 @@ from typing import Any
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.documents.names import says_vectors
+from vecconv.formats.documents.names import says_id, says_one_vector, says_vectors
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.cells import NotData, as_sequence
-from vecconv.formats.pickled.tables import Contents, Table, is_matrix
+from vecconv.formats.pickled.tables import FEW, Contents, Table, name_of
 from vecconv.formats.pickled.values import Budget, Instance, Name, described
 from vecconv.formats.pickled.vectors import (
     Matrix,
     RowVectors,
+    is_matrix,
     is_vector,
     mostly,
     numbers_in,
@@ -46,6 +47,11 @@ class Choice:
             return RowVectors(first, budget)
         budget.spend(sum(part.nbytes for part in (first, *more)))
         if len(first.shape) == 1:
+            if first.dtype.kind in "iu" and more and all(p.dtype.kind == "f" for p in more):
+                budget.source.notes.warn(
+                    f"the column {show(self.fields[0])} has integers, unlike the rest, but was "
+                    f"read as a value; --key {self.fields[0]} reads it as the keys"
+                )
             return Matrix.of_columns([first, *more])
         matrix_shape(
             budget.source, first.stored, f"the array {show(self.name)}".removesuffix(" ''")
@@ -54,7 +60,7 @@ class Choice:
 
     @property
     def has_only_integers(self) -> bool:
-        values = self.table.fields[self.fields[0]]
+        values = self.table.fields[self.fields[-1]]
         if type(values) is not Strided:
             values = next(filter(None, map(numbers_in, sample(values))), ())
         if type(values) is Strided:
@@ -63,7 +69,8 @@ class Choice:
 
 
 def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: str) -> Choice:
-    choices = {c.name: c for table in found.tables for c in _choices(table, options)}
+    tables = [part for table in found.tables for part in _or_its_entries(table, found, options)]
+    choices = {c.name: c for table in tables for c in _choices(table, options)}
     if (asked := options.vector) is not None:
         return _as_asked(source, found, choices, asked, kind)
     named = [name for name in choices if says_vectors(tuple(name.split(".")))]
@@ -76,17 +83,43 @@ def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: 
     if "" in choices or len(named) == 1:
         return choices[named[0] if named else ""]
     widths = {c.table.fields[""].shape[-1:] for c in choices.values() if _is_array(c)}
-    if len(choices) >= _MANY and len(widths) <= 1 and not any(map(_is_weight, choices)):
+    if len(choices) >= _MANY and len(widths) <= 1 and not any(map(is_weight, choices)):
         raise source.error(f"{_POOL}; --vector NAME reads one of {listed(choices, 3)}")
     integers = [name for name, choice in choices.items() if choice.has_only_integers]
     return choices[choose_vector(source.notes, None, list(choices), kind, integers)]
+
+
+def names_one_row(name: str) -> bool:
+    """Of a single value."""
+    return says_id(name) or name == "label"
+
+
+def _or_its_entries(table: Table, found: Contents, options: ReadOptions) -> list[Table]:
+    """A few named vectors beside an id, as one for each layer, are the fields of one row."""
+    if table.entries is None or table.rows >= FEW or "" not in table.fields or not table.path:
+        return [table]
+    parts = [
+        Table((*table.path, name_of(entry)), 1, {"": [vector]})
+        for entry, vector in zip(table.entries, table.fields[""], strict=True)
+    ]
+    if options.vector is not None:
+        return [p for p in parts if _joined(p, "") == options.vector] or [table]
+    is_one_row = any(
+        path[:-1] == table.path[:-1] and isinstance(value, str | int) and names_one_row(path[-1])
+        for path, value in found.others.items()
+    )
+    return parts if is_one_row and not _says_many(table.path) else [table]
+
+
+def _says_many(path: tuple[str, ...]) -> bool:
+    return says_vectors(path) and not says_one_vector(path)
 
 
 def _is_array(choice: Choice) -> bool:
     return type(choice.table.fields.get("")) is Strided
 
 
-def _is_weight(name: str) -> bool:
+def is_weight(name: str) -> bool:
     return "weight" in name.rpartition(".")[2]
 
 
@@ -167,18 +200,25 @@ def _floats_of_frame(source: Source, found: Contents) -> Choice:
 
 def _none_found(source: Source, found: Contents) -> VecconvError:
     for table in found.tables:
+        if table.is_series:
+            return source.error("found no vectors in it; each series has single values")
         return source.error(
             f"found no column that holds vectors, nor numbered columns without a gap, among "
             f"{listed(table.fields)}; name a column for each value with --vector A,B,C"
         )
     for path, value in found.others.items():
         items = value.values() if type(value) is dict else as_sequence(value, found.budget)
-        if mostly(is_matrix, sample(items or ())):
+        if mostly(_has_matrix, sample(items or ())):
             return source.error(_POOL)
         if unknown := _unknown_in(value, found.budget):
             return _unknown_error(source, ".".join(path), unknown)
     held = [".".join(path) or described(value) for path, value in found.others.items()]
     return source.error(f"found no vectors in it; it holds {listed(held)}")
+
+
+def _has_matrix(value: Any) -> bool:
+    members = value.values() if type(value) is dict else value if type(value) is tuple else ()
+    return is_matrix(value) or any(map(is_matrix, sample(members)))
 
 
 def _unknown_in(value: Any, budget: Budget) -> str | None:

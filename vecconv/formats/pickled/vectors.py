@@ -64,6 +64,20 @@ def is_vector(value: Any) -> bool:
     return numbers_in(value) is not None
 
 
+def width_of(value: Any) -> int | None:
+    """None if it is no vector."""
+    return None if (numbers := numbers_in(value)) is None else _width(numbers)
+
+
+def is_matrix(value: Any) -> bool:
+    """It has several vectors."""
+    if type(value) is Strided:
+        if len(value.shape) != 1:
+            return bool(value.shape) and not is_vector(value) and value.dtype.kind not in "US"
+        value = value.dtype.hasobject and value.part(0, min(value.shape[0], 2)).objects()
+    return type(value) in (list, tuple) and len(value) > 1 and all(map(is_vector, value[:2]))
+
+
 def mostly(test: Any, items: Sequence[Any]) -> bool:
     return bool(items) and 4 * sum(map(bool, map(test, items))) >= 3 * len(items)
 
