@@ -305,7 +305,7 @@ def test_bad_rows(pickled, bad, problem):
         ({f"p{n}": np.ones((n + 2, 3)) for n in range(12)}, "pool each matrix first"),
         ([np.ones((2, 3))] * 40, "pool each matrix first"),
         ([{"id": "p", "tokens": KEYS, "emb": VALUES}] * 40, "pool each matrix first"),
-        ([(VALUES, VALUES[0])] * 2, "choose with --vector"),
+        ([(VALUES, row) for row in VALUES], "choose with --vector"),
         ({"ids": set(KEYS), "vectors": VALUES}, "'ids' has a set, which has no order"),
         (np.ones((2, 3, 4)), "has shape (2, 3, 4); reshape it"),
         (np.ones((2, 3), complex), "values of type complex128"),

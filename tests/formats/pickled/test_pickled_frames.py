@@ -108,6 +108,12 @@ def test_labels_beside_a_matrix(file, ids):
     assert_table(vecconv.load(file(pickle.dumps({"ids": ids, "vectors": VALUES}), "t.pkl")))
 
 
+def test_a_series_without_any_name(file):
+    with warns("also holds"):
+        table = vecconv.load(file(pickle.dumps({"": pd.Series(KEYS), "emb": VALUES}), "t.pkl"))
+    assert_table(table, None)
+
+
 def test_a_series_of_key_to_row_is_not_read_in_its_own_order(file):
     content = pickle.dumps({"rows": pd.Series([2, 0, 1], KEYS), "vectors": VALUES})
     with warns("also holds 'rows', not read"):

@@ -105,9 +105,12 @@ class Beside:
             self._unread.append(".".join(path))
 
     def _add(self, name: str, cells: Any, holder: str = "document") -> None:
-        while not name or name in self.parallel or name in self._table.fields:
-            name = f"{holder}.{name}".removesuffix(".")
-        self.parallel[name] = cells
+        """A name that is taken gets that of its holder before it."""
+        for free in filter(None, (name, f"{holder}.{name}".strip("."))):
+            if free not in self.parallel and free not in self._table.fields:
+                self.parallel[free] = cells
+                return
+        self._unread.append(f"{holder}.{name}")
 
     def _add_list(self, name: str, cells: Any) -> None:
         """Records with ids give their fields. A vocabulary that is there twice counts once."""

@@ -8,21 +8,26 @@ from vecconv.formats.documents.names import is_field_name, says_vectors
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.batches import joined
 from vecconv.formats.pickled.cells import as_sequence
+from vecconv.formats.pickled.evidence import (
+    FEW,
+    are_alike,
+    are_parts,
+    are_records,
+    is_list,
+    is_unnamed_record,
+    starts_with_text,
+)
 from vecconv.formats.pickled.pandas_values import is_frame, read_frame
 from vecconv.formats.pickled.tensors import module_tensors
 from vecconv.formats.pickled.values import MAX_DEPTH, Budget
 from vecconv.formats.pickled.vectors import (
     is_matrix,
-    is_number,
     is_vector,
     mostly,
     sample,
-    width_of,
 )
 
 Path = tuple[str, ...]
-FEW = 16
-"""Up to so many entries may be the fields of one thing; more are rows."""
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _MAX_FIELD_DEPTH = 4
 _MOST_MEMBERS = 20_000
@@ -105,45 +110,45 @@ class Contents:
             return Table(path, value.shape[0], {"": value}) if is_table else None
         if type(value) is not dict:
             items = as_sequence(value, self.budget)
-            return self._rows(items, path, is_list=True) if items else None
+            return self._rows(items, path, are_listed=True) if items else None
         names = [name[:100] for name in sample(value) if isinstance(name, str)]
         are_fields = 2 * sum(map(is_field_name, names)) >= len(value)
         # A word such as 'vector' among the keys does not make a record of a table.
-        is_alike = _are_alike(value) and not (path and are_fields)
+        is_alike = are_alike(value) and not (path and are_fields)
         is_named = are_fields or any(says_vectors((name,)) for name in names)
         if len(value) < FEW and is_named and not is_alike:
             return None
-        if table := self._rows(list(value.values()), path, is_list=False):
+        if table := self._rows(list(value.values()), path, are_listed=False):
             table.entries = list(value)
         return table
 
-    def _rows(self, items: Sequence[Any], path: Path, is_list: bool) -> Table | None:
+    def _rows(self, items: Sequence[Any], path: Path, are_listed: bool) -> Table | None:
         self.budget.spend(8 * len(items))
         first = sample(items)
         if any(map(is_matrix, first)):
             return None
-        if is_list and (mostly(_starts_with_text, first) or self._start_with_ids(first)):
-            rows = [item if _is_list(item) and item else [None] for item in items]
+        if are_listed and (mostly(starts_with_text, first) or self._start_with_ids(first)):
+            rows = [item if is_list(item) and item else [None] for item in items]
             self.budget.spend(sum(map(len, rows)))
             return Table(path, len(items), {"key": [r[0] for r in rows], "": [r[1:] for r in rows]})
         if mostly(is_vector, first):
             return Table(path, len(items), {"": items})
         if mostly(lambda item: type(item) is dict, first):
-            if is_list and _are_parts(items, self.budget):
+            if are_listed and are_parts(items, self.budget):
                 vectors = [vector for part in items for vector in part.values()]
                 return Table(path, len(vectors), {"": vectors}, [k for part in items for k in part])
-            are_rows = is_list or len(items) >= FEW or _are_records(first)
+            are_rows = are_listed or len(items) >= FEW or are_records(first)
             if are_rows and any(type(item) is dict and self._has_vector(item) for item in first):
                 return Table(path, len(items), self.fields(items))
-        elif mostly(_is_unnamed_record, first):
-            self.budget.spend(64 * sum(len(row) for row in items if _is_list(row)))
-            records = [dict(enumerate(row)) if _is_list(row) else row for row in items]
+        elif mostly(is_unnamed_record, first):
+            self.budget.spend(64 * sum(len(row) for row in items if is_list(row)))
+            records = [dict(enumerate(row)) if is_list(row) else row for row in items]
             return Table(path, len(items), self.fields(records), has_names=False)
         return None
 
     def _start_with_ids(self, few: list[Any]) -> bool:
         """As `[907, 0.5, 1.5]` does: distinct integers, and then floats."""
-        rows = [row for row in few if _is_list(row) and len(row) > 2]
+        rows = [row for row in few if is_list(row) and len(row) > 2]
         ids = {row[0] for row in rows if type(row[0]) is int and int not in map(type, row[1:8])}
         if not (self.wants_keys and len(ids) == len(few) > 1 and all(map(is_vector, few))):
             return False
@@ -193,50 +198,3 @@ def name_of(key: Any) -> str:
     if isinstance(key, bytes):
         return key[:1000].decode(errors="replace")
     return str(key)[:1000] if isinstance(key, str | int | float) else "?"
-
-
-def _are_alike(value: dict[Any, Any]) -> bool:
-    """Several vectors of one width."""
-    widths = set(map(width_of, sample(value.values())))
-    return len(value) > 1 and len(widths) == 1 and None not in widths
-
-
-def _are_parts(items: Sequence[Any], budget: Budget) -> bool:
-    """Dicts of key to vector that share no key, unlike records."""
-    if len(items) < 2 or not all(type(item) is dict for item in items):
-        return False
-    first, second = items[:2]
-    widths = {width_of(value) for part in (first, second) for value in sample(part.values())}
-    if len(widths) != 1 or None in widths or any(name in second for name in sample(first)):
-        return False
-    budget.spend(32 * sum(map(len, items)))
-    return True
-
-
-def _is_list(value: Any) -> bool:
-    return type(value) in (list, tuple)
-
-
-def _are_records(few: list[Any]) -> bool:
-    """They have the same fields, and are not tables of key to vector."""
-    model = next(item for item in few if type(item) is dict)
-    names = sample(model)
-    has_field_name = any(isinstance(name, str) and is_field_name(name[:100]) for name in names)
-    values = sample(model.values())
-    if not any(map(is_vector, values)) or (mostly(is_vector, values) and not has_field_name):
-        return False
-    shared = [sum(name in item for name in names) if type(item) is dict else 0 for item in few]
-    return mostly(lambda count: 2 * count >= len(names), shared)
-
-
-def _is_unnamed_record(row: Any) -> bool:
-    """It has a vector, and not just a number for each row of a matrix, as a batch's targets."""
-    cells = row[:FEW] if _is_list(row) else ()
-    heights = [c.shape[0] if type(c) is Strided else len(c) for c in cells if is_matrix(c)]
-    return any(width_of(cell) not in (None, *heights) for cell in cells)
-
-
-def _starts_with_text(row: Any) -> bool:
-    """As `["oak", 0.5, 1.5]` does."""
-    is_long = _is_list(row) and len(row) > 2
-    return is_long and isinstance(row[0], str) and all(map(is_number, row[1:8]))

@@ -2,36 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
-from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.documents.names import says_id, says_one_vector, says_vectors
 from vecconv.formats.pickled.arrays import Strided
-from vecconv.formats.pickled.cells import NotData, as_sequence
-from vecconv.formats.pickled.tables import FEW, Contents, Table, name_of
-from vecconv.formats.pickled.values import Budget, Instance, Name, described
+from vecconv.formats.pickled.cells import NotData
+from vecconv.formats.pickled.evidence import FEW
+from vecconv.formats.pickled.refusals import (
+    POOL,
+    none_found,
+    refuse_stand_in,
+    unknown_error,
+    unknown_in,
+)
+from vecconv.formats.pickled.tables import Contents, Table, name_of
+from vecconv.formats.pickled.values import Budget
 from vecconv.formats.pickled.vectors import (
     Matrix,
     RowVectors,
-    is_matrix,
     is_vector,
-    mostly,
     numbers_in,
     sample,
 )
 from vecconv.formats.support.arrow_vector_choice import numbered_series
-from vecconv.formats.support.choosing import choose_vector, is_id_name, is_never_vectors
+from vecconv.formats.support.choosing import choose_vector, is_id_name
 from vecconv.formats.support.named_arrays import NUMBERS, matrix_shape
 
 _MANY = 10
-_LOOKED_AT = 10_000
-_POOL = (
-    "it holds many matrices, as with a vector per token or per residue, or with batches. A table "
-    "has one vector for each key, so pool each matrix first, as by its mean, or join the batches"
-)
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: 
         return _as_asked(source, found, choices, asked, kind)
     named = [name for name in choices if says_vectors(tuple(name.split(".")))]
     if not named:
-        _refuse_stand_in(source, found)
+        refuse_stand_in(source, found)
     if not choices:
         return _floats_of_frame(source, found)
     if len(choices) == 1 and not next(iter(choices.values())).table.has_names:
@@ -84,7 +83,7 @@ def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: 
         return choices[named[0] if named else ""]
     widths = {c.table.fields[""].shape[-1:] for c in choices.values() if _is_array(c)}
     if len(choices) >= _MANY and len(widths) <= 1 and not any(map(is_weight, choices)):
-        raise source.error(f"{_POOL}; --vector NAME reads one of {listed(choices, 3)}")
+        raise source.error(f"{POOL}; --vector NAME reads one of {listed(choices, 3)}")
     integers = [name for name, choice in choices.items() if choice.has_only_integers]
     return choices[choose_vector(source.notes, None, list(choices), kind, integers)]
 
@@ -160,28 +159,13 @@ def _as_asked(
     for path, value in found.others.items():
         if ".".join(path) == asked and is_vector(value):
             return Choice(Table(path, 1, {"": [value]}), [""], asked)
-        if ".".join(path) == asked and (unknown := _unknown_in(value, found.budget)):
-            raise _unknown_error(source, asked, unknown)
+        if ".".join(path) == asked and (unknown := unknown_in(value, found.budget)):
+            raise unknown_error(source, asked, unknown)
     if not choices:
-        raise _none_found(source, found)
+        raise none_found(source, found)
     if list(choices) == [""]:
         raise source.error(f"has no {kind} {show(asked)}; it is one table, so leave --vector out")
     return choices[choose_vector(source.notes, asked, list(choices), kind)]
-
-
-def _refuse_stand_in(source: Source, found: Contents) -> None:
-    """What is named like the vectors must be them."""
-    fields = {(*t.path, name): cells for t in found.tables for name, cells in t.fields.items()}
-    for path, value in (found.others | fields).items():
-        if path and path[-1] and says_vectors(path) and not is_never_vectors(path[-1]):
-            if unknown := _unknown_in(value, found.budget):
-                raise _unknown_error(source, ".".join(path), unknown)
-            if found.tables and (items := as_sequence(value, found.budget)) is not None:
-                held = described(next(iter(sample(items)), None))
-                raise source.error(
-                    f"{show('.'.join(path))} holds {held} where a vector should be; if the vectors "
-                    "are elsewhere, say so with --vector"
-                )
 
 
 def _floats_of_frame(source: Source, found: Contents) -> Choice:
@@ -195,45 +179,4 @@ def _floats_of_frame(source: Source, found: Contents) -> Choice:
                 f"the columns {listed(floats)} were taken as the values of each vector"
             )
             return Choice(table, floats, _joined(table, ""))
-    raise _none_found(source, found)
-
-
-def _none_found(source: Source, found: Contents) -> VecconvError:
-    for table in found.tables:
-        if table.is_series:
-            return source.error("found no vectors in it; each series has single values")
-        return source.error(
-            f"found no column that holds vectors, nor numbered columns without a gap, among "
-            f"{listed(table.fields)}; name a column for each value with --vector A,B,C"
-        )
-    for path, value in found.others.items():
-        items = value.values() if type(value) is dict else as_sequence(value, found.budget)
-        if mostly(_has_matrix, sample(items or ())):
-            return source.error(_POOL)
-        if unknown := _unknown_in(value, found.budget):
-            return _unknown_error(source, ".".join(path), unknown)
-    held = [".".join(path) or described(value) for path, value in found.others.items()]
-    return source.error(f"found no vectors in it; it holds {listed(held)}")
-
-
-def _has_matrix(value: Any) -> bool:
-    members = value.values() if type(value) is dict else value if type(value) is tuple else ()
-    return is_matrix(value) or any(map(is_matrix, sample(members)))
-
-
-def _unknown_in(value: Any, budget: Budget) -> str | None:
-    """What the first object in it is, if that is only a name to us."""
-    waiting = [value]
-    for value in islice(waiting, _LOOKED_AT):
-        if isinstance(value, Instance | Name | NotData):
-            return str(value) if isinstance(value, NotData) else described(value)
-        items = value.values() if type(value) is dict else as_sequence(value, budget)
-        waiting += sample(items or ())
-    return None
-
-
-def _unknown_error(source: Source, name: str, unknown: str) -> VecconvError:
-    return source.error(
-        f"{show(name, 100) if name else 'it'} holds {unknown}, which vecconv does not read: "
-        "nothing that a pickle names is ever run. Save the vectors as an array, a dict or a frame"
-    )
+    raise none_found(source, found)
