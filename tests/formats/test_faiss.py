@@ -1,5 +1,7 @@
 """Indexes that FAISS wrote are read, and FAISS searches those that we write."""
 
+import pickle
+
 import faiss
 import numpy as np
 import pyarrow as pa
@@ -82,6 +84,13 @@ def test_an_id_map_that_has_lost_step_with_its_lists(file):
     index.remove_ids(IDS[:5])
     assert index.search(VECTORS[5:6], 1)[1][0, 0] != IDS[5]
     assert "as after remove_ids" in refusal(vecconv.load, written(file, index))
+
+
+@pytest.mark.parametrize("factory", ["IDMap,Flat", "IDMap,HNSW8"])
+def test_an_index_in_a_pickle(file, factory):
+    index = built(factory, IDS)
+    for content, read in (index, vecconv.load), (faiss.serialize_index(index), vecconv.open):
+        assert_table(read(file(pickle.dumps(content), "t.pkl")), keys_of(IDS), VECTORS)
 
 
 def test_hashes_are_not_given_as_vectors(file):

@@ -5,6 +5,7 @@ from typing import Any
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.faiss.serialized import read_serialized
 from vecconv.formats.npy import MAGIC, read_header
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.cells import as_sequence
@@ -22,7 +23,9 @@ def read_pickle(source: Source, options: ReadOptions) -> Reading:
     if is_zip(source) or LEGACY_TORCH.match(source.peek(32)):
         return read_torch(source, options)
     budget = Budget(source)
-    return read_table(load_pickle(source, budget), budget, options, "field")
+    content = load_pickle(source, budget)
+    index = read_serialized(source, content, options) if options.vector is None else None
+    return index or read_table(content, budget, options, "field")
 
 
 def load_pickle(source: Source, budget: Budget) -> Any:
