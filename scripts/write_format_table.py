@@ -82,7 +82,7 @@ Some formats need to seek, so under compression or on a pipe they go through a t
 - in reading: {seek_to_read}
 - in writing: {seek_to_write}
 
-`scripts/measure_formats.py` times the binary formats, gzip and CSV beside their usual libraries.
+[Benchmarks](benchmarks.md) has their times, beside those of their usual libraries.
 """
 
 

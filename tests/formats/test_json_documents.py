@@ -345,3 +345,10 @@ def test_a_dense_struct_outranks_a_list_of_no_usual_name(file):
 def test_a_damaged_first_entry_of_two_is_not_a_column(file, damage):
     path = file(f'{{"oak": [{damage}, -1.25], "elm": [1.5, 0.25]}}', "in.json")
     assert "'oak'" in refusal(vecconv.load, path)
+
+
+def test_a_list_and_a_field_of_one_name_are_both_kept(file):
+    records = '[{"id":"x","text":"p"},{"id":"y","text":"q"}]'
+    path = file('{"text":["a","b"],"embeddings":[[0.5,1],[1.5,2]],"docs":%s}' % records, "t.json")  # noqa: UP031
+    found = {name: list(cells) for name, cells in vecconv.load(path).columns.items()}
+    assert found == {"document.text": ["a", "b"], "text": ["p", "q"]}

@@ -22,7 +22,6 @@ from vecconv.cli import (
 from vecconv.cli.help_page import SectionedCommand
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -30,7 +29,7 @@ app = typer.Typer(
 )
 # Short enough for one line each in 80 columns.
 _SUMMARIES: dict[Callable[..., None], str] = {
-    convert.convert: "Convert a file to another format.",
+    convert.convert: "Convert a file or a database to another.",
     inspect.inspect: "Show a file's format, shape and first rows.",
     diff.diff: "Compare two tables: keys, order and values.",
     get.get: "Print the vectors of keys or rows.",

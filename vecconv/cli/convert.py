@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vecconv.cli.flags import INPUTS_HELP, SourceFormat, with_flags
+from vecconv.cli.flags import INPUTS_HELP, SourceFormat, format_names, with_flags
 from vecconv.cli.terminal import byte_progress, say, size_text
 from vecconv.core.errors import UsageError, counted, show
 from vecconv.core.options import ReadOptions, WriteOptions
@@ -28,14 +28,19 @@ def convert(
     source_format: SourceFormat = None,
     target_format: Annotated[
         str | None,
-        typer.Option("--to", metavar="FORMAT", help="The output's format (default: by its name)."),
+        typer.Option(
+            "--to",
+            metavar="FORMAT",
+            help="The output's format (default: by its name).",
+            autocompletion=format_names,
+        ),
     ] = None,
     read: ReadOptions,
     steps: StepOptions,
     write: WriteOptions,
     sharing: ShardOptions,
 ) -> None:
-    """Convert a file to another format."""
+    """Convert a file or a database to another."""
     from vecconv.api.convert import ConvertOptions, run_convert
 
     # The parser gives a lone argument to OUT, and would say that IN is the one missing.

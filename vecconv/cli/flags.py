@@ -10,6 +10,14 @@ import typer
 
 from vecconv.core.options import Options
 
+
+def format_names() -> list[str]:
+    from vecconv.formats.registry import all_formats
+    from vecconv.stores.registry import all_stores
+
+    return [*all_formats(), *all_stores()]
+
+
 INPUTS_HELP = "A file or URL; - for stdin; or shards: a folder, a glob, several files."
 SourceFormat = Annotated[
     str | None,
@@ -17,11 +25,10 @@ SourceFormat = Annotated[
         "--from",
         metavar="FORMAT",
         help="The input's format (default: by content). 'vecconv formats' lists them.",
+        autocompletion=format_names,
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-# The heading in a command's help, by the name of the command's parameter.
-_SECTIONS = {"read": "Reading", "steps": "Reshaping", "write": "Writing", "sharing": "Shards"}
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -35,11 +42,7 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
         command(**given, **built)
 
     spread = [p for p in parameters if p.name not in groups]
-    spread += [
-        _flag(group, spec, _SECTIONS.get(name))
-        for name, group in groups.items()
-        for spec in fields(group)
-    ]
+    spread += [_flag(group, spec) for group in groups.values() for spec in fields(group)]
     wrapper.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in spread}
     return wrapper
@@ -49,7 +52,7 @@ def _is_group(annotation: Any) -> bool:
     return isinstance(annotation, type) and issubclass(annotation, Options)
 
 
-def _flag(group: type[Options], spec: Field[Any], section: str | None) -> inspect.Parameter:
+def _flag(group: type[Options], spec: Field[Any]) -> inspect.Parameter:
     facts = spec.metadata
     kinds = (spec.type, *get_args(spec.type))
     kind: Any = next((kind for kind in (bool, int, float) if kind in kinds), str)
@@ -59,7 +62,7 @@ def _flag(group: type[Options], spec: Field[Any], section: str | None) -> inspec
         group.flag(spec.name),
         help=facts["help"],
         metavar="|".join(facts["choices"]) or facts["metavar"],
-        rich_help_panel=section,
+        autocompletion=(lambda: list(facts["choices"])) if facts["choices"] else None,
     )
     return inspect.Parameter(
         spec.name,

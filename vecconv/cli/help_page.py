@@ -1,8 +1,21 @@
-"""A command's help in plain text: its usage as the docs spell it, and its flags in sections."""
+"""A command's help in plain text: its usage, its examples, and its flags in sections."""
 
 from typing import Any
 
 from typer.core import TyperCommand
+
+from vecconv.cli.examples import example_lines
+from vecconv.cli.sections import TITLES, section_of
+
+
+def in_sections(command: str, parameters: list[Any]) -> dict[str, list[Any]]:
+    sections: dict[str, list[Any]] = {title: [] for title in TITLES}
+    for parameter in parameters:
+        is_argument = parameter.param_type_name == "argument"
+        sections[TITLES[0] if is_argument else section_of(command, parameter.opts[0])].append(
+            parameter
+        )
+    return {title: some for title, some in sections.items() if some}
 
 
 class SectionedCommand(TyperCommand):
@@ -13,15 +26,13 @@ class SectionedCommand(TyperCommand):
         return ["[OPTIONS]", *(str(argument.metavar) for argument in arguments)]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        parameter: Any
-        for parameter in self.get_params(ctx):
-            if parameter.param_type_name == "argument":
-                title, record = "Arguments", (parameter.metavar, parameter.help)
-            else:
-                title = getattr(parameter, "rich_help_panel", None) or "Options"
-                record = parameter.get_help_record(ctx)
-            sections.setdefault(title, []).append(record)
-        for title, records in sections.items():
+        with formatter.section("Examples"):
+            for line in example_lines(str(self.name)):
+                formatter.write(f"  {line}\n")  # unwrapped, so that it can be pasted
+        for title, parameters in in_sections(str(self.name), self.get_params(ctx)).items():
+            records = [
+                (p.metavar, p.help) if title == TITLES[0] else p.get_help_record(ctx)
+                for p in parameters
+            ]
             with formatter.section(title):
                 formatter.write_dl(records, col_max=22)

@@ -143,6 +143,12 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if format is None:
         if not into_folder:
             check_target(location, overwrite=True)
+        for known in all_formats().values():
+            if not known.writable and filename.lower().endswith(known.other_suffixes):
+                raise UsageError(
+                    f"{known.name} can be read but not written; for {location.name}, choose "
+                    "another name, or pass --to FORMAT"
+                )
         raise UsageError(
             f"cannot tell a format from the name {location.name}; "
             "pass --to FORMAT ('vecconv formats' lists them)"

@@ -355,3 +355,7 @@ def test_a_pipe(tmp_path):
     done = command("convert", "-", tmp_path / "o.vec", input=gzip.compress(pickle.dumps(BY_KEY)))
     assert done.returncode == 0
     assert_table(vecconv.load(tmp_path / "o.vec"))
+
+
+def test_they_are_not_written(tmp_path):
+    assert "pickle can be read but not written" in refusal(vecconv.save, tmp_path / "t.pkl", VALUES)

@@ -32,6 +32,13 @@ class Plan:
     cells: Cells | None = None
     taken: set[str] = field(default_factory=set)
 
+    spread_names: set[str] = field(default_factory=set)
+
+    def parallel_name(self, path: Path) -> str:
+        """A list must not lose its items to a field of the records beside it."""
+        name = dotted(path)
+        return f"document.{name}" if name in self.spread_names else name
+
     def shared_name(self, path: Path) -> str:
         """The `id` of a response is not that of its rows."""
         name = dotted(path)
@@ -64,6 +71,8 @@ def make_plan(text: Text, block: Block, options: ReadOptions, notes: Notes) -> P
                 f"{show(table.name) if table.path else 'its list'}, so leave --vector out"
             )
     plan.spread = _spread(block)
+    spread = dict(block.parts.parallel).get(plan.spread or ())
+    plan.spread_names = {name for row in spread.children for name in row.names} if spread else set()
     fields = _row_fields(text, block, plan)
     plan.taken = {KEY_NAME, VECTOR_NAME, *fields}
     if options.key is None:
@@ -102,7 +111,7 @@ def _row_fields(text: Text, block: Block, plan: Plan) -> dict[str, list[Node]]:
         if path == plan.spread:
             records = node.children
         else:
-            fields[dotted(path)] = node.children or _first_numbers(text, node)
+            fields[plan.parallel_name(path)] = node.children or _first_numbers(text, node)
     for record in records:
         for name, value in record.members:
             fields.setdefault(name, []).append(value)

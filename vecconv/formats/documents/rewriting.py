@@ -73,7 +73,10 @@ class TableRewriter:
             rows = packed_rows(self.text, block.table, block.header, block.parts.shared)
         else:
             raise Broken(f"no list says how many rows {show(self.table.name)} has", entries.end)
-        names = [None if path == plan.spread else quoted(dotted(path)) for path, _ in parallel]
+        names = [
+            None if path == plan.spread else quoted(plan.parallel_name(path))
+            for path, _ in parallel
+        ]
         columns = [Entries(self.text, node.start) for _, node in parallel]
         for row, *cells in zip(rows, *columns, strict=True):
             members = [

@@ -43,7 +43,7 @@ def choose_vector_columns(
     top = [name for name, place in places.items() if not place.is_nested]
     floats = [name for name in top if is_float(places[name].kind) and not is_id_name(name)]
     packed, likely = _packed(places), _likely(choices, places)
-    integers = [name for name in likely if not _has_floats(choices[name][0], places)]
+    integers = [name for name in likely if not any(_has_floats(n, places) for n in choices[name])]
     is_weak = bool(likely) and integers == likely and not any(map(is_like_vectors, likely))
     if packed and (
         options.bytes_as is not None

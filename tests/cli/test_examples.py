@@ -1,0 +1,57 @@
+"""The examples in each command's help run, and so does completion."""
+
+import os
+import shlex
+
+import numpy as np
+import pytest
+import typer.main
+
+import vecconv
+from tests.support import command, random_table
+from vecconv.cli.app import app
+from vecconv.cli.examples import EXAMPLES
+from vecconv.cli.help_page import in_sections
+from vecconv.cli.main import run
+
+COMMANDS = typer.main.get_command(app).commands
+
+
+def test_every_example_runs(tmp_path, monkeypatch, file):
+    assert list(EXAMPLES) == list(COMMANDS)
+    monkeypatch.chdir(tmp_path)
+    keys, vectors = random_table(60, 16)
+    keys[:4] = "king", "queen", "man", "woman"
+    vecconv.save("in.vec", vectors, keys)
+    vecconv.save("other.vec", vectors[:, ::-1], keys)
+    vecconv.save("chunks.jsonl", vectors, keys, columns={"lang": ["de", "en"] * 30})
+    np.save("queries.npy", vectors[:3])
+    file("king\tqueen\t9\nman\twoman\t8\nking\twoman\t2\n", "wordsim.tsv")
+    file(": family\nman king woman queen\n", "questions.txt")
+    file("".join(f"{key}\t{n % 2}\n" for n, key in enumerate(keys)), "labels.tsv")
+    for name, examples in EXAMPLES.items():
+        for arguments in map(shlex.split, examples.values()):
+            if name == "bench":  # which takes long, and has tests of its own
+                assert COMMANDS[name].make_context(name, arguments).params["folder"]
+            else:
+                assert run([name, *arguments]) == ("--recall" in arguments), arguments
+
+
+def test_each_flag_of_convert_is_under_a_job():
+    assert "Options" not in in_sections("convert", COMMANDS["convert"].params)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("vecconv sh", ["shrink"]),
+        ("vecconv convert a b --near", ["--near-duplicates"]),
+        ("vecconv convert a b --to word2vec", ["word2vec", "word2vec-bin"]),
+        ("vecconv inspect a --from qd", ["qdrant"]),
+        ("vecconv convert a b --missing m", ["mean"]),
+    ],
+)
+def test_completion(typed, offered):
+    asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    done = command(env=os.environ | asked | {"_VECCONV_COMPLETE": "complete_bash"}, text=True)
+    assert done.stdout.split() == offered
