@@ -23,7 +23,12 @@ def test_each_loader_reads_its_formats(loader, format, tmp_path):
         pytest.skip(f"{loader.name} is not installed")
     header = {"header": True} if format in ("json", "jsonl") else {}
     keys = ['"quoted', "NA", "山"]
-    vecconv.save(tmp_path / "table", VALUES + np.float32(0.0004), keys, format=format, **header)
+    if format == "csv":  # the peer is for a list in a cell, which vecconv does not write
+        (tmp_path / "table").write_text(
+            'id,vector,n\n007,"[0.5, 1.5]",1\n山,"[2.5, 3]",2\n', "utf-8"
+        )
+    else:
+        vecconv.save(tmp_path / "table", VALUES + np.float32(0.0004), keys, format=format, **header)
     subject = examine(tmp_path / "table")
     assert loader.applies_to(subject)
     assert loader.check(loader.run(loader.prepare(subject)), subject) is None

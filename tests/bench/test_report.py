@@ -37,8 +37,13 @@ def test_a_row():
         ("MB/s", "2000"),
         ("peak", "100 MB"),
         ("to_dict", "3.00 s"),
-        ("speed-up", "4.00x"),
+        ("as a dict", "4.00x"),
     ]
+
+
+def test_no_figure_is_rounded_to_nothing():
+    found = dict(columns(made_up(article=[0.002], vecconv=[4000.0])))
+    assert (found["speed-up"], found["MB/s"]) == ("0.00000050x", "0.25")
 
 
 def test_published_seconds_appear_only_at_the_articles_shape():
@@ -49,7 +54,9 @@ def test_published_seconds_appear_only_at_the_articles_shape():
 def test_a_time_that_does_not_count_gives_no_ratio():
     row = made_up()
     row.cells["article"].status, row.cells["article"].detail = "differs", "other values"
-    assert [text for name, text in columns(row) if name in ("article", "speed-up")] == [
+    assert [
+        text for name, text in columns(row) if name in ("article", "speed-up", "as a dict")
+    ] == [
         "differs",
         "-",
         "-",
