@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, WORD2VEC, assert_table, refusal, warns
+from tests.support import KEYS, VALUES, WORD2VEC, any_warnings, assert_table, refusal, warns
 
 TEXTS = {"text": ['a "b"\nc', "007", None], "page": [1, 2, 3]}
 FRAME = pd.DataFrame({"id": KEYS, **TEXTS})
@@ -151,3 +151,30 @@ def test_bad_files(vectors, file, content, problem):
 def test_the_joined_file_is_not_replaced(vectors, file):
     texts = file("id,n\noak,1\n", "t.csv")
     assert "is an input too" in refusal(vecconv.convert, vectors, texts, join=texts, overwrite=True)
+
+
+@pytest.mark.parametrize("keys", [["1.0", "2.5", "3"], ["true", "false"]])
+def test_keys_that_a_csv_spells_like_values(keys, file, tmp_path):
+    vecconv.save(path := tmp_path / "t.vecl", VALUES[: len(keys)], keys)
+    texts = file("id,text\n" + "".join(f"{key},is {key}\n" for key in keys[::-1]), "t.csv")
+    assert columns(vecconv.load(path, join=texts)) == {"text": [f"is {key}" for key in keys]}
+
+
+def test_the_keys_never_stand_in_for_a_column_that_the_input_has(file, tmp_path):
+    records = [{"id": str(n), "vector": [0.5] * 200} for n in range(6000)]
+    records[-1]["doc"] = 7
+    path, typed = file("\n".join(map(json.dumps, records)), "t.jsonl"), tmp_path / "t.parquet"
+    texts = file("doc,text\n7,seven\n", "t.csv")
+    with any_warnings():
+        assert "to Parquet first" in refusal(vecconv.load, path, join=texts, join_on="doc")
+        vecconv.convert(path, typed)
+        table = vecconv.load(typed, join=texts, join_on="DOC")
+    assert columns(table)["text"] == [None] * 5999 + ["seven"]
+
+
+def test_a_nested_field_of_the_joined_table_is_not_kept_as_nulls(file):
+    path = file('{"id": "a", "vector": [1, 2]}', "t.jsonl")
+    texts = file('{"id": "a", "body": {"input": "x"}}', "texts.jsonl")
+    with any_warnings():
+        assert "name 'body'" in refusal(vecconv.load, path, join=texts, keep="body.input")
+    assert columns(vecconv.load(path, join=texts, keep="body")) == {"body": [{"input": "x"}]}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
-from vecconv.core.column import Column, concat, nulls, take, type_of, values_of
+from vecconv.core.column import Column, concat, nulls, take, type_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, counted, listed, show
 from vecconv.core.location import Location
@@ -18,6 +18,7 @@ from vecconv.core.step import Step
 from vecconv.formats.documents.names import says_id
 from vecconv.formats.support.choosing import is_id_name
 from vecconv.reading.plain_tables.open import PlainTable, read_plain_table
+from vecconv.steps.join_keys import RowsByKey
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,7 @@ class Join(Step):
             batches = self._by_position(reading, other, key, added)
         else:
             assert key is not None
-            batches = self._by_key(
-                reading, _rows_by_key(other.columns[key], key, notes), added, notes
-            )
+            batches = self._by_key(reading, RowsByKey(other.columns[key], key, notes), added, notes)
         types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
         joined = reading.with_batches(
             batches,
@@ -61,10 +60,13 @@ class Join(Step):
         integers = type(other.columns[key][0]) is int
         return joined.with_batches(batches, has_keys=True, key_name=key, integer_keys=integers)
 
+    def _own_column(self, schema: Schema) -> str | None:
+        return None if self.on is None else _like(self.on, list(schema.columns))
+
     def _key_column(self, other: PlainTable, reading: Reading, notes: Notes) -> str:
         """--join-on may name a column of either table, or of both."""
         schema, names = reading.schema, list(other.columns)
-        is_own = self.on in schema.columns
+        is_own = self._own_column(schema) is not None
         if self.on is not None and not (is_own or _like(self.on, names)):
             raise notes.error(
                 f"has no column {show(self.on)} for --join-on, nor has {reading.name}; "
@@ -90,6 +92,12 @@ class Join(Step):
         taken = {*schema.columns, schema.vector_name or VECTOR_NAME}
         taken |= {schema.key_name or KEY_NAME} if schema.has_keys else set()
         added = {name: column for name, column in other.columns.items() if name != key}
+        for name in self.read.named_columns:
+            if name not in added and (whole := name.partition(".")[0]) in set(added) - taken:
+                raise UsageError(
+                    f"--keep takes the columns of {self.location.name} whole, so name "
+                    f"{show(whole)} for {show(name)}"
+                )
         if kept is not None:
             added = {name: c for name, c in added.items() if name in kept or name not in taken}
         self._refuse_clash(reading, added, taken)
@@ -122,22 +130,26 @@ class Join(Step):
             )
 
     def _by_key(
-        self, reading: Reading, rows: dict[str, int], added: Mapping[str, Column], notes: Notes
+        self, reading: Reading, rows: RowsByKey, added: Mapping[str, Column], notes: Notes
     ) -> Iterator[Batch]:
         # A row of nulls at the end, which -1 takes.
         padded = {name: concat([c, nulls(1, type_of(c))]) for name, c in added.items()}
-        used = np.zeros(max(rows.values(), default=0) + 2, bool)
+        own = self._own_column(reading.schema)
         for batch in reading.batches:
             labels: Any = batch.keys
-            if self.on in reading.schema.columns:
-                labels = map(_as_key, batch.with_columns_of(reading.schema).columns[self.on])
-            found = np.fromiter((rows.get(label, -1) for label in labels), np.int64, len(batch))
-            used[found] = True
+            if own is not None:
+                labels = batch.with_columns_of(reading.schema).columns[own]
+            elif self.on in batch.columns:
+                raise reading.notes.error(
+                    f"the column {show(self.on or '')} turns up too late for --join-on; "
+                    "convert the table to Parquet first"
+                )
+            found = rows.find(labels)
             if len(alone := np.flatnonzero(found < 0)):
                 what = f"rows without a match in {self.location.name}, whose new columns are null"
                 reading.notes.tally(what, batch.place(int(alone[0])), len(alone))
             yield self._joined(reading, batch, padded, found)
-        if self.read.limit is None and (left := [k for k, row in rows.items() if not used[row]]):
+        if self.read.limit is None and (left := rows.never_found()):
             notes.warn(
                 f"keys that match no row of {reading.name}: {len(left):,} (such as {show(left[0])})"
             )
@@ -161,26 +173,3 @@ def _ids_of(other: PlainTable) -> str | None:
     name = _like(KEY_NAME, names) or (names[0] if len(names) == 1 else None)
     kinds = set(map(type, other.columns[name])) if name else set()
     return name if kinds in ({str}, {int}) else None
-
-
-def _as_key(value: Any) -> str | None:
-    """pandas turns integers into floats as soon as one is missing."""
-    if type(value) is float:
-        return None if value != value else str(int(value) if value.is_integer() else value)
-    if type(value) is bytes:
-        return value.decode(errors="surrogateescape")
-    return (
-        None if value is None else value.isoformat() if hasattr(value, "isoformat") else str(value)
-    )
-
-
-def _rows_by_key(column: Column, name: str, notes: Notes) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for row, key in enumerate(map(_as_key, values_of(column))):
-        if key is None:
-            notes.tally(f"rows with no {show(name)}, which were not joined", f"row {row + 1}")
-        elif rows.setdefault(key, row) != row:
-            what = "rows that repeat a key, whose first row was joined"
-            notes.tally(what, f"row {row + 1}, key {show(key)}")
-    notes.flush()
-    return rows

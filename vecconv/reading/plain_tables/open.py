@@ -7,7 +7,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import ArrowColumn, Column, concat_columns
 from vecconv.core.context import Context
-from vecconv.core.errors import show
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Fit
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
@@ -86,7 +86,13 @@ def _arrow_columns(file: Source, options: ReadOptions, format_name: str) -> Part
 
 def _beside_vectors(inputs: Inputs, context: Context) -> Part:
     with replace(context.for_part(), wants_columns=True, progress=None) as own:
-        reading = open_inputs(inputs, own)
+        try:
+            reading = open_inputs(inputs, own)
+        except VecconvError as error:
+            if " --" not in str(error):
+                raise
+            remedy = "read options do not reach --join; export the columns as Parquet or CSV"
+            raise VecconvError(f"{error} ({remedy})") from None
         key_name, parts = reading.schema.key_name or KEY_NAME, []
         for batch in reading.batches:
             keys = {} if batch.keys is None else {key_name: batch.keys}

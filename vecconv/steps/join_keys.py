@@ -1,0 +1,49 @@
+"""Finding a joined table's rows by the values of one column, whatever the types of either side."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.batch import Array
+from vecconv.core.column import Column, values_of
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.formats.support.text_cells import scalar_of
+
+
+class RowsByKey:
+    def __init__(self, column: Column, name: str, notes: Notes) -> None:
+        values = values_of(column)
+        self._rows: dict[str | None, int] = {}
+        self._found = np.zeros(len(values) + 1, bool)
+        # A CSV's cells 1.0 and true have become values, so such a key must become one too.
+        self._parses_text = not {float, bool}.isdisjoint(map(type, values))
+        for row, key in enumerate(map(_as_key, values)):
+            if key is None:
+                notes.tally(f"rows with no {show(name)}, which were not joined", f"row {row + 1}")
+            elif self._rows.setdefault(key, row) != row:
+                what = "rows that repeat a key, whose first row was joined"
+                notes.tally(what, f"row {row + 1}, key {show(key)}")
+        notes.flush()
+
+    def find(self, labels: Iterable[Any]) -> Array:
+        """The row of each, or -1."""
+        if self._parses_text:
+            labels = (scalar_of(label) if type(label) is str else label for label in labels)
+        rows = np.fromiter((self._rows.get(_as_key(label), -1) for label in labels), np.int64)
+        self._found[rows] = True
+        return rows
+
+    def never_found(self) -> list[str]:
+        return [str(key) for key, row in self._rows.items() if not self._found[row]]
+
+
+def _as_key(value: Any) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    if type(value) is float:  # pandas turns integers into floats as soon as one is missing
+        return None if value != value else str(int(value) if value.is_integer() else value)
+    if type(value) is bytes:
+        return value.decode(errors="surrogateescape")
+    return str(value.isoformat() if hasattr(value, "isoformat") else value)
