@@ -87,3 +87,25 @@ def test_on_joined_columns_and_shard_by_shard(tmp_path, file):
     )
     table = vecconv.load(tmp_path / "out")
     assert (list(table.keys), list(table.columns)) == (KEYS[1::3], ["meta"])
+
+
+def test_a_column_has_one_type_in_every_batch(file):
+    records = [{"id": n, "v": [0.5] * 200, "x": 10, "f": 1, "m": {"a": 1}} for n in range(6000)]
+    records[-1] |= {"x": "n/a", "f": 1.5, "m": {"a": 2, "b": "one"}}
+    records[-2]["m"] = {"a": 2, "b": 1}
+    path = file("\n".join(map(json.dumps, records)), "t.jsonl")
+    assert len(list(vecconv.batches(path))) > 1
+    counts = {"x < '9'": 5999, "x = 'n/a'": 1, "typeof(f) = 'DOUBLE'": 6000, "m.a > 1": 2}
+    assert {where: len(vecconv.load(path, where=where)) for where in counts} == counts
+    assert "TRY_CAST(name AS DOUBLE)" in refusal(vecconv.load, path, where="x < 11")
+    assert len(vecconv.load(path, where="TRY_CAST(x AS DOUBLE) < 11")) == 5999
+
+
+def test_names_that_differ_only_in_case_and_names_by_pattern(tmp_path):
+    columns = {"Lang": ["x"] * 12, "lang": LANGS}
+    vecconv.save(path := tmp_path / "t.parquet", VECTORS, KEYS, columns=columns)
+    assert list(vecconv.load(path, where="lang = 'de'").keys) == KEYS[::3]
+    assert len(vecconv.load(path, where="Lang = 'x'")) == 12
+    assert "ignores case" in refusal(vecconv.load, path, where="lang = Lang")
+    vecconv.save(path, VECTORS, KEYS, columns=COLUMNS, overwrite=True)
+    assert len(vecconv.load(path, where="COLUMNS(*) IS NOT NULL")) == 8

@@ -18,10 +18,10 @@ from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
+from vecconv.core.seen_values import SeenValues
 from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json
 from vecconv.reading.spool import spooled
-from vecconv.writing.seen_values import SeenValues
 
 
 @dataclass
