@@ -141,3 +141,65 @@ def test_what_one_scale_cannot_hold(tmp_path):
     with any_warnings():
         problem = refusal(vecconv.save, tmp_path / "o.npy", [[1.0], [np.inf]], dtype="int8")
     assert "row 2: int8 cannot hold the value inf" in problem
+
+
+@pytest.fixture
+def bits(source, tmp_path):
+    vecconv.convert(source, tmp_path / "bits.vecl", binarize=True)
+    return tmp_path / "bits.vecl"
+
+
+def nearest_scores(table):
+    return [score for _, score in table.similar(KEYS[0], 3)]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"near_duplicates": 0.9},
+        {"pca": 2},
+        {"normalize": True},
+        {"select": KEYS[:2], "missing": "mean"},
+    ],
+)
+def test_the_bytes_of_bits_are_not_computed_with(source, bits, step):
+    assert "holds packed bits" in refusal(vecconv.load, bits, **step)
+    with any_warnings():
+        assert vecconv.load(source, binarize=True, **step).vectors.dtype == np.uint8
+
+
+def test_bits_stay_bits_when_cut_exported_or_added_to(source, bits, tmp_path):
+    wanted = nearest_scores(vecconv.load(source, dim=16, binarize=True))
+    assert nearest_scores(vecconv.load(bits, dim=2)) == wanted
+    table = vecconv.load(bits)
+    for number, frame in enumerate([table.to_arrow(), table.to_pandas()]):
+        vecconv.save(again := tmp_path / f"{number}.parquet", frame)
+        assert nearest_scores(vecconv.load(again)) == nearest_scores(table)
+    vecconv.save(bits, ~BITS[:1], ["opposite"], append=True)
+    assert nearest_scores(vecconv.load(bits)) == nearest_scores(table)
+
+
+def test_bits_are_not_mixed_with_other_rows(source, bits, tmp_path):
+    vecconv.convert(source, floats := tmp_path / "floats.vecl", dim=3)
+    vecconv.convert(source, fewer := tmp_path / "fewer.vecl", dim=20, binarize=True)
+    assert "24 bits to rows of float32" in refusal(vecconv.convert, bits, floats, append=True)
+    assert "20 bits to rows of 24 bits" in refusal(vecconv.convert, fewer, bits, append=True)
+    assert "rows of 20 bits" in refusal(vecconv.load, [bits, fewer])
+    vecconv.save(plain := tmp_path / "plain.vecl", BITS[:1], ["other"])
+    with warns("only some of the shards"):
+        assert nearest_scores(vecconv.load([bits, plain]))[0] <= 1
+
+
+def test_bits_are_scored_as_signs(bits, file, tmp_path):
+    vecconv.save(signs := tmp_path / "signs.vecl", np.sign(VECTORS), KEYS)
+    wanted = np.mean(np.sign(VECTORS[0]) * np.sign(VECTORS[1]))
+    assert vecconv.load(bits).similarity(*KEYS[:2]) == pytest.approx(wanted)
+    pairs = file("".join(f"{KEYS[n]}\t{KEYS[n + 1]}\t{n}\n" for n in range(30)), "pairs.tsv")
+    found, oracle = vecconv.evaluate([bits, signs], pairs=pairs).tables
+    assert found.pearson == pytest.approx(oracle.pearson)
+
+
+def test_an_arrow_table_brings_its_scale_to_save(source, tmp_path):
+    vecconv.convert(source, small := tmp_path / "small.parquet", dtype="int8")
+    vecconv.save(tmp_path / "o.vecl", pq.read_table(small), dtype="float32")
+    assert np.array_equal(vecconv.load(tmp_path / "o.vecl").vectors, vecconv.load(small).vectors)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vecconv.core.batch import Array, Schema
+from vecconv.numeric.bits import as_signs
 from vecconv.numeric.norms import unit_rows
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
@@ -40,7 +41,7 @@ class Geometry:
 
     def __init__(self, vectors: Array, schema: Schema) -> None:
         if schema.is_bits:
-            vectors = np.unpackbits(vectors, axis=1, count=schema.bits) * 2.0 - 1
+            vectors = as_signs(vectors, schema.bits).astype(np.float64)
         wide = vectors.astype(np.float64)
         self.usable = np.isfinite(wide).all(axis=1) & wide.any(axis=1)
         self._rows = wide[self.usable]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.errors import VecconvError, show
@@ -19,7 +20,7 @@ from vecconv.writing.column_types import Needs, settled_in_memory
 
 
 def to_arrow(contents: Contents, notes: Notes) -> Any:
-    pa, schema = pyarrow(), contents.schema
+    pa, schema = pyarrow(), replace(contents.schema, metadata=_metadata(contents.schema))
     if schema.dtype.name == "bfloat16":  # Arrow has none
         schema = replace(schema, dtype=np.dtype(np.float32))
     keys = None if contents.keys is None else list(contents.keys)
@@ -48,7 +49,7 @@ def to_pandas(contents: Contents, notes: Notes) -> Any:
     rows = np.fromiter(matrix, object, len(matrix))
     frame = frame.reindex(pandas.RangeIndex(len(rows))) if frame.columns.empty else frame
     frame.insert(place, table.column_names[place], rows)
-    frame.attrs.update(contents.schema.metadata)
+    frame.attrs.update(_metadata(contents.schema))
     return frame
 
 
@@ -74,6 +75,10 @@ def to_gensim(contents: Contents, notes: Notes) -> Any:
     keyed.key_to_index = {key: row for row, key in enumerate(rows)}
     keyed.next_index = len(rows)
     return keyed
+
+
+def _metadata(schema: Schema) -> dict[str, str]:
+    return {**schema.metadata, **({value_marks.BITS: str(schema.bits)} if schema.is_bits else {})}
 
 
 def _names(schema: Schema) -> tuple[str, str]:

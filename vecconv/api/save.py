@@ -18,6 +18,7 @@ from vecconv.core.step_options import StepOptions
 from vecconv.pipeline.job import plan_job, settled_dtype
 from vecconv.pipeline.run import run
 from vecconv.reading.inputs import Inputs
+from vecconv.reading.marked_values import marked
 from vecconv.reading.open import prepared
 from vecconv.streams.outputs import check_target
 from vecconv.writing.target import plan_target
@@ -53,9 +54,8 @@ def save(
     source_format = vectors._format if isinstance(vectors, Table) else None
 
     def from_memory(inputs: Inputs, attempt: Context) -> Reading:
-        origin = Origin(attempt.notes, source_format, contents.schema)
-        return prepared(
-            Reading(contents.schema, contents.batches(), origin=origin), inputs, attempt
-        )
+        reading = marked(Reading(contents.schema, contents.batches()), attempt.notes)
+        origin = Origin(attempt.notes, source_format, reading.schema)
+        return prepared(replace(reading, origin=origin), inputs, attempt)
 
     return replace(run(job, context, from_memory), source_format=None)

@@ -8,6 +8,7 @@ import numpy as np
 from vecconv.api import queries as asked
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError
+from vecconv.numeric.bits import as_signs
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import Neighbours, exact_scores, group_size
 
@@ -67,6 +68,9 @@ def checked(table: "Table", queries: Any, top: int, metric: str) -> Any:
 
 def cosine(table: "Table", a: Any, b: Any) -> float:
     first, second = (_term(table, term)[0][None] for term in (a, b))
+    if (schema := table._schema).is_bits:
+        asked.check_queries(table._name, np.vstack([first, second]), table._matrix.rows, "hamming")
+        first, second = (as_signs(one.astype(np.uint8), schema.bits) for one in (first, second))
     with np.errstate(all="ignore"):
         return float(exact_scores(unit_rows(first), second, "cosine")[0])
 

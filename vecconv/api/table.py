@@ -143,7 +143,7 @@ class Table:
         return asked if asked is not None else "hamming" if self._schema.is_bits else "cosine"
 
     def similarity(self, a: Any, b: Any) -> float:
-        """The cosine of two keys or vectors."""
+        """The cosine of two keys or vectors. Packed bits count as 1 and -1."""
         return cosine(self, a, b)
 
     def __repr__(self) -> str:

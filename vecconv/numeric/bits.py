@@ -9,6 +9,12 @@ from vecconv.core.batch import Array
 _VALUES_AT_ONCE = 1 << 20
 
 
+def as_signs(packed: Array, count: int | None) -> Array:
+    """Each bit as 1 or -1, whose cosines rank rows as their Hamming distances do."""
+    signs: Array = np.unpackbits(packed, axis=-1, count=count).view(np.int8) * 2 - 1
+    return signs
+
+
 def as_packed(rows: Any) -> Any | None:
     """The rows with a byte for each value, or None if they are not all from 0 to 255."""
     if rows.dtype.name in ("uint8", "int8"):

@@ -31,6 +31,8 @@ def mismatch(header: Header, first: Header) -> str | None:
     if own.has_keys != other.has_keys:
         has, lacks = ("keys", "none") if own.has_keys else ("no keys", "them")
         return f"{has}, but {first.name} has {lacks}; {_ALIKE}"
+    if own.is_bits and other.is_bits and own.bits != other.bits:
+        return f"rows of {own.bits} bits, but {first.name} has {other.bits}; {_ALIKE}"
     # An array's name is a label, but a field's name says what is in it.
     if not all(one.format and one.format.holds_columns for one in (header, first)):
         return None
@@ -77,10 +79,13 @@ def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes
             raise VecconvError(f"{header.name}: no type holds its {own} and the other shards' too")
         if own != dtypes[0]:
             notes.tally(f"shards of another type than {dtypes[0]}, so all are {dtype}", header.name)
+    if len(marks := {schema.bits if schema.is_bits else None for schema in schemas}) > 1:
+        notes.warn("only some of the shards say that they hold packed bits, so all are numbers")
     return replace(
         with_joint_columns(first.schema, headers, kept, notes, are_shards=True),
         dtype=dtype,
         scaled=scaled,
+        bits=marks.pop() if len(marks) == 1 else None,
         rows=total([schema.rows for schema in schemas]),
         rows_certain=all(schema.rows_certain for schema in schemas),
     )

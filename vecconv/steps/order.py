@@ -28,6 +28,7 @@ def plan_steps(
     drops_duplicates = options.duplicates != "keep" and not (selects or write.append)
     narrowed_by = "--pca" if options.pca else space_map and space_map.name
     steps = (
+        (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
         joined and _step("join")(joined, options.join_on, read),
         options.where is not None and _step("where")(options.where),
@@ -48,6 +49,19 @@ def plan_steps(
         options.binarize and _step("binarize")(),
     )
     return tuple(step for step in steps if isinstance(step, Step))
+
+
+def _arithmetic(options: StepOptions, is_int8: bool) -> str | None:
+    """The first flag that takes the values for quantities."""
+    flags = {
+        f"--missing {options.missing}": options.missing in ("mean", "random"),
+        "--near-duplicates": options.near_duplicates,
+        "--map": options.map is not None,
+        "--pca": options.pca,
+        "--normalize": options.normalize,
+        "--dtype int8": is_int8,
+    }
+    return next((flag for flag, is_given in flags.items() if is_given), None)
 
 
 def for_reading(read: ReadOptions, options: StepOptions) -> ReadOptions:

@@ -28,4 +28,5 @@ class Truncate(Step):
             replace(batch, vectors=np.ascontiguousarray(batch.vectors[:, : self.dim]))
             for batch in reading.batches
         )
-        return reading.with_batches(cut, dim=self.dim)
+        bits = min(reading.schema.bits or 0, 8 * self.dim) if reading.schema.is_bits else None
+        return reading.with_batches(cut, dim=self.dim, bits=bits)

@@ -69,6 +69,7 @@ class Append(Step):
         joint = replace(
             _with_columns_of_both(store, new, notes),
             rows=total([old.rows, new.schema.rows]),
+            bits=old.bits,
             metadata={**old.metadata, **new.schema.metadata},
         )
 
@@ -86,6 +87,11 @@ class Append(Step):
         if self.asked_dtype is not None and self.asked_dtype != store.dtype:
             raise UsageError(f"{target.name} holds {store.dtype}, not --dtype {self.asked_dtype}")
         refuse_mismatch(store, new, target)
+        if new.is_bits and (store.dtype != np.uint8 or store.bits not in (None, new.bits)):
+            held = f"{store.bits} bits" if store.is_bits else store.dtype
+            raise VecconvError(
+                f"{target.name}: cannot append rows of {new.bits} bits to rows of {held}"
+            )
 
 
 def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
