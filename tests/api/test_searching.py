@@ -164,7 +164,7 @@ def test_to_gensim(store, keyed, tmp_path):
     np.testing.assert_allclose(made["b"], ROWS[2], rtol=0.01)
 
 
-@pytest.mark.parametrize("name", ["gt.ivecs", "gt.ibin", "gt.npy", "gt.parquet", "gt.txt"])
+@pytest.mark.parametrize("name", ["gt.ivecs", "gt.npy", "gt.parquet", "gt.txt"])
 def test_ground_truth(cli, store, tmp_path, name, monkeypatch):
     monkeypatch.setattr("vecconv.numeric.search._QUERIES_AT_ONCE", 7)
     vecconv.save(queries := tmp_path / "q.fvecs", QUERIES)
@@ -175,6 +175,25 @@ def test_ground_truth(cli, store, tmp_path, name, monkeypatch):
     assert cli(*command, "--force", "--limit", 3)[0] == 0
     assert vecconv.load(tmp_path / name).vectors.shape == (30, 3)
     assert "is an input too" in cli(*command[:-1], queries, "--force")[2]
+
+
+def test_an_ibin_has_the_distances_that_big_ann_benchmarks_reads(cli, store, table, tmp_path):
+    vecconv.save(queries := tmp_path / "q.fvecs", QUERIES)
+    out = tmp_path / "gt.ibin"
+    assert (
+        "warning"
+        not in cli("similar", store, "--queries", queries, "--metric", "l2", "--out", out)[2]
+    )
+    assert np.fromfile(out, "<u4", 2).tolist() == [30, 10]
+    ids, distances = np.fromfile(out, "<i4", offset=8).reshape(2, 30, 10)
+    assert np.array_equal(ids, BY_L2[:, :10])
+    squares = ((QUERIES[:, None].astype(float) - table.vectors[ids]) ** 2).sum(axis=2)
+    np.testing.assert_allclose(distances.view("<f4"), squares, rtol=1e-6)
+    assert np.array_equal(vecconv.load(out, vector="distances").vectors, distances.view("<f4"))
+    own = "--queries", store, "--metric", "l2", "--top", 1, "--force"
+    assert cli("similar", store, *own, "--out", out)[0] == 0
+    with pytest.warns(vecconv.VecconvWarning, match="neighbour ids"):
+        assert vecconv.load(out).vectors.ravel().tolist() == list(range(len(table)))
 
 
 def test_neighbours_have_keys_and_scores_where_there_is_room(cli, store, table, tmp_path):

@@ -1,7 +1,10 @@
 """Each query's neighbours, written as a table: ground truth for a benchmark, or a k-NN graph."""
 
+import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import replace
+from typing import IO
 
 import numpy as np
 
@@ -10,11 +13,13 @@ from vecconv.api.table import Table
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
+from vecconv.core.errors import os_errors
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.report import Report
+from vecconv.formats.ann.fbin import GroundTruth, Ibin
 from vecconv.numeric.search import Neighbours
 from vecconv.pipeline.job import plan_job, refuse_to_replace
 from vecconv.pipeline.run import run
@@ -41,18 +46,28 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
     described = replace(schema, columns=("scores", "keys")[: 1 if table.keys is None else 2])
     schema = described if target.carries_columns(described) else schema
 
-    def batches() -> Iterator[Batch]:
+    def batches(distances: IO[bytes] | None) -> Iterator[Batch]:
         for here, found in searches(table, queries, top, metric):
             keys = None if queries.keys is None else list(queries.keys[here])
             columns = _columns(found, table) if schema.columns else {}
             rows = np.arange(here.start, here.start + len(found.rows))
+            if distances:
+                with np.errstate(over="ignore"):  # benchmarks square l2, as FAISS does
+                    distances.write(
+                        (found.scores ** (1 + (metric == "l2"))).astype("<f4").tobytes()
+                    )
             yield Batch(found.rows.astype(dtype), keys, columns, source_rows=rows)
 
     def opener(inputs: Inputs, attempt: Context) -> Reading:
-        return Reading(schema, batches(), origin=Origin(attempt.notes, None, schema))
+        return Reading(schema, batches(distances), origin=Origin(attempt.notes, None, schema))
 
-    job = plan_job(Inputs(target.name, (), None, ReadOptions()), target=target)
-    return run(replace(job, steps=()), Context(Notes(target.name)), opener)
+    with ExitStack() as stack, os_errors(target.name, "write"):
+        distances = None
+        if isinstance(target.format, Ibin):
+            distances = stack.enter_context(tempfile.TemporaryFile(dir=target.scratch))
+            target = replace(target, format=GroundTruth(distances))
+        job = plan_job(Inputs(target.name, (), None, ReadOptions()), target=target)
+        return run(replace(job, steps=()), Context(Notes(target.name)), opener)
 
 
 def _columns(found: Neighbours, table: Table) -> dict[str, Column]:

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from functools import partial
+from typing import IO
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError
@@ -106,6 +107,21 @@ class Ibin(_Bin):
     suffixes = (".ibin",)
     dtypes = ("int32",)
     options = frozenset({"vector"})
+
+
+class GroundTruth(Ibin):
+    """For one output: the ids, then the float32 distances that have been put in a file by then."""
+
+    def __init__(self, distances: IO[bytes]) -> None:
+        self._distances = distances
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        super().write(sink, schema, batches, options)
+        self._distances.seek(0)
+        while block := self._distances.read(1 << 20):
+            sink.stream.write(block)
 
 
 class U8bin(_Bin):

@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.ann.typed_by_name import SAMPLE_BYTES, are_usual_floats, known_size, words
 from vecconv.formats.support.dense.layout import Dense, little_endian
+
+_EXPONENT = 0x7F800000
 
 
 def is_ground_truth(source: Source, ids: Dense) -> bool:
@@ -18,11 +21,17 @@ def is_ground_truth(source: Source, ids: Dense) -> bool:
     return are_usual_floats(distances) and not are_usual_floats(first)
 
 
+def _may_be_distances(sample: Array) -> bool:
+    """They are all 0 where each query is a row, and not finite where a neighbour is lacking."""
+    finite = sample[sample & _EXPONENT != _EXPONENT]
+    return bool(finite.size) and (not finite.any() or are_usual_floats(finite))
+
+
 def asked_part(source: Source, ids: Dense, options: ReadOptions) -> Dense:
     """The layout of the ids, or of the distances if `--vector` asks for those."""
 
     def are_distances(size: int, surplus: bytes) -> bool:
-        if found := size == 2 * ids.end - ids.offset and are_usual_floats(words(surplus)):
+        if found := size == 2 * ids.end - ids.offset and _may_be_distances(words(surplus)):
             source.notes.warn(
                 "these are neighbour ids; the distances after them were not read. "
                 "--vector distances reads those"
