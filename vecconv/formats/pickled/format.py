@@ -65,7 +65,7 @@ class Gensim(Format):
         "gensim's own .kv or .model of Word2Vec, FastText or Doc2Vec; nothing in it is run"
     )
     other_suffixes = (".kv", ".model")
-    options = frozenset({"vector"})
+    options = frozenset({"vector", "subwords"})
     reads_by_seeking = True
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
-from vecconv.core.reading import Access, Reading, View
+from vecconv.core.reading import Access, Compose, Reading, View
 from vecconv.core.source import Source
 from vecconv.formats.npy import Npy
 from vecconv.formats.npz.format import Npz
@@ -54,6 +54,8 @@ def read_gensim(source: Source, options: ReadOptions) -> Reading:
     if is_composed and table.facts.get("bucket") != 0:
         reading = Reading(reading.schema, _composed(table, reading, keys.texts))
     reading = labelled(source, (reading, {}), keys, {}, options)
+    if options.subwords:
+        reading = replace(reading, compose=_composer(table, reading, keys.texts), view=None)
     return reading.with_batches(reading.batches, vector_name=name)
 
 
@@ -157,8 +159,8 @@ class _Table:
             yield file, format.read(file, options)
 
 
-def _composed(table: _Table, reading: Reading, words: list[str]) -> Iterator[Batch]:
-    """gensim 4 saves a FastText model without its words' vectors, and adds them up on loading."""
+def _ngrams(table: _Table, reading: Reading) -> tuple[Array, int, int]:
+    """Their vectors, and the lengths of the shortest and the longest."""
     source = table.source
     match table.facts:
         case {"min_n": int(shortest), "max_n": int(longest), "bucket": int(buckets)} if (
@@ -167,16 +169,45 @@ def _composed(table: _Table, reading: Reading, words: list[str]) -> Iterator[Bat
             pass
         case _:
             raise source.error("the model lacks its n-grams, or their settings are damaged")
-    ngrams = _whole(table)
+    ngrams = _whole(table, "vectors_ngrams")
     if ngrams.shape != (buckets, reading.schema.dim) or reading.schema.dtype.kind != "f":
         expected = f"expected n-grams of shape {buckets, reading.schema.dim}"
         raise source.error(f"{expected}, found {ngrams.shape}; they do not belong to this model")
-    start = 0
+    return ngrams, shortest, longest
+
+
+def _composer(table: _Table, reading: Reading, words: list[str]) -> Compose:
+    """As gensim's `get_vector`. A word beyond --limit has a row of its own in the model."""
+    if not (table.has("vectors_vocab") and table.facts.get("bucket")):
+        raise table.source.error("it has no n-grams, so --subwords cannot compose words")
+    if table.facts.get("compatible_hash") is not True:
+        raise table.source.error("--subwords does not know the n-grams' hash of gensim before 3.7")
+    (ngrams, *lengths), own = _ngrams(table, reading), _whole(table, "vectors_vocab")
+    if own.shape != (len(words), ngrams.shape[1]):
+        raise table.source.error(f"'vectors_vocab' has shape {own.shape}; it is damaged")
+    rows = {word: row for row, word in enumerate(words)}
+
+    def compose(keys: list[str]) -> dict[str, Array]:
+        found = {}
+        for key in keys:
+            hashes = ngram_hashes([key.encode(errors="replace")], *lengths)[0]
+            parts = [own[rows[key]]] if key in rows else []
+            if parts := [*parts, *ngrams[hashes % len(ngrams)]]:
+                with np.errstate(all="ignore"):
+                    found[key] = sum(parts[1:], parts[0]) / len(parts)
+        return found
+
+    return compose
+
+
+def _composed(table: _Table, reading: Reading, words: list[str]) -> Iterator[Batch]:
+    """gensim 4 saves a FastText model without its words' vectors, and adds them up on loading."""
+    (ngrams, shortest, longest), start = _ngrams(table, reading), 0
     for batch in reading.batches:
         some = [word.encode() for word in words[start : start + len(batch)]]
         start += len(batch)
         hashes, counts = ngram_hashes(some, shortest, longest)
-        _average_in(batch.vectors, ngrams, (hashes % buckets).astype(np.intp), counts)
+        _average_in(batch.vectors, ngrams, (hashes % len(ngrams)).astype(np.intp), counts)
         yield Batch(batch.vectors)
 
 
@@ -190,10 +221,10 @@ def _average_in(vectors: Array, table: Array, rows: Array, counts: Array) -> Non
         vectors /= (counts + 1).astype(vectors.dtype)[:, None]
 
 
-def _whole(table: _Table) -> Array:
+def _whole(table: _Table, name: str) -> Array:
     """Mapped, where the file allows it."""
     source, allocate = table.source, table.source.allocate
-    reading = table.array("vectors_ngrams", ReadOptions())
+    reading = table.array(name, ReadOptions())
     if reading.view is not None and source.path is not None:
         return np.asarray(reading.view("mmap").vectors)
     source.allocate = np.empty  # which is not to be the table that is being loaded
