@@ -41,7 +41,9 @@ class _Bin(TypedByName):
         return Dense(_COUNTS.size, rows, dim, self.stored, explain=partial(_explain, rows * dim))
 
     def _is_ground_truth(self, source: Source, layout: Dense) -> bool:
-        return self.stored.name == "int32" and is_ground_truth(source, layout)
+        return self.stored.name == "int32" and is_ground_truth(
+            source, layout, self.is_named(source)
+        )
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         if len(source.peek(_COUNTS.size)) < _COUNTS.size:

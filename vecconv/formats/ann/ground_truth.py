@@ -12,13 +12,14 @@ from vecconv.formats.support.dense.layout import Dense, little_endian
 _EXPONENT = 0x7F800000
 
 
-def is_ground_truth(source: Source, ids: Dense) -> bool:
-    """False for a long stream, whose size is not known yet."""
+def is_ground_truth(source: Source, ids: Dense, is_ibin: bool) -> bool:
+    """False for a long stream, whose size is not known yet. `is_ibin`: so named, or read so."""
     if known_size(source, SAMPLE_BYTES) != 2 * ids.end - ids.offset:
         return False
     first = words(source.peek(min(ids.end, SAMPLE_BYTES))[ids.offset :])
     distances = words(source.read(ids.end, SAMPLE_BYTES))
-    return are_usual_floats(distances) and not are_usual_floats(first)
+    plausible = _may_be_distances if is_ibin else are_usual_floats
+    return plausible(distances) and not are_usual_floats(first)
 
 
 def _may_be_distances(sample: Array) -> bool:
@@ -39,7 +40,7 @@ def asked_part(source: Source, ids: Dense, options: ReadOptions) -> Dense:
         return found
 
     if options.vector is not None:
-        may_be = known_size(source, SAMPLE_BYTES) is None or is_ground_truth(source, ids)
+        may_be = known_size(source, SAMPLE_BYTES) is None or is_ground_truth(source, ids, True)
         if may_be and options.vector == "distances":
             return Dense(ids.end, ids.rows, ids.dim, little_endian("float32"), after=0)
         if options.refuses_unused:
