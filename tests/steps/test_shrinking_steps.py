@@ -197,6 +197,10 @@ def test_bits_are_scored_as_signs(bits, file, tmp_path):
     pairs = file("".join(f"{KEYS[n]}\t{KEYS[n + 1]}\t{n}\n" for n in range(30)), "pairs.tsv")
     found, oracle = vecconv.evaluate([bits, signs], pairs=pairs).tables
     assert found.pearson == pytest.approx(oracle.pearson)
+    labels = file(
+        "".join(f"{k}\t{v[23] > 0}\n" for k, v in zip(KEYS, VECTORS, strict=True)), "l.tsv"
+    )
+    assert vecconv.probe(bits, labels).accuracy == vecconv.probe(signs, labels).accuracy > 0.9
 
 
 def test_an_arrow_table_brings_its_scale_to_save(source, tmp_path):

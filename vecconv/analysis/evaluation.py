@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vecconv.analysis.examples import Progress, blocks, no_progress, within
+from vecconv.analysis.examples import Progress, blocks, no_progress, quantities, within
 from vecconv.analysis.word_tests import Analogy, WordPair, read_analogies, read_word_pairs
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import EvaluateKeywords
@@ -20,7 +20,6 @@ from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.location import PathOrUrl, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, refuse_unknown
-from vecconv.numeric.bits import as_signs
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import nearest
 from vecconv.pipeline.job import plan_job
@@ -121,9 +120,7 @@ class _Words:
         self._table = run_load(plan_job(inputs), Context(wants_columns=False))
         if self._table.keys is None:
             raise VecconvError(f"{inputs.name} has no keys to look words up by; see --keys-file")
-        self.keys, self.vectors = self._table.keys, self._table.vectors
-        if (schema := self._table._schema).is_bits:
-            self.vectors = as_signs(self.vectors, schema.bits).astype(np.float32)
+        self.keys, self.vectors = self._table.keys, quantities(self._table)
         self.rows: dict[str, int] = {}
         for block in blocks(len(self.keys)):
             for row in block.start + np.flatnonzero(np.isfinite(self.vectors[block]).all(axis=1)):

@@ -8,10 +8,12 @@ import numpy as np
 
 from vecconv import learn
 from vecconv.api.load import run_load
+from vecconv.api.table import Table
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, counted, show
 from vecconv.learn.training import Loss
+from vecconv.numeric.bits import as_signs
 from vecconv.numeric.dtypes import cast
 from vecconv.pipeline.job import plan_job
 from vecconv.reading.inputs import Inputs
@@ -32,12 +34,19 @@ def within(part: str, progress: Progress) -> Progress:
     return lambda stage, share: progress(f"{part}: {stage}", share)
 
 
+def quantities(table: Table) -> Array:
+    """Its vectors, with packed bits as 1 and -1."""
+    if not table._schema.is_bits:
+        return table.vectors
+    return as_signs(table.vectors, table._schema.bits).astype(np.float32)
+
+
 class Examples:
     """A table in memory. A repeated key has its first row; keyless rows go by their numbers."""
 
     def __init__(self, inputs: Inputs, *, columns: bool = False) -> None:
         table = run_load(plan_job(inputs), Context(wants_columns=columns))
-        self.name, self.vectors, self.columns = inputs.name, table.vectors, table.columns
+        self.name, self.vectors, self.columns = inputs.name, quantities(table), table.columns
         self.has_keys = table.keys is not None
         self._keys = table.keys or list(map(str, range(len(table))))
         self.rows: dict[str, int] = {}

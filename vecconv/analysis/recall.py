@@ -33,4 +33,4 @@ def neighbours_of_rows(rows: Any, queries: Array, top: int, metric: str) -> Arra
 
 def share_kept(wanted: Array, found: Array) -> float:
     both = np.sort(np.hstack([wanted, found]), axis=1)
-    return np.count_nonzero((both[:, 1:] == both[:, :-1]) & (both[:, 1:] >= 0)) / wanted.size
+    return int(np.sum((both[:, 1:] == both[:, :-1]) & (both[:, 1:] >= 0))) / wanted.size
