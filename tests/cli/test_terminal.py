@@ -41,7 +41,7 @@ def test_inspect_shows_as_many_values_as_fit(file, columns, shown):
 def test_no_summary_of_a_command_is_cut_or_wrapped():
     lines = on_terminal(80, "--help")
     summaries = lines[lines.index("Commands:") + 1 :]
-    assert len(summaries) == 9
+    assert len(summaries) == 11
     assert [line for line in summaries if line.endswith("...")] == []
 
 

@@ -147,7 +147,7 @@ def test_overflow_is_an_error(file, tmp_path, value, dtype):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("out.npy --dtype int8", "no place for scales; write vecl or safetensors"),
+        ("out.fvecs --dtype int8", "cannot hold --dtype"),
         ("out.bin --dtype float16", "cannot hold --dtype"),
         ("out.vec --missing zero", "applies to --select"),
         ("out.vec --select w --seed 3", "applies to --missing random"),

@@ -43,10 +43,9 @@ def similar(
     ] = None,
     overwrite: Annotated[bool, typer.Option("--force", help="Replace an existing --out.")] = False,
     top: Annotated[int, typer.Option(metavar="K", min=1, help="How many to show.")] = 10,
-    asked_metric: Annotated[
+    metric: Annotated[
         Literal["cosine", "dot", "l2", "hamming"] | None,
         typer.Option(
-            "--metric",
             metavar="cosine|dot|l2|hamming",
             help="The score (default: cosine, or hamming for packed bits).",
         ),
@@ -75,24 +74,24 @@ def similar(
 
         target = plan_output(out, target_format, overwrite, [file, queries])
         table = run_open(file, source_format, read, columns=False)
-        metric = table._metric(asked_metric)
-        report = write_neighbours(target, table, _open_queries(queries, read), top, metric)
+        used = table._metric(metric)
+        report = write_neighbours(target, table, _open_queries(queries, read), top, used)
         say(
             f"wrote {report.target} ({report.target_format}): {counted(report.rows, 'row')} of the "
-            f"{report.dim:,} nearest by {metric}, as row numbers from 0"
+            f"{report.dim:,} nearest by {used}, as row numbers from 0"
             + (f"; the queries' keys in {report.keys_file}" if report.keys_file else "")
         )
         return
     table = run_open(file, source_format, read, columns=bool(show))
-    metric = table._metric(asked_metric)
+    used = table._metric(metric)
     printer = _Printer(table, ShownColumns(table, show, file), as_json)
     if queries is not None:
-        printer.print_each(_open_queries(queries, read), top, metric)
+        printer.print_each(_open_queries(queries, read), top, used)
         return
     if row is not None:
         require_row(table, row, file)
     terms = (query if row is None else Row(row)), plus, minus
-    printer.print_one(closest(table, terms, top, metric))
+    printer.print_one(closest(table, terms, top, used))
 
 
 def _open_queries(file: str, read: ReadOptions) -> "Table":

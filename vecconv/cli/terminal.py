@@ -79,7 +79,8 @@ def _wrapped(text: str, indent: int) -> str:
     from textwrap import wrap
 
     room = _terminal_width()
-    return ("\n" + " " * indent).join(wrap(text, max(room - indent, 20))) if room else text
+    lines = wrap(text, max(room - indent, 20), break_on_hyphens=False) if room else [text]
+    return ("\n" + " " * indent).join(lines)
 
 
 def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
