@@ -20,6 +20,7 @@ KEYS[:4] = "king", "queen", "man", "woman"
 VECTORS[3] = VECTORS[2] + 0.3 * VECTORS[3]
 VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
 QUERIES = random_table(5, 32, 1)[1]
+TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100
 
 
 def cosines(vectors):
@@ -59,6 +60,35 @@ def layer(_, variables):
 
 def frequent(*_):
     assert_table(vecconv.load("frequent.vec"), KEYS, VECTORS)
+
+
+def joined(*_):
+    assert_table(table := vecconv.load("chunks.parquet"), KEYS, VECTORS)
+    assert (list(table.columns["text"]), list(table.columns["lang"])) == (TEXTS, LANGS)
+
+
+def filtered(*_):
+    rows = [row for row in range(200) if LANGS[row] == "de" and len(TEXTS[row]) > 5]
+    assert_table(vecconv.load("german.parquet"), [KEYS[row] for row in rows], VECTORS[rows])
+
+
+def distinct(*_):
+    assert np.argwhere(np.triu(cosines(VECTORS), 1) >= 0.9).tolist() == [[2, 3]]
+    assert_table(vecconv.load("distinct.vecl"), KEYS[:3] + KEYS[4:], np.delete(VECTORS, 3, 0))
+
+
+def ways(printed, _):
+    found = figure(printed[0], r"first 16\s+64\s+12.8 kB")
+    assert abs(found - recall(VECTORS[:, :16])) < 6e-4
+
+
+def narrowed(*_):
+    mean = VECTORS.mean(axis=0)
+    axes = np.linalg.svd(VECTORS - mean)[2][:8].T
+    found = np.load("narrow_queries.npy") @ vecconv.load("narrow.vecl").vectors.T
+    np.testing.assert_allclose(
+        found, (QUERIES - mean) @ axes @ ((VECTORS - mean) @ axes).T, atol=1e-3
+    )
 
 
 def shrunk(printed, _):
@@ -106,7 +136,8 @@ def aligned(printed, _):
 
 
 CHECKS = [
-    *(sound, lossless, layer, frequent, shrunk, rounded, looked_up),
+    *(sound, lossless, layer, frequent, joined, filtered, distinct, ways, narrowed),
+    *(shrunk, rounded, looked_up),
     *(analogy, updated, ground_truth, evaluated, aligned),
 ]
 
@@ -133,6 +164,8 @@ def test_every_recipe_gives_its_answer(cli, file, tmp_path, monkeypatch):
     vecconv.save("more.txt", -VECTORS[:2], ["king", "prince"])
     vecconv.save("other.txt", VECTORS[:, ::-1] * 2 + 1, KEYS)
     vecconv.save("queries.fvecs", QUERIES)
+    lines = list(map(",".join, zip(KEYS, TEXTS, LANGS, strict=True)))
+    file("\n".join(["id,text,lang", *reversed(lines)]), "texts.csv")
     file("<pad>\nwoman\nKing\nunheard\n", "words.txt")
     file("man\twoman\t9\nking\tqueen\t8\nking\tman\t1\n", "wordsim.tsv")
     file(": family\nman king woman queen\n", "questions.txt")
