@@ -1,5 +1,7 @@
 """--binarize, --pca, and int8 with one scale."""
 
+from dataclasses import replace
+
 import faiss
 import numpy as np
 import pyarrow.parquet as pq
@@ -200,10 +202,19 @@ def test_bits_are_scored_as_signs(bits, file, tmp_path):
     labels = file(
         "".join(f"{k}\t{v[23] > 0}\n" for k, v in zip(KEYS, VECTORS, strict=True)), "l.tsv"
     )
-    assert vecconv.probe(bits, labels).accuracy == vecconv.probe(signs, labels).accuracy > 0.9
+    found, oracle = vecconv.probe([bits, signs], labels).files
+    assert replace(found, file=oracle.file) == oracle
 
 
 def test_an_arrow_table_brings_its_scale_to_save(source, tmp_path):
     vecconv.convert(source, small := tmp_path / "small.parquet", dtype="int8")
     vecconv.save(tmp_path / "o.vecl", pq.read_table(small), dtype="float32")
     assert np.array_equal(vecconv.load(tmp_path / "o.vecl").vectors, vecconv.load(small).vectors)
+
+
+def test_rows_are_appended_by_the_saved_axes_and_never_by_their_own(source, tmp_path):
+    store, axes = tmp_path / "store.vecl", tmp_path / "pca.safetensors"
+    vecconv.convert(source, store, pca=4, map_out=axes)
+    assert "with --map" in refusal(vecconv.save, store, VECTORS[:9], KEYS[:9], pca=4, append=True)
+    vecconv.save(store, VECTORS[:1], ["twin"], map=axes, append=True)
+    assert np.array_equal(*vecconv.load(store)[[KEYS[0], "twin"]])

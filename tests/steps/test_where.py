@@ -54,6 +54,9 @@ def test_a_field_that_first_turns_up_late(file):
     for where in ("meta.b = 2", "late", "id = 5998", "meta.a IS NULL"):
         with any_warnings():
             assert list(vecconv.load(path, where=where).keys) == ["5998"]
+    assert list(vecconv.load(path, where="id > 5997", keep="late").columns["late"]) == [True, None]
+    with warns("no row has 'lat' for --keep"):
+        vecconv.load(path, where="late", keep="lat")
 
 
 def test_no_row_at_all(path):

@@ -72,6 +72,11 @@ def plan_job(
     write = target.options if target else WriteOptions(overwrite=overwrite)
     if target and write.append and str(read.dtype) == "int8" and not target.format.holds_scales:
         raise UsageError("--dtype int8 has one scale for this table, so it excludes --append")
+    if write.append and step_options.pca:
+        raise UsageError(
+            "--pca would give the new rows other axes than the old, so it excludes --append; "
+            "save the first rows' axes with --map-out, and append with --map"
+        )
     if target and target.store:
         # Its writer does the appending, and refuses the duplicates that a file only warns of.
         steps = plan_steps(step_options, read, replace(write, append=False), holds_scales=False)
