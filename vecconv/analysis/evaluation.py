@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vecconv.analysis.examples import Progress, blocks, no_progress, within
+from vecconv.analysis.examples import Progress, blocks, no_progress, quantities, within
 from vecconv.analysis.word_tests import Analogy, WordPair, read_analogies, read_word_pairs
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import EvaluateKeywords
@@ -120,7 +120,7 @@ class _Words:
         self._table = run_load(plan_job(inputs), Context(wants_columns=False))
         if self._table.keys is None:
             raise VecconvError(f"{inputs.name} has no keys to look words up by; see --keys-file")
-        self.keys, self.vectors = self._table.keys, self._table.vectors
+        self.keys, self.vectors = self._table.keys, quantities(self._table)
         self.rows: dict[str, int] = {}
         for block in blocks(len(self.keys)):
             for row in block.start + np.flatnonzero(np.isfinite(self.vectors[block]).all(axis=1)):

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from functools import partial
+from typing import IO
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError
@@ -40,7 +41,9 @@ class _Bin(TypedByName):
         return Dense(_COUNTS.size, rows, dim, self.stored, explain=partial(_explain, rows * dim))
 
     def _is_ground_truth(self, source: Source, layout: Dense) -> bool:
-        return self.stored.name == "int32" and is_ground_truth(source, layout)
+        return self.stored.name == "int32" and is_ground_truth(
+            source, layout, self.is_named(source)
+        )
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         if len(source.peek(_COUNTS.size)) < _COUNTS.size:
@@ -106,6 +109,21 @@ class Ibin(_Bin):
     suffixes = (".ibin",)
     dtypes = ("int32",)
     options = frozenset({"vector"})
+
+
+class GroundTruth(Ibin):
+    """For one output: the ids, then the float32 distances that have been put in a file by then."""
+
+    def __init__(self, distances: IO[bytes]) -> None:
+        self._distances = distances
+
+    def write(
+        self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
+    ) -> None:
+        super().write(sink, schema, batches, options)
+        self._distances.seek(0)
+        while block := self._distances.read(1 << 20):
+            sink.stream.write(block)
 
 
 class U8bin(_Bin):
