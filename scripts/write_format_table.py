@@ -19,11 +19,14 @@ _FAMILY_PAGES = {
     "store.md": ("vecl",),
     "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann"),
     "csv.md": ("delimited", "projector"),
-    "record-formats.md": ("records", "bulk", "parquet", "arrow"),
-    "containers.md": ("faiss", "gguf", "kaldi"),
+    "parquet.md": ("parquet", "arrow"),
+    "json-records.md": ("records",),
+    "bulk.md": ("bulk",),
+    "faiss.md": ("faiss",),
+    "kaldi.md": ("kaldi",),
     "pgvector.md": ("pgvector",),
     "pickles.md": ("pickled",),
-    "models.md": ("fasttext", "hf_model"),
+    "models.md": ("fasttext", "hf_model", "gguf"),
 }
 _OURS = "vecconv.formats."
 _KEYS = {"required": "needed", "optional": "optional", "none": "key file"}
@@ -50,13 +53,13 @@ chosen by `--to`, or else by the name. Each format links to the page on its fami
 | the type of the values | they are widened exactly, or else narrowed with a warning |
 | NaN or infinity | an error that names the row |
 | other columns, metadata | they are dropped, with a warning that names them |
-| int8 scales | the values are multiplied out to float32 |
+| int8 scales, one for each row | the values are multiplied out to float32; `--dtype int8` gives [one scale for the table](shrinking.md#int8) |
 
 Text does not record a type. It reads back as float32 unless `--dtype` says otherwise.
 
 ## Limits on keys and width
 
-Such a key is an error, unless `--on-bad-key` says `replace` or `skip`.
+A key that a format cannot hold is an error, unless `--on-bad-key` says `replace` or `skip`.
 
 {limits}
 
