@@ -53,7 +53,7 @@ chosen by `--to`, or else by the name. Each format links to the page on its fami
 | the type of the values | they are widened exactly, or else narrowed with a warning |
 | NaN or infinity | an error that names the row |
 | other columns, metadata | they are dropped, with a warning that names them |
-| int8 scales, one for each row | the values are multiplied out to float32; `--dtype int8` gives [one scale for the table](shrinking.md#int8) |
+| int8 scales | the values are multiplied out to float32, or get [one scale](shrinking.md#int8) |
 
 Text does not record a type. It reads back as float32 unless `--dtype` says otherwise.
 

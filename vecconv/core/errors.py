@@ -26,7 +26,7 @@ class ShardsFailed(VecconvError):
         self.failures = failures
         self.summary = (
             f"{len(failures):,} of {counted(shards, 'shard')} failed; "
-            "once the cause is mended, --resume does only those"
+            "once the cause is fixed, --resume does only those"
         )
 
     def __str__(self) -> str:

@@ -159,7 +159,7 @@ class Source:
     def check_unchanged(self) -> None:
         if self._as_opened is not None and self._as_opened != self.identity():
             raise self.error(
-                "the file changed while it was being read; try again when it is at rest"
+                "the file changed while it was being read; try again once it is finished"
             )
 
     def unpacked(self, stream: BinaryIO, filename: str, size: int | None = None) -> "Source":

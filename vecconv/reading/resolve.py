@@ -33,7 +33,7 @@ from vecconv.streams.storage import (
     status_of,
 )
 
-_CHANGED = "its files changed while they were being read; try again when they are at rest"
+_CHANGED = "its files changed while they were being read; try again once they are finished"
 
 
 def parse_inputs(given: PathsOrUrls) -> list[Location]:

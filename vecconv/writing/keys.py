@@ -35,7 +35,7 @@ class KeyCheck:
         given = kept = 0
         for batch in batches:
             given += len(batch)
-            batch = batch if self._all_good(batch.keys or []) else self._mend(batch)
+            batch = batch if self._all_good(batch.keys or []) else self._repair(batch)
             if len(batch):
                 kept += len(batch)
                 yield batch
@@ -61,7 +61,7 @@ class KeyCheck:
             return f"more than {MAX_KEY_BYTES:,} bytes"
         return self.rule.reason if self.rule and self.rule.forbidden.search(key) else None
 
-    def _mend(self, batch: Batch) -> Batch:
+    def _repair(self, batch: Batch) -> Batch:
         keys, kept = list(batch.keys or ()), []
         for index, key in enumerate(keys):
             if fault := self._fault(key):

@@ -14,11 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.core.errors import VecconvError
 from vecconv.core.source import Source
 from vecconv.formats.pickled.joblib_arrays import WRAPPER, array_after
 from vecconv.formats.pickled.rebuild import Calls, add_items, instance, named, set_items, set_state
 from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, OldText, Unordered
+from vecconv.formats.pickled.window import Window
 
 MAX_OPCODES = 1 << 28
 """Each makes at most one value and one entry of the memo."""
@@ -28,9 +28,6 @@ _MEMO_GAP = 16
 _BATCH = 1000
 """Python writes so many items of a list at a time."""
 _MAX_INNER = 2
-_SHORT = 300
-"""An opcode with an argument of up to 255 bytes is shorter."""
-_FIRST_READ, _LONGEST_READ = 1 << 12, 1 << 20
 
 _U16, _I32, _U32, _U64, _F64 = (
     struct.Struct(f).unpack_from for f in ("<H", "<i", "<I", "<Q", ">d")
@@ -54,17 +51,13 @@ def unpickle(source: Source, most_entries: int = MAX_OPCODES) -> Any:
     return machine.load()
 
 
-class Machine:
+class Machine(Window):
     """Reads pickles one after another from `file`."""
 
     def __init__(self, file: Blob, calls: Calls, depth: int = 0) -> None:
-        self.file, self.calls, self.depth = file, calls, depth
+        super().__init__(file)
+        self.calls, self.depth = calls, depth
         self.most_entries = MAX_OPCODES
-        self._data, self._base, self._at = b"", 0, 0
-
-    @property
-    def position(self) -> int:
-        return self._base + self._at
 
     def load(self) -> Any:
         try:
@@ -84,41 +77,6 @@ class Machine:
         value = (inner := Machine(rest, self.calls, self.depth + 1)).load()
         self.skip(inner.position)
         return value
-
-    def error(self, problem: str) -> VecconvError:
-        if self.position > self.file.size:
-            problem = "the pickle ends early; the file is cut short"
-        place = self.file.offset + min(self.position, self.file.size)
-        return self.file.source.error(problem, f"byte {place}")
-
-    def skip(self, size: int) -> Blob:
-        """The next bytes, unread."""
-        start = self.position
-        self._at += size
-        if self.position > self.file.size:
-            raise self.error("")
-        return Blob(self.file.source, self.file.offset + start, size)
-
-    def take(self, size: int) -> bytes:
-        start, skipped = self._at, self.skip(size)
-        return self._data[start : self._at] if self._at <= len(self._data) else skipped.read()
-
-    def _refill(self) -> int:
-        """The place in the new data up to which an opcode's short argument is there too."""
-        start, left = self.position, self.file.size - self.position
-        if left <= 0:
-            self._at += 1
-            raise self.error("")
-        has_jumped = self._at > len(self._data) + _FIRST_READ
-        size = (
-            _FIRST_READ if has_jumped else min(max(2 * len(self._data), _FIRST_READ), _LONGEST_READ)
-        )
-        self._data = Blob(self.file.source, self.file.offset + start, min(size, left)).read()
-        self._base, self._at = start, 0
-        if size < left:
-            return size - _SHORT
-        self._data += bytes(_SHORT)
-        return left
 
     def _run(self) -> Any:
         """The commonest opcodes are here, as numbers: a call for each would double the time."""
@@ -271,18 +229,6 @@ class Machine:
             self._at += 1
         else:
             stack += values.tolist()
-
-    def _line(self) -> str:
-        if self._at + _SHORT > len(self._data):  # the second of two lines
-            rest = min(_SHORT, self.file.size - self.position)
-            text = Blob(self.file.source, self.file.offset + self.position, max(rest, 0)).read()
-        else:
-            text = self._data[self._at : self._at + _SHORT]
-        if (length := text.find(b"\n")) < 0:
-            self._at += _SHORT
-            raise ValueError("a name does not end")
-        self._at += length + 1
-        return text[:length].decode()
 
 
 def _is_long_list(value: Any) -> bool:

@@ -103,7 +103,7 @@ class ChromaCopy(ChromaFolder):
                     f"({error.strerror}); TMPDIR names another place"
                 ) from None
         if self._versions() != self._as_opened:
-            raise notes.error("it changed while it was being read; try again when it is at rest")
+            raise notes.error("it changed while it was being read; try again once it is finished")
 
     def _versions(self) -> list[tuple[int, int]]:
         files = filter(Path.exists, (self._original / name for name in _CATALOG_FILES))

@@ -34,7 +34,7 @@ class ReadOnlyFile:
 
     def check_unchanged(self) -> None:
         if self._as_opened not in (None, self._versions()):
-            problem = "the file changed while it was being read; try again when it is at rest"
+            problem = "the file changed while it was being read; try again once it is finished"
             raise self._notes.error(problem)
 
     def _versions(self) -> tuple[int, int, int]:
