@@ -128,22 +128,14 @@ def test_tsv_stays_tsv(file, name, text, keys):
     assert_table(vecconv.load(file(text, name)), keys, PAIR[[0] * len(keys)])
 
 
-@pytest.mark.parametrize(
-    ("text", "word"),
-    [
-        ("a\t01011010\nb\t11000011\n", "bit"),
-        ("1\tsome text\t011\n2\tmore\t110\n", "bit"),
-        (f"1\t5\t{'1' * 64}\n", "bit"),
-        ("a\t{1:0.5,3:2}/5\nb\t{}/5\n", "sparse"),
-    ],
-)
-def test_bits_and_sparse_vectors_are_refused(file, text, word):
-    assert word in refusal(vecconv.load, file(text, "in"))
+def test_sparse_vectors_are_refused(file):
+    assert "sparse" in refusal(vecconv.load, file("a\t{1:0.5,3:2}/5\nb\t{}/5\n", "in"))
 
 
 def test_numbers_that_look_like_bits_can_be_read(file):
     path = file("a\t10000000\n", "in")
-    assert "--from tsv" in refusal(vecconv.load, path)
+    with warns("read as bits.*--from tsv"):
+        assert vecconv.load(path).vectors.tolist() == [[128]]
     assert_table(vecconv.load(path, format="tsv"), ["a"], np.float32([[1e7]]))
     assert vecconv.load(file("a\t10\nb\t11\n", "short")).vectors.tolist() == [[10], [11]]
     assert vecconv.load(file("a\t01\t0.5\nb\t10\t1.5\n", "wide")).vectors.shape == (2, 2)

@@ -150,24 +150,23 @@ def test_postgres_holds_long_and_negative_durations(tmp_path, format, unit):
 
 
 @BOTH
-@pytest.mark.parametrize(
-    "case",
-    [
-        (
-            "'0101101011'::bit(10)",
-            "bit",
-            "string_to_array(embedding::text, NULL)::real[]::vector",
-            "0101101011",
-        ),
-        ("'{1:1,3:2}/4'::sparsevec", "sparse", "embedding::vector", "1020"),
-    ],
-)
-def test_other_types_are_refused_with_a_cast_that_works(tmp_path, format, case):
-    value, word, dense, values = case
-    table, path = f"(SELECT 'a' AS id, {value} AS embedding)", tmp_path / "theirs"
+def test_sparse_vectors_are_refused_with_a_cast_that_works(tmp_path, format):
+    table, path = "(SELECT 'a' AS id, '{1:1,3:2}/4'::sparsevec AS embedding)", tmp_path / "theirs"
     psql(copy(table, "TO", path, format))
-    message = refusal(vecconv.load, path)
-    assert word in message
-    assert dense in message
-    psql(copy(f"(SELECT id, {dense} FROM {table} t)", "TO", path, format))
-    assert_table(vecconv.load(path), ["a"], np.float32([list(values)]))
+    assert "embedding::vector" in refusal(vecconv.load, path)
+    psql(copy(f"(SELECT id, embedding::vector FROM {table} t)", "TO", path, format))
+    assert_table(vecconv.load(path), ["a"], np.float32([[1, 0, 2, 0]]))
+
+
+@BOTH
+def test_bits_load_and_are_written_as_the_server_writes_them(tmp_path, format):
+    ours, theirs = tmp_path / "ours", tmp_path / "theirs"
+    vecconv.save(ours, random_table(3, 27)[1], KEYS, format=format, binarize=True)
+    found = psql(
+        "CREATE TEMP TABLE t (id text, embedding bit(27))",
+        copy("t", "FROM", ours, format),
+        copy("t", "TO", theirs, format),
+        "SELECT embedding <~> 0::bit(27) FROM t",
+    )
+    assert list(map(int, found.split())) == (random_table(3, 27)[1] > 0).sum(axis=1).tolist()
+    assert ours.read_bytes() == theirs.read_bytes()

@@ -185,3 +185,12 @@ def test_a_dropped_connection(db, monkeypatch):
     assert "cannot write: " in refusal(save, db, -vectors, keys, overwrite=True, verify=True)
     assert db.collections() == ["embeddings"]
     assert_table(vecconv.load(db.location, limit=1), keys[:1], vectors[:1])
+
+
+def test_a_slash_in_the_password_is_refused_unshown(db):
+    place = urlsplit(db.location)
+    # Whichever part is taken for the host, it is the test's own server.
+    server = f"{place.hostname}:{place.port}"
+    message = refusal(vecconv.load, f"postgresql://{server}/hunter@{server}{place.path}")
+    assert "%2F" in message
+    assert "hunter" not in message

@@ -31,7 +31,7 @@ class Spread:
 
 
 def sample_size(schema: Schema) -> int:
-    width = schema.bits or 0 if schema.is_bits else schema.dim
+    width = schema.width
     return max(2, min(_MOST_ROWS, _MOST_VALUES // width))
 
 

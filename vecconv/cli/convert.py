@@ -53,6 +53,8 @@ def _summary(report: "Report") -> str:
         f"{show(old, 100)} to {show(new)}" for old, new in report.renamed.items()
     )
     collection = "" if report.collection is None else f"{show(report.collection, 200)} in "
+    # A database may change values by more than rounding, as by normalising them.
+    error = "rounding error" if report.collection is None else "values changed by"
     parts = [
         f"wrote {collection}{report.target} ({report.target_format}{size}) "
         f"from {report.source_format}: "
@@ -61,7 +63,7 @@ def _summary(report: "Report") -> str:
         bool(report.resumed) and f"{report.resumed:,} already finished",
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
-        report.largest_error is not None and f"rounding error up to {report.largest_error:.3g}",
+        report.largest_error is not None and f"{error} up to {report.largest_error:.3g}",
         report.scale is not None and f"multiply by the scale {report.scale:.9g} for the values",
         report.kept_variance is not None and f"{report.kept_variance:.1%} of the variance kept",
         report.bits is not None and f"{counted(report.bits, 'bit')} a row",

@@ -60,6 +60,11 @@ class Schema:
         return self.bits is not None and self.dtype == np.uint8 and self.dim == -(-self.bits // 8)
 
     @property
+    def width(self) -> int:
+        """How many values a row stands for: its bits, if it is packed."""
+        return self.bits or 0 if self.is_bits else self.dim
+
+    @property
     def batch_rows(self) -> int:
         """A good number of rows for one batch. The allowance per row is for its key."""
         return max(1, BATCH_BYTES // (self.dim * self.dtype.itemsize + 64))

@@ -75,6 +75,8 @@ class Format:
     """If set, another format's reader may find the same shape but other keys or cells."""
     holds_metadata: bool = False
     holds_scales: bool = False
+    holds_bits: bool = False
+    """If set, `write` gets packed bits as uint8, though `dtypes` lacks that. See `Schema.bits`."""
     appendable: bool = False
     """Reading and writing again loses nothing, so `--append` can go by way of a copy."""
     options: frozenset[str] = frozenset()

@@ -6,6 +6,9 @@ from urllib.parse import unquote
 _URL = re.compile(r"(?:[A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+://")
 # A password may hold a slash or an @. In hf://model@revision, the @ ends no user name.
 _USER = re.compile(r"(?<=://)(?:[^/:@]*:(?!\d+/)[^@]*(?:@[^/@]*)*|(?<!hf://)[^/]*)@")
+# A database's path has no @, so all before one is a login, even if it looks like a host.
+_LOGIN = re.compile(r"(?<=://)(?:[^?]|\?(?![^?=/@]*=))*@")
+_DATABASE = re.compile(r"(?:postgres|postgresql|chroma|qdrant)(?:\+\w+)?://", re.IGNORECASE)
 _PASSWORD = re.compile(r"[^\[?/:]*:(?!\d*[?/])")  # where a host would have its port
 _QUERY = re.compile(r"\?[^?=/]*=.*")
 _URL_IN_TEXT = re.compile(r"[\w+.-]+://[^\s'\"<>]+")
@@ -19,8 +22,12 @@ def is_web(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
 
 
+def _user_in(url: str) -> re.Match[str] | None:
+    return (_LOGIN.search(url) if _DATABASE.match(url) else None) or _USER.search(url)
+
+
 def split_query(url: str) -> tuple[str, str]:
-    user = _USER.search(url)
+    user = _user_in(url)
     is_user = user and ("=" not in user[0].partition("?")[2] or _PASSWORD.match(user[0]))
     start = user.end() if user and is_user else 0
     # Off the web, a lone ? is a wildcard.
@@ -30,20 +37,23 @@ def split_query(url: str) -> tuple[str, str]:
 
 def shown(text: str) -> str:
     """The text for a message: a URL loses its user, password and query."""
-    return _USER.sub("", split_query(text)[0]) if is_url(text) else text
+    if not is_url(text):
+        return text
+    path = split_query(text)[0]
+    return re.sub(r"(?<=://).*@", "", path) if _DATABASE.match(text) else _USER.sub("", path)
 
 
 def secrets_of(text: str) -> list[str]:
     """The parts that `shown` leaves out."""
     if not is_url(text):
         return []
-    user = _USER.search(text)
+    user = _user_in(text)
     return list(filter(None, (user and user[0], split_query(text)[1])))
 
 
 def without_secrets(message: str, url: str) -> str:
     """A library's message about `url`, which may quote it whole, in parts, or as redirected."""
-    user = _USER.search(url)
+    user = _user_in(url)
     secrets = [user[0], *re.split("[:/@]", user[0])] if user else []
     query = split_query(url)[1] if is_url(url) else ""
     secrets += [pair.partition("=")[2] for pair in query.split("&")]

@@ -76,6 +76,8 @@ def _needs(reading: Reading, target: Target) -> Needs:
 
 def _conform_values(reading: Reading, format: Format, notes: Notes) -> Reading:
     schema, batches = reading.schema, reading.batches
+    if schema.is_bits and format.holds_bits:
+        return reading
     if schema.dim > format.max_dim:
         limit = f"at most {format.max_dim:,} values a row, not {schema.dim:,}"
         raise notes.error(f"{format.name} holds {limit}")

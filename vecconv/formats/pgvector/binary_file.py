@@ -23,13 +23,14 @@ from vecconv.formats.pgvector.binary_rows import (
     Row,
 )
 from vecconv.formats.pgvector.binary_types import codec_for
+from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.cells import Cells
 from vecconv.formats.pgvector.layout import layout_as_written
 from vecconv.formats.support.scanning import estimate_rows
 
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _HEADER = struct.Struct(">11sII")  # signature, flags, size of an extension to skip
-_VALUE_TYPES = {4: ">f4", 2: ">f2"}  # vector and halfvec
+_VALUE_TYPES = {4: ">f4", 2: ">f2", 0: "u1"}  # vector, halfvec and bit
 
 
 def read_binary(source: Source, options: ReadOptions) -> Reading:
@@ -45,7 +46,8 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
         raise source.error("holds no vectors, and so has no width")
     stored = np.dtype(_VALUE_TYPES[walker.value_bytes])
     names = tuple(layout.names[at] for at in codecs)
-    schema = Schema(walker.dim, stored.newbyteorder("="), layout.key is not None, columns=names)
+    schema = Schema(walker.width, stored.newbyteorder("="), layout.key is not None, columns=names)
+    schema = as_bits(schema, walker.width) if layout.is_bits else schema
     # Stopping at the limit leaves alone whatever is wrong beyond it.
     rows = islice(chain([first], rest), options.limit)
 
@@ -73,9 +75,8 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
 def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
     codecs = {name: codec_for(schema.column_types[name]) for name in schema.columns}
     count = COUNT.pack(1 + schema.has_keys + len(codecs))
-    vector_head = SIZE.pack(4 + schema.dtype.itemsize * schema.dim) + VECTOR_HEAD.pack(
-        schema.dim, 0
-    )
+    width = SIZE.pack(schema.bits) if schema.is_bits else VECTOR_HEAD.pack(schema.dim, 0)
+    vector_head = SIZE.pack(4 + schema.dtype.itemsize * schema.dim) + width
     sink.stream.write(_HEADER.pack(_SIGNATURE, 0, 0))
     for batch in batches:
         heads = [count + vector_head] * len(batch)

@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 
 from vecconv.core.errors import listed
@@ -9,7 +10,8 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.binary_rows import Fields, read_row, vector_width
-from vecconv.formats.pgvector.copy_format import UNREAD_TYPES
+from vecconv.formats.pgvector.bits import bit_width
+from vecconv.formats.pgvector.copy_format import SPARSEVEC
 from vecconv.formats.pgvector.layout import Layout, numbered_names
 from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
 from vecconv.formats.support.scanning import BadRow
@@ -20,10 +22,12 @@ _MOST_ROWS = 200
 def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
     columns = _first_columns(source, start)
     names = numbered_names(len(columns) or 1)
-    found = [names[at] for at, fields in enumerate(columns) if _are_vectors(fields)]
-    for fields in () if found else filter(None, reversed(columns)):
-        if len(kinds := set(map(_unread_type, fields))) == 1 and (kind := kinds.pop()):
-            raise source.error(UNREAD_TYPES[kind])
+    found = _columns_of(vector_width, columns, names)
+    bits = _columns_of(bit_width, columns, names)
+    if options.vector in bits or not found:
+        found += bits
+    if not found and any(fields and all(map(_is_sparse, fields)) for fields in columns):
+        raise source.error(SPARSEVEC)
     # With none found, reading the last column says what is wrong with it.
     vector = names.index(choose_vector(source.notes, options.vector, found or names[-1:], "column"))
     key = 0 if vector else None
@@ -31,7 +35,7 @@ def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
         rest = [name for name in names if name != names[vector]]
         name = choose_key(source.notes, options.key, KeyCandidates(rest), "column")
         key = None if name is None else names.index(name)
-    layout = Layout(names, vector, key)
+    layout = Layout(names, vector, key, names[vector] in bits)
     if found and layout.others:
         source.notes.warn(
             f"binary COPY does not say what types its columns have, so {listed(layout.other_names)}"
@@ -40,16 +44,24 @@ def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
     return layout
 
 
-def _are_vectors(fields: list[bytes]) -> bool:
-    return 2 * sum(map(bool, map(vector_width, fields))) >= len(fields) > 0
+def _columns_of(
+    width: Callable[[bytes], int], columns: list[list[bytes]], names: list[str]
+) -> list[str]:
+    """The names of those in which most fields have a width."""
+    counts = ((sum(map(bool, map(width, fields))), len(fields)) for fields in columns)
+    return [names[at] for at, (some, count) in enumerate(counts) if 2 * some >= count > 0]
 
 
-def _unread_type(field: bytes) -> str | None:
-    """Both start with their width in four bytes; sparsevec goes on with a count and a zero."""
+def _is_sparse(field: bytes) -> bool:
+    """A sparsevec starts with its width, its count of values and a zero, in four bytes each."""
     width, count = int.from_bytes(field[:4]), int.from_bytes(field[4:8])
-    if width and field[8:12] == bytes(4) and len(field) == 12 + 8 * count:
-        return "sparsevec"
-    return "bit" if width and len(field) == 4 + (width + 7) // 8 else None
+    return width > 0 and field[8:12] == bytes(4) and len(field) == 12 + 8 * count
+
+
+def _has_vector(fields: Fields) -> bool:
+    """Bits do not count beside a NULL, which may be a vector of floats."""
+    given = [field for field in fields if field is not None]
+    return any(map(vector_width, given)) or (given == fields and any(map(bit_width, given)))
 
 
 def _first_columns(source: Source, start: int) -> list[list[bytes]]:
@@ -66,7 +78,7 @@ def _first_columns(source: Source, start: int) -> list[list[bytes]]:
             ):
                 if len(rows) < _MOST_ROWS:
                     rows.append(row[0])
-                if any(map(vector_width, filter(None, row[0]))):
+                if _has_vector(row[0]):
                     with_vectors.append(row[0])
         if len(with_vectors) >= 3 or len(head) < start + size or size > MAX_ROW_BYTES:
             columns = zip(*(with_vectors or rows), strict=True)

@@ -12,6 +12,7 @@ from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.pgvector.bits import bit_width
 from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE
 from vecconv.formats.pgvector.layout import Layout
 from vecconv.formats.support.bad_rows import skip_or_refuse
@@ -70,7 +71,8 @@ class BinaryRows:
         self._encoding = "utf-8" if options.is_utf8 else options.encoding
         self._head = b""
         self.offset = start
-        self.dim = self.value_bytes = 0
+        self._size = self.value_bytes = self.width = 0
+        """The width counts values or bits, and a bit takes 0 bytes."""
 
     def __iter__(self) -> Iterator[Row]:
         row, good_rows, layout = 0, 0, self._layout
@@ -120,12 +122,18 @@ class BinaryRows:
         if field is None:
             raise BadRow("the vector is NULL", used=0)
         head, values = field[:4], field[4:]
-        if head != self._head or len(values) != self.dim * self.value_bytes or not self.dim:
-            if not (dim := vector_width(field)):
-                problem = f"column {self._layout.vector + 1} is not a vector or a halfvec"
+        if head != self._head or len(values) != self._size or not self.width:
+            is_bits = self._layout.is_bits
+            if not (width := bit_width(field) if is_bits else vector_width(field)):
+                kind = "a bit string" if is_bits else "a vector or a halfvec"
+                problem = f"column {self._layout.vector + 1} is not {kind}"
                 raise BadRow(f"{problem} (it starts {field[:8].hex(' ')}); {EXPORT_ADVICE}")
-            if self.dim:
-                wanted = f"{counted(self.dim, 'value')} of {self.value_bytes} bytes"
-                raise BadRow(f"expected {wanted}, found {dim:,} of {len(values) // dim}", used=0)
-            self._head, self.dim, self.value_bytes = head, dim, len(values) // dim
+            value_bytes = 0 if is_bits else len(values) // width
+            if self.width and is_bits:
+                raise BadRow(f"expected {counted(self.width, 'bit')}, found {width:,}", used=0)
+            if self.width:
+                wanted = f"{counted(self.width, 'value')} of {self.value_bytes} bytes"
+                raise BadRow(f"expected {wanted}, found {width:,} of {value_bytes}", used=0)
+            self._head, self._size = head, len(values)
+            self.width, self.value_bytes = width, value_bytes
         return values

@@ -4,24 +4,23 @@ import re
 from typing import Any
 
 from vecconv.core.format import Format, KeyRule
-from vecconv.formats.support.bit_strings import BIT_STRINGS
 
 EXPORT_ADVICE = "export with COPY (SELECT key::text, embedding FROM ...)"
 
-UNREAD_TYPES = {
-    "sparsevec": "the vectors are sparse (sparsevec), and only dense ones can be read; "
-    "export them as embedding::vector",
-    "bit": BIT_STRINGS,
-}
+SPARSEVEC = (
+    "the vectors are sparse (sparsevec), and only dense ones can be read; "
+    "export them as embedding::vector"
+)
 
 
 class CopyFormat(Format):
-    """The limits of a `text` and a `vector` column."""
+    """The limits of a `text` and a `vector` or `bit` column."""
 
     keys = "optional"
     key_rule = KeyRule(re.compile(r"\0"), "a NUL")
     max_dim = 16_000
     holds_nonfinite = False
+    holds_bits = True
     options = frozenset({"key", "vector"})
     # COPY names no columns, so an unexpected one would break the command that loads the file.
     holds_columns = columns_on_request = True

@@ -8,8 +8,9 @@ from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.converters import INTEGER_TYPES, converter_by_look, converter_for
-from vecconv.formats.pgvector.copy_format import UNREAD_TYPES
+from vecconv.formats.pgvector.copy_format import SPARSEVEC
 from vecconv.formats.pgvector.dump_tables import Dump, Table
 from vecconv.formats.pgvector.layout import Layout
 from vecconv.formats.pgvector.sql import TableName
@@ -35,6 +36,7 @@ class DumpReader:
         self._dump = Dump(self._data, self._start, options)
         self._choices: list[str] = []
         self._unread: dict[str, str] = {}
+        """Tables with other kinds of vectors, each with what to do about it."""
         self._tables = self._offered(self._dump)
 
     def read(self) -> Reading:
@@ -75,15 +77,21 @@ class DumpReader:
             self._choices += (".".join((*table.name, column)) for column in table.vectors())
             if self._paths(table):
                 yield table
-            elif not table.vectors() and (kind := table.unread_type()):
-                self._unread[".".join(table.name)] = kind
+            elif not table.vectors() and (bits := table.bit_columns()):
+                path = show(".".join((*table.name, max(bits, key=bits.__getitem__))), 200)
+                problem = f"PostgreSQL's bit is read from a dump only if named: --vector {path}"
+                self._unread[".".join(table.name)] = problem
+            elif not table.vectors() and table.is_sparse():
+                self._unread[".".join(table.name)] = SPARSEVEC
 
     def _is_asked(self, table: TableName, column: str) -> bool:
         parts = (*table, column)
         return self._options.vector in (None, *(".".join(parts[at:]) for at in range(len(parts))))
 
     def _asked(self, table: Table) -> list[str]:
-        return [name for name in table.vectors() if self._is_asked(table.name, name)]
+        """Bits count only by name, as they are often flags."""
+        names = [*table.vectors(), *(table.bit_columns() if self._options.vector else ())]
+        return [name for name in names if self._is_asked(table.name, name)]
 
     def _paths(self, table: Table) -> list[str]:
         return [".".join((*table.name, column)) for column in self._asked(table)]
@@ -102,9 +110,7 @@ class DumpReader:
         asked = self._options.vector or ""
         unread = [t for t in self._unread if asked.rpartition(".")[0] in (t, t.partition(".")[2])]
         if table := next(iter(unread or (() if self._choices else self._unread)), None):
-            return self._source.error(
-                UNREAD_TYPES[self._unread[table]], f"table {show(table, 200)}"
-            )
+            return self._source.error(self._unread[table], f"table {show(table, 200)}")
         if self._choices:
             return self._source.error(
                 f"has no column {show(asked, 200)} with vectors; "
@@ -122,7 +128,8 @@ class DumpReader:
     def _rows(self, table: Table) -> TextRows:
         notes, names = self._source.notes, table.columns
         vector = choose_vector(notes, None, self._asked(table), "column")
-        check_dim(self._source, dim := table.width(vector), f"column {show(vector)}")
+        bits = table.bit_columns().get(vector)
+        check_dim(self._source, dim := bits or table.width(vector), f"column {show(vector)}")
         cells = {name: texts_of(table.fields(name)) for name in names if name != vector}
         kinds = {name: table.types.get(name) or _type_by_look(cells[name]) for name in cells}
         integers = [name for name, kind in kinds.items() if kind in INTEGER_TYPES]
@@ -149,6 +156,7 @@ class DumpReader:
             key_name=key,
             vector_name=vector,
         )
+        schema = as_bits(schema, bits) if bits else schema
         converters = {
             at: converter_for(table.types[name])
             if name in table.types

@@ -18,7 +18,7 @@ _SAMPLE_BYTES = 1 << 16
 _LONGEST_SAMPLE = 8 << 20  # while the vectors are NULL
 _LAST_LINES = (END_OF_DATA + b"\n", END_OF_DATA + b"\r\n", END_OF_DATA)
 _DENSE = re.compile(r"(?:vector|halfvec)(?:\((\d{1,9})\))?")
-_UNREAD = re.compile(r"sparsevec|bit(?=\((?:[89]|\d\d+)\)| varying)")
+_BITS = re.compile(r"bit(?:\((?:[89]|\d\d+)\)| varying.*)")
 _A_VECTOR = re.compile(rb"(?:^|\t)\[[-+.\deE,]++\][\t\r\n]")
 
 
@@ -53,10 +53,18 @@ class Table:
             return int(declared[1])
         return self.sample.width(self.columns.index(column)) if self.fields(column) else 0
 
-    def unread_type(self) -> str | None:
+    def bit_columns(self) -> dict[str, int]:
+        """Those that are declared as a byte of bits or more, or look so, each with its width."""
+        if len(self.sample.columns) != len(self.columns):
+            return {}
+        widths = {self.columns[at]: width for at, width in self.sample.bit_strings().items()}
         if not self.types:
-            return self.sample.unread_type()
-        return next((kind[0] for kind in map(_UNREAD.match, self.types.values()) if kind), None)
+            return widths if self.sample.looks_like_bits() else {}
+        return {name: n for name, n in widths.items() if _BITS.fullmatch(self.types.get(name, ""))}
+
+    def is_sparse(self) -> bool:
+        declared = any(kind.startswith("sparsevec") for kind in self.types.values())
+        return declared if self.types else self.sample.is_sparse()
 
 
 class Dump:

@@ -14,6 +14,7 @@ class Layout:
     names: Sequence[str]
     vector: int
     key: int | None
+    is_bits: bool = False
 
     @cached_property
     def others(self) -> list[int]:
@@ -26,7 +27,7 @@ class Layout:
 
 def layout_as_written(schema: Schema) -> Layout:
     names = [*["key"] * schema.has_keys, "vector", *schema.columns]
-    return Layout(names, int(schema.has_keys), 0 if schema.has_keys else None)
+    return Layout(names, int(schema.has_keys), 0 if schema.has_keys else None, schema.is_bits)
 
 
 def numbered_names(count: int) -> list[str]:

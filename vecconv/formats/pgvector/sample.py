@@ -12,6 +12,8 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.pgvector.fields import NULL, fields_of
 from vecconv.formats.support.numbers import NUMBER
 
+INTEGER_DIGITS = 20
+"""No integer has more."""
 _MOST_ROWS = 200
 _LINE = re.compile(rb"[^\n]*+\n")
 # PostgreSQL prints no spaces, which tells its vectors from the lists of Python and of jsonb.
@@ -23,6 +25,7 @@ _FIRST_ROW = re.compile(
 )
 _SPARSE = re.compile(rb"\{(?:\d++:[-+.\deE]++,?)*+\}/\d++")
 _BITS = re.compile(rb"[01]{8,}|0[01]++")
+_ANY_BITS = re.compile(rb"[01]++")
 _QUOTED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+"')
 _AS_COPY_ESCAPES = re.compile(rb"(?:[^\\]++|\\[\\bfnrtv]|\\357\\273\\277)*+|\\N")
 
@@ -81,26 +84,33 @@ class Sample:
         widths = [f.count(b",") + 1 for f in self.columns[column] if _ANY_LIST.fullmatch(f)]
         return max(widths, key=widths.count, default=0)
 
-    def unread_type(self) -> str | None:
-        """The name of the pgvector type that stands in the place of a vector, if any."""
-        if self.lists():
-            return None
-        numeric = [at for at, cells in enumerate(self.columns) if _has_fractions(cells)]
-        if self._mostly(_SPARSE) and not numeric:
-            return "sparsevec"
+    def bit_strings(self) -> dict[int, int]:
+        """The columns that could be read as bits, each with the length of most of its fields."""
+        lengths = {at: list(map(len, self.columns[at])) for at in self._mostly(_ANY_BITS)}
+        return {at: max(found, key=found.count) for at, found in lengths.items()}
+
+    def is_sparse(self) -> bool:
+        return bool(self._mostly(_SPARSE)) and not self._has_other_values()
+
+    def looks_like_bits(self) -> bool:
+        """Whether bits stand in the place of a vector, and are unlikely to be numbers."""
+        if self._has_other_values() or not self.rows or len(self.rows[0]) != len(self.columns):
+            return False
         # A first column of zeros and ones is a key, as in a file of Brown clusters.
         beside = self._mostly(NUMBER)
         for at, cells in list(enumerate(self.columns))[len(self.columns) > 1 :]:
-            lengths = set(map(len, cells))
-            if len(lengths) == 1 and any(map(_BITS.fullmatch, cells)) and not numeric:
-                is_long = lengths.pop() > 20  # more digits than any integer has
-                if not b"".join(cells).strip(b"01") and (is_long or beside in ([at], [0, at])):
-                    return "bit" if len(self.rows[0]) == len(self.columns) else None
-        return None
+            is_even = len(set(map(len, cells))) == 1 and not b"".join(cells).strip(b"01")
+            stands_out = is_even and (len(cells[0]) > INTEGER_DIGITS or beside in ([at], [0, at]))
+            if stands_out and any(map(_BITS.fullmatch, cells)):
+                return True
+        return False
+
+    def _has_other_values(self) -> bool:
+        return bool(self.lists()) or any(map(_has_fractions, self.columns))
 
     def fit(self, filename: str) -> Fit:
         """Any COPY text is TSV too, so this outranks `tsv` only where nothing speaks for that."""
-        if self.unread_type():
+        if self.is_sparse() or self.looks_like_bits():
             return Fit.CERTAIN
         least = Fit.LIKELY if _FIRST_ROW.match(self.text) else Fit.NO
         vectors = self.vectors()

@@ -7,11 +7,12 @@ from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.converters import converter_by_look
-from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE, UNREAD_TYPES
+from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE, SPARSEVEC
 from vecconv.formats.pgvector.fields import fields_of, unescaped
 from vecconv.formats.pgvector.layout import Layout, layout_as_written, numbered_names
-from vecconv.formats.pgvector.sample import Sample, first_lines
+from vecconv.formats.pgvector.sample import INTEGER_DIGITS, Sample, first_lines
 from vecconv.formats.pgvector.scanner import CopyScanner
 from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
 from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
@@ -33,10 +34,12 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     if b"]\r" in first[:-1] or (not later and first.count(b"\r") > 1):
         raise source.error(CR_ALONE, place)
     if written := source.written_as:
-        layout, dim = layout_as_written(written), written.dim
+        layout, dim = layout_as_written(written), written.width
     else:
         layout = _layout(source, options, sample, header)
-        check_dim(source, dim := sample.width(layout.vector), place)
+        at = layout.vector
+        dim = sample.bit_strings()[at] if layout.is_bits else sample.width(at)
+        check_dim(source, dim, place)
     is_bare = not layout.others and layout.vector == len(layout.names) - 1
     # --verify compares the cells as text.
     by_look = [] if is_bare or written else range(len(layout.names))
@@ -50,8 +53,9 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
         key_name=None if header is None or layout.key is None else layout.names[layout.key],
         vector_name=None if header is None else layout.names[layout.vector],
     )
+    schema = as_bits(schema, dim) if layout.is_bits else schema
     estimate = estimate_rows(source, start, active.kernel.cut_lines(text))
-    if is_bare:
+    if is_bare and not layout.is_bits:
         may_be_tsv = source.filename.lower().endswith(".tsv") and not source.format_was_named
         scanner = CopyScanner(schema, options, may_be_tsv)
         return Reading(schema, Scan(source, data, scanner, schema, start, line), estimate)
@@ -67,10 +71,10 @@ def texts_of(fields: list[bytes]) -> list[str]:
 
 def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes | None) -> Layout:
     place, count = f"line {1 + (header is not None)}", len(sample.columns)
-    if kind := sample.unread_type():
-        numbers = "; if they are numbers, pass --from " + ("tsv" if count > 1 else "matrix")
-        raise source.error(UNREAD_TYPES[kind] + numbers * (kind == "bit"), place)
-    if not (lists := sample.lists()):
+    if sample.is_sparse():
+        raise source.error(SPARSEVEC, place)
+    lists, bits = sample.lists(), sample.bit_strings()
+    if not (lists or bits):
         problem = f"expected rows with a vector such as [1,2.5], found {show(sample.text)}"
         raise source.error(f"{problem}; {EXPORT_ADVICE}", place)
     names = numbered_names(count)
@@ -78,7 +82,9 @@ def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes 
         names = given
     elif header is not None and count > 2:
         raise source.error(f"expected {counted(count, 'different name')}", "line 1")
-    if options.vector is None:
+    if not lists or options.vector in [names[at] for at in bits]:
+        lists = _bit_columns(source, bits, options.vector is not None)
+    elif options.vector is None:
         # Of two columns in a file that is known to be COPY text, the first is the key.
         known_pair = source.format_was_named and lists == [0, 1] and count == 2
         lists = [1] if known_pair else sample.vectors() or lists
@@ -93,8 +99,22 @@ def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes 
             KeyCandidates(usual if options.key is None else rest),
             "column",
         )
-        return Layout(names, vector, None if key is None else names.index(key))
-    return Layout(names, vector, 0 if vector else _key_after_vector(sample))
+        return Layout(names, vector, None if key is None else names.index(key), vector in bits)
+    return Layout(names, vector, 0 if vector else _key_after_vector(sample), vector in bits)
+
+
+def _bit_columns(source: Source, lengths: dict[int, int], is_asked: bool) -> list[int]:
+    """Those that may be the vectors. Flags and keys can be zeros and ones too, but are shorter."""
+    if is_asked:
+        return list(lengths)
+    longest = max(lengths.values())
+    if longest <= INTEGER_DIGITS and not source.format_was_named:
+        source.notes.warn(
+            "the zeros and ones were read as bits; --from pgvector confirms that, and if they are "
+            "numbers, pass --from tsv, or for one column --from matrix"
+        )
+    found = [at for at, length in lengths.items() if length == longest]
+    return [at for at in found if at] or found
 
 
 def _key_after_vector(sample: Sample) -> int | None:

@@ -9,6 +9,7 @@ from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.pgvector.bits import parse_bits
 from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
 from vecconv.formats.pgvector.layout import Layout
 from vecconv.formats.support.bad_rows import skip_or_refuse
@@ -77,7 +78,10 @@ class TextRows:
         layout = self.layout
         if len(fields) != len(layout.names):
             raise BadRow(f"expected {counted(len(layout.names), 'column')}, found {len(fields):,}")
-        parse_vector(fields[layout.vector], out, 0)
+        if self.schema.bits:
+            parse_bits(fields[layout.vector], out, self.schema.bits)
+        else:
+            parse_vector(fields[layout.vector], out, 0)
         row: list[Any] = [None if layout.key is None else self._key(fields[layout.key])]
         for at in layout.others:
             convert = self.converters.get(at, str)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Sink
+from vecconv.formats.pgvector.bits import bit_texts
 from vecconv.formats.pgvector.cells import Cells
 from vecconv.formats.pgvector.fields import NEEDS_ESCAPE, NULL, escaped
 from vecconv.formats.pgvector.times import check_times_as_text
@@ -24,7 +25,19 @@ def write_text(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
             heads, [b"]\t%b\n" % b"\t".join(row) for row in zip(*columns, strict=True)]
         )
 
-    write_rows(sink, schema, batches, frames, b",")
+    if schema.is_bits:
+        for batch in batches:
+            sink.stream.write(_bit_lines(batch, schema, sink))
+    else:
+        write_rows(sink, schema, batches, frames, b",")
+
+
+def _bit_lines(batch: Batch, schema: Schema, sink: Sink) -> bytes:
+    fields = [bit_texts(batch.vectors, schema.width)]
+    if batch.keys is not None:
+        fields.insert(0, [escaped(key).encode() for key in batch.keys])
+    fields += (_fields(Cells(batch, name, sink.notes)) for name in schema.columns)
+    return b"".join(b"\t".join(row) + b"\n" for row in zip(*fields, strict=True))
 
 
 def _fields(cells: Cells) -> list[bytes]:

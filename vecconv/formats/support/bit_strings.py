@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 BIT_STRINGS = (
-    "the vectors are strings of zeros and ones (PostgreSQL's bit), which cannot be read; "
-    "for a value for each bit, export string_to_array(embedding::text, NULL)::real[]::vector"
+    "the vectors are strings of zeros and ones (PostgreSQL's bit), which are read only from "
+    "COPY's text or binary format, with --from pgvector or pgvector-bin"
 )
 
 

@@ -15,6 +15,7 @@ class DuckDb(Store):
     dtypes = ("float32", "float64")
     max_dim = 100_000
     needs_column_types = True
+    holds_bits = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head[8:12] == b"DUCK" and head[14:20] == bytes(6)  # then a version of 64 bits

@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from vecconv.core.options import ReadOptions
@@ -21,6 +22,8 @@ _READ_AS_TEXT = ("HUGEINT", "UHUGEINT", "BIGNUM", "VARINT", "BIT", "TIME WITH TI
 
 @dataclass(frozen=True)
 class Table:
+    """Its columns are looked up once, so ask for them only after it is made or replaced."""
+
     connection: Any
     schema: str
     name: str
@@ -29,12 +32,13 @@ class Table:
     def sql(self) -> str:
         return f"{CATALOG}.{quoted(self.schema)}.{quoted(self.name)}"
 
+    @cached_property
     def fields(self) -> Any:
-        query = f"SELECT {self._selected(list(self._types()))} FROM {self.sql} LIMIT 0"
+        query = f"SELECT {self._selected(list(self._types))} FROM {self.sql} LIMIT 0"
         return self.connection.sql(query).to_arrow_table().schema
 
     def has_vectors(self) -> bool:
-        return any(may_be_vectors(field.name, field.type) for field in self.fields())
+        return any(may_be_vectors(field.name, field.type) for field in self.fields)
 
     def description(self) -> Description:
         ((comment,),) = self._facts("comment", "duckdb_tables()")
@@ -42,19 +46,23 @@ class Table:
             "constraint_type, constraint_column_names", "duckdb_constraints()"
         )
         keys = [names[0] for kind, names in constraints if kind == "PRIMARY KEY" and not names[1:]]
-        key = keys[0] if keys and can_be_keys(self.fields().field(keys[0]).type) else None
-        as_json = [name for name, kind in self._types().items() if kind == "JSON"]
+        key = keys[0] if keys and can_be_keys(self.fields.field(keys[0]).type) else None
+        as_json = [name for name, kind in self._types.items() if kind == "JSON"]
         return Description.parse(comment).with_catalog(key, as_json)
 
     def count(self) -> int:
         return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchone()[0])
 
     def read(self, source: Source, options: ReadOptions, after: int = 0) -> Reading:
+        def rows_of(names: list[str]) -> Any:
+            offset = f" OFFSET {after}" if after else ""
+            return self.connection.sql(f"SELECT {self._selected(names)} FROM {self.sql}{offset}")
+
+        def head(names: list[str], rows: int) -> Any:
+            return rows_of(names).limit(rows).to_arrow_table()
+
         def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
-            query = f"SELECT {self._selected(names)} FROM {self.sql}" + f" OFFSET {after}" * bool(
-                after
-            )
-            reader = self.connection.sql(query).to_arrow_reader(rows)
+            reader = rows_of(names).to_arrow_reader(rows)
             with ThreadPoolExecutor(1) as pool:  # DuckDB decodes a page only when it is asked for
                 page = next(reader, None)
                 while page is not None:
@@ -62,17 +70,17 @@ class Table:
                     yield page
                     page = following.result()
 
-        table = ArrowPages(self.fields(), pages, self.count() - after, self.description())
+        table = ArrowPages(self.fields, pages, self.count() - after, self.description(), head=head)
         return read_pages(table, source, options)
 
+    @cached_property
     def _types(self) -> dict[str, str]:
         columns = sorted(self._facts("column_index, column_name, data_type", "duckdb_columns()"))
         return {name: kind for _, name, kind in columns}
 
     def _selected(self, names: list[str]) -> str:
-        types = self._types()
         return ", ".join(
-            f"{quoted(n)}::VARCHAR AS {quoted(n)}" if types[n] in _READ_AS_TEXT else quoted(n)
+            f"{quoted(n)}::VARCHAR AS {quoted(n)}" if self._types[n] in _READ_AS_TEXT else quoted(n)
             for n in names
         )
 

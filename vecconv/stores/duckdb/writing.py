@@ -59,7 +59,7 @@ class DuckDbTransaction(Transaction):
         fields = arrow_fields(schema, schema.key_name or "", schema.vector_name or "", True)
         if self._mode != "append":
             self._create(fields)
-            warn_of_types(schema, {f.name: f.type for f in self._table.fields()}, self._notes)
+            warn_of_types(schema, {f.name: f.type for f in self._table.fields}, self._notes)
 
         def insert(reader: Any) -> None:
             self._table.connection.register("new_rows", reader)

@@ -31,8 +31,11 @@ def read_dataset(dataset: Any, source: Source, options: ReadOptions) -> Reading:
     def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
         yield from dataset.to_batches(columns=names, batch_size=rows, **_READ_AHEAD)
 
+    def head(names: list[str], rows: int) -> Any:
+        return dataset.to_table(columns=names, limit=rows)
+
     fields, rows = dataset.schema, dataset.count_rows()
-    table = ArrowPages(without_tags(fields), pages, rows, description_of(fields))
+    table = ArrowPages(without_tags(fields), pages, rows, description_of(fields), head=head)
     reading = read_pages(table, source, options)
     metric = _indexed_metric(dataset, reading.schema.vector_name) or reading.schema.metric
     return replace(reading, schema=replace(reading.schema, metric=metric))

@@ -16,6 +16,7 @@ class Lance(Store):
     suffixes = (SUFFIX,)
     dtypes = ("float32", "float64", "float16")
     needs_column_types = True
+    holds_bits = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         if head or is_table(path):

@@ -11,6 +11,7 @@ from vecconv.stores.support.sql import quoted
 VECTOR_TYPES = {"vector": "f4", "halfvec": "f2"}
 _KEY_TYPES = ("text", "varchar", "bpchar", "citext", "uuid", "int2", "int4", "int8")
 _METRICS = {"cosine": "cosine", "ip": "dot", "l2": "l2"}
+_MOST_FLAGS = 32  # in a bit column
 _USERS_TABLES = """
     pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
@@ -74,14 +75,18 @@ def collections_of(connection: Any) -> list[str]:
     """Outside the search path, a table goes by `schema.table`."""
     rows = connection.execute(f"""
         SELECT CASE WHEN pg_table_is_visible(c.oid) THEN relname::text
-            ELSE nspname || '.' || relname END, attname, typname
+            ELSE nspname || '.' || relname END, attname, typname, atttypmod
         FROM {_USERS_TABLES}
         JOIN pg_attribute ON attrelid = c.oid AND NOT attisdropped
         JOIN pg_type t ON t.oid = atttypid
         WHERE relkind IN ('r', 'p', 'm', 'v', 'f') AND NOT relispartition
-        AND typname IN ('vector', 'halfvec', '_float4', '_float8')""")
+        AND typname IN ('vector', 'halfvec', 'bit', '_float4', '_float8')""")
     return sorted(
-        {n for n, column, kind in rows if kind in VECTOR_TYPES or is_like_vectors(column)}
+        {
+            name
+            for name, column, kind, width in rows
+            if kind in VECTOR_TYPES or is_like_vectors(column) or width > _MOST_FLAGS
+        }
     )
 
 

@@ -3,6 +3,7 @@
 import os
 
 from vecconv.core.batch import Schema
+from vecconv.core.errors import UsageError
 from vecconv.core.extras import import_extra
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
@@ -10,6 +11,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.urls import split_query
 from vecconv.stores.postgres.catalog import collections_of, table_named
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.writing import NewRows, NewTable
@@ -21,6 +23,12 @@ class PostgresServer(Database):
     def __init__(self, location: Location, notes: Notes, writes: bool) -> None:
         psycopg, self._notes = import_extra("psycopg", "postgres", "PostgreSQL"), notes
         address = "postgresql://" + location.text.partition("://")[2]
+        if "@" in split_query(address)[0].removeprefix("postgresql://").partition("/")[2]:
+            # libpq would take the user for the host, and send it the password's end as a name.
+            raise UsageError(
+                f"{location.name}: write a / in the password as %2F, and an @ in the database's "
+                "name as %40"
+            )
         settings: dict[str, object] = {"client_encoding": "UTF8"}
         if "connect_timeout=" not in address and "PGCONNECT_TIMEOUT" not in os.environ:
             settings["connect_timeout"] = _CONNECT_SECONDS

@@ -11,11 +11,13 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import arrow_view
 from vecconv.core.errors import show
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.arrow_building import built
-from vecconv.stores.postgres.catalog import VECTOR_TYPES, Table
+from vecconv.formats.support.choosing import choose_vector, is_like_vectors
+from vecconv.stores.postgres.catalog import VECTOR_TYPES, Column, Table
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
@@ -26,19 +28,17 @@ _COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
 def read_table(table: Table, source: Source, options: ReadOptions, where: str = "") -> Reading:
     pa, columns = pyarrow(), table.columns
     kinds = {name: arrow_type(column) for name, column in columns.items()}
-    odd = [name for name, column in columns.items() if column.type in ("sparsevec", "bit")]
-    if odd and not any(kind is not None and kind.num_fields for kind in kinds.values()):
-        raise source.error(
-            f"the column {show(odd[0])} is a {columns[odd[0]].type}, and only dense vectors of "
-            "floats can be read; make a view that has it as a vector, and read that"
-        )
+    options = table.description.chosen(options, columns)
+    if bits := _bit_column(columns, options.vector, source.notes):
+        options = replace(options, vector=bits)
+        kinds[bits] = pa.list_(pa.uint8(), -(-columns[bits].modifier // 8))
     fields = pa.schema(
         {name: pa.string() if kind is None else kind for name, kind in kinds.items()}
     )
 
     def array(name: str, values: tuple[Any, ...]) -> Any:
-        if columns[name].type in VECTOR_TYPES:
-            return _vectors(values, kinds[name], VECTOR_TYPES[columns[name].type])
+        if dtype := "u1" if name == bits else VECTOR_TYPES.get(columns[name].type):
+            return _vectors(values, kinds[name], dtype)
         try:
             return built(list(values), fields.field(name).type, lambda: None)
         except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:
@@ -62,11 +62,34 @@ def read_table(table: Table, source: Source, options: ReadOptions, where: str = 
     found = ArrowPages(fields, pages, rows, table.description, is_counted)
     reading = read_pages(found, source, options)
     metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
-    return replace(reading, schema=replace(reading.schema, metric=metric))
+    width = columns[bits].modifier if bits else None
+    return reading.with_batches(reading.batches, metric=metric, bits=width)
+
+
+def _bit_column(columns: dict[str, Column], asked: str | None, notes: Notes) -> str | None:
+    """The one that has the vectors, if bits do. Beside floats they are read as text."""
+    odd = [name for name, c in columns.items() if c.type in ("bit", "varbit", "sparsevec")]
+    others = [name for name, c in columns.items() if c.type.startswith("_")]
+    if asked is not None:
+        odd = [name for name in odd if name == asked]
+    elif any(c.type in VECTOR_TYPES for c in columns.values()) or any(map(is_like_vectors, others)):
+        return None
+    elif others:
+        odd = list(filter(is_like_vectors, odd))
+    if not odd:
+        return None
+    column = columns[name := choose_vector(notes, asked, odd, "column")]
+    if column.type != "bit" or column.modifier < 1:
+        cast = "vector" if column.type == "sparsevec" else "bit(N)"
+        raise notes.error(
+            f"the column {show(name)} is a {column.type}, and only dense vectors and bits of one "
+            f"width can be read; make a view that has it as a {cast}, and read that"
+        )
+    return name
 
 
 def _vectors(cells: tuple[bytes | None, ...], kind: Any, dtype: str) -> Any:
-    """Each cell is a width and a zero, in four bytes, and then the values, big-endian."""
+    """Each cell is its width, in four bytes, and then the values, big-endian."""
     pa, head = pyarrow(), 4 // np.dtype(dtype).itemsize
     width = getattr(kind, "list_size", None)
     blank = bytes(4 + (width or 0) * np.dtype(dtype).itemsize)

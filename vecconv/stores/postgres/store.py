@@ -8,13 +8,14 @@ from vecconv.formats.pgvector.copy_format import CopyFormat
 
 class Postgres(Store):
     name = "postgres"
-    description = "PostgreSQL with pgvector: a table with a vector or a halfvec column"
+    description = "PostgreSQL with pgvector: a table with a vector, halfvec or bit column"
     schemes = ("postgresql", "postgres")
     is_embedded = False
     dtypes = ("float32", "float16")
     key_rule, max_dim, holds_nonfinite = CopyFormat.key_rule, CopyFormat.max_dim, False
     needs_column_types = True
     holds_json = True
+    holds_bits = True
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         from vecconv.stores.postgres.database import PostgresServer

@@ -44,9 +44,10 @@ class _Copy(Transaction):
         # Only text has a place for keys in our COPY files, so integers go as a column.
         as_column = schema.has_keys and schema.integer_keys
         kinds[key] = pa.from_numpy_dtype(schema.key_type or "i8") if as_column else pa.string()
-        vector = f"{self._extension()}.{'halfvec' if schema.dtype == 'f2' else 'vector'}"
+        extension = self._extension()  # bits need it for their distances
+        vector = f"{extension}.{'halfvec' if schema.dtype == 'f2' else 'vector'}"
         types = {name: sql_type(kind) or "jsonb" for name, kind in kinds.items()}
-        types[schema.vector_name or ""] = f"{vector}({schema.dim})"
+        types[schema.vector_name or ""] = f"{'bit' if schema.is_bits else vector}({schema.width})"
         columns = ", ".join(f"{quoted(name)} {types[name]}" for name in written_names(schema))
         self._run(f"CREATE TABLE {table} ({columns})")
         copied = replace(schema, column_types=kinds)
@@ -115,8 +116,10 @@ class NewRows(_Copy):
 
     def write(self, batches: Iterable[Batch]) -> None:
         table, names = self._table, written_names(self._schema)
-        if table.columns[self._schema.vector_name or ""].type not in VECTOR_TYPES:
-            raise self._notes.error("--append needs a column of pgvector's vector or halfvec")
+        if table.columns[self._schema.vector_name or ""].type not in (*VECTOR_TYPES, "bit"):
+            raise self._notes.error(
+                "--append needs a column of pgvector's vector or halfvec, or of bit"
+            )
         self._load(draft := f"pg_temp.{self._draft}", table.description, batches)
         self._run(
             f"INSERT INTO {table.sql} ({quoted_list(names)}) OVERRIDING SYSTEM VALUE "

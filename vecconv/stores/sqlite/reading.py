@@ -20,7 +20,7 @@ from vecconv.formats.support.choosing import (
 )
 from vecconv.formats.support.scanning import check_dim
 from vecconv.stores.sqlite.catalog import Table, vector_candidates
-from vecconv.stores.sqlite.vectors import vectors_in
+from vecconv.stores.sqlite.vectors import Bits, vectors_in
 from vecconv.stores.support.sql import quoted
 from vecconv.streams.text import undecodable
 
@@ -45,7 +45,7 @@ class TableReader:
         check_dim(source, self.vectors.dim, f"column {show(self.vector)}")
         rest = f"FROM {quoted(table.name)}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
         ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
-        metric = table.metrics.get(self.vector)
+        metric, is_bits = table.metrics.get(self.vector), isinstance(self.vectors, Bits)
         schema = Schema(
             self.vectors.dim,
             self.vectors.dtype,
@@ -56,7 +56,8 @@ class TableReader:
             columns=tuple(self._given[name] for name in self._others),
             key_name=key and self._given[key],
             vector_name=self._given[self.vector],
-            metric=metric if metric in ("cosine", "l2") else None,
+            metric=metric if metric in ("cosine", "l2") and not is_bits else None,
+            bits=table.widths[self.vector] if is_bits else None,
         )
         reading = Reading(schema, self._batches(source, schema, rest), rows)
         return table.description.restored(reading, source.notes)

@@ -20,6 +20,7 @@ class Sqlite(Store):
     metrics = ("cosine", "l2")
     needs_column_types = True
     holds_json = True
+    holds_bits = True
 
     def stored_cell(self, value: Any) -> Any:
         """SQLite has neither NaN nor booleans."""

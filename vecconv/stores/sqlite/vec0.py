@@ -48,13 +48,17 @@ def create_statement(name: str, schema: Schema, notes: Notes) -> str:
         if schema.key_name
         else []
     )
-    columns += [
-        f"{names[schema.vector_name or '']} float[{schema.dim}] distance_metric={schema.metric}"
-    ]
+    columns += [f"{names[schema.vector_name or '']} {_vector_type(schema)}"]
     columns += [f"+{names[column]} {kind or 'text'}" for column, kind in types.items()]
     # SQLite keeps the statement, comment and all, for as long as the table.
     comment = description.text.replace("/", "\\/")
     return f"CREATE VIRTUAL TABLE {quoted(name)} /* {comment} */ USING vec0({', '.join(columns)})"
+
+
+def _vector_type(schema: Schema) -> str:
+    if schema.is_bits:
+        return f"bit[{8 * schema.dim}]"  # it takes whole bytes only
+    return f"float[{schema.dim}] distance_metric={schema.metric}"
 
 
 def _key_type(schema: Schema, notes: Notes) -> str:

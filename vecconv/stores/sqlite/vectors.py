@@ -11,13 +11,13 @@ from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.arrow_cells import is_list_as_text
-from vecconv.formats.support.bit_strings import BIT_STRINGS
 from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.packed_vectors import Packing, settle_packing
 from vecconv.kernels import active
 from vecconv.stores.sqlite.catalog import Table
 
 _VEC0_TYPES = {"float": "<f4", "f32": "<f4", "float32": "<f4", "int8": "i1", "i8": "i1"}
+_MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
 
 
 class Packed:
@@ -42,6 +42,16 @@ class Packed:
         if self._packing.encoding != "bytes":
             raise ValueError(f"rows are not appended to vectors in {self._packing.encoding}")
         return list(map(bytes, vectors.astype(self._packing.stored, copy=False)))
+
+
+class Bits(Packed):
+    """sqlite-vec counts a byte's bits from the lowest, as `vec_quantize_binary` shows."""
+
+    def read(self, cells: tuple[Any, ...], faults: dict[int, str]) -> Array:
+        return _MIRRORED.take(super().read(cells, faults))
+
+    def cells(self, vectors: Array) -> list[Any]:
+        return super().cells(_MIRRORED.take(vectors))
 
 
 class Listed:
@@ -73,7 +83,7 @@ def vectors_in(
 ) -> Packed | Listed:
     if name in table.widths:
         if (stored := _VEC0_TYPES.get(table.types[name])) is None:
-            raise notes.error(BIT_STRINGS)
+            return Bits(Packing("bytes", np.dtype(np.uint8), table.widths[name] // 8))
         return Packed(Packing("bytes", np.dtype(stored), table.widths[name]))
     if not (cells := [cell for cell in sample[name] if cell and isinstance(cell, str | bytes)]):
         raise notes.error(f"the column {show(name)} has neither bytes nor lists in its first rows")

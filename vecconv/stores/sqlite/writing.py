@@ -47,8 +47,8 @@ class SqliteTransaction(Transaction):
         reader = TableReader(self._connection, self._table, options, self._notes)
         names = [reader.stored[name] for name in written_names(schema)]
         marks = ["?"] * len(names)
-        if self._table.is_vec0 and schema.dtype == "int8":
-            marks[schema.has_keys] = "vec_int8(?)"
+        if self._table.is_vec0 and schema.dtype.itemsize == 1:
+            marks[schema.has_keys] = "vec_bit(?)" if schema.is_bits else "vec_int8(?)"
         insert = f"INSERT OR ABORT INTO {table} ({quoted_list(names)}) VALUES ({', '.join(marks)})"
         for batch in batches:
             self._connection.executemany(insert, zip(*self._cells(batch, reader), strict=True))

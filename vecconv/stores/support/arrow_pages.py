@@ -30,6 +30,8 @@ class ArrowPages:
     rows: int
     description: Description
     rows_certain: bool = True
+    head: Callable[[list[str], int], Any] | None = None
+    """A table of the first so many rows, for a client whose `pages` would read far ahead."""
 
 
 def may_be_vectors(name: str, kind: Any) -> bool:
@@ -75,6 +77,9 @@ def _batches(
 
 def _page_rows(table: ArrowPages, names: list[str]) -> int:
     """The other columns may be far larger than the vectors."""
-    with closing(table.pages(names, _SAMPLED_ROWS)) as pages:
-        page = next(filter(len, pages), None)
+    if table.head:
+        page = table.head(names, _SAMPLED_ROWS)
+    else:
+        with closing(table.pages(names, _SAMPLED_ROWS)) as pages:
+            page = next(filter(len, pages), None)
     return max(1, 2 * BATCH_BYTES // (256 + (page.nbytes // len(page) if page else 0)))

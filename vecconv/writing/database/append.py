@@ -10,8 +10,9 @@ from uuid import UUID
 
 import numpy as np
 
+from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch
+from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, type_of, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, listed, show
@@ -22,6 +23,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Database
 from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.reading.database import read_collection
+from vecconv.reading.marked_values import with_marks_applied
 from vecconv.writing.append import in_type_of, refuse_mismatch
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.database.verify import comparable
@@ -37,8 +39,8 @@ class Existing:
         options = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
         quiet = Context(Notes(target.name, quiet=True), wants_columns=False)
         reader = partial(_read_for_writing, database, name)
-        with read_collection(reader, target.location, options, quiet) as (_, reading):
-            self._schema = reading.schema
+        with read_collection(reader, target.location, options, quiet) as (source, reading):
+            self._schema = with_marks_applied(reading, source).schema
             for batch in reading.batches:
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)
@@ -47,12 +49,17 @@ class Existing:
     def fitted(self, new: Reading) -> Reading:
         """The new rows in the collection's schema, less the columns that they lack."""
         old, options = self._schema, self._target.options
+        if old.scaled:
+            raise self._notes.error("cannot append to int8 rows that have one scale for the table")
+        if (old.is_bits, old.width) != (new.schema.is_bits, new.schema.width):
+            remedy = "; see --binarize" * (old.is_bits != new.schema.is_bits)
+            widths = f"rows of {_width(new.schema)} to rows of {_width(old)}"
+            raise self._notes.error(f"cannot append {widths}{remedy}")
         refuse_mismatch(old, new.schema, self._target)
         if options.metric and old.metric not in (None, options.metric):
             raise UsageError(f"{self._target.name} is searched by {old.metric}, not --metric")
-        if added := [
-            name for name, text in new.schema.metadata.items() if old.metadata.get(name) != text
-        ]:
+        given = {n: text for n, text in new.schema.metadata.items() if n != value_marks.BITS}
+        if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
         new = in_type_of(old, new, self._notes)
@@ -96,6 +103,10 @@ class Existing:
                 f"{batch.place(0)} or soon after",
             )
         return fitted
+
+
+def _width(schema: Schema) -> str:
+    return f"{schema.width} {'bits' if schema.is_bits else 'values'}"
 
 
 def _read_for_writing(

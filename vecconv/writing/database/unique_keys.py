@@ -44,7 +44,11 @@ def unique(
             hashes = key_hashes(batch.keys)
             ordered = np.sort(hashes)  # which is much quicker to look up
             if stored is not None and stored.has(ordered).any():
-                problem = "the collection has this key already, and --append adds only new ones"
+                problem = (
+                    "the collection has this key already, and --append adds only new ones: "
+                    "no --duplicates updates or replaces a database's rows. Leave such rows out, "
+                    "or write the whole collection again with --force"
+                )
                 raise notes.error(problem, batch.place(int(stored.has(hashes).argmax())))
             if (ordered[1:] == ordered[:-1]).any() or seen.has(ordered).any():
                 repeats = np.ones(len(batch), bool)

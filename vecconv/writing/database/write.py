@@ -25,6 +25,7 @@ from vecconv.writing.target import Target
 
 
 def write_collection(reading: Reading, store: Store, target: Target, context: Context) -> Report:
+    _refuse_bits(reading.schema, store, target)
     with (
         drafted(target.location, store) as draft,
         connected(store, target.location, context.notes, draft) as database,
@@ -48,6 +49,16 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
     return replace(report, collection=name, rows=report.rows + (before or 0))
 
 
+def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:
+    if schema.is_bits and not store.holds_bits:
+        raise UsageError(
+            f"{target.name}: {store.name} cannot hold packed bits, and would search their bytes "
+            "as floats; write the vectors as they were before --binarize"
+        )
+    if schema.is_bits and target.options.metric:
+        raise UsageError("bits are searched by Hamming distance, so leave --metric out")
+
+
 def _collection(database: Database, target: Target) -> tuple[str, Mode]:
     options = target.options
     name = options.collection_name or database.default_collection
@@ -68,12 +79,12 @@ def _named(reading: Reading, target: Target, notes: Notes) -> Reading:
         reading.batches,
         key_name=key if schema.has_keys else None,
         vector_name=vector,
-        metric=options.metric or schema.metric or "cosine",
+        metric=None if schema.is_bits else options.metric or schema.metric or "cosine",
     )
 
 
 def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> None:
-    if is_new and schema.metric not in store.metrics:
+    if is_new and schema.metric not in (None, *store.metrics):
         raise UsageError(
             f"{notes.name}: {store.name} cannot search by {schema.metric}; "
             f"pass --metric {' or '.join(store.metrics)}"
