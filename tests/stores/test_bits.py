@@ -54,3 +54,12 @@ def test_bits_beside_a_vector_in_postgres_are_read_by_name(client_of):
     assert "row 2" in refusal(vecconv.load, db.location, vector="code")
     assert vecconv.load(db.location, vector="code", limit=1).vectors.tolist() == [[128, 64]]
     assert "bit(N)" in refusal(vecconv.load, db.location, vector="odd")
+
+
+def test_lance_keeps_the_scale_of_int8_rows(tmp_path):
+    lance, parquet = pytest.importorskip("lance"), pytest.importorskip("pyarrow.parquet")
+    vecconv.save(tmp_path / "a.parquet", SIGNS, KEYS, dtype="int8")
+    lance.write_dataset(parquet.read_table(tmp_path / "a.parquet"), tmp_path / "a.lance")
+    scaled = vecconv.load(tmp_path / "a.parquet").vectors
+    assert_table(vecconv.load(tmp_path / "a.lance"), KEYS, scaled)
+    assert "one scale" in refusal(vecconv.save, tmp_path / "a.lance", SIGNS, KEYS, append=True)

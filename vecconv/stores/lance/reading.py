@@ -15,7 +15,7 @@ TAG = b"vecconv"
 # Lance would otherwise read gigabytes ahead.
 _READ_AHEAD = {"batch_readahead": 2, "fragment_readahead": 1, "io_buffer_size": 32 << 20}
 # LanceDB's own, which name a function of the very columns that it was set up for.
-_OTHERS_METADATA = (TAG, b"embedding_functions", b"lance:", b"lancedb:")
+_OTHERS_METADATA = (b"embedding_functions", b"lance:", b"lancedb:")
 
 
 def description_of(fields: Any) -> Description:
@@ -23,7 +23,7 @@ def description_of(fields: Any) -> Description:
 
 
 def without_tags(fields: Any) -> Any:
-    entries = (fields.metadata or {}).items()
+    entries = ((k, v) for k, v in (fields.metadata or {}).items() if k != TAG)
     return fields.with_metadata({k: v for k, v in entries if not k.startswith(_OTHERS_METADATA)})
 
 
