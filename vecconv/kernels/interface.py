@@ -5,7 +5,7 @@ until it is full or a row is in any way unusual; that row is left for the caller
 """
 
 from enum import IntEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from vecconv.core.batch import Array
 
@@ -26,6 +26,18 @@ class RecordStyle(IntEnum):
     LINE_FEED_KEY_THEN_SPACE = 2
 
 
+class CellLayout(NamedTuple):
+    """Where a row of CSV or TSV has its values."""
+
+    separator: bytes
+    point: bytes
+    before: int
+    after: int
+    """How many other cells there are on each side."""
+    in_one_cell: bool
+    """They are a list, by commas or blanks, in brackets, braces or neither."""
+
+
 class Kernel(Protocol):
     def cut_lines(self, data: Bytes, /) -> Cut: ...
 
@@ -33,6 +45,12 @@ class Kernel(Protocol):
         """Cut after the last `]` outside a string. The units are the strings before it."""
 
     def cut_records(self, data: Bytes, style: int, dim: int, /) -> Cut: ...
+
+    def cut_cells(self, data: Bytes, separator: bytes, /) -> tuple[int, int, int]:
+        """The end, lines and rows of CSV or TSV, up to a quote that leaves its cell open."""
+
+    def has_digit_run(self, data: Bytes, count: int, /) -> bool:
+        """Whether there are `count` digits in a row."""
 
     def parse_values(self, data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:
         """Fill `out` (float32 or float64); False unless `data` is exactly that many numbers.
@@ -61,6 +79,21 @@ class Kernel(Protocol):
 
     def read_records(self, data: Bytes, out: Array, longest_key: int, style: int, /) -> Run:
         """Binary records. A key that holds LF or NUL counts as unusual."""
+
+    def read_objects(
+        self, data: Bytes, out: Array, path: tuple[bytes, ...], by_lines: bool, /
+    ) -> Run:
+        """JSON objects with a list at `path`: one to a line, or each after blanks and any comma.
+
+        In place of its key, each gives itself on one line, with the list emptied and `,` after it.
+        Only a JSON parser can tell whether that is valid.
+        """
+
+    def read_cells(self, data: Bytes, out: Array, layout: CellLayout, /) -> Run:
+        """Rows of CSV or TSV. One that has two lines with room for a vector counts as unusual.
+
+        In place of the keys, each other cell gives its opening quote if any, NUL, its text, NUL.
+        """
 
     def print_rows(
         self,

@@ -11,8 +11,8 @@ from typing import Any
 from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.formats.records.rows import Row
-from vecconv.formats.records.scan import Chunk, RecordScan
-from vecconv.formats.records.syntax import Frames, Record, Span, is_blank
+from vecconv.formats.records.scan import RecordParser, Text
+from vecconv.formats.records.syntax import Record, Span, is_blank
 from vecconv.formats.support.scanning import BadRow
 
 KEY = "_id"
@@ -69,13 +69,16 @@ class Document(Record):
         return self._metadata | fields
 
 
-class BulkScan(RecordScan):
-    """The batches of actions and documents."""
+class BulkParser(RecordParser):
+    """The rows of actions and documents."""
 
-    def _frames(self, data: bytes, last: bool) -> Frames:
-        frames = super()._frames(data, last)
+    def _run_reader(self) -> None:
+        return None
+
+    def _text(self, view: memoryview, last: bool) -> Text:
+        data, frames = text = super()._text(view, last)
         if last and not frames.fault:
-            return frames
+            return text
         # An action waits for the chunk that has its document.
         for unit in range(len(frames.spans))[: -_MOST_BLANK_LINES - 2 : -1]:
             if not is_blank(data, span := frames.spans[unit]):
@@ -83,11 +86,11 @@ class BulkScan(RecordScan):
                     frames.used = frames.spans[unit - 1][1] if unit else 0
                     del frames.spans[unit:]
                 break
-        return frames
+        return text
 
-    def _row_maker(self, chunk: Chunk) -> Callable[[Span, int], list[Row]]:
-        data, options = chunk.data, self.options
-        spans = [span for span in chunk.frames.spans if not is_blank(data, span)]
+    def _row_maker(self, text: Text) -> Callable[[Span, int], list[Row]]:
+        data, options = text.data, self.options
+        spans = [span for span in text.frames.spans if not is_blank(data, span)]
         verbs = {span: verb_of(data, span) for span in spans}
         actions = dict(pairs(spans, verbs))
         answered = set(actions.values())

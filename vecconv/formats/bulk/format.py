@@ -17,7 +17,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.choosing import KeyCandidates, choose_key
 from vecconv.formats.support.json_cells import as_json, json_text, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.scanning import BadRow, estimate_rows
+from vecconv.formats.support.scanning import BadRow, Scan, estimate_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
 
@@ -60,7 +60,7 @@ class Bulk(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
-        from vecconv.formats.bulk.actions import BulkScan
+        from vecconv.formats.bulk.actions import BulkParser
         from vecconv.formats.records.layout import choose_layout
         from vecconv.formats.records.reading import schema_of
         from vecconv.formats.records.rows import RowReader
@@ -73,7 +73,8 @@ class Bulk(Format):
         layout = choose_layout(source, sample, replace(options, key=key))
         reader, schema = RowReader(layout), schema_of(source, sample, layout)
         offset += sample.start
-        scan = BulkScan(source, data, offset, sample.framing, reader, schema, options)
+        parser = BulkParser(source.notes, sample.framing, reader, schema, options)
+        scan = Scan(source, data, parser, schema, offset)
         return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
 
     def write(

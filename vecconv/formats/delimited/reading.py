@@ -12,6 +12,7 @@ from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.delimited.cell_values import as_text, typed_value, typed_values
 from vecconv.formats.delimited.columns import Columns
 from vecconv.formats.delimited.header import KEY_HEADINGS, Sample, has_fractions, header_may_be_row
 from vecconv.formats.delimited.keys import id_spelling, is_like_id
@@ -24,12 +25,12 @@ from vecconv.formats.delimited.sample import (
     rows_of,
     sample_table,
 )
-from vecconv.formats.delimited.scan import DelimitedScan
+from vecconv.formats.delimited.scan import DelimitedParser, noting_a_total
 from vecconv.formats.delimited.spelling import settle_spelling
-from vecconv.formats.delimited.syntax import Cell, is_quoted
+from vecconv.formats.delimited.syntax import Cell, Cells, is_quoted
 from vecconv.formats.support.numbers import CR_ALONE
-from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows, text_dtype
-from vecconv.formats.support.text_cells import are_of_one_type, nested_of, scalar_of
+from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.text_cells import are_of_one_type
 from vecconv.streams.text import as_utf8, peek_text
 
 _TYPING_BYTES = 1 << 20
@@ -55,7 +56,8 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         is_quoted(cell) for row in sample.rows[:1] for cell in row.cells
     )
     point = "." if layout.in_one_cell else spelling.point.decode()
-    typed = partial(_typed, point=point, quotes_tell=quotes_tell)
+    one = partial(typed_value, point=point, quotes_tell=quotes_tell)
+    typed = partial(typed_values, point=point, quotes_tell=quotes_tell)
     ids = None if layout.key is None else id_spelling(cells.get(layout.key, []), quotes_tell)
     if ids == "float":
         source.notes.warn("ids such as 1.0 were read as integers; in quotes they would stay text")
@@ -71,20 +73,22 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         if layout.in_one_cell
         else tuple(filter(None, map(layout.name_of, layout.values))),
     )
-    converters: dict[int, Callable[[Cell], Any]] = {
-        column: typed if are_of_one_type(map(typed, cells.get(column, ()))) else _as_text
+    converters: dict[int, Callable[[Cells], list[Any]]] = {
+        column: typed if are_of_one_type(map(one, cells.get(column, ()))) else as_text
         for column in layout.others
     }
     for column in sample.own_header.text_columns if sample.own_header else ():
         if column in converters:
-            converters[column] = _as_text
+            converters[column] = as_text
     reader = RowReader(sample.dialect, layout, spelling._replace(ids=ids), options)
     line = 1 + text.count(b"\n", 0, start)
-    scan = DelimitedScan(source, data, reader, schema, converters, options, bom + start, line)
+    parser = DelimitedParser(source.notes, reader, converters, options)
+    scan = Scan(source, data, parser, schema, bom + start, line)
     best_sample.cache_clear()  # a sample may be as long as the longest row
     if data.size is not None:
         data.forget_peeked()
-    return Reading(schema, scan, estimate_rows(source, start, (seen - start, len(sample.rows))))
+    estimate = estimate_rows(source, start, (seen - start, len(sample.rows)))
+    return Reading(schema, noting_a_total(scan, source.notes, options.limit), estimate)
 
 
 def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sample:
@@ -137,27 +141,13 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
 
 def _first_cells(text: bytes, whole: bool, start: int, reader: RowReader) -> dict[int, list[Cell]]:
     """The outer cells of the first rows, by column."""
-    rows = []
+    rows, has_only_key = [], reader.side_by_side and reader.outer in ([], [reader.layout.key])
     for _, row, _ in islice(rows_of(text, whole, reader.dialect, start), _TYPING_ROWS):
         if reader.is_header(row):
             continue
         with suppress(BadRow):
             rows.append(reader.outer_cells(row))
             # One key that is text settles the only question that there is.
-            if reader.has_runs and not (rows[-1] and is_like_id(rows[-1][0][0] or "0")):
+            if has_only_key and not (rows[-1] and is_like_id(rows[-1][0][0] or "0")):
                 break
     return dict(zip(reader.outer, map(list, zip(*rows, strict=True)), strict=False))
-
-
-def _typed(cell: Cell, point: str, quotes_tell: bool) -> Any:
-    text, quoted = cell
-    if text.startswith(("[", "{")):
-        return nested_of(text)
-    if quoted and quotes_tell:
-        return text
-    return scalar_of(text, point) if text else None
-
-
-def _as_text(cell: Cell) -> str | None:
-    text, quoted = cell
-    return text if text or quoted else None

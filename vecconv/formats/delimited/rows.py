@@ -1,4 +1,4 @@
-"""The rules for one row of CSV or TSV, and the runs of rows that the kernel can take alone."""
+"""The rules for one row of CSV or TSV."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.formats.delimited.keys import IdSpelling
 from vecconv.formats.delimited.layout import Layout
 from vecconv.formats.delimited.lists import list_items, list_values
-from vecconv.formats.delimited.syntax import Cell, Dialect, is_number, is_quoted, unquoted
+from vecconv.formats.delimited.syntax import Cell, Dialect, is_number, unquoted
 from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.packed_vectors import Packing
 from vecconv.formats.support.repeated_header import RepeatedHeader
@@ -45,41 +45,15 @@ class RowReader:
         self.outer = sorted(set(range(width)).difference(values))
         """The columns whose cells `read` returns."""
         self.key_at = None if layout.key is None else self.outer.index(layout.key)
-        self._unused_at = [self.outer.index(column) for column in layout.unused]
+        self.unused_at = [self.outer.index(column) for column in layout.unused]
         in_one_run = values == list(range(values[0], values[0] + len(values)))
-        self._peels = in_one_run and not layout.in_one_cell
-        self._before, self._after = values[0], width - values[-1] - 1
-        self.has_runs = self._peels and self.outer == ([] if layout.key is None else [0])
-        """Rows are values and at most a key before them, which is what the kernel knows."""
-
-    def run(self, data: memoryview, out: Array) -> tuple[int, int, list[str], bool] | None:
-        """Regular rows: their count, size, keys, and whether all are finite. None if in doubt."""
-        separator, keyed = self.dialect.separator, self.layout.key is not None
-        between = b" " if separator == b"\t" else separator
-        rows, used, raw, finite = active.kernel.read_text_lines(
-            data, out, MAX_KEY_BYTES, separator if keyed else b"", between, self.point
-        )
-        if (header := self.spelling.header) and header.find(data[:used], out[:rows]) is not None:
-            return None
-        if separator == b"\t":
-            # The kernel took any run of blanks for one TAB.
-            tabs, spaces = count_byte(data[:used], b"\t"), count_byte(data[:used], b" ")
-            if tabs != rows * (len(self.layout.names) - 1) or spaces != raw.count(b" "):
-                return None
-        if raw.startswith(b'"') or b'\n"' in raw:
-            cells = raw.split(b"\n")
-            if not all(is_quoted(cell) for cell in cells if cell.startswith(b'"')):
-                return None
-            raw = b"\n".join(map(unquoted, cells))
-        try:
-            keys = raw.decode("utf-8", self._errors).split("\n")[:-1] if keyed else []
-        except UnicodeError:
-            return None
-        return rows, used, keys, finite
+        self.side_by_side = in_one_run and not layout.in_one_cell
+        """Each value has a cell, and no other cell lies between them."""
+        self.before, self.after = values[0], width - values[-1] - 1
 
     def read(self, row: bytes, out: Array) -> list[Cell]:
         """Put the values into `out` and return the outer cells, or raise BadRow."""
-        parts = self.dialect.peel(row, self._before, self._after) if self._peels else None
+        parts = self.dialect.peel(row, self.before, self.after) if self.side_by_side else None
         if parts and self._parse_run(parts[1], out):
             return self._decoded(parts[0])
         cells = self._cells(row)
@@ -106,7 +80,7 @@ class RowReader:
 
     def outer_cells(self, row: bytes) -> list[Cell]:
         """As `read` does, but with no look at the values."""
-        parts = self.dialect.peel(row, self._before, self._after) if self._peels else None
+        parts = self.dialect.peel(row, self.before, self.after) if self.side_by_side else None
         if parts and parts[1].count(self.dialect.separator) == len(self.layout.values) - 1:
             return self._decoded(parts[0])
         cells = self._cells(row)
@@ -164,7 +138,7 @@ class RowReader:
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
         if self.spelling.ids and self.key_at is not None and not cells[self.key_at]:
             raise BadRow(f"the id in {show(self.layout.names[self.outer[self.key_at]])} is empty")
-        for at in self._unused_at:
+        for at in self.unused_at:
             if _filled(cells[at]):
                 place = f"column {self.outer[at] + 1}, which has no name"
                 raise BadRow(f"found {show(cells[at])} in {place}")
@@ -183,7 +157,3 @@ class RowReader:
 
 def _filled(cell: bytes) -> bool:
     return bool(unquoted(cell).strip())
-
-
-def count_byte(data: memoryview, byte: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))

@@ -1,187 +1,146 @@
-"""Reading the rows of CSV and TSV on threads.
+"""A chunk of CSV or TSV: runs of regular rows by the kernel, and the others by the full rules."""
 
-`scanning.Scan` does not fit: here a row may take many lines, and has other columns beside its key.
-"""
-
-from array import array
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import Batch
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.core.source import Source
 from vecconv.formats.delimited.keys import whole_ids
 from vecconv.formats.delimited.quotes import STRAY_QUOTES, swallows_rows
-from vecconv.formats.delimited.rows import RowReader, count_byte
-from vecconv.formats.delimited.syntax import Cell
-from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.delimited.rows import RowReader
+from vecconv.formats.delimited.runs import RunReader
+from vecconv.formats.delimited.syntax import Cell, Cells
+from vecconv.formats.support.chunk_parser import (
+    BAD,
+    Chunk,
+    ChunkParser,
+    Extent,
+    Parsed,
+    next_stretch,
+)
 from vecconv.formats.support.repeated_header import REPEATED_HEADERS
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
-from vecconv.streams.chunks import ChunkedParse
 
 _TOTALS = ("Total", "TOTAL", "Grand Total")
 
 
-class _Chunk(NamedTuple):
-    data: memoryview
-    block: Array
-    first_line: int
-
-
 @dataclass
-class _Parsed:
-    block: Array
-    rows: int = 0
-    finite: bool = True
-    keys: list[str] = field(default_factory=list)
-    cells: list[list[Cell]] = field(default_factory=list)
-    bad: "array[int]" = field(default_factory=lambda: array("I"))
-    """For each bad row, the number of good ones before it."""
-    first_bad: tuple[str, str] = ("", "")
-    """The problem and its place."""
-    remarks: dict[str, list[int]] = field(default_factory=dict)
-    """For each thing worth a warning, its first line and its count."""
-
-    def remark(self, what: str, line: Callable[[], int]) -> None:
-        if what not in self.remarks:
-            self.remarks[what] = [line(), 0]
-        self.remarks[what][1] += 1
-
-
-@dataclass
-class DelimitedScan:
-    """The batches of `data` from byte `offset`, where line `first_line` starts."""
-
-    source: Source
-    data: Source
+class DelimitedParser(ChunkParser):
+    notes: Notes
     reader: RowReader
-    schema: Schema
-    converters: Mapping[int, Callable[[Cell], Any]]
+    converters: Mapping[int, Callable[[Cells], list[Any]]]
     """For each other column."""
     options: ReadOptions
-    offset: int
-    first_line: int
 
-    def __iter__(self) -> Iterator[Batch]:
-        self._next_line, rows, limit = self.first_line, 0, self.options.limit
-        self._counts_rows = self.reader.layout.row_numbers is not None
-        last_key = ""
-        parser = ChunkedParse(self.data, self._cut, self._parse, suffix=b"\n")
-        with closing(parser.run(self.offset, self.options.workers)) as results:
-            for parsed in results:
-                self._handle_bad_rows(parsed, rows)
-                for what, (line, count) in parsed.remarks.items():
-                    self.source.notes.tally(what, f"line {line}", count)
-                if parsed.rows:
-                    yield self._batch(parsed, rows)
-                rows += parsed.rows
-                if limit is not None and rows >= limit:
-                    return
-                last_key = parsed.keys[-1] if parsed.keys else last_key
-        if last_key in _TOTALS:
-            self.source.notes.warn(f"the last row, {show(last_key)}, may be a sum; it was read too")
+    suffix = b"\n"
 
-    def _handle_bad_rows(self, parsed: _Parsed, rows_before: int) -> None:
-        limit, (problem, place) = self.options.limit, parsed.first_bad
-        places = [rows_before + row for row in parsed.bad]
-        if not (places := [row for row in places if limit is None or row < limit]):
-            return
-        if self.options.on_bad_row != "skip":
-            self.data.forget_peeked()  # the file is read again, to see whether skipping helps
-        skip_or_refuse(self.source, self.options, problem, place, places)
-        self._counts_rows = False
+    def __post_init__(self) -> None:
+        self.least_bytes_per_value = 1 if self.reader.spelling.packing else 2
+        self._runs = RunReader(self.reader, self.options)
+        self._counts_rows = True
 
-    def _batch(self, parsed: _Parsed, rows_before: int) -> Batch:
-        layout, notes = self.reader.layout, self.source.notes
-        cells = dict(zip(self.reader.outer, zip(*parsed.cells, strict=True), strict=False))
-        if self._counts_rows and layout.row_numbers is not None:
-            found = [text.strip() for text, _ in cells[layout.row_numbers]]
-            if found != list(map(str, range(rows_before, rows_before + parsed.rows))):
-                name = show(layout.names[layout.row_numbers])
-                notes.warn(f"{name} was left out as row numbers, but later holds something else")
-        columns = {
-            layout.names[column]: list(map(convert, cells[column]))
-            for column, convert in self.converters.items()
-        }
-        keys = parsed.keys if self.schema.has_keys else None
-        if keys and self.reader.spelling.ids == "float":
-            keys = whole_ids(keys, notes)
-        return Batch(parsed.block[: parsed.rows], keys, columns, known_finite=parsed.finite)
-
-    def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
-        if isinstance(data.obj, bytearray) or count_byte(data, b'"'):
-            data_end = self.reader.dialect.whole_rows(_text_of(data), last)
-        else:
-            data_end = len(data)
-        end, lines = active.kernel.cut_lines(data[:data_end])
-        if len(data) - end > MAX_ROW_BYTES:
+    def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:
+        dialect, start, lines, rows = self.reader.dialect, 0, 0, 0
+        if not isinstance(data.obj, bytearray):
+            start, lines, rows = active.kernel.cut_cells(data, dialect.separator)
+        rest = data[start:]
+        end, more = active.kernel.cut_lines(rest[: dialect.whole_rows(_text_of(rest), last)])
+        if len(rest) - end > MAX_ROW_BYTES:
             problem = f"the row is over the limit of {MAX_ROW_BYTES:,} bytes"
-            raise self.source.error(problem, f"line {self._next_line + lines}")
-        least_bytes_per_value = 1 if self.reader.spelling.packing else 2
-        rows = min(lines, end // (least_bytes_per_value * self.schema.dim))
-        block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
-        chunk = _Chunk(data[:end], block, self._next_line)
-        self._next_line += lines
-        return end, chunk
+            raise self.notes.error(problem, f"line {first_unit + lines + more}")
+        return Extent(start + end, lines + more, rows + more)
 
-    def _parse(self, chunk: _Chunk) -> _Parsed:
-        parsed, reader, dialect = _Parsed(chunk.block), self.reader, self.reader.dialect
-        at, text, by_runs = 0, b"", reader.has_runs
-        spare, limit = np.empty(self.schema.dim, self.schema.dtype), self.options.limit
-
-        def line() -> int:
-            return chunk.first_line + text.count(b"\n", 0, start)
-
-        while at < len(chunk.data) and (limit is None or parsed.rows <= limit):
-            if by_runs and (run := reader.run(chunk.data[at:], chunk.block[parsed.rows :])):
-                rows, used, keys, finite = run
-                at, parsed.rows, parsed.finite = (
-                    at + used,
-                    parsed.rows + rows,
-                    parsed.finite & finite,
-                )
-                parsed.keys += keys
-                if at == len(chunk.data):
+    def parse(self, chunk: Chunk) -> Parsed:
+        reader, parsed = self.reader, Parsed(chunk.block)
+        outer = [Cells([], []) for _ in reader.outer]
+        at, text, stretch = 0, b"", 0
+        while at < len(chunk.data) and self._goes_on(parsed):
+            rows, used, is_taken = self._runs.read(chunk.data[at:], parsed, outer)
+            if (at := at + used * is_taken) == len(chunk.data):
+                break
+            text, stretch = text or _text_of(chunk.data), next_stretch(stretch, rows)
+            cells: list[list[Cell]] = []
+            for _ in range(stretch + rows * (not is_taken)):
+                at = self._by_full_rules(chunk, text, at, (parsed, cells))
+                if at >= len(chunk.data) or not self._goes_on(parsed):
                     break
-            else:
-                by_runs = False
-            text = text or _text_of(chunk.data)
-            if (start := dialect.past_empty_rows(text, at)) > at:
-                at = start
-                continue
-            row, at = dialect.row_at(text, start)
-            by_runs |= reader.has_runs and not start  # a stray quote starts a chunk, and a long one
-            if reader.is_header(row):
-                parsed.remark(REPEATED_HEADERS, line)
-                continue
-            if b"\n" in row and swallows_rows(row, reader, spare):
-                at = text.index(b"\n", start) + 1
-                row = bytes(text[start : at - 1]).removesuffix(b"\r")
-                if dialect.separator == b"\t":  # in CSV, the line is a bad row
-                    parsed.remark(STRAY_QUOTES, line)
-            try:
-                # With the block full, what is left is too short to be a good row.
-                full = parsed.rows == len(chunk.block)
-                cells = reader.read(row, spare if full else chunk.block[parsed.rows])
-            except BadRow as bad:
-                if not parsed.bad:
-                    parsed.first_bad = bad.problem, f"line {line()}"
-                parsed.bad.append(parsed.rows)
-                if self.options.on_bad_row != "skip":
-                    break
-            else:
-                parsed.rows, parsed.finite = parsed.rows + 1, False
-                parsed.cells.append(cells)
-                if reader.key_at is not None:
-                    parsed.keys.append(cells[reader.key_at][0])
+            for column, more in zip(outer, zip(*cells, strict=True), strict=False):
+                column.add(*zip(*more, strict=True))
+        by_place = dict(zip(reader.outer, outer, strict=True))
+        if reader.key_at is not None:
+            parsed.keys = outer[reader.key_at].texts
+        for place, convert in self.converters.items():
+            parsed.columns[reader.layout.names[place]] = convert(by_place[place])
+        if reader.layout.row_numbers is not None:
+            parsed.found = by_place[reader.layout.row_numbers].texts
         return parsed
+
+    def completed(self, batch: Batch, parsed: Parsed, rows_before: int) -> Batch:
+        layout = self.reader.layout
+        self._counts_rows &= BAD not in parsed.incidents
+        if self._counts_rows and layout.row_numbers is not None:
+            numbers = range(rows_before, rows_before + parsed.rows)
+            if list(map(str.strip, parsed.found)) != list(map(str, numbers)):
+                name = show(layout.names[layout.row_numbers])
+                self.notes.warn(
+                    f"{name} was left out as row numbers, but later holds something else"
+                )
+        if batch.keys and self.reader.spelling.ids == "float":
+            return replace(batch, keys=whole_ids(batch.keys, self.notes))
+        return batch
+
+    def _goes_on(self, parsed: Parsed) -> bool:
+        if BAD in parsed.incidents and self.options.on_bad_row != "skip":
+            return False
+        return self.options.limit is None or parsed.rows <= self.options.limit
+
+    def _by_full_rules(
+        self, chunk: Chunk, text: bytes, start: int, into: tuple[Parsed, list[list[Cell]]]
+    ) -> int:
+        """Where the row after the one at `start` begins."""
+        reader, dialect, (parsed, cells) = self.reader, self.reader.dialect, into
+
+        def line() -> str:
+            number = chunk.first_unit + text.count(b"\n", 0, start)
+            return f"line {number}"
+
+        if (end := dialect.past_empty_rows(text, start)) > start:
+            return end
+        row, end = dialect.row_at(text, start)
+        if reader.is_header(row):
+            parsed.note(REPEATED_HEADERS, line)
+            return end
+        # With the block full, what is left is too short to be a good row.
+        full, block = parsed.rows == len(chunk.block), chunk.block
+        out = np.empty(block.shape[1], block.dtype) if full else block[parsed.rows]
+        if b"\n" in row and swallows_rows(row, reader, out):
+            end = text.index(b"\n", start) + 1
+            row = bytes(text[start : end - 1]).removesuffix(b"\r")
+            if dialect.separator == b"\t":  # in CSV, the line is a bad row
+                parsed.note(STRAY_QUOTES, line)
+        try:
+            cells.append(reader.read(row, out))
+        except BadRow as bad:
+            parsed.note(BAD, line, bad.problem)
+        else:
+            parsed.rows, parsed.finite = parsed.rows + 1, False
+        return end
+
+
+def noting_a_total(batches: Iterable[Batch], notes: Notes, limit: int | None) -> Iterator[Batch]:
+    last_key, rows = "", 0
+    for batch in batches:
+        last_key, rows = batch.keys[-1] if batch.keys else last_key, rows + len(batch)
+        yield batch
+    if last_key in _TOTALS and (limit is None or rows < limit):
+        notes.warn(f"the last row, {show(last_key)}, may be a sum; it was read too")
 
 
 def _text_of(data: memoryview) -> bytes:

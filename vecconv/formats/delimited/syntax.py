@@ -5,6 +5,8 @@ process, and does not tell which cells were quoted.
 """
 
 import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR
@@ -17,6 +19,18 @@ NO_VALUE = re.compile(rb"\\N|null|none|n/?a|<NA>|" + SPREADSHEET_ERROR.pattern, 
 
 Cell = tuple[str, bool]
 """Its text, and whether it was quoted."""
+
+
+class Cells(NamedTuple):
+    """Those of one column."""
+
+    texts: list[str]
+    quoted: list[Any]
+    """True for each that was."""
+
+    def add(self, texts: Iterable[str], quoted: Iterable[object]) -> None:
+        self.texts.extend(texts)
+        self.quoted.extend(quoted)
 
 
 class Dialect:

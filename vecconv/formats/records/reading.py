@@ -10,9 +10,9 @@ from vecconv.core.source import Source
 from vecconv.formats.records.layout import Layout, choose_layout
 from vecconv.formats.records.rows import RowReader
 from vecconv.formats.records.sample import Sample, dotted, take_sample
-from vecconv.formats.records.scan import RecordScan
+from vecconv.formats.records.scan import RecordParser
 from vecconv.formats.records.syntax import Framing
-from vecconv.formats.support.scanning import BadRow, check_dim, estimate_rows
+from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows
 
 _LAYOUT_BYTES = 4 << 20
 
@@ -27,7 +27,8 @@ def read_records(
         layout = replace(layout, is_indexed=False, only_item=None)
     reader, schema = RowReader(layout), schema_of(source, sample, layout)
     offset += sample.start
-    scan = RecordScan(source, data, offset, sample.framing, reader, schema, options)
+    parser = RecordParser(source.notes, sample.framing, reader, schema, options)
+    scan = Scan(source, data, parser, schema, offset)
     return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
 
 

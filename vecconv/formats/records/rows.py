@@ -37,9 +37,11 @@ class RowReader:
     """Workers share it, so it keeps no state."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self.layout = layout
         self.storage = layout.storage
         self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None
+        self.has_one_row = self._list is None
+        """For each record."""
         self._vector = _steps(layout.vector)
         # Indices may turn up beside these after the first records.
         self._around = _steps(layout.vector[:-1]) if layout.vector[-1] == "values" else None
@@ -51,7 +53,7 @@ class RowReader:
     def rows(self, record: Record, unit: int) -> list[Row]:
         """Raises BadRow for a fault of the whole record. A row's own fault is its `problem`."""
         fields = record.fields
-        if self._layout.is_batch:
+        if self.layout.is_batch:
             _refuse_failed_request(fields)
         items = [fields] if self._list is None else self._items(fields)
         rows, vector_spans, spelled = [], set(), None
@@ -76,7 +78,7 @@ class RowReader:
             except BadRow as bad:
                 row.problem = bad.problem
             if self._usual is None or not self._usual.issuperset(fields):
-                row.late = self._late_fields(fields, item)
+                row.late = self.late_fields(fields, item)
             rows.append(row)
         if self._columns or any(row.late for row in rows):
             self._read_cells(record, rows, items, vector_spans)
@@ -87,7 +89,7 @@ class RowReader:
         fields = record.spelled()
         return [_at(fields, item, self._vector) for item in self._items(fields)]
 
-    def _late_fields(self, fields: dict[str, Any], item: Any) -> dict[str, Any] | None:
+    def late_fields(self, fields: dict[str, Any], item: Any) -> dict[str, Any] | None:
         late: dict[str, Any] | None = None
         for path, steps, names in self._known:
             members = _at(fields, item, steps)
@@ -100,12 +102,12 @@ class RowReader:
         """The objects that each hold a vector."""
         if self._list is None:
             return [fields]
-        items, only = _at(fields, None, (False, self._list)), self._layout.only_item
+        items, only = _at(fields, None, (False, self._list)), self.layout.only_item
         if type(items) is not list or not items:
             name = show(dotted(self._list))
             error = _said(fields["error"]) if fields.get("error") else _described(items)
             raise BadRow(f"expected a list of objects in {name}, found {error}")
-        if self._layout.is_indexed:
+        if self.layout.is_indexed:
             indexes = [item.get("index") if type(item) is dict else None for item in items]
             if any(index is not None for index in indexes):
                 if {i for i in indexes if type(i) is int} != set(range(len(items))):
@@ -120,12 +122,12 @@ class RowReader:
         if type(key) is int:
             key = str(key)
         elif not isinstance(key, str):
-            name = show(dotted(self._layout.key or ()))
+            name = show(dotted(self.layout.key or ()))
             found = _described(value)
             raise BadRow(f"expected text or an integer as the key {name}, found {found}")
         elif is_too_long(key):
             raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
-        elif self._layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
+        elif self.layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
             row.remarks += ((_TEXT_ID, show(key)),)
         if count > 1 and not self._key[0]:
             key = f"{key}:{index}"
@@ -135,7 +137,7 @@ class RowReader:
     def _values_in(self, record: Record, value: Any) -> memoryview | bytes:
         if type(value) is str and (text := wrappers.list_in_text(value)):
             return text
-        name = show(dotted(self._layout.vector))
+        name = show(dotted(self.layout.vector))
         if wrappers.is_sparse(record, value):
             raise BadRow(f"found a sparse vector in {name}; only dense ones can be read")
         if self.storage and (cell := wrappers.packed_in(record, value)):
@@ -152,7 +154,7 @@ class RowReader:
             items = self._items(fields)
         for row, item in zip(rows, items, strict=True):
             row.cells = [_at(fields, item, steps) for steps in self._columns]
-            row.late = row.late and self._late_fields(fields, item)
+            row.late = row.late and self.late_fields(fields, item)
 
 
 _Steps = tuple[bool, Path]  # whether they start from an object of the list, and the names

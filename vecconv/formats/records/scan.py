@@ -1,15 +1,18 @@
-"""Reading records in chunks on threads: Python takes them apart, the kernel converts the values."""
+"""The records of a chunk: runs of regular ones by the kernel, and the others by the full rules."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.core.source import Source
 from vecconv.formats.records.rows import Row, RowReader
+from vecconv.formats.records.runs import RunReader
 from vecconv.formats.records.syntax import (
     Frames,
     Framing,
@@ -20,59 +23,71 @@ from vecconv.formats.records.syntax import (
     is_blank,
 )
 from vecconv.formats.records.values import converted
-from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.chunk_parser import (
+    BAD,
+    FATAL,
+    Chunk,
+    ChunkParser,
+    Extent,
+    Parsed,
+    next_stretch,
+)
 from vecconv.formats.support.scanning import BadRow
-from vecconv.streams.chunks import ChunkedParse
+from vecconv.kernels import active
 
-_BAD, _FATAL = "bad rows skipped", "fatal"
 _MOST_LATE_FIELDS = 200  # with more, their names are data, and each would cost a cell in every row
 _LEFT_OUT = "fields left out, as too many turn up late (--keep names those to carry)"
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Text(NamedTuple):
+    """A chunk as the full rules need it."""
+
     data: bytes
     frames: Frames
-    first_unit: int
-    offset: int
-
-
-_Late = list[tuple[int, dict[str, Any]]]  # rows, each with its fields that the first ones lack
-_Incident = tuple[int, str, str, str]  # good rows before it in its chunk, kind, place, detail
 
 
 @dataclass
-class RecordScan:
-    """The batches of `data`, which is the source itself or its text as UTF-8, from `offset`."""
-
-    source: Source
-    data: Source
-    offset: int
+class RecordParser(ChunkParser):
+    notes: Notes
     framing: Framing
     reader: RowReader
     schema: Schema
     options: ReadOptions
 
-    def __iter__(self) -> Iterator[Batch]:
-        self._next_unit, self._next_offset = 1, self.offset
-        parser = ChunkedParse(self.data, self._cut, self._parse, suffix=b"\n")
-        rows, limit = 0, self.options.limit
-        self._late: dict[str, None] = {}
-        with closing(parser.run(self.offset, self.options.workers)) as results:
-            for batch, late, incidents in results:
-                for before, *incident in incidents:
-                    if limit is None or rows + before < limit:
-                        self._report(rows + before, *incident)
-                rows += len(batch)
-                if len(batch):
-                    yield self._with_late_fields(batch, late)
-                if limit is not None and rows >= limit:
-                    return
+    suffix = b"\n"
+    least_bytes_per_value = 1  # in base64
 
-    def _with_late_fields(self, batch: Batch, late: _Late) -> Batch:
-        """The batch with a column for every field that has turned up so far."""
+    def __post_init__(self) -> None:
+        self._late: dict[str, None] = {}
+        self._runs = self._run_reader()
+
+    def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:
+        if self._runs and self.framing is Framing.LINES:
+            end, lines = active.kernel.cut_lines(data)
+            if lines:
+                return Extent(end, lines, lines)
+        text = self._text(data, last)
+        end = len(data) if text.frames.fault else text.frames.used
+        units = len(text.frames.spans)
+        return Extent(end, units, units if self._runs else 0, text)
+
+    def parse(self, chunk: Chunk) -> Parsed:
+        parsed = Parsed(chunk.block, columns={name: [] for name in self.schema.columns})
+        if not self._runs:
+            self._by_full_rules(chunk, range(len(chunk.found.frames.spans)), parsed)
+        elif not self._by_runs(chunk, self._runs, parsed):
+            return parsed
+        if chunk.found and (frames := chunk.found.frames).fault:
+            parsed.note(FATAL, partial(self._place, chunk, len(frames.spans)), frames.fault)
+        return parsed
+
+    def completed(self, batch: Batch, parsed: Parsed, rows_before: int) -> Batch:
+        """The batch with a column for every field that has turned up so far.
+
+        `parsed.found` has rows, each with its fields that the first records lack.
+        """
         cells: dict[str, list[Any]] = {name: [None] * len(batch) for name in self._late}
-        for row, fields in late:
+        for row, fields in parsed.found:
             for name, value in fields.items():
                 if (
                     name not in cells
@@ -83,76 +98,87 @@ class RecordScan:
                 if name in cells:
                     cells[name][row] = value
                 else:
-                    self.source.notes.tally(_LEFT_OUT, show(name))
-        return replace(batch, columns={**batch.columns, **cells})
+                    self.notes.tally(_LEFT_OUT, show(name))
+        return replace(batch, columns={**batch.columns, **cells}) if cells else batch
 
-    def _report(self, rows_before: int, what: str, place: str, detail: str) -> None:
-        if what == _FATAL:
-            raise self.source.error(detail, place)
-        if what == _BAD:
-            skip_or_refuse(self.source, self.options, detail, place, [rows_before])
-        else:
-            self.source.notes.tally(what, f"{place}: {detail}")
+    def _run_reader(self) -> RunReader | None:
+        if not self.reader.has_one_row or self.schema.dtype not in (np.float32, np.float64):
+            return None
+        return RunReader(self.reader, self.framing is Framing.LINES, self.options)
 
-    def _cut(self, view: memoryview, last: bool) -> tuple[int, Chunk]:
+    def _text(self, view: memoryview, last: bool) -> Text:
         data = bytes(view)  # a view has no `find`
-        frames = self._frames(data, last)
-        chunk = Chunk(data, frames, self._next_unit, self._next_offset)
-        used = len(data) if frames.fault else frames.used
-        self._next_unit += len(frames.spans)
-        self._next_offset += used
-        return used, chunk
+        return Text(data, find_records(data, self.framing, last))
 
-    def _frames(self, data: bytes, last: bool) -> Frames:
-        return find_records(data, self.framing, last)
+    def _by_runs(self, chunk: Chunk, runs: RunReader, parsed: Parsed) -> bool:
+        """Whether reading can go on."""
+        at = unit = stretch = 0
+        while True:
+            rows, used, is_taken = runs.read(chunk.data[at:], parsed)
+            if is_taken and at + used == len(chunk.data):
+                return True
+            chunk = chunk._replace(found=chunk.found or self._text(chunk.data, False))
+            spans, stretch = chunk.found.frames.spans, next_stretch(stretch, rows)
+            units = range(unit + rows * is_taken, min(unit + rows + stretch, len(spans)))
+            if not self._by_full_rules(chunk, units, parsed):
+                return False
+            if (unit := units.stop) == len(spans):
+                return True
+            at = spans[unit - 1][1]
 
-    def _parse(self, chunk: Chunk) -> tuple[Batch, _Late, list[_Incident]]:
-        rows, fatal = self._take_apart(chunk)
+    def _by_full_rules(self, chunk: Chunk, units: range, parsed: Parsed) -> bool:
+        """Whether reading can go on."""
+        rows, fatal = self._take_apart(chunk.found, units)
         vectors, finite = converted(rows, self.schema, self.reader.storage)
-        good: list[Row] = []
-        incidents: list[_Incident] = []
+        if self._runs:
+            parsed.block[parsed.rows :][: len(vectors)] = vectors
+        else:
+            parsed.block = vectors
+        parsed.finite &= finite
         for row in rows:
             if row.problem:
                 key = "" if row.key is None else f"key {show(row.key)}: "
-                what = row.ignored_as or _BAD
-                incidents.append((len(good), what, self._place(chunk, row.unit), key + row.problem))
+                place = partial(self._place, chunk, row.unit)
+                parsed.note(row.ignored_as or BAD, place, key + row.problem)
                 continue
             for what, detail in row.remarks:
-                incidents.append((len(good), what, self._place(chunk, row.unit), detail))
-            good.append(row)
-        if fatal:
-            incidents.append((len(good), _FATAL, self._place(chunk, fatal[0]), fatal[1]))
-        keys = [row.key or "" for row in good] if self.schema.has_keys else None
+                parsed.note(what, partial(self._place, chunk, row.unit), detail)
+            if row.late:
+                parsed.found.append((parsed.rows, row.late))
+            parsed.rows += 1
+        good = [row for row in rows if not row.problem]
+        parsed.keys += [row.key or "" for row in good]
         cells = zip(*(row.cells or () for row in good), strict=True)
-        columns = dict(zip(self.schema.columns, map(list, cells), strict=False))
-        late = [(number, row.late) for number, row in enumerate(good) if row.late]
-        return Batch(vectors, keys, columns, known_finite=finite), late, incidents
+        for column, more in zip(parsed.columns.values(), cells, strict=False):
+            column += more
+        if fatal:
+            parsed.note(FATAL, partial(self._place, chunk, fatal[0]), fatal[1])
+        return not fatal and (BAD not in parsed.incidents or self.options.on_bad_row == "skip")
 
-    def _take_apart(self, chunk: Chunk) -> tuple[list[Row], tuple[int, str] | None]:
+    def _take_apart(self, text: Text, units: range) -> tuple[list[Row], tuple[int, str] | None]:
         """The rows, and the unit and problem at which reading cannot go on."""
-        data, frames, options = chunk.data, chunk.frames, self.options
-        rows_of = self._row_maker(chunk)
+        rows_of = self._row_maker(text)
         rows: list[Row] = []
-        for unit, span in enumerate(frames.spans):
+        for unit in units:
             try:
-                if not is_blank(data, span):
+                if not is_blank(text.data, span := text.frames.spans[unit]):
                     rows += rows_of(span, unit)
             except BadRow as bad:
                 if isinstance(bad, NotJson) and self.framing is not Framing.LINES:
                     return rows, (unit, bad.problem)
                 rows.append(Row(unit, problem=bad.problem))
-                if options.on_bad_row != "skip":
+                if self.options.on_bad_row != "skip":
                     break
-        return rows, (len(frames.spans), frames.fault) if frames.fault else None
+        return rows, None
 
-    def _row_maker(self, chunk: Chunk) -> Callable[[Span, int], list[Row]]:
-        data, options, rows_of = chunk.data, self.options, self.reader.rows
+    def _row_maker(self, text: Text) -> Callable[[Span, int], list[Row]]:
+        data, options, rows_of = text.data, self.options, self.reader.rows
         return lambda span, unit: rows_of(Record(data, span, options), unit)
 
     def _place(self, chunk: Chunk, unit: int) -> str:
-        number, spans = chunk.first_unit + unit, chunk.frames.spans
+        number, frames = chunk.first_unit + unit, chunk.found.frames
         if self.framing is Framing.LINES:
             return f"line {number}"
-        start = spans[unit][0] if unit < len(spans) else chunk.frames.used
-        byte = f" (byte {chunk.offset + start})" if self.data is self.source else ""
+        start = frames.spans[unit][0] if unit < len(frames.spans) else frames.used
+        byte = "" if chunk.offset is None else f" (byte {chunk.offset + start})"
         return f"record {number}{byte}"

@@ -18,6 +18,7 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.json_cells import float_of
 from vecconv.formats.support.scanning import BadRow
+from vecconv.kernels import active
 from vecconv.streams.text import undecodable, utf8_errors
 
 Span = tuple[int, int]
@@ -28,7 +29,6 @@ _TO_BRACKET = re.compile(rb'(?:[^"\[{}]++|%b)*+[\[{}]' % _STRING, re.DOTALL)
 _BLANK = re.compile(rb"\s*+")
 _BETWEEN = re.compile(rb"\s*+,?\s*+")
 _BETWEEN_IN_ARRAY = re.compile(rb"\s*+,?\s*+(?:\]\s*+\[\s*+)*+")
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _SPELLING = json.JSONDecoder(
     parse_float=str.encode,
     parse_constant=str.encode,
@@ -113,6 +113,21 @@ def is_blank(data: bytes, span: Span) -> bool:
     return data[span[0]] != 0x7B and _BLANK.fullmatch(data, *span) is not None
 
 
+def has_long_number(text: bytes) -> bool:
+    """Whether it may have one that orjson would round."""
+    return active.kernel.has_digit_run(text, 19)
+
+
+def parse_json(text: bytes, options: ReadOptions) -> Any:
+    """The value, with every digit of its numbers, and with NaN and lone surrogates allowed."""
+    if not has_long_number(text):
+        try:
+            return orjson.loads(text)
+        except ValueError:
+            pass
+    return json.loads(text.decode("utf-8", utf8_errors(options)), parse_float=float_of)
+
+
 class NotJson(BadRow):
     """Unless records go by lines, nothing then shows where the next one starts."""
 
@@ -158,16 +173,8 @@ class Record:
             raise BadRow("not valid JSON, or nested too deeply") from None
 
     def _loads(self, text: bytes) -> Any:
-        # orjson rounds numbers of many digits, and refuses NaN and lone surrogates.
-        if b"0000000000000000000" not in text.translate(_DIGITS_AS_ZERO):
-            try:
-                return orjson.loads(text)
-            except ValueError:
-                pass
         try:
-            return json.loads(
-                text.decode("utf-8", utf8_errors(self._options)), parse_float=float_of
-            )
+            return parse_json(text, self._options)
         except UnicodeError as error:
             raise BadRow(f"the record is {undecodable(error, self._options)}") from None
         except RecursionError:

@@ -17,7 +17,7 @@ _AROUND_A_NUMBER = _ITEM_LEVELS | _NUMBER_TAGS
 _VECTOR_STRUCT = {"type", "size", "indices", "values"}
 _PLACES = ("indices", "indexes")
 _MAYBE_PLACES = ("dimensions", "positions", "idx")
-_ANY_PLACES = _PLACES + _MAYBE_PLACES
+ANY_PLACES = frozenset(_PLACES + _MAYBE_PLACES)
 _BSON_UUID, _BSON_VECTOR = "4", "9"
 _LIST_IN_TEXT = re.compile(r"\s*\[([-+.,\w\s]*)\]\s*", re.ASCII)
 _SPARSE_TEXT = re.compile(r"\s*(?:\(\d+, ?\[[\d, ]*\], ?\[|\{\s*\"?\d+\"?\s*:)")
@@ -109,7 +109,7 @@ def _binary(value: dict[str, Any]) -> tuple[bytes | None, str]:
 
 def has_places(record: Record, value: dict[str, Any]) -> bool:
     """Whether this is values beside their indices."""
-    if value.keys().isdisjoint(_ANY_PLACES) or "values" not in value or _is_dense_struct(value):
+    if ANY_PLACES.isdisjoint(value) or "values" not in value or _is_dense_struct(value):
         return False
     if any(type(value.get(name)) in (list, dict) for name in _PLACES):
         return True

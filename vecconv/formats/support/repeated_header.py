@@ -12,11 +12,11 @@ _DECIMAL = re.compile(rb"-?\d{1,30}(?:\.\d++)?")
 class RepeatedHeader:
     def __init__(self, line: bytes, last_name: bytes) -> None:
         """`last_name` is that of the last value."""
-        self._line = line.rstrip(b" \t\r\n")
+        self.line = line.rstrip(b" \t\r\n")
         self._last_value = float(last_name) if _DECIMAL.fullmatch(last_name) else None
 
     def matches(self, line: bytes) -> bool:
-        return line.removeprefix(codecs.BOM_UTF8).rstrip(b" \t\r\n") == self._line
+        return line.removeprefix(codecs.BOM_UTF8).rstrip(b" \t\r\n") == self.line
 
     def find(self, lines: memoryview, rows: Array) -> int | None:
         """Where it starts in `lines`, which the kernel took for `rows`: names can be numbers."""

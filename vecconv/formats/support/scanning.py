@@ -1,16 +1,16 @@
 """Reading rows of any delimited format: the kernel takes the regular ones, Python the rest.
 
-A format gives a `Scanner`. This module runs it over chunks on threads, and then, in row order,
-applies what all such formats share: skipping or refusing bad rows, and checking the count.
+A format gives a `ChunkParser`, most often a `Scanner`. `Scan` runs it over chunks on threads, and
+then, in row order, applies what all share: skipping or refusing bad rows, and checking the count.
 """
 
 import re
-from abc import ABC, abstractmethod
-from array import array
+from abc import abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,15 @@ from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.support.bad_rows import skip_or_refuse
+from vecconv.formats.support.chunk_parser import (
+    BAD,
+    FATAL,
+    Chunk,
+    ChunkParser,
+    Extent,
+    Incidents,
+    Parsed,
+)
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.chunks import ChunkedParse
 from vecconv.streams.text import undecodable
@@ -49,13 +58,10 @@ class BadRow(Exception):
         """The fault lies this many units before the one being read."""
 
 
-class Scanner(ABC):
-    """One file's syntax. Workers share it, so it keeps no state."""
+class Scanner(ChunkParser):
+    """The parser of rows that are a key and values, each in one unit."""
 
     unit = "line"
-    prefix = b""
-    suffix = b""
-    least_bytes_per_value = 2
     longest_raw_key = MAX_KEY_BYTES
 
     def __init__(self, dim: int, options: ReadOptions) -> None:
@@ -86,6 +92,59 @@ class Scanner(ABC):
             problem = f"the key {show(raw)} is {undecodable(error, self.options)}"
             raise BadRow(problem, used) from None
 
+    def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:
+        end, units = self.cut(data)
+        # The parser gets a row that never ends too, and names what is wrong with it.
+        return Extent(len(data) if last or len(data) - end > MAX_ROW_BYTES else end, units, units)
+
+    def parse(self, chunk: Chunk) -> Parsed:
+        parsed = Parsed(chunk.block)
+        at, unit, careful_until = 0, chunk.first_unit, 0
+        while at < len(chunk.data):
+            if at >= careful_until:
+                rows, used, raw, finite = self.run(chunk.data[at:], chunk.block[parsed.rows :])
+                try:
+                    parsed.keys += (rows and self.decode_keys(raw)) or []
+                except ValueError:
+                    careful_until = at + used
+                else:
+                    at, unit = at + used, unit + rows
+                    parsed.rows += rows
+                    parsed.finite &= finite
+            if at < len(chunk.data):
+                step_size = self._parse_one(chunk, parsed, at, unit)
+                if step_size is None:
+                    break
+                at, unit = at + step_size, unit + 1
+        return parsed
+
+    def _parse_one(self, chunk: Chunk, parsed: Parsed, at: int, unit: int) -> int | None:
+        """Returns the bytes used, or None if reading cannot go on."""
+        row = np.empty(self.dim, chunk.block.dtype)
+        try:
+            step = self.one(chunk.data, at, row)
+        except BadRow as bad:
+            place = partial(self._place, chunk, unit - bad.units_back, at)
+            parsed.note(FATAL if bad.used is None else BAD, place, bad.problem)
+            return bad.used if self.options.on_bad_row == "skip" else None
+        parsed.promised += step.promised
+        if step.remark:
+            parsed.note(step.remark, partial(self._place, chunk, unit, at), show(step.key or ""))
+        if step.is_row:
+            chunk.block[parsed.rows] = row
+            parsed.rows += 1
+            parsed.finite = False
+            if step.key is not None:
+                parsed.keys.append(step.key)
+        return step.used
+
+    def _place(self, chunk: Chunk, unit: int, at: int) -> str:
+        if self.unit == "line" or chunk.offset is None:
+            return f"{self.unit} {unit}"
+        # The prefix is no part of the file.
+        at = max(at, len(self.prefix)) if chunk.first_unit == 1 else at
+        return f"{self.unit} {unit} (byte {chunk.offset + at})"
+
 
 def line_at(data: memoryview, at: int) -> bytes:
     """The line that starts at `at`, with its LF."""
@@ -99,35 +158,6 @@ def check_dim(source: Source, dim: int, place: str) -> None:
         raise source.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place)
 
 
-@dataclass(frozen=True)
-class _Chunk:
-    data: memoryview
-    block: Array
-    first_unit: int
-    offset: int
-
-
-@dataclass
-class _Incidents:
-    """Rows of one kind in a chunk. Only the first is described: there may be a million."""
-
-    place: str
-    detail: str
-    rows_before: "array[int]" = field(default_factory=lambda: array("I"))
-
-
-_BAD, _FATAL = "bad rows skipped", "fatal"
-
-
-@dataclass
-class _Parsed:
-    rows: int = 0
-    keys: list[str] = field(default_factory=list)
-    finite: bool = True
-    promised: int = 0
-    incidents: dict[str, _Incidents] = field(default_factory=dict)
-
-
 @dataclass
 class Scan:
     """The batches of `data` from byte `offset`, where unit number `first_unit` starts."""
@@ -135,110 +165,60 @@ class Scan:
     source: Source
     data: Source
     """The source itself, or its text as UTF-8."""
-    scanner: Scanner
+    parser: ChunkParser
     schema: Schema
     offset: int
     first_unit: int = 1
 
     def __iter__(self) -> Iterator[Batch]:
-        scanner, options = self.scanner, self.scanner.options
-        self._next_unit, self._next_offset = self.first_unit, self.offset - len(scanner.prefix)
-        parser = ChunkedParse(self.data, self._cut, self._parse, scanner.prefix, scanner.suffix)
+        parser, options = self.parser, self.parser.options
+        self._next_unit, self._next_offset = self.first_unit, self.offset - len(parser.prefix)
+        chunks = ChunkedParse(self.data, self._cut, parser.parse, parser.prefix, parser.suffix)
         rows = skipped = promised = 0
-        with closing(parser.run(self.offset, options.workers)) as results:
-            for block, parsed in results:
+        with closing(chunks.run(self.offset, options.workers)) as results:
+            for parsed in results:
                 for what, incidents in parsed.incidents.items():
                     skipped += self._handle(what, incidents, rows)
+                keys = parsed.keys if self.schema.has_keys else None
+                vectors = parsed.block[: parsed.rows]
+                batch = Batch(vectors, keys, parsed.columns, known_finite=parsed.finite)
+                if len(batch := parser.completed(batch, parsed, rows)):
+                    yield batch
                 rows, promised = rows + parsed.rows, promised + parsed.promised
-                if parsed.rows:
-                    keys = parsed.keys if self.schema.has_keys else None
-                    yield Batch(block[: parsed.rows], keys, known_finite=parsed.finite)
                 if options.limit is not None and rows >= options.limit:
                     return
         if self.schema.rows is not None:
             check_count(self.source, self.schema.rows + promised, rows + skipped, options)
 
-    def _handle(self, what: str, incidents: _Incidents, rows_before: int) -> int:
+    def _handle(self, what: str, incidents: Incidents, rows_before: int) -> int:
         """Report incidents or raise their error. Returns the number of rows skipped."""
-        options = self.scanner.options
+        options = self.parser.options
         places = [rows_before + row for row in incidents.rows_before]
         if options.limit is not None:
             places = places[: bisect_left(places, options.limit)]
         if not places:
             return 0
-        if what == _FATAL:
+        if what == FATAL:
             raise self.source.error(incidents.detail, incidents.place)
-        if what == _BAD:
+        if what == BAD:
+            if options.on_bad_row != "skip":
+                self.data.forget_peeked()  # the file is read again, to see whether skipping helps
             skip_or_refuse(self.source, options, incidents.detail, incidents.place, places)
             return len(places)
-        self.source.notes.tally(what, f"{incidents.place}: {incidents.detail}", len(places))
+        example = ": ".join(filter(None, (incidents.place, incidents.detail)))
+        self.source.notes.tally(what, example, len(places))
         return 0
 
-    def _cut(self, data: memoryview, last: bool) -> tuple[int, _Chunk]:
-        end, units = self.scanner.cut(data)
-        # The parser gets a row that never ends too, and names what is wrong with it.
-        if last or len(data) - end > MAX_ROW_BYTES:
-            end = len(data)
+    def _cut(self, data: memoryview, last: bool) -> tuple[int, Chunk]:
+        end, units, rows, found = self.parser.extent(data, last, self._next_unit)
         # Counting by bytes as well keeps a flood of blank lines from reserving a row each.
-        rows = min(units, end // (self.scanner.least_bytes_per_value * self.schema.dim))
+        rows = min(rows, end // (self.parser.least_bytes_per_value * self.schema.dim))
         block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
-        chunk = _Chunk(data[:end], block, self._next_unit, self._next_offset)
+        offset = self._next_offset if self.data is self.source else None
+        chunk = Chunk(data[:end], block, self._next_unit, offset, found)
         self._next_unit += units
         self._next_offset += end
         return end, chunk
-
-    def _parse(self, chunk: _Chunk) -> tuple[Array, _Parsed]:
-        parsed = _Parsed()
-        at, unit, careful_until = 0, chunk.first_unit, 0
-        while at < len(chunk.data):
-            if at >= careful_until:
-                rows, used, raw, finite = self.scanner.run(
-                    chunk.data[at:], chunk.block[parsed.rows :]
-                )
-                try:
-                    parsed.keys += (rows and self.scanner.decode_keys(raw)) or []
-                except ValueError:
-                    careful_until = at + used
-                else:
-                    at, unit = at + used, unit + rows
-                    parsed.rows += rows
-                    parsed.finite &= finite
-            if at < len(chunk.data):
-                step_size = self._parse_one(chunk, parsed, at, unit)
-                if step_size is None:
-                    break
-                at, unit = at + step_size, unit + 1
-        return chunk.block, parsed
-
-    def _parse_one(self, chunk: _Chunk, parsed: _Parsed, at: int, unit: int) -> int | None:
-        """Returns the bytes used, or None if reading cannot go on."""
-        row = np.empty(self.schema.dim, self.schema.dtype)
-
-        def record(what: str, unit: int, detail: str) -> None:
-            if what not in parsed.incidents:
-                parsed.incidents[what] = _Incidents(self._place(unit, chunk.offset + at), detail)
-            parsed.incidents[what].rows_before.append(parsed.rows)
-
-        try:
-            step = self.scanner.one(chunk.data, at, row)
-        except BadRow as bad:
-            record(_FATAL if bad.used is None else _BAD, unit - bad.units_back, bad.problem)
-            return bad.used if self.scanner.options.on_bad_row == "skip" else None
-        parsed.promised += step.promised
-        if step.remark:
-            record(step.remark, unit, show(step.key or ""))
-        if step.is_row:
-            chunk.block[parsed.rows] = row
-            parsed.rows += 1
-            parsed.finite = False
-            if step.key is not None:
-                parsed.keys.append(step.key)
-        return step.used
-
-    def _place(self, unit: int, offset: int) -> str:
-        if self.scanner.unit == "line" or self.data is not self.source:
-            return f"{self.scanner.unit} {unit}"
-        return f"{self.scanner.unit} {unit} (byte {max(offset, self.offset)})"
 
 
 def check_count(source: Source, promised: int | None, found: int, options: ReadOptions) -> None:

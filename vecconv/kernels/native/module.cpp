@@ -6,7 +6,8 @@
 #include <memory>
 #include <stdexcept>
 
-#include "rows.h"
+#include "cells.h"
+#include "objects.h"
 
 namespace {
 
@@ -30,7 +31,9 @@ public:
     template <class T>
     bool holds() const {
         const char* const codes = std::is_integral_v<T> ? "lq" : "fd";
-        return view_.itemsize == sizeof(T) && std::strchr(codes, view_.format[0]);
+        const bool is_aligned = reinterpret_cast<uintptr_t>(view_.buf) % alignof(T) == 0;
+        const char code = view_.format[is_aligned && view_.format[0] == '<'];
+        return view_.itemsize == sizeof(T) && std::strchr(codes, code);
     }
 
     template <class T>
@@ -66,15 +69,19 @@ PyObject* cut_with(PyObject* text, Cutter cutter) {
     return Py_BuildValue("nn", Py_ssize_t(cut.end), Py_ssize_t(cut.units));
 }
 
+template <class Reader>
+PyObject* run_with(PyObject* text, PyObject* array, Reader reader) {
+    const Buffer data(text, PyBUF_SIMPLE), out(array, kOutArray);
+    const auto read = [&](auto block) { return without_gil([&] { return reader(data.bytes(), block); }); };
+    return to_python(out.holds<double>() ? read(out.block<double>()) : read(out.block<float>()));
+}
+
 template <class Locate>
 PyObject* text_run(PyObject* text, PyObject* array, size_t longest_key, Syntax syntax,
                    Locate locate) {
-    const Buffer data(text, PyBUF_SIMPLE), out(array, kOutArray);
-    const auto read = [&](auto block) {
-        return without_gil(
-            [&] { return read_text_run(data.bytes(), block, longest_key, syntax, locate); });
-    };
-    return to_python(out.holds<double>() ? read(out.block<double>()) : read(out.block<float>()));
+    return run_with(text, array, [&](std::string_view data, auto block) {
+        return read_text_run(data, block, longest_key, syntax, locate);
+    });
 }
 
 PyObject* py_cut_lines(PyObject* args) {
@@ -96,6 +103,23 @@ PyObject* py_cut_records(PyObject* args) {
     require(PyArg_ParseTuple(args, "Oin", &bytes, &style, &dim));
     if (dim < 1) throw std::invalid_argument("a record has at least one value");
     return cut_with(bytes, [=](auto data) { return cut_records(data, style, dim * sizeof(float)); });
+}
+
+PyObject* py_cut_cells(PyObject* args) {
+    PyObject* text;
+    char separator;
+    require(PyArg_ParseTuple(args, "Oc", &text, &separator));
+    const Buffer data(text, PyBUF_SIMPLE);
+    const CellCut cut = without_gil([&] { return cut_cells(data.bytes(), separator); });
+    return Py_BuildValue("nnn", Py_ssize_t(cut.end), Py_ssize_t(cut.lines), Py_ssize_t(cut.rows));
+}
+
+PyObject* py_has_digit_run(PyObject* args) {
+    PyObject* text;
+    Py_ssize_t count;
+    require(PyArg_ParseTuple(args, "On", &text, &count));
+    if (count < 1) throw std::invalid_argument("a run has at least one digit");
+    return PyBool_FromLong(has_digit_run(Buffer(text, PyBUF_SIMPLE).bytes(), count));
 }
 
 PyObject* py_parse_values(PyObject* args) {
@@ -161,6 +185,32 @@ std::vector<std::string_view> byte_strings(PyObject* tuple, size_t count, size_t
     return strings;
 }
 
+PyObject* py_read_objects(PyObject* args) {
+    PyObject *text, *array, *names;
+    int by_lines;
+    require(PyArg_ParseTuple(args, "OOO!p", &text, &array, &PyTuple_Type, &names, &by_lines));
+    size_t size = 0;
+    const Names path = byte_strings(names, PyTuple_Size(names), size);
+    if (path.empty()) throw std::invalid_argument("a path has at least one name");
+    return run_with(text, array, [&](std::string_view data, auto block) {
+        return read_objects(data, block, path, by_lines != 0);
+    });
+}
+
+PyObject* py_read_cells(PyObject* args) {
+    PyObject *text, *array;
+    char separator, point;
+    Py_ssize_t before, after;
+    int in_one_cell;
+    require(PyArg_ParseTuple(args, "OO(ccnnp)", &text, &array, &separator, &point, &before, &after,
+                             &in_one_cell));
+    if (before < 0 || after < 0 || std::strchr("\"\r\n", separator))
+        throw std::invalid_argument("no row has such cells");
+    const CellLayout layout{separator, point, size_t(before), size_t(after), in_one_cell != 0};
+    return run_with(text, array,
+                    [&](std::string_view data, auto block) { return read_cells(data, block, layout); });
+}
+
 PyObject* py_print_rows(PyObject* args) {
     PyObject *array, *head_tuple, *tail_tuple, *target;
     char separator;
@@ -210,11 +260,15 @@ PyMethodDef methods[] = {
     {"cut_lines", guarded<py_cut_lines>, METH_VARARGS, nullptr},
     {"cut_json", guarded<py_cut_json>, METH_VARARGS, nullptr},
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
+    {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
+    {"has_digit_run", guarded<py_has_digit_run>, METH_VARARGS, nullptr},
     {"parse_values", guarded<py_parse_values>, METH_VARARGS, nullptr},
     {"read_text_lines", guarded<py_read_text_lines>, METH_VARARGS, nullptr},
     {"read_json_lines", guarded<py_read_json<json_line>>, METH_VARARGS, nullptr},
     {"read_json_members", guarded<py_read_json<json_member>>, METH_VARARGS, nullptr},
     {"read_records", guarded<py_read_records>, METH_VARARGS, nullptr},
+    {"read_objects", guarded<py_read_objects>, METH_VARARGS, nullptr},
+    {"read_cells", guarded<py_read_cells>, METH_VARARGS, nullptr},
     {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
     {"use_processor", guarded<py_use_processor>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr}};

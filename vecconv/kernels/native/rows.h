@@ -11,7 +11,7 @@ namespace vecconv {
 struct Run {
     size_t rows = 0;
     size_t used = 0;   // bytes
-    std::string keys;  // each followed by LF
+    std::string keys;  // each followed by LF; or all but the values, where rows have columns
     bool finite = true;
 };
 

@@ -1,0 +1,36 @@
+"""The values of the other columns, from their cells."""
+
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from vecconv.formats.delimited.syntax import Cell, Cells
+from vecconv.formats.support.text_cells import nested_of, scalar_of, text_of
+
+
+def typed_value(cell: Cell, point: str, quotes_tell: bool) -> Any:
+    text, quoted = cell
+    if text.startswith(("[", "{")):
+        return nested_of(text)
+    if quoted and quotes_tell:
+        return text
+    return scalar_of(text, point) if text else None
+
+
+def typed_values(cells: Cells, point: str, quotes_tell: bool) -> list[Any]:
+    """`typed_value` of each. Lists and objects are printed back all at once, to compare them."""
+    texts = cells.texts
+    if texts and texts[0].startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            values = list(map(orjson.loads, texts))
+            if set(map(type, values)) <= {list, dict} and text_of(values) == f"[{','.join(texts)}]":
+                return values
+    pairs = zip(texts, map(bool, cells.quoted), strict=True)
+    return [typed_value(cell, point, quotes_tell) for cell in pairs]
+
+
+def as_text(cells: Cells) -> list[Any]:
+    if all(cells.texts):
+        return cells.texts
+    return [text if text or quoted else None for text, quoted in zip(*cells, strict=True)]
