@@ -1,6 +1,8 @@
 """Gathering a reading in memory."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -33,10 +35,12 @@ def collect(
     builder = MatrixBuilder(schema, _room_for(reading, limit))
     if in_place is not None:
         in_place.allocate = builder.allocate
-    for batch in reading.batches:
-        builder.add(batch.vectors)
-        keys += batch.keys or []
-        parts.append((len(batch), batch.columns))
+    has_python_cells = len(schema.columns) > len(schema.column_types)
+    with _without_gc() if has_python_cells and in_place else nullcontext():
+        for batch in reading.batches:
+            builder.add(batch.vectors)
+            keys += batch.keys or []
+            parts.append((len(batch), batch.columns))
     columns = {
         name: nulls(0, schema.column_types.get(name)) for name in schema.columns if not parts
     }
@@ -45,6 +49,18 @@ def collect(
     schema = replace(schema, columns=tuple(columns), column_types=types, late_columns=False)
     found = keys if schema.has_keys else None
     return Contents(schema, builder.finish(), found, columns, compose=reading.compose)
+
+
+@contextmanager
+def _without_gc() -> Iterator[None]:
+    """Nested cells are all kept, and searching them for cycles again and again outlasts parsing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _room_for(reading: Reading, limit: int | None) -> int:
