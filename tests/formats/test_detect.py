@@ -10,7 +10,7 @@ from tests.support import WORD2VEC, assert_table, refusal
         ("\n<!doctype HTML>\n<p>Quota 15\n", "HTML"),
         ("version https://git-lfs.github.com/spec/v1\noid sha256:ab\nsize 1234\n", "Git LFS"),
         (b"FiFu\0\0\0\0\2\0\0\0", "finalfusion"),
-        (b"SQLite format 3\0\x10\0\1\1", "SQLite"),
+        (b"SQLite format 3\0\x10\0\1\1", "cannot open it as sqlite"),
     ],
 )
 @pytest.mark.parametrize("name", ["in.bin", "in.vec", "in"])

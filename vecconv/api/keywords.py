@@ -20,19 +20,30 @@ class ReadKeywords(TypedDict, total=False):
     limit: int | None
     threads: int | None
     bytes_as: Any
+    subwords: bool
+    collection: str | None
 
 
 class StepKeywords(TypedDict, total=False):
-    duplicates: Literal["keep", "first", "last", "error"]
+    join: str | PathLike[str] | None
+    join_on: str | None
+    where: str | None
+    duplicates: Literal["keep", "first", "last", "update", "error"]
     select: str | PathLike[str] | Iterable[str] | None
     fallback: Literal["lower"] | None
     missing: Literal["error", "skip", "zero", "mean", "random"]
     seed: int | None
     missing_out: str | PathLike[str] | None
+    pad: str | None
+    near_duplicates: float | None
+    sample: int | None
     map: str | PathLike[str] | None
+    pca: int | None
+    map_out: str | PathLike[str] | None
     dim: int | None
     normalize: bool
     decimals: int | None
+    binarize: bool
 
 
 class WriteKeywords(TypedDict, total=False):
@@ -51,6 +62,7 @@ class WriteKeywords(TypedDict, total=False):
     spreadsheet_safe: bool
     keep_names: bool
     fixed_size: bool
+    collection_name: str | None
     metric: Literal["cosine", "dot", "l2"] | None
     index: str | None
 
@@ -78,17 +90,40 @@ class DiffKeywords(ReadKeywords, total=False):
     seed: int | None
     columns: bool
     any_order: bool
+    metric: Literal["cosine", "dot", "l2", "hamming"]
+    plot: str | PathLike[str] | None
+    overwrite: bool
+
+
+class EvaluateKeywords(ReadKeywords, total=False):
+    pairs: str | PathLike[str] | None
+    analogies: str | PathLike[str] | None
 
 
 class FitKeywords(ReadKeywords, total=False):
-    method: Literal["procrustes", "linear", "mlp"]
+    method: Literal["procrustes", "linear", "mlp", "best"]
     pairs: str | PathLike[str] | None
+    test_pairs: str | PathLike[str] | None
     holdout: float
     seed: int | None
     hidden: int
     epochs: int | None
     batch_size: int
     learning_rate: float
+    overwrite: bool
+
+
+class InspectKeywords(ReadKeywords, total=False):
+    plot: str | PathLike[str] | None
+    color: str | None
+    overwrite: bool
+
+
+class ShrinkKeywords(ReadKeywords, total=False):
+    queries: str | PathLike[str] | None
+    metric: Literal["cosine", "dot", "l2"] | None
+    seed: int | None
+    plot: str | PathLike[str] | None
     overwrite: bool
 
 

@@ -21,7 +21,8 @@ def convert(
     target: Annotated[
         str,
         typer.Argument(
-            metavar="OUT", help="A file, a URL, - for stdout, or FOLDER/ to convert shard by shard."
+            metavar="OUT",
+            help="A file, a URL, a database, - for stdout, or FOLDER/ to convert shard by shard.",
         ),
     ],
     source_format: SourceFormat = None,
@@ -51,14 +52,19 @@ def _summary(report: "Report") -> str:
     renamed = " and ".join(
         f"{show(old, 100)} to {show(new)}" for old, new in report.renamed.items()
     )
+    collection = "" if report.collection is None else f"{show(report.collection, 200)} in "
     parts = [
-        f"wrote {report.target} ({report.target_format}{size}) from {report.source_format}: "
+        f"wrote {collection}{report.target} ({report.target_format}{size}) "
+        f"from {report.source_format}: "
         f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
         bool(report.shards) and counted(len(report.shards), "shard"),
         bool(report.resumed) and f"{report.resumed:,} already finished",
         report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
         report.largest_error is not None and f"rounding error up to {report.largest_error:.3g}",
+        report.scale is not None and f"multiply by the scale {report.scale:.9g} for the values",
+        report.kept_variance is not None and f"{report.kept_variance:.1%} of the variance kept",
+        report.bits is not None and f"{counted(report.bits, 'bit')} a row",
         report.keys_from and f"keys from {show(report.keys_from, 200)}",
         report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),

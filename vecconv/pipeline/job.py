@@ -14,7 +14,8 @@ from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.sidecars import key_files_beside
-from vecconv.steps.order import plan_steps
+from vecconv.steps.order import for_reading, plan_steps
+from vecconv.steps.watch import Watch
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.storage import is_same_file, is_stream
 
@@ -69,14 +70,22 @@ def plan_job(
     if read.subwords and step_options.select is None and (target or step_options != NO_STEPS):
         raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
-    steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
-    if target and write.append:
+    if target and write.append and str(read.dtype) == "int8" and not target.format.holds_scales:
+        raise UsageError("--dtype int8 has one scale for this table, so it excludes --append")
+    if target and target.store:
+        # Its writer does the appending, and refuses the duplicates that a file only warns of.
+        steps = plan_steps(step_options, read, replace(write, append=False), holds_scales=False)
+        steps = tuple(Watch(duplicates=False) if isinstance(s, Watch) else s for s in steps)
+    else:
+        steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
+    if target and write.append and not target.store:
         from vecconv.writing.append import Append
 
         steps += (Append(target, step_options.duplicates, read.dtype),)
     if target and read.dtype is None and _stores_integers(target):
         # Text has no type, and float32 would round its integers from 2^24 on.
         inputs = replace(inputs, options=replace(read, dtype=np.dtype(np.float64)))
+    inputs = replace(inputs, options=for_reading(inputs.options, step_options))
     job = Job(inputs, step_options, steps, target)
     refuse_stdin_twice(*inputs.locations, *job.side_inputs)
     outputs = [location for step in steps for location in step.writes()]
@@ -89,7 +98,7 @@ def plan_job(
         for output in outputs:
             if output.resolved() in [location.resolved() for location in own]:
                 raise UsageError(f"{output.name} is named for two outputs")
-        outputs += own + old
+        outputs += [] if _is_other_collection(inputs, target) else own + old
     refuse_to_replace(outputs, inputs.locations, job.side_inputs)
     for step in steps:
         step.check_files()
@@ -98,8 +107,21 @@ def plan_job(
     return job
 
 
+def _is_other_collection(inputs: Inputs, target: "Target") -> bool:
+    """A server can be read and written at once, where a local database is locked by either."""
+    if not (inputs.store and target.store and target.location.is_remote):
+        return False
+    read, written = inputs.options.collection, target.options.collection_name
+    if inputs.name == target.name and (read == written or None in (read, written)):
+        raise UsageError(
+            f"{target.name} is the input too; name two different collections, with --collection "
+            "and --collection-name"
+        )
+    return True
+
+
 def _stores_integers(target: "Target") -> bool:
-    if target.options.append:
+    if target.options.append and not target.store:
         from vecconv.writing.append import stored_type
 
         return stored_type(target) in INTEGERS

@@ -38,7 +38,12 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     options, format = inputs.options, reading.origin.format
     reading = watching_bad_rows(reading, inputs, _open)
     told_of_header = options.has_header is not None and options.refuses_unused
-    if told_of_header and format and is_built_in(format) and "has_header" not in format.options:
+    if (
+        told_of_header
+        and format
+        and (inputs.store or is_built_in(format))
+        and "has_header" not in format.options
+    ):
         reading.notes.warn(f"--has-header does not apply to {format.name}, and was ignored")
     if inputs.joint is not None:
         refuse_mismatch(Header.of(reading), inputs.joint)
@@ -46,13 +51,13 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
             reading, replace(inputs.joint.schema, metadata=reading.schema.metadata), context
         )
     if options.keep is not None:
-        reading = _with_kept_columns(reading, options)
+        reading = with_kept_columns(reading, options)
     if context.progress:
         reading = reading.with_batches(_reporting(reading, context.progress))
     return reading
 
 
-def _with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
+def with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
     own, kept = reading.schema.columns, list(dict.fromkeys(options.named_columns))
     if missing := [name for name in kept if name not in own]:
         problem = f"no column {show(missing[0])} to keep; its other columns: {listed(own, 100)}"
@@ -72,5 +77,5 @@ def _with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
 
 def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:
     for batch in reading.batches:
-        progress(reading.origin.bytes_done, reading.origin.size)
+        progress(reading.origin.bytes_done, reading.origin.size or reading.origin.expected_bytes)
         yield batch

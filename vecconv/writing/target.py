@@ -9,11 +9,13 @@ from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.format import Format
 from vecconv.core.location import Location, optional_output
 from vecconv.core.options import WriteOptions
+from vecconv.core.store import Store
 from vecconv.formats.registry import all_formats, format_named, format_written_as
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, refuse_web
 from vecconv.streams.storage import is_stream, local_file
+from vecconv.writing.database import plan
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,14 @@ class Target:
     @property
     def name(self) -> str:
         return self.shown_as or self.location.name
+
+    @property
+    def store(self) -> Store | None:
+        return self.format if isinstance(self.format, Store) else None
+
+    @property
+    def is_folder_of_shards(self) -> bool:
+        return self.location.names_folder and not self.store
 
     @property
     def filename(self) -> str:
@@ -65,7 +75,7 @@ class Target:
     @property
     def key_files(self) -> list[Location]:
         """Where reading will look for keys, if this output turns out to have none of its own."""
-        keyless = self.format.keys != "required" and not is_stream(self.location)
+        keyless = self.format.keys != "required" and not (self.store or is_stream(self.location))
         return key_files_beside(self.location) if keyless else []
 
     def key_file(self) -> Location:
@@ -111,18 +121,15 @@ class Target:
         return not schema.has_keys and (self.format.keys == "required" or bool(labels))
 
     def refuse_dtype(self, dtype: DType | None) -> None:
-        if str(dtype) == "int8" and not self.format.holds_scales:
-            able = " or ".join(f.name for f in all_formats().values() if f.holds_scales)
-            raise UsageError(
-                f"--dtype int8 has a scale for each row, and {self.format.name} has no place for "
-                f"scales; write {able}"
-            )
         if dtype is not None and dtype.name not in self.format.dtypes:
             held = ", ".join(self.format.dtypes)
             raise UsageError(f"{self.format.name} cannot hold --dtype {dtype}; it holds {held}")
 
 
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
+    if store := plan.store_for(location, format_name, _plain_filename(location, options)):
+        plan.refuse_impossible(store, location, options)
+        return Target(location, store, options, chosen_by_name=False)
     into_folder = location.names_folder
     if options.suffix is not None and not (
         into_folder and re.fullmatch(r"(\.\w+)+", options.suffix)

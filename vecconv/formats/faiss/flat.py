@@ -43,7 +43,9 @@ def read_flat(source: Source, outer: IndexHeader, options: ReadOptions) -> Readi
         raise source.error("the index is damaged: its counts of rows and values disagree")
     plain = checked_reading(source, layout, options)
     metric = None if flat.is_binary else METRICS.get(flat.metric)
-    plain = plain.with_batches(plain.batches, metric=metric)
+    plain = plain.with_batches(
+        plain.batches, metric=metric, bits=8 * outer.dim if flat.is_binary else None
+    )
     reading = _with_id_map(source, plain, layout) if has_ids else plain
     source.position = 0  # progress goes by the rows
     return reading
