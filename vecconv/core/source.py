@@ -93,6 +93,11 @@ class Source:
             return stored.position
         return round(self.progress * stored.size)
 
+    @property
+    def is_loading(self) -> bool:
+        """Whether the rows go unchanged into one table in memory, so that all will be kept."""
+        return self.allocate is not np.empty
+
     def batch_rows(self, schema: Schema) -> int:
         """How many rows to read at a time."""
         return min(schema.batch_rows, _PREVIEW_ROWS) if self.preview else schema.batch_rows

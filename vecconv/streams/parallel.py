@@ -1,8 +1,9 @@
 """Work on threads, with results in order and few in flight."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
-from itertools import chain, islice
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, islice, repeat
 from typing import TypeVar
 
 from vecconv.core.errors import VecconvError
@@ -20,24 +21,55 @@ def ordered_map(
     yield from map(work, islice(items, 1))
     if workers == 1:
         yield from map(work, items)
-        return
-    second = list(islice(items, 1))
-    if not second:
-        return
+    elif second := list(islice(items, 1)):
+        yield from on_threads(work, chain(second, items), workers, workers + 4)
+
+
+def on_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int, in_flight: int
+) -> Generator[Result, None, None]:
+    """Like `map`, with up to `in_flight` items begun whose results have not been given."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
     pending: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(workers, "vecconv")
+    pool = ThreadPoolExecutor(threads, "vecconv")
     try:
-        for item in chain(second, items):
+        for item in items:
             try:
                 pending.append(pool.submit(work, item))
             except RuntimeError as error:
                 raise VecconvError(f"{error}; pass --threads 1 to do without") from None
-            if len(pending) >= workers + 4:
+            if len(pending) >= in_flight:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
         # Nothing is cancelled: an item that has started may be waiting for one that has not.
         pool.shutdown()
+
+
+def read_ahead(items: Iterator[Item], workers: int) -> Generator[Item, None, None]:
+    """The items, of which none is None. After the first few, a thread makes them ahead of use."""
+    for number, item in enumerate(items):
+        yield item
+        if number and workers > 1:
+            break
+    else:
+        return
+    with closing(on_threads(lambda _: next(items, None), repeat(None), 1, 2)) as made:
+        while (ready := next(made)) is not None:
+            yield ready
+
+
+def work_behind(work: Callable[[Item], None], items: Iterable[Item], workers: int) -> None:
+    """Do the work for each item in turn, on a thread, while the next is being made."""
+    finished = 0
+
+    def in_turn(numbered: tuple[int, Item]) -> None:
+        nonlocal finished
+        if numbered[0] == finished:  # else the one before has failed
+            work(numbered[1])
+            finished += 1
+
+    numbered = enumerate(items)
+    deque(map(in_turn, numbered) if workers == 1 else on_threads(in_turn, numbered, 1, 2), 0)

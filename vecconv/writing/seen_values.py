@@ -12,6 +12,7 @@ import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import DType
+from vecconv.formats.support.arrow_building import members
 
 _MOST_FIELDS = 200  # objects with more names than this are maps, and would make a column of each
 _DEEPEST = 8
@@ -34,13 +35,13 @@ class SeenValues:
         return cls(facts["kinds"], facts["lowest"], facts["highest"], items, fields)
 
     def add(self, values: list[Any], depth: int = 0) -> None:
-        types = set(map(type, values)) - {type(None)}
+        types = (found := set(map(type, values))) - {type(None)}
         kinds = {"float" if issubclass(kind, float) else kind.__name__ for kind in types}
         if types == {datetime}:
             kinds = {f"datetime {value.utcoffset()}" for value in filter(None, values)}
         self._note(kinds if depth <= _DEEPEST else {_IRREGULAR})
         if int in types:
-            integers = [value for value in values if type(value) is int]
+            integers = values if found == {int} else [each for each in values if type(each) is int]
             self._reach(min(integers), max(integers))
         if self.kinds == ["list"]:
             self.items = self.items or SeenValues()
@@ -48,7 +49,7 @@ class SeenValues:
         elif self.kinds == ["dict"]:
             objects = list(filter(None, values))
             for name in self._room_for(dict.fromkeys(chain.from_iterable(objects))):
-                self.fields[name].add([members.get(name) for members in objects], depth + 1)
+                self.fields[name].add(members(objects, name), depth + 1)
 
     def merge(self, other: "SeenValues") -> None:
         self._note(set(other.kinds))

@@ -27,7 +27,9 @@ def typed_values(cells: Cells, point: str, quotes_tell: bool) -> list[Any]:
     if texts and texts[0].startswith(("[", "{")):
         with suppress(ValueError, TypeError, RecursionError):
             values = list(map(orjson.loads, texts))
-            if set(map(type, values)) <= {list, dict} and _prints_as(values, f"[{','.join(texts)}]"):
+            if set(map(type, values)) <= {list, dict} and _prints_as(
+                values, f"[{','.join(texts)}]"
+            ):
                 return values
     pairs = zip(texts, map(bool, cells.quoted), strict=True)
     return [typed_value(cell, point, quotes_tell) for cell in pairs]

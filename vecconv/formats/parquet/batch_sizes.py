@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from vecconv.core.arrow_sizes import decoded_bytes, text_lengths
 from vecconv.core.arrow_values import pyarrow
@@ -12,6 +12,26 @@ _STEP_ROWS = 1024
 """Nothing tells where long values start. Writers put about this many into a page, however long."""
 _WORST_CASE = 4
 """How many times too large a batch may be if every row has the longest text of its dictionary."""
+
+
+class Span(NamedTuple):
+    """Row groups that follow one another."""
+
+    groups: range
+    first: int
+    """The number of rows before them."""
+    rows: int
+
+
+def spans_of(group_rows: list[int], least_rows: int) -> list[Span]:
+    """All the groups, with small ones joined, as each reader has a cost."""
+    spans, start, first, rows = [], 0, 0, 0
+    for stop, count in enumerate(group_rows, 1):
+        rows += count
+        if rows >= least_rows or stop == len(group_rows):
+            spans.append(Span(range(start, stop), first, rows))
+            start, first, rows = stop, first + rows, 0
+    return spans
 
 
 class SizedBatches:
@@ -25,10 +45,10 @@ class SizedBatches:
         self._ahead: list[tuple[int, int]] = []
         self._categorical: list[int] | None = None
 
-    def of(self, file: Any, names: list[str]) -> Iterator[Any]:
+    def of(self, file: Any, names: list[str], groups: range | None = None) -> Iterator[Any]:
         """Record batches of these columns. Small steps are joined, as each batch has a cost."""
         steps, rows, size = [], 0, 0
-        for step in file.iter_batches(self._next_step(0), columns=names, use_threads=False):
+        for step in file.iter_batches(self._next_step(0), groups, names, use_threads=False):
             steps.append(step)
             rows, size = rows + len(step), size + self._measure(step)
             # Joining would merge categories.

@@ -1,25 +1,30 @@
 """Reading Parquet a few pages at a time, however large its row groups are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch
+from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.parquet.batch_sizes import SizedBatches, longest_texts
+from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, longest_texts, spans_of
+from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
+from vecconv.numeric.dtypes import all_finite
+from vecconv.streams.parallel import on_threads, read_ahead
 
 _BUFFER_BYTES = 1 << 20
 _SAMPLED_ROWS = 64
+_MOST_DECODERS = 4  # each holds a page of every column, and a batch
 
 
 class ParquetReader:
@@ -30,11 +35,12 @@ class ParquetReader:
             self._file = self._open()
             fields = self._file.schema_arrow
             groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
-            self._rows: int = sum(group.num_rows for group in groups)
+            self._group_rows: list[int] = [group.num_rows for group in groups]
+            self._rows = sum(self._group_rows)
             # Not from the columns' own entries: pyarrow aborts the process on a damaged one.
             sizes = [group.total_byte_size // max(1, group.num_rows) for group in groups]
             self._row_bytes: int = max([64, *sizes])
-        if not 0 <= self._rows == footer.num_rows:
+        if self._rows != footer.num_rows or min(self._group_rows, default=0) < 0:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
         with self._damage("the first rows"):
@@ -42,14 +48,15 @@ class ParquetReader:
             self._arrow = ArrowRows(table, options, source.notes)
         self._dim = self._arrow.vectors.dim
         check_dim(source, self._dim, f"column {show(self._arrow.layout.vector[0])}")
+        # The footer has no checksum, so memory is set aside only if the size bears it out.
+        is_borne_out = self._rows * self._dim <= 16 * (source.size or 0)
+        self._is_certain = is_borne_out and options.on_bad_row != "skip"
         source.position = 0  # progress goes by the pages, not by the footer
 
     def reading(self) -> Reading:
         skips = self._options.on_bad_row == "skip"
-        # The footer has no checksum, so memory is set aside only if the size bears it out.
-        certain = not skips and self._rows * self._dim <= 16 * (self._source.size or 0)
         schema = replace(
-            self._arrow.schema(), rows=None if skips else self._rows, rows_certain=certain
+            self._arrow.schema(), rows=None if skips else self._rows, rows_certain=self._is_certain
         )
         return Reading(schema, self._batches(), self._rows)
 
@@ -79,16 +86,21 @@ class ParquetReader:
         """Batches of Arrow, each after the number of rows before it."""
         # A preview is not worth fetching pages twice.
         groups = longest_texts(self._footer, [] if self._source.preview else names, self._open)
-        rows, tables = 0, SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
+        tables = SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
+        return self._counted(tables, Span(range(len(self._group_rows)), 0, self._rows))
+
+    def _counted(self, tables: Iterator[Any], span: Span) -> Iterator[tuple[int, Any]]:
+        rows = 0
         while True:
-            with self._damage(f"row {rows + 1} or soon after"):
+            with self._damage(f"row {span.first + rows + 1} or soon after"):
                 table = next(tables, None)
             if table is None:
                 break
-            yield rows, table
+            yield span.first + rows, table
             rows += len(table)
-        if rows != self._rows:
-            counts = f"the footer promises {counted(self._rows, 'row')}, but the file has {rows:,}"
+        if rows != span.rows:
+            promised, found = counted(self._rows, "row"), self._rows - span.rows + rows
+            counts = f"the footer promises {promised}, but the file has {found:,}"
             raise self._source.error(f"{counts}; it is damaged")
 
     def _pieces(self, name: str) -> Iterator[Any]:
@@ -96,19 +108,51 @@ class ParquetReader:
         return (table for _, table in self._tables([name], BATCH_BYTES, rows))
 
     def _batches(self) -> Iterator[Batch]:
-        source, layout, good_rows, limit = self._source, self._arrow.layout, 0, self._options.limit
+        source, layout, options = self._source, self._arrow.layout, self._options
+        layout = layout if source.wants_columns else replace(layout, others=[])
         row_bytes = max(self._row_bytes, self._dim * self._arrow.vectors.dtype.itemsize + 64)
         # With a column for each value, each batch has a cost for each column.
         batch_bytes = BATCH_BYTES * (1 if len(layout.vector) == 1 else 4)
-        batch_rows = _SAMPLED_ROWS if source.preview else batch_bytes // row_bytes
+        sizes = batch_bytes, _SAMPLED_ROWS if source.preview else max(1, batch_bytes // row_bytes)
+        spans = spans_of(self._group_rows, 4 * sizes[1])
+        takes_all = source.is_loading and self._is_certain and options.limit is None
+        if takes_all and options.workers > 1 and len(spans) > 1 and len(layout.vector) == 1:
+            return (yield from self._side_by_side(spans, layout, sizes))
+        good_rows, tables = 0, self._tables(layout.stored_names, *sizes)
+        with closing(read_ahead(tables, 1 if source.preview else options.workers)) as ahead:
+            for first, table in ahead:
+                batch = self._batch(table, first, good_rows, layout)
+                good_rows += len(batch)
+                yield batch
 
+    def _side_by_side(
+        self, spans: list[Span], layout: Layout, sizes: tuple[int, int]
+    ) -> Iterator[Batch]:
+        """Workers fill the final matrix. They may run far ahead, as all their rows will be kept."""
+
+        def read_span(job: tuple[Span, Array]) -> list[Batch]:
+            (span, block), batches = job, []
+            tables = SizedBatches(*sizes, iter(())).of(
+                self._open(), layout.stored_names, span.groups
+            )
+            for first, table in self._counted(tables, span):
+                batch = self._batch(table, first, first, layout)
+                # Rows beyond those promised end in an error.
+                if len(place := block[first - span.first :][: len(batch)]) == len(batch):
+                    place[:] = batch.vectors
+                    batches.append(replace(batch, vectors=place, known_finite=all_finite(place)))
+            return batches
+
+        allocate, dtype = self._source.allocate, self._arrow.vectors.dtype
+        jobs = ((span, allocate((span.rows, self._dim), dtype)) for span in spans)
+        threads = min(self._options.workers, _MOST_DECODERS)
+        with closing(on_threads(read_span, jobs, threads, 2 * threads)) as results:
+            yield from chain.from_iterable(results)
+
+    def _batch(self, table: Any, first: int, good_rows: int, layout: Layout) -> Batch:
         def on_bad_row(before: int, problem: str, place: str) -> None:
-            if limit is None or good_rows + before < limit:
-                skip_or_refuse(source, self._options, problem, place, [good_rows + before])
+            if (limit := self._options.limit) is None or good_rows + before < limit:
+                skip_or_refuse(self._source, self._options, problem, place, [good_rows + before])
 
-        layout = layout if source.wants_columns else replace(layout, others=[])
-        for first, table in self._tables(layout.stored_names, batch_bytes, batch_rows):
-            with self._damage(f"row {first + 1} or soon after"):
-                batch = self._arrow.batch(table, first, on_bad_row, layout.others)
-            good_rows += len(batch)
-            yield batch
+        with self._damage(f"row {first + 1} or soon after"):
+            return self._arrow.batch(table, first, on_bad_row, layout.others)

@@ -13,6 +13,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.formats.support.json_cells import output_names
+from vecconv.streams.parallel import work_behind
 
 GROUP_BYTES = 16 << 20
 
@@ -33,11 +34,15 @@ def write_parquet(
         write_statistics=flat,
         write_page_checksum=True,
     )
+
+    def write_group(group: list[Any]) -> None:
+        file.write_table(pa.concat_tables(group))
+        group.clear()
+
+    groups = _groups(arrow_table(batch, fields) for batch in batches)
     try:
         with _refusal("one of the other columns", sink.notes):
-            for group in _groups(arrow_table(batch, fields) for batch in batches):
-                file.write_table(pa.concat_tables(group))
-                group.clear()
+            work_behind(write_group, groups, sink.workers)
             file.close()
     finally:
         with suppress(OSError, pa.ArrowException):  # the first error is the cause

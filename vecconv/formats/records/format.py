@@ -3,19 +3,22 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import orjson
 
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import Column
 from vecconv.core.format import Fit, Format, Sink
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.sample import is_vector_name, survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
-from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json, output_names
+from vecconv.formats.support.json_cells import PLAIN_INTEGER, json_lines, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
@@ -83,28 +86,37 @@ class Records(Format):
     ) -> None:
         key_name, vector_name = map(orjson.dumps, output_names(schema, options, sink.notes))
 
+        head = b"{%b:%%b,%b:[" % (key_name.replace(b"%", b"%%"), vector_name.replace(b"%", b"%%"))
+
         def key_text(key: str) -> bytes:
-            is_integer = schema.integer_keys and PLAIN_INTEGER.fullmatch(key)
-            return key.encode() if is_integer else orjson.dumps(key)
+            return key.encode() if PLAIN_INTEGER.fullmatch(key) else orjson.dumps(key)
 
         def frames(batch: Batch) -> RowFrames:
             heads, tails = [b"{%b:[" % vector_name] * len(batch), [b"]}\n"] * len(batch)
             if batch.keys is not None:
-                heads = [b"{%b:%b,%b:[" % (key_name, key_text(k), vector_name) for k in batch.keys]
+                spelled = map(key_text if schema.integer_keys else orjson.dumps, batch.keys)
+                heads = [head % key for key in spelled]
             if columns := batch.with_columns_of(schema).columns:
                 output_names(replace(schema, columns=tuple(columns)), options, sink.notes)
-                rows = zip(*(cells_of(*each, sink.notes) for each in columns.items()), strict=True)
-                cells = (dict(zip(columns, row, strict=True)) for row in rows)
-                if len(columns) > len(schema.columns):
-                    # The rows before a late field lack it, and so do all others where it is null.
-                    listed = set(schema.columns)
-                    cells = (
-                        {k: v for k, v in c.items() if v is not None or k in listed} for c in cells
-                    )
-                tails = [b"],%b\n" % as_json(c, sink.notes)[1:] if c else b"]}\n" for c in cells]
+                lines = json_lines(_objects(columns, schema, sink.notes), sink.notes)
+                tails = [
+                    b"]}\n" if line == b"{}\n" else line.replace(b"{", b"],", 1) for line in lines
+                ]
             return RowFrames(heads, tails)
 
         write_rows(sink, schema, batches, frames, b",")
+
+
+def _objects(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[dict[str, Any]]:
+    """The other fields of each row."""
+    objects: list[dict[str, Any]] = [{} for _ in range(len(next(iter(columns.values()))))]
+    for name, column in columns.items():
+        # The rows before a late field lack it, and so do all others where it is null.
+        is_listed = name in schema.columns
+        for fields, cell in zip(objects, cells_of(name, column, notes), strict=True):
+            if is_listed or cell is not None:
+                fields[name] = cell
+    return objects
 
 
 def _readable(source: Source, options: ReadOptions) -> tuple[Source, int]:

@@ -5,7 +5,8 @@ conversions. So the types of JSON are built from their buffers.
 """
 
 from collections.abc import Callable
-from itertools import chain
+from itertools import chain, repeat
+from operator import is_, is_not
 from typing import Any
 
 import numpy as np
@@ -21,35 +22,42 @@ def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
     pa, name = pyarrow(), str(kind)
     if name == "null":
         return pa.nulls(len(values))
-    valid = np.fromiter((value is not None for value in values), bool, len(values))
+    has_nulls = any(map(is_, values, repeat(None)))
 
     def array(of: Any, *buffers: Any, children: list[Any] | None = None) -> Any:
-        nulls = None if valid.all() else pa.py_buffer(np.packbits(valid, bitorder="little"))
+        valid = np.fromiter(map(is_not, values, repeat(None)), bool) if has_nulls else None
+        nulls = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
         filled = [nulls, *map(pa.py_buffer, buffers)]
         return pa.Array.from_buffers(of, len(values), filled, children=children)
+
+    def or_else(blank: Any) -> list[Any]:
+        return [blank if value is None else value for value in values] if has_nulls else values
 
     if name == "double" and SpelledFloat in set(map(type, values)):
         on_rounding()
     if name in _NUMBERS:
-        return array(kind, np.array([0 if v is None else v for v in values], _NUMBERS[name]))
+        return array(kind, np.array(or_else(0), _NUMBERS[name]))
     if name == "bool":
         return array(kind, np.packbits(np.array(values, bool), bitorder="little"))
     if name == "string":
-        raw = [value.encode() if value else b"" for value in values]
-        return array(pa.large_string(), _offsets(raw), b"".join(raw)).cast(kind)
-    if pa.types.is_list(kind):
-        lists = [value or () for value in values]
+        raw = list(map(str.encode, or_else("")))
+        if (offsets := _offsets(raw))[-1] < 1 << 31:
+            return array(kind, offsets.astype(np.int32), b"".join(raw))
+    elif pa.types.is_list(kind):
+        lists = or_else(())
         items = built(list(chain.from_iterable(lists)), kind.value_type, on_rounding)
         return array(kind, _offsets(lists).astype(np.int32), children=[items])
-    if pa.types.is_struct(kind):
-        objects = [value or {} for value in values]
-        fields = [
-            built([one.get(field.name) for one in objects], field.type, on_rounding)
-            for field in kind
-        ]
+    elif pa.types.is_struct(kind):
+        objects = or_else({})
+        fields = [built(members(objects, field.name), field.type, on_rounding) for field in kind]
         return array(kind, children=fields)
     return pa.array(values, kind)
 
 
+def members(objects: list[dict[str, Any]], name: str) -> list[Any]:
+    """What each has under the name, or None."""
+    return list(map(dict.get, objects, repeat(name)))
+
+
 def _offsets(items: list[Any]) -> Any:
-    return np.cumsum([0, *map(len, items)], dtype=np.int64)
+    return np.fromiter(chain((0,), map(len, items)), np.int64, len(items) + 1).cumsum()

@@ -104,6 +104,9 @@ class ArrowRows:
         if is_text(column.type) and options.encoding == "utf-8":
             with suppress(UnicodeError):  # the rows at fault are found below
                 return column.to_pylist()
+        if is_text(column.type) and options.encoding.lower() == "utf-8":
+            with suppress(UnicodeError):
+                return column.to_pylist()
         keys = column.cast(pyarrow().large_binary()).to_pylist()
         for row, raw in enumerate(keys):
             try:

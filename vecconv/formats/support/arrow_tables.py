@@ -7,6 +7,7 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import arrow_view, to_arrow
+from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.arrow_tags import (
     KEYLESS_VECTORS,
     KEYS,
@@ -51,7 +52,4 @@ def _key_array(keys: list[str], kind: Any) -> Any:
     pa = pyarrow()
     if pa.types.is_integer(kind):
         return arrow_view(np.array(list(map(int, keys)), str(kind)))
-    raw = [key.encode() for key in keys]
-    offsets = np.cumsum([0, *map(len, raw)])
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(raw))]
-    return pa.Array.from_buffers(pa.large_string(), len(raw), buffers).cast(kind)
+    return built(keys, kind, lambda: None)

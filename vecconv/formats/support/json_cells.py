@@ -19,6 +19,7 @@ from vecconv.core.options import WriteOptions
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 """Text that comes back the same from an integer, as "007" and "-0" do not."""
+_BECAME_NULL = "JSON cannot hold NaN or infinity, so those in other columns became null"
 
 
 class SpelledFloat(float):
@@ -90,8 +91,21 @@ def as_json(value: Any, notes: Notes) -> bytes:
     """The text, with a warning if that loses something."""
     text = json_text(value)
     if b"null" in text and _has_nonfinite(value):
-        notes.warn("JSON cannot hold NaN or infinity, so those in other columns became null")
+        notes.warn(_BECAME_NULL)
     return text
+
+
+def json_lines(values: list[Any], notes: Notes) -> list[bytes]:
+    """`as_json` of each, with a line feed."""
+    try:
+        lines = [orjson.dumps(value, _for_orjson, orjson.OPT_APPEND_NEWLINE) for value in values]
+    except TypeError:
+        return [as_json(value, notes) + b"\n" for value in values]
+    if _has_nonfinite(
+        [value for value, line in zip(values, lines, strict=True) if b"null" in line]
+    ):
+        notes.warn(_BECAME_NULL)
+    return lines
 
 
 def _for_orjson(value: Any) -> Any:
