@@ -52,6 +52,9 @@ class Kernel(Protocol):
     def has_digit_run(self, data: Bytes, count: int, /) -> bool:
         """Whether there are `count` digits in a row."""
 
+    def hash_keys(self, keys: Bytes, key_end: bytes, /) -> bytes:
+        """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
+
     def parse_values(self, data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:
         """Fill `out` (float32 or float64); False unless `data` is exactly that many numbers.
 

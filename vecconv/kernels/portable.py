@@ -49,6 +49,10 @@ def cut_records(data: Bytes, style: int, dim: int, /) -> Cut:
     return (ends[-1] if ends else 0), len(ends)
 
 
+def hash_keys(keys: Bytes, key_end: bytes, /) -> bytes:
+    return np.fromiter(map(hash, bytes(keys).split(key_end)[:-1]), np.int64).tobytes()
+
+
 def read_text_lines(
     data: Bytes, out: Array, longest_key: int, key_end: bytes, separator: bytes, point: bytes, /
 ) -> Run:

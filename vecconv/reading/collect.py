@@ -9,6 +9,7 @@ from typing import Any
 from vecconv.core.batch import Batch, Schema, in_batches
 from vecconv.core.column import Column, concat_columns, nulls, type_of
 from vecconv.core.context import Context
+from vecconv.core.packed_keys import concat_keys
 from vecconv.core.reading import Compose, Reading
 from vecconv.reading.matrix_builder import MatrixBuilder
 
@@ -39,7 +40,7 @@ def collect(
     with _without_gc() if has_python_cells and in_place else nullcontext():
         for batch in reading.batches:
             builder.add(batch.vectors)
-            keys += batch.keys or []
+            keys.append(batch.keys or [])
             parts.append((len(batch), batch.columns))
     columns = {
         name: nulls(0, schema.column_types.get(name)) for name in schema.columns if not parts
@@ -47,7 +48,7 @@ def collect(
     columns |= concat_columns(parts)
     types = {name: kind for name, c in columns.items() if (kind := type_of(c)) is not None}
     schema = replace(schema, columns=tuple(columns), column_types=types, late_columns=False)
-    found = keys if schema.has_keys else None
+    found = concat_keys(keys) if schema.has_keys else None
     return Contents(schema, builder.finish(), found, columns, compose=reading.compose)
 
 

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "cells.h"
+#include "hashes.h"
 #include "objects.h"
 
 namespace {
@@ -120,6 +121,16 @@ PyObject* py_has_digit_run(PyObject* args) {
     require(PyArg_ParseTuple(args, "On", &text, &count));
     if (count < 1) throw std::invalid_argument("a run has at least one digit");
     return PyBool_FromLong(has_digit_run(Buffer(text, PyBUF_SIMPLE).bytes(), count));
+}
+
+PyObject* py_hash_keys(PyObject* args) {
+    PyObject* text;
+    char key_end;
+    require(PyArg_ParseTuple(args, "Oc", &text, &key_end));
+    const Buffer data(text, PyBUF_SIMPLE);
+    const auto hashes = without_gil([&] { return hash_keys(data.bytes(), key_end); });
+    return PyBytes_FromStringAndSize(reinterpret_cast<const char*>(hashes.data()),
+                                     Py_ssize_t(hashes.size() * sizeof(uint64_t)));
 }
 
 PyObject* py_parse_values(PyObject* args) {
@@ -262,6 +273,7 @@ PyMethodDef methods[] = {
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
     {"has_digit_run", guarded<py_has_digit_run>, METH_VARARGS, nullptr},
+    {"hash_keys", guarded<py_hash_keys>, METH_VARARGS, nullptr},
     {"parse_values", guarded<py_parse_values>, METH_VARARGS, nullptr},
     {"read_text_lines", guarded<py_read_text_lines>, METH_VARARGS, nullptr},
     {"read_json_lines", guarded<py_read_json<json_line>>, METH_VARARGS, nullptr},
