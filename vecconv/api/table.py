@@ -12,6 +12,7 @@ from vecconv.core.batch import Array, in_batches
 from vecconv.core.errors import MissingKeyError, VecconvError, show
 from vecconv.core.format import Format
 from vecconv.core.notes import Notes
+from vecconv.core.packed_keys import PackedKeys
 from vecconv.numeric.dtypes import cast
 from vecconv.numeric.search import Neighbours
 from vecconv.reading.collect import Contents
@@ -31,11 +32,20 @@ class Table:
     def __init__(self, name: str, contents: Contents, format: Format | None = None) -> None:
         self._name, self._schema, self._format = name, contents.schema, format
         self._matrix, self._find_on_disk = SearchedMatrix(contents.vectors), contents.find
-        self._compose, keys = contents.compose, contents.keys
-        self.keys = _Keys(keys) if isinstance(keys, list) else keys
-        self._own_keys = self.keys
+        self._compose, self._keys_as_read = contents.compose, contents.keys
         self.columns = contents.columns
         """The other columns by name, each a sequence with a value for each row."""
+
+    @cached_property
+    def keys(self) -> Sequence[str] | None:
+        return self._own_keys
+
+    @cached_property
+    def _own_keys(self) -> Sequence[str] | None:
+        """A list, unless they are on disk. Those that were loaded as bytes become strings here."""
+        if type(keys := self._keys_as_read) in (list, PackedKeys):
+            self._keys_as_read = _Keys(keys or ())
+        return self._keys_as_read
 
     @property
     def vectors(self) -> Array:

@@ -1,6 +1,7 @@
 """Watching batches go by for what is legal but seldom meant."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -9,6 +10,8 @@ import numpy as np
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
+from vecconv.core.packed_keys import PackedKeys
+from vecconv.kernels import active
 from vecconv.numeric.dtypes import is_float
 
 _KEYS_KEPT_BYTES = 4 << 20  # the first keys are kept, so that a repeat among them can be named
@@ -33,28 +36,36 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch,
     """Returns their count. Keeps a 64-bit hash of each key, twice while they are sorted."""
     hashes: list[Array] = []
     source_rows: list[range | Array] = []
-    first_keys: list[str] = []
+    first_keys: list[Sequence[str]] = []
     room = _KEYS_KEPT_BYTES
     for batch in batches:
         if batch.keys:
-            # Python hashes a string's stored bytes, which are the same for "bk" and "止".
-            lengths = np.fromiter(map(len, batch.keys), np.int64, len(batch))
-            hashes.append(np.fromiter(map(hash, batch.keys), np.int64, len(batch)) ^ lengths)
+            text, end = _as_bytes(batch.keys)
+            hashes.append(np.frombuffer(active.kernel.hash_keys(text, end), np.int64))
             source_rows.append(_compact(batch, source_rows[-1][-1] + 1 if source_rows else 0))
             if room > 0:
-                first_keys += batch.keys
-                room -= sum(map(len, batch.keys)) + 60 * len(batch)
+                first_keys.append(copy(batch.keys))
+                room -= len(text) + 60 * len(batch)
         yield batch
     repeats, example = _count_repeats(hashes)
     if repeats:
         first, second = _first_two_rows(hashes, example)
-        key = f": {show(first_keys[first])}" if first < len(first_keys) else ""
+        key = "".join(f": {show(key)}" for key in islice(chain(*first_keys), first, first + 1))
         rows = (next(islice(chain(*source_rows), at, None)) + 1 for at in (first, second))
         notes.warn(
             f"duplicate keys: {repeats:,} (as in rows {' and '.join(map(str, rows))}{key}); "
             "all rows are kept, and look-up gives the first"
         )
     return repeats
+
+
+def _as_bytes(keys: Sequence[str]) -> tuple[bytes, bytes]:
+    """The keys in UTF-8, each followed by a byte that none of them has, and that byte."""
+    if isinstance(keys, PackedKeys):
+        return keys.text, b"\0"
+    if (text := "\0".join(keys)).count("\0") < len(keys):
+        return text.encode(errors="surrogatepass") + b"\0", b"\0"
+    return b"".join([key.encode(errors="surrogatepass") + b"\xff" for key in keys]), b"\xff"
 
 
 def _compact(batch: Batch, following: int) -> range | Array:
