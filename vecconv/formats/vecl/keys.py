@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError
 from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.core.packed_keys import PackedKeys
 from vecconv.formats.vecl.blocks import Bytes
 from vecconv.formats.vecl.layout import KEY_ENDS, KEY_INDEX, KEY_TEXT, Layout, damaged
 
@@ -90,6 +92,15 @@ class StoredKeys(Sequence[str]):
             return [text[a - first : b - first - 1].decode() for a, b in pairwise([first, *ends])]
         except UnicodeError:
             raise self._damaged("a key is not UTF-8") from None
+
+    def packed(self, start: int, stop: int) -> Sequence[str]:
+        """As `between`, but with no strings made yet."""
+        text = self._read_text(self._end_of(start - 1), self._end_of(stop - 1), stop - start)
+        ends = np.count_nonzero(np.frombuffer(text, np.uint8) == 0)
+        with suppress(UnicodeError):
+            if ends == stop - start and text.decode().endswith("\0"):
+                return PackedKeys(text, stop - start)
+        return self.between(start, stop)
 
     def find(self, key: str) -> int | None:
         raw, read = key.encode(errors="surrogatepass"), self._file.read

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -65,7 +65,10 @@ def read_batches(
     def read_piece(piece: tuple[int, Array]) -> Batch:
         start, block = piece
         fill_rows(file, read_offsets(file, layout, start, len(block)), block)
-        keys = None if stored_keys is None else stored_keys.between(start, start + len(block))
+        keys: Any = None
+        if stored_keys is not None:
+            read_keys = stored_keys.packed if source.is_loading else stored_keys.between
+            keys = read_keys(start, start + len(block))
         if keys and schema.key_type is not None:
             _check_key_type(source, keys, schema.key_type)
         scales = None
