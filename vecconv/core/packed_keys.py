@@ -1,8 +1,8 @@
 """Keys that are still bytes. Making a million strings takes longer than loading their vectors."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any
 
 
@@ -37,4 +37,4 @@ def concat_keys(parts: Sequence[Sequence[str]]) -> Sequence[str]:
     packed = [part for part in parts if isinstance(part, PackedKeys)]
     if packed and len(packed) == len(parts):
         return PackedKeys(b"".join([part.text for part in packed]), sum(map(len, packed)))
-    return list(chain.from_iterable(parts))
+    return reduce(iadd, parts, [])

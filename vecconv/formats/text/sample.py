@@ -64,8 +64,8 @@ class Line:
     def is_prose(self) -> bool:
         """It could be a comment, a title or the names of columns."""
         words = self.count - self.numbers
-        fractions = sum(map(is_fraction, self.fields[1:]))
-        wordy = (not self.numbers or words > 1) and fractions < min(2, words)
+        wordy = not self.numbers or words > 1
+        wordy = wordy and sum(map(is_fraction, self.fields[1:])) < min(2, words)
         return self.is_comment or (wordy and b"\0" not in self.text)
 
 

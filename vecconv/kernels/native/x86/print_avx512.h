@@ -38,36 +38,53 @@ VECCONV_AVX512 inline char* print_four(__m512i digits, unsigned negative, __m512
     return out + _mm_popcnt_u64(keep);
 }
 
+// The shortest digits of eight values, as an integer that counts in twelve places. False unless
+// all are of the usual size.
+VECCONV_AVX512 inline bool shortest_eight(const float* values, __m512d& n) {
+    const __m256i bits = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(values));
+    const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFFFFFF));
+    const __m512i i = _mm512_cvtepu32_epi64(
+        _mm256_maskz_sub_epi32(_mm256_test_epi32_mask(size, size), _mm256_srli_epi32(size, 23),
+                               _mm256_set1_epi32(kFirstUsualExponent)));
+    if (_mm512_cmpge_epu64_mask(i, _mm512_set1_epi64(kUsualExponents))) return false;
+    constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
+    const __m512d scaled = _mm512_cvtps_pd(_mm256_castsi256_ps(size)) * look_up(kUsual.up, i);
+    const __m512d round = _mm512_roundscale_pd(scaled * 0.1, kNearest) * 10.0;
+    const __mmask8 close = _mm512_cmp_pd_mask(_mm512_abs_pd(round - scaled),
+                                              look_up(kUsual.half_gap, i), _CMP_LT_OQ);
+    n = _mm512_mask_blend_pd(close, _mm512_roundscale_pd(scaled, kNearest), round) *
+        look_up(kUsual.to_twelve_places, i);
+    return true;
+}
+
+// Each stage goes over many groups before the next begins. In one loop, the steps of a group would
+// wait for one another, and be too many for the processor to look past them.
 VECCONV_AVX512 inline char* print_list_avx512(const float* values, size_t count, char separator,
                                               char* out) {
     const __m512i zeros = _mm512_broadcast_i32x4(_mm_setr_epi8(
         '-', '0', '.', '0', '0', '0', '0', '0', '0', '0', '0', '0', '0', '0', '0', separator));
-    for (; count >= 8; count -= 8, values += 8) {
-        const __m256i bits = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(values));
-        const __m256i size = _mm256_and_si256(bits, _mm256_set1_epi32(0x7FFFFFFF));
-        const __m512i i = _mm512_cvtepu32_epi64(
-            _mm256_maskz_sub_epi32(_mm256_test_epi32_mask(size, size), _mm256_srli_epi32(size, 23),
-                                   _mm256_set1_epi32(kFirstUsualExponent)));
-        if (_mm512_cmpge_epu64_mask(i, _mm512_set1_epi64(kUsualExponents))) {
-            out = print_list_plain(values, 8, separator, out);
-            continue;
+    const __m512i first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+    const __m512i second = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+    constexpr size_t kMostGroups = 32;
+    __m512d n[kMostGroups];
+    __m512i high[kMostGroups], low[kMostGroups];
+    while (count >= 8) {
+        const size_t wanted = std::min(count / 8, kMostGroups);
+        size_t groups = 0;
+        while (groups < wanted && shortest_eight(values + 8 * groups, n[groups])) ++groups;
+        for (size_t g = 0; g < groups; ++g) {
+            // The half keeps an exact multiple of 10^8 from being rounded to just below itself.
+            const __m512d top = _mm512_roundscale_pd((n[g] + 0.5) * 1e-8, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
+            high[g] = _mm512_cvttpd_epi64(top);
+            low[g] = _mm512_cvttpd_epi64(n[g] - top * 1e8);
         }
-        constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
-        const __m512d scaled = _mm512_cvtps_pd(_mm256_castsi256_ps(size)) * look_up(kUsual.up, i);
-        const __m512d round = _mm512_roundscale_pd(scaled * 0.1, kNearest) * 10.0;
-        const __mmask8 close = _mm512_cmp_pd_mask(_mm512_abs_pd(round - scaled),
-                                                  look_up(kUsual.half_gap, i), _CMP_LT_OQ);
-        const __m512d n = _mm512_mask_blend_pd(close, _mm512_roundscale_pd(scaled, kNearest), round) *
-                          look_up(kUsual.to_twelve_places, i);
-        // The half keeps an exact multiple of 10^8 from being rounded to just below itself.
-        const __m512d top = _mm512_roundscale_pd((n + 0.5) * 1e-8, _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC);
-        const __m512i high = eight_digits(_mm512_cvttpd_epi64(top));
-        const __m512i low = eight_digits(_mm512_cvttpd_epi64(n - top * 1e8));
-        const unsigned negative = _mm256_movepi32_mask(bits);
-        const __m512i first = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
-        const __m512i second = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
-        out = print_four(_mm512_permutex2var_epi64(high, first, low), negative, zeros, out);
-        out = print_four(_mm512_permutex2var_epi64(high, second, low), negative >> 4, zeros, out);
+        for (size_t g = 0; g < groups; ++g) high[g] = eight_digits(high[g]), low[g] = eight_digits(low[g]);
+        for (size_t g = 0; g < groups; ++g, values += 8, count -= 8) {
+            const unsigned negative = _mm256_movemask_ps(_mm256_loadu_ps(values));
+            out = print_four(_mm512_permutex2var_epi64(high[g], first, low[g]), negative, zeros, out);
+            out = print_four(_mm512_permutex2var_epi64(high[g], second, low[g]), negative >> 4, zeros, out);
+        }
+        if (groups < wanted) out = print_list_plain(values, 8, separator, out), values += 8, count -= 8;
     }
     return print_list_plain(values, count, separator, out);
 }
