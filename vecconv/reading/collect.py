@@ -1,14 +1,13 @@
 """Gathering a reading in memory."""
 
-import gc
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema, in_batches
 from vecconv.core.column import Column, concat_columns, nulls, type_of
 from vecconv.core.context import Context
+from vecconv.core.garbage import seldom_collecting
 from vecconv.core.packed_keys import concat_keys
 from vecconv.core.reading import Compose, Reading
 from vecconv.reading.matrix_builder import MatrixBuilder
@@ -36,8 +35,7 @@ def collect(
     builder = MatrixBuilder(schema, _room_for(reading, limit))
     if in_place is not None:
         in_place.allocate = builder.allocate
-    has_python_cells = len(schema.columns) > len(schema.column_types)
-    with _without_gc() if has_python_cells and in_place else nullcontext():
+    with seldom_collecting(schema):
         for batch in reading.batches:
             builder.add(batch.vectors)
             keys.append(batch.keys or [])
@@ -50,18 +48,6 @@ def collect(
     schema = replace(schema, columns=tuple(columns), column_types=types, late_columns=False)
     found = concat_keys(keys) if schema.has_keys else None
     return Contents(schema, builder.finish(), found, columns, compose=reading.compose)
-
-
-@contextmanager
-def _without_gc() -> Iterator[None]:
-    """Nested cells are all kept, and searching them for cycles again and again outlasts parsing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _room_for(reading: Reading, limit: int | None) -> int:

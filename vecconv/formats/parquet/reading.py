@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from inspect import signature
 from itertools import chain
 from typing import Any
 
@@ -30,6 +31,9 @@ _MOST_DECODERS = 4  # each holds a page of every column, and a batch
 class ParquetReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source, self._options, self._pa = source, options, pyarrow()
+        # Arrow's own allocator keeps tens of MiB for each thread. Older versions give no choice.
+        has_choice = "memory_pool" in signature(pyarrow("parquet").ParquetFile).parameters
+        self._pool = {"memory_pool": self._pa.system_memory_pool()} if has_choice else {}
         with self._damage("the footer"):
             footer = self._footer = pyarrow("parquet").read_metadata(source.open())
             self._file = self._open()
@@ -69,6 +73,7 @@ class ParquetReader:
             pre_buffer=False,
             buffer_size=max(1 << 14, _BUFFER_BYTES // max(1, self._footer.num_columns)),
             page_checksum_verification=True,
+            **self._pool,
         )
 
     @contextmanager
