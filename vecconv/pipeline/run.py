@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import VecconvError
+from vecconv.core.garbage import seldom_collecting
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
@@ -31,7 +32,8 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
             target = job.target.suited_to(reading.origin.format, reading.schema)
             attempt.wants_columns = target.carries_columns(reading.schema)
             rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)
-            report = write(rows, target, attempt)
+            with seldom_collecting(reading.schema):
+                report = write(rows, target, attempt)
             report = replace(report, keys_from=reading.keys_from, vectors_from=reading.vectors_from)
             return replace(report, seconds=time.perf_counter() - started)
     problem = "its reader gave another number of rows than it promised"
