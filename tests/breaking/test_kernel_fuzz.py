@@ -7,7 +7,7 @@ import pytest
 
 from tests.breaking.samples import EFFORT, mangled
 from vecconv.kernels import portable
-from vecconv.kernels.interface import print_room
+from vecconv.kernels.interface import CellLayout, print_room
 
 STYLES = ("%r", "%.3f", "%.5g", "%.9g", "%.17g", "%.18e", "%d")
 FRAMES = {
@@ -43,6 +43,69 @@ def test_text(kernel, function):
             assert getattr(kernel, cut)(exactly(data)) == getattr(portable, cut)(data), data
 
 
+def some_values(chance, dim, separator):
+    style = chance.choice(STYLES)
+    return separator.join((style % chance.gauss(0, 0.3)).encode() for _ in range(dim))
+
+
+def assert_same_columns(kernel, function, data, dim, *arguments):
+    ours, theirs = np.zeros((2, 3, dim), "f8" if len(data) % 5 == 0 else "f4")
+    run = getattr(kernel, function)(exactly(data), ours, *arguments)
+    assert run == getattr(portable, function)(data, theirs, *arguments), data
+    assert ours[: run[0]].tobytes() == theirs[: run[0]].tobytes(), data
+    return run[0]
+
+
+def test_objects(kernel):
+    chance, rows = random.Random(0), 0
+    frames = {
+        (b"v",): b'{"k": "\\"v\\\\", "m": {"v": [[1], {}]}, "v": [%b], "w": "v"}\n',
+        (b"a", b"v"): b' {"v":0,"a" : {"b":[],"v":[ %b ]},"c":{"a":1}}\r\n',
+    }
+    for _ in range(300 * EFFORT):
+        dim, path, by_lines = (
+            chance.choice((1, 8, 33)),
+            chance.choice([*frames]),
+            chance.random() < 0.5,
+        )
+        lines = [frames[path] % some_values(chance, dim, b",") for _ in "abc"]
+        data = mangled((b"" if by_lines else b",").join(lines), chance)
+        rows += assert_same_columns(kernel, "read_objects", data, dim, path, by_lines)
+        count = chance.choice((1, 4, 19))
+        assert kernel.has_digit_run(exactly(data), count) == portable.has_digit_run(data, count)
+    assert rows > 100
+
+
+def test_cells(kernel):
+    chance, rows = random.Random(0), 0
+    others = (b"key", b"", b'""', b'"a ""b"",;\t\n"', b'a"b')
+    for _ in range(300 * EFFORT):
+        dim, separator = chance.choice((1, 8, 33)), chance.choice((b",", b";", b"\t"))
+        layout = CellLayout(separator, b".", *chance.choices(range(3), k=2), chance.random() < 0.5)
+        data = b""
+        for _ in "abc":
+            cells = chance.choices(others, k=layout.before + layout.after)
+            frame = chance.choice((b'"[%b]"', b'"%b"', b"{%b}")) if layout.in_one_cell else b"%b"
+            between = chance.choice((b", ", b" ")) if layout.in_one_cell else separator
+            cells.insert(layout.before, frame % some_values(chance, dim, between))
+            data += separator.join(cells) + chance.choice((b"\n", b"\r\n"))
+        data = mangled(data, chance)
+        rows += assert_same_columns(kernel, "read_cells", data, dim, layout)
+        assert kernel.cut_cells(exactly(data), separator) == portable.cut_cells(data, separator), (
+            data
+        )
+    assert rows > 100
+
+
+def test_only_equal_keys_share_a_hash(kernel):
+    chance = random.Random(0)
+    for _ in range(20 * EFFORT):
+        keys = [bytes(chance.choices(b"\0a", k=chance.randrange(19))) for _ in range(200)]
+        data = b"".join(key + b"\xff" for key in keys)
+        hashes = np.frombuffer(kernel.hash_keys(exactly(data), b"\xff"), np.int64).tolist()
+        assert len(set(zip(keys, hashes, strict=True))) == len(set(keys)) == len(set(hashes))
+
+
 def test_records(kernel):
     chance = random.Random(0)
     for _ in range(150 * EFFORT):
@@ -58,7 +121,10 @@ def test_records(kernel):
 def test_printing(kernel):
     chance = np.random.default_rng(0)
     for _ in range(50 * EFFORT):
-        dim, dtype = chance.integers(1, 40), np.dtype(chance.choice(["f4", "f4", "f8", "i8"]))
+        dim, dtype = (
+            chance.integers(1, chance.choice([40, 600])),
+            np.dtype(chance.choice(["f4", "f4", "f8", "i8"])),
+        )
         vectors = (
             np.frombuffer(chance.bytes(2 * dim * dtype.itemsize), dtype).reshape(2, dim).copy()
         )
