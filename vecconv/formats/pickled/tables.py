@@ -6,15 +6,28 @@ from typing import Any
 
 from vecconv.formats.documents.names import is_field_name, says_vectors
 from vecconv.formats.pickled.arrays import Strided
+from vecconv.formats.pickled.batches import joined
 from vecconv.formats.pickled.cells import as_sequence
+from vecconv.formats.pickled.evidence import (
+    FEW,
+    are_alike,
+    are_parts,
+    are_records,
+    is_list,
+    is_unnamed_record,
+    starts_with_text,
+)
 from vecconv.formats.pickled.pandas_values import is_frame, read_frame
 from vecconv.formats.pickled.tensors import module_tensors
 from vecconv.formats.pickled.values import MAX_DEPTH, Budget
-from vecconv.formats.pickled.vectors import is_number, is_vector, mostly, sample
+from vecconv.formats.pickled.vectors import (
+    is_matrix,
+    is_vector,
+    mostly,
+    sample,
+)
 
 Path = tuple[str, ...]
-_FEW = 16
-"""Up to so many entries may be the fields of one thing; more are rows."""
 _SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 _MAX_FIELD_DEPTH = 4
 _MOST_MEMBERS = 20_000
@@ -32,6 +45,7 @@ class Table:
     """Of a frame: the fields that are its index."""
     has_names: bool = True
     """If not, its fields are numbered by their place."""
+    is_series: bool = False
 
 
 @dataclass
@@ -39,14 +53,18 @@ class Contents:
     budget: Budget
     asked: Sequence[str] = ()
     """The paths that the user has named."""
+    wants_keys: bool = True
     tables: list[Table] = field(default_factory=list)
     others: dict[Path, Any] = field(default_factory=dict)
     """What lies outside them."""
-    _seen: set[int] = field(default_factory=set)
+    _seen: dict[int, Any] = field(default_factory=dict)
+    """It keeps the values, so that no id is used again."""
 
     def gather(self, value: Any, path: Path = ()) -> None:
         if type(value) not in _SCALARS and len(path) < MAX_DEPTH:
             self.budget.spend(1024)
+            if type(value) in (list, tuple) and value:
+                value = joined(value, self.budget) or value
             if table := self._table(value, path):
                 self.tables.append(table)
                 return
@@ -63,16 +81,19 @@ class Contents:
 
     def _gather_within(self, value: Any, path: Path) -> bool:
         """False if the value is not taken apart, as it holds no table."""
-        self._seen.add(id(value))
+        self._seen[id(value)] = value
         members = module_tensors(value) or value
         if type(members) is not dict:
             items = as_sequence(value, self.budget)
-            members = dict(enumerate(items)) if items and len(items) <= _FEW else {}
+            members = dict(enumerate(items)) if items and len(items) <= FEW else {}
         if not 0 < len(members) <= _MOST_MEMBERS:
             return False
         tables, others = len(self.tables), len(self.others)
+        taken: set[str] = set()
         for name, member in members.items():
-            self.gather(member, (*path, str(name)[:1000] if isinstance(name, str | int) else "?"))
+            name = name_of(name)
+            taken.add(name := f"{name} ({len(taken) + 1})" if name in taken else name)
+            self.gather(member, (*path, name))
         if path and len(self.tables) == tables:
             while len(self.others) > others:
                 self.others.popitem()
@@ -82,41 +103,60 @@ class Contents:
     def _table(self, value: Any, path: Path) -> Table | None:
         if is_frame(value):
             frame = read_frame(value, self.budget)
-            return Table(path, frame.rows, frame.columns | frame.index, index=list(frame.index))
+            fields, index = frame.columns | frame.index, list(frame.index)
+            return Table(path, frame.rows, fields, index=index, is_series=frame.is_series)
         if type(value) is Strided and not value.dtype.hasobject:
             is_table = len(value.shape) > 1 and value.dtype.kind not in "US"
             return Table(path, value.shape[0], {"": value}) if is_table else None
         if type(value) is not dict:
             items = as_sequence(value, self.budget)
-            return self._rows(items, path, is_list=True) if items else None
+            return self._rows(items, path, are_listed=True) if items else None
         names = [name[:100] for name in sample(value) if isinstance(name, str)]
         are_fields = 2 * sum(map(is_field_name, names)) >= len(value)
-        if len(value) < _FEW and (are_fields or any(says_vectors((name,)) for name in names)):
+        # A word such as 'vector' among the keys does not make a record of a table.
+        is_alike = are_alike(value) and not (path and are_fields)
+        is_named = are_fields or any(says_vectors((name,)) for name in names)
+        if len(value) < FEW and is_named and not is_alike:
             return None
-        if table := self._rows(list(value.values()), path, is_list=False):
+        if table := self._rows(list(value.values()), path, are_listed=False):
             table.entries = list(value)
         return table
 
-    def _rows(self, items: Sequence[Any], path: Path, is_list: bool) -> Table | None:
+    def _rows(self, items: Sequence[Any], path: Path, are_listed: bool) -> Table | None:
         self.budget.spend(8 * len(items))
         first = sample(items)
         if any(map(is_matrix, first)):
             return None
-        if mostly(_starts_with_text, first) and is_list:
-            rows = [item if _is_list(item) and item else [None] for item in items]
+        if are_listed and (mostly(starts_with_text, first) or self._start_with_ids(first)):
+            rows = [item if is_list(item) and item else [None] for item in items]
             self.budget.spend(sum(map(len, rows)))
             return Table(path, len(items), {"key": [r[0] for r in rows], "": [r[1:] for r in rows]})
         if mostly(is_vector, first):
             return Table(path, len(items), {"": items})
         if mostly(lambda item: type(item) is dict, first):
-            are_rows = is_list or len(items) >= _FEW or _are_records(first)
+            if are_listed and are_parts(items, self.budget):
+                vectors = [vector for part in items for vector in part.values()]
+                return Table(path, len(vectors), {"": vectors}, [k for part in items for k in part])
+            are_rows = are_listed or len(items) >= FEW or are_records(first)
             if are_rows and any(type(item) is dict and self._has_vector(item) for item in first):
                 return Table(path, len(items), self.fields(items))
-        elif mostly(lambda row: _is_list(row) and any(map(is_vector, row[:_FEW])), first):
-            self.budget.spend(64 * sum(len(row) for row in items if _is_list(row)))
-            records = [dict(enumerate(row)) if _is_list(row) else row for row in items]
+        elif mostly(is_unnamed_record, first):
+            self.budget.spend(64 * sum(len(row) for row in items if is_list(row)))
+            records = [dict(enumerate(row)) if is_list(row) else row for row in items]
             return Table(path, len(items), self.fields(records), has_names=False)
         return None
+
+    def _start_with_ids(self, few: list[Any]) -> bool:
+        """As `[907, 0.5, 1.5]` does: distinct integers, and then floats."""
+        rows = [row for row in few if is_list(row) and len(row) > 2]
+        ids = {row[0] for row in rows if type(row[0]) is int and int not in map(type, row[1:8])}
+        if not (self.wants_keys and len(ids) == len(few) > 1 and all(map(is_vector, few))):
+            return False
+        self.budget.source.notes.warn(
+            "the first item of each row, a distinct integer, was read as its key; --key '' reads "
+            "it as a value"
+        )
+        return True
 
     def fields(self, records: Sequence[Any], prefix: str = "") -> dict[str, Any]:
         """A field of dicts is taken apart if it holds the vectors, or one that was asked for."""
@@ -153,32 +193,8 @@ class Contents:
         return bool(vectors) or any(self._has_vector(value, depth + 1) for value in inner)
 
 
-def is_matrix(value: Any) -> bool:
-    """It has several vectors."""
-    if type(value) is Strided:
-        if len(value.shape) != 1:
-            return bool(value.shape) and not is_vector(value) and value.dtype.kind not in "US"
-        value = value.dtype.hasobject and value.part(0, min(value.shape[0], 2)).objects()
-    return _is_list(value) and len(value) > 1 and all(map(is_vector, value[:2]))
-
-
-def _is_list(value: Any) -> bool:
-    return type(value) in (list, tuple)
-
-
-def _are_records(few: list[Any]) -> bool:
-    """They have the same fields, and are not tables of key to vector."""
-    model = next(item for item in few if type(item) is dict)
-    names = sample(model)
-    has_field_name = any(isinstance(name, str) and is_field_name(name[:100]) for name in names)
-    values = sample(model.values())
-    if not any(map(is_vector, values)) or (mostly(is_vector, values) and not has_field_name):
-        return False
-    shared = [sum(name in item for name in names) if type(item) is dict else 0 for item in few]
-    return mostly(lambda count: 2 * count >= len(names), shared)
-
-
-def _starts_with_text(row: Any) -> bool:
-    """As `["oak", 0.5, 1.5]` does."""
-    is_long = _is_list(row) and len(row) > 2
-    return is_long and isinstance(row[0], str) and all(map(is_number, row[1:8]))
+def name_of(key: Any) -> str:
+    """A dict's key as a step of a path."""
+    if isinstance(key, bytes):
+        return key[:1000].decode(errors="replace")
+    return str(key)[:1000] if isinstance(key, str | int | float) else "?"

@@ -2,35 +2,35 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any
 
-from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.documents.names import says_vectors
+from vecconv.formats.documents.names import says_id, says_one_vector, says_vectors
 from vecconv.formats.pickled.arrays import Strided
-from vecconv.formats.pickled.cells import NotData, as_sequence
-from vecconv.formats.pickled.tables import Contents, Table, is_matrix
-from vecconv.formats.pickled.values import Budget, Instance, Name, described
+from vecconv.formats.pickled.cells import NotData
+from vecconv.formats.pickled.evidence import FEW
+from vecconv.formats.pickled.refusals import (
+    POOL,
+    none_found,
+    refuse_stand_in,
+    unknown_error,
+    unknown_in,
+)
+from vecconv.formats.pickled.tables import Contents, Table, name_of
+from vecconv.formats.pickled.values import Budget
 from vecconv.formats.pickled.vectors import (
     Matrix,
     RowVectors,
     is_vector,
-    mostly,
     numbers_in,
     sample,
 )
 from vecconv.formats.support.arrow_vector_choice import numbered_series
-from vecconv.formats.support.choosing import choose_vector, is_id_name, is_never_vectors
+from vecconv.formats.support.choosing import choose_vector, is_id_name
 from vecconv.formats.support.named_arrays import NUMBERS, matrix_shape
 
 _MANY = 10
-_LOOKED_AT = 10_000
-_POOL = (
-    "it holds many matrices, as with a vector per token or per residue, or with batches. A table "
-    "has one vector for each key, so pool each matrix first, as by its mean, or join the batches"
-)
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,11 @@ class Choice:
             return RowVectors(first, budget)
         budget.spend(sum(part.nbytes for part in (first, *more)))
         if len(first.shape) == 1:
+            if first.dtype.kind in "iu" and more and all(p.dtype.kind == "f" for p in more):
+                budget.source.notes.warn(
+                    f"the column {show(self.fields[0])} has integers, unlike the rest, but was "
+                    f"read as a value; --key {self.fields[0]} reads it as the keys"
+                )
             return Matrix.of_columns([first, *more])
         matrix_shape(
             budget.source, first.stored, f"the array {show(self.name)}".removesuffix(" ''")
@@ -54,7 +59,7 @@ class Choice:
 
     @property
     def has_only_integers(self) -> bool:
-        values = self.table.fields[self.fields[0]]
+        values = self.table.fields[self.fields[-1]]
         if type(values) is not Strided:
             values = next(filter(None, map(numbers_in, sample(values))), ())
         if type(values) is Strided:
@@ -63,12 +68,13 @@ class Choice:
 
 
 def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: str) -> Choice:
-    choices = {c.name: c for table in found.tables for c in _choices(table, options)}
+    tables = [part for table in found.tables for part in _or_its_entries(table, found, options)]
+    choices = {c.name: c for table in tables for c in _choices(table, options)}
     if (asked := options.vector) is not None:
         return _as_asked(source, found, choices, asked, kind)
     named = [name for name in choices if says_vectors(tuple(name.split(".")))]
     if not named:
-        _refuse_stand_in(source, found)
+        refuse_stand_in(source, found)
     if not choices:
         return _floats_of_frame(source, found)
     if len(choices) == 1 and not next(iter(choices.values())).table.has_names:
@@ -76,17 +82,43 @@ def choose_vectors(source: Source, found: Contents, options: ReadOptions, kind: 
     if "" in choices or len(named) == 1:
         return choices[named[0] if named else ""]
     widths = {c.table.fields[""].shape[-1:] for c in choices.values() if _is_array(c)}
-    if len(choices) >= _MANY and len(widths) <= 1 and not any(map(_is_weight, choices)):
-        raise source.error(f"{_POOL}; --vector NAME reads one of {listed(choices, 3)}")
+    if len(choices) >= _MANY and len(widths) <= 1 and not any(map(is_weight, choices)):
+        raise source.error(f"{POOL}; --vector NAME reads one of {listed(choices, 3)}")
     integers = [name for name, choice in choices.items() if choice.has_only_integers]
     return choices[choose_vector(source.notes, None, list(choices), kind, integers)]
+
+
+def names_one_row(name: str) -> bool:
+    """Of a single value."""
+    return says_id(name) or name == "label"
+
+
+def _or_its_entries(table: Table, found: Contents, options: ReadOptions) -> list[Table]:
+    """A few named vectors beside an id, as one for each layer, are the fields of one row."""
+    if table.entries is None or table.rows >= FEW or "" not in table.fields or not table.path:
+        return [table]
+    parts = [
+        Table((*table.path, name_of(entry)), 1, {"": [vector]})
+        for entry, vector in zip(table.entries, table.fields[""], strict=True)
+    ]
+    if options.vector is not None:
+        return [p for p in parts if _joined(p, "") == options.vector] or [table]
+    is_one_row = any(
+        path[:-1] == table.path[:-1] and isinstance(value, str | int) and names_one_row(path[-1])
+        for path, value in found.others.items()
+    )
+    return parts if is_one_row and not _says_many(table.path) else [table]
+
+
+def _says_many(path: tuple[str, ...]) -> bool:
+    return says_vectors(path) and not says_one_vector(path)
 
 
 def _is_array(choice: Choice) -> bool:
     return type(choice.table.fields.get("")) is Strided
 
 
-def _is_weight(name: str) -> bool:
+def is_weight(name: str) -> bool:
     return "weight" in name.rpartition(".")[2]
 
 
@@ -127,28 +159,13 @@ def _as_asked(
     for path, value in found.others.items():
         if ".".join(path) == asked and is_vector(value):
             return Choice(Table(path, 1, {"": [value]}), [""], asked)
-        if ".".join(path) == asked and (unknown := _unknown_in(value, found.budget)):
-            raise _unknown_error(source, asked, unknown)
+        if ".".join(path) == asked and (unknown := unknown_in(value, found.budget)):
+            raise unknown_error(source, asked, unknown)
     if not choices:
-        raise _none_found(source, found)
+        raise none_found(source, found)
     if list(choices) == [""]:
         raise source.error(f"has no {kind} {show(asked)}; it is one table, so leave --vector out")
     return choices[choose_vector(source.notes, asked, list(choices), kind)]
-
-
-def _refuse_stand_in(source: Source, found: Contents) -> None:
-    """What is named like the vectors must be them."""
-    fields = {(*t.path, name): cells for t in found.tables for name, cells in t.fields.items()}
-    for path, value in (found.others | fields).items():
-        if path and path[-1] and says_vectors(path) and not is_never_vectors(path[-1]):
-            if unknown := _unknown_in(value, found.budget):
-                raise _unknown_error(source, ".".join(path), unknown)
-            if found.tables and (items := as_sequence(value, found.budget)) is not None:
-                held = described(next(iter(sample(items)), None))
-                raise source.error(
-                    f"{show('.'.join(path))} holds {held} where a vector should be; if the vectors "
-                    "are elsewhere, say so with --vector"
-                )
 
 
 def _floats_of_frame(source: Source, found: Contents) -> Choice:
@@ -162,38 +179,4 @@ def _floats_of_frame(source: Source, found: Contents) -> Choice:
                 f"the columns {listed(floats)} were taken as the values of each vector"
             )
             return Choice(table, floats, _joined(table, ""))
-    raise _none_found(source, found)
-
-
-def _none_found(source: Source, found: Contents) -> VecconvError:
-    for table in found.tables:
-        return source.error(
-            f"found no column that holds vectors, nor numbered columns without a gap, among "
-            f"{listed(table.fields)}; name a column for each value with --vector A,B,C"
-        )
-    for path, value in found.others.items():
-        items = value.values() if type(value) is dict else as_sequence(value, found.budget)
-        if mostly(is_matrix, sample(items or ())):
-            return source.error(_POOL)
-        if unknown := _unknown_in(value, found.budget):
-            return _unknown_error(source, ".".join(path), unknown)
-    held = [".".join(path) or described(value) for path, value in found.others.items()]
-    return source.error(f"found no vectors in it; it holds {listed(held)}")
-
-
-def _unknown_in(value: Any, budget: Budget) -> str | None:
-    """What the first object in it is, if that is only a name to us."""
-    waiting = [value]
-    for value in islice(waiting, _LOOKED_AT):
-        if isinstance(value, Instance | Name | NotData):
-            return str(value) if isinstance(value, NotData) else described(value)
-        items = value.values() if type(value) is dict else as_sequence(value, budget)
-        waiting += sample(items or ())
-    return None
-
-
-def _unknown_error(source: Source, name: str, unknown: str) -> VecconvError:
-    return source.error(
-        f"{show(name, 100) if name else 'it'} holds {unknown}, which vecconv does not read: "
-        "nothing that a pickle names is ever run. Save the vectors as an array, a dict or a frame"
-    )
+    raise none_found(source, found)
