@@ -91,9 +91,8 @@ def test_cells(kernel):
             data += separator.join(cells) + chance.choice((b"\n", b"\r\n"))
         data = mangled(data, chance)
         rows += assert_same_columns(kernel, "read_cells", data, dim, layout)
-        assert kernel.cut_cells(exactly(data), separator) == portable.cut_cells(data, separator), (
-            data
-        )
+        cut = portable.cut_cells(data, separator, dim)
+        assert kernel.cut_cells(exactly(data), separator, dim) == cut, data
     assert rows > 100
 
 

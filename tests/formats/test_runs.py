@@ -77,16 +77,19 @@ def delimited_file(chance, rate):
     before, after = chance.choice([["id"], ["id", "text"], ["", "id"], []]), ["meta", "n"]
     after, key = after[: chance.randrange(3)], chance.choice(["k%d", '"k%d"', "%d"])
     lines = [separator.join(before + names + after)]
+    odd_cells, text = chance.choice([(ODD_CELLS, '"a ""b"",\nc"')] * 3 + [(['"a', 'a"'], "a")])
     for row in range(chance.randrange(8, 60)):
         odd = lambda row=row: row > 3 and chance.random() < rate  # noqa: E731
-        usual = {"id": key % row, "text": '"a ""b"",\nc"', "meta": '"{""a"":[1,0.5]}"'}
+        usual = {"id": key % row, "text": text, "meta": '"{""a"":[1,0.5]}"'}
+        usual = {"id": f"k{row}", "text": text, "meta": text} if text == "a" else usual
         cells = [
-            chance.choice(ODD_CELLS) if odd() else usual.get(name, str(row))
+            chance.choice(odd_cells) if odd() else usual.get(name, str(row))
             for name in before + after
         ]
         numbers = values(chance, odd)
         if len(shape) > 1:
-            numbers = [f'"{shape[0]}{shape[1].join(numbers)}{shape[2]}"']
+            quote = '"' * (shape[1] == separator or text != "a")
+            numbers = [f"{quote}{shape[0]}{shape[1].join(numbers)}{shape[2]}{quote}"]
         cells[len(before) : len(before)] = numbers
         line = damaged(separator.join(cells), chance, odd)
         lines.append(chance.choice([lines[0], "", separator * 3]) if odd() else line)

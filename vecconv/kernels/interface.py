@@ -46,8 +46,12 @@ class Kernel(Protocol):
 
     def cut_records(self, data: Bytes, style: int, dim: int, /) -> Cut: ...
 
-    def cut_cells(self, data: Bytes, separator: bytes, /) -> tuple[int, int, int]:
-        """The end, lines and rows of CSV or TSV, up to a quote that leaves its cell open."""
+    def cut_cells(self, data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, int, int]:
+        """The end, lines and rows of CSV or TSV, up to a quote that leaves its cell open.
+
+        If a row has two lines of `long_line` bytes, its quotes may be stray, and every line counts
+        as a row.
+        """
 
     def has_digit_run(self, data: Bytes, count: int, /) -> bool:
         """Whether there are `count` digits in a row."""

@@ -25,12 +25,14 @@ def has_digit_run(data: Bytes, count: int, /) -> bool:
     return b"0" * count in bytes(data).translate(bytes.maketrans(b"123456789", b"0" * 9))
 
 
-def cut_cells(data: Bytes, separator: bytes, /) -> tuple[int, int, int]:
-    cell, end, rows = _cell(separator), 0, 0
+def cut_cells(data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, int, int]:
+    cell, end, rows, in_doubt = _cell(separator), 0, 0, False
     pattern = re.compile(rb"%b(?:%b%b)*+\r?\n" % (cell, re.escape(separator), cell))
     while row := pattern.match(data, end):
         end, rows = row.end(), rows + 1
-    return end, bytes(data[:end]).count(b"\n"), rows
+        in_doubt |= _has_two_long_lines(row[0], long_line)
+    lines = bytes(data[:end]).count(b"\n")
+    return end, lines, lines if in_doubt else rows
 
 
 def read_cells(data: Bytes, out: Array, layout: CellLayout, /) -> Run:
@@ -108,11 +110,14 @@ def _rows(text: bytes, dim: int, layout: CellLayout) -> Iterator[_Row]:
             values = _unquoted(values)
             values = values[1:-1] if values[:1] + values[-1:] in (b"[]", b"{}") else values
             between = b"," if b"," in values else b" "
-        long_lines = sum(len(line) >= 2 * dim - 1 for line in row[0].split(b"\n"))
-        if long_lines > 1 or any(b"\0" in each for each in cells):
+        if _has_two_long_lines(row[0], 2 * dim - 1) or any(b"\0" in each for each in cells):
             return
         rest = (b"%b\0%b\0" % (b'"' * each.startswith(b'"'), _unquoted(each)) for each in cells)
         yield values, between, b"".join(rest), at
+
+
+def _has_two_long_lines(row: bytes, long_line: int) -> bool:
+    return sum(len(line) >= long_line for line in row.split(b"\n")) > 1
 
 
 def _unquoted(cell: bytes) -> bytes:

@@ -82,7 +82,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
             converters[column] = as_text
     reader = RowReader(sample.dialect, layout, spelling._replace(ids=ids), options)
     line = 1 + text.count(b"\n", 0, start)
-    parser = DelimitedParser(source.notes, reader, converters, options)
+    parser = DelimitedParser(source.notes, reader, dim, converters, options)
     scan = Scan(source, data, parser, schema, bom + start, line)
     best_sample.cache_clear()  # a sample may be as long as the longest row
     if data.size is not None:

@@ -35,6 +35,7 @@ _TOTALS = ("Total", "TOTAL", "Grand Total")
 class DelimitedParser(ChunkParser):
     notes: Notes
     reader: RowReader
+    dim: int
     converters: Mapping[int, Callable[[Cells], list[Any]]]
     """For each other column."""
     options: ReadOptions
@@ -49,7 +50,8 @@ class DelimitedParser(ChunkParser):
     def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:
         dialect, start, lines, rows = self.reader.dialect, 0, 0, 0
         if not isinstance(data.obj, bytearray):
-            start, lines, rows = active.kernel.cut_cells(data, dialect.separator)
+            long_line = max(1, self.least_bytes_per_value * self.dim - 1)
+            start, lines, rows = active.kernel.cut_cells(data, dialect.separator, long_line)
         rest = data[start:]
         end, more = active.kernel.cut_lines(rest[: dialect.whole_rows(_text_of(rest), last)])
         if len(rest) - end > MAX_ROW_BYTES:
@@ -130,6 +132,7 @@ class DelimitedParser(ChunkParser):
         except BadRow as bad:
             parsed.note(BAD, line, bad.problem)
         else:
+            assert not full
             parsed.rows, parsed.finite = parsed.rows + 1, False
         return end
 

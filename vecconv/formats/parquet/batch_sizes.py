@@ -48,7 +48,8 @@ class SizedBatches:
     def of(self, file: Any, names: list[str], groups: range | None = None) -> Iterator[Any]:
         """Record batches of these columns. Small steps are joined, as each batch has a cost."""
         steps, rows, size = [], 0, 0
-        for step in file.iter_batches(self._next_step(0), groups, names, use_threads=False):
+        decoded = file.iter_batches(self._next_step(0), groups, columns=names, use_threads=False)
+        for step in decoded:
             steps.append(step)
             rows, size = rows + len(step), size + self._measure(step)
             # Joining would merge categories.

@@ -25,14 +25,24 @@ struct CellCut {
     size_t end = 0, lines = 0, rows = 0;
 };
 
+// Two lines of a row that have room for a vector may be two rows between stray quotes.
+inline bool has_two_long_lines(const char* p, const char* end, size_t long_line) {
+    size_t count = 0;
+    for (const char* stop; (stop = find(p, end, '\n')); p = stop + 1)
+        count += static_cast<size_t>(stop - p) >= long_line;
+    return count > 1;
+}
+
 // After the last row before any quote that opens a cell and does not close it.
-inline CellCut cut_cells(std::string_view data, char separator) {
+inline CellCut cut_cells(std::string_view data, char separator, size_t long_line) {
     const char *const start = data.data(), *const end = start + data.size();
     const char *p = start, *line_end = find(p, end, '\n');
     CellCut cut;
+    bool in_doubt = false;
     for (size_t lines = 0; line_end;) {
         const char* const quote = find(p, line_end, '"');
         if (!quote) {
+            in_doubt |= lines > cut.lines && has_two_long_lines(start + cut.end, line_end + 1, long_line);
             cut = {static_cast<size_t>(line_end + 1 - start), lines + 1, cut.rows + 1};
             p = line_end + 1;
         } else if (quote > start && quote[-1] != separator && quote[-1] != '\n') {
@@ -42,6 +52,7 @@ inline CellCut cut_cells(std::string_view data, char separator) {
         }
         for (; line_end && line_end < p; ++lines) line_end = find(line_end + 1, end, '\n');
     }
+    if (in_doubt) cut.rows = cut.lines;
     return cut;
 }
 
@@ -84,7 +95,7 @@ public:
         }
         if (p_ != content_end()) return false;
         p_ = line_end_ + 1;
-        return line_end_ == first_line_end || long_lines(start) < 2;
+        return line_end_ == first_line_end || !has_two_long_lines(start, p_, 2 * dim_ - 1);
     }
 
 private:
@@ -130,14 +141,6 @@ private:
         if (layout_.after || by_tabs) p_ = nth_separator(start, p_, layout_.separator, dim_);
         if (by_tabs && (find(start, p_, ' ') || find(start, p_, '\r'))) return false;
         return parser_.parse(start, p_, out);
-    }
-
-    // Two lines with room for a vector may be two rows between stray quotes.
-    size_t long_lines(const char* p) const {
-        size_t count = 0;
-        for (const char* stop; (stop = find(p, p_, '\n')); p = stop + 1)
-            count += static_cast<size_t>(stop - p) >= 2 * dim_ - 1;
-        return count;
     }
 
     const char *p_, *const end_, *line_end_ = nullptr;

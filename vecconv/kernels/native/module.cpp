@@ -109,9 +109,10 @@ PyObject* py_cut_records(PyObject* args) {
 PyObject* py_cut_cells(PyObject* args) {
     PyObject* text;
     char separator;
-    require(PyArg_ParseTuple(args, "Oc", &text, &separator));
+    Py_ssize_t long_line;
+    require(PyArg_ParseTuple(args, "Ocn", &text, &separator, &long_line));
     const Buffer data(text, PyBUF_SIMPLE);
-    const CellCut cut = without_gil([&] { return cut_cells(data.bytes(), separator); });
+    const CellCut cut = without_gil([&] { return cut_cells(data.bytes(), separator, long_line); });
     return Py_BuildValue("nnn", Py_ssize_t(cut.end), Py_ssize_t(cut.lines), Py_ssize_t(cut.rows));
 }
 
