@@ -7,6 +7,8 @@ from typing import Any
 from vecconv.core.batch import Batch, Schema, in_batches
 from vecconv.core.column import Column, concat_columns, nulls, type_of
 from vecconv.core.context import Context
+from vecconv.core.garbage import seldom_collecting
+from vecconv.core.packed_keys import concat_keys
 from vecconv.core.reading import Compose, Reading
 from vecconv.reading.matrix_builder import MatrixBuilder
 
@@ -33,17 +35,18 @@ def collect(
     builder = MatrixBuilder(schema, _room_for(reading, limit))
     if in_place is not None:
         in_place.allocate = builder.allocate
-    for batch in reading.batches:
-        builder.add(batch.vectors)
-        keys += batch.keys or []
-        parts.append((len(batch), batch.columns))
+    with seldom_collecting(schema):
+        for batch in reading.batches:
+            builder.add(batch.vectors)
+            keys.append(batch.keys or [])
+            parts.append((len(batch), batch.columns))
     columns = {
         name: nulls(0, schema.column_types.get(name)) for name in schema.columns if not parts
     }
     columns |= concat_columns(parts)
     types = {name: kind for name, c in columns.items() if (kind := type_of(c)) is not None}
     schema = replace(schema, columns=tuple(columns), column_types=types, late_columns=False)
-    found = keys if schema.has_keys else None
+    found = concat_keys(keys) if schema.has_keys else None
     return Contents(schema, builder.finish(), found, columns, compose=reading.compose)
 
 
