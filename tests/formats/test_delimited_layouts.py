@@ -155,6 +155,14 @@ def test_a_repeated_header_is_no_row(file, kernel, header, bom):
         assert_table(vecconv.load(file(text, "in.csv")), IDS)
 
 
+@pytest.mark.parametrize("end", ["\t", "\t\t", "\tnote\t"])
+def test_a_repeated_header_may_end_in_tabs(file, kernel, end):
+    rows = (f"{key},{row}".replace(",", "\t") for key, row in zip(IDS, WIDE, strict=True))
+    text = "".join(f"word\t0\t1\t2{end}\n{row}{end}\n" for row in rows)
+    with warns("repeats of the header that were skipped: 2 .first at line 3"):
+        assert_table(vecconv.load(file(text, "in.tsv")), IDS)
+
+
 @pytest.mark.parametrize("gap", [", ", "; ", ";", " "])
 @pytest.mark.parametrize("row", ['{};"[{}]"', "{}\t[{}]", '{},"{}"'])
 def test_decimal_commas_in_a_list(file, gap, row):

@@ -27,6 +27,10 @@ class RunReader:
         )
         is_plain_list = layout.in_one_cell and reader.point == b"."
         self._applies = (reader.side_by_side or is_plain_list) and not reader.spelling.packing
+        # A header's line is kept without the blanks at its end, and TABs among them are cells.
+        line = reader.spelling.header.line if reader.spelling.header else b""
+        lacking = len(layout.names) - len(reader.dialect.cells(line))
+        self._header_row = line + reader.dialect.separator * lacking + b"\n"
 
     def read(self, data: memoryview, parsed: Parsed, outer: list[Cells]) -> tuple[int, int, bool]:
         """The run's rows and bytes, and whether they were added to `parsed` and `outer`."""
@@ -54,7 +58,7 @@ class RunReader:
         if (header := self._reader.spelling.header) is None:
             return False
         names = np.empty_like(rows[:1])
-        if not active.kernel.read_cells(header.line + b"\n", names, self._cells)[0]:
+        if not active.kernel.read_cells(self._header_row, names, self._cells)[0]:
             return False
         return bool(
             (rows[:, -1] == names[0, -1]).any() or np.isnan(names[0, -1])
