@@ -101,7 +101,7 @@ def test_only_equal_keys_share_a_hash(kernel):
     for _ in range(20 * EFFORT):
         keys = [bytes(chance.choices(b"\0a", k=chance.randrange(19))) for _ in range(200)]
         data = b"".join(key + b"\xff" for key in keys)
-        hashes = np.frombuffer(kernel.hash_keys(exactly(data), b"\xff"), np.int64).tolist()
+        hashes = np.frombuffer(kernel.hash_keys(exactly(data), b"\xff", 7), np.int64).tolist()
         assert len(set(zip(keys, hashes, strict=True))) == len(set(keys)) == len(set(hashes))
 
 

@@ -2,12 +2,14 @@
 
 import gc
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 
 import vecconv
 from tests.support import warns
+from vecconv.core.packed_keys import PackedKeys
 
 
 def saved(path, keys):
@@ -31,6 +33,24 @@ def test_a_duplicate_is_found_however_the_keys_are_held(tmp_path, other):
     paths = [saved(tmp_path / "a.vecl", ["oak", "élm"]), saved(tmp_path / other, ["a\0b", "élm"])]
     with warns("duplicate keys: 1 .as in rows 2 and 4: 'élm'"):
         assert vecconv.load(paths).keys == ["oak", "élm", "a\0b", "élm"]
+
+
+def test_no_keys_always_share_a_hash(tmp_path, kernel):
+    keys = ["document00000001", "doc0207awIOcp863"]  # these do if the seed is 0
+    with warnings.catch_warnings(action="error"):
+        assert vecconv.load(saved(tmp_path / "a.vecl", keys)).keys == keys
+
+
+def test_threads_that_ask_at_once_get_one_list(tmp_path, monkeypatch):
+    table, others = vecconv.load(saved(tmp_path / "a.vecl", ["oak"])), []
+
+    def overtaken(keys):
+        monkeypatch.undo()
+        others.append(table.keys)
+        return keys.unpacked()
+
+    monkeypatch.setattr(PackedKeys, "unpacked", overtaken)
+    assert table.keys is others[0]
 
 
 def test_the_collector_is_left_as_it_was(file):

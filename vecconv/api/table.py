@@ -44,7 +44,8 @@ class Table:
     def _own_keys(self) -> Sequence[str] | None:
         """A list, unless they are on disk. Those that were loaded as bytes become strings here."""
         if type(keys := self._keys_as_read) in (list, PackedKeys):
-            self._keys_as_read = _Keys(keys or ())
+            # Threads that ask at once must all get the same list.
+            self._keys_as_read = vars(self).setdefault("_own_keys", _Keys(keys or ()))
         return self._keys_as_read
 
     @property

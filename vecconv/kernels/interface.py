@@ -56,7 +56,7 @@ class Kernel(Protocol):
     def has_digit_run(self, data: Bytes, count: int, /) -> bool:
         """Whether there are `count` digits in a row."""
 
-    def hash_keys(self, keys: Bytes, key_end: bytes, /) -> bytes:
+    def hash_keys(self, keys: Bytes, key_end: bytes, seed: int, /) -> bytes:
         """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
 
     def parse_values(self, data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:

@@ -1,5 +1,6 @@
 """Watching batches go by for what is legal but seldom meant."""
 
+import os
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
@@ -38,10 +39,11 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch,
     source_rows: list[range | Array] = []
     first_keys: list[Sequence[str]] = []
     room = _KEYS_KEPT_BYTES
+    seed = int.from_bytes(os.urandom(8))  # or some keys would be taken for repeats on every run
     for batch in batches:
         if batch.keys:
             text, end = _as_bytes(batch.keys)
-            hashes.append(np.frombuffer(active.kernel.hash_keys(text, end), np.int64))
+            hashes.append(np.frombuffer(active.kernel.hash_keys(text, end, seed), np.int64))
             source_rows.append(_compact(batch, source_rows[-1][-1] + 1 if source_rows else 0))
             if room > 0:
                 first_keys.append(copy(batch.keys))

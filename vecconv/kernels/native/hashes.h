@@ -12,12 +12,12 @@ inline uint64_t mixed(uint64_t bits) {
     return bits ^ bits >> 31;
 }
 
-// The key's size is mixed with each eight bytes of it, the last padded with zeros.
-inline std::vector<uint64_t> hash_keys(std::string_view keys, char key_end) {
+// The seed and the key's size are mixed with each eight bytes of it, the last padded with zeros.
+inline std::vector<uint64_t> hash_keys(std::string_view keys, char key_end, uint64_t seed) {
     std::vector<uint64_t> hashes;
     const char *p = keys.data(), *const end = p + keys.size();
     for (const char* stop; (stop = find(p, end, key_end)); p = stop + 1) {
-        uint64_t hash = mixed(stop - p);
+        uint64_t hash = mixed(seed + (stop - p));
         for (size_t at = 0, size = stop - p; at < size; at += 8) {
             uint64_t word = 0;
             if (end - (p + at) >= 8) std::memcpy(&word, p + at, 8);

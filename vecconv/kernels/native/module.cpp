@@ -127,9 +127,10 @@ PyObject* py_has_digit_run(PyObject* args) {
 PyObject* py_hash_keys(PyObject* args) {
     PyObject* text;
     char key_end;
-    require(PyArg_ParseTuple(args, "Oc", &text, &key_end));
+    unsigned long long seed;
+    require(PyArg_ParseTuple(args, "OcK", &text, &key_end, &seed));
     const Buffer data(text, PyBUF_SIMPLE);
-    const auto hashes = without_gil([&] { return hash_keys(data.bytes(), key_end); });
+    const auto hashes = without_gil([&] { return hash_keys(data.bytes(), key_end, seed); });
     return PyBytes_FromStringAndSize(reinterpret_cast<const char*>(hashes.data()),
                                      Py_ssize_t(hashes.size() * sizeof(uint64_t)));
 }
