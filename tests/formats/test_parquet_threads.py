@@ -1,5 +1,6 @@
 """Row groups that are decoded side by side give what one thread gives."""
 
+import fsspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -48,3 +49,16 @@ def test_the_first_bad_row_is_named(groups):
 def test_nan_is_reported(groups):
     with warns("NaN or infinity: 1 .row 301"):
         vecconv.load(groups({300: [1, np.nan, 2]}), threads=3)
+
+
+def test_whole_groups_go_only_from_a_local_file_into_the_final_matrix(groups, monkeypatch):
+    path, side_by_side, calls = groups({}), reading.ParquetReader._side_by_side, []
+    monkeypatch.setattr(
+        reading.ParquetReader, "_side_by_side", lambda *a: calls.append(a) or side_by_side(*a)
+    )
+    assert np.array_equal(vecconv.load(path, threads=3, dtype="float16").vectors, VALUES)
+    fsspec.filesystem("memory").pipe("/groups.parquet", path.read_bytes())
+    assert np.array_equal(vecconv.load("memory://groups.parquet", threads=3).vectors, VALUES)
+    assert not calls
+    assert np.array_equal(vecconv.load(path, threads=3).vectors, VALUES)
+    assert calls

@@ -1,8 +1,10 @@
 """One thread that runs ahead of its reader, or behind its writer."""
 
+from threading import Event
+
 import pytest
 
-from vecconv.streams.parallel import read_ahead, work_behind
+from vecconv.streams.parallel import on_threads, read_ahead, work_behind
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -32,3 +34,14 @@ def test_no_work_follows_a_failure():
     with pytest.raises(OSError):  # noqa: PT011
         work_behind(work, range(9), 2)
     assert begun == [0, 1, 2]
+
+
+def test_long_work_hears_of_a_failure():
+    is_over, heard = Event(), []
+
+    def work(item):
+        heard.append(1 / item and is_over.wait(30))
+
+    with pytest.raises(ZeroDivisionError):
+        list(on_threads(work, range(2), 2, 2, is_over))
+    assert heard == [True]

@@ -98,6 +98,14 @@ class Source:
         """Whether the rows go unchanged into one table in memory, so that all will be kept."""
         return self.allocate is not np.empty
 
+    def place_in_table(self, rows: int, dim: int, dtype: DType) -> Array | None:
+        """The next rows of the matrix that is being loaded, if it has that room and that type."""
+        # Asked for no rows first, as anywhere else so many may not fit in memory.
+        if self.allocate((0, dim), dtype).base is None:
+            return None
+        block = self.allocate((rows, dim), dtype)
+        return None if block.base is None else block
+
     def batch_rows(self, schema: Schema) -> int:
         """How many rows to read at a time."""
         return min(schema.batch_rows, _PREVIEW_ROWS) if self.preview else schema.batch_rows

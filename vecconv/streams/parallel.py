@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice, repeat
+from threading import Event
 from typing import TypeVar
 
 from vecconv.core.errors import VecconvError
@@ -26,9 +27,16 @@ def ordered_map(
 
 
 def on_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int, in_flight: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    in_flight: int,
+    is_over: Event | None = None,
 ) -> Generator[Result, None, None]:
-    """Like `map`, with up to `in_flight` items begun whose results have not been given."""
+    """Like `map`, with up to `in_flight` items begun whose results have not been given.
+
+    `is_over` is set once no more results are wanted, so that long work can stop early.
+    """
     from concurrent.futures import Future, ThreadPoolExecutor
 
     pending: deque[Future[Result]] = deque()
@@ -44,6 +52,8 @@ def on_threads(
         while pending:
             yield pending.popleft().result()
     finally:
+        if is_over:
+            is_over.set()
         # Nothing is cancelled: an item that has started may be waiting for one that has not.
         pool.shutdown()
 

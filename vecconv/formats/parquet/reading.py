@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from inspect import signature
 from itertools import chain
+from threading import Event
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
@@ -120,9 +121,13 @@ class ParquetReader:
         batch_bytes = BATCH_BYTES * (1 if len(layout.vector) == 1 else 4)
         sizes = batch_bytes, _SAMPLED_ROWS if source.preview else max(1, batch_bytes // row_bytes)
         spans = spans_of(self._group_rows, 4 * sizes[1])
-        takes_all = source.is_loading and self._is_certain and options.limit is None
-        if takes_all and options.workers > 1 and len(spans) > 1 and len(layout.vector) == 1:
-            return (yield from self._side_by_side(spans, layout, sizes))
+        takes_all = self._is_certain and options.limit is None
+        # A remote file is fetched in large ranges only while it is read in order.
+        by_threads = options.workers > 1 and source.stored.url is None
+        if takes_all and by_threads and len(spans) > 1 and len(layout.vector) == 1:
+            matrix = source.place_in_table(self._rows, self._dim, self._arrow.vectors.dtype)
+            if matrix is not None:
+                return (yield from self._side_by_side(spans, matrix, layout, sizes))
         good_rows, tables = 0, self._tables(layout.stored_names, *sizes)
         with closing(read_ahead(tables, 1 if source.preview else options.workers)) as ahead:
             for first, table in ahead:
@@ -131,16 +136,19 @@ class ParquetReader:
                 yield batch
 
     def _side_by_side(
-        self, spans: list[Span], layout: Layout, sizes: tuple[int, int]
+        self, spans: list[Span], matrix: Array, layout: Layout, sizes: tuple[int, int]
     ) -> Iterator[Batch]:
         """Workers fill the final matrix. They may run far ahead, as all their rows will be kept."""
+        is_over = Event()
 
-        def read_span(job: tuple[Span, Array]) -> list[Batch]:
-            (span, block), batches = job, []
+        def read_span(span: Span) -> list[Batch]:
+            block, batches = matrix[span.first :][: span.rows], []
             tables = SizedBatches(*sizes, iter(())).of(
                 self._open(), layout.stored_names, span.groups
             )
             for first, table in self._counted(tables, span):
+                if is_over.is_set():  # a row group may take many seconds
+                    break
                 batch = self._batch(table, first, first, layout)
                 # Rows beyond those promised end in an error.
                 if len(place := block[first - span.first :][: len(batch)]) == len(batch):
@@ -148,10 +156,8 @@ class ParquetReader:
                     batches.append(replace(batch, vectors=place, known_finite=all_finite(place)))
             return batches
 
-        allocate, dtype = self._source.allocate, self._arrow.vectors.dtype
-        jobs = ((span, allocate((span.rows, self._dim), dtype)) for span in spans)
         threads = min(self._options.workers, _MOST_DECODERS)
-        with closing(on_threads(read_span, jobs, threads, 2 * threads)) as results:
+        with closing(on_threads(read_span, spans, threads, 2 * threads, is_over)) as results:
             yield from chain.from_iterable(results)
 
     def _batch(self, table: Any, first: int, good_rows: int, layout: Layout) -> Batch:

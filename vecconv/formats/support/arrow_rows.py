@@ -101,11 +101,8 @@ class ArrowRows:
             return _integer_keys(name, column, faults)
         if not (is_text(column.type) or is_bytes(column.type)):
             return [None if key is None else str(key) for key in column.to_pylist()]
-        if is_text(column.type) and options.encoding == "utf-8":
-            with suppress(UnicodeError):  # the rows at fault are found below
-                return column.to_pylist()
         if is_text(column.type) and options.encoding.lower() == "utf-8":
-            with suppress(UnicodeError):
+            with suppress(UnicodeError):  # the rows at fault are found below
                 return column.to_pylist()
         keys = column.cast(pyarrow().large_binary()).to_pylist()
         for row, raw in enumerate(keys):
