@@ -194,3 +194,15 @@ def test_a_slash_in_the_password_is_refused_unshown(db):
     message = refusal(vecconv.load, f"postgresql://{server}/hunter@{server}{place.path}")
     assert "%2F" in message
     assert "hunter" not in message
+
+
+@pytest.mark.parametrize(
+    "password", ["hunter@2", "12?hunter=b", "12/hunter?a=b", "12/a?b=c@hunter"]
+)
+def test_a_password_that_libpq_would_cut_never_reaches_it(monkeypatch, password):
+    monkeypatch.delattr(pytest.importorskip("psycopg"), "connect")
+    message = refusal(vecconv.load, f"postgresql://me:{password}@127.0.0.1/app")
+    assert message.partition(": in the user")[0] in (
+        "postgresql://127.0.0.1/app",
+        "postgresql://...",
+    )

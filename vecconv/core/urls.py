@@ -9,6 +9,7 @@ _USER = re.compile(r"(?<=://)(?:[^/:@]*:(?!\d+/)[^@]*(?:@[^/@]*)*|(?<!hf://)[^/]
 # A database's path has no @, so all before one is a login, even if it looks like a host.
 _LOGIN = re.compile(r"(?<=://)(?:[^?]|\?(?![^?=/@]*=))*@")
 _DATABASE = re.compile(r"(?:postgres|postgresql|chroma|qdrant)(?:\+\w+)?://", re.IGNORECASE)
+_MAY_HOLD_AT = re.compile(r"[?&](?:user|host|options|\w*(?:password|key|token|name|cert))=[^&]*")
 _PASSWORD = re.compile(r"[^\[?/:]*:(?!\d*[?/])")  # where a host would have its port
 _QUERY = re.compile(r"\?[^?=/]*=.*")
 _URL_IN_TEXT = re.compile(r"[\w+.-]+://[^\s'\"<>]+")
@@ -35,10 +36,17 @@ def split_query(url: str) -> tuple[str, str]:
     return (url[: query.start()], query[0]) if query else (url, "")
 
 
+def is_ambiguous(url: str) -> bool:
+    """Whether a database's query may as well be the end of a password, as in `me:1?a=b@host`."""
+    return bool(_DATABASE.match(url)) and "@" in _MAY_HOLD_AT.sub("", split_query(url)[1])
+
+
 def shown(text: str) -> str:
     """The text for a message: a URL loses its user, password and query."""
     if not is_url(text):
         return text
+    if is_ambiguous(text):
+        return text.partition("://")[0] + "://..."
     path = split_query(text)[0]
     return re.sub(r"(?<=://).*@", "", path) if _DATABASE.match(text) else _USER.sub("", path)
 
@@ -47,6 +55,8 @@ def secrets_of(text: str) -> list[str]:
     """The parts that `shown` leaves out."""
     if not is_url(text):
         return []
+    if is_ambiguous(text):
+        return [text.partition("://")[2]]
     user = _user_in(text)
     return list(filter(None, (user and user[0], split_query(text)[1])))
 

@@ -1,6 +1,7 @@
 """A connection to PostgreSQL. All that it does is one transaction."""
 
 import os
+import re
 
 from vecconv.core.batch import Schema
 from vecconv.core.errors import UsageError
@@ -11,7 +12,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
-from vecconv.core.urls import split_query
+from vecconv.core.urls import is_ambiguous, split_query
 from vecconv.stores.postgres.catalog import collections_of, table_named
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.writing import NewRows, NewTable
@@ -23,11 +24,12 @@ class PostgresServer(Database):
     def __init__(self, location: Location, notes: Notes, writes: bool) -> None:
         psycopg, self._notes = import_extra("psycopg", "postgres", "PostgreSQL"), notes
         address = "postgresql://" + location.text.partition("://")[2]
-        if "@" in split_query(address)[0].removeprefix("postgresql://").partition("/")[2]:
-            # libpq would take the user for the host, and send it the password's end as a name.
+        place = split_query(address)[0].removeprefix("postgresql://")
+        if re.search("[/@].*@", place) or is_ambiguous(address):
+            # libpq would take a part of the login for the host, and send it the rest as a name.
             raise UsageError(
-                f"{location.name}: write a / in the password as %2F, and an @ in the database's "
-                "name as %40"
+                f"{location.name}: in the user, the password and the database's name, write "
+                "/ as %2F, ? as %3F and @ as %40"
             )
         settings: dict[str, object] = {"client_encoding": "UTF8"}
         if "connect_timeout=" not in address and "PGCONNECT_TIMEOUT" not in os.environ:
