@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vecconv.core.batch import Batch
+from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
@@ -16,10 +16,13 @@ from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, i
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
+from vecconv.formats.support.dense.batches import all_finite
 from vecconv.formats.support.scanning import check_dim
 from vecconv.stores.support.description import Description
+from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 32
+_MOST_COPIERS = 4
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,33 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
     check_dim(source, arrow.vectors.dim, f"column {show(arrow.layout.vector[0])}")
     certain = table.rows_certain
     schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
-    reading = Reading(schema, _batches(table, arrow, source, options), table.rows)
-    return table.description.restored(reading, source.notes)
+    batches = _in_place(_batches(table, arrow, source, options), source, options)
+    return table.description.restored(Reading(schema, batches, table.rows), source.notes)
+
+
+def _in_place(
+    batches: Generator[Batch, None, None], source: Source, options: ReadOptions
+) -> Iterator[Batch]:
+    """For `load`, workers copy the vectors into the final matrix while the next page is read."""
+
+    def copied(job: tuple[Batch, Array]) -> Batch:
+        batch, place = job
+        place[:] = batch.vectors
+        return replace(batch, vectors=place, known_finite=all_finite(place))
+
+    with closing(batches):
+        if source.is_loading and options.limit is None:
+            jobs = (
+                (b, source.allocate((len(b), b.vectors.shape[1]), b.vectors.dtype)) for b in batches
+            )
+            yield from ordered_map(copied, jobs, min(options.workers, _MOST_COPIERS))
+        else:
+            yield from batches
 
 
 def _batches(
     table: ArrowPages, arrow: ArrowRows, source: Source, options: ReadOptions
-) -> Iterator[Batch]:
+) -> Generator[Batch, None, None]:
     layout = arrow.layout if source.wants_columns else replace(arrow.layout, others=[])
     names, first, good_rows, limit = layout.stored_names, 0, 0, options.limit
 
