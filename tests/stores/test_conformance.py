@@ -131,6 +131,19 @@ def test_columns_from_json_keep_their_values(db, file):
     assert [found[key][1] for key in KEYS] == [empty | row for row in cells]
 
 
+def test_a_column_of_mixed_types_comes_back(db, file):
+    cells = [{"any": 1, "odd": {}}, {"any": "1", "odd": {"a": [1, "x"]}}, {"any": [1], "odd": None}]
+    lines = [
+        json.dumps({"id": k, "embedding": v.tolist(), **c}) + "\n"
+        for k, v, c in zip(KEYS, VALUES, cells, strict=True)
+    ]
+    with any_warnings():
+        convert(file("".join(lines[:2])), db, verify=True)
+        convert(file(lines[2], "more.jsonl"), db, append=True, verify=True)
+    found = by_key(vecconv.load(db.location))
+    assert [found[key][1] for key in KEYS] == cells
+
+
 def test_integer_keys_and_metadata_come_back(db, tmp_path):
     with any_warnings():
         save(db, keys=[5, 2**63 - 1, 0], meta={"model": 'it\'s "x" */ \\ 山'}, verify=True)

@@ -1,13 +1,15 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import vecconv
 from tests.stores.clients import DuckDbClient
 from tests.stores.support import assert_holds, save
-from tests.support import KEYS, VALUES, assert_table, refusal
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal
 from vecconv.core.notes import Notes
+from vecconv.stores.duckdb import memory
 from vecconv.stores.duckdb.database import DuckDbFile
 
 duckdb = pytest.importorskip("duckdb")
@@ -96,3 +98,25 @@ def test_a_file_that_is_cut_short(db):
     save(db)
     db.location.write_bytes(db.location.read_bytes()[:20_000])
     assert refusal(vecconv.load, db.location).startswith("db.duckdb: cannot ")
+
+
+def test_rows_that_need_more_than_the_usual_memory(db, monkeypatch, tmp_path):
+    monkeypatch.setattr(memory, "_READING_BYTES", 4 << 20)
+    monkeypatch.setattr(memory, "_WRITING_BYTES", 8 << 20)
+    db.run("""
+        CREATE TABLE t AS SELECT range AS id, [range]::FLOAT[1] AS embedding,
+        repeat(md5(range::TEXT), CASE WHEN range < 20000 THEN 1 ELSE 250 END) AS text
+        FROM range(22000)""")
+    vecconv.convert(db.location, tmp_path / "copy.duckdb", verify=True)
+    table = vecconv.load(tmp_path / "copy.duckdb")
+    assert table.vectors.ravel().tolist() == list(range(22000))
+    assert len(table.columns["text"][21999]) == 8000
+
+
+def test_many_columns(db, monkeypatch):
+    monkeypatch.setattr(memory, "_READING_BYTES", 4 << 20)
+    monkeypatch.setattr(memory, "_WRITING_BYTES", 8 << 20)
+    keys, vectors = random_table(20_000, 2)
+    numbers = np.random.default_rng(0).random((80, len(keys)))
+    save(db, vectors, keys, columns={f"c{n}": column for n, column in enumerate(numbers)})
+    assert list(vecconv.load(db.location).columns["c79"]) == numbers[79].tolist()

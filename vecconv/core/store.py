@@ -79,6 +79,8 @@ class Store(Format):
     metrics: tuple[str, ...] = ("cosine", "dot", "l2")
     holds_json: bool = False
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
+    _restores_mixed: bool = False
+    """The same for mixed columns alone, which would otherwise come as text."""
     keys: Literal["required", "optional", "none"] = "optional"
     holds_columns = True
     holds_metadata = True

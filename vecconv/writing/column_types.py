@@ -64,6 +64,8 @@ class Needs:
     """The rows will have to wait on disk anyway."""
     keeps_json: bool = False
     """Nested and mixed columns stay without a type, as the target holds JSON."""
+    keeps_mixed: bool = False
+    """Only those stay so that no one type holds, as the target can restore them from text."""
 
     def type_for(self, name: str, schema: Schema) -> bool:
         wanted = self.types if isinstance(self.types, bool) else name in self.types
@@ -127,10 +129,10 @@ def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> I
 
 def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
+    if needs.keeps_json or needs.keeps_mixed:
+        found = {name: kind for name, kind in found.items() if kind is not None}
     if needs.keeps_json:
-        found = {
-            name: kind for name, kind in found.items() if kind is not None and not kind.num_fields
-        }
+        found = {name: kind for name, kind in found.items() if not kind.num_fields}
     holder = needs.holder
     as_text = [name for name, kind in found.items() if kind is None]
     types = {name: pyarrow().string() if kind is None else kind for name, kind in found.items()}

@@ -70,6 +70,7 @@ def _needs(reading: Reading, target: Target) -> Needs:
         # Where the keys are a column with a name, they have a type like any other.
         key_type=format.needs_column_types and ("key_name" in format.options or bool(target.store)),
         keeps_json=bool(target.store and target.store.holds_json),
+        keeps_mixed=bool(target.store and target.store._restores_mixed),
         whole_table=format.needs_row_count(target.options) and reading.schema.rows is None,
     )
 

@@ -1,6 +1,5 @@
 """A DuckDB file, opened so that nothing in it can reach another file or the network."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
-from vecconv.stores.duckdb.tables import CATALOG, Table, limit_memory, tables_of
+from vecconv.stores.duckdb.memory import THREADS, Memory
+from vecconv.stores.duckdb.tables import CATALOG, Table, tables_of
 from vecconv.stores.duckdb.writing import DuckDbTransaction
 from vecconv.stores.support.sql import folded, literal
 
@@ -20,7 +20,7 @@ _SETTINGS = {
     "autoload_known_extensions": False,
     "allow_persistent_secrets": False,
     "python_enable_replacements": False,
-    "threads": min(4, os.cpu_count() or 1),
+    "threads": THREADS,
 }
 
 
@@ -33,7 +33,7 @@ class DuckDbFile(Database):
         self._connection = duckdb.connect(
             config={**_SETTINGS, "temp_directory": self._scratch.name}
         )
-        limit_memory(self._connection, 0)
+        self._memory = Memory(self._connection, writes)
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
         self._connection.execute(
             f"ATTACH {literal(str(path))} AS {CATALOG} (TYPE duckdb, {access});"
@@ -48,12 +48,14 @@ class DuckDbFile(Database):
         return next((n for n in tables_of(self._connection) if folded(n) == folded(name)), None)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        return tables_of(self._connection)[collection].read(source, options)
+        table = tables_of(self._connection)[collection]
+        self._memory.fit(table.fields)
+        return table.read(source, options, self._memory)
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         table = tables_of(self._connection).get(collection)
         table = table or Table(self._connection, "main", collection)
-        return DuckDbTransaction(table, schema, mode, self._notes)
+        return DuckDbTransaction(table, schema, mode, self._memory, self._notes)
 
     def close(self) -> None:
         with self._scratch:

@@ -16,6 +16,7 @@ class DuckDb(Store):
     max_dim = 100_000
     needs_column_types = True
     holds_bits = True
+    _restores_mixed = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head[8:12] == b"DUCK" and head[14:20] == bytes(6)  # then a version of 64 bits

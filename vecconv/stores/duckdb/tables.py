@@ -1,7 +1,6 @@
 """The tables of a DuckDB file. Its views are never run."""
 
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,12 +8,13 @@ from typing import Any
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.stores.duckdb.memory import Memory
 from vecconv.stores.support.arrow_pages import ArrowPages, can_be_keys, may_be_vectors, read_pages
 from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted
+from vecconv.streams.parallel import read_ahead
 
 CATALOG = "vecconv_file"
-_MEMORY_BYTES = 256 << 20
 _THIS_TABLE = f"database_name = '{CATALOG}' AND schema_name = ? AND table_name = ?"
 # Arrow has no integers this wide, and DuckDB would give them as doubles or as its own bytes.
 _READ_AS_TEXT = ("HUGEINT", "UHUGEINT", "BIGNUM", "VARINT", "BIT", "TIME WITH TIME ZONE")
@@ -53,30 +53,33 @@ class Table:
     def count(self) -> int:
         return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchone()[0])
 
-    def read(self, source: Source, options: ReadOptions, after: int = 0) -> Reading:
-        def rows_of(names: list[str]) -> Any:
-            offset = f" OFFSET {after}" if after else ""
-            return self.connection.sql(f"SELECT {self._selected(names)} FROM {self.sql}{offset}")
+    def read(self, source: Source, options: ReadOptions, memory: Memory, after: int = 0) -> Reading:
+        def scan(names: list[str], rows: int, limit: str = "") -> Iterator[Any]:
+            done = after
+            while True:
+                offset = f" OFFSET {done}" if done else ""
+                query = f"SELECT {self._selected(names)} FROM {self.sql} {limit}{offset}"
+                with memory.doubled_if_short():
+                    for page in self.connection.sql(query).to_arrow_reader(rows):
+                        done += len(page)
+                        yield page
+                    return
 
         def head(names: list[str], rows: int) -> Any:
-            return rows_of(names).limit(rows).to_arrow_table()
+            return next(iter(list(scan(names, rows, f"LIMIT {rows}"))), None)
 
         def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
-            reader = rows_of(names).to_arrow_reader(rows)
-            with ThreadPoolExecutor(1) as pool:  # DuckDB decodes a page only when it is asked for
-                page = next(reader, None)
-                while page is not None:
-                    following = pool.submit(next, reader, None)
-                    yield page
-                    page = following.result()
+            # DuckDB decodes a page only when it is asked for.
+            return read_ahead(scan(names, rows), options.workers)
 
         table = ArrowPages(self.fields, pages, self.count() - after, self.description(), head=head)
         return read_pages(table, source, options)
 
     @cached_property
     def _types(self) -> dict[str, str]:
-        columns = sorted(self._facts("column_index, column_name, data_type", "duckdb_columns()"))
-        return {name: kind for _, name, kind in columns}
+        # duckdb_columns() would first work out those of all its own views.
+        rows = self.connection.sql(f"FROM {self.sql}")
+        return dict(zip(rows.columns, map(str, rows.types), strict=True))
 
     def _selected(self, names: list[str]) -> str:
         return ", ".join(
@@ -87,11 +90,6 @@ class Table:
     def _facts(self, wanted: str, listing: str) -> list[Any]:
         query = f"SELECT {wanted} FROM {listing} WHERE {_THIS_TABLE}"
         return list(self.connection.execute(query, [self.schema, self.name]).fetchall())
-
-
-def limit_memory(connection: Any, more_bytes: int) -> None:
-    """DuckDB would keep every block that it has seen, up to most of the machine's memory."""
-    connection.execute(f"SET memory_limit = '{_MEMORY_BYTES + more_bytes} bytes'")
 
 
 def tables_of(connection: Any) -> dict[str, Table]:

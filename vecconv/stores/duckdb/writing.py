@@ -11,7 +11,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
-from vecconv.stores.duckdb.tables import Table, limit_memory
+from vecconv.stores.duckdb.memory import Memory
+from vecconv.stores.duckdb.tables import Table
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.description import Description, warn_of_types
 from vecconv.stores.support.sql import (
@@ -28,6 +29,8 @@ _LACKING = ("halffloat", "decimal256", "duration", "struct<>", "dense_union", "s
 
 
 def _holds(kind: Any) -> bool:
+    if kind is None:
+        return False
     types = pyarrow().types
     if hasattr(kind, "storage_type"):
         return _holds(kind.storage_type)
@@ -43,19 +46,23 @@ def _holds(kind: Any) -> bool:
 
 
 class DuckDbTransaction(Transaction):
-    def __init__(self, table: Table, schema: Schema, mode: Mode, notes: Notes) -> None:
+    def __init__(
+        self, table: Table, schema: Schema, mode: Mode, memory: Memory, notes: Notes
+    ) -> None:
         self._table, self._schema, self._mode, self._notes = table, schema, mode, notes
         self._run, self._is_open = table.connection.execute, True
         refuse_alike_names(written_names(schema), notes)
-        self._beside = table.connection.cursor()  # the connection itself is busy while rows flow
+        self._memory = memory
         self._run("BEGIN")
         self._old_rows = table.count() if mode == "append" else 0
         self._description = (
-            table.description() if mode == "append" else Description.of(schema, _holds, notes)
+            table.description()
+            if mode == "append"
+            else Description.of(schema, _holds, notes, has_json=False)
         )
 
     def write(self, batches: Iterable[Batch]) -> None:
-        schema, description = self._description.stored_schema(self._schema), self._description
+        schema = self._description.stored_schema(self._schema)
         fields = arrow_fields(schema, schema.key_name or "", schema.vector_name or "", True)
         if self._mode != "append":
             self._create(fields)
@@ -65,17 +72,16 @@ class DuckDbTransaction(Transaction):
             self._table.connection.register("new_rows", reader)
             self._run(f"INSERT INTO {self._table.sql} ({quoted_list(fields.names)}) FROM new_rows")
 
-        batches = self._with_room_for_index(batches) if self._mode == "append" else batches
-        tables = (arrow_table(description.stored_batch(b, self._notes), fields) for b in batches)
-        fed(insert, fields, tables)
+        fed(insert, fields, self._tables(batches, fields))
 
-    def _with_room_for_index(self, batches: Iterable[Batch]) -> Iterator[Batch]:
-        needed, granted = self._old_rows * _INDEX_ROW_BYTES, 0
-        for batch in batches:
-            needed += len(batch) * _INDEX_ROW_BYTES + 2 * sum(map(len, batch.keys or ()))
-            if needed > granted:
-                limit_memory(self._beside, granted := 2 * needed)
-            yield batch
+    def _tables(self, batches: Iterable[Batch], fields: Any) -> Iterator[Any]:
+        index_bytes = self._old_rows * _INDEX_ROW_BYTES
+        for batch in filter(len, batches):
+            table = arrow_table(self._description.stored_batch(batch, self._notes), fields)
+            if self._mode == "append":
+                index_bytes += len(batch) * _INDEX_ROW_BYTES + 2 * sum(map(len, batch.keys or ()))
+            self._memory.fit(fields, table.nbytes // len(table), index_bytes)
+            yield table
 
     def _create(self, fields: Any) -> None:
         self._table.connection.register("no_rows", fields.empty_table())
@@ -85,7 +91,7 @@ class DuckDbTransaction(Transaction):
         self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(self._description.text)}")
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        return self._table.read(source, options, after=self._old_rows)
+        return self._table.read(source, options, self._memory, after=self._old_rows)
 
     def commit(self) -> None:
         # An index must fit in memory. It is built much faster at once than row by row.
@@ -96,6 +102,5 @@ class DuckDbTransaction(Transaction):
         self._run("COMMIT")
 
     def discard(self) -> None:
-        self._beside.close()
         if self._is_open:
             self._run("ROLLBACK")

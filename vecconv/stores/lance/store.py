@@ -17,6 +17,7 @@ class Lance(Store):
     dtypes = ("float32", "float64", "float16")
     needs_column_types = True
     holds_bits = True
+    _restores_mixed = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         if head or is_table(path):

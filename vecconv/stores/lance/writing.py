@@ -27,6 +27,8 @@ _LACKING = ("month_day_nano", "decimal32", "decimal64", "list_view", "large_list
 
 
 def _holds(kind: Any) -> bool:
+    if kind is None:
+        return False
     if hasattr(kind, "storage_type"):
         return _holds(kind.storage_type)
     name = str(kind)
@@ -42,7 +44,8 @@ class _Rows:
         self._notes = notes
         if old_fields is None:
             # Lance has its own place for metadata.
-            self.description = Description.of(replace(schema, metadata={}), _holds, notes)
+            bare = replace(schema, metadata={})
+            self.description = Description.of(bare, _holds, notes, has_json=False)
         else:
             self.description = description_of(old_fields)
         stored = self.description.stored_schema(schema)

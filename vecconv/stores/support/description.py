@@ -32,14 +32,16 @@ class Description:
     """Stored names of columns, each with the one that the database would not take."""
 
     @classmethod
-    def of(cls, schema: Schema, holds: Callable[[Any], bool], notes: Notes) -> Self:
+    def of(
+        cls, schema: Schema, holds: Callable[[Any], bool], notes: Notes, has_json: bool = True
+    ) -> Self:
         """For a new collection. `holds` is asked of each column's Arrow type, or of None."""
         kinds = {name: schema.column_types.get(name) for name in schema.columns}
         packed = {name: _packed(kind) for name, kind in kinds.items() if not holds(kind)}
-        if typed := [name for name in packed if kinds[name] is not None]:
+        if lacking := [name for name in packed if kinds[name] is not None or not has_json]:
             notes.warn(
-                f"the database has no type for the columns {listed(typed)}, so they are stored as "
-                "text or JSON; vecconv restores them on reading"
+                f"the database has no type for the columns {listed(lacking)}, so they are stored "
+                "as text or JSON; vecconv restores them on reading"
             )
         metadata = dict(schema.metadata)
         return cls(schema.key_name or "", schema.vector_name, schema.metric, metadata, packed)
