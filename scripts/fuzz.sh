@@ -22,7 +22,7 @@ g++ -std=c++17 -O1 -g -shared -fPIC -fsanitize=address,undefined -fno-sanitize-r
     LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)"
     export LD_PRELOAD ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
     python -c 'from vecconv.kernels import _native; print(_native.__file__)' | grep "$copy"
-    python -m pytest -n0 --capture=sys -k 'not portable' tests/breaking/test_kernel_fuzz.py tests/kernels
+    python -m pytest -n0 --capture=sys -k 'not portable' tests/robustness/test_kernel_fuzz.py tests/kernels
 )
 
-python -m pytest tests/breaking/test_damaged_files.py
+python -m pytest tests/robustness/test_damaged_files.py

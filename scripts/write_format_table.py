@@ -53,7 +53,7 @@ chosen by `--to`, or else by the name. Each format links to the page on its fami
 | the type of the values | they are widened exactly, or else narrowed with a warning |
 | NaN or infinity | an error that names the row |
 | other columns, metadata | they are dropped, with a warning that names them |
-| int8 scales | the values are multiplied out to float32, or get [one scale](shrinking.md#int8) |
+| a scale for each row | the values become float32, or get [one scale](shrinking.md#int8) |
 
 Text does not record a type. It reads back as float32 unless `--dtype` says otherwise.
 
@@ -132,7 +132,14 @@ def page() -> str:
     formats = [f for f in all_formats().values() if type(f).__module__.startswith(_OURS)]
     written = [format for format in formats if format.writable]
     limited = [format for format in written if format.key_rule or format.max_dim < MAX_DIM]
-    holds = ("keys", "types of value", "NaN, infinity", "other columns", "metadata", "int8 scales")
+    holds = (
+        "keys",
+        "types of value",
+        "NaN, infinity",
+        "other columns",
+        "metadata",
+        "a scale for each row",
+    )
     return _TEMPLATE.format(
         overview=_table(("format", "written for", "what it is"), map(_overview, formats)),
         contents=_table(("format", *holds), map(_contents, written)),

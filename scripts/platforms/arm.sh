@@ -26,5 +26,5 @@ python=(qemu-aarch64 -cpu cortex-a72 -L /usr/aarch64-linux-gnu "$arm/bin/python"
 
 "${python[@]}" -c 'from vecconv.kernels import active; assert active.name == "neon", active.name'
 "${python[@]}" -m pytest -q -o addopts=--import-mode=importlib --timeout 1200 -k "${KERNELS:-neon}" \
-    tests/kernels tests/breaking/test_kernel_fuzz.py
+    tests/kernels tests/robustness/test_kernel_fuzz.py
 "${python[@]}" scripts/check_all_floats.py neon plain --every "${1:-20011}" --halfway 4000

@@ -7,7 +7,7 @@ import warnings
 import pytest
 
 import vecconv
-from tests.breaking.samples import EFFORT
+from tests.robustness.samples import EFFORT
 from vecconv.formats.delimited import reading as delimited_reading
 from vecconv.formats.delimited import runs as delimited_runs
 from vecconv.formats.delimited.cell_values import typed_value, typed_values

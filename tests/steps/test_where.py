@@ -42,7 +42,7 @@ def test_it_sees_columns_that_are_not_written(path, tmp_path):
     assert pq.read_schema(tmp_path / "o.parquet").names == ["id", "embedding", "meta"]
 
 
-def test_a_misspelt_name_lists_the_columns(path):
+def test_a_misspelled_name_lists_the_columns(path):
     assert "the columns are 'id', 'lang', 'meta" in refusal(vecconv.load, path, where="lng = 'de'")
     assert "'meta.page', 'meta.tags'" in refusal(vecconv.load, path, where="meta.pge < 3")
 

@@ -127,7 +127,7 @@ def test_duplicates_cannot_apply_to_a_keyless_store(file, tmp_path):
     assert "which --duplicates needs" in refusal(vecconv.convert, file(MORE), store, **options)
 
 
-def test_a_misspelt_folder_does_not_start_a_second_store(file, tmp_path):
+def test_a_misspelled_folder_does_not_start_a_second_store(file, tmp_path):
     message = refusal(vecconv.convert, file(MORE), tmp_path / "typo" / "a.vecl", append=True)
     assert ("cannot write: " in message, (tmp_path / "typo").exists()) == (True, False)
 

@@ -18,7 +18,7 @@ class Picture:
         self._plot, self._color = check_plot(options.plot, options.overwrite, inputs), options.color
 
     def check(self, reading: Reading) -> None:
-        """Refuses a misspelt column before the rows are read."""
+        """Refuses a misspelled column before the rows are read."""
         names = reading.schema.columns
         if self._color and not reading.schema.late_columns and self._holder(names) is None:
             raise self._no_column(reading, names)

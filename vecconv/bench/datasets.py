@@ -53,9 +53,9 @@ def seeded(rows: int, dim: int) -> Dataset:
         for start in range(0, rows, schema.batch_rows):
             numbers = np.arange(start, min(rows, start + schema.batch_rows))
             # The first two characters spell the row's number, so no key repeats.
-            spelt = np.stack([numbers, numbers // _HANZI + 7919 * numbers], axis=1) % _HANZI
+            spelled = np.stack([numbers, numbers // _HANZI + 7919 * numbers], axis=1) % _HANZI
             more = for_keys.integers(_HANZI, size=(len(numbers), 2))
-            words = alphabet[np.hstack([spelt, more])].astype(np.uint32).view("U4").ravel()
+            words = alphabet[np.hstack([spelled, more])].astype(np.uint32).view("U4").ravel()
             lengths = for_keys.integers(2, 5, len(numbers)).tolist()
             keys = [word[:length] for word, length in zip(words.tolist(), lengths, strict=True)]
             values = for_values.standard_normal((len(numbers), dim), dtype=np.float32)

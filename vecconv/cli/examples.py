@@ -5,7 +5,7 @@ EXAMPLES = {
         "Word vectors to the binary file that gensim loads": "in.vec out.bin --to word2vec-bin",
         "Records to Parquet, read back and compared": "chunks.jsonl chunks.parquet --verify",
         "Some of the rows, into a database": "chunks.parquet docs.lance --where \"lang = 'de'\"",
-        "A store that opens at once, at half the size": "in.vec words.vecl --dtype float16",
+        "A file that opens at once, at half the size": "in.vec words.vecl --dtype float16",
     },
     "inspect": {
         "Format, shape and first rows": "in.vec",

@@ -17,7 +17,7 @@ def get(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Any table; vecl opens at once.")],
     keys: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KEY...]", help="The keys to look up, spelt exactly."),
+        typer.Argument(metavar="[KEY...]", help="The keys to look up, spelled exactly."),
     ] = None,
     rows: Annotated[
         list[int] | None,

@@ -5,18 +5,22 @@ Arrow's own guess sees one batch only, and passes over the fields that a later o
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import DType
-from vecconv.formats.support.arrow_building import members
 
 _MOST_FIELDS = 200  # objects with more names than this are maps, and would make a column of each
 _DEEPEST = 8
 _IRREGULAR = "irregular"
+
+
+def members(objects: list[dict[str, Any]], name: str) -> list[Any]:
+    """What each has under the name, or None."""
+    return list(map(dict.get, objects, repeat(name)))
 
 
 @dataclass

@@ -24,7 +24,7 @@ from vecconv.streams.inputs import open_source, seekable
 def open_file(inputs: Inputs, context: Context) -> Iterator[tuple[Source, Reading]]:
     """The rows of the one file in `inputs`, as its format gives them, and numbered."""
     if inputs.format_name:
-        format_named(inputs.format_name)  # a misspelt name is refused before a pipe is touched
+        format_named(inputs.format_name)  # a misspelled name is refused before a pipe is touched
     with (
         open_source(inputs.files[0].location, context.notes) as source,
         read_source(source, inputs.format_name, inputs.options, context) as opened,

@@ -84,7 +84,7 @@ def _unusable(error: Exception, columns: NamedColumns) -> str:
     if "VARCHAR" in str(error) and "explicit cast" in str(error):
         remedy = "text such as 1.50 or 007 is a number as TRY_CAST(name AS DOUBLE)"
     elif alike := columns.ambiguous():
-        remedy = f"SQL ignores case, so it can use only one of {listed(alike)}, spelt exactly"
+        remedy = f"SQL ignores case, so it can use only one of {listed(alike)}, spelled exactly"
     return f"--where cannot be used: {_said(error)}; {remedy}"
 
 

@@ -54,7 +54,7 @@ class NamedColumns:
         return [path for name in names for path in _paths(name, self._type(name))]
 
     def ambiguous(self) -> list[str]:
-        """SQL ignores case, so of names that differ only in that, one must be spelt exactly."""
+        """SQL ignores case, so of names that differ only in that, one must be spelled exactly."""
         groups = (alike for alike in self._by_lower_case() if len(self._meant(alike)) != 1)
         return next(groups, [])
 

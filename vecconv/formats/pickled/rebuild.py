@@ -122,7 +122,7 @@ def _latin1(text: Any = "", encoding: Any = "latin1") -> bytes:
     if isinstance(text, bytes | Blob):
         return as_bytes(text)
     if encoding not in ("latin1", "latin-1"):
-        raise ValueError("bytes are spelt in an unknown encoding")
+        raise ValueError("bytes are spelled in an unknown encoding")
     return bytes(text.encode("latin1"))
 
 

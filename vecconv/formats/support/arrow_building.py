@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
+from vecconv.core.seen_values import members
 from vecconv.formats.support.json_cells import SpelledFloat
 
 _NUMBERS = {"int64": np.int64, "uint64": np.uint64, "double": np.float64}
@@ -52,11 +53,6 @@ def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
         fields = [built(members(objects, field.name), field.type, on_rounding) for field in kind]
         return array(kind, children=fields)
     return pa.array(values, kind)
-
-
-def members(objects: list[dict[str, Any]], name: str) -> list[Any]:
-    """What each has under the name, or None."""
-    return list(map(dict.get, objects, repeat(name)))
 
 
 def _offsets(items: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""VECL, the indexed store. docs/vecl-format.md is the specification."""
+"""VECL, the indexed file. docs/vecl-format.md is the specification."""
 
 from collections.abc import Iterable
 from functools import partial
@@ -14,7 +14,7 @@ from vecconv.numeric.dtypes import FLOATS, INTEGERS
 
 class Vecl(Format):
     name = "vecl"
-    description = "indexed store: opens at once, looks up by key, has checksums"
+    description = "indexed file: opens at once, looks up by key, has checksums"
     suffixes = (".vecl",)
     keys = "optional"
     dtypes = FLOATS + INTEGERS

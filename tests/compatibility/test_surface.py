@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import vecconv
-from tests.released.surface import surface
+from tests.compatibility.surface import surface
 from tests.support import KEYS, VALUES, assert_table
 
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_text())

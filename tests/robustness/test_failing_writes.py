@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 import vecconv
-from tests.breaking.samples import WRITABLE, sample_file
+from tests.robustness.samples import WRITABLE, sample_file
 from tests.support import any_lengths, refusal
 from vecconv.streams import outputs
 

@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from tests.breaking.samples import EFFORT, mangled
+from tests.robustness.samples import EFFORT, mangled
 from vecconv.kernels import portable
 from vecconv.kernels.interface import CellLayout, print_room
 

@@ -15,13 +15,13 @@ from gguf import quantize
 from safetensors.numpy import load_file, save_file
 
 import vecconv
-from tests.breaking.samples import EFFORT, WRITABLE, mangled, sample_file
 from tests.columns import EVERY_TYPE, table_with
 from tests.formats.test_faiss_langchain import saved as langchain_folder
 from tests.formats.test_fasttext import model as fasttext_model
 from tests.formats.test_gguf import TABLE as GGUF_TABLE
 from tests.formats.test_gguf import Kind
 from tests.formats.test_gguf import model as gguf_model
+from tests.robustness.samples import EFFORT, WRITABLE, mangled, sample_file
 from tests.support import any_warnings, random_table
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
