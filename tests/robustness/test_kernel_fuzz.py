@@ -1,6 +1,7 @@
 """The native loops on mangled rows, in buffers with no slack, against the portable twin."""
 
 import random
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -103,6 +104,19 @@ def test_only_equal_keys_share_a_hash(kernel):
         data = b"".join(key + b"\xff" for key in keys)
         hashes = np.frombuffer(kernel.hash_keys(exactly(data), b"\xff", 7), np.int64).tolist()
         assert len(set(zip(keys, hashes, strict=True))) == len(set(keys)) == len(set(hashes))
+
+
+def test_sifting_keeps_every_hash_that_repeats(kernel):
+    chance = np.random.default_rng(0)
+    for count in [0, 1, 2, *chance.integers(3, 5000, 20 * EFFORT)]:
+        hashes = chance.choice(chance.integers(-(2**63), 2**63, 10 * count + 1), count)
+        blocks = tuple(part.tobytes() for part in np.array_split(hashes, 3))
+        out = np.empty(count, np.int64)
+        kept, given = (
+            Counter(out[: kernel.sift_hashes(blocks, out)].tolist()),
+            Counter(hashes.tolist()),
+        )
+        assert kept == {each: given[each] for each in given if given[each] > 1 or each in kept}
 
 
 def test_records(kernel):

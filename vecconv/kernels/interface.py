@@ -59,6 +59,12 @@ class Kernel(Protocol):
     def hash_keys(self, keys: Bytes, key_end: bytes, seed: int, /) -> bytes:
         """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
 
+    def sift_hashes(self, blocks: tuple[bytes, ...], out: Array, /) -> int:
+        """Copy all the hashes that repeat, and perhaps others, to `out`; return how many.
+
+        `out` is int64, with room for every hash.
+        """
+
     def parse_values(self, data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:
         """Fill `out` (float32 or float64); False unless `data` is exactly that many numbers.
 

@@ -54,6 +54,15 @@ def hash_keys(keys: Bytes, key_end: bytes, _seed: int, /) -> bytes:
     return np.fromiter(map(hash, bytes(keys).split(key_end)[:-1]), np.int64).tobytes()
 
 
+def sift_hashes(blocks: tuple[bytes, ...], out: Array, /) -> int:
+    count = 0
+    for block in blocks:
+        hashes = np.frombuffer(block, np.int64)
+        out[count : count + len(hashes)] = hashes
+        count += len(hashes)
+    return count
+
+
 def read_text_lines(
     data: Bytes, out: Array, longest_key: int, key_end: bytes, separator: bytes, point: bytes, /
 ) -> Run:

@@ -34,8 +34,8 @@ def watch_values(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
 
 
 def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch, None, int]:
-    """Returns their count. Keeps a 64-bit hash of each key, twice while they are sorted."""
-    hashes: list[Array] = []
+    """Returns their count. Keeps a 64-bit hash of each key, and up to twice that at the end."""
+    hashes: list[bytes] = []
     source_rows: list[range | Array] = []
     first_keys: list[Sequence[str]] = []
     room = _KEYS_KEPT_BYTES
@@ -43,7 +43,7 @@ def watch_duplicates(batches: Iterable[Batch], notes: Notes) -> Generator[Batch,
     for batch in batches:
         if batch.keys:
             text, end = _as_bytes(batch.keys)
-            hashes.append(np.frombuffer(active.kernel.hash_keys(text, end, seed), np.int64))
+            hashes.append(active.kernel.hash_keys(text, end, seed))
             source_rows.append(_compact(batch, source_rows[-1][-1] + 1 if source_rows else 0))
             if room > 0:
                 first_keys.append(copy(batch.keys))
@@ -78,18 +78,17 @@ def _compact(batch: Batch, following: int) -> range | Array:
     return range(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
 
 
-def _count_repeats(hashes: list[Array]) -> tuple[int, int]:
+def _count_repeats(hashes: list[bytes]) -> tuple[int, int]:
     """How many hashes repeat an earlier one, and one that does."""
-    if not hashes:
-        return 0, 0
-    ordered = np.concatenate(hashes)
+    room = np.empty(sum(map(len, hashes)) // 8, np.int64)
+    ordered = room[: active.kernel.sift_hashes(tuple(hashes), room)]
     ordered.sort()
     count = 0
     for start in range(0, len(ordered), 1 << 20):
         window = ordered[start : start + (1 << 20) + 1]
         count += int(np.count_nonzero(window[1:] == window[:-1]))
     # The earliest is the example, so that the message is the same on every run.
-    for block in hashes if count else ():
+    for block in _as_arrays(hashes) if count else ():
         after = np.searchsorted(ordered, block) + 1
         repeated = (after < len(ordered)) & (ordered[np.minimum(after, len(ordered) - 1)] == block)
         if repeated.any():
@@ -97,10 +96,14 @@ def _count_repeats(hashes: list[Array]) -> tuple[int, int]:
     return 0, 0
 
 
-def _first_two_rows(hashes: list[Array], wanted: int) -> list[int]:
+def _as_arrays(hashes: list[bytes]) -> Iterator[Array]:
+    return (np.frombuffer(block, np.int64) for block in hashes)
+
+
+def _first_two_rows(hashes: list[bytes], wanted: int) -> list[int]:
     found: list[int] = []
     rows = 0
-    for block in hashes:
+    for block in _as_arrays(hashes):
         found += (rows + np.flatnonzero(block == wanted)[:2]).tolist()
         if len(found) >= 2:
             break

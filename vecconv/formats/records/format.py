@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from itertools import repeat
 
 import orjson
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.column import Column
+from vecconv.core.column import Column, type_of
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
@@ -18,7 +18,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.sample import is_vector_name, survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
-from vecconv.formats.support.json_cells import PLAIN_INTEGER, json_lines, output_names
+from vecconv.formats.support.json_cells import PLAIN_INTEGER, json_text, json_texts, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text
@@ -98,25 +98,24 @@ class Records(Format):
                 heads = [head % key for key in spelled]
             if columns := batch.with_columns_of(schema).columns:
                 output_names(replace(schema, columns=tuple(columns)), options, sink.notes)
-                lines = json_lines(_objects(columns, schema, sink.notes), sink.notes)
-                tails = [
-                    b"]}\n" if line == b"{}\n" else line.replace(b"{", b"],", 1) for line in lines
-                ]
+                tails = _tails(columns, schema, sink.notes)
             return RowFrames(heads, tails)
 
         write_rows(sink, schema, batches, frames, b",")
 
 
-def _objects(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[dict[str, Any]]:
-    """The other fields of each row."""
-    objects: list[dict[str, Any]] = [{} for _ in range(len(next(iter(columns.values()))))]
+def _tails(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[bytes]:
+    """What follows the values of each row: its other fields."""
+    parts: list[Iterable[bytes]] = [repeat(b"]")]
     for name, column in columns.items():
-        # The rows before a late field lack it, and so do all others where it is null.
-        is_listed = name in schema.columns
-        for fields, cell in zip(objects, cells_of(name, column, notes), strict=True):
-            if is_listed or cell is not None:
-                fields[name] = cell
-    return objects
+        cells, label = cells_of(name, column, notes), b",%b:" % json_text(name)
+        texts = json_texts(cells, type_of(column), notes)
+        if name in schema.columns:
+            parts += repeat(label), texts
+        else:  # the rows before a late field lack it, and so do all others where it is null
+            pairs = zip(cells, texts, strict=True)
+            parts.append([b"" if cell is None else label + text for cell, text in pairs])
+    return list(map(b"".join, zip(*parts, repeat(b"}\n"))))
 
 
 def _readable(source: Source, options: ReadOptions) -> tuple[Source, int]:

@@ -6,11 +6,13 @@ import json
 import math
 import re
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import orjson
 
+from vecconv.core.arrow_values import leaf_types, pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Schema
 from vecconv.core.column import plain
 from vecconv.core.errors import UsageError, show
@@ -95,17 +97,23 @@ def as_json(value: Any, notes: Notes) -> bytes:
     return text
 
 
-def json_lines(values: list[Any], notes: Notes) -> list[bytes]:
-    """`as_json` of each, with a line feed."""
+def json_texts(values: list[Any], arrow_type: Any, notes: Notes) -> list[bytes]:
+    """`as_json` of each value of a column, which has that type or None."""
     try:
-        lines = [orjson.dumps(value, _for_orjson, orjson.OPT_APPEND_NEWLINE) for value in values]
+        texts = list(map(orjson.dumps, values, repeat(_for_orjson)))
     except TypeError:
-        return [as_json(value, notes) + b"\n" for value in values]
-    if _has_nonfinite(
-        [value for value, line in zip(values, lines, strict=True) if b"null" in line]
+        return [as_json(value, notes) for value in values]
+    if _may_have_floats(values, arrow_type) and _has_nonfinite(
+        [value for value, text in zip(values, texts, strict=True) if b"null" in text]
     ):
         notes.warn(_BECAME_NULL)
-    return lines
+    return texts
+
+
+def _may_have_floats(values: list[Any], arrow_type: Any) -> bool:
+    if arrow_type is None:
+        return not {str, int, bool, type(None)}.issuperset(map(type, values))
+    return any(map(pyarrow().types.is_floating, leaf_types(arrow_type)))
 
 
 def _for_orjson(value: Any) -> Any:

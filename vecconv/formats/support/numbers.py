@@ -63,6 +63,9 @@ class RowFrames(NamedTuple):
     tails: Iterable[bytes]
 
 
+_Piece = tuple[Array, tuple[bytes, ...], tuple[bytes, ...]]
+
+
 def write_rows(
     sink: Sink,
     schema: Schema,
@@ -75,16 +78,17 @@ def write_rows(
     # Text is up to 26 bytes a value; small pieces keep the buffers in flight small.
     piece_rows = max(1, (1 << 17) // (schema.dim + 4))
 
-    def pieces() -> Iterable[tuple[Array, RowFrames]]:
+    def pieces() -> Iterable[_Piece]:
         for batch in batches:
             if _needs_float64(batch.vectors):
                 sink.notes.warn("float32 cannot hold these values; read back with --dtype float64")
+            heads, tails = map(tuple, frames(batch) if len(batch) else ((), ()))
             for start in range(0, len(batch), piece_rows):
-                piece = batch.take(slice(start, start + piece_rows))
-                yield piece.vectors, frames(piece)
+                rows = slice(start, start + piece_rows)
+                yield batch.vectors[rows], heads[rows], tails[rows]
 
-    def print_piece(piece: tuple[Array, RowFrames]) -> tuple[memoryview, int]:
-        vectors, heads, tails = _printable(piece[0]), tuple(piece[1].heads), tuple(piece[1].tails)
+    def print_piece(piece: _Piece) -> tuple[memoryview, int]:
+        vectors, heads, tails = _printable(piece[0]), piece[1], piece[2]
         room = print_room(vectors, heads, tails)
         try:
             buffer = spare.pop()

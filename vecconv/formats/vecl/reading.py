@@ -57,8 +57,11 @@ def read_batches(
     cuts = [row for row in columns.batch_starts(stored.values()) if row < rows] if columns else []
 
     def pieces() -> Iterator[tuple[int, Array]]:
+        # Each piece has a cost, and one that is read into the final matrix takes no memory.
+        in_place = source.place_in_table(0, layout.dim, layout.dtype) is not None
+        step = source.batch_rows(schema) * (4 if in_place else 1)
         for first, stop in pairwise([0, *cuts, rows]):
-            for start in range(first, stop, step := source.batch_rows(schema)):
+            for start in range(first, stop, step):
                 count = min(step, stop - start)
                 yield start, source.allocate((count, layout.dim), layout.dtype)
 

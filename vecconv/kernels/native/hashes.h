@@ -29,4 +29,34 @@ inline std::vector<uint64_t> hash_keys(std::string_view keys, char key_end, uint
     return hashes;
 }
 
+template <class Visit>
+void each_hash(const std::vector<std::string_view>& blocks, Visit visit) {
+    for (const std::string_view block : blocks)
+        for (size_t at = 0; at + 8 <= block.size(); at += 8) {
+            uint64_t hash;
+            std::memcpy(&hash, block.data() + at, 8);
+            visit(hash);
+        }
+}
+
+// Copies the hashes that share a slot with another, of eight slots for each: about one in eight.
+// Sorting them all takes longer than loading their rows.
+inline size_t sift_hashes(const std::vector<std::string_view>& blocks, size_t count, char* out) {
+    struct Slots { uint32_t taken, shared; };
+    std::vector<Slots> table(std::min<size_t>(count / 4 + 1, UINT32_MAX));
+    const auto slots = [&](uint64_t hash) -> Slots& { return table[(hash >> 32) * table.size() >> 32]; };
+    each_hash(blocks, [&](uint64_t hash) {
+        Slots& some = slots(hash);
+        const uint32_t bit = uint32_t{1} << hash % 32;
+        some.shared |= some.taken & bit;
+        some.taken |= bit;
+    });
+    size_t kept = 0;
+    each_hash(blocks, [&](uint64_t hash) {
+        std::memcpy(out + 8 * kept, &hash, 8);
+        kept += slots(hash).shared >> hash % 32 & 1;
+    });
+    return kept;
+}
+
 }  // namespace vecconv

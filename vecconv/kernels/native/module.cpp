@@ -198,6 +198,16 @@ std::vector<std::string_view> byte_strings(PyObject* tuple, size_t count, size_t
     return strings;
 }
 
+PyObject* py_sift_hashes(PyObject* args) {
+    PyObject *tuple, *array;
+    require(PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &tuple, &array));
+    size_t size = 0;
+    const auto blocks = byte_strings(tuple, PyTuple_Size(tuple), size);
+    const Buffer out(array, kOutArray);
+    if (out.bytes().size() < size) throw std::invalid_argument("the output buffer is too small");
+    return PyLong_FromSize_t(without_gil([&] { return sift_hashes(blocks, size / 8, out.data()); }));
+}
+
 PyObject* py_read_objects(PyObject* args) {
     PyObject *text, *array, *names;
     int by_lines;
@@ -276,6 +286,7 @@ PyMethodDef methods[] = {
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
     {"has_digit_run", guarded<py_has_digit_run>, METH_VARARGS, nullptr},
     {"hash_keys", guarded<py_hash_keys>, METH_VARARGS, nullptr},
+    {"sift_hashes", guarded<py_sift_hashes>, METH_VARARGS, nullptr},
     {"parse_values", guarded<py_parse_values>, METH_VARARGS, nullptr},
     {"read_text_lines", guarded<py_read_text_lines>, METH_VARARGS, nullptr},
     {"read_json_lines", guarded<py_read_json<json_line>>, METH_VARARGS, nullptr},
