@@ -39,7 +39,7 @@ _SUMMARIES: dict[Callable[..., None], str] = {
     fit.fit: "Learn a map from one embedding space to another.",
     probe.probe: "Compare tables by how well they predict labels.",
     bench.bench: "Time how fast each file in a folder loads.",
-    formats.formats: "List the formats that can be read and written.",
+    formats.formats: "List the formats and databases that vecconv knows.",
 }
 for _command, _summary in _SUMMARIES.items():
     app.command(cls=SectionedCommand, short_help=_summary)(_command)

@@ -18,7 +18,7 @@ def format_names() -> list[str]:
     return [*all_formats(), *all_stores()]
 
 
-INPUTS_HELP = "A file or URL; - for stdin; or shards: a folder, a glob, several files."
+INPUTS_HELP = "A file, URL or database; - for stdin; or shards: a folder, a glob, several files."
 SourceFormat = Annotated[
     str | None,
     typer.Option(
