@@ -61,7 +61,7 @@ def test_two_keys_with_one_id_are_refused(either):
 @pytest.mark.parametrize("verify", [False, True])
 def test_cosine_gives_the_largest_error(either, verify):
     vectors = np.array([[3, 4, 0], [0, 0, 0], [0, 1, 0]], "f4")
-    with warns(r"alters values under cosine \(largest error 3.2\)"):
+    with warns(r"to length 1 under cosine \(largest change 3.2\): their cosines stay the same"):
         report = save(either, vectors, metric="cosine", verify=verify)
     assert report.largest_error == pytest.approx(3.2)
     assert_holds(either, "embeddings", KEYS, vectors / np.float32([[5], [1], [1]]))

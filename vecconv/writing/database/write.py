@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, show
 from vecconv.core.notes import Notes
@@ -121,25 +121,38 @@ def _fill(
     )
 
 
+def _is_scaled(given: Array, stored: Array) -> bool:
+    return np.allclose(stored * np.linalg.norm(given.astype(np.float64)), given)
+
+
 class _Altering:
     """How far a database takes values from those that it is given."""
 
     def __init__(self, store: Store, metric: str, tolerance: float) -> None:
         self._store, self._metric, self._tolerance, self._foreseen = store, metric, tolerance, 0.0
+        self._only_scales = False
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             stored = self._store.stored_vectors(batch.vectors, self._metric)
             if stored is not batch.vectors:
-                error = np.abs(stored.astype(np.float64) - batch.vectors).max(initial=0)
-                self._foreseen = max(self._foreseen, float(error))
+                errors = np.abs(stored.astype(np.float64) - batch.vectors).max(axis=1)
+                if errors.max(initial=0) > self._foreseen:
+                    self._foreseen = float(errors[row := errors.argmax()])
+                    self._only_scales = _is_scaled(batch.vectors[row], stored[row])
             yield batch
 
     def report(self, measured: float | None, context: Context) -> None:
         alters = f"{self._store.name} alters values under {self._metric}"
         if error := measured or self._foreseen:
             context.largest_error = max(error, context.largest_error or 0)
-            context.notes.warn(f"{alters} (largest error {error:.3g})")
+            context.notes.warn(
+                f"{self._store.name} scales rows to length 1 under {self._metric} (largest change "
+                f"{error:.3g}): their cosines stay the same, but their lengths are lost. "
+                "A collection made with --metric dot or l2 keeps the values"
+                if self._only_scales
+                else f"{alters} (largest error {error:.3g})"
+            )
         elif measured is None and self._tolerance:
             bound = f"by at most {self._tolerance:.3g} of a row's largest"
             context.notes.warn(f"{alters}, {bound}; --verify measures the largest error")
