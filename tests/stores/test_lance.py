@@ -25,6 +25,12 @@ def test_a_table_is_named_by_its_folder(tmp_path):
     assert_table(vecconv.load(tmp_path / "other.lance"))
 
 
+def test_a_column_that_clashes_with_searches_is_kept_with_a_warning(db):
+    with warns("its own column '_distance'"):
+        save(db, columns={"_distance": [0.5, 1.5, 2.5]})
+    assert [row["_distance"] for row in db.rows("embeddings")] == [0.5, 1.5, 2.5]
+
+
 def test_force_makes_a_version_and_keeps_the_old_one(db):
     save(db)
     save(db, -VALUES, overwrite=True)

@@ -55,6 +55,11 @@ class _Rows:
                 f"Lance cannot name a column {show(odd[0])}, as it allows neither . nor `; "
                 "see --keep, --key-name and --vector-name"
             )
+        if "_distance" in own.names:
+            notes.warn(
+                "Lance's search adds its own column '_distance', so it will hide this one or "
+                "fail; leave it out with --keep"
+            )
         self._own = own.with_metadata({**schema.metadata, TAG.decode(): self.description.text})
         self.fields = self._own if old_fields is None else old_fields
 
