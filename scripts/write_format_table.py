@@ -85,7 +85,7 @@ Some formats need to seek, so under compression or on a pipe they go through a t
 - in reading: {seek_to_read}
 - in writing: {seek_to_write}
 
-[Benchmarks](benchmarks.md) has their times, beside those of their usual libraries.
+[Benchmarks](benchmarks.md) has the times of the common formats, beside their usual libraries.
 """
 
 

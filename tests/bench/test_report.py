@@ -37,7 +37,7 @@ def test_a_row():
         ("MB/s", "2000"),
         ("peak", "100 MB"),
         ("to_dict", "3.00 s"),
-        ("as a dict", "4.00x"),
+        ("as dict", "4.00x"),
     ]
 
 
@@ -54,9 +54,7 @@ def test_published_seconds_appear_only_at_the_articles_shape():
 def test_a_time_that_does_not_count_gives_no_ratio():
     row = made_up()
     row.cells["article"].status, row.cells["article"].detail = "differs", "other values"
-    assert [
-        text for name, text in columns(row) if name in ("article", "speed-up", "as a dict")
-    ] == [
+    assert [text for name, text in columns(row) if name in ("article", "speed-up", "as dict")] == [
         "differs",
         "-",
         "-",

@@ -49,7 +49,20 @@ def test_help_has_a_plain_usage_line_and_sections(cli):
     lines = cli("convert", "--help")[1].splitlines()
     assert lines[0] == "Usage: vecconv convert [OPTIONS] IN... OUT"
     headings = [line for line in lines[1:] if line[:1].isalpha()]
-    assert headings == ["Arguments:", "Options:", "Reading:", "Reshaping:", "Writing:", "Shards:"]
+    assert headings == [
+        "Examples:",
+        "Arguments:",
+        "Options:",
+        "Choosing what to read:",
+        "Reading odd or damaged input:",
+        "Joining and filtering rows:",
+        "Building an embedding layer:",
+        "Shrinking and changing values:",
+        "Writing:",
+        "Naming and typing fields:",
+        "Writing a database or an index:",
+        "Splitting and sharing the work:",
+    ]
 
 
 def test_convert_with_one_file_asks_for_the_output(cli, file):

@@ -1,5 +1,6 @@
 import base64
 import json
+import tracemalloc
 
 import numpy as np
 import polars as pl
@@ -366,3 +367,16 @@ def test_a_nested_field_can_be_added_to_the_usual_columns(file):
     path = file('{"id":"a","embedding":[0.5],"text":"t","meta":{"page":3}}\n', "in.ndjson")
     columns = vecconv.load(path, keep="*,meta.page").columns
     assert columns == {"text": ["t"], "meta": [{"page": 3}], "meta.page": [3]}
+
+
+def test_writing_many_small_cells_takes_little_memory(tmp_path):
+    vectors, columns = np.ones((2000, 2), np.float32), {f"c{n}": [n] * 2000 for n in range(30)}
+    vecconv.save(tmp_path / "warm.ndjson", vectors[:1], columns={"c": [1]})
+    tracemalloc.start()
+    try:
+        vecconv.save(tmp_path / "a.ndjson", vectors, columns=columns)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 40 << 20  # orjson's own bytes for each cell would take 240 MB
+    assert vecconv.load(tmp_path / "a.ndjson").columns == columns

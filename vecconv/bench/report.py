@@ -112,7 +112,7 @@ def _main_line(row: Row) -> list[tuple[str, Text]]:
         ("MB/s", Text(rate)),
         ("peak", bytes_text(ours.peak_bytes if ours else None)),
         ("to_dict", time_text(as_dict)),
-        ("as a dict", ratio_text(speedup(article, as_dict))),
+        ("as dict", ratio_text(speedup(article, as_dict))),
     ]
 
 
@@ -142,7 +142,7 @@ def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
         *([f"They return {returns}."] if returns else []),
         "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
         "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article; "
-        "'as a dict' is its speed-up.",
+        "'as dict' is its speed-up.",
         *([_STORE_LEGEND] if any(STORE_CELLS & row.cells.keys() for row in rows) else []),
         *([_SMALL_LEGEND] if all(row.subject.size < _SMALL_BYTES for row in rows) else []),
         f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vecconv.cli.flags import AsJson, with_flags
+from vecconv.cli.flags import AsJson, format_names, with_flags
 from vecconv.cli.terminal import print_columns, print_json
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.errors import counted, listed, show
@@ -19,10 +19,16 @@ def diff(
     a: Annotated[str, typer.Argument(metavar="A", help="A table in any format.")],
     b: Annotated[str, typer.Argument(metavar="B", help="The table to compare it with.")],
     a_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="A's format (default: by content).")
+        str | None,
+        typer.Option(
+            metavar="FORMAT", help="A's format (default: by content).", autocompletion=format_names
+        ),
     ] = None,
     b_format: Annotated[
-        str | None, typer.Option(metavar="FORMAT", help="B's format (default: by content).")
+        str | None,
+        typer.Option(
+            metavar="FORMAT", help="B's format (default: by content).", autocompletion=format_names
+        ),
     ] = None,
     as_json: AsJson = False,
     *,

@@ -232,7 +232,7 @@ class WriteOptions(Options):
     )
     metric: str | None = option(
         None,
-        "What an index or a database will search by (default: the source's, else cosine).",
+        "What the output will search by (default: the source's, else cosine, or dot for FAISS).",
         choices=("cosine", "dot", "l2"),
         per_format=True,
     )

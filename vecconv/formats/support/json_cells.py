@@ -5,6 +5,7 @@ import datetime
 import json
 import math
 import re
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import repeat
 from typing import Any
@@ -97,17 +98,11 @@ def as_json(value: Any, notes: Notes) -> bytes:
     return text
 
 
-def json_texts(values: list[Any], arrow_type: Any, notes: Notes) -> list[bytes]:
-    """`as_json` of each value of a column, which has that type or None."""
-    try:
-        texts = list(map(orjson.dumps, values, repeat(_for_orjson)))
-    except TypeError:
-        return [as_json(value, notes) for value in values]
-    if _may_have_floats(values, arrow_type) and _has_nonfinite(
-        [value for value, text in zip(values, texts, strict=True) if b"null" in text]
-    ):
-        notes.warn(_BECAME_NULL)
-    return texts
+def json_texts(values: list[Any], arrow_type: Any, notes: Notes) -> Iterator[bytes]:
+    """`as_json` of each value of a column. One at a time, as orjson sets 4 KiB aside for each."""
+    if _may_have_floats(values, arrow_type):
+        return map(as_json, values, repeat(notes))
+    return map(json_text, values)
 
 
 def _may_have_floats(values: list[Any], arrow_type: Any) -> bool:
