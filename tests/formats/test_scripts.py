@@ -11,4 +11,4 @@ def test_the_page_of_formats_is_current():
     assert found == page, "run scripts/write_format_table.py"
     links = set(re.findall(r"\]\((.+?)\)", page))
     assert links
-    assert all((ROOT / "docs" / link).is_file() for link in links)
+    assert all((ROOT / "docs" / link.partition("#")[0]).is_file() for link in links)
