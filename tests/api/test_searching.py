@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import random_table, refusal, warns
+from tests.support import any_warnings, random_table, refusal, warns
 from vecconv.api import searched_matrix
 
 KEYS, ROWS = random_table(500, 12)
@@ -207,3 +207,15 @@ def test_neighbours_have_keys_and_scores_where_there_is_room(cli, store, table, 
     assert json.loads(cli(*command, "--json")[1])[1] == {"query": "q", "neighbours": neighbours}
     for wrong in ([KEYS[0]], ["--force"], ["--out", "x.npy", "--json"], ["--plus", KEYS[0]]):
         assert cli(*command, *wrong)[0] == 2
+
+
+@pytest.mark.parametrize("read", [vecconv.load, vecconv.open])
+def test_an_analogy_leaves_out_every_row_of_its_keys(tmp_path, read):
+    keys = ["a", "b", "c", *["a"] * 9, "far", "near"]
+    rows = np.array([[1, 0], [0, 1], [-1, -1], *[[1, 1]] * 9, [-1, 0], [2, 1]], "f4")
+    with any_warnings():
+        vecconv.save(path := tmp_path / "repeats.vecl", rows, keys)
+        table = read(path)
+    for top, wanted in (1, ["near"]), (2, ["near", "far"]), (20, ["near", "far"]):
+        assert [key for key, _ in table.similar("a", top, positive="b", negative="c")] == wanted
+    assert table.similar("a", top=2)[1] == ("a", pytest.approx(0.5**0.5))

@@ -40,8 +40,15 @@ def closest(
         raise UsageError(f"--plus and --minus add unit vectors, and go by cosine, not by {metric}")
     asked.check_queries(table._name, vector[None], table._matrix.rows, metric)
     own = {row for _, row in plus + minus if row is not None}
-    found = table._matrix.nearest(vector[None], int(top) + len(own), metric).pairs(0)
-    return [(row, score) for row, score in found if row not in own][:top]
+    # No input answers an analogy, even from a later row of a key that repeats.
+    keys = (table.keys or ()) if positive or negative else ()
+    given, count = {keys[row] for row in own if keys}, int(top) + len(own)
+    while True:
+        found = table._matrix.nearest(vector[None], count, metric).pairs(0)
+        kept = [(r, s) for r, s in found if r not in own and not (given and keys[r] in given)]
+        if len(kept) >= top or len(found) < count:
+            return kept[:top]
+        count *= 2
 
 
 def searches(
