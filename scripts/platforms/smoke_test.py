@@ -43,11 +43,13 @@ def each_help():
 
 def each_format():
     for format in json.loads(command("formats --json")):
-        if format["writable"]:
+        if format["writable"] and format["name"] != "postgres":  # which needs a server
             name = f"as-{format['name']}{''.join(format['suffixes'][:1])}"
-            command(f"convert in.vec {name} --to {format['name']} --verify")
+            # Under cosine, Chroma and Qdrant alter the values.
+            metric = "--metric l2" if format["database"] else ""
+            command(f"convert in.vec {name} --to {format['name']} {metric} --verify")
             found = vecconv.load(name, format=format["name"])
-            assert np.array_equal(found.vectors, VECTORS), name
+            assert np.array_equal(found.vectors, VECTORS), (name, found.vectors)
     for ending in (".gz", ".bz2", ".xz", ".zst"):
         command(f"convert in.vec out.vec{ending} --verify")
     for dtype in ("bfloat16", "int8"):
