@@ -139,3 +139,10 @@ def test_numbers_that_look_like_bits_can_be_read(file):
     assert_table(vecconv.load(path, format="tsv"), ["a"], np.float32([[1e7]]))
     assert vecconv.load(file("a\t10\nb\t11\n", "short")).vectors.tolist() == [[10], [11]]
     assert vecconv.load(file("a\t01\t0.5\nb\t10\t1.5\n", "wide")).vectors.shape == (2, 2)
+
+
+def test_a_field_of_negative_size_is_refused(tmp_path):
+    path = tmp_path / "a.bin"
+    vecconv.save(path, np.ones((2, 2), "f4"), ["a", "b"], format="pgvector-bin")
+    path.write_bytes(path.read_bytes().replace(b"\0\0\0\1b", b"\xff\xff\xff\xfeb"))
+    assert "bytes, found -2" in refusal(vecconv.load, path)

@@ -47,7 +47,8 @@ def read_row(read: Callable[[int], bytes], columns: int | None) -> tuple[Fields,
         if size == NULL:
             fields.append(None)
             continue
-        if not 0 <= size <= (room := MAX_ROW_BYTES - used):
+        room = MAX_ROW_BYTES - used
+        if not 0 <= size <= room:
             raise BadRow(f"expected a field of 0 to {room:,} bytes, found {size:,}")
         if len(field := read(size)) < size:
             raise EOFError
