@@ -37,8 +37,14 @@ def is_float(dtype: DType) -> bool:
 
 
 def all_finite(block: Array) -> bool:
-    with np.errstate(invalid="ignore"):
-        return not is_float(block.dtype) or bool(np.isfinite(block).all())
+    """As integers, NaN and infinity are the largest of their sign. Unlike `isfinite`, this needs
+    no array of answers, and is as quick for the 16-bit types as for the others."""
+    if not is_float(block.dtype):
+        return True
+    signed, unsigned = f"i{block.itemsize}", f"u{block.itemsize}"
+    positive, negative = np.array([np.inf, -np.inf], block.dtype).view(unsigned).tolist()
+    largest_positive = int(block.view(signed).max(initial=0))
+    return bool(largest_positive < positive and int(block.view(unsigned).max(initial=0)) < negative)
 
 
 def little_endian_bytes(block: Array) -> memoryview:

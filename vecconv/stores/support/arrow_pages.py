@@ -16,8 +16,8 @@ from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, i
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
-from vecconv.formats.support.dense.batches import all_finite
 from vecconv.formats.support.scanning import check_dim
+from vecconv.numeric.dtypes import all_finite
 from vecconv.stores.support.description import Description
 from vecconv.streams.parallel import ordered_map
 

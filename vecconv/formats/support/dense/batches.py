@@ -18,7 +18,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian, rows_present
 from vecconv.formats.support.dense.rows import as_bytes, dense_view, read_rows, shrank
-from vecconv.numeric.dtypes import is_float
+from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.inputs import seekable
 from vecconv.streams.parallel import ordered_map
 
@@ -125,17 +125,6 @@ def _extent(source: Source, layout: Dense, options: ReadOptions) -> tuple[int, i
     """The rows to read, and the rows of one batch."""
     rows = layout.rows if options.limit is None else min(layout.rows, options.limit)
     return rows, source.batch_rows(Schema(layout.dim, layout.dtype, False))
-
-
-def all_finite(block: Array) -> bool:
-    """As integers, NaN and infinity are the largest of their sign. Unlike `isfinite`, this needs
-    no array of answers, and is as quick for the 16-bit types as for the others."""
-    if not is_float(block.dtype):
-        return True
-    signed, unsigned = f"i{block.itemsize}", f"u{block.itemsize}"
-    positive, negative = np.array([np.inf, -np.inf], block.dtype).view(unsigned).tolist()
-    largest_positive = int(block.view(signed).max(initial=0))
-    return bool(largest_positive < positive and int(block.view(unsigned).max(initial=0)) < negative)
 
 
 def write_values(stream: BinaryIO, values: Array) -> None:
