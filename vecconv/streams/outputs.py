@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +14,7 @@ from vecconv.core.staged import Staged
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
 from vecconv.streams.storage import exists, is_folder, is_stream
-from vecconv.streams.syncing import sync, sync_folder
+from vecconv.streams.syncing import sync, sync_folder, syncing_meanwhile
 
 
 def check_target(location: Location, overwrite: bool) -> None:
@@ -54,6 +54,10 @@ class Output(Staged):
         with os_errors(self.name, "write"):
             self.stream.write(content)
             self.stream.flush()
+
+    def keeping_up(self) -> AbstractContextManager[None]:
+        """Meanwhile a thread may pass on what has been written."""
+        return nullcontext()
 
     def read_back(self) -> Path | None:
         if not self._is_complete:
@@ -117,6 +121,13 @@ class FileOutput(Output):
         file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
         super().__init__(location, file, spool)
 
+    def keeping_up(self) -> AbstractContextManager[None]:
+        return syncing_meanwhile(self._file.fileno()) if self._needs_sync else nullcontext()
+
+    @property
+    def _needs_sync(self) -> bool:
+        return self.is_durable and not self.location.is_remote
+
     def read_back(self) -> Path:
         super().read_back()
         return self.temporary
@@ -126,7 +137,7 @@ class FileOutput(Output):
 
     def _complete(self) -> None:
         super()._complete()
-        if self.is_durable and not self.location.is_remote:
+        if self._needs_sync:
             sync(self._file.fileno())
         if self._unnamed:
             # Python follows the link in /proc only when it is given a directory descriptor.

@@ -3,8 +3,13 @@
 import errno
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Event, Thread
+
+_STEP_BYTES = 16 << 20
+_PAUSE_SECONDS = 0.01
 
 
 def sync(descriptor: int) -> None:
@@ -28,3 +33,31 @@ def sync_folder(folder: Path) -> None:
             sync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def syncing_meanwhile(descriptor: int) -> Iterator[None]:
+    """A thread syncs the file as it grows, so that the last sync has little left to wait for."""
+    is_over, errors = Event(), []
+
+    def keep_syncing() -> None:
+        synced = 0
+        try:
+            while not is_over.wait(_PAUSE_SECONDS):
+                if (size := os.fstat(descriptor).st_size) >= synced + _STEP_BYTES:
+                    sync(descriptor)
+                    synced = size
+        except OSError as error:  # Linux reports a lost write to one sync only
+            errors.append(error)
+
+    thread = Thread(target=keep_syncing, name="vecconv-sync")
+    with suppress(RuntimeError):  # no thread is to be had, and the last sync does it all
+        thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        if thread.ident is not None:
+            thread.join()
+    if errors:
+        raise errors[0]

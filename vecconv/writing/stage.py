@@ -1,6 +1,7 @@
 """Writing one file and its key file, up to the point where they take their places."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 
 from vecconv.core.batch import Batch
@@ -38,7 +39,8 @@ def stage(
         counter = RowCounter(reading.schema.rows if format.needs_row_count(options) else None)
         filename = None if is_stream(target.location) else target.filename
         sink = Sink(pair.data.stream, notes, context.workers, context.scratch, filename)
-        format.write(sink, reading.schema, counter.over(reading.batches), options)
+        with pair.data.keeping_up() if context.workers > 1 else nullcontext():
+            format.write(sink, reading.schema, counter.over(reading.batches), options)
         if not counter.finished:
             raise notes.error("the writer left rows out")
         notes.flush()
