@@ -55,6 +55,16 @@ class SeenValues:
             for name in self._room_for(dict.fromkeys(chain.from_iterable(objects))):
                 self.fields[name].add(members(objects, name), depth + 1)
 
+    def add_fitting(self, array: Any) -> None:
+        """As `add`, for values that are in an array of `arrow_type`, with zeros for its nulls."""
+        if self.kinds == ["int"] and len(array):
+            integers = np.frombuffer(array.buffers()[1], np.int64)
+            self._reach(int(integers.min()), int(integers.max()))
+        if self.items is not None:
+            self.items.add_fitting(array.values)
+        for number, seen in enumerate(self.fields.values()):
+            seen.add_fitting(array.field(number))
+
     def merge(self, other: "SeenValues") -> None:
         self._note(set(other.kinds))
         self._reach(other.lowest, other.highest)

@@ -5,7 +5,7 @@ until it is full or a row is in any way unusual; that row is left for the caller
 """
 
 from enum import IntEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from vecconv.core.batch import Array
 
@@ -36,6 +36,32 @@ class CellLayout(NamedTuple):
     """How many other cells there are on each side."""
     in_one_cell: bool
     """They are a list, by commas or blanks, in brackets, braces or neither."""
+
+
+class CellKind(IntEnum):
+    NULL = 0
+    BOOLEAN = 1
+    INTEGER = 2
+    DOUBLE = 3
+    TEXT = 4
+    LIST = 5
+    OBJECT = 6
+
+
+class Shredded(NamedTuple):
+    """A column in flat buffers, much as Arrow has it."""
+
+    kind: CellKind
+    name: bytes = b""
+    """As a field of an object."""
+    children: "tuple[Shredded, ...]" = ()
+    """The items of all the lists, or the fields, which each have a cell for every object."""
+    valid: Bytes = b""
+    """A byte for each cell: 0 if it is null."""
+    ends: Bytes = b""
+    """An int64 for each text or list: where it ends in `data`, or among the items."""
+    data: Bytes = b""
+    """A byte for each boolean, an int64 or a float64 for each number, or UTF-8."""
 
 
 class Kernel(Protocol):
@@ -121,6 +147,16 @@ class Kernel(Protocol):
 
         `out` needs `print_room` bytes.
         """
+
+    def shred_cells(self, cells: list[Any], like: Shredded, /) -> tuple[Any, ...] | None:
+        """The cells with the kinds and names of `like`, as plain tuples. Nulls have zeros.
+
+        None if one of them has another type or field, or would change. The portable kernel takes
+        none, here and in `print_cells`: the caller's own rules are its twin.
+        """
+
+    def print_cells(self, column: Shredded, /) -> tuple[bytes, ...] | None:
+        """Each cell as orjson prints it. None if a double is not finite, or needs an exponent."""
 
 
 def print_room(vectors: Array, heads: tuple[bytes, ...], tails: tuple[bytes, ...]) -> int:

@@ -9,8 +9,10 @@ from vecconv.core.batch import Array
 from vecconv.kernels.interface import Bytes, Cut, RecordStyle, Run
 from vecconv.kernels.portable_columns import cut_cells as cut_cells
 from vecconv.kernels.portable_columns import has_digit_run as has_digit_run
+from vecconv.kernels.portable_columns import print_cells as print_cells
 from vecconv.kernels.portable_columns import read_cells as read_cells
 from vecconv.kernels.portable_columns import read_objects as read_objects
+from vecconv.kernels.portable_columns import shred_cells as shred_cells
 from vecconv.kernels.portable_numbers import parse_values, print_values
 
 _Row = tuple[bytes, Bytes, int]  # key, values, where the row ends

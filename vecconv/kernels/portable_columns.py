@@ -1,12 +1,13 @@
-"""The portable twins of native/objects.h and native/cells.h."""
+"""The portable twins of native/objects.h, cells.h, shred.h and shredded.h."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.kernels.interface import Bytes, CellLayout, Run
+from vecconv.kernels.interface import Bytes, CellLayout, Run, Shredded
 from vecconv.kernels.portable_numbers import parse_values
 
 _Row = tuple[bytes, bytes, bytes, int]  # the values, their separator, the rest, where the row ends
@@ -37,6 +38,14 @@ def cut_cells(data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, in
 
 def read_cells(data: Bytes, out: Array, layout: CellLayout, /) -> Run:
     return _run(_rows(bytes(data), out.shape[1], layout), out, layout.point)
+
+
+def shred_cells(cells: list[Any], like: Shredded, /) -> None:
+    return None
+
+
+def print_cells(column: Shredded, /) -> None:
+    return None
 
 
 def _run(rows: Iterator[_Row], out: Array, point: bytes) -> Run:

@@ -20,6 +20,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.seen_values import SeenValues
 from vecconv.formats.support.arrow_building import built
+from vecconv.formats.support.arrow_shredding import fitting_array
 from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json
 from vecconv.reading.spool import spooled
 
@@ -71,14 +72,21 @@ class Needs:
         wanted = self.types if isinstance(self.types, bool) else name in self.types
         return wanted and name not in schema.column_types
 
+    def takes(self, kind: Any) -> bool:
+        """Whether a column is given this type. None stands for text, where no one type holds it."""
+        if kind is None:
+            return not (self.keeps_json or self.keeps_mixed)
+        return not (self.keeps_json and kind.num_fields)
+
 
 def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
     """The reading with every column in its schema, and with the types that are needed."""
     survey = _begun(context.column_survey or Survey(), reading.schema, needs)
     if not (reading.schema.late_columns or survey.values or survey.keys):
         return reading
-    batches = _surveyed(reading, survey, needs)
-    if context.may_start_again and not needs.whole_table:
+    predicts = context.may_start_again and not needs.whole_table
+    batches = _surveyed(reading, survey, needs, predicts)
+    if predicts:
         first = list(islice(batches, 1))
         reading = reading.with_batches(
             chain(first, _as_predicted(batches, survey, survey.outcome()))
@@ -110,14 +118,26 @@ def _note_names(survey: Survey, names: Iterable[str], schema: Schema, needs: Nee
             survey.values.setdefault(name, SeenValues())
 
 
-def _surveyed(reading: Reading, survey: Survey, needs: Needs) -> Iterator[Batch]:
+def _surveyed(
+    reading: Reading, survey: Survey, needs: Needs, predicts: bool = False
+) -> Iterator[Batch]:
+    """With `predicts`, the types so far are final, and columns that fit them may go on in Arrow."""
     for batch in reading.batches:
         _note_names(survey, batch.columns, reading.schema, needs)
-        for name in survey.values.keys() & batch.columns.keys():
-            survey.values[name].add(values_of(batch.columns[name]))
+        columns = dict(batch.columns)
+        for name in survey.values.keys() & columns.keys():
+            seen, cells = survey.values[name], values_of(columns[name])
+            kind = seen.arrow_type()
+            array = fitting_array(cells, kind) if kind is not None and needs.takes(kind) else None
+            if array is None:
+                seen.add(cells)
+                continue
+            seen.add_fitting(array)
+            if predicts:
+                columns[name] = ArrowColumn(array)
         if survey.keys is not None:
             survey.keys.add([int(k) if PLAIN_INTEGER.fullmatch(k) else k for k in batch.keys or ()])
-        yield batch
+        yield replace(batch, columns=columns)
 
 
 def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> Iterator[Batch]:
@@ -129,10 +149,7 @@ def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> I
 
 def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
-    if needs.keeps_json or needs.keeps_mixed:
-        found = {name: kind for name, kind in found.items() if kind is not None}
-    if needs.keeps_json:
-        found = {name: kind for name, kind in found.items() if not kind.num_fields}
+    found = {name: kind for name, kind in found.items() if needs.takes(kind)}
     holder = needs.holder
     as_text = [name for name, kind in found.items() if kind is None]
     types = {name: pyarrow().string() if kind is None else kind for name, kind in found.items()}
@@ -144,6 +161,8 @@ def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Read
         schema = replace(schema, key_type=key_type, integer_keys=key_type is not None)
 
     def in_arrow(name: str, column: Column) -> ArrowColumn:
+        if isinstance(column, ArrowColumn) and column.type == types[name]:
+            return column
         if name in as_text:
             column = [_as_text(cell, notes) for cell in values_of(column)]
         rounded = f"the column {show(name)} has numbers beyond a double, which were rounded"

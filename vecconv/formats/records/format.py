@@ -10,7 +10,7 @@ from itertools import repeat
 import orjson
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.column import Column, type_of
+from vecconv.core.column import ArrowColumn, Column, type_of, values_of
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
@@ -108,14 +108,22 @@ def _tails(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[
     """What follows the values of each row: its other fields."""
     parts: list[Iterable[bytes]] = [repeat(b"]")]
     for name, column in columns.items():
-        cells, label = cells_of(name, column, notes), b",%b:" % json_text(name)
-        texts = json_texts(cells, type_of(column), notes)
+        texts, label = _json_texts(name, column, notes), b",%b:" % json_text(name)
         if name in schema.columns:
             parts += repeat(label), texts
         else:  # the rows before a late field lack it, and so do all others where it is null
-            pairs = zip(cells, texts, strict=True)
+            pairs = zip(values_of(column), texts, strict=True)
             parts.append([b"" if cell is None else label + text for cell, text in pairs])
     return list(map(b"".join, zip(*parts, repeat(b"}\n"))))
+
+
+def _json_texts(name: str, column: Column, notes: Notes) -> Iterable[bytes]:
+    if isinstance(column, ArrowColumn):
+        from vecconv.formats.support.arrow_shredding import printed_cells
+
+        if (printed := printed_cells(column.array)) is not None:
+            return printed
+    return json_texts(cells_of(name, column, notes), type_of(column), notes)
 
 
 def _readable(source: Source, options: ReadOptions) -> tuple[Source, int]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.seen_values import members
+from vecconv.formats.support.arrow_shredding import fitting_array
 from vecconv.formats.support.json_cells import SpelledFloat
 
 _NUMBERS = {"int64": np.int64, "uint64": np.uint64, "double": np.float64}
@@ -20,6 +21,8 @@ _NUMBERS = {"int64": np.int64, "uint64": np.uint64, "double": np.float64}
 
 def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
     """The array. `on_rounding` is called if a JSON number had more digits than a double."""
+    if (fitting := fitting_array(values, kind)) is not None:
+        return fitting
     pa, name = pyarrow(), str(kind)
     if name == "null":
         return pa.nulls(len(values))

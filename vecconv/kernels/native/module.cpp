@@ -3,60 +3,17 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <memory>
-#include <stdexcept>
+#include <deque>
 
 #include "cells.h"
 #include "hashes.h"
 #include "objects.h"
+#include "python_objects.h"
+#include "shred.h"
 
 namespace {
 
 using namespace vecconv;
-
-struct PythonError {};  // the exception is already set
-
-void require(bool succeeded) {
-    if (!succeeded) throw PythonError{};
-}
-
-class Buffer {
-public:
-    Buffer(PyObject* object, int flags) { require(PyObject_GetBuffer(object, &view_, flags) == 0); }
-    Buffer(const Buffer&) = delete;
-    ~Buffer() { PyBuffer_Release(&view_); }
-
-    char* data() const { return static_cast<char*>(view_.buf); }
-    std::string_view bytes() const { return {data(), static_cast<size_t>(view_.len)}; }
-
-    template <class T>
-    bool holds() const {
-        const char* const codes = std::is_integral_v<T> ? "lq" : "fd";
-        const bool is_aligned = reinterpret_cast<uintptr_t>(view_.buf) % alignof(T) == 0;
-        const char code = view_.format[is_aligned && view_.format[0] == '<'];
-        return view_.itemsize == sizeof(T) && std::strchr(codes, code);
-    }
-
-    template <class T>
-    Block<T> block() const {
-        if (!holds<T>() || view_.ndim != 2 || view_.shape[1] < 1)
-            throw std::invalid_argument("expected an aligned 2-D array of a supported type");
-        return {static_cast<T*>(view_.buf), static_cast<size_t>(view_.shape[0]),
-                static_cast<size_t>(view_.shape[1])};
-    }
-
-private:
-    Py_buffer view_;
-};
-
-constexpr int kArray = PyBUF_C_CONTIGUOUS | PyBUF_FORMAT, kOutArray = kArray | PyBUF_WRITABLE;
-
-template <class Work>
-auto without_gil(Work work) {
-    const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> state(PyEval_SaveThread(),
-                                                                         PyEval_RestoreThread);
-    return work();
-}
 
 PyObject* to_python(const Run& run) {
     return Py_BuildValue("nny#O", Py_ssize_t(run.rows), Py_ssize_t(run.used), run.keys.data(),
@@ -259,6 +216,47 @@ PyObject* py_print_rows(PyObject* args) {
     return PyLong_FromSsize_t(print(vectors.block<float>()));
 }
 
+// `held` keeps the buffers as they are while the GIL is away.
+Shredded shredded_from(PyObject* tuple, std::deque<Buffer>& held, int depth = 0) {
+    PyObject *name, *children, *valid, *ends, *data;
+    int kind;
+    if (!PyTuple_Check(tuple) || depth > kDeepest) throw std::invalid_argument("expected a column");
+    require(PyArg_ParseTuple(tuple, "iOO!OOO", &kind, &name, &PyTuple_Type, &children, &valid, &ends, &data));
+    const auto view = [&](PyObject* object) { return held.emplace_back(object, PyBUF_SIMPLE).bytes(); };
+    Shredded column{kind, view(name), {}, view(valid), view(ends), view(data)};
+    for (Py_ssize_t i = 0; i < PyTuple_Size(children); ++i)
+        column.children.push_back(shredded_from(PyTuple_GetItem(children, i), held, depth + 1));
+    if (!column.is_consistent()) throw std::invalid_argument("the column's parts do not agree");
+    return column;
+}
+
+PyObject* py_shred_cells(PyObject* args) {
+    PyObject *cells, *like;
+    require(PyArg_ParseTuple(args, "O!O", &PyList_Type, &cells, &like));
+    std::deque<Buffer> held;
+    Shredder shredder(shredded_from(like, held));
+    return shredder.add_each(cells) ? shredder.result().release() : Py_NewRef(Py_None);
+}
+
+PyObject* py_print_cells(PyObject* args) {
+    PyObject* tuple;
+    require(PyArg_ParseTuple(args, "O", &tuple));
+    std::deque<Buffer> held;
+    const Shredded column = shredded_from(tuple, held);
+    std::string text;
+    std::vector<size_t> ends{0};
+    const bool is_printed = without_gil([&] {
+        text.reserve(column.data.size() * 9 / 8);
+        for (size_t row = 0; row < column.valid.size(); ++row) {
+            if (!print_cell(column, row, text)) return false;
+            ends.push_back(text.size());
+        }
+        return true;
+    });
+    const auto cell = [&](size_t row) { return bytes_of({text.data() + ends[row], ends[row + 1] - ends[row]}); };
+    return is_printed ? tuple_of(ends.size() - 1, cell).release() : Py_NewRef(Py_None);
+}
+
 PyObject* py_use_processor(PyObject* args) {
     const char* name;
     require(PyArg_ParseTuple(args, "s", &name));
@@ -295,6 +293,8 @@ PyMethodDef methods[] = {
     {"read_objects", guarded<py_read_objects>, METH_VARARGS, nullptr},
     {"read_cells", guarded<py_read_cells>, METH_VARARGS, nullptr},
     {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
+    {"shred_cells", guarded<py_shred_cells>, METH_VARARGS, nullptr},
+    {"print_cells", guarded<py_print_cells>, METH_VARARGS, nullptr},
     {"use_processor", guarded<py_use_processor>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr}};
 
