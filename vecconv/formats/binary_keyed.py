@@ -32,6 +32,7 @@ class _RecordScanner(Scanner):
         super().__init__(dim, options)
         self._style = style
         self._encoding = "utf-8" if options.is_utf8 else options.encoding
+        self.has_plain_keys = options.is_utf8
 
     def cut(self, data: memoryview) -> Cut:
         return active.kernel.cut_records(data, self._style, self.dim)

@@ -75,7 +75,9 @@ def _compact(batch: Batch, following: int) -> range | Array:
     rows = batch.source_rows
     if rows is None:
         return range(following, following + len(batch))
-    return range(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows
+    first = int(rows[0])
+    in_order = rows.tobytes() == np.arange(first, first + len(rows)).tobytes()
+    return range(first, first + len(rows)) if in_order else rows
 
 
 def _count_repeats(hashes: list[bytes]) -> tuple[int, int]:

@@ -89,12 +89,14 @@ def _numbered(reading: Reading, source: Source) -> Iterator[Batch]:
     """The batches with their rows' numbers in the file, where skipped rows count too."""
     good, origin = 0, reading.origin
     for batch in filter(len, reading.batches):
-        rows, skipped = np.arange(good, good + len(batch)), source.skipped
+        first, skipped = good + origin.skipped_rows, source.skipped
+        rows = np.arange(first, first + len(batch))
         good += len(batch)
-        before = np.searchsorted(skipped, rows, "right") if skipped else np.zeros(1, int)
-        rows += origin.skipped_rows + before
-        origin.skipped_rows += int(before[-1])
-        del skipped[: before[-1]]
+        if skipped:
+            before = np.searchsorted(skipped, rows - origin.skipped_rows, "right")
+            rows += before
+            origin.skipped_rows += int(before[-1])
+            del skipped[: before[-1]]
         origin.bytes_done, origin.unpacked_bytes_done = source.bytes_done, source.position
         source.stored.check_unchanged()  # a reader that maps the file has not looked
         columns = batch.columns

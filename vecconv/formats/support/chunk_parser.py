@@ -33,6 +33,7 @@ class Chunk(NamedTuple):
     offset: int | None
     """Its place in the file. None if the text was transcoded."""
     found: Any
+    is_loading: bool
 
 
 @dataclass

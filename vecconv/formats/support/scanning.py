@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
+from vecconv.core.packed_keys import PackedKeys
 from vecconv.core.source import Source
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.chunk_parser import (
@@ -63,6 +64,8 @@ class Scanner(ChunkParser):
 
     unit = "line"
     longest_raw_key = MAX_KEY_BYTES
+    has_plain_keys = False
+    """Those of a run need only be decoded from UTF-8."""
 
     def __init__(self, dim: int, options: ReadOptions) -> None:
         self.dim = dim
@@ -103,6 +106,9 @@ class Scanner(ChunkParser):
         while at < len(chunk.data):
             if at >= careful_until:
                 rows, used, raw, finite = self.run(chunk.data[at:], chunk.block[parsed.rows :])
+                may_pack = chunk.is_loading and self.has_plain_keys and used == len(chunk.data)
+                if may_pack and (packed := PackedKeys.of_lines(raw, rows)):
+                    return Parsed(chunk.block, rows, cast(list[str], packed), finite=finite)
                 try:
                     parsed.keys += (rows and self.decode_keys(raw)) or []
                 except ValueError:
@@ -215,7 +221,7 @@ class Scan:
         rows = min(rows, end // (self.parser.least_bytes_per_value * self.schema.dim))
         block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
         offset = self._next_offset if self.data is self.source else None
-        chunk = Chunk(data[:end], block, self._next_unit, offset, found)
+        chunk = Chunk(data[:end], block, self._next_unit, offset, found, self.source.is_loading)
         self._next_unit += units
         self._next_offset += end
         return end, chunk

@@ -36,6 +36,7 @@ class TextScanner(Scanner):
         super().__init__(layout.dim, options)
         self._layout = layout
         self._errors = utf8_errors(options)
+        self.has_plain_keys = layout.keyed and not layout.key_tail
         names = layout.style.fields(layout.names)
         self._names = RepeatedHeader(layout.names, names[-1]) if names else None
 

@@ -15,6 +15,7 @@ from vecconv.streams.text import peek_text
 EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")
 _EMPTY_ROWS = re.compile(rb"[ \t\r,;\n]*+")
 _LINE = re.compile(rb"([^\n]*+)\n?")
+_PLAIN_DECIMALS = re.compile(rb"(?: -?+[0-9]++\.[0-9]++)*+")
 _SAMPLE_BYTES = 1 << 16
 _MOST_LINES = 500
 _KEPT_FIELDS = 64
@@ -118,11 +119,18 @@ def _summed_up(number: int, match: re.Match[bytes], style: Style, key_end: bytes
         text=text[:4096],
         fields=fields[:_KEPT_FIELDS],
         count=len(fields),
-        numbers=sum(1 for _ in takewhile(NUMBER.fullmatch, reversed(fields))),
+        numbers=_numbers_at_end(fields),
         after_tab=len(fields) - len(style.fields(before_tab)) if tab else None,
         tabs=text.count(b"\t"),
         has_fraction=any(map(is_fraction, fields)),
     )
+
+
+def _numbers_at_end(fields: list[bytes]) -> int:
+    # One match for all after the key takes a fraction of the time of one for each.
+    known = max(0, len(fields) - 1) * bool(_PLAIN_DECIMALS.fullmatch(b" ".join([b"", *fields[1:]])))
+    rest = reversed(fields[: len(fields) - known])
+    return known + sum(1 for _ in takewhile(NUMBER.fullmatch, rest))
 
 
 def _choose_style(tails: list[bytes]) -> Style:

@@ -44,10 +44,22 @@ private:
         edges_.resize(2 * count_ + kSpareEdges);
         if (!path_.find_edges(text, size, syntax_, edges_.data(), 2 * count_)) return false;
         const bool has_exponent = edges_[1] > 4 && (text[edges_[1] - 4] | 0x20) == 'e';
-        const auto convert = size >= 17 * count_ || has_exponent ? path_.parse_long : path_.parse_short;
+        if (lists_++ % kListsAlike == 0) are_tiny_ = size <= 11 * count_ && has_tiny_tokens(text);
+        const auto usual = are_tiny_ ? path_.parse_tiny : path_.parse_short;
+        const auto convert = size >= 17 * count_ || has_exponent ? path_.parse_long : usual;
         return convert(text, edges_.data(), syntax_.point, out, count_);
     }
 
+    // Nearly all of them, as each other one takes as long as twenty.
+    bool has_tiny_tokens(const char* text) const {
+        size_t others = 0;
+        for (size_t i = 0; i < 2 * count_; i += 2) others += edges_[i + 1] - edges_[i] > 8u + (text[edges_[i]] == '-');
+        return 40 * others <= count_;
+    }
+
+    static constexpr size_t kListsAlike = 32;  // the first is taken to speak for the rest
+    size_t lists_ = 0;
+    bool are_tiny_ = false;
     const Processor& path_ = *processor;
     std::vector<uint32_t> edges_;
     std::string padded_;

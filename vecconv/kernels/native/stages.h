@@ -116,7 +116,7 @@ struct Processor {
     const char* name;
     bool (*is_here)();
     bool (*find_edges)(const char*, size_t, Syntax, uint32_t*, size_t);
-    ParseTokens parse_short, parse_long;
+    ParseTokens parse_tiny, parse_short, parse_long;  // any one reads all; tiny is for six decimals
     char* (*print_list)(const float*, size_t, char, char*);
     bool (*all_finite)(const void*, size_t);
 };

@@ -18,6 +18,7 @@ constexpr Processor kNeon{
     [] { return true; },
     inlined<find_edges<NeonBlocks>>,
     inlined<parse_tokens<NeonDigits, 4, parse_four_neon<kShort>>>,
+    inlined<parse_tokens<NeonDigits, 4, parse_four_neon<kShort>>>,
     inlined<parse_tokens<NeonDigits, 4, parse_four_neon<kLong>>>,
     print_list_neon,
     all_finite_plain<float>,

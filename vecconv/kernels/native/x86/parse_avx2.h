@@ -138,4 +138,39 @@ VECCONV_AVX2 inline unsigned parse_eight_avx2(const char* text, const uint32_t* 
     return again | (255 ^ top_bits(_mm256_cmpeq_epi32(odd, _mm256_setzero_si256())));
 }
 
+// The digits of tokens `i`, `i + 1`, `i + 4` and `i + 5`, as in `read_pair` but 8 bytes for each.
+// `sizes` has theirs as 64 bits.
+VECCONV_AVX2 inline TokenPair read_tiny_four(const char* text, const uint32_t* edges, int i, __m256i sizes,
+                                             char point) {
+    const __m256i a = load_pair(text, edges, i), b = load_pair(text, edges, i + 1);
+    const __m256i firsts = _mm256_unpacklo_epi64(a, b), order = _mm256_set1_epi64x(0x0706050403020001);
+    const __m256i negative = _mm256_cmpeq_epi64(_mm256_slli_epi64(firsts, 56), _mm256_set1_epi64x(int64_t{'-'} << 56));
+    const __m256i past_sign = _mm256_unpacklo_epi64(_mm256_srli_si256(a, 1), _mm256_srli_si256(b, 1));
+    const __m256i places = _mm256_add_epi8(order, both_halves(_mm_set_epi64x(0x0808080808080808, 0)));
+    const __m256i tokens = _mm256_shuffle_epi8(_mm256_blendv_epi8(firsts, past_sign, negative), places);
+    const __m256i own_sizes = _mm256_shuffle_epi8(sizes, both_halves(_mm_set_epi64x(0x0808080808080808, 0)));
+    const __m256i zeros = _mm256_set1_epi64x(0x3030303030303000 | static_cast<unsigned char>(point));
+    const __m256i digits = _mm256_and_si256(_mm256_sub_epi8(tokens, zeros),
+                                            _mm256_cmpgt_epi8(_mm256_add_epi8(own_sizes, negative), order));
+    const __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
+    return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative,
+            _mm256_subs_epu8(digits, _mm256_set1_epi64x(0x0909090909090900))};
+}
+
+// As `parse_eight_avx2`, for up to six digits after the point. The digits and 10^6 are then exact
+// as floats, so one division rounds rightly.
+VECCONV_AVX2 inline unsigned parse_tiny_avx2(const char* text, const uint32_t* edges, char point, float* out) {
+    const __m256i sizes = token_sizes(edges), zero = _mm256_setzero_si256();
+    const TokenPair a = read_tiny_four(text, edges, 0, _mm256_unpacklo_epi32(sizes, zero), point),
+                    b = read_tiny_four(text, edges, 2, _mm256_unpackhi_epi32(sizes, zero), point);
+    const __m256i digits = _mm256_madd_epi16(_mm256_packus_epi32(a.groups, b.groups), _mm256_set1_epi32(1 << 16 | 10000));
+    const __m256i negative = pick_words<0x88>(a.negative, b.negative);
+    const __m256 values = _mm256_div_ps(_mm256_cvtepi32_ps(digits), _mm256_set1_ps(1e6f));
+    _mm256_storeu_ps(out, _mm256_or_ps(values, _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31))));
+    const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative);
+    const __m256i fits = _mm256_andnot_si256(_mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(8)),
+                                             _mm256_cmpgt_epi32(unsigned_sizes, zero));
+    return 255 ^ top_bits(_mm256_and_si256(fits, _mm256_cmpeq_epi32(_mm256_packs_epi16(a.odd, b.odd), zero)));
+}
+
 }  // namespace vecconv
