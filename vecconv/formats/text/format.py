@@ -15,7 +15,7 @@ from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line,
 from vecconv.formats.support.scanning import Scan, check_dim, text_dtype
 from vecconv.formats.text.layout import Layout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
-from vecconv.formats.text.sample import sample_text
+from vecconv.formats.text.sample import is_binary, sample_text
 from vecconv.streams.text import as_utf8
 
 _NO_BLANKS = KeyRule(re.compile(r"[ \t\r\n]"), "a space, TAB or line break")
@@ -31,6 +31,8 @@ class _TextFormat(Format):
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         text, whole = sample_text(source, options)
+        if not whole and is_binary(text):
+            return Fit.NO
         layout = infer_layout(text, whole, Told(options.has_header))
         if _name_of(layout) != self.name:
             return Fit.NO

@@ -16,6 +16,7 @@ EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")
 _EMPTY_ROWS = re.compile(rb"[ \t\r,;\n]*+")
 _LINE = re.compile(rb"([^\n]*+)\n?")
 _PLAIN_DECIMALS = re.compile(rb"(?: -?+[0-9]++\.[0-9]++)*+")
+_CONTROLS = bytes([*range(2, 9), *range(14, 28)])  # but for blanks and separators
 _SAMPLE_BYTES = 1 << 16
 _MOST_LINES = 500
 _KEPT_FIELDS = 64
@@ -82,6 +83,13 @@ def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
         if whole or enough or not rows_ahead or is_json or size > MAX_ROW_BYTES:
             return text, whole
         size *= 2
+
+
+def is_binary(sample: bytes) -> bool:
+    """It starts with a count and goes on as floats do. Judging that line by line takes long."""
+    if b"\0" not in sample[:8]:
+        return False
+    return len(sample.translate(None, _CONTROLS)) < 0.97 * len(sample)
 
 
 def sample_lines(
