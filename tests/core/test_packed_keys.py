@@ -57,3 +57,16 @@ def test_the_collector_is_left_as_it_was(file):
     before = gc.get_threshold()
     table = vecconv.load(file('{"id": "a", "embedding": [1.5, 2], "tags": []}\n', "in.jsonl"))
     assert (table.columns, gc.get_threshold()) == ({"tags": [[]]}, before)
+
+
+@pytest.mark.parametrize("odd", ["山".encode(), b"a\0b", b"a\xffb"])
+@pytest.mark.parametrize("name", ["a.vec", "a.bin"])
+def test_text_and_binary_keys_are_the_same_in_every_chunk(tmp_path, chunk_bytes, name, odd):
+    chunk_bytes(64)
+    keys = [f"key{number}" for number in range(40)]
+    keys[20], keys[39] = "odd", "two"
+    path = saved(tmp_path / name, keys)
+    path.write_bytes(path.read_bytes().replace(b"odd", odd).replace(b"two", odd))
+    keys[20] = keys[39] = odd.decode(errors="replace")
+    with warns("duplicate keys: 1"):
+        assert vecconv.load(path, encoding_errors="replace").keys == keys

@@ -49,6 +49,14 @@ def test_printf_styles(kernel, style):
     assert_exact(kernel, [style % value for value in values])
 
 
+@pytest.mark.parametrize("decimals", range(8))
+def test_few_decimals(kernel, decimals):
+    numbers = np.random.default_rng(decimals).uniform(-10, 10, 800)
+    tokens = [f"{number:.{decimals}f}" for number in numbers]
+    tokens[::100] = "-0.0", "7.", ".5", "12.5", "1e-3", "+1.5", "0.1234567", "-9.999999"
+    assert_exact(kernel, tokens)
+
+
 def test_halfway_cases_and_their_neighbours(kernel):
     lows = np.r_[finite_floats(300, 2), np.float32([0, 1e-45, 1, 2**-126, 3.4028233e38])]
     lows = np.r_[lows, np.random.default_rng(3).standard_normal(300, dtype=np.float32)]
@@ -130,7 +138,7 @@ def test_decimal_comma(kernel):
     assert not kernel.parse_values(b"0.5", out[:1], b";", b",")
 
 
-@pytest.mark.parametrize(("style", "most_digits"), [("f", 16), ("f", 32), ("e", 30)])
+@pytest.mark.parametrize(("style", "most_digits"), [("f", 6), ("f", 16), ("f", 32), ("e", 30)])
 def test_mangled_lists_get_the_portable_verdict(kernel, style, most_digits):
     from vecconv.kernels import portable
 

@@ -1,0 +1,64 @@
+"""The kernel's way between Python's cells, Arrow and JSON, against pyarrow and orjson."""
+
+import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import vecconv
+from tests.writing.test_column_types import records
+from vecconv.formats.support.arrow_shredding import fitting_array, printed_cells
+from vecconv.kernels import active
+
+pytestmark = pytest.mark.skipif(active.name == "portable", reason="it takes no cells")
+
+TEXTS = ["oak", None, "", 'a "b"\n', "山" * 9] * 3
+NESTED = [{"n": 1, "tags": ["a", None]}, None, {"n": None, "tags": []}, {"n": 2, "tags": None}] * 3
+COLUMNS = [TEXTS, NESTED, [True, None, False] * 5, [0.1, None, -2.0] * 4, [None] * 12, [[], []] * 6]
+
+
+@pytest.mark.parametrize("cells", COLUMNS)
+def test_arrays_are_those_that_pyarrow_builds(cells):
+    array = fitting_array(cells, pa.array(cells).type)
+    array.validate(full=True)
+    assert array.equals(pa.array(cells))
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        *map(pa.array, COLUMNS),
+        pa.array(TEXTS, pa.large_string()),
+        pa.array(TEXTS).dictionary_encode(),
+        pa.array([[1, None], None, [], [255]] * 3, pa.large_list(pa.uint8())),
+        pa.array([0.1, None, 3] * 4, pa.float32()),
+        pa.ListArray.from_arrays([2, 3, 5], pa.array(NESTED)[3:]),
+    ],
+    ids=lambda array: str(array.type),
+)
+def test_any_slice_is_printed_as_orjson_prints_it(array):
+    for part in (array, array[1:], array[9:11], array[:0]):
+        assert printed_cells(part) == tuple(map(orjson.dumps, part.to_pylist()))
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        pa.array([2**63], pa.uint64()),
+        pa.array([1], pa.date32()),
+        pa.array([b"\xff"]).view(pa.string()),
+        pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())),
+        pa.StructArray.from_arrays([pa.array([1]), pa.array([2])], ["a", "a"]),
+    ],
+)
+def test_other_arrays_are_left_to_the_caller(array):
+    assert printed_cells(array) is None
+
+
+def test_an_integer_that_fitted_still_counts_when_the_type_widens(file, tmp_path, chunk_bytes):
+    chunk_bytes(20)
+    source = file(records(n=[[1], [2], [-1], [2], [2**63]]), "in.jsonl")
+    with pytest.warns(vecconv.VecconvWarning, match="'n'"):
+        vecconv.convert(source, tmp_path / "out.parquet")
+    cells = pq.read_table(tmp_path / "out.parquet")["n"].to_pylist()
+    assert cells == ["[1]", "[2]", "[-1]", "[2]", f"[{2**63}]"]
