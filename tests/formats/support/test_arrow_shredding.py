@@ -55,6 +55,28 @@ def test_other_arrays_are_left_to_the_caller(array):
     assert printed_cells(array) is None
 
 
+def test_only_the_slice_is_checked_for_utf8():
+    texts = pa.array([b"a", b"\xff"]).view(pa.string())
+    parents = {
+        b'{"t":"a"}': pa.StructArray.from_arrays([texts], ["t"]),
+        b'["a"]': pa.ListArray.from_arrays([0, 1, 2], texts),
+        b'"a"': pa.DictionaryArray.from_arrays([0, 1], texts),
+    }
+    for first, array in parents.items():
+        assert (printed_cells(array[:1]), printed_cells(array)) == ((first,), None)
+
+
+def test_chunks_whose_dictionaries_have_no_union_are_written(tmp_path):
+    names = [[f"{part}{number}" for number in range(100)] for part in "ab"]
+    numbers = pa.array(range(100), pa.int8())
+    vectors = pa.array([[0.5, 2.0]] * 100, pa.list_(pa.float32()))
+    kinds = [pa.DictionaryArray.from_arrays(numbers, part) for part in names]
+    parts = [pa.table({"id": k.tolist(), "embedding": vectors, "kind": k}) for k in kinds]
+    vecconv.save(tmp_path / "out.jsonl", pa.concat_tables(parts))
+    lines = (tmp_path / "out.jsonl").read_bytes().splitlines()
+    assert [orjson.loads(line)["kind"] for line in lines] == names[0] + names[1]
+
+
 def test_an_integer_that_fitted_still_counts_when_the_type_widens(file, tmp_path, chunk_bytes):
     chunk_bytes(20)
     source = file(records(n=[[1], [2], [-1], [2], [2**63]]), "in.jsonl")

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import repeat
+from itertools import chain, repeat
 
 import orjson
 
@@ -121,8 +121,10 @@ def _json_texts(name: str, column: Column, notes: Notes) -> Iterable[bytes]:
     if isinstance(column, ArrowColumn):
         from vecconv.formats.support.arrow_shredding import printed_cells
 
-        if (printed := printed_cells(column.array)) is not None:
-            return printed
+        # Chunks are not joined: their dictionaries may have no union.
+        printed = [cells for cells in map(printed_cells, column.chunks) if cells is not None]
+        if len(printed) == len(column.chunks):
+            return chain.from_iterable(printed)
     return json_texts(cells_of(name, column, notes), type_of(column), notes)
 
 

@@ -43,7 +43,6 @@ def printed_cells(array: Any) -> tuple[bytes, ...] | None:
     """Each cell of an Arrow array as JSON."""
     try:
         shredded = _shredded(array)
-        array.validate(full=True)  # for text that is not UTF-8
     except (_NotTaken, pyarrow().ArrowException):
         return None
     return active.kernel.print_cells(shredded)
@@ -127,6 +126,7 @@ def _shredded(array: Any, name: str = "", depth: int = 0) -> Shredded:
     offsets = numbers("i8" if is_large else "i4", 1).astype(np.int64)
     first, last, ends = int(offsets[0]), int(offsets[-1]), offsets[1:] - offsets[0]
     if is_text:
+        array.validate(full=True)  # for UTF-8; on a parent, it would read beyond the slice
         return column(CellKind.TEXT, ends=ends, data=memoryview(buffers[2] or b"")[first:last])
     items = _shredded(array.values[first:last], "", depth + 1)
     return column(CellKind.LIST, ends=ends, children=(items,))
