@@ -18,7 +18,7 @@ def test_foreign_files_are_named_for_what_they_are(file, content, cause, name):
     assert cause in refusal(vecconv.load, file(content, name))
 
 
-@pytest.mark.parametrize("keys", [["\0", "a"], ["a", "\2\3"]])
+@pytest.mark.parametrize("keys", [["\0", "a"], ["a", "\2\3"], ["\0", "\2\3"]])
 def test_control_characters_in_keys_do_not_make_text_binary(file, keys):
     rows = [f"{key}{number} 0.5 1\n" for number in range(9000) for key in keys]
     assert len(vecconv.load(file("".join(rows), "in"))) == len(rows)

@@ -87,7 +87,8 @@ def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
 
 def is_binary(sample: bytes) -> bool:
     """It starts with a count and goes on as floats do. Judging that line by line takes long."""
-    if b"\0" not in sample[:8]:
+    last_line = sample[: sample.rfind(b"\n") + 1][-256:].rstrip(b" \t\r\n,;")
+    if b"\0" not in sample[:8] or last_line[-1:].isdigit():
         return False
     return len(sample.translate(None, _CONTROLS)) < 0.97 * len(sample)
 
