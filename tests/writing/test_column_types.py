@@ -40,6 +40,16 @@ def test_parts_have_one_schema(file, tmp_path, chunk_bytes, monkeypatch, size, p
     )
 
 
+@pytest.mark.parametrize("size", [20, 1 << 20])
+@pytest.mark.parametrize("last", ["x", {"a": 1}])
+def test_a_field_whose_name_is_not_unicode_makes_text(file, tmp_path, chunk_bytes, size, last):
+    chunk_bytes(size)
+    source = file(records(id=[1, 2, 3], m=[{"\ud800": 1}, {"a": 1}, last]), "in.jsonl")
+    with warns("no Parquet type holds all of 'm'; written as text"):
+        vecconv.convert(source, tmp_path / "out.parquet")
+    assert json.loads(pq.read_table(tmp_path / "out.parquet")["m"][0].as_py()) == {"\ud800": 1}
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_shards_converted_one_by_one_have_one_schema(file, tmp_path, workers):
     (tmp_path / "in").mkdir()

@@ -3,6 +3,7 @@
 Arrow's own guess sees one batch only, and passes over the fields that a later one adds.
 """
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, repeat
@@ -16,6 +17,7 @@ from vecconv.core.batch import DType
 _MOST_FIELDS = 200  # objects with more names than this are maps, and would make a column of each
 _DEEPEST = 8
 _IRREGULAR = "irregular"
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # Arrow's names are UTF-8
 
 
 def members(objects: list[dict[str, Any]], name: str) -> list[Any]:
@@ -118,7 +120,8 @@ class SeenValues:
 
     def _room_for(self, names: dict[Any, Any]) -> list[str]:
         """The names, each with an entry in `fields`; none if they cannot be a struct's."""
-        if len(names.keys() | self.fields.keys()) > _MOST_FIELDS or set(map(type, names)) - {str}:
+        too_many = len(names.keys() | self.fields.keys()) > _MOST_FIELDS
+        if too_many or set(map(type, names)) - {str} or _SURROGATE.search("".join(names)):
             self._note({_IRREGULAR})
             return []
         for name in names:
