@@ -97,6 +97,17 @@ def test_cells(kernel):
     assert rows > 100
 
 
+@pytest.mark.parametrize("errors", ["replace", "ignore", "surrogateescape"])
+def test_cells_are_decoded_as_their_whole_is(kernel, errors):
+    chance, letters = random.Random(0), "a\0\0é山😀".encode()
+    for _ in range(300 * EFFORT):
+        raw = bytes(chance.choices(letters, k=chance.randrange(12)))
+        assert kernel.decode_cells(raw, errors) == raw.decode("utf-8", errors).split("\0")[:-1]
+    assert kernel.decode_cells(letters + b"\0", "strict") == ["a", "", "é山😀"]
+    with pytest.raises(UnicodeError):
+        kernel.decode_cells(b"a\0\xc3\0", "strict")
+
+
 def test_only_equal_keys_share_a_hash(kernel):
     chance = random.Random(0)
     for _ in range(20 * EFFORT):

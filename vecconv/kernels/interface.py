@@ -134,6 +134,9 @@ class Kernel(Protocol):
         In place of the keys, each other cell gives its opening quote if any, NUL, its text, NUL.
         """
 
+    def decode_cells(self, raw: bytes, errors: str, /) -> list[str]:
+        """The UTF-8 before each NUL. `str.split` is slow to find them in long texts."""
+
     def print_rows(
         self,
         vectors: Array,

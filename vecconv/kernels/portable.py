@@ -8,6 +8,7 @@ import numpy as np
 from vecconv.core.batch import Array
 from vecconv.kernels.interface import Bytes, Cut, RecordStyle, Run
 from vecconv.kernels.portable_columns import cut_cells as cut_cells
+from vecconv.kernels.portable_columns import decode_cells as decode_cells
 from vecconv.kernels.portable_columns import has_digit_run as has_digit_run
 from vecconv.kernels.portable_columns import print_cells as print_cells
 from vecconv.kernels.portable_columns import read_cells as read_cells

@@ -40,6 +40,10 @@ def read_cells(data: Bytes, out: Array, layout: CellLayout, /) -> Run:
     return _run(_rows(bytes(data), out.shape[1], layout), out, layout.point)
 
 
+def decode_cells(raw: bytes, errors: str, /) -> list[str]:
+    return raw.decode("utf-8", errors).split("\0")[:-1]
+
+
 def shred_cells(cells: list[Any], like: Shredded, /) -> None:
     return None
 

@@ -41,7 +41,7 @@ class RunReader:
         if not rows:
             return 0, 0, True
         try:
-            parts, step = raw.decode("utf-8", self._errors).split("\0")[:-1], 2 * len(outer)
+            parts, step = active.kernel.decode_cells(raw, self._errors), 2 * len(outer)
         except UnicodeError:
             return rows, used, False
         found = [Cells(parts[at + 1 :: step], parts[at::step]) for at in range(0, step, 2)]

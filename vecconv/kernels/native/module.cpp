@@ -191,6 +191,19 @@ PyObject* py_read_cells(PyObject* args) {
                     [&](std::string_view data, auto block) { return read_cells(data, block, layout); });
 }
 
+PyObject* py_decode_cells(PyObject* args) {
+    PyObject* text;
+    const char* errors;
+    require(PyArg_ParseTuple(args, "Os", &text, &errors));
+    const Buffer data(text, PyBUF_SIMPLE);
+    Owned cells = owned(PyList_New(0));
+    for (size_t start = 0, end; (end = data.bytes().find('\0', start)) != std::string_view::npos; start = end + 1) {
+        const Owned cell = owned(PyUnicode_DecodeUTF8(data.data() + start, Py_ssize_t(end - start), errors));
+        require(PyList_Append(cells.get(), cell.get()) == 0);
+    }
+    return cells.release();
+}
+
 PyObject* py_print_rows(PyObject* args) {
     PyObject *array, *head_tuple, *tail_tuple, *target;
     char separator;
@@ -292,6 +305,7 @@ PyMethodDef methods[] = {
     {"read_records", guarded<py_read_records>, METH_VARARGS, nullptr},
     {"read_objects", guarded<py_read_objects>, METH_VARARGS, nullptr},
     {"read_cells", guarded<py_read_cells>, METH_VARARGS, nullptr},
+    {"decode_cells", guarded<py_decode_cells>, METH_VARARGS, nullptr},
     {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
     {"shred_cells", guarded<py_shred_cells>, METH_VARARGS, nullptr},
     {"print_cells", guarded<py_print_cells>, METH_VARARGS, nullptr},
