@@ -131,6 +131,14 @@ def test_separators_stand_once_between_values(kernel, text):
         assert kernel.parse_values(b" " * padding + b"1 ,\r\n\t2, 3 ", out, b",", b".")
 
 
+def test_separators_take_turns_with_values_across_a_block(kernel):
+    for letters, padding in itertools.product(itertools.product("1, ", repeat=6), range(58, 65)):
+        text = "1" + " " * (padding - 1) + "".join(letters)
+        out = np.empty(len(text.replace(",", " ").split()), np.float32)
+        is_list = all(len(cell.split()) == 1 for cell in text.split(","))
+        assert kernel.parse_values(text.encode(), out, b",", b".") == is_list, text
+
+
 def test_decimal_comma(kernel):
     out = np.empty(9, np.float32)
     assert kernel.parse_values(b"0,5;-1,25;7,038531e-26;" * 2 + b"1;22,5;,5", out, b";", b",")

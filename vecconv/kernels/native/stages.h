@@ -20,35 +20,35 @@ struct ByteMasks {
     uint64_t blanks, separators;
 };
 
-// Each bit becomes the parity of those up to it.
-inline uint64_t running_parity(uint64_t bits) {
-    for (int shift = 1; shift < 64; shift *= 2) bits ^= bits << shift;
-    return bits;
-}
-
 // Stores start, end, start, end... True if there are `wanted` of them, and rightly separated.
 // `Blocks` classifies 64 bytes, and stores the positions of a mask's bits and counts them.
-template <class Blocks>
-bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, size_t wanted) {
-    const bool separated = syntax.separator != ' ';
+template <class Blocks, bool kSeparated>
+bool find_edges_as(const char* text, size_t size, char separator, uint32_t* edges, size_t wanted) {
     uint64_t in_token = 0, after_token = 0, misplaced = 0;
     size_t found = 0;
     for (uint32_t at = 0; at <= size && found <= wanted; at += 64) {
-        const ByteMasks masks = Blocks::classify(text + at, syntax.separator);
+        const ByteMasks masks = Blocks::classify(text + at, separator);
         const uint64_t inside = size - at < 64 ? (uint64_t{1} << (size - at)) - 1 : ~uint64_t{0};
-        const uint64_t tokens = ~(masks.blanks | masks.separators) & inside;
+        const uint64_t tokens = ~(kSeparated ? masks.blanks | masks.separators : masks.blanks) & inside;
         const uint64_t changes = tokens ^ (tokens << 1 | in_token);
         in_token = tokens >> 63;
-        if (separated) {
-            // Token starts and separators must take turns.
-            const uint64_t starts = changes & tokens, events = starts | (masks.separators & inside);
-            const uint64_t odd = running_parity(events) ^ after_token;
-            misplaced |= (odd & events) ^ starts;
-            after_token = 0 - (odd >> 63);
+        if constexpr (kSeparated) {
+            // Token starts and separators must take turns. If they do, the difference has ones from each
+            // start to its separator; if not, no mask rises and falls just there.
+            const uint64_t starts = changes & tokens, separators = masks.separators & inside;
+            const uint64_t spans = separators - starts - after_token, before = spans << 1 | after_token;
+            misplaced |= ((spans & ~before) ^ starts) | ((before & ~spans) ^ separators);
+            after_token = spans >> 63;
         }
         found += Blocks::store_positions(changes, at, edges + found);
     }
-    return found == wanted && (!separated || (!misplaced && after_token));
+    return found == wanted && (!kSeparated || (!misplaced && after_token));
+}
+
+template <class Blocks>
+bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, size_t wanted) {
+    return syntax.separator == ' ' ? find_edges_as<Blocks, false>(text, size, ' ', edges, wanted)
+                                   : find_edges_as<Blocks, true>(text, size, syntax.separator, edges, wanted);
 }
 
 // One token of the form -ddd.ddde-dd, under 32 bytes; false leaves it to parse_number.
@@ -82,15 +82,20 @@ using ParseGroup = unsigned (*)(const char* text, const uint32_t* edges, char po
 // one digit, a point and more digits. It returns a bit for each token that must be done alone.
 template <class Digits, size_t kGroup, ParseGroup parse_group>
 bool parse_tokens(const char* text, const uint32_t* edges, char point, float* out, size_t count) {
-    for (size_t next = 0; next < count; next += kGroup) {
-        const size_t at = count < kGroup ? 0 : std::min(next, count - kGroup);  // the last overlaps
-        unsigned alone = count < kGroup ? (1u << count) - 1 : parse_group(text, edges + 2 * at, point, out + at);
+    const auto parse_alone = [=](size_t at, unsigned alone) {
         for (; VECCONV_SELDOM(alone); alone &= alone - 1) {
             const size_t i = at + trailing_zeros(alone);
             const char *p = text + edges[2 * i], *end = text + edges[2 * i + 1];
             if (!parse_usual<Digits>(p, end, point, out[i]) && !parse_odd_number(p, end, point, out[i]))
                 return false;
         }
+        return true;
+    };
+    // Not tested in the loop, where it would make GCC build the group's constants each time round.
+    if (count < kGroup) return parse_alone(0, (1u << count) - 1);
+    for (size_t next = 0; next < count; next += kGroup) {
+        const size_t at = std::min(next, count - kGroup);  // the last overlaps
+        if (!parse_alone(at, parse_group(text, edges + 2 * at, point, out + at))) return false;
     }
     return true;
 }

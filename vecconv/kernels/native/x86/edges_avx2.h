@@ -40,15 +40,14 @@ struct Avx2Blocks {
     // Whole vectors are stored, needed or not: a loop over the bits would be mispredicted.
     VECCONV_AVX2 static size_t store_positions(uint64_t bits, uint32_t first, uint32_t* to) {
         __m256i offset = _mm256_set1_epi32(static_cast<int>(first));
-        size_t count = 0;
+        uint32_t* const start = to;
         for (int byte = 0; byte < 8; ++byte, bits >>= 8) {
             const auto* positions = reinterpret_cast<const __m256i*>(kBitPositions.of[bits & 255]);
-            _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + count),
-                                _mm256_add_epi32(offset, _mm256_load_si256(positions)));
-            count += _mm_popcnt_u32(static_cast<unsigned>(bits & 255));
+            _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), _mm256_add_epi32(offset, _mm256_load_si256(positions)));
+            to += _mm_popcnt_u32(static_cast<unsigned>(bits & 255));
             offset = _mm256_add_epi32(offset, _mm256_set1_epi32(8));
         }
-        return count;
+        return static_cast<size_t>(to - start);
     }
 };
 
