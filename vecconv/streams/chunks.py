@@ -49,6 +49,9 @@ class ChunkedParse(Generic[Chunk, Result]):
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
         self._chunk_bytes = max(1, CHUNK_BYTES // max(1, workers // 4))
+        # Each chunk costs some Python, and rows parsed in place take no further memory.
+        if self.source.is_loading and self.source.size is not None:
+            self._chunk_bytes *= 2
         if self.source.preview:
             self._chunk_bytes = min(self._chunk_bytes, _PREVIEW_BYTES)
         results = ordered_map(self._work, self._pieces(start), workers)
