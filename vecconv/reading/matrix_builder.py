@@ -4,8 +4,9 @@ import numpy as np
 
 from vecconv.core.batch import Array, DType, Schema
 
-# Large enough that the allocator returns each slab to the system as soon as it is freed.
-_SLAB_BYTES = 64 << 20
+# One slab is held twice while they are joined, so it is no larger than it must be for the
+# allocator to return it to the system as soon as it is freed: glibc may keep up to 32 MiB.
+_SLAB_BYTES = 32 << 20
 
 
 class MatrixBuilder:
@@ -42,7 +43,7 @@ class MatrixBuilder:
         place[:] = block[: len(place)]
         self._filled += len(place)
         if rest := len(block) - len(place):
-            slab_rows = max(rest, _SLAB_BYTES // (self._dim * self._dtype.itemsize))
+            slab_rows = max(rest, _SLAB_BYTES // (self._dim * self._dtype.itemsize) + 1)
             self._slabs.append(np.empty((slab_rows, self._dim), self._dtype))
             self._slabs[-1][:rest], self._filled = block[len(place) :], rest
 
@@ -50,7 +51,7 @@ class MatrixBuilder:
         slabs = self._slabs
         del self._first
         slabs[-1] = slabs[-1][: self._filled]
-        if len(slabs) == 1 and slabs[0].nbytes > _SLAB_BYTES // 4:
+        if len(slabs) == 1 and slabs[0].nbytes > _SLAB_BYTES // 2:
             return slabs[0]
         matrix = np.empty((sum(map(len, slabs)), self._dim), self._dtype)
         end = len(matrix)

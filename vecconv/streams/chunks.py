@@ -48,7 +48,7 @@ class ChunkedParse(Generic[Chunk, Result]):
     def run(self, start: int, workers: int) -> Generator[Result, None, None]:
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
-        self._chunk_bytes = max(1, CHUNK_BYTES // max(1, workers // 4))
+        self._chunk_bytes = max(1, CHUNK_BYTES // ((workers + 3) // 4))
         # Each chunk costs some Python, and rows parsed in place take no further memory.
         if self.source.is_loading and self.source.size is not None:
             self._chunk_bytes *= 2
