@@ -5,6 +5,7 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, ROWS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
+from vecconv.formats.support.scanning import Scan
 from vecconv.reading import matrix_builder
 
 
@@ -47,6 +48,21 @@ def test_rows_stay_in_order_when_the_size_misleads(file, chunk_bytes, monkeypatc
         for row, (key, values) in enumerate(zip(keys, vectors.tolist(), strict=True))
     ]
     assert_table(vecconv.load(file("".join(lines)), threads=threads), keys, vectors)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(("value", "piece"), [("1", 1000), ("1.0000000", 2000)])
+def test_pieces_double_only_where_the_vectors_are_smaller_than_their_text(
+    file, chunk_bytes, monkeypatch, threads, value, piece
+):
+    """Text of one-digit values gives blocks twice its size, which would pass the memory bound."""
+    chunk_bytes(1000)
+    sizes, cut = [], Scan._cut
+    monkeypatch.setattr(Scan, "_cut", lambda *given: sizes.append(len(given[1])) or cut(*given))
+    keys = [f"k{row}" for row in range(500)]
+    path = file("".join(key + f" {value}" * 8 + "\n" for key in keys))
+    assert_table(vecconv.load(path, threads=threads), keys, np.ones((500, 8), np.float32))
+    assert piece <= max(sizes) < piece + 100
 
 
 def test_dtype(file):

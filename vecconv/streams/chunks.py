@@ -44,18 +44,21 @@ class ChunkedParse(Generic[Chunk, Result]):
     prefix: bytes = b""
     suffix: bytes = b""
     """Put before the first byte and after the last, to spare the parser special cases."""
+    bytes_held: Callable[[Result], int] | None = None
+    """If given, pieces double when the first result is small, since each costs some Python."""
 
     def run(self, start: int, workers: int) -> Generator[Result, None, None]:
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
         self._chunk_bytes = max(1, CHUNK_BYTES // ((workers + 3) // 4))
-        # Each chunk costs some Python, and rows parsed in place take no further memory.
-        if self.source.is_loading and self.source.size is not None:
-            self._chunk_bytes *= 2
         if self.source.preview:
             self._chunk_bytes = min(self._chunk_bytes, _PREVIEW_BYTES)
         results = ordered_map(self._work, self._pieces(start), workers)
         try:
+            for first in next(results):  # no other piece has been begun
+                if self.bytes_held and 2 * self.bytes_held(first) <= self._chunk_bytes:
+                    self._chunk_bytes, self._spare = 2 * self._chunk_bytes, []
+                yield first
             for result in results:
                 yield from result
         finally:

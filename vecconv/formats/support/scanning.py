@@ -180,6 +180,8 @@ class Scan:
         parser, options = self.parser, self.parser.options
         self._next_unit, self._next_offset = self.first_unit, self.offset - len(parser.prefix)
         chunks = ChunkedParse(self.data, self._cut, parser.parse, parser.prefix, parser.suffix)
+        if self.source.is_loading and self.data.size is not None:  # else memory is tighter
+            chunks.bytes_held = lambda parsed: parsed.block.nbytes
         rows = skipped = promised = 0
         with closing(chunks.run(self.offset, options.workers)) as results:
             for parsed in results:
