@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vecconv.core.aligned import page_aligned
 from vecconv.core.batch import Array, DType, Schema
 
 # One slab is held twice while they are joined, so it is no larger than it must be for the
@@ -17,7 +18,7 @@ class MatrixBuilder:
 
     def __init__(self, schema: Schema, expected_rows: int) -> None:
         self._dim, self._dtype = schema.dim, schema.dtype
-        self._slabs = [np.empty((expected_rows, self._dim), self._dtype)]
+        self._slabs = [page_aligned((expected_rows, self._dim), self._dtype)]
         self._filled = 0  # rows of the last slab
         self._first = self._slabs[0]
         self._allocated = 0

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from vecconv.core.aligned import page_aligned
 from vecconv.core.source import Source
 from vecconv.streams.parallel import ordered_map
 
@@ -83,7 +84,7 @@ class ChunkedParse(Generic[Chunk, Result]):
                 piece.buffer = self._spare.pop()
             except IndexError:
                 room = _HEADROOM + self._chunk_bytes + len(self.suffix)
-                piece.buffer = np.empty(room, np.uint8).data
+                piece.buffer = page_aligned((room,), np.uint8).data
             wanted = self._chunk_bytes
             if self.source.size is not None:
                 wanted = max(0, min(wanted, self.source.size - piece.offset))
