@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from scripts.benchmarks.comparing import timed_cell
@@ -68,10 +69,7 @@ def _headline(tables: dict[str, Any]) -> list[str]:
     best: dict[tuple[str, bool], Any] = {}
     for line in tables["peers"]["lines"] + tables["rows"]["lines"]:
         kind = line["job"], line["peer"] == "gensim"
-        if kind not in best or min(line["theirs"]["seconds"]) < min(
-            best[kind]["theirs"]["seconds"]
-        ):
-            best[kind] = line
+        best[kind] = min(best.get(kind, line), line, key=lambda it: median(it["theirs"]["seconds"]))
     return table_lines({"lines": list(best.values())}, in_full=False)
 
 
