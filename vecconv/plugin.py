@@ -5,9 +5,10 @@ from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Store, Transaction
+from vecconv.core.store import Attachments, Database, Store, Transaction
 
 __all__ = [
+    "Attachments",
     "Batch",
     "Database",
     "Fit",

@@ -22,6 +22,7 @@ def run(arguments: list[str]) -> int:
         try:
             _dispatch(arguments)
         except SystemExit as ending:
+            _say_notes(ending)
             return int(ending.code or 0)
         except ShardsFailed as error:
             for line in (*error.failures, error.summary):
@@ -31,7 +32,8 @@ def run(arguments: list[str]) -> int:
             if not (str(error).startswith("stdout: ") and _is_closed_pipe(error.__cause__)):
                 say(f"error: {error}")
             return 2 if isinstance(error, UsageError) else 1
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interrupt:
+            _say_notes(interrupt)
             return 130
         except OSError as error:
             # Files have their errors named where they are opened, which leaves stdout.
@@ -48,6 +50,12 @@ def run(arguments: list[str]) -> int:
             say("error: out of memory")
             return 1
     return 0
+
+
+def _say_notes(ending: BaseException) -> None:
+    """What became of a write that a signal cut short."""
+    for note in getattr(ending, "__notes__", ()):
+        say(f"interrupted: {note}")
 
 
 def _is_closed_pipe(error: BaseException | None) -> bool:

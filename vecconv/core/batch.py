@@ -15,6 +15,8 @@ Array = NDArray[Any]
 DType = np.dtype[Any]
 
 KEY_NAME, VECTOR_NAME = "id", "embedding"
+MODEL = "model"
+"""The entry of a table's metadata that names what made the vectors."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Schema:
     row_number_column: str | None = None
     """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
     metric: str | None = None
-    """What the source is searched by, if it says: cosine, dot or l2."""
+    """What the source is searched by, if it says: cosine, dot or l2, or else l1, hamming..."""
     bits: int | None = None
     """How many bits the rows were packed from. See `is_bits`."""
 

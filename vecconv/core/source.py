@@ -55,6 +55,8 @@ class Source:
         """If not set when the first batch is asked for, batches may lack the schema's columns."""
         self.written_as: Schema | None = None
         """Set by `--verify`, for a file that does not state the names or types of its columns."""
+        self.assumed_dim: int | None = None
+        """Set ahead of a write, for a collection that is empty and states no width."""
         self.skipped: list[int] = []
         """For each row skipped, the number of good rows before. Add to it ahead of those after."""
         self.position = 0

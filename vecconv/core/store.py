@@ -5,6 +5,7 @@ Whatever a client raises is turned into an error without secrets by the caller o
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,20 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 
-Mode = Literal["create", "replace", "append"]
+Mode = Literal["create", "replace", "refill", "append"]
+"""To replace is to drop the collection and create it. To refill is to change only its rows."""
+
+
+@dataclass(frozen=True)
+class Attachments:
+    """What a collection has beyond its rows and what we would create."""
+
+    names: tuple[str, ...] = ()
+    """All that dropping it would take or break, each as in "the index 'docs_hnsw'"."""
+    drop_command: str = ""
+    """The statement or the client's call by which its owner can drop it."""
+    is_ours: bool = True
+    """We created it, so its types came from the rows and not from an application."""
 
 
 class Transaction(ABC):
@@ -32,6 +46,10 @@ class Transaction(ABC):
 
     @abstractmethod
     def commit(self) -> None: ...
+
+    def has_committed(self) -> bool | None:
+        """After `commit` failed or was interrupted: ask the database. None if it cannot tell."""
+        return None
 
     @abstractmethod
     def discard(self) -> None:
@@ -52,6 +70,17 @@ class Database(ABC):
         """The database's own spelling of the name, if anything has it, with vectors or without."""
         return name if name in self.collections() else None
 
+    def lock(self, collection: str) -> None:
+        """Keep our other writers from this name until `close`, or fail if one is at work.
+
+        It is called before the collection is looked at, so that what is seen then stays true.
+        """
+        return
+
+    def attachments(self, collection: str) -> Attachments:
+        """A database that gives any, or says that the collection is not ours, must refill."""
+        return Attachments()
+
     @abstractmethod
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         """Its rows, a page at a time. `source` has no bytes, only the notes and the requests."""
@@ -60,7 +89,8 @@ class Database(ABC):
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         """A write of rows whose schema names the keys, the vectors and the metric.
 
-        To append, the schema is the one that `read` gave, less the columns that the new rows lack.
+        To append or refill, it is the one that `read` gave, less the columns that the rows lack.
+        A store that takes late columns is refilled with the rows' own columns and types.
         """
 
     @abstractmethod

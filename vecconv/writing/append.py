@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch, DType, Schema
+from vecconv.core.batch import MODEL, Batch, DType, Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, show
@@ -102,11 +102,15 @@ def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
         remedy = "--drop-keys" if new.has_keys else "--keys-file"
         which = "with keys to rows without" if new.has_keys else "without keys to rows with keys"
         raise VecconvError(f"{cannot} rows {which}; see {remedy}")
-    for name, value in new.metadata.items():
-        if store.metadata.get(name, value) != value and name not in target.options.metadata:
+    asked = target.options.metadata
+    for name, value in {**new.metadata, **asked}.items():
+        # --meta may change any entry but the model, as the old rows stay that model's.
+        if (old := store.metadata.get(name, value)) != value and (
+            name == MODEL or name not in asked
+        ):
             raise VecconvError(
-                f"{cannot} rows whose {show(name)} is {show(value)} to rows where it is "
-                f"{show(store.metadata[name])}; if they belong together, settle it with --meta"
+                f"{cannot} rows whose {show(name)} is {show(value, 200)} to rows where it is "
+                f"{show(old, 200)}; if they belong together, give that value with --meta"
             )
 
 

@@ -12,10 +12,11 @@ from vecconv.core.location import Location
 from vecconv.core.store import Store
 from vecconv.stores.registry import head_of
 from vecconv.streams.syncing import sync_folder
+from vecconv.writing.database.outcome import Outcome
 
 
 @contextmanager
-def drafted(location: Location, store: Store) -> Iterator[Location]:
+def drafted(location: Location, store: Store, outcome: Outcome) -> Iterator[Location]:
     """Where to write: the location itself, if a database is there or on a server."""
     if location.is_remote or _is_taken(path := location.resolved().path):
         if (head := head_of(location)) and not store.recognises(location.path, head):
@@ -27,6 +28,7 @@ def drafted(location: Location, store: Store) -> Iterator[Location]:
         return
     with os_errors(location.name, "write"):
         folder = Path(tempfile.mkdtemp(".tmp", ".vecconv-", path.parent))
+    outcome.is_draft, is_whole = True, False
     try:
         yield Location.output(folder / path.name)
         if _is_taken(path):
@@ -37,9 +39,11 @@ def drafted(location: Location, store: Store) -> Iterator[Location]:
                 path.with_name(name).unlink(missing_ok=True)
                 if (folder / name).exists():
                     os.replace(folder / name, path.with_name(name))
+            is_whole = True
             os.replace(folder / path.name, path)
         sync_folder(path.parent)
     finally:
+        outcome.is_draft = not is_whole or (folder / path.name).exists()
         shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, show
+from vecconv.core.errors import UsageError
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
-from vecconv.core.store import Database, Mode, Store, Transaction
-from vecconv.formats.support.json_cells import output_names
+from vecconv.core.store import Store, Transaction
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
-from vecconv.writing.database.append import Existing
 from vecconv.writing.database.draft import drafted
+from vecconv.writing.database.mode import appending, creating, forcing, locked_collection
+from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
 from vecconv.writing.database.verify import Verifier
 from vecconv.writing.stage import RowCounter, with_keys_that_fit
@@ -26,22 +26,28 @@ from vecconv.writing.target import Target
 
 def write_collection(reading: Reading, store: Store, target: Target, context: Context) -> Report:
     _refuse_bits(reading.schema, store, target)
+    notes, outcome = context.notes, Outcome(context.notes)
     with (
-        drafted(target.location, store) as draft,
-        connected(store, target.location, context.notes, draft) as database,
+        outcome.told(),
+        drafted(target.location, store, outcome) as draft,
+        connected(store, target.location, notes, draft) as database,
         client_errors(target.location, "write"),
     ):
-        name, mode = _collection(database, target)
-        existing = Existing(database, name, target, context) if mode == "append" else None
-        reading = with_keys_that_fit(conform(reading, target, context), target, context.notes)
-        reading = existing.fitted(reading) if existing else _named(reading, target, context.notes)
-        _refuse_metric(reading.schema, store, context.notes, is_new=not existing)
-        keys = KeySet()
-        batches = unique(reading.batches, keys, existing.keys if existing else None, context.notes)
-        transaction = database.begin(name, reading.schema, mode)
+        name, exists = locked_collection(database, target)
+        reading = with_keys_that_fit(conform(reading, target, context), target, notes)
+        if not exists:
+            write = creating(reading, target, notes)
+        elif target.options.append:
+            write = appending(reading, database, name, target, notes)
+        else:
+            write = forcing(reading, database, name, target, notes)
+        reading, existing, keys = write.reading, write.appended_to, KeySet()
+        _refuse_metric(reading.schema, store, notes, is_new=write.mode in ("create", "replace"))
+        batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
+        transaction = database.begin(name, reading.schema, write.mode)
         try:
             report = _fill(transaction, reading.with_batches(batches), keys, target, context)
-            transaction.commit()
+            outcome.commit(transaction, name)
         finally:
             with suppress(Exception):  # as when the connection is lost, which is the cause
                 transaction.discard()
@@ -57,30 +63,6 @@ def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:
         )
     if schema.is_bits and target.options.metric:
         raise UsageError("bits are searched by Hamming distance, so leave --metric out")
-
-
-def _collection(database: Database, target: Target) -> tuple[str, Mode]:
-    options = target.options
-    name = options.collection_name or database.default_collection
-    if (found := database.find(name)) is None:
-        return name, "create"
-    if not target.overwrites:
-        raise UsageError(
-            f"{target.name} already has {show(found, 200)}; pass --force to replace it, "
-            "--append to add to it, or another --collection-name"
-        )
-    return found, "append" if options.append else "replace"
-
-
-def _named(reading: Reading, target: Target, notes: Notes) -> Reading:
-    schema, options = reading.schema, target.options
-    key, vector = output_names(schema, options, notes)
-    return reading.with_batches(
-        reading.batches,
-        key_name=key if schema.has_keys else None,
-        vector_name=vector,
-        metric=None if schema.is_bits else options.metric or schema.metric or "cosine",
-    )
 
 
 def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> None:

@@ -1,7 +1,7 @@
-"""Fitting new rows to the collection that they are added to."""
+"""Fitting new rows to the collection that they go into."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,7 @@ import numpy as np
 
 from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import MODEL, Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, type_of, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, listed, show
@@ -22,6 +22,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database
 from vecconv.formats.support.json_cells import PLAIN_INTEGER
+from vecconv.numeric.dtypes import holds_exactly
 from vecconv.reading.database import read_collection
 from vecconv.reading.marked_values import with_marks_applied
 from vecconv.writing.append import in_type_of, refuse_mismatch
@@ -31,24 +32,26 @@ from vecconv.writing.target import Target
 
 
 class Existing:
-    """A collection's schema, keys and count of rows."""
+    """A collection's schema. To append, also its keys and its count of rows."""
 
-    def __init__(self, database: Database, name: str, target: Target, context: Context) -> None:
-        self._target, self._notes, self.keys, self.rows = target, context.notes, KeySet(), 0
+    def __init__(
+        self, database: Database, name: str, target: Target, dim: int, notes: Notes
+    ) -> None:
+        self._target, self._notes, self.keys, self.rows = target, notes, KeySet(), 0
         names = target.options
+        self._cannot = f"cannot {'append' if names.append else 'write'}"
         options = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
         quiet = Context(Notes(target.name, quiet=True), wants_columns=False)
-        reader = partial(_read_for_writing, database, name)
+        reader = partial(_read_for_writing, database, name, dim)
         with read_collection(reader, target.location, options, quiet) as (source, reading):
-            self._schema = with_marks_applied(reading, source).schema
-            for batch in reading.batches:
+            self.schema = with_marks_applied(reading, source).schema
+            for batch in reading.batches if names.append else ():
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)
             self.rows += reading.origin.skipped_rows
 
-    def fitted(self, new: Reading) -> Reading:
-        """The new rows in the collection's schema, less the columns that they lack."""
-        old, options = self._schema, self._target.options
+    def appended(self, new: Reading) -> Reading:
+        old, options = self.schema, self._target.options
         if old.scaled:
             raise self._notes.error("cannot append to int8 rows that have one scale for the table")
         if (old.is_bits, old.width) != (new.schema.is_bits, new.schema.width):
@@ -62,43 +65,72 @@ class Existing:
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
+        return self.fitted(new)
+
+    def misfit(self, new: Schema, first: list[Batch]) -> str | None:
+        """Why these rows cannot stand in for the collection's own, if they cannot."""
+        old, metric = self.schema, self._target.options.metric or new.metric
+        model, old_model = new.metadata.get(MODEL), old.metadata.get(MODEL)
+        if (old.is_bits, old.width) != (new.is_bits, new.width):
+            return f"they have {_width(new)}, not {_width(old)}"
+        if old.scaled or not holds_exactly(old.dtype, new.dtype):
+            return f"they are {new.dtype}, not {old.dtype} (see --dtype)"
+        if metric and old.metric and metric != old.metric:
+            return f"they are searched by {metric}, not {old.metric} (see --metric)"
+        if model and old_model and model != old_model:
+            return f"their model is {show(model, 200)}, not {show(old_model, 200)}"
+        if self._target.format.takes_late_columns:
+            return None
+        if new.has_keys != old.has_keys:
+            return "they have keys, and it has none" if new.has_keys else "they have no keys"
+        if set(new.columns) != set(old.columns):
+            return f"their other columns are {listed(new.columns)}, not {listed(old.columns)}"
+        try:
+            list(self._batches(first))
+        except VecconvError as error:
+            return str(error).removeprefix(f"{self._notes.name}: ")
+        return None
+
+    def fitted(self, new: Reading) -> Reading:
+        """The new rows in the collection's schema, less the columns that they lack."""
+        old = self.schema
         new = in_type_of(old, new, self._notes)
         kinds = {n: kind for n, kind in new.schema.column_types.items() if n not in old.columns}
         kinds |= {n: kind for n, kind in old.column_types.items() if n in new.schema.columns}
         schema = replace(old, columns=new.schema.columns, column_types=kinds, rows=None)
         schema = replace(schema, late_columns=new.schema.late_columns)
-        return replace(new, schema=schema, batches=self._batches(new))
+        return replace(new, schema=schema, batches=self._batches(new.batches))
 
-    def _batches(self, new: Reading) -> Iterator[Batch]:
-        for batch in new.batches:
+    def _batches(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
             self._refuse_new_columns(tuple(batch.columns))
-            if self._schema.integer_keys:
+            if self.schema.integer_keys:
                 self._refuse_other_keys(batch)
             columns = {name: self._in_type(name, batch) for name in batch.columns}
             yield replace(batch, columns=columns)
 
     def _refuse_new_columns(self, names: tuple[str, ...]) -> None:
-        old = self._schema
+        old = self.schema
         if not old.late_columns and (extra := [name for name in names if name not in old.columns]):
             raise self._notes.error(
-                f"cannot append the columns {listed(extra)}, which the collection lacks; "
+                f"{self._cannot} the columns {listed(extra)}, which the collection lacks; "
                 f"choose with --keep among {listed(old.columns, 30)}"
             )
 
     def _refuse_other_keys(self, batch: Batch) -> None:
-        limits = np.iinfo(self._schema.key_type or np.int64)
+        limits = np.iinfo(self.schema.key_type or np.int64)
         for row, key in enumerate(batch.keys or ()):
             if not (PLAIN_INTEGER.fullmatch(key) and limits.min <= int(key) <= limits.max):
-                problem = f"cannot append this key to keys of type {limits.dtype}"
+                problem = f"{self._cannot} this key to keys of type {limits.dtype}"
                 raise self._notes.error(problem, batch.place(row))
 
     def _in_type(self, name: str, batch: Batch) -> Column:
-        column, kind = batch.columns[name], self._schema.column_types.get(name)
+        column, kind = batch.columns[name], self.schema.column_types.get(name)
         if kind is None or kind == type_of(column):
             return column
         if (fitted := _converted(column, kind)) is None:
             raise self._notes.error(
-                f"cannot append the column {show(name)}: the collection has it as {kind}, which "
+                f"{self._cannot} the column {show(name)}: the collection has it as {kind}, which "
                 "would change its values; leave it out with --keep",
                 f"{batch.place(0)} or soon after",
             )
@@ -110,9 +142,10 @@ def _width(schema: Schema) -> str:
 
 
 def _read_for_writing(
-    database: Database, name: str, source: Source, options: ReadOptions
+    database: Database, name: str, dim: int, source: Source, options: ReadOptions
 ) -> Reading:
     """On this side, other flags choose the keys and the vectors."""
+    source.assumed_dim = dim
     try:
         return database.read(name, source, options)
     except VecconvError as error:

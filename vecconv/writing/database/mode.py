@@ -1,0 +1,84 @@
+"""Whether a write creates a collection, adds to it, refills it or replaces it."""
+
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Reading
+from vecconv.core.store import Attachments, Database, Mode
+from vecconv.formats.support.json_cells import output_names
+from vecconv.writing.database.existing import Existing
+from vecconv.writing.target import Target
+
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Write:
+    mode: Mode
+    reading: Reading
+    """With the names, types and metric that the collection will have."""
+    appended_to: Existing | None = None
+
+
+def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
+    """Its name, and whether it exists."""
+    name = target.options.collection_name or database.default_collection
+    database.lock(name)
+    if (found := database.find(name)) is not None and not target.overwrites:
+        raise UsageError(
+            f"{target.name} already has {show(found, 200)}; pass --force to replace it, "
+            "--append to add to it, or another --collection-name"
+        )
+    return found or name, found is not None
+
+
+def creating(new: Reading, target: Target, notes: Notes, old_metric: str | None = None) -> Write:
+    schema, options = new.schema, target.options
+    key, vector = output_names(schema, options, notes)
+    metric = None if schema.is_bits else options.metric or schema.metric or old_metric or "cosine"
+    names = {"key_name": key if schema.has_keys else None, "vector_name": vector}
+    return Write("create", new.with_batches(new.batches, metric=metric, **names))
+
+
+def appending(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> Write:
+    existing = Existing(database, name, target, new.schema.dim, notes)
+    return Write("append", existing.appended(new), existing)
+
+
+def forcing(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> Write:
+    """--force is about the rows, so a collection is dropped only if nothing else goes with it."""
+    attachments, rest = database.attachments(name), iter(new.batches)
+    first = list(islice(rest, 1))
+    new = new.with_batches(chain(first, rest))
+    try:
+        existing = Existing(database, name, target, new.schema.dim, notes)
+        old, misfit = existing.schema, existing.misfit(new.schema, first)
+    except VecconvError as error:
+        old, misfit = None, str(error).removeprefix(f"{target.name}: ")
+    if misfit is not None and attachments.names:
+        raise notes.error(_refusal(name, misfit, attachments))
+    old_metric = old.metric if old and not old.is_bits else None
+    if old is None or misfit is not None:
+        return replace(creating(new, target, notes, old_metric), mode="replace")
+    kept = {
+        "metadata": {**old.metadata, **new.schema.metadata},
+        "metric": None if old.is_bits else old.metric or target.options.metric or new.schema.metric,
+        "key_name": old.key_name,
+        "vector_name": old.vector_name,
+    }
+    if attachments.is_ours and not attachments.names:
+        return Write("replace", new.with_batches(new.batches, **kept))
+    new = new if target.format.takes_late_columns else existing.fitted(new)
+    return Write("refill", new.with_batches(new.batches, **kept))
+
+
+def _refusal(name: str, misfit: str, attachments: Attachments) -> str:
+    names = attachments.names
+    more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
+    return (
+        f"the new rows do not fit {show(name, 200)}: {misfit}. Replacing it would lose "
+        f"{', '.join(names[:_MOST_LISTED])}{more}. Write to another --collection-name, or drop "
+        f"it first: {attachments.drop_command}"
+    )
