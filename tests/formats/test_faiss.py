@@ -200,3 +200,30 @@ def test_an_index_that_cannot_be_built(tmp_path, factory, cause):
     with any_warnings():
         assert cause in refusal(vecconv.save, tmp_path / "a.faiss", UNIT, index=factory)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("factory", ["PCAW16,Flat", "IDMap,PCAWR8,Flat"])
+def test_whitening_is_refused(file, factory):
+    path = written(file, built(factory, IDS if "IDMap" in factory else None))
+    assert "whitens its vectors" in refusal(vecconv.load, path)
+
+
+@pytest.mark.parametrize("factory", ["Flat", "HNSW8", "IDMap,Flat"])
+@pytest.mark.parametrize("metric", [faiss.METRIC_L1, faiss.METRIC_Linf, faiss.METRIC_Canberra])
+def test_a_further_metric_gives_the_same_neighbours(file, tmp_path, factory, metric):
+    ids, out = IDS if "IDMap" in factory else None, tmp_path / "out.faiss"
+    vecconv.convert(written(file, built(factory, ids, metric)), out)
+    exact = built("Flat" if ids is None else factory, ids, metric)
+    found = faiss.read_index(str(out)).search(VECTORS[:9], 5)
+    assert np.array_equal(found[1], exact.search(VECTORS[:9], 5)[1])
+
+
+@pytest.mark.parametrize(
+    ("metric", "name", "index"), [(faiss.METRIC_L1, "l1", "HNSW8"), (faiss.METRIC_Lp, "lp", None)]
+)
+def test_a_further_metric_is_not_taken_for_another(file, tmp_path, metric, name, index):
+    path, out = written(file, built("Flat", metric=metric)), tmp_path / "out.faiss"
+    assert f"searched by {name}," in refusal(vecconv.convert, path, out, index=index)
+    assert f"searched by {name}," in refusal(vecconv.shrink, path)
+    vecconv.convert(path, out, index=index, metric="l2")
+    assert faiss.read_index(str(out)).metric_type == faiss.METRIC_L2

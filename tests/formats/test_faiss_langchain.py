@@ -79,3 +79,18 @@ def test_files_that_do_not_belong_together(tmp_path):
     assert "2 ids, but the index has 3" in refusal(vecconv.load, saved(tmp_path, keys="ab"))
     (tmp_path / "index.pkl").write_bytes(pickle.dumps(TEXTS))
     assert "expected LangChain's documents and ids, found a list" in refusal(vecconv.load, tmp_path)
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_an_index_is_not_replaced_under_its_texts(tmp_path, overwrite):
+    saved(tmp_path)
+    message = refusal(vecconv.save, tmp_path / "index.faiss", VALUES[::-1], overwrite=overwrite)
+    assert "index.pkl has the ids and texts" in message
+    assert_table(vecconv.load(tmp_path))
+
+
+def test_a_pickle_of_the_same_name_may_be_the_source(tmp_path):
+    (source := tmp_path / "table.pkl").write_bytes(pickle.dumps(VALUES))
+    vecconv.save(out := tmp_path / "table.faiss", VALUES[::-1], metric="l2")
+    vecconv.convert(source, out, metric="l2", overwrite=True)
+    assert faiss.read_index(str(out)).reconstruct_n().tobytes() == VALUES.tobytes()

@@ -146,3 +146,35 @@ def test_without_h5py_the_extra_is_named(path, monkeypatch):
     holding(path, train=VALUES)
     monkeypatch.setitem(sys.modules, "h5py", None)
     assert "'hdf5' extra" in refusal(vecconv.load, path)
+
+
+def searched_by(path, distance):
+    with h5py.File(path, "w") as file:
+        file["train"], file.attrs["distance"] = np.eye(12, dtype="f4"), distance
+    return path
+
+
+@pytest.mark.parametrize(
+    ("distance", "metric_type", "written"),
+    [("euclidean", 1, "euclidean"), (np.bytes_("Angular"), 0, "angular"), ("manhattan", 2, "l1")],
+)
+def test_the_distance_is_the_metric(path, tmp_path, distance, metric_type, written):
+    import faiss
+
+    vecconv.convert(searched_by(path, distance), copy := tmp_path / "copy.h5", verify=True)
+    with h5py.File(copy) as file:
+        assert file.attrs["distance"] == written
+    vecconv.convert(copy, index := tmp_path / "out.faiss")
+    assert faiss.read_index(str(index)).metric_type == metric_type
+
+
+@pytest.mark.parametrize("out", ["out.faiss", "out.lance"])
+def test_a_distance_that_the_target_lacks(path, tmp_path, out):
+    message = refusal(vecconv.convert, searched_by(path, "hamming"), tmp_path / out)
+    assert "by hamming" in message
+    assert vecconv.convert(path, tmp_path / out, metric="l2").rows == 12
+
+
+def test_shards_with_two_distances_have_neither(tmp_path):
+    shards = [searched_by(tmp_path / f"{name}.h5", name) for name in ("angular", "euclidean")]
+    assert "by cosine and l2" in refusal(vecconv.convert, shards, tmp_path / "out.faiss")

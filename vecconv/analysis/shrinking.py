@@ -63,8 +63,13 @@ def run_shrink(
     plot = check_plot(options.plot, options.overwrite, job.inputs.locations)
     stage("reading", None)
     with read_job(job, context) as reading:
+        notes, metric = reading.notes, options.metric or reading.schema.metric or "cosine"
+        if metric not in ("cosine", "dot", "l2") and not reading.schema.is_bits:
+            raise notes.error(
+                f"it is searched by {metric}, for which recall cannot be measured; pass --metric "
+                "cosine, dot or l2"
+            )
         rows = collect(reading, read.limit, context).vectors
-    notes, metric = reading.notes, options.metric or reading.schema.metric or "cosine"
     if reading.schema.is_bits:
         raise notes.error(
             "it holds packed bits, which get no smaller; name the table they are from"

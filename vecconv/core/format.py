@@ -9,6 +9,7 @@ from typing import Any, BinaryIO, Literal
 
 from vecconv.core.batch import VECTOR_NAME, Batch, Schema
 from vecconv.core.limits import MAX_DIM
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
@@ -105,6 +106,10 @@ class Format:
     ) -> bool:
         """Whether this output suits it better than the format that the name alone would choose."""
         return False
+
+    def check_output(self, location: Location) -> None:
+        """Refuses a place where the file would do harm, with or without `--force`."""
+        return
 
     def advice(self, filename: str) -> str | None:
         """A remark for the summary, when a file's name alone chose this format."""

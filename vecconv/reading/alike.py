@@ -85,6 +85,8 @@ def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes
         with_joint_columns(first.schema, headers, kept, notes, are_shards=True),
         dtype=dtype,
         scaled=scaled,
+        # Two metrics make a name that no target has, so it asks for --metric.
+        metric=" and ".join(sorted({s.metric for s in schemas if s.metric})) or None,
         bits=marks.pop() if len(marks) == 1 else None,
         rows=total([schema.rows for schema in schemas]),
         rows_certain=all(schema.rows_certain for schema in schemas),

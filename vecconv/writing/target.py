@@ -157,6 +157,8 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     _refuse_impossible(target)
     if into_folder or options.shard_rows:
         return _in_shards(target)
+    refuse_web(location)
+    format.check_output(location)
     beside = target.key_files if format.keys == "none" else []
     for output in filter(None, (location, target.keys_out, *beside)):
         check_target(output, target.overwrites)

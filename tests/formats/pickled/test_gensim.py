@@ -100,3 +100,9 @@ def test_the_array_beside_it_must_be_there_and_fit(tmp_path):
 
 def test_other_models_are_refused_by_name():
     assert "LdaModel" in refusal(vecconv.load, datapath("lda_3_0_1_model"))
+
+
+@pytest.mark.parametrize("suffix", ["bz2", "xz", "zst"])
+def test_arrays_beside_a_compressed_model(tmp_path, suffix):
+    small_table().save(path := str(tmp_path / f"m.kv.{suffix}"), sep_limit=0)
+    assert_same(vecconv.load(path), KeyedVectors.load(path))

@@ -359,3 +359,12 @@ def test_a_pipe(tmp_path):
 
 def test_they_are_not_written(tmp_path):
     assert "pickle can be read but not written" in refusal(vecconv.save, tmp_path / "t.pkl", VALUES)
+
+
+@pytest.mark.parametrize("protocol", [2, 5])
+def test_numpys_strings_of_any_length(file, protocol):
+    ids = np.array(KEYS, np.dtypes.StringDType())
+    notes = np.array([None, *KEYS[1:]], np.dtypes.StringDType(na_object=None))
+    content = pickle.dumps({"ids": ids, "embeddings": VALUES, "note": notes}, protocol)
+    assert_table(table := vecconv.load(file(content, "t.pkl")))
+    assert list(table.columns["note"]) == [None, *KEYS[1:]]

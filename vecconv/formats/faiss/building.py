@@ -59,7 +59,7 @@ class Builder:
         if loss := loss_in(index):
             sink.notes.warn(
                 f"the index does not keep its vectors exactly ({loss}); keep the source, as they "
-                "can be read back only approximately"
+                "can be read back only approximately, if at all"
             )
         elif normalizes(index):
             sink.notes.warn(f"--index {self._options.index} scales the rows to length 1")

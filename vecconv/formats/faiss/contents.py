@@ -12,7 +12,7 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError
-from vecconv.formats.faiss.header import METRICS
+from vecconv.formats.faiss.header import DOT, L2, metric_named
 from vecconv.formats.faiss.library import faiss, inner_index, is_a, loss_in, normalizes, transforms
 
 Rows = Callable[[int, int], Array]
@@ -28,9 +28,10 @@ class Contents:
 
 
 def contents_of(index: Any) -> Contents:
-    metric = "cosine" if normalizes(index) else METRICS.get(index.metric_type)
-    metric = None if is_a(index, "IndexBinary") else metric
-    return Contents(*_rows_and_ids(index), loss_in(index), metric)
+    is_cosine = normalizes(index) and index.metric_type in (DOT, L2)
+    metric = "cosine" if is_cosine else metric_named(index.metric_type)
+    is_binary = is_a(index, "IndexBinary")
+    return Contents(*_rows_and_ids(index), loss_in(index), None if is_binary else metric)
 
 
 def _rows_and_ids(index: Any) -> tuple[Rows, Array | None]:
@@ -43,6 +44,12 @@ def _rows_and_ids(index: Any) -> tuple[Rows, Array | None]:
             _require(index.codes.size() == index.ntotal * index.code_size)
         return lambda start, count: index.reconstruct_n(start, count), None
     steps = transforms(index)
+    # Once it is loaded, FAISS takes this for a rotation, and reverses it wrongly.
+    if any(getattr(step, "eigen_power", 0) for step in steps):
+        raise VecconvError(
+            "the index whitens its vectors (PCAW or PCAWR), which FAISS cannot reverse; convert "
+            "the table that it was built from"
+        )
     widths = [index.d, *(width for step in steps for width in (step.d_in, step.d_out)), inner.d]
     _require(inner.ntotal == index.ntotal and widths[::2] == widths[1::2])
     rows, ids = _rows_and_ids(inner)

@@ -13,7 +13,7 @@ from vecconv.core.format import Sink
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
-from vecconv.formats.faiss.header import DOT, METRICS, IndexHeader, index_header
+from vecconv.formats.faiss.header import DOT, L2, IndexHeader, index_header, metric_named
 from vecconv.formats.faiss.ids import ID_TYPE, Ids, keys_of, with_ids
 from vecconv.formats.support.dense.batches import checked_reading, write_values
 from vecconv.formats.support.dense.layout import Dense, little_endian
@@ -42,7 +42,7 @@ def read_flat(source: Source, outer: IndexHeader, options: ReadOptions) -> Readi
     ):
         raise source.error("the index is damaged: its counts of rows and values disagree")
     plain = checked_reading(source, layout, options)
-    metric = None if flat.is_binary else METRICS.get(flat.metric)
+    metric = None if flat.is_binary else metric_named(flat.metric)
     plain = plain.with_batches(
         plain.batches, metric=metric, bits=8 * outer.dim if flat.is_binary else None
     )
@@ -75,7 +75,7 @@ def _count(source: Source, offset: int) -> int:
 
 def write_flat(sink: Sink, schema: Schema, batches: Iterable[Batch], metric: int) -> None:
     rows, is_binary, ids = schema.rows or 0, schema.dtype == np.uint8, Ids(sink.notes)
-    kind = b"IBxF" if is_binary else b"IxFI" if metric == DOT else b"IxF2"
+    kind = b"IBxF" if is_binary else {DOT: b"IxFI", L2: b"IxF2"}.get(metric, b"IxFl")
     header = IndexHeader(kind, schema.dim, rows, metric)
     if schema.has_keys:
         sink.stream.write(bytes(header._replace(kind=b"IBM2" if is_binary else b"IxM2")))

@@ -1,15 +1,22 @@
 """FAISS indexes. Flat ones are read and written here, and all others by the library."""
 
+import re
 from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError
 from vecconv.core.folder import Folder
 from vecconv.core.format import Fit, Format, Sink
+from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.faiss.header import index_header, is_flat
+from vecconv.streams.inputs import open_source
+from vecconv.streams.storage import exists, status_of
+
+# The attribute that LangChain's pickle starts with. Any other pickle is no part of the index.
+_DOCUMENT_STORE = re.compile(rb"\x05(\0\0\0)?_dict")
 
 
 class Faiss(Format):
@@ -48,6 +55,19 @@ class Faiss(Format):
                 "name the folder"
             )
         return read_index(source, options)
+
+    def check_output(self, location: Location) -> None:
+        if not location.filename.endswith(".faiss") or not exists(location):
+            return
+        texts = location.folder.child(location.filename.removesuffix(".faiss") + ".pkl")
+        if (status := status_of(texts)) is None or not status.size or status.is_folder:
+            return
+        with open_source(texts) as source:
+            if _DOCUMENT_STORE.search(source.peek(512)):
+                raise UsageError(
+                    f"{texts.name} has the ids and texts of the rows of {location.name}, and would "
+                    "give them to other rows; write to another name, or move both files away first"
+                )
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return is_flat(options.index)

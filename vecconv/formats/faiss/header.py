@@ -9,8 +9,15 @@ _FLOAT = struct.Struct("<4siqqq?i")
 _BINARY = struct.Struct("<4siiq?i")
 _UNUSED = 1 << 20
 
-METRICS = {0: "dot", 1: "l2"}
-DOT, L2 = METRICS
+DOT, L2 = _USUAL = 0, 1
+METRICS = {
+    **{DOT: "dot", L2: "l2", 2: "l1", 3: "linf", 4: "lp", 20: "canberra", 21: "braycurtis"},
+    **{22: "jensenshannon", 23: "jaccard", 24: "nan_euclidean", 25: "gower"},
+}
+
+
+def metric_named(number: int) -> str:
+    return METRICS.get(number, f"FAISS's metric {number}")
 
 
 class IndexHeader(NamedTuple):
@@ -27,18 +34,19 @@ class IndexHeader(NamedTuple):
     @property
     def size(self) -> int:
         """Other metrics than the usual two have an argument."""
-        return _BINARY.size if self.is_binary else _FLOAT.size + 4 * (self.metric not in METRICS)
+        return _BINARY.size if self.is_binary else _FLOAT.size + 4 * (self.metric not in _USUAL)
 
     def __bytes__(self) -> bytes:
         if self.is_binary:
             return _BINARY.pack(self.kind, 8 * self.dim, self.dim, self.rows, True, self.metric)
-        return _FLOAT.pack(self.kind, self.dim, self.rows, _UNUSED, _UNUSED, True, self.metric)
+        packed = _FLOAT.pack(self.kind, self.dim, self.rows, _UNUSED, _UNUSED, True, self.metric)
+        return packed.ljust(self.size, b"\0")
 
 
 def index_header(data: bytes) -> IndexHeader | None:
     if data.startswith(b"IB") and len(data) >= _BINARY.size:
         kind, bits, dim, rows, _, metric = _BINARY.unpack_from(data)
-        fits = bits == 8 * dim > 0 and metric in METRICS
+        fits = bits == 8 * dim > 0 and metric in _USUAL
     elif data.startswith(b"I") and len(data) >= _FLOAT.size:
         kind, dim, rows, *unused, _, metric = _FLOAT.unpack_from(data)
         fits = unused == [_UNUSED, _UNUSED]

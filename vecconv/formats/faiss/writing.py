@@ -12,7 +12,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 from vecconv.formats.faiss.building import Builder
 from vecconv.formats.faiss.flat import write_flat
-from vecconv.formats.faiss.header import DOT, L2, is_flat
+from vecconv.formats.faiss.header import DOT, L2, METRICS, is_flat
 
 # Rows that were normalized and then stored as float16 are about this far from length 1.
 _LENGTH_TOLERANCE = 1e-3
@@ -22,7 +22,6 @@ def write_index(
     sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
 ) -> None:
     asked = options.metric or schema.metric
-    metric = L2 if asked == "l2" else DOT
     named_binary = (options.index or "").removeprefix("IDMap,").removeprefix("IDMap2,")[:1] == "B"
     if schema.is_bits and options.index and not named_binary:
         raise UsageError(f"bits need a binary index, such as BFlat or BHNSW32, not {options.index}")
@@ -30,6 +29,7 @@ def write_index(
         _check_binary(schema, options)
         metric = L2  # as FAISS marks them
     else:
+        metric = _metric_number(asked, options, sink.notes)
         schema = replace(schema, dtype=np.dtype(np.float32))
         batches = (replace(b, vectors=b.vectors.astype(np.float32, copy=False)) for b in batches)
         if asked == "cosine":
@@ -42,6 +42,21 @@ def write_index(
         Builder(sink, schema, options, metric).write(batches)
 
 
+def _metric_number(name: str | None, options: WriteOptions, notes: Notes) -> int:
+    if name in (None, "cosine"):
+        return DOT
+    # We do not keep lp's exponent.
+    number = next((n for n, known in METRICS.items() if known == name != "lp"), None)
+    # Given a further metric, many an index would search by one of these two instead.
+    if number is None or not (number in (DOT, L2) or is_flat(options.index)):
+        flat = "" if number is None else ", or leave --index out"
+        raise notes.error(
+            f"the rows are searched by {name}, which this index would not do; pass --metric "
+            f"cosine, dot or l2{flat}"
+        )
+    return number
+
+
 def _check_binary(schema: Schema, options: WriteOptions) -> None:
     if schema.dtype != np.uint8:
         raise UsageError(
@@ -50,6 +65,11 @@ def _check_binary(schema: Schema, options: WriteOptions) -> None:
         )
     if options.metric:
         raise UsageError("a binary index searches by Hamming distance, so --metric does not apply")
+    if schema.metric not in (None, "hamming") and not options.index:
+        raise UsageError(
+            f"the bits are searched by {schema.metric}, and a binary index by Hamming distance; "
+            "pass --index BFlat to write one all the same"
+        )
 
 
 def _lengths(batch: Batch) -> tuple[Array, Array]:

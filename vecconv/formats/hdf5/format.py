@@ -44,6 +44,12 @@ _MAGIC = b"\x89HDF\r\n\x1a\n"
 _MAGIC_OFFSETS = (0, 512, 1024, 2048, 4096)  # a user block may come first
 _USUAL_NAME = "train"
 _MAX_STRIPE_BYTES = 64 << 20
+_DISTANCE = "distance"
+_DISTANCE_OF = {"cosine": "angular", "l2": "euclidean"}  # as ann-benchmarks names them
+_METRIC_OF = {
+    **{"angular": "cosine", "normalized": "cosine", "euclidean": "l2", "manhattan": "l1"},
+    **{"ip": "dot", "inner_product": "dot"},
+}
 
 
 class Hdf5(Format):
@@ -68,7 +74,8 @@ class Hdf5(Format):
             if per_key := find_row_arrays(source, asked or None, arrays, "dataset"):
                 source.progress = 0
                 fetch = partial(fetch_datasets, source, options)
-                return row_arrays_reading(source, per_key, fetch, options)
+                reading = row_arrays_reading(source, per_key, fetch, options)
+                return reading.with_batches(reading.batches, metric=_metric(file))
             asked = asked or (_USUAL_NAME if _USUAL_NAME in arrays else None)
             name = choose_matrix(source, asked, arrays, "dataset")
             if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
@@ -79,9 +86,10 @@ class Hdf5(Format):
             for used in filter(None, (name, key_name)):
                 check_storage(source, file[used], options)
             reading = _values(source, file[name], rows, dim, options)
+            metric = _metric(file[name]) or _metric(file)
         source.position = 0  # the structure is all over the file, which says nothing of progress
         warn_of_unread(source, options, arrays, (name, key_name))
-        reading = reading.with_batches(reading.batches, vector_name=name)
+        reading = reading.with_batches(reading.batches, vector_name=name, metric=metric)
         if key_name is None:
             return reading
         return with_keys(
@@ -105,6 +113,8 @@ class Hdf5(Format):
             shape, dtype = (schema.rows, schema.dim), little_endian(schema.dtype.name)
             dataset = file.create_dataset(name, shape, dtype, dcpl=settings, track_times=False)
             offset = dataset.id.get_offset()
+            if schema.metric and schema.metric.isidentifier():
+                file.attrs[_DISTANCE] = _DISTANCE_OF.get(schema.metric, schema.metric)
         sink.stream.seek(offset or 0)
         write_rows(sink.stream, batches)
 
@@ -119,6 +129,17 @@ def _first_error() -> Iterator[None]:
         while isinstance(cause, SystemError) and cause.__cause__:
             cause = cause.__cause__
         raise cause from None
+
+
+def _metric(item: Any) -> str | None:
+    """A name that is not known stays as it is, so that nothing takes it for another metric."""
+    if _DISTANCE not in item.attrs or item.attrs.get_id(_DISTANCE).shape not in ((), (1,)):
+        return None
+    name = np.ravel(item.attrs[_DISTANCE])[0]
+    name = name.decode(errors="replace") if isinstance(name, bytes) else name
+    if not isinstance(name, str) or not (name := name.strip().lower()):
+        return None
+    return _METRIC_OF.get(name, name) if name.isidentifier() and len(name) < 40 else show(name)
 
 
 def _values(source: Source, dataset: Any, rows: int, dim: int, options: ReadOptions) -> Reading:

@@ -82,7 +82,9 @@ class GensimTable:
     def _location(self, name: str) -> Location:
         stored = self.source.stored
         is_compressed = split_compression(stored.filename)[1] is not None
-        ending = f"{self.prefix}.{name}.np{'yz'[is_compressed]}"
+        # gensim compresses the arrays only beside these two, though it writes other kinds too.
+        suffix = "npz" if stored.filename.endswith((".gz", ".bz2")) else "npy"
+        ending = f"{self.prefix}.{name}.{suffix}"
         place = stored.path or stored.url
         location = Location.input(place).with_ending(ending) if place else None
         if location is None or (stored is not self.source and not is_compressed):

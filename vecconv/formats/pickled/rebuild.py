@@ -144,6 +144,8 @@ REBUILDERS: dict[str, Rebuilder] = {
     "numpy._core.numeric._frombuffer": _from_buffer,
     "numpy._core.multiarray.scalar": _scalar,
     "numpy.dtype": lambda code, *_: PickledType(code),
+    # StringDType, whose items are pickled as a list, like those of an array of objects.
+    "numpy._core._internal._convert_to_stringdtype_kwargs": lambda *_: PickledType("O8"),
     "_codecs.encode": _latin1,
     "builtins.bytes": _latin1,
     "builtins.bytearray": _latin1,
