@@ -21,6 +21,8 @@ from vecconv.stores.support.encoded_cells import plain_cells
 
 OURS = "vecconv_"
 _JSON_CELLS, _DIGITS, _ESCAPED = f"{OURS}json", f"{OURS}digits", f"{OURS}column_"
+INCOMPLETE = f"{OURS}incomplete"
+"""In a collection's metadata, while it has only some of its new rows."""
 _SCALARS = frozenset({str, int, float, bool, type(None), SpelledFloat})
 
 Cells = dict[str, Any]
@@ -34,6 +36,8 @@ class Facts:
     """Its `encoded` lists every column. Those with a type hold that type's values as JSON does."""
     integer_keys: bool | None = None
     dim: int | None = None
+    """Only in a collection that we have filled."""
+    is_incomplete: bool = False
 
     @classmethod
     def of(cls, schema: Schema, notes: Notes) -> Self:
@@ -52,8 +56,9 @@ class Facts:
             if not name.startswith((OURS, "hnsw:"))
         }
         description = replace(description, metadata={**description.metadata, **theirs})
+        integer_keys, is_incomplete = stored.get(f"{OURS}integer_keys"), stored.get(INCOMPLETE)
         return cls(
-            description, stored.get(f"{OURS}integer_keys"), dim if type(dim) is int else None
+            description, integer_keys, dim if type(dim) is int else None, bool(is_incomplete)
         )
 
     @property
@@ -69,6 +74,15 @@ def _is_as_in_json(kind: Any) -> bool:
     is_nested = is_list(kind) or pyarrow().types.is_struct(kind)
     is_nested = is_nested and not pyarrow().types.is_map(kind)
     return is_nested and all(_is_as_in_json(kind.field(n).type) for n in range(kind.num_fields))
+
+
+def may_round(cell: Any) -> bool:
+    """Both engines parse a float as digits times a power of ten. That is exact only if both are."""
+    if type(cell) is float:
+        return bool(cell) and not (1e-8 <= abs(cell) < 1e14 and float(f"{cell:.14g}") == cell)
+    if type(cell) is dict:
+        return any(map(may_round, cell.values()))
+    return type(cell) is list and any(map(may_round, cell))
 
 
 def in_json_types(value: Any) -> Any:
@@ -95,7 +109,7 @@ class Encoder:
     notes: Notes
     takes_name: Callable[[str], bool] = lambda name: True
     may_round: Callable[[Any], bool] = lambda cell: False
-    """Of a float or a list that it holds. That stays a number, with its digits beside it."""
+    """Of a float, list or dict that it holds. That stays as it is, with its digits beside it."""
 
     def rows(self, batch: Batch) -> list[Cells]:
         """Null cells are left out."""
@@ -115,7 +129,7 @@ class Encoder:
                 row[stored] = cell
                 if not holds(cell):
                     self._encode(row, stored, name)
-                elif type(cell) in (float, list) and self.may_round(cell):
+                elif type(cell) in (float, list, dict) and self.may_round(cell):
                     row.setdefault(_DIGITS, {})[stored] = cell
         if rounded := dict.fromkeys(name for row in rows for name in row.get(_DIGITS, ())):
             self.notes.warn(
@@ -174,7 +188,11 @@ def restored(row: Cells) -> Cells:
 def _is_near(given: Any, found: Any) -> bool:
     if type(given) is type(found) is list:
         return len(given) == len(found) and all(map(_is_near, given, found))
-    return type(given) is type(found) is float and math.isclose(given, found, rel_tol=1e-14)
+    if type(given) is type(found) is dict:
+        return given.keys() == found.keys() and all(_is_near(given[n], found[n]) for n in given)
+    if type(given) is type(found) is float:
+        return math.isclose(given, found, rel_tol=1e-14)
+    return type(given) is type(found) and bool(given == found)
 
 
 def _parsed(cell: Any) -> Any:

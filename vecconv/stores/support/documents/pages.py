@@ -18,8 +18,13 @@ from vecconv.core.source import Source
 from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
 from vecconv.stores.support.documents.cells import Cells, Facts
+from vecconv.stores.support.documents.server import Portions
 from vecconv.stores.support.encoded_cells import built_cells, plain_cells
 
+INCOMPLETE_ADVICE = (
+    "the collection is incomplete, as a write to it was killed or is still going; "
+    "write it again with --force"
+)
 _FIRST_ROWS, _MOST_ROWS = 64, 5000
 # The one float32 whose shortest text, as servers send it, becomes another by way of a double.
 _ROUNDED_TWICE, _ITS_FLOAT = 7.038531e-26, np.uint32(0x15AE43FD).view(np.float32)
@@ -50,6 +55,8 @@ class Paging:
 
     rows: int = _FIRST_ROWS
     wants_cells: bool = True
+    portions: Portions = field(default_factory=Portions)
+    """For a server that refuses so many rows."""
 
 
 def rows_at_once(dim: int, rows: list[Cells]) -> int:
@@ -61,6 +68,9 @@ def rows_at_once(dim: int, rows: list[Cells]) -> int:
 
 def read_documents(stored: Documents, source: Source, options: ReadOptions) -> Reading:
     check_dim(source, stored.dim, "the collection")
+    is_for_writing = source.assumed_dim is not None
+    if stored.facts.is_incomplete and not (options.ignore_count or is_for_writing):
+        raise source.error(f"{INCOMPLETE_ADVICE}, or pass --ignore-count to read what it has")
     description, paging = stored.facts.description, Paging()
     pages = stored.pages(paging)
     first = next(pages, Page([], [], []))

@@ -1,16 +1,27 @@
-"""An HTTP server's address and key, and its client's errors in plain words."""
+"""An HTTP server's address and key, its limits, and its client's errors in plain words."""
 
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from functools import partial
+from time import sleep
+from typing import Any, Self, TypeVar
 from urllib.parse import parse_qsl, unquote
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location
 
+T = TypeVar("T")
+
 PATIENCE_SECONDS = 300
+# Servers answer 400, 422 or 429 to these, as they do to much else.
+_TOO_LARGE = re.compile(
+    r"exceeded quota limit|limit exceeded \d+ >|split your request|larger than allowed"
+    r"|(payload|entity|content) too large|greater than max batch size",
+    re.IGNORECASE,
+)
 _URL = re.compile(
     r"[^+:]*(?:\+(?P<transport>https?))?://(?:(?P<login>[^?]*)@)?(?P<host>[\w.-]+|\[[\w:.]+\])"
     r"(?::(?P<port>\d{1,5}))?(?P<path>/[^?@]*)?(?:\?(?P<query>.*))?",
@@ -51,16 +62,66 @@ class Address:
         return f"http{'s' * self.tls}://{self.host}:{self.port or usual_port}"
 
 
+class Forbidden(ConnectionError):
+    """The login does not allow the request."""
+
+
+class TooLarge(ConnectionError):
+    """The server refused the request, and might take a smaller one."""
+
+
+class Portions:
+    """Requests of one kind, which are halved until the server takes them."""
+
+    def __init__(self) -> None:
+        self._most = sys.maxsize
+
+    def first(self, wanted: int, call: Callable[[int], T]) -> T:
+        """The answer for that many rows, or for fewer."""
+        while True:
+            try:
+                return call(size := min(wanted, self._most))
+            except TooLarge:
+                if size <= 1:
+                    raise
+                self._most = (size + 1) // 2
+
+    def each(self, count: int, call: Callable[[slice], T]) -> Iterator[T]:
+        """The answers for slices that cover so many rows."""
+        done = 0
+        while done < count:
+            answer = self.first(count - done, lambda n: call(slice(done, done + n)))  # noqa: B023
+            done += self._most
+            yield answer
+
+
+def _status(error: Any) -> int | None:
+    """Clients keep it in several places, or not at all."""
+    if hasattr(error, "retry_after_s"):
+        return 429
+    status = getattr(getattr(error, "response", error), "status_code", None)
+    code = getattr(error, "code", None)
+    return status or (code() if callable(code) else None)
+
+
+def _retry_after(error: Any) -> float:
+    headers = getattr(getattr(error, "response", error), "headers", {})
+    seconds = str(getattr(error, "retry_after_s", None) or headers.get("Retry-After", ""))
+    return int(seconds) if seconds.isdecimal() else 0
+
+
 class Guarded:
-    """A client whose methods raise errors that say what happened, and quote no secret."""
+    """A client whose methods wait out a rate limit, and raise plain errors without secrets."""
 
     def __init__(self, client: Any, secrets: tuple[str, ...] = (), key_variable: str = "") -> None:
         self._client, self._secrets, self._key_variable = client, secrets, key_variable
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        method = getattr(self._client, name)
+        return partial(self._call, getattr(self._client, name))
 
-        def call(*arguments: Any, **named: Any) -> Any:
+    def _call(self, method: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
+        waited = 0.0
+        while True:
             try:
                 return method(*arguments, **named)
             except (KeyboardInterrupt, SystemExit, MemoryError):
@@ -68,15 +129,20 @@ class Guarded:
             except BaseException as error:  # a panic in Rust is no Exception
                 if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
                     raise
-                said = self._explained(getattr(error, "source", error))
+                cause = getattr(error, "source", error)
+            status, said = _status(cause), self._explained(cause)
             for secret in filter(None, self._secrets):
                 said = said.replace(secret, "...")
-            raise ConnectionError(said)
-
-        return call
+            if status == 413 or _TOO_LARGE.search(said):
+                raise TooLarge(said)
+            pause = _retry_after(cause) or min(30, waited + 0.25)
+            if status != 429 or waited + pause > PATIENCE_SECONDS:
+                raise (Forbidden if status in (401, 403) else ConnectionError)(said)
+            sleep(pause)
+            waited += pause
 
     def _explained(self, error: Any) -> str:
-        status = getattr(getattr(error, "response", error), "status_code", None)
+        status = _status(error)
         kinds, said = {kind.__name__ for kind in type(error).__mro__}, str(error)
         if status in (401, 403):
             return (

@@ -5,10 +5,14 @@ import pickle
 import re
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
-from typing import IO, Any
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from itertools import chain, compress
+from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import listed, show
@@ -17,8 +21,12 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
-from vecconv.stores.support.documents.cells import Cells
-from vecconv.stores.support.documents.pages import rows_at_once
+from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, Facts
+from vecconv.stores.support.documents.lock import MARKER, ServerLock
+from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
+from vecconv.stores.support.documents.server import Portions, T
+
+_TEMPORARY = re.compile(r"vecconv-[0-9a-f]{12}(-old)?")
 
 Request = tuple[list[Any], Array, list[Cells]]
 """Ids, vectors and cells, as the store takes them."""
@@ -29,19 +37,56 @@ def temporary_name() -> str:
 
 
 def is_temporary(name: str) -> bool:
-    return re.fullmatch(r"vecconv-[0-9a-f]{12}(-old)?", name) is not None
+    return bool(_TEMPORARY.fullmatch(name) or MARKER.fullmatch(name))
 
 
 def warn_of_leftovers(names: Iterable[str], notes: Notes) -> None:
-    if left := sorted(filter(is_temporary, names)):
+    if left := sorted(filter(_TEMPORARY.fullmatch, names)):
         notes.warn(
             f"has the temporary collections {listed(left)}, from a run that was killed or is still "
             "going; --collection reads one, and the database's own client deletes it"
         )
 
 
+class _Spool:
+    """Our own objects, in a file without a name."""
+
+    def __init__(self) -> None:
+        # No buffer, so that a full disk leaves the earlier ones readable.
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._starts: list[int] = []
+
+    def add(self, item: Any) -> None:
+        start = self._file.seek(0, os.SEEK_END)
+        content = memoryview(pickle.dumps(item))
+        while content:
+            content = content[self._file.write(content) :]
+        self._starts.append(start)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._load, self._starts)
+
+    def __reversed__(self) -> Iterator[Any]:
+        return map(self._load, reversed(self._starts))
+
+    def _load(self, start: int) -> Any:
+        self._file.seek(start)
+        return pickle.load(self._file)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _hashes(ids: list[Any]) -> Array:
+    return np.array([xxh3_64_intdigest(repr(its).encode()) for its in ids], np.uint64)
+
+
 class StagedCollection(Transaction):
-    """New rows fill a temporary collection. Rows to append wait on disk until all have come."""
+    """A new collection is filled under a temporary name.
+
+    Rows for one that exists wait on disk until all have come. The commit then changes it request
+    by request, having first noted on disk how to undo each. The hooks may raise `TooLarge`.
+    """
 
     def __init__(
         self, database: Database, name: str, schema: Schema, mode: Mode, notes: Notes
@@ -49,8 +94,14 @@ class StagedCollection(Transaction):
         self._database, self.name, self.schema = database, name, schema
         self.mode, self.notes, self.temporary = mode, notes, temporary_name()
         self.owns_temporary = False
-        self._spool: IO[bytes] | None = None
-        self._requests = 0
+        self.lock: ServerLock | None = None
+        """To be checked ahead of the commit."""
+        self.facts = Facts()
+        """To append, set it to the collection's. To refill, set it to those of the new rows."""
+        self._portions: defaultdict[str, Portions] = defaultdict(Portions)
+        self._files = ExitStack()
+        self._is_in_place = mode in ("append", "refill")
+        self._has_committed: bool | None = False
 
     @abstractmethod
     def encoded(self, batch: Batch) -> Request: ...
@@ -62,7 +113,8 @@ class StagedCollection(Transaction):
     def drop_temporary(self) -> None: ...
 
     @abstractmethod
-    def send(self, collection: str, request: Request) -> None: ...
+    def send(self, collection: str, request: Request) -> None:
+        """Rows that it does not have."""
 
     @abstractmethod
     def count(self, collection: str) -> int: ...
@@ -78,55 +130,191 @@ class StagedCollection(Transaction):
     def take_name(self) -> None:
         """Clear `owns_temporary` as soon as its rows must not be dropped."""
 
+    def has_taken_name(self) -> bool | None:
+        """After `take_name` has failed: whether the name has the new rows, or is as it was."""
+        return None
+
+    def stored_ids(self) -> Iterator[list[Any]]:
+        """To refill: all the collection's ids, in pages. Nothing is changed meanwhile."""
+        raise NotImplementedError
+
+    def fetch(self, ids: list[Any]) -> dict[Any, Any]:
+        """To refill: by its id, each of these rows that it has, whole and fit to be pickled."""
+        raise NotImplementedError
+
+    def restore(self, rows: dict[Any, Any]) -> None:
+        """To refill: put back what `fetch` gave. Any row with such an id gives way wholly."""
+        raise NotImplementedError
+
+    def overwrite(self, request: Request, old: dict[Any, Any]) -> None:
+        """To refill: rows of which the `old` ones give way wholly. Best done in one request."""
+        if old:
+            self.delete(list(old))
+        self.send(self.name, request)
+
+    def stored_metadata(self) -> Cells:
+        """To refill: the collection's own."""
+        raise NotImplementedError
+
+    def update_metadata(self, changes: Cells) -> None:
+        """To refill: set these, remove those that are None, and leave the rest."""
+        raise NotImplementedError
+
     def request_rows(self, rows: list[Cells]) -> int:
         """How many rows like these to send at once."""
         return rows_at_once(self.schema.dim, rows)
 
     def write(self, batches: Iterable[Batch]) -> None:
-        if self.mode != "append":
-            self._fill(self._cut(batches))
+        if not self._is_in_place:
+            self.fill(self._cut(batches))
             return
+        if self.mode == "append" and self.facts.is_incomplete:
+            raise self.notes.error(INCOMPLETE_ADVICE)
+        self.warn_of_kills()
+        self.spool(batches)
+
+    def warn_of_kills(self) -> None:
+        name = show(self.name, 200)
+        action, left = "append", f"some of them in {name}"
+        if self.mode == "refill":
+            action, left = "replace a collection", f"old and new ones in {name}, marked incomplete"
         self.notes.warn(
-            f"the database cannot append at once: a kill in the last step, after all rows are read "
-            f"and checked, leaves some of them in {show(self.name, 200)}"
+            f"the database cannot {action} at once: a kill in the last step, after all rows are "
+            f"read and checked, leaves {left}"
         )
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+
+    def spool(self, batches: Iterable[Batch]) -> None:
+        self.requests = self._new_spool()
         for request in self._cut(batches):
-            if present := self.present(request[0]):
-                raise self.notes.error(f"the collection has the id {show(str(present[0]))} already")
-            pickle.dump(request, self._spool)
-            self._requests += 1
+            self.requests.add(request)
+
+    def fill(self, requests: Iterable[Request]) -> None:
+        self.owns_temporary = True  # a request may take effect though its answer is lost
+        self.create_temporary()
+        self.send_all(self.temporary, requests)
+
+    def send_all(self, collection: str, requests: Iterable[Request]) -> None:
+        """To a collection that is empty."""
+        sent = 0
+        for request in requests:
+            self._send(collection, request)
+            sent += len(request[0])
+        self._check_count(collection, sent)
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        if self.mode == "append":
-            self._fill(self._spooled(self._requests))
+        if self._is_in_place:
+            self.fill(self.requests)
         return self._database.read(self.temporary, source, options)
 
     def commit(self) -> None:
-        if self.mode != "append":
+        if self.lock:
+            self.lock.check()
+        if not self._is_in_place:
+            self._has_committed = None
             self.take_name()
             return
-        begun = 0
+        undo = self._new_spool()
+        before = self.stored_metadata() if self.mode == "refill" else None
         try:
-            for request in self._spooled(self._requests):
-                begun += 1
-                self.send(self.name, request)
+            self._has_committed = None
+            (self._append if before is None else self._refill)(undo)
         except BaseException:
-            try:
-                for ids, _, _ in self._spooled(begun):
-                    self.delete(ids)
-            except Exception:
-                self.notes.warn(f"some of the new rows may be left in {show(self.name, 200)}")
+            self._roll_back(undo, before)
             raise
+        self._has_committed = True
+
+    def has_committed(self) -> bool | None:
+        if self._has_committed is None and not self._is_in_place:
+            return self.has_taken_name()
+        return self._has_committed
 
     def discard(self) -> None:
-        if self._spool:
-            self._spool.close()
+        self._files.close()
         try:
             if self.owns_temporary:
                 self.drop_temporary()
         except Exception:
             self.notes.warn(f"the temporary collection {show(self.temporary)} may be left")
+
+    def _append(self, undo: _Spool) -> None:
+        for request in self.requests:
+            if len(set(ids := request[0])) < len(ids):
+                raise self.notes.error("two of the keys would get the same id")
+            if present := list(chain(*self._by_parts(self.present, ids))):
+                raise self.notes.error(f"the collection has the id {show(str(present[0]))} already")
+            undo.add((ids, {}))
+            self._send(self.name, request)
+
+    def _refill(self, undo: _Spool) -> None:
+        """New rows come before old ones go, so that a key which both have is never missing."""
+        self.update_metadata({INCOMPLETE: True})
+        hashes = [_hashes([])]
+        for request in self.requests:
+            old = self._saved(request[0], undo)
+            self._send(self.name, request, old)
+            hashes.append(_hashes(request[0]))
+        new, stale = np.sort(np.concatenate(hashes)), self._new_spool()
+        for ids in self.stored_ids():
+            its = _hashes(ids)
+            is_old = new.searchsorted(its, "left") == new.searchsorted(its, "right")
+            stale.add(list(compress(ids, is_old)))
+        step = rows_at_once(self.schema.dim, [])
+        for ids in stale:
+            for start in range(0, len(ids), step):
+                self._saved(some := ids[start : start + step], undo)
+                self._by_parts(self.delete, some)
+        self._check_count(self.name, len(new))
+        self.update_metadata({**self.facts.metadata, INCOMPLETE: None})
+
+    def _saved(self, ids: list[Any], undo: _Spool) -> dict[Any, Any]:
+        old = {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
+        undo.add((ids, old))
+        return old
+
+    def _roll_back(self, undo: _Spool, metadata: Cells | None) -> None:
+        name = show(self.name, 200)
+        try:
+            for ids, old in reversed(undo):
+                self._by_parts(self.delete, [its for its in ids if its not in old])
+                self._restore(old)
+        except Exception:
+            self.notes.warn(f"some of the new rows may be left in {name}")
+            return
+        self._has_committed = False
+        try:
+            if metadata is not None:
+                ours = (*self.facts.metadata, INCOMPLETE)
+                self.update_metadata({fact: metadata.get(fact) for fact in ours})
+        except Exception:
+            self.notes.warn(f"{name} has its old rows, but may be left marked as incomplete")
+
+    def _restore(self, old: dict[Any, Any]) -> None:
+        def restore(ids: list[Any]) -> None:
+            self.restore({its: old[its] for its in ids})
+
+        self._by_parts(restore, list(old))
+
+    def _by_parts(self, call: Callable[[list[Any]], T], ids: list[Any]) -> list[T]:
+        portions = self._portions[call.__name__]
+        return list(portions.each(len(ids), lambda part: call(ids[part])))
+
+    def _send(self, collection: str, request: Request, old: dict[Any, Any] | None = None) -> None:
+        def send(part: slice) -> None:
+            ids, vectors, rows = request
+            some = ids[part], vectors[part], list(map(dict, rows[part]))  # a hook may alter them
+            if old is None:
+                self.send(collection, some)
+            else:
+                self.overwrite(some, {its: old[its] for its in some[0] if its in old})
+
+        list(self._portions["send"].each(len(request[0]), send))
+
+    def _check_count(self, collection: str, sent: int) -> None:
+        if (kept := self.count(collection)) != sent:
+            raise self.notes.error(f"the database kept {kept:,} of {sent:,} rows")
+
+    def _new_spool(self) -> _Spool:
+        return self._files.enter_context(closing(_Spool()))
 
     def _cut(self, batches: Iterable[Batch]) -> Iterator[Request]:
         ids: list[Any] = []
@@ -139,18 +327,3 @@ class StagedCollection(Transaction):
                 ids, vectors, rows = ids[step:], vectors[step:], rows[step:]
         if ids:
             yield ids, vectors, rows
-
-    def _fill(self, requests: Iterable[Request]) -> None:
-        self.create_temporary()
-        self.owns_temporary, sent = True, 0
-        for request in requests:
-            self.send(self.temporary, request)
-            sent += len(request[0])
-        if (kept := self.count(self.temporary)) != sent:
-            raise self.notes.error(f"the database kept {kept:,} of {sent:,} rows")
-
-    def _spooled(self, count: int) -> Iterator[Request]:
-        assert self._spool is not None
-        self._spool.seek(0)
-        for _ in range(count):
-            yield pickle.load(self._spool)  # our own, from a file without a name
