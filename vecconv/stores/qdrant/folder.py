@@ -16,10 +16,11 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
-from vecconv.stores.qdrant.folder_writing import AddedPoints, NewPoints
-from vecconv.stores.qdrant.point_file import PointFile
-from vecconv.stores.qdrant.points import public_names, read_points
+from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.stores.qdrant.attachments import attachments_of
+from vecconv.stores.qdrant.folder_writing import ChangedPoints, NewPoints
+from vecconv.stores.qdrant.point_file import PointFile, stored_facts
+from vecconv.stores.qdrant.points import Config, public_names, read_points
 from vecconv.stores.qdrant.store import CATALOG
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection
 from vecconv.stores.support.documents.staging import temporary_name
@@ -34,8 +35,11 @@ class QdrantFolder(Database):
                 self._lock(stack)
                 if not (path / CATALOG).exists():
                     self.save({"collections": {}, "aliases": {}})
-            self.catalog: dict[str, Any] = json.loads((path / CATALOG).read_bytes())
+            self.refresh()
             self._stack = stack.pop_all()
+
+    def refresh(self) -> None:
+        self.catalog: dict[str, Any] = json.loads((self._path / CATALOG).read_bytes())
 
     def _lock(self, stack: ExitStack) -> None:
         """The client's own lock. One that has the folder open would write its meta.json back."""
@@ -67,6 +71,20 @@ class QdrantFolder(Database):
             )
         return file
 
+    def config(self, name: str, connection: Any = None) -> Config:
+        """Its entry in meta.json, with our facts from its file. Earlier versions had them there."""
+        config = self.catalog["collections"][name]
+        with ExitStack() as stack:
+            if connection is None and (file := self.file_of(name)).is_file():
+                connection = stack.enter_context(plain_connection(file.as_uri()))
+            facts = stored_facts(connection) if connection else {}
+        return {**config, "metadata": {**(config.get("metadata") or {}), **facts}}
+
+    def attachments(self, collection: str) -> Attachments:
+        name, aliases = self.resolved(collection), self.catalog["aliases"]
+        indexes = self.catalog.get("text_indexes", {}).get(name, ())
+        return attachments_of(collection, name, self.config(name), {}, indexes, aliases)
+
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         file = self.file_of(name := self.resolved(collection))
         if not file.is_file():
@@ -80,14 +98,14 @@ class QdrantFolder(Database):
             connection = stack.enter_context(plain_connection(uri))
             if not self._writes:
                 connection.execute("BEGIN")  # so that the count and the rows agree
-            points, config = PointFile(connection, source.notes), self.catalog["collections"][name]
+            points, config = PointFile(connection, source.notes), self.config(name, connection)
             reading = read_points(config, points.rows, points.pages, source, options)
             self._stack.enter_context(stack.pop_all())
         return reading
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        if mode == "append":
-            return AddedPoints(self, self.resolved(collection), schema)
+        if mode in ("append", "refill"):
+            return ChangedPoints(self, self.resolved(collection), schema, mode == "append")
         return NewPoints(self, collection, schema)
 
     def save(self, catalog: dict[str, Any]) -> None:

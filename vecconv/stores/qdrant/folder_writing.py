@@ -15,9 +15,10 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Transaction
-from vecconv.stores.qdrant.point_file import PointFile, stored_key
+from vecconv.stores.qdrant.point_file import PointFile, store_facts, stored_key
 from vecconv.stores.qdrant.points import PointMaker, check_name, models, read_points
 from vecconv.stores.sqlite.opening import plain_connection
+from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.staging import is_temporary, temporary_name
 from vecconv.streams.syncing import sync_folder
 
@@ -30,6 +31,11 @@ class _Points(Transaction):
 
     def __init__(self, folder: "QdrantFolder", file: Path, maker: PointMaker) -> None:
         self._folder, self._file, self._maker, self._stack = folder, file, maker, ExitStack()
+        self._failure: str | None = None
+
+    def prepare(self) -> None:
+        """The first changes of the transaction."""
+        store_facts(self._connection, self._maker.facts.metadata)
 
     def write(self, batches: Iterable[Batch]) -> None:
         point, name, notes = (
@@ -42,6 +48,7 @@ class _Points(Transaction):
         run = self._connection.execute
         run("BEGIN IMMEDIATE")
         run("CREATE TABLE IF NOT EXISTS points (id TEXT PRIMARY KEY, point BLOB)")
+        self.prepare()
         ((self._last_old,),) = run("SELECT coalesce(max(rowid), 0) FROM points")
         oddly_keyed = PointFile(self._connection, notes).oddly_keyed
         for batch in batches:
@@ -67,17 +74,47 @@ class _Points(Transaction):
         return read_points(self._maker.config, points.rows, points.pages, source, options)
 
     def commit(self) -> None:
-        self._connection.execute("COMMIT")
-        self._stack.close()
+        try:
+            self._connection.execute("COMMIT")
+        except sqlite3.Error as error:
+            self._failure = error.sqlite_errorname
+            raise
+
+    def has_committed(self) -> bool | None:
+        if self._connection.in_transaction or self._failure == "SQLITE_FULL":
+            return False
+        return None if self._failure else True
 
     def discard(self) -> None:
         self._stack.close()
 
 
-class AddedPoints(_Points):
-    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema) -> None:
-        maker = PointMaker(schema, folder.catalog["collections"][name], folder.notes)
+class ChangedPoints(_Points):
+    """To append or to refill."""
+
+    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema, appends: bool) -> None:
+        self._name, self._appends = name, appends
+        maker = PointMaker(schema, folder.config(name), folder.notes, appends)
         super().__init__(folder, folder.file_of(name), maker)
+
+    def prepare(self) -> None:
+        metadata = self._maker.config["metadata"]
+        if ours := {name: fact for name, fact in metadata.items() if name.startswith(OURS)}:
+            store_facts(self._connection, ours)
+        if not self._appends:
+            self._connection.execute("DELETE FROM points")
+
+    def commit(self) -> None:
+        """Our facts are in the file now, so meta.json loses any that an earlier version put."""
+        super().commit()
+        config = self._folder.catalog["collections"][self._name]
+        metadata = config.get("metadata") or {}
+        theirs = {name: value for name, value in metadata.items() if not name.startswith(OURS)}
+        if len(theirs) < len(metadata):
+            config["metadata"] = theirs
+            if not theirs:
+                del config["metadata"]
+            self._folder.save(self._folder.catalog)
 
 
 class NewPoints(_Points):
@@ -94,14 +131,15 @@ class NewPoints(_Points):
                     f"{folder.notes.name}: {show(name, 200)} would share its file with "
                     f"{show(other, 200)}; pass another --collection-name"
                 )
-        maker = PointMaker(schema, None, folder.notes)
+        maker, self._is_listed = PointMaker(schema, None, folder.notes), False
         super().__init__(folder, folder.file_of(self._temporary), maker)
 
     def commit(self) -> None:
         super().commit()
-        old = self._folder.resolved(self._name)
+        self._stack.close()
         # The file and meta.json cannot change together, so meanwhile the name is an alias.
-        self._list_as(self._temporary, old if old == self._name or is_temporary(old) else None)
+        self._list_as(self._temporary, self._folder.resolved(self._name))
+        self._is_listed = True
         self._final.parent.mkdir(exist_ok=True)
         for ending in ("", "-journal", "-wal", "-shm"):
             Path(f"{self._final}{ending}").unlink(missing_ok=True)
@@ -114,12 +152,15 @@ class NewPoints(_Points):
         sync_folder(self._final.parent)
         self._list_as(self._name, self._temporary)
 
-    def _list_as(self, stored: str, replaced: str | None) -> None:
+    def has_committed(self) -> bool:
+        self._folder.refresh()
+        return self._is_listed or self._temporary in self._folder.catalog["collections"]
+
+    def _list_as(self, stored: str, replaced: str) -> None:
         catalog: dict[str, Any] = dict(self._folder.catalog)
         for part in catalog.keys() & {"collections", "text_indexes"}:
             catalog[part] = {name: its for name, its in catalog[part].items() if name != replaced}
-        config = models().CreateCollection(**self._maker.config)
-        catalog["collections"][stored] = config.model_dump(mode="json", exclude_none=True)
+        catalog["collections"][stored] = {"vectors": self._maker.config["vectors"]}
         aliases = {a: stored if n == replaced else n for a, n in catalog["aliases"].items()}
         aliases[self._name] = stored
         catalog["aliases"] = {alias: name for alias, name in aliases.items() if alias != name}
@@ -127,6 +168,7 @@ class NewPoints(_Points):
 
     def discard(self) -> None:
         super().discard()
+        self._folder.refresh()  # in case Ctrl-C came just as it was saved
         # Also those of killed runs: the lock shows that no other is going.
         for folder in self._file.parent.parent.iterdir():
             if is_temporary(folder.name) and folder.name not in self._folder.catalog["collections"]:

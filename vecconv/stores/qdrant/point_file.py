@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import pickle  # only to write
 import re
 import uuid
@@ -22,6 +23,21 @@ from vecconv.stores.support.documents.cells import Cells, in_json_types
 from vecconv.stores.support.documents.pages import Page, Paging
 
 _USUAL_KEY = re.compile(rb"(?s)\x80\x04(?:K.|M..|\x95.{8}(?:[MJ\x8a].*|\x8c\$[0-9a-f-]{36}\x94))\.")
+_FACTS = "vecconv"
+"""A table beside the points. Clients before 1.16 fail on `metadata` in meta.json."""
+
+
+def stored_facts(connection: Any) -> Cells:
+    query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
+    if not connection.execute(query, [_FACTS]).fetchall():
+        return {}
+    return {n: json.loads(fact) for n, fact in connection.execute(f"SELECT * FROM {_FACTS}")}
+
+
+def store_facts(connection: Any, facts: Cells) -> None:
+    connection.execute(f"CREATE TABLE IF NOT EXISTS {_FACTS} (name TEXT PRIMARY KEY, value TEXT)")
+    rows = [(name, json.dumps(fact)) for name, fact in facts.items()]
+    connection.executemany(f"REPLACE INTO {_FACTS} VALUES (?, ?)", rows)
 
 
 def stored_key(point_id: int | str) -> str:

@@ -20,12 +20,12 @@ from vecconv.stores.support.documents.pages import Documents, Page, Paging, read
 from vecconv.stores.support.documents.staging import Request, is_temporary
 
 Config = dict[str, Any]
-"""A collection's `vectors`, `sparse_vectors` and `metadata`, as in Qdrant's JSON."""
+"""A collection's `vectors`, `sparse_vectors`, `metadata` and other settings, as in Qdrant's JSON."""
 Pages = Callable[[str, Paging], Iterator[Page]]
 """Of the vectors that have this name."""
 
 KEY_FIELD = f"{OURS}key"
-_DISTANCES = {"cosine": "Cosine", "dot": "Dot", "l2": "Euclid", "manhattan": "Manhattan"}
+_DISTANCES = {"cosine": "Cosine", "dot": "Dot", "l2": "Euclid", "l1": "Manhattan"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _UNSIGNED = re.compile(r"0|[1-9][0-9]{0,19}")
 _NAME = re.compile(r'(?!\.\.?$)[^<>:"/\\|?*\0\x1f]+')
@@ -57,14 +57,14 @@ def page_of(points: Iterable[tuple[Any, Any, Cells]]) -> Page:
     return page
 
 
-def _vectors(config: Config) -> dict[str, Config]:
+def vector_settings(config: Config) -> dict[str, Config]:
     """The settings of each by its name, which is '' for the default one."""
     vectors = config.get("vectors") or {}
     return {"": vectors} if type(vectors.get("size")) is int else vectors
 
 
 def _chosen(config: Config, asked: str | None, notes: Notes) -> str:
-    vectors, sparse = _vectors(config), list(config.get("sparse_vectors") or ())
+    vectors, sparse = vector_settings(config), list(config.get("sparse_vectors") or ())
     dense = [name for name, its in vectors.items() if not its.get("multivector_config")]
     unnamed = [""] * ("" in vectors and asked == VECTOR_NAME and asked not in vectors)
     kinds = dict.fromkeys(vectors, "multi-vectors") | dict.fromkeys(sparse, "sparse vectors")
@@ -94,7 +94,7 @@ def read_points(
     config: Config, rows: int, pages: Pages, source: Source, options: ReadOptions
 ) -> Reading:
     name = _chosen(config, options.vector, source.notes)
-    settings = _vectors(config)[name]
+    settings = vector_settings(config)[name]
     metric = next((m for m, theirs in _DISTANCES.items() if theirs == settings["distance"]), None)
     facts = Facts.parse(config.get("metadata"))
     stored = Documents(lambda paging: pages(name, paging), facts, rows, settings["size"], metric)
@@ -123,21 +123,31 @@ def check_name(name: str, longest: int, flag: str, notes: Notes) -> None:
 class PointMaker:
     """Makes points for a new collection, or for the one with the `old` settings."""
 
-    def __init__(self, schema: Schema, old: Config | None, notes: Notes) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        old: Config | None,
+        notes: Notes,
+        appends: bool = False,
+        may_round: Callable[[Any], bool] = lambda cell: False,
+    ) -> None:
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
-        is_named = name != VECTOR_NAME if old is None else name in _vectors(old)
+        is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
         if old is None:
             check_name(name, 200, "--vector-name", notes)
-            facts = Facts.of(schema, notes)
             settings = {"size": schema.dim, "distance": _DISTANCES[schema.metric or "cosine"]}
-            vectors = {name: settings} if is_named else settings
-            old = {"vectors": vectors, "metadata": facts.metadata}
-        self.config, settings = old, _vectors(old)[self.vector_name]
+            old = {"vectors": {name: settings} if is_named else settings}
+        self.facts = Facts.parse(old.get("metadata")) if appends else Facts.of(schema, notes)
+        self.config = old if appends else {**old, "metadata": self.facts.metadata}
+        settings = vector_settings(old)[self.vector_name]
         if (dtype := settings.get("datatype")) not in (None, "float32"):
-            raise notes.error(f"cannot append to vectors of type {dtype}, which would alter them")
+            raise notes.error(
+                f"the collection has vectors of type {dtype}, which would alter these; "
+                "write to another --collection-name"
+            )
         self._normalises = settings["distance"] == "Cosine"
-        self._encoder = Encoder(Facts.parse(old.get("metadata")).description, _holds, notes)
+        self._encoder = Encoder(self.facts.description, _holds, notes, may_round=may_round)
 
     def encoded(self, batch: Batch) -> Request:
         keys, rows = batch.keys or [], self._encoder.rows(batch)

@@ -1,6 +1,7 @@
 """A Qdrant server, by the client's REST calls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,20 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
-from vecconv.stores.qdrant.points import KEY_FIELD, Config, page_of, public_names, read_points
-from vecconv.stores.qdrant.server_writing import ServerWrite
+from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.stores.qdrant.attachments import attachments_of
+from vecconv.stores.qdrant.points import KEY_FIELD, Config, models, page_of, public_names, read_points
+from vecconv.stores.qdrant.server_writing import NewCollection, Replacement, ServerWrite
+from vecconv.stores.support.documents.cells import INCOMPLETE, Cells
+from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import Page, Paging
 from vecconv.stores.support.documents.server import PATIENCE_SECONDS, Address, Guarded
-from vecconv.stores.support.documents.staging import warn_of_leftovers
+from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
 
 _KEY_VARIABLE = "QDRANT_API_KEY"
+_IDS_AT_ONCE = 10_000
+_MARKING_ALIAS = "vecconv-incomplete-"
+"""How a server before 1.16, which has no metadata, marks a collection."""
 
 
 class QdrantServer(Database):
@@ -32,13 +39,30 @@ class QdrantServer(Database):
             cloud_inference=True,  # or it would search each value for text to embed
         )
         self.client = Guarded(client, (address.key,), _KEY_VARIABLE)
+        self.writers = ServerLock(self._names, self._create_lock, self._drop, notes)
         try:
-            self.names = [its.name for its in self.client.get_collections().collections]
-            aliases = self.client.get_aliases().aliases
+            self.refresh()
         except BaseException:
             client.close()
             raise
-        self.aliases = {alias.alias_name: alias.collection_name for alias in aliases}
+
+    def refresh(self) -> None:
+        self.names, self.aliases = self._names(), dict[str, str]()
+        self._marking_aliases: dict[str, str] = {}
+        for its in self.client.get_aliases().aliases:
+            if its.alias_name.startswith(_MARKING_ALIAS):
+                self._marking_aliases[its.collection_name] = its.alias_name
+            else:
+                self.aliases[its.alias_name] = its.collection_name
+
+    def _names(self) -> list[str]:
+        return [its.name for its in self.client.get_collections().collections]
+
+    def _create_lock(self, name: str) -> None:
+        self.client.create_collection(name, models().VectorParams(size=1, distance="Dot"))
+
+    def _drop(self, name: str) -> None:
+        self.client.delete_collection(name)
 
     def collections(self) -> list[str]:
         warn_of_leftovers(set(self.names) - set(self.aliases.values()), self.notes)
@@ -47,35 +71,105 @@ class QdrantServer(Database):
     def find(self, name: str) -> str | None:
         return name if name in (*self.collections(), *self.names, *self.aliases) else None
 
+    def resolved(self, name: str) -> str:
+        return self.aliases.get(name, name)
+
+    def lock(self, collection: str) -> None:
+        """Under the one name that all its aliases lead to, and that a replacement keeps."""
+        stored = self.resolved(collection)
+        aliases = [alias for alias, its in self.aliases.items() if its == stored]
+        self.writers.acquire(min(aliases, default=stored) if is_temporary(stored) else stored)
+        self.refresh()
+
+    def attachments(self, collection: str) -> Attachments:
+        info = self.client.get_collection(stored := self.resolved(collection))
+        # Each server has its own defaults, and the lock's collection has just got them.
+        usual = self.config(self.writers.marker) if self.writers.marker else {}
+        found = attachments_of(
+            collection, stored, _config_of(info), usual, info.payload_schema, self.aliases
+        )
+        return replace(found, is_ours=False)  # to refill is safer than to delete and create
+
     def config(self, name: str) -> Config:
-        config = self.client.get_collection(name).config
-        params = config.params.model_dump(mode="json", include={"vectors", "sparse_vectors"})
-        return {**params, "metadata": config.metadata}
+        config = _config_of(self.client.get_collection(name))
+        if name in self._marking_aliases:
+            config["metadata"][INCOMPLETE] = True
+        return config
+
+    def update_metadata(self, name: str, changes: Cells) -> None:
+        """The server removes those that are None."""
+        self.client.update_collection(name, metadata=changes)
+        if not changes[INCOMPLETE]:
+            self.refresh()
+            if alias := self._marking_aliases.pop(name, None):
+                self._change_alias({"delete_alias": {"alias_name": alias}})
+        elif INCOMPLETE not in _config_of(self.client.get_collection(name))["metadata"]:
+            self.notes.warn(
+                "this server keeps no metadata for a collection, so the columns' types and the "
+                "table's metadata will not be restored"
+            )
+            self.set_alias((_MARKING_ALIAS + name)[:255], name)
+
+    def set_alias(self, alias: str, name: str) -> None:
+        self._change_alias({"create_alias": {"alias_name": alias, "collection_name": name}})
+
+    def _change_alias(self, action: Config) -> None:
+        self.client.update_collection_aliases(
+            models().ChangeAliasesOperation(actions=[action]).actions
+        )
+
+    def count(self, name: str) -> int:
+        try:
+            return int(self.client.count(name, exact=True).count)
+        except ConnectionError as error:
+            if "exact search disabled" not in str(error).lower():  # by strict mode
+                raise
+        return sum(map(len, self.ids(name)))
+
+    def ids(self, name: str) -> Iterator[list[Any]]:
+        for points in self._scroll(name, Paging(_IDS_AT_ONCE), lambda: {"with_payload": False}):
+            yield [point.id for point in points]
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        name = self.aliases.get(collection, collection)  # an alias may move meanwhile
-        rows = self.client.count(name, exact=True).count
-        return read_points(self.config(name), rows, partial(self._pages, name), source, options)
+        name = self.resolved(collection)  # an alias may move meanwhile
+        config, pages = self.config(name), partial(self._pages, name)
+        return read_points(config, self.count(name), pages, source, options)
 
     def _pages(self, collection: str, vector_name: str, paging: Paging) -> Iterator[Page]:
+        def parts() -> Config:
+            return {
+                "with_payload": paging.wants_cells or [KEY_FIELD],
+                "with_vectors": [vector_name] if vector_name else True,
+            }
+
+        for points in self._scroll(collection, paging, parts):
+            yield page_of((p.id, _named(p.vector, vector_name), p.payload or {}) for p in points)
+
+    def _scroll(self, name: str, paging: Paging, parts: Callable[[], Config]) -> Iterator[Any]:
+        def page(limit: int) -> Any:
+            return self.client.scroll(name, limit=limit, offset=offset, **parts())
+
         offset = None
         while True:
-            points, offset = self.client.scroll(
-                collection,
-                limit=paging.rows,
-                offset=offset,
-                with_payload=paging.wants_cells or [KEY_FIELD],
-                with_vectors=[vector_name] if vector_name else True,
-            )
-            yield page_of((p.id, _named(p.vector, vector_name), p.payload or {}) for p in points)
+            points, offset = paging.portions.first(paging.rows, page)
+            yield points
             if offset is None:
                 return
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        return ServerWrite(self, collection, schema, mode)
+        kind = {"create": NewCollection, "replace": Replacement}.get(mode, ServerWrite)
+        return kind(self, collection, schema, mode)
 
     def close(self) -> None:
-        self.client.close()
+        try:
+            self.writers.release()
+        finally:
+            self.client.close()
+
+
+def _config_of(info: Any) -> Config:
+    config: Config = info.config.model_dump(mode="json")
+    return {**config.pop("params"), **config, "metadata": config.get("metadata") or {}}
 
 
 def _named(vectors: Any, name: str) -> Any:

@@ -1,42 +1,45 @@
-"""Writing to a Qdrant server. It cannot rename a collection, so the name becomes an alias."""
+"""Writing to a Qdrant server. It cannot rename, so a collection is marked until it is complete."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
 from vecconv.core.store import Mode
 from vecconv.stores.qdrant.points import PointMaker, check_name, models
-from vecconv.stores.support.documents.staging import Request, StagedCollection, is_temporary
+from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, may_round
+from vecconv.stores.support.documents.staging import Request, StagedCollection
 
 if TYPE_CHECKING:
     from vecconv.stores.qdrant.server import QdrantServer
 
 
 class ServerWrite(StagedCollection):
+    """As it is, this appends and refills."""
+
     def __init__(self, server: "QdrantServer", name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(server, name, schema, mode, notes := server.notes)
-        self._server, self._client = server, server.client
-        if mode == "create":
-            check_name(name, 255, "--collection-name", notes)
-        self._maker = PointMaker(schema, server.config(name) if mode == "append" else None, notes)
-        if mode == "replace" and name in server.names:
-            notes.warn(
-                f"Qdrant cannot replace a collection at once: a kill after {show(name, 200)} is "
-                f"deleted leaves the new rows, all of them, as {self.temporary}"
-            )
+        self._server, self._client, self.lock = server, server.client, server.writers
+        self._stored = server.resolved(name)  # an alias may move meanwhile
+        old = server.config(self._stored) if mode in ("append", "refill") else None
+        if old and old.get("sharding_method") == "custom":
+            raise notes.error("the collection has custom shard keys, which the rows lack")
+        self._maker = PointMaker(schema, old, notes, mode == "append", may_round)
+        self.facts = self._maker.facts
 
     def encoded(self, batch: Batch) -> Request:
         return self._maker.encoded(batch)
 
+    def _create(self, name: str, marks: Cells) -> None:
+        vectors = models().CreateCollection(vectors=self._maker.config["vectors"]).vectors
+        self._client.create_collection(name, vectors, metadata=self.facts.metadata | marks)
+
     def create_temporary(self) -> None:
-        config = models().CreateCollection(**self._maker.config)
-        self._client.create_collection(self.temporary, config.vectors, metadata=config.metadata)
-        self.owns_temporary = True
-        if config.metadata and not self._server.config(self.temporary)["metadata"]:
-            self.notes.warn(
-                "this server keeps no metadata for a collection, so the columns' types and the "
-                "table's metadata will not be restored"
-            )
+        self._create(self.temporary, {})
 
     def drop_temporary(self) -> None:
         self._client.delete_collection(self.temporary)
@@ -45,40 +48,124 @@ class ServerWrite(StagedCollection):
         (ids, vectors, payloads), name = request, self._maker.vector_name
         values = {name: vectors.tolist()} if name else vectors.tolist()
         points = models().Batch.model_construct(ids=ids, vectors=values, payloads=payloads)
-        self._client.upsert(collection, points, wait=True)
+        self._client.upsert(self._target(collection), points, wait=True)
+
+    def _target(self, collection: str) -> str:
+        return self._stored if collection == self.name else collection
+
+    def overwrite(self, request: Request, old: dict[Any, Any]) -> None:
+        self.send(self.name, request)
 
     def count(self, collection: str) -> int:
-        return int(self._client.count(collection, exact=True).count)
+        return self._server.count(self._target(collection))
 
     def present(self, ids: list[Any]) -> list[Any]:
-        return [point.id for point in self._client.retrieve(self.name, ids, with_payload=False)]
+        return [point.id for point in self._client.retrieve(self._stored, ids, with_payload=False)]
 
     def delete(self, ids: list[Any]) -> None:
-        self._client.delete(self.name, models().PointIdsList(points=ids), wait=True)
+        self._client.delete(self._stored, models().PointIdsList(points=ids), wait=True)
+
+    def stored_ids(self) -> Iterator[list[Any]]:
+        return self._server.ids(self._stored)
+
+    def fetch(self, ids: list[Any]) -> dict[Any, Any]:
+        points = self._client.retrieve(self._stored, ids, with_payload=True, with_vectors=True)
+        return {point.id: (point.vector or {}, point.payload) for point in points}
+
+    def restore(self, rows: dict[Any, Any]) -> None:
+        point = models().PointStruct.model_construct
+        points = [point(id=its, vector=row[0], payload=row[1]) for its, row in rows.items()]
+        self._client.upsert(self._stored, points, wait=True)
+
+    def stored_metadata(self) -> Cells:
+        return dict(self._server.config(self._stored)["metadata"])
+
+    def update_metadata(self, changes: Cells) -> None:
+        self._server.update_metadata(self._stored, changes)
 
     def take_name(self) -> None:
-        aliases, name = self._server.aliases, self.name
-        old = aliases.get(name, name)
-        # Where the name is an alias of someone else's collection, only the alias moves.
-        drops_old = self.mode == "replace" and (old == name or is_temporary(old))
-        moved = {name, *(alias for alias in aliases if drops_old and aliases[alias] == old)}
-        changes: list[dict[str, Any]] = []
-        if old != name:
-            changes += [{"delete_alias": {"alias_name": alias}} for alias in moved]
-        changes += [
-            {"create_alias": {"alias_name": alias, "collection_name": self.temporary}}
-            for alias in moved
-        ]
-        actions = models().ChangeAliasesOperation(actions=changes).actions
+        raise AssertionError("the collection has its name")
+
+
+class _MarkedWrite(ServerWrite):
+    """It creates the collection under its name, with a mark that only this run would make."""
+
+    def __init__(self, server: "QdrantServer", name: str, schema: Schema, mode: Mode) -> None:
+        check_name(name, 255, "--collection-name", server.notes)
+        super().__init__(server, name, schema, mode)
+        self._mark, self._has_created = self.temporary, False
+
+    def _create_marked(self) -> None:
+        self._create(self.name, {INCOMPLETE: self._mark})
+        self._has_created = True
+        if not self.stored_metadata():
+            self.update_metadata({INCOMPLETE: self._mark})
+
+    def _is_ours(self) -> bool:
+        """Another program may have taken the name, and the answer to our request may be lost."""
+        self._server.refresh()
+        if self.name not in self._server.names:
+            return False
+        return self._has_created or self.stored_metadata().get(INCOMPLETE) == self._mark
+
+
+class NewCollection(_MarkedWrite):
+    def write(self, batches: Iterable[Batch]) -> None:
+        self.temporary = self.name
+        super().write(batches)
+
+    def create_temporary(self) -> None:
+        self._create_marked()
+
+    def drop_temporary(self) -> None:
+        if self._is_ours():
+            super().drop_temporary()
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        return super().read_back(source, replace(options, ignore_count=True))
+
+    def take_name(self) -> None:
         self.owns_temporary = False  # a request may take effect though its answer is lost
+        self.update_metadata({INCOMPLETE: None})
+
+    def has_taken_name(self) -> bool:
+        self._server.refresh()
+        self.owns_temporary = bool(self.stored_metadata().get(INCOMPLETE))
+        return not self.owns_temporary
+
+
+class Replacement(_MarkedWrite):
+    """The new rows are all on the server before the old ones go, so they are sent twice."""
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        self.notes.warn(
+            f"Qdrant cannot replace a collection at once: a kill after {show(self.name, 200)} is "
+            f"deleted leaves the new rows, all of them, as {self.temporary}"
+        )
+        self._old, self._stored = self._stored, self.name
+        self.spool(batches)
+        self.fill(self.requests)
+
+    def take_name(self) -> None:
+        self.owns_temporary = False
+        self._client.delete_collection(self._old)
+        self._create_marked()
+        self.send_all(self.name, self.requests)
+        self.update_metadata({INCOMPLETE: None})
+        self.owns_temporary = True
+
+    def has_taken_name(self) -> bool:
+        """Once the old rows are gone, an alias is the one quick way to leave the new ones."""
         try:
-            if drops_old and old == name:
-                self._client.delete_collection(old)
-            self._client.update_collection_aliases(actions)
-        except OSError as error:
-            raise OSError(f"{error}; the new rows are all in {self.temporary}") from None
-        if drops_old and old != name:
-            try:
-                self._client.delete_collection(old)
-            except OSError as error:
-                self.notes.warn(f"the old collection is left as {old} ({error})")
+            is_ours = self._is_ours()
+            if is_ours and self.stored_metadata().get(INCOMPLETE):
+                self._client.delete_collection(self.name)
+            elif is_ours or self._old in self._server.names:
+                self.owns_temporary = True
+                return is_ours
+            self._server.set_alias(self.name, self.temporary)
+        except OSError:
+            self.notes.warn(f"the new rows are all in the collection {self.temporary}")
+            raise
+        self.notes.warn(f"{show(self.name, 200)} is left as an alias of {self.temporary}")
+        return True

@@ -33,7 +33,7 @@ class Qdrant(DocumentStore):
     description = "Qdrant: a folder of its local mode, or a server at qdrant://HOST:PORT"
     schemes = ("qdrant",)
     max_dim = 65536
-    metrics = ("cosine", "dot", "l2", "manhattan")
+    metrics = ("cosine", "dot", "l2", "l1")
     options = frozenset({"key", "vector", "key_name", "vector_name"})
 
     def recognises(self, path: Path, head: bytes) -> bool:

@@ -63,7 +63,8 @@ class ServerLock:
     drop: Callable[[str], object]
     notes: Notes
     _collection: str = field(default="", init=False)
-    _marker: str = field(default="", init=False)
+    marker: str = field(default="", init=False)
+    """The name of ours, while it is held."""
 
     def __post_init__(self) -> None:
         self._run = os.urandom(3).hex()
@@ -73,18 +74,18 @@ class ServerLock:
         self._collection = collection
         self._refuse(self._others())
         _runs_here.add(self._run)
-        self._marker = self._new_marker()
+        self.marker = self._new_marker()
         try:
-            self.create(self._marker)
+            self.create(self.marker)
         except Forbidden:
-            self._marker = ""
+            self.marker = ""
             self.notes.warn(
                 "this login may not create the collection that serves as a lock, so see that no "
                 f"other run writes to {show(collection, 200)} meanwhile"
             )
             return
         for seconds in _TIE_SECONDS:  # of two that came at once, the later name gives way
-            if not (others := self._others()) or min(others) < self._marker:
+            if not (others := self._others()) or min(others) < self.marker:
                 break
             time.sleep(seconds)
         self._refuse(others)
@@ -93,7 +94,7 @@ class ServerLock:
     def check(self) -> None:
         """Ahead of a commit. A run that was suspended for long may have lost its lock."""
         with self._renewing:
-            if self._marker and self._marker not in self.names():
+            if self.marker and self.marker not in self.names():
                 raise self.notes.error(
                     f"the lock on {show(self._collection, 200)} expired or was deleted, so another "
                     "run may have written to it; try again"
@@ -104,8 +105,8 @@ class ServerLock:
         self._released.set()
         with self._renewing, suppress(OSError):
             _runs_here.discard(self._run)
-            if marker := self._marker:
-                self._marker = ""
+            if marker := self.marker:
+                self.marker = ""
                 self.drop(marker)
 
     def _new_marker(self) -> str:
@@ -134,8 +135,8 @@ class ServerLock:
     def _renew(self) -> None:
         while not self._released.wait(_RENEWAL_SECONDS):
             with self._renewing, suppress(OSError, VecconvError):
-                if (old := self._marker) and (new := self._new_marker()) != old:
+                if (old := self.marker) and (new := self._new_marker()) != old:
                     self.create(new)
                     is_held = old in self.names()
-                    self._marker = new if is_held else old
+                    self.marker = new if is_held else old
                     self.drop(old if is_held else new)
