@@ -14,7 +14,14 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.qdrant.attachments import attachments_of
-from vecconv.stores.qdrant.points import KEY_FIELD, Config, models, page_of, public_names, read_points
+from vecconv.stores.qdrant.points import (
+    KEY_FIELD,
+    Config,
+    models,
+    page_of,
+    public_names,
+    read_points,
+)
 from vecconv.stores.qdrant.server_writing import NewCollection, Replacement, ServerWrite
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells
 from vecconv.stores.support.documents.lock import ServerLock
