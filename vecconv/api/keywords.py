@@ -10,6 +10,7 @@ class ReadKeywords(TypedDict, total=False):
     encoding_errors: str
     key: str | None
     vector: str | None
+    text: str | None
     keep: str | Iterable[str] | None
     member: str | None
     keys_file: str | PathLike[str] | None

@@ -47,6 +47,8 @@ class Schema:
     key_name: str | None = None
     vector_name: str | None = None
     """What the source calls the keys and the vectors, if anything."""
+    text_name: str | None = None
+    """The column that has each row's text."""
     vector_columns: tuple[str, ...] = ()
     """Where each value has a column with a name: those names, in the vector's order."""
     row_number_column: str | None = None

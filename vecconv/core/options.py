@@ -82,6 +82,7 @@ def refuse_unknown(keywords: Mapping[str, Any], *groups: type[Options]) -> None:
 
 @dataclass(frozen=True)
 class ReadOptions(Options):
+    needs_vectors: ClassVar[bool] = True
     encoding: str = option("utf-8", "Encoding of the input's text or keys.", metavar="NAME")
     encoding_errors: str = option(
         "strict", "For bytes that do not decode: strict, replace, ignore...", metavar="HOW"
@@ -94,6 +95,9 @@ class ReadOptions(Options):
         "The column, JSON path, tensor, array or dataset that has the vectors.",
         metavar="NAME",
         per_format=True,
+    )
+    text: str | None = option(
+        None, "The column or JSON path that has each row's text.", metavar="NAME", per_format="key"
     )
     keep: Names | None = option(
         None, "Carry only these other columns; '*,meta.page' adds one to the rest.", metavar="A,B"
@@ -175,6 +179,13 @@ class SharedReadOptions(ReadOptions):
     """For two inputs of any formats: each takes the options that it can use."""
 
     refuses_unused = False
+
+
+@dataclass(frozen=True)
+class PlainReadOptions(SharedReadOptions):
+    """For a table that need not have vectors. Its rows have a width of 0, and only columns."""
+
+    needs_vectors = False
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
+from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, values_of
@@ -21,7 +22,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.seen_values import SeenValues
 from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.arrow_shredding import fitting_array
-from vecconv.formats.support.json_cells import PLAIN_INTEGER, as_json
+from vecconv.formats.support.json_cells import as_json
 from vecconv.reading.spool import spooled
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.arrow_compaction import Compacted
 from vecconv.core.batch import Batch
 from vecconv.core.errors import show
@@ -18,7 +19,6 @@ from vecconv.formats.support.arrow_extensions import disabled_extensions
 from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows, OnBadRow
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
 
 _SAMPLED_ROWS = 64

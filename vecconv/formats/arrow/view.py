@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.core.column import ArrowColumn
@@ -17,7 +18,6 @@ from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
 from vecconv.formats.arrow.record_batches import RecordBatches, damage
 from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.formats.support.bad_rows import skip_or_refuse
 
 
 def mapped_view(

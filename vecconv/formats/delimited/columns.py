@@ -3,14 +3,14 @@
 from collections import Counter
 from functools import cache
 
+from vecconv.cells.lists import are_bare_integers, is_list
+from vecconv.cells.numbers import INTEGER, is_number
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.delimited.header import Sample, lacks_first_name
-from vecconv.formats.delimited.lists import are_bare_integers, is_list
-from vecconv.formats.delimited.syntax import is_number, is_quoted, unquoted
+from vecconv.formats.delimited.syntax import is_quoted, unquoted
 from vecconv.formats.support.choosing import is_like_vectors
-from vecconv.formats.support.numbers import INTEGER
 from vecconv.streams.text import undecodable, utf8_errors
 
 

@@ -1,8 +1,8 @@
 """How well the first rows of a file fit CSV or TSV."""
 
+from vecconv.cells.lists import is_list
 from vecconv.core.format import Fit
 from vecconv.formats.delimited.header import Sample, lacks_first_name
-from vecconv.formats.delimited.lists import is_list
 from vecconv.formats.delimited.sample import joint_in
 from vecconv.formats.delimited.syntax import is_quoted
 from vecconv.formats.support.numbers import HEADER

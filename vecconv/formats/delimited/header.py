@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from vecconv.formats.delimited.lists import is_list
+from vecconv.cells.lists import is_list
+from vecconv.cells.numbers import INTEGER, is_number
 from vecconv.formats.delimited.own_header import OwnHeader, own_header
-from vecconv.formats.delimited.syntax import NO_VALUE, Dialect, is_number
+from vecconv.formats.delimited.syntax import NO_VALUE, Dialect
 from vecconv.formats.support.choosing import is_usual_name
-from vecconv.formats.support.numbers import INTEGER
 
 _STARTS_AS_VALUES = re.compile(rb"[\[({]|[-+.]*+\d[\d.,eE+-]*+(?:[\s;|]|\Z)")
 _ENDS_IN_VALUE = re.compile(rb" [-+]?\d[\d.eE+-]*+\Z")

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from vecconv.cells.lists import list_values
 from vecconv.core.errors import show
 from vecconv.formats.delimited.columns import Columns
 from vecconv.formats.delimited.keys import key_beside, key_by_name
-from vecconv.formats.delimited.lists import list_values
 from vecconv.formats.delimited.own_header import VALUE_STEM
 from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
 from vecconv.formats.support.choosing import choose_vector, is_key_name, refuse_stand_in

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vecconv.formats.delimited.syntax import NO_VALUE, is_number
+from vecconv.cells.numbers import is_number
+from vecconv.formats.delimited.syntax import NO_VALUE
 from vecconv.formats.support.choosing import is_key_name, is_like_vectors, is_usual_name
 
 _PACKED = re.compile(rb"(?:\\{1,2}x|0x)?(?:[0-9a-fA-F]{2})++|(?:[A-Za-z0-9+/=]{4})++")

@@ -1,5 +1,6 @@
 """What the writer asks of the reader: whether it would take these rows as they are meant."""
 
+from vecconv.cells.numbers import is_number
 from vecconv.core.batch import Schema
 from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
@@ -8,7 +9,6 @@ from vecconv.formats.delimited.columns import Columns
 from vecconv.formats.delimited.layout import ColumnChooser
 from vecconv.formats.delimited.packed import Asked
 from vecconv.formats.delimited.sample import best_sample
-from vecconv.formats.delimited.syntax import is_number
 
 
 def reads_back(text: bytes, schema: Schema) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Schema
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
@@ -29,7 +30,7 @@ from vecconv.formats.delimited.scan import DelimitedParser, noting_a_total
 from vecconv.formats.delimited.spelling import settle_spelling
 from vecconv.formats.delimited.syntax import Cell, Cells, is_quoted
 from vecconv.formats.support.numbers import CR_ALONE
-from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows
 from vecconv.formats.support.text_cells import are_of_one_type
 from vecconv.streams.text import as_utf8, peek_text
 

@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecconv.cells.lists import list_items, list_values
+from vecconv.cells.numbers import is_number, values_problem
+from vecconv.cells.packed import Packing
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.formats.delimited.keys import IdSpelling
 from vecconv.formats.delimited.layout import Layout
-from vecconv.formats.delimited.lists import list_items, list_values
-from vecconv.formats.delimited.syntax import Cell, Dialect, is_number, unquoted
-from vecconv.formats.support.numbers import values_problem
-from vecconv.formats.support.packed_vectors import Packing
+from vecconv.formats.delimited.syntax import Cell, Dialect, unquoted
 from vecconv.formats.support.repeated_header import RepeatedHeader
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active

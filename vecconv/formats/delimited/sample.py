@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
+from vecconv.cells.numbers import INTEGER, is_number
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.delimited.header import Row, Sample, find_header, holds_values
 from vecconv.formats.delimited.packed import Asked, is_packed_row, named_packed, unnamed_packed
-from vecconv.formats.delimited.syntax import Dialect, is_number, is_quoted, unquoted
+from vecconv.formats.delimited.syntax import Dialect, is_quoted, unquoted
 from vecconv.formats.support.joined_keys import Joint, joint_of
-from vecconv.formats.support.numbers import INTEGER
 from vecconv.streams.text import peek_text
 
 DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))

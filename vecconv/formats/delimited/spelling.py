@@ -4,19 +4,20 @@ import re
 from collections import Counter
 from itertools import islice
 
-from vecconv.core.errors import UsageError, show
-from vecconv.formats.delimited.columns import Columns
-from vecconv.formats.delimited.layout import Layout
-from vecconv.formats.delimited.lists import (
+from vecconv.cells.lists import (
     have_decimal_commas,
     is_list,
     list_items,
     list_values,
     mix_up_commas,
 )
+from vecconv.cells.numbers import is_number
+from vecconv.cells.packed import Packing, settle_packing
+from vecconv.core.errors import UsageError, show
+from vecconv.formats.delimited.columns import Columns
+from vecconv.formats.delimited.layout import Layout
 from vecconv.formats.delimited.rows import Spelling
-from vecconv.formats.delimited.syntax import NO_VALUE, is_number
-from vecconv.formats.support.packed_vectors import Packing, settle_packing
+from vecconv.formats.delimited.syntax import NO_VALUE
 from vecconv.formats.support.repeated_header import RepeatedHeader
 from vecconv.formats.support.text_cells import scalar_of
 

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from vecconv.cells.numbers import SPREADSHEET_ERROR
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR
 
 _OPENED = re.compile(rb'"[^"]*+(?:""[^"]*+)*+')
 _QUOTED = re.compile(_OPENED.pattern + b'"')
@@ -114,8 +114,3 @@ def unquoted(cell: bytes) -> bytes:
     if len(cell) > 1 and cell.startswith(b'"') and cell.find(b'"', 1) == len(cell) - 1:
         return cell[1:-1]
     return cell[1:-1].replace(b'""', b'"') if is_quoted(cell) else cell
-
-
-def is_number(text: bytes) -> bool:
-    """With a decimal point or a decimal comma."""
-    return NUMBER.fullmatch(text.replace(b",", b".")) is not None

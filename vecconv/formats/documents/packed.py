@@ -4,13 +4,13 @@ import binascii
 import re
 from collections.abc import Iterator
 
+from vecconv.cells.packed import stated_width
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.documents.outline import Node, dotted
 from vecconv.formats.documents.parts import Member
 from vecconv.formats.documents.shapes import Table
 from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text, name_of
-from vecconv.formats.support.packed_vectors import stated_width
 
 _UNFINISHED_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 

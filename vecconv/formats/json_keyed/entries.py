@@ -5,11 +5,11 @@ import re
 
 import orjson
 
+from vecconv.cells.numbers import values_problem
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run

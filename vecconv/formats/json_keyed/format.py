@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.format import Fit, Format, Sink
@@ -22,7 +23,7 @@ from vecconv.formats.json_keyed.entries import (
     not_json_remark,
 )
 from vecconv.formats.support.numbers import HEADER, TEXT_DTYPES, RowFrames, header_line, write_rows
-from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows
 from vecconv.kernels import active
 from vecconv.streams.text import as_utf8, peek_text
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES, MAX_DIM, MAX_KEY_BYTES
@@ -13,8 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.kaldi.shapes import matrix_problem
-from vecconv.formats.support.bad_rows import skip_or_refuse
-from vecconv.formats.support.scanning import check_dim, text_dtype
+from vecconv.formats.support.scanning import check_dim
 from vecconv.streams.text import undecodable
 
 _START = re.compile(rb"\s*+([^\0- ]++) \0B")

@@ -5,12 +5,13 @@ import struct
 from collections.abc import Iterable
 from itertools import chain
 
+from vecconv.cells.numbers import NUMBER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.numbers import NUMBER, TEXT_DTYPES, RowFrames, write_rows
+from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.streams.text import peek_text
 
 _SNIFFED_BYTES = 4096

@@ -2,6 +2,7 @@
 
 import re
 
+from vecconv.cells.numbers import text_dtype, values_problem
 from vecconv.core.batch import Array, Schema
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
@@ -9,7 +10,6 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.kaldi.shapes import matrix_problem
-from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.scanning import (
     BadRow,
     Scan,
@@ -18,7 +18,6 @@ from vecconv.formats.support.scanning import (
     check_dim,
     estimate_rows,
     line_at,
-    text_dtype,
 )
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run

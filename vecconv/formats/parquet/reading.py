@@ -8,6 +8,7 @@ from itertools import chain
 from threading import Event
 from typing import Any
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
@@ -19,7 +20,6 @@ from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, longest_text
 from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
 from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.parallel import on_threads, read_ahead

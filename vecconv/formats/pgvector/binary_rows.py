@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
@@ -15,7 +16,6 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import bit_width
 from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE
 from vecconv.formats.pgvector.layout import Layout
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.options import ReadOptions
@@ -17,7 +18,7 @@ from vecconv.formats.pgvector.sql import TableName
 from vecconv.formats.pgvector.text_reading import texts_of
 from vecconv.formats.pgvector.text_rows import TextRows
 from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
-from vecconv.formats.support.scanning import check_dim, text_dtype
+from vecconv.formats.support.scanning import check_dim
 from vecconv.formats.support.text_cells import is_integer
 from vecconv.streams.text import as_utf8
 

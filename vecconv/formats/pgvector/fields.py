@@ -2,9 +2,9 @@
 
 import re
 
+from vecconv.cells.numbers import values_problem
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
-from vecconv.formats.support.numbers import values_problem
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
+from vecconv.cells.numbers import NUMBER
 from vecconv.core.format import Fit
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.pgvector.fields import NULL, fields_of
-from vecconv.formats.support.numbers import NUMBER
 
 INTEGER_DIGITS = 20
 """No integer has more."""

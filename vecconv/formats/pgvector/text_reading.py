@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from vecconv.cells.numbers import NUMBER, text_dtype
 from vecconv.core.batch import Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
@@ -16,8 +17,8 @@ from vecconv.formats.pgvector.sample import INTEGER_DIGITS, Sample, first_lines
 from vecconv.formats.pgvector.scanner import CopyScanner
 from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
 from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
-from vecconv.formats.support.numbers import CR_ALONE, NUMBER
-from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows, text_dtype
+from vecconv.formats.support.numbers import CR_ALONE
+from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows
 from vecconv.formats.support.text_cells import is_integer
 from vecconv.kernels import active
 from vecconv.streams.text import as_utf8, peek_text

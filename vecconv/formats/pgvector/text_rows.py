@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
@@ -12,7 +13,6 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import parse_bits
 from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
 from vecconv.formats.pgvector.layout import Layout
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable, utf8_errors
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column, take
 from vecconv.core.errors import show
@@ -18,7 +19,6 @@ from vecconv.formats.pickled.tables import Contents
 from vecconv.formats.pickled.values import Blob, Budget
 from vecconv.formats.pickled.vector_choice import choose_vectors
 from vecconv.formats.pickled.vectors import Matrix, RowVectors
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.dense.batches import checked_reading
 from vecconv.formats.support.dense.layout import Dense
 

@@ -9,6 +9,7 @@ from itertools import chain, repeat
 
 import orjson
 
+from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, type_of, values_of
 from vecconv.core.format import Fit, Format, Sink
@@ -18,7 +19,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.sample import is_vector_name, survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
-from vecconv.formats.support.json_cells import PLAIN_INTEGER, json_text, json_texts, output_names
+from vecconv.formats.support.json_cells import json_text, json_texts, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import as_utf8, peek_text

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import DType
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
@@ -12,7 +13,6 @@ from vecconv.formats.records.key_field import asked_key, has_integer_keys, usual
 from vecconv.formats.records.packed import Storage, settle_storage
 from vecconv.formats.records.sample import EACH, Field, Path, Sample, dotted, survey
 from vecconv.formats.records.vector_field import Holding, choose_among, vector_candidates
-from vecconv.formats.support.scanning import text_dtype
 
 _BATCH_KEY: Path = ("custom_id",)
 _BATCH_VECTOR: Path = ("response", "body", "data", EACH, "embedding")

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.numbers import text_dtype
+from vecconv.cells.packed import Packing, named_type, settle_packing
 from vecconv.core.batch import DType
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.records.vector_field import Holding, size_of
 from vecconv.formats.records.wrappers import Packed
-from vecconv.formats.support.packed_vectors import Packing, named_type, settle_packing
-from vecconv.formats.support.scanning import BadRow, text_dtype
+from vecconv.formats.support.scanning import BadRow
 from vecconv.numeric.dtypes import holds_exactly
 
 _BSON_TYPES = {b"\x27\x00": "float32", b"\x03\x00": "int8"}

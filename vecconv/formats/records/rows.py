@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
 from vecconv.formats.records import wrappers
 from vecconv.formats.records.layout import Layout
 from vecconv.formats.records.sample import EACH, Path, dotted
 from vecconv.formats.records.syntax import Record, Span
-from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.formats.support.scanning import BadRow
 
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"

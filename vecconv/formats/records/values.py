@@ -4,10 +4,10 @@ from itertools import groupby
 
 import numpy as np
 
+from vecconv.cells.numbers import values_problem
 from vecconv.core.batch import Array, Schema
 from vecconv.formats.records.packed import Storage
 from vecconv.formats.records.rows import Row
-from vecconv.formats.support.numbers import values_problem
 from vecconv.kernels import active
 
 _BEFORE, _AFTER = b',"":[', b"]"  # make a list a member of an object, which the kernel can walk

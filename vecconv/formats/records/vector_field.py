@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from vecconv.cells.packed import unpacked
 from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
 from vecconv.formats.records import wrappers
 from vecconv.formats.records.sample import EACH, Field, Path, dotted, is_vector_name
 from vecconv.formats.records.wrappers import Packed
 from vecconv.formats.support.choosing import choose_vector, is_like_vectors, is_never_vectors
-from vecconv.formats.support.packed_vectors import unpacked
 
 _USUAL_NAMES = {"embedding", "embeddings", "vector", "vectors"}
 _NAMES_OF_BYTES = {"data", "bytes", "base64", "b64", "hex"}

@@ -4,10 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from vecconv.cells.numbers import NUMBER, PLAIN_INTEGER
+from vecconv.cells.packed import unpacked
 from vecconv.formats.records.syntax import Record
-from vecconv.formats.support.json_cells import PLAIN_INTEGER
-from vecconv.formats.support.numbers import NUMBER
-from vecconv.formats.support.packed_vectors import unpacked
 
 # Parquet's levels of a list, which show when a tool takes them for a struct.
 _LIST_LEVELS = {"list", "bag", "array"}

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.choosing import KeyCandidates, choose_key, is_key_name, is_usual_name
 from vecconv.formats.support.named_arrays import NUMBERS, Stored, matrix_shape
 from vecconv.numeric.dtypes import FLOATS, INTEGERS

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.numbers import INTEGER, values_problem
+from vecconv.cells.packed import settle_packing
 from vecconv.core.batch import Array
 from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput, is_text, is_whole, stored
-from vecconv.formats.support.numbers import INTEGER, values_problem
-from vecconv.formats.support.packed_vectors import settle_packing
 from vecconv.kernels import active
 
 _LIST = re.compile(rb"\s*(?:\[+([^][]*)\]+|\{([^{}]*)\}|\(([^()]*)\))\s*")

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from vecconv.cells.numbers import INTEGER, NUMBER
 from vecconv.core.errors import show
-from vecconv.formats.support.numbers import INTEGER, NUMBER, is_fraction
+from vecconv.formats.support.numbers import is_fraction
 
 # Hive and Athena end a field with \x01.
 _JOINED = re.compile(rb"(.*)([:,;|=\x01])([^:,;|=\x01]++)", re.DOTALL)

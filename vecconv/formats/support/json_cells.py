@@ -4,7 +4,6 @@ import base64
 import datetime
 import json
 import math
-import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import repeat
@@ -20,7 +19,6 @@ from vecconv.core.errors import UsageError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 
-PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 """Text that comes back the same from an integer, as "007" and "-0" do not."""
 _BECAME_NULL = "JSON cannot hold NaN or infinity, so those in other columns became null"
 

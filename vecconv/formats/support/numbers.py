@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, DType, Schema
-from vecconv.core.errors import counted, show
+from vecconv.cells.numbers import NUMBER
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.format import Sink
 from vecconv.kernels import active
 from vecconv.kernels.interface import print_room
@@ -17,11 +17,6 @@ from vecconv.streams.parallel import ordered_map
 TEXT_DTYPES = FLOATS + INTEGERS
 CR_ALONE = "lines end in CR alone; save the file with LF or CRLF line ends"
 
-NUMBER = re.compile(
-    rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan(?:\(\w*\))?)", re.IGNORECASE
-)
-SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
-INTEGER = re.compile(rb"[+-]?\d+")
 HEADER = re.compile(rb"[ \t]*+(\d{1,20})[ \t,;]++(\d{1,20})[ \t,;\r]*+")
 LATER_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?" + HEADER.pattern)
 
@@ -37,23 +32,6 @@ def mostly_distinct(fields: Sequence[bytes]) -> bool:
 
 def header_line(schema: Schema) -> bytes:
     return f"{schema.rows} {schema.dim}\n".encode()
-
-
-def values_problem(fields: list[bytes], dim: int, dtype: DType) -> str:
-    """Say why these fields are not `dim` numbers."""
-    if fields and all(re.fullmatch(rb"\d+:\S+", field) for field in fields[:20]):
-        return f"found sparse index:value pairs ({show(fields[0])}); only dense rows can be read"
-    if b"..." in fields:
-        return "found '...' among the values: the array was printed shortened, and the rest is lost"
-    probe = np.empty(1, dtype)
-    for number, field in enumerate(fields[: dim + 1], 1):
-        if not NUMBER.fullmatch(field):
-            found = show(field) if field else "nothing"
-            return f"expected a number as value {number} of {dim}, found {found}"
-        if not active.kernel.parse_values(field, probe, b" ", b"."):
-            remedy = "; --dtype float64 holds more" if dtype == np.float32 else ""
-            return f"value {number}, {show(field)}, is too large for {dtype}{remedy}"
-    return f"expected {counted(dim, 'value')}, found {len(fields):,}"
 
 
 class RowFrames(NamedTuple):

@@ -15,13 +15,13 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, DType, Schema
+from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.packed_keys import PackedKeys
 from vecconv.core.source import Source
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.chunk_parser import (
     BAD,
     FATAL,
@@ -245,8 +245,3 @@ def estimate_rows(source: Source, start: int, cut: Cut) -> int | None:
     if source.size is None or not sample_bytes:
         return None
     return round((source.size - start) * units / sample_bytes)
-
-
-def text_dtype(options: ReadOptions) -> DType:
-    """Text is parsed straight to float64 if that is asked for, and otherwise to float32."""
-    return np.dtype(np.float64 if str(options.dtype) == "float64" else np.float32)

@@ -6,13 +6,14 @@ One reader serves all four. They differ in what they assume when named, and in w
 import re
 from collections.abc import Iterable, Iterator
 
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
-from vecconv.formats.support.scanning import Scan, check_dim, text_dtype
+from vecconv.formats.support.scanning import Scan, check_dim
 from vecconv.formats.text.layout import Layout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text

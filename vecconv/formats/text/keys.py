@@ -4,14 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
+from vecconv.cells.numbers import INTEGER, NUMBER
 from vecconv.formats.support.joined_keys import Joint, ends_in_number, joint_of
-from vecconv.formats.support.numbers import (
-    INTEGER,
-    LATER_HEADER,
-    NUMBER,
-    is_fraction,
-    mostly_distinct,
-)
+from vecconv.formats.support.numbers import LATER_HEADER, is_fraction, mostly_distinct
 from vecconv.formats.text.sample import Line, Style
 
 _MARK_AFTER_KEY = re.compile(rb"(.*[^:,;|= ])( ?[:,;|=]| ?::)", re.DOTALL)

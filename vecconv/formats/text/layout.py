@@ -6,10 +6,11 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from vecconv.cells.numbers import NUMBER
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
-from vecconv.formats.support.numbers import CR_ALONE, HEADER, NUMBER, is_fraction
+from vecconv.formats.support.numbers import CR_ALONE, HEADER, is_fraction
 from vecconv.formats.text.keys import has_keys, joint_in, key_end_of, key_tail_of, most
 from vecconv.formats.text.sample import Line, Style, sample_lines
 

@@ -2,11 +2,12 @@
 
 import re
 
+from vecconv.cells.numbers import NUMBER, values_problem
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.numbers import LATER_HEADER, NUMBER, is_fraction, values_problem
+from vecconv.formats.support.numbers import LATER_HEADER, is_fraction
 from vecconv.formats.support.repeated_header import REPEATED_HEADERS, RepeatedHeader
 from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
 from vecconv.formats.text.layout import Layout

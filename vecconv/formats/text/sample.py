@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
+from vecconv.cells.numbers import NUMBER, SPREADSHEET_ERROR
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.support.numbers import NUMBER, SPREADSHEET_ERROR, is_fraction
+from vecconv.formats.support.numbers import is_fraction
 from vecconv.streams.text import peek_text
 
 EMPTY_ROW = re.compile(rb"[ \t\r,;]*+")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import listed, show
 from vecconv.core.limits import BATCH_BYTES
@@ -11,7 +12,6 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.choosing import (
     KeyCandidates,
     choose_key,

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import orjson
 
+from vecconv.cells.numbers import values_problem
+from vecconv.cells.packed import Packing, settle_packing
 from vecconv.core.batch import Array
 from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.arrow_cells import is_list_as_text
-from vecconv.formats.support.numbers import values_problem
-from vecconv.formats.support.packed_vectors import Packing, settle_packing
 from vecconv.kernels import active
 from vecconv.stores.sqlite.catalog import Table
 

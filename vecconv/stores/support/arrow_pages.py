@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
@@ -14,7 +15,6 @@ from vecconv.core.source import Source
 from vecconv.formats.support.arrow_lists import innermost_list, number_type
 from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, is_whole, stored_type
 from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
 from vecconv.formats.support.scanning import check_dim
 from vecconv.numeric.dtypes import all_finite

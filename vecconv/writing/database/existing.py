@@ -10,6 +10,7 @@ from uuid import UUID
 
 import numpy as np
 
+from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import MODEL, Batch, Schema
@@ -21,7 +22,6 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database
-from vecconv.formats.support.json_cells import PLAIN_INTEGER
 from vecconv.numeric.dtypes import holds_exactly
 from vecconv.reading.database import read_collection
 from vecconv.reading.marked_values import with_marks_applied

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.column import ArrowColumn, Column
@@ -15,7 +16,6 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.bad_rows import skip_or_refuse
 from vecconv.formats.support.scanning import check_dim
 from vecconv.stores.support.documents.cells import Cells, Facts
 from vecconv.stores.support.documents.server import Portions

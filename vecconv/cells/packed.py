@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,19 @@ _OTHER_TYPE = re.compile(
     r"(?:\w+\.)?(b?f(?:loat|p)?(?:16|64)|half|double|u?int\d*|u?binary|[<>|]\w\d)"
 )
 _FLOAT32 = np.dtype("<f4")
+
+
+class Packed(NamedTuple):
+    """A vector as bytes, or as text that may spell them."""
+
+    data: str | bytes
+    header: bytes = b""
+    """Of a BSON vector: a byte for its type, and one for the bits of padding."""
+
+    @property
+    def size(self) -> int:
+        """Its number of bytes; 0 if it is no bytes."""
+        return len(unpacked(self.data, "hex") or unpacked(self.data, "base64") or b"")
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from vecconv.formats.delimited.syntax import is_number
+from vecconv.cells.numbers import is_number
 
 _LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[))?(\[\s*+\[|[\[({])")
 _LIST_END = re.compile(rb"[\])}\s]++(?:,\s*+\w++=[^\[\]]*+)?")
@@ -11,10 +12,35 @@ _CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}"}
 _SCALAR_CALL = re.compile(rb"(?:np|numpy)\.(?:float|u?int)\d++\(")
 _ACCOUNTING_MINUS = re.compile(rb"\([\d.]++\)")
 _ITEM = re.compile(rb"[^\s,;|]++")
+_INTEGERS = re.compile(rb"[-+\d\s,;]*+")
 _BARE_INTEGERS = re.compile(rb"[-\d ]++(?:[;|][-\d ]++)++")
 _GAP_BESIDE_DECIMAL_COMMAS = re.compile(rb"\s*+[;|]\s*+|,?\s++")
 _IN_HALVES = re.compile(rb"-?\d++,\d++(?:,-?\d++,\d++)*+")
 _HALF_OF_A_FRACTION = re.compile(rb"(?:-?\d++,\d++,)*?(?:-0,[1-9]|-?\d++,0\d)")
+
+
+class Numerals(NamedTuple):
+    """A list whose numbers are still text, so that each is rounded only once."""
+
+    text: bytes | memoryview
+    """What is between its brackets."""
+    separator: bytes = b","
+
+    @property
+    def items(self) -> list[bytes]:
+        return list_items(self.text, self.separator) if len(self.text) else []
+
+    @property
+    def width(self) -> int:
+        if self.separator == b" " or not len(self.text):
+            return len(self.items)
+        return bytes(self.text).count(self.separator) + 1
+
+    @property
+    def has_fractions(self) -> bool:
+        return _INTEGERS.fullmatch(self.text) is None or (
+            self.separator != b"," and b"," in bytes(self.text)
+        )
 
 
 def is_list(text: bytes) -> bool:
@@ -36,7 +62,7 @@ def are_bare_integers(text: bytes) -> bool:
     return _BARE_INTEGERS.fullmatch(text) is not None
 
 
-def list_values(text: bytes, point: bytes = b".") -> tuple[bytes, bytes] | None:
+def list_values(text: bytes, point: bytes = b".") -> Numerals | None:
     """What is between the brackets, if there are any, and its separator. None if it is unclosed."""
     if start := _LIST_START.match(text):
         if b"(" in text and _SCALAR_CALL.search(text, start.end()):
@@ -46,15 +72,16 @@ def list_values(text: bytes, point: bytes = b".") -> tuple[bytes, bytes] | None:
             return None
         text = text[start.end() : end].rstrip().removesuffix(b",")
     if point == b",":
-        return _GAP_BESIDE_DECIMAL_COMMAS.sub(b";", text.strip().rstrip(b";|")), b";"
+        return Numerals(_GAP_BESIDE_DECIMAL_COMMAS.sub(b";", text.strip().rstrip(b";|")), b";")
     if b"," in text:
-        return text, b","
+        return Numerals(text)
     if b";" in text or b"|" in text:
-        return text.replace(b"|", b";").rstrip().removesuffix(b";"), b";"
-    return text, b" "
+        return Numerals(text.replace(b"|", b";").rstrip().removesuffix(b";"), b";")
+    return Numerals(text, b" ")
 
 
-def list_items(values: bytes, separator: bytes) -> list[bytes]:
+def list_items(values: bytes | memoryview, separator: bytes) -> list[bytes]:
+    values = bytes(values)
     return values.split() if separator == b" " else [v.strip() for v in values.split(separator)]
 
 
@@ -62,7 +89,7 @@ def have_decimal_commas(lists: Sequence[bytes]) -> bool:
     """As in `[0,5, 1,25]` or `[0,5; 1,25]`: something else parts the values."""
     if any(b"." in text for text in lists):
         return False
-    rows = [list_items(*found) for text in lists if (found := list_values(text, b","))]
+    rows = [found.items for text in lists if (found := list_values(text, b","))]
     return any(len(row) > 1 and all(map(is_number, row)) and b"," in b"".join(row) for row in rows)
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from tests.support import VALUES, refusal
+from vecconv.cells.packed import settle_packing
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.packed_vectors import settle_packing
 
 ENCODINGS = {"bytes": bytes, "hex": bytes.hex, "base64": lambda raw: base64.b64encode(raw).decode()}
 

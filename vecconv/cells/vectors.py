@@ -1,0 +1,300 @@
+"""From a cell to a vector, however it is spelled: a list or an array, a list in text, or bytes."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from vecconv.cells import wrappers
+from vecconv.cells.bad_rows import Faults
+from vecconv.cells.keys import is_missing
+from vecconv.cells.lists import Numerals, have_decimal_commas, is_list, list_values, mix_up_commas
+from vecconv.cells.numbers import NUMBER, text_dtype, values_problem
+from vecconv.cells.packed import Packed, Packing, named_type, settle_packing
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import UsageError, VecconvError, counted, show
+from vecconv.core.limits import MAX_DIM
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.kernels import active
+from vecconv.numeric.dtypes import FLOATS, INTEGERS, holds_exactly
+
+Values = Numerals | Packed | Array
+SPARSE = "a sparse vector; only dense ones can be read"
+
+_BSON_TYPES = {b"\x27\x00": "float32", b"\x03\x00": "int8"}
+_BSON_BITS = 0x10
+_LISTS_FOR_STYLE = 9
+
+
+def values_in(cell: Any, point: bytes = b".") -> Values:
+    """The cell without its wrappers. A ValueError says what it holds instead, as in "null"."""
+    inside = wrappers.unwrapped(cell)
+    if type(inside) is Numerals or type(inside) is Packed:
+        return inside
+    if isinstance(inside, str | bytes) and inside and not wrappers.may_be_sparse(inside):
+        if (text := _list_text(inside)) is None:
+            return Packed(inside)
+        if (numerals := list_values(text, point)) is None:
+            raise ValueError(f"{show(inside)}, which is not one whole list")
+        return numerals
+    if isinstance(inside, np.ndarray) and inside.ndim:
+        return _of_array(inside)
+    if type(inside) is dict and (packed := wrappers.packed_in(inside)):
+        return packed
+    if wrappers.may_be_sparse(cell):
+        raise ValueError(SPARSE)
+    if type(inside) in (list, tuple):
+        return _of_items(inside)
+    raise ValueError(_described(inside))
+
+
+def _list_text(cell: str | bytes) -> bytes | None:
+    """A list as text may be kept in a binary column too."""
+    if not cell.isascii():
+        return None
+    text = cell.encode() if isinstance(cell, str) else cell
+    return text if is_list(text) or text.strip() in (b"[]", b"{}") else None
+
+
+def _of_array(array: Array) -> Values:
+    if array.size != array.shape[-1]:
+        raise ValueError(_several(len(array)) if array.size else "an empty list")
+    if array.dtype.hasobject:
+        return _of_items(array.reshape(-1).tolist())
+    if array.dtype.name not in FLOATS + INTEGERS:
+        raise ValueError(f"values of type {array.dtype.name}")
+    return array.reshape(-1)
+
+
+def _of_items(items: Sequence[Any]) -> Values:
+    if dict in (kinds := set(map(type, items))):
+        kinds = set(map(type, items := list(map(wrappers.unwrapped_item, items))))
+    if not items:
+        raise ValueError("an empty list")
+    if all(map(wrappers.is_sequence, items)):
+        raise ValueError(_several(len(items)))
+    if not kinds <= {int, float}:
+        for number, item in enumerate(items, 1):
+            if not _is_number(item):
+                raise ValueError(f"a list whose value {number} is {_described(item)}")
+    if kinds & {str, bytes}:
+        return Numerals(b",".join(i if type(i) is bytes else str(i).encode() for i in items))
+    limit = 1 << (63 if kinds == {int} else 53)
+    if int in kinds and any(type(item) is int and not -limit <= item < limit for item in items):
+        raise ValueError("an integer that is too large to be kept exactly")
+    return np.array(items)
+
+
+def _is_number(item: Any) -> bool:
+    if isinstance(item, str | bytes):
+        text = item.encode(errors="replace") if isinstance(item, str) else item
+        return NUMBER.fullmatch(text) is not None
+    if isinstance(item, np.generic):
+        return item.dtype.name in FLOATS + INTEGERS
+    return isinstance(item, int | float) and type(item) is not bool
+
+
+def _several(count: int) -> str:
+    return f"a list of {count:,} vectors, as for each token; pool them into one"
+
+
+def _described(cell: Any) -> str:
+    if is_missing(cell):
+        return "null"
+    if type(cell) is dict or wrappers.is_sequence(cell):
+        return "an object" if type(cell) is dict else "a list"
+    return "nothing" if cell in ("", b"") else show(cell if isinstance(cell, bytes) else str(cell))
+
+
+def readable(cells: Sequence[Any], point: bytes = b".") -> list[Values]:
+    """The values of those cells that hold any."""
+    found = []
+    for cell in cells:
+        try:
+            found.append(values_in(cell, point))
+        except ValueError:
+            continue
+    return found
+
+
+def width_of(values: Numerals | Array) -> int:
+    return values.width if isinstance(values, Numerals) else len(values)
+
+
+def has_fractions(values: Numerals | Array) -> bool:
+    return values.has_fractions if isinstance(values, Numerals) else values.dtype.kind not in "iu"
+
+
+def common_type(dtypes: set[DType]) -> DType:
+    """One that holds them all. uint64 is read as int64."""
+    if len(dtypes) > 1:
+        dtypes = {np.dtype("f4") if kind.name == "bfloat16" else kind for kind in dtypes}
+    found = np.result_type(*(np.int64 if kind == np.uint64 else kind for kind in dtypes))
+    return found if found.isnative else found.newbyteorder("=")
+
+
+@dataclass(frozen=True)
+class VectorDecoder:
+    """The width and type of a field's vectors. Workers may share it, as it keeps no state."""
+
+    name: str
+    dim: int
+    dtype: DType
+    packing: Packing | None = None
+    """If the first cells had bytes. Otherwise a cell of bytes is judged alone."""
+    header: bytes = b""
+    point: bytes = b"."
+
+    def decode(self, cells: Sequence[Any], faults: Faults) -> Array:
+        """The matrix of the rows without a fault. Its own faults are added to those given."""
+        if (packing := self.packing) and not faults and self._are_bare_bytes(cells, packing):
+            return packing.matrix(b"".join(cells)).astype(self.dtype, copy=False)
+        block, count = np.empty((len(cells) - len(faults), self.dim), self.dtype), 0
+        for row, cell in enumerate(cells):
+            if row not in faults:
+                try:
+                    self.decode_into(cell, block[count])
+                    count += 1
+                except ValueError as error:
+                    faults[row] = str(error)
+        return block[:count]
+
+    def decode_into(self, cell: Any, out: Array) -> None:
+        """A ValueError says what is wrong with the cell."""
+        try:
+            is_bare = self.packing and self._are_bare_bytes([cell], self.packing)
+            values = Packed(cell) if is_bare else values_in(cell, self.point)
+        except ValueError as found:
+            raise self._unexpected(str(found)) from None
+        if isinstance(values, Numerals):
+            if self.dtype in (np.float32, np.float64):
+                return self._parse(values, out)
+            self._parse(values, values := np.empty(self.dim, np.float64))
+        elif isinstance(values, Packed):
+            values = self._unpacked(values)
+        if len(values) != self.dim:
+            raise ValueError(f"expected {counted(self.dim, 'value')}, found {len(values):,}")
+        with np.errstate(invalid="ignore", over="ignore"):
+            out[:] = values
+        is_exact = holds_exactly(self.dtype, values.dtype)
+        if not (is_exact or np.array_equal(out, values, equal_nan=True)):
+            raise ValueError(f"the first rows are {self.dtype}, which cannot hold these values")
+
+    def _are_bare_bytes(self, cells: Sequence[Any], packing: Packing) -> bool:
+        if self.header or set(map(type, cells)) != {bytes}:
+            return False
+        if set(map(len, cells)) != {self.dim * packing.stored.itemsize}:
+            return False
+        return packing.stored.itemsize == 1 or not any(map(_list_text, cells))
+
+    def _parse(self, numerals: Numerals, out: Array) -> None:
+        if active.kernel.parse_values(numerals.text, out, numerals.separator, self.point):
+            return
+        items = numerals.items
+        if self.point == b",":
+            if pointed := next((item for item in items if b"." in item), None):
+                raise ValueError(f"found {show(pointed)}, but the other lists have decimal commas")
+            items = [item.replace(b",", b".") for item in items]
+        raise ValueError(values_problem(items, self.dim, out.dtype))
+
+    def _unpacked(self, cell: Packed) -> Array:
+        if (packing := self.packing) is None:
+            try:
+                packing = settle_packing("", [cell.data], {}, ReadOptions(), Notes(""))
+            except VecconvError:
+                packing = None
+            if packing is None or packing.dim != self.dim:
+                raise self._unexpected(show(cell.data))
+        if cell.header != self.header:
+            raise ValueError("found bytes of another type than those in the first rows")
+        return packing.matrix(packing.row(cell.data))[0]  # type: ignore[no-any-return]
+
+    def _unexpected(self, found: str) -> ValueError:
+        field = f" in {show(self.name)}" if self.name else ""
+        return ValueError(f"expected {counted(self.dim, 'value')}{field}, found {found}")
+
+
+def vector_decoder(
+    name: str, cells: Sequence[Any], beside: Mapping[str, Any], options: ReadOptions, notes: Notes
+) -> VectorDecoder:
+    """By the field's first cells. `beside` has other fields' values, which may name a type."""
+    point = _decimal_mark(name, cells, notes)
+    found = readable(cells, point)
+    lists = [values for values in found if not isinstance(values, Packed)]
+    packed = [values for values in found if isinstance(values, Packed)]
+    widths = Counter(filter(None, map(width_of, lists)))
+    dim = widths.most_common(1)[0][0] if widths else None
+    if dim is not None and options.bytes_as is None:
+        # Among lists, a word such as "none" is a bad row, though it is base64 too.
+        packed = [cell for cell in packed if cell.header or cell.size == 4 * dim]
+    packed = [cell for cell in packed if cell.size]
+    if dim is None and not packed:
+        raise _no_vectors(name, cells, notes)
+    dtypes = {text_dtype(options) if isinstance(v, Numerals) else v.dtype for v in lists}
+    packing, header = None, b""
+    if packed:
+        if header := Counter(cell.header for cell in packed).most_common(1)[0][0]:
+            options = replace(options, bytes_as=_bson_type(name, header, options, notes))
+        data = [cell.data for cell in packed if cell.header == header]
+        packing = settle_packing(name, data, beside, options, notes)
+        packing = replace(packing, dim=(dim := dim or packing.dim))
+        dtypes.add(packing.dtype)
+    else:
+        refuse_bytes_as(name, options, notes)
+    assert dim is not None
+    if dim > MAX_DIM:
+        raise notes.error(f"expected a width from 1 to {MAX_DIM:,} in {show(name)}, found {dim:,}")
+    return VectorDecoder(name, dim, common_type(dtypes), packing, header, point)
+
+
+def refuse_bytes_as(name: str, options: ReadOptions, notes: Notes) -> None:
+    if named_type(options) is not None and options.refuses_unused:
+        raise UsageError(
+            f"{notes.name}: {show(name)} holds numbers, not bytes, so --bytes-as does not apply"
+        )
+
+
+def _no_vectors(name: str, cells: Sequence[Any], notes: Notes) -> VecconvError:
+    row, cell = next(((n, c) for n, c in enumerate(cells, 1) if not is_missing(c)), (1, None))
+    try:
+        values = values_in(cell)
+        found = show(values.data) if isinstance(values, Packed) else "an empty list"
+    except ValueError as error:
+        found = str(error)
+    problem = f"none of the first rows has a dense vector in {show(name)}; found {found}"
+    return notes.error(problem, f"row {row}")
+
+
+def _decimal_mark(name: str, cells: Sequence[Any], notes: Notes) -> bytes:
+    texts = (_list_text(cell) for cell in cells[:64] if isinstance(cell, str | bytes))
+    lists = list(filter(None, texts))[:_LISTS_FOR_STYLE]
+    if have_decimal_commas(lists):
+        notes.warn(f"the lists in {show(name)} were read with decimal commas")
+        return b","
+    if mix_up_commas(lists):
+        raise notes.error(
+            f"the lists in {show(name)}, such as {show(lists[0])}, seem to have commas both in and "
+            "between their values; export them with decimal points"
+        )
+    return b"."
+
+
+def _bson_type(name: str, header: bytes, options: ReadOptions, notes: Notes) -> str:
+    named, stated = named_type(options), _BSON_TYPES.get(header)
+    if header[0] == _BSON_BITS:
+        if named is None or named != np.uint8:
+            raise notes.error(
+                f"{show(name)} holds BSON vectors of bits; --bytes-as uint8 reads them as they "
+                "are packed, eight to a value"
+            )
+        return "uint8"
+    if stated is None:
+        raise notes.error(f"{show(name)} holds BSON vectors of an unknown type ({header.hex(' ')})")
+    if named is not None and named != np.dtype(stated) and options.refuses_unused:
+        raise UsageError(
+            f"{notes.name}: {show(name)} says that it holds {stated}, so --bytes-as does not apply"
+        )
+    return stated

@@ -1,0 +1,88 @@
+"""The only chooser of roles. A flag comes first, then what the source declares, then evidence."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.roles.asked import field_named
+from vecconv.roles.fields import Field, Kind, Roles
+from vecconv.roles.key import choose_key, choose_text, obstacle
+from vecconv.roles.vector import NoVectors, choose_vector
+
+
+def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) -> Roles:
+    if repeated := [name for name, count in Counter(f.name for f in fields).items() if count > 1]:
+        raise notes.error(f"more than one field is named {show(repeated[0])}; rename one")
+    key, text = _asked_key(fields, options.key, notes), _asked_text(fields, options.text, notes)
+    reasons = {"key": "--key", "text": "--text"}
+    vector: tuple[Field, ...] = ()
+    if options.needs_vectors:
+        free = [field for field in fields if field is not key and field is not text]
+        vector, reasons["vector"] = choose_vector(free, options, notes)
+    beside = _beside(fields, vector)
+    if options.text is None:
+        text, reasons["text"] = choose_text([field for field in beside if field is not key])
+    if options.key is None and options.needs_vectors:
+        key, reasons["key"] = choose_key(beside, text, fields[0], notes)
+    usual = [field for field in beside if field is not key]
+    columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
+    return Roles(vector, key, text if text in columns else None, columns, reasons)
+
+
+def holds_vectors(fields: Sequence[Field]) -> bool:
+    """Whether a database's table is worth listing as a collection. Loose numbers are not enough."""
+    try:
+        _, reason = choose_vector(fields, ReadOptions(), Notes("", quiet=True))
+    except NoVectors:
+        return False
+    except VecconvError:  # which reading it will explain
+        return any(field.kind is Kind.FLOATS for field in fields)
+    return reason != "the only numbers"
+
+
+def _asked_key(fields: Sequence[Field], asked: str | None, notes: Notes) -> Field | None:
+    if not asked:
+        return None
+    if (field := field_named(fields, asked)) is None:
+        usable = (f.name for f in fields if f.kind in (Kind.TEXT, Kind.INTEGER, Kind.BYTES))
+        raise notes.error(
+            f"has no field {show(asked)} that can hold keys; those that can: {listed(usable, 30)}"
+        )
+    if field.kind is not Kind.FLOAT and (held := obstacle(field)):
+        raise notes.error(f"{show(field.name)} cannot be keys: it holds {held}")
+    return field
+
+
+def _asked_text(fields: Sequence[Field], asked: str | None, notes: Notes) -> Field | None:
+    texts = [field for field in fields if field.kind in (Kind.TEXT, Kind.NULL)]
+    if asked and (field := field_named(texts, asked)):
+        return field
+    if asked:
+        offered = listed((field.name for field in texts), 30)
+        raise notes.error(f"has no field of text {show(asked)}; those that it has: {offered}")
+    return None
+
+
+def _beside(fields: Sequence[Field], vector: tuple[Field, ...]) -> list[Field]:
+    """An object stays whole, unless the vectors are taken out of it."""
+    taken = {field.path for field in vector}
+    opened = {(), *(path[:end] for path in taken for end in range(len(path)))}
+    used = taken | opened
+    return [field for field in fields if field.path[:-1] in opened and field.path not in used]
+
+
+def _kept(
+    usual: list[Field],
+    asked: list[Field],
+    fields: Sequence[Field],
+    options: ReadOptions,
+    used: set[Field | None],
+) -> tuple[Field, ...]:
+    """With a wrong name in --keep, all are left in for the message that lists them."""
+    by_name = {field.name: field for field in fields if field not in used}
+    named = [by_name[name] for name in options.named_columns if name in by_name]
+    if options.kept_columns is not None and len(named) == len(options.named_columns):
+        return tuple(dict.fromkeys(named))
+    return tuple(dict.fromkeys([*usual, *asked, *named]))

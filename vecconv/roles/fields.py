@@ -1,0 +1,149 @@
+"""What a reader tells of each field, and what is decided about them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from vecconv.cells import wrappers
+from vecconv.cells.keys import id_in, is_missing
+from vecconv.cells.packed import Packed
+from vecconv.cells.vectors import has_fractions, readable
+
+SAMPLED_ROWS = 1000
+"""The most that are looked at. A reader may give fewer, where rows are long."""
+SAMPLED_VECTORS = 16
+
+Declared = Literal["key", "vector", "text", "index"]
+"""As by a primary key, a `vector(384)`, our own tag, or pandas' index."""
+
+
+class Kind(Enum):
+    """What a field holds, in the words of a message."""
+
+    NULL = "only nulls"
+    INTEGER = "integers"
+    FLOAT = "floats"
+    TEXT = "text"
+    BYTES = "bytes"
+    INTEGERS = "lists of integers"
+    FLOATS = "lists of floats"
+    SPARSE = "sparse vectors"
+    OBJECT = "objects"
+    OTHER = "values of another type"
+
+
+NUMBERS, LISTS = (Kind.INTEGER, Kind.FLOAT), (Kind.INTEGERS, Kind.FLOATS)
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """A reader lists them in the source's order, and an object before the fields in it."""
+
+    path: tuple[str, ...]
+    kind: Kind
+    """A list in text, or base64, is TEXT: whether it spells vectors is seen from the sample."""
+    first_cells: Callable[[int], Sequence[Any]]
+    """Up to so many, from the first row on, with None for null. It is called only if need be."""
+    declared: Declared | None = None
+    is_named: bool = True
+    """If not, the reader made its name up, as in `column 1`."""
+    is_shared: bool = False
+    """Several rows get each cell, as from the object around a list of records."""
+
+    @classmethod
+    def of_cells(cls, path: tuple[str, ...], cells: Sequence[Any], **facts: Any) -> Self:
+        """For a source whose fields have no types."""
+        return cls(path, kind_of(cells[:SAMPLED_ROWS]), lambda count: cells[:count], **facts)
+
+    @cached_property
+    def name(self) -> str:
+        return ".".join(self.path)
+
+    @cached_property
+    def sample(self) -> Sequence[Any]:
+        return self.first_cells(SAMPLED_ROWS)
+
+    @cached_property
+    def present(self) -> list[Any]:
+        return [cell for cell in self.sample if not is_missing(cell)]
+
+    def is_within(self, other: "Field") -> bool:
+        return len(self.path) > len(other.path) and self.path[: len(other.path)] == other.path
+
+
+@dataclass(frozen=True)
+class Roles:
+    vector: tuple[Field, ...]
+    """One with a vector in each cell, or one for each value. None for a table without vectors."""
+    key: Field | None
+    text: Field | None
+    """It is among the columns."""
+    columns: tuple[Field, ...]
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """Why the vector, the key and the text were chosen."""
+
+    @property
+    def is_wide(self) -> bool:
+        """Each value has a field of its own."""
+        return (bool(self.vector) and self.vector[0].kind in NUMBERS) or len(self.vector) > 1
+
+    @property
+    def names(self) -> dict[str, Any]:
+        """As `Schema` takes them."""
+
+        def name(found: Field | None) -> str | None:
+            return found.name if found and found.is_named else None
+
+        named = tuple(filter(None, map(name, self.vector)))
+        return {
+            "key_name": name(self.key),
+            "text_name": self.text and self.text.name,
+            "vector_name": named[0] if named and not self.is_wide else None,
+            "vector_columns": named if self.is_wide else (),
+            "columns": tuple(column.name for column in self.columns),
+        }
+
+
+def kind_of(cells: Iterable[Any]) -> Kind:
+    """What most of the cells hold. A few odd ones will be bad rows, or a column of mixed types."""
+    present = [cell for cell in cells if not is_missing(cell)]
+    types = set(map(type, present))
+    if not present:
+        return Kind.NULL
+    if all(issubclass(kind, str | int | np.integer) and kind is not bool for kind in types):
+        return Kind.TEXT if any(issubclass(kind, str) for kind in types) else Kind.INTEGER
+    nested = [cell for cell in present if type(cell) is dict or wrappers.is_sequence(cell)]
+    if nested and (kind := _kind_of_nested(nested[:SAMPLED_VECTORS])) in LISTS:
+        return kind
+    if 2 * len(nested) > len(present):
+        return kind
+    if any(issubclass(kind, bytes) for kind in types):
+        return Kind.BYTES
+    if all(issubclass(kind, int | float | np.number) and kind is not bool for kind in types):
+        return Kind.FLOAT
+    return _kind_of_ids(present) or Kind.OTHER
+
+
+def _kind_of_nested(cells: list[Any]) -> Kind:
+    if kind := _kind_of_ids(cells):
+        return kind
+    found = readable(cells)
+    if lists := [values for values in found if not isinstance(values, Packed)]:
+        return Kind.FLOATS if any(map(has_fractions, lists)) else Kind.INTEGERS
+    if found:
+        return Kind.BYTES
+    if any(map(wrappers.has_places, cells)):
+        return Kind.SPARSE
+    return Kind.OBJECT if any(type(cell) is dict for cell in cells) else Kind.OTHER
+
+
+def _kind_of_ids(cells: list[Any]) -> Kind | None:
+    """Of UUIDs, and of ids in a wrapper."""
+    types = [type(id_in(cell)) for cell in cells]
+    if 2 * types.count(type(None)) > len(cells):
+        return None
+    return Kind.TEXT if str in types else Kind.INTEGER

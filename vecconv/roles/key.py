@@ -1,0 +1,119 @@
+"""Which field has the keys, and which the text."""
+
+import re
+from collections.abc import Sequence
+
+from vecconv.cells.keys import OTHER_KEYS, id_in
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.roles import names
+from vecconv.roles.fields import Field, Kind
+
+Choice = tuple[Field | None, str]
+"""The field, and the reason."""
+
+_MOST_WORDS = 5
+_LONGEST_WORD = 500
+# Thai, Chinese and Japanese have no spaces, and some two characters to a word.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]{{1,{_LONGEST_WORD}}}")
+_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[-\d"{\[\]]).*(?<=[\]}])\s*', re.DOTALL)
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?", re.ASCII)
+
+
+def choose_text(fields: Sequence[Field]) -> Choice:
+    if declared := [field for field in fields if field.declared == "text"]:
+        return declared[0], "declared"
+    ranks = {f: names.document_rank(f.path[-1]) for f in fields if f.kind is Kind.TEXT}
+    named = [field for field, rank in ranks.items() if rank is not None]
+    for field in sorted(named, key=lambda field: (field.is_shared, ranks[field])):
+        if not _is_json(field):
+            return field, "its name"
+    return None, "no field is named like a document"
+
+
+def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes: Notes) -> Choice:
+    """`first` is the table's first field. An open choice gives no keys, which loses nothing."""
+    if declared := [field for field in fields if field.declared == "key" and not obstacle(field)]:
+        return declared[0], "declared"
+    fields = sorted((f for f in fields if f is not text), key=lambda f: (f.is_shared, len(f.path)))
+    if bare := [field for field in fields if names.is_bare_id(field.path[-1])]:
+        own = min(bare, key=lambda f: (f.is_shared, f.path[-1].strip().lower() != "id"))
+        # Lists named `ids` are a row's tokens.
+        if (held := obstacle(own)) and names.plain(own.path[-1]) == "id":
+            raise notes.error(
+                f"{show(own.name)} is named like the keys, but holds {held}; {OTHER_KEYS}"
+            )
+        if not held and (own.path[-1].strip().lower() in ("id", "ids") or _is_distinct(own)):
+            return own, "its name"
+    fields = [field for field in fields if not field.is_shared]
+    for field in sorted(fields, key=lambda field: field.declared != "index"):
+        if _is_named_like_keys(field) and _is_complete(field) and _is_distinct(field):
+            return field, "pandas' index" if field.declared == "index" else "its name"
+    for field in fields if text is None else ():
+        if names.is_repeating_word(field.path[-1]) and field.kind is Kind.TEXT and _is_short(field):
+            return field, "its name"
+    texts = [f for f in fields if f.kind is Kind.TEXT and _could_be_keys(f) and _is_distinct(f)]
+    is_only = len(texts) == 1
+    if not (is_only and texts[0].is_named) and first in fields and _leads(first, fields):
+        return first, "the first column"
+    return (texts[0], "the only short, distinct text") if is_only else (None, "no field stands out")
+
+
+def obstacle(field: Field) -> str | None:
+    """What it holds, if that cannot be keys."""
+    if field.kind in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
+        return None
+    if field.kind is Kind.FLOAT:
+        is_whole = all(id_in(cell) is not None for cell in field.present)
+        return None if is_whole else "numbers that are not whole, or too large to be exact"
+    return field.kind.value if field.sample or field.kind is not Kind.NULL else None
+
+
+def _is_named_like_keys(field: Field) -> bool:
+    name = field.path[-1]
+    if names.is_id(name):
+        return obstacle(field) is None
+    if field.kind is Kind.TEXT:
+        return (names.is_word(name) or field.declared == "index") and _is_short(field)
+    # Unnamed integers in an index are what filtering or sorting leaves of the rows' numbers.
+    is_meant = names.is_word(name) or (field.declared == "index" and field.is_named)
+    return is_meant and field.kind in (Kind.INTEGER, Kind.BYTES)
+
+
+def _leads(first: Field, fields: Sequence[Field]) -> bool:
+    """Without a name to go by. Real files repeat a few of their keys."""
+    if first.is_named or first.kind not in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
+        return False
+    ids = list(map(id_in, first.present))
+    if len(fields) > 1 and ids == list(range(len(ids))):
+        return False  # it only counts the rows
+    return 10 * len(set(ids)) >= 9 * len(ids) and (first.kind is not Kind.TEXT or _is_short(first))
+
+
+def _could_be_keys(field: Field) -> bool:
+    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and _is_short(field)):
+        return False
+    return not (_is_json(field) or (field.present and all(map(_TIME.fullmatch, _texts(field)))))
+
+
+def _is_complete(field: Field) -> bool:
+    return len(field.present) == len(field.sample)
+
+
+def _is_distinct(field: Field) -> bool:
+    return len(set(map(id_in, field.present))) == len(field.present)
+
+
+def _texts(field: Field) -> list[str]:
+    return [str(id_in(cell)) for cell in field.present]
+
+
+def _is_short(field: Field) -> bool:
+    longest = _MOST_WORDS * _LONGEST_WORD
+    return all(len(t) <= longest and len(_WORD.findall(t)) <= _MOST_WORDS for t in _texts(field))
+
+
+def _is_json(field: Field) -> bool:
+    texts = [cell for cell in field.first_cells(8) if isinstance(cell, str) and cell]
+    return bool(texts) and all(map(_JSON.fullmatch, texts))

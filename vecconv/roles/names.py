@@ -1,0 +1,111 @@
+"""What a field's name says about it. A path goes by its last name that says anything."""
+
+import re
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import lru_cache
+
+Path = Sequence[str]
+
+# After the colon is a type, in the headers that Neo4j and RecBole read.
+_TYPE_SUFFIX = re.compile(r"(?<=.):(?:token|float|double|int|long|string)\S*\Z", re.IGNORECASE)
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
+
+_ID = re.compile(r"(?:.*_)?(?:ids?|uu?ids?|guids?)|(?:doc|item|user|chunk|node|row|p|q)ids?|pk")
+_WORD = re.compile(r"(?:key|word|token|vocab(?:ulary)?)s?")
+_REPEATING_WORD = re.compile(r"(?:word|token|name)s?")
+_LABEL = re.compile(
+    r"(?:.*_)?(?:label|class|target|category|cluster|fold|split|index|idx|year|page|count)s?"
+)
+_DOCUMENTS = (
+    *("text", "page_content", "document", "content", "chunk", "passage", "body", "sentence"),
+    *("paragraph", "abstract", "caption"),
+)
+_DOCUMENT = re.compile(rf"(.*_)??({'|'.join(_DOCUMENTS)})s?")
+
+_USUAL_VECTOR = re.compile(r"(?:embedding|vector)s?")
+_SHORT_VECTOR = re.compile(r"(?:emb|vec)s?|values")
+_LIKE_VECTOR = re.compile(r"(?<!m)emb|vec|feature|encoding|repr")
+_VARIANT = re.compile(
+    r"b?float\d*|u?int\d+|u?binary|bytes|base64|b64|hex|data|dense|default|values"
+)
+_ABOUT_VECTORS = re.compile(
+    r"(?:.*_)?(?:id|key|model|name|d?type|version|format|hash|sha\d*|md5|url|path|text|object)"
+)
+_PROVENANCE = re.compile(r"(?:.*_)?(?:model(?:_name|_id)?|d?type|version|object|status)")
+_NEVER_VECTOR = re.compile(
+    r"""(?:.*_)?(?:ids|tokens|masks?|labels|tags|indices|indexes|index|offsets?|offset_mapping
+    |spans?|positions?|pages|page_numbers|b?box(?:es)?|rect|polygon|bounds|coord(?:inate)?s
+    |location|lat_?l(?:on|ng)|shape|size|sort|search_after|cursor|timestamps?|range)""",
+    re.VERBOSE,
+)
+
+
+class VectorName(IntEnum):
+    """How strongly a name speaks of vectors."""
+
+    AGAINST = 0
+    """Token ids, boxes and cursors are lists of numbers too."""
+    NEUTRAL = 1
+    LIKE = 2
+    SHORT = 3
+    USUAL = 4
+
+
+@lru_cache(4096)
+def plain(name: str) -> str:
+    """In lower case, with _ between its words: `docId` and `:Doc-ID` are `doc_id`."""
+    return _WORD_BREAK.sub("_", _TYPE_SUFFIX.sub("", name[-200:].strip())).strip("_").lower()
+
+
+def vector_name(path: Path) -> VectorName:
+    """`embeddings.float` and `vector.dense` go by their first name."""
+    names = list(map(plain, path)) or [""]
+    if _NEVER_VECTOR.fullmatch(names[-1]):
+        return VectorName.AGAINST
+    telling = next((name for name in reversed(names) if not _VARIANT.fullmatch(name)), "")
+    if _USUAL_VECTOR.fullmatch(telling):
+        return VectorName.USUAL
+    if _SHORT_VECTOR.fullmatch(telling) or _SHORT_VECTOR.fullmatch(names[-1]):
+        return VectorName.SHORT
+    return VectorName.LIKE if any(map(_LIKE_VECTOR.search, names)) else VectorName.NEUTRAL
+
+
+def is_about_vectors(name: str) -> bool:
+    """As text or bytes, `embedding_model` and `vector_id` only speak of the vectors."""
+    return _ABOUT_VECTORS.fullmatch(plain(name)) is not None
+
+
+def is_provenance(name: str) -> bool:
+    """It says how a row was made, so even in a table of one row it is no key."""
+    return _PROVENANCE.fullmatch(plain(name)) is not None
+
+
+def is_bare_id(name: str) -> bool:
+    """`id`, `_id` or `ids`: it can be nothing but the row's own."""
+    return plain(name) in ("id", "ids")
+
+
+def is_id(name: str) -> bool:
+    return _ID.fullmatch(plain(name)) is not None and not is_provenance(name)
+
+
+def is_word(name: str) -> bool:
+    return _WORD.fullmatch(plain(name)) is not None
+
+
+def is_repeating_word(name: str) -> bool:
+    """A word may have a row for each of its senses, and a person one for each photograph."""
+    return _REPEATING_WORD.fullmatch(plain(name)) is not None
+
+
+def is_label(name: str) -> bool:
+    """A number under such a name describes its row, and is none of its values."""
+    return is_id(name) or _LABEL.fullmatch(plain(name)) is not None
+
+
+def document_rank(name: str) -> int | None:
+    """Lower for a name that is likelier to be that of the text; None if it is no such name."""
+    if (found := _DOCUMENT.fullmatch(plain(name))) is None:
+        return None
+    return _DOCUMENTS.index(found[2]) + len(_DOCUMENTS) * bool(found[1])
