@@ -4,6 +4,8 @@ IPC would write, for each slice, all that it shares with the array that it was c
 views, the items of list views, the members of a dense union, and dictionaries.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -51,15 +53,19 @@ class Compacted:
     def _dictionary(self, array: Any) -> Any:
         pa, kind, self.has_dictionary = self._pa, array.type, True
         indices, values = self._copy(array.indices), array.dictionary
-        # Categories that no row uses, and the order of them all, are worth keeping.
-        if kind.ordered or values.get_total_buffer_size() <= _WHOLE_DICTIONARY_BYTES:
+        if (kept := self._kept_categories(array)) is None:
             values = Compacted(values).array
             self._shared_bytes += values.get_total_buffer_size()
         else:
-            used = indices.unique().drop_null().sort()
-            indices = pyarrow("compute").index_in(indices, used).cast(kind.index_type)
-            values = self._copy(_taken(values, used.to_pylist()))
+            indices = pyarrow("compute").index_in(indices, kept).cast(kind.index_type)
+            values = self._copy(_taken(values, kept.to_pylist()))
         return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
+
+    def _kept_categories(self, array: Any) -> Any:
+        """Their indices, in order, or None for all."""
+        # Categories that no row uses, and the order of them all, are worth keeping.
+        is_small = array.dictionary.get_total_buffer_size() <= _WHOLE_DICTIONARY_BYTES
+        return None if array.type.ordered or is_small else _used_indices(array)
 
     def _list_view(self, array: Any) -> Any:
         lengths = array.value_lengths()
@@ -84,6 +90,44 @@ class Compacted:
             members[number] = _taken(members[number], offsets[rows])
             offsets[rows] = np.arange(len(rows))
         return self._built(array, [None, to_buffer(codes), to_buffer(offsets)], members)
+
+
+class Pruned(Compacted):
+    """Without the categories that no row uses.
+
+    An ordered dictionary also keeps those in `used`, which gathers them by type. So once it has
+    seen every batch of a column, they all get the same categories, and the order holds among them.
+    """
+
+    def __init__(self, array: Any, used: dict[Any, Any]) -> None:
+        self._used = used
+        super().__init__(array)
+
+    def _kept_categories(self, array: Any) -> Any:
+        pa, compute, kind, own = self._pa, pyarrow("compute"), array.type, _used_indices(array)
+        if kind.ordered:
+            values = array.dictionary
+            if str(values.type) in ("string_view", "binary_view"):
+                values = values.cast(pa.large_binary())
+            with suppress(pa.ArrowNotImplementedError):  # nested values, which have no hash
+                seen = pa.concat_arrays([self._used.get(kind, values[:0]), values.take(own)])
+                self._used[kind] = seen.unique()
+                return compute.indices_nonzero(compute.is_in(values, seen)).cast(kind.index_type)
+        return own
+
+
+def dictionaries_in(kind: Any) -> Iterator[Any]:
+    """The dictionary types within an Arrow type, at any depth."""
+    kind = getattr(kind, "storage_type", kind)
+    if pyarrow().types.is_dictionary(kind):
+        yield kind
+        yield from dictionaries_in(kind.value_type)
+    for number in range(kind.num_fields):
+        yield from dictionaries_in(kind.field(number).type)
+
+
+def _used_indices(array: Any) -> Any:
+    return array.indices.unique().drop_null().sort()
 
 
 def _taken(array: Any, rows: Any) -> Any:

@@ -99,6 +99,11 @@ class StepOptions(Options):
         return filled or is_mapped or self.normalize or self.decimals is not None
 
     @property
+    def drops_rows(self) -> bool:
+        choices = self.join, self.where, self.select, self.near_duplicates, self.sample
+        return any(one is not None for one in choices) or self.duplicates not in ("keep", "error")
+
+    @property
     def uses_columns(self) -> bool:
         return self.join is not None or self.where is not None
 

@@ -41,6 +41,13 @@ class Job:
         return named + [location for step in self.steps for location in step.reads()]
 
     @property
+    def may_drop_rows(self) -> bool:
+        """Of the input, or of a table that is joined to it."""
+        read = self.inputs.options
+        by_reader = read.limit is not None or read.on_bad_row == "skip"
+        return by_reader or self.step_options.drops_rows
+
+    @property
     def may_start_again(self) -> bool:
         """Also whether that is worth a try: these options expect a count to be wrong."""
         read, streams = self.inputs.options, (*self.inputs.locations, *self.side_inputs)

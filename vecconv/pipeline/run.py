@@ -54,4 +54,8 @@ def reshape(reading: Reading, job: Job, context: Context) -> Reading:
     for step in job.steps:
         step.check(reading.schema, reading.name)
         reading = step.apply(reading, context)
+    if job.may_drop_rows and reading.schema.column_types:
+        from vecconv.reading.categories import without_unused_categories
+
+        reading = without_unused_categories(reading, context)
     return reading
