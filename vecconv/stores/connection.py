@@ -20,6 +20,8 @@ def client_errors(location: Location, action: str) -> Iterator[None]:
     except (VecconvError, StartAgain, MemoryError, Warning):
         raise
     except Exception as error:
+        if isinstance(error.__cause__, KeyboardInterrupt):  # which DuckDB turns into an error
+            raise error.__cause__ from None
         said = " ".join(str(error).split()) or type(error).__name__
         said = location.hide_secrets(said)[:_LONGEST_MESSAGE]
         cause = None if location.is_remote else error

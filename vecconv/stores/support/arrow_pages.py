@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
@@ -15,6 +16,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.arrow_lists import innermost_list, number_type
 from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, is_whole, stored_type
 from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.formats.support.arrow_tags import WIDTH_TAG
 from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
 from vecconv.formats.support.scanning import check_dim
 from vecconv.numeric.dtypes import all_finite
@@ -51,7 +53,12 @@ def can_be_keys(kind: Any) -> bool:
 
 def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Reading:
     options = table.description.chosen(options, table.fields.names)
-    sample = ArrowInput(table.fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS))
+    fields = table.fields
+    if source.assumed_dim and not table.rows:
+        width = {WIDTH_TAG: str(source.assumed_dim)}
+        tagged = [field.with_metadata({**width, **(field.metadata or {})}) for field in fields]
+        fields = pyarrow().schema(tagged, fields.metadata)
+    sample = ArrowInput(fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS))
     arrow = ArrowRows(sample, options, source.notes)
     check_dim(source, arrow.vectors.dim, f"column {show(arrow.layout.vector[0])}")
     certain = table.rows_certain

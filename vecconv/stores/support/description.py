@@ -70,6 +70,12 @@ class Description:
         packed = {**dict.fromkeys(json_columns, JSON), **self.encoded}
         return replace(self, key=key if self.key is None else self.key, encoded=packed)
 
+    def refilled(self, schema: Schema) -> Self:
+        """For a refill with such rows. A collection without a description gets none."""
+        if self.vector is None:
+            return self
+        return replace(self, metric=schema.metric, metadata=dict(schema.metadata))
+
     def chosen(self, options: ReadOptions, names: Collection[str]) -> ReadOptions:
         """The options, with our keys and vectors where none are asked for. Both may be renamed."""
         if options.vector is None and self.vector in names and self.vector != options.key:
