@@ -54,6 +54,17 @@ class Client:
         """Make a collection as the client's manual does, with the texts in a column `text`."""
         raise NotImplementedError
 
+    def attach(self, collection):
+        """Give it something that we would not create, and that has `by_text` in its name."""
+        raise NotImplementedError
+
+    def is_attached(self, collection):
+        raise NotImplementedError
+
+    def obey(self, command):
+        """Run what an error gives as the way to drop a collection."""
+        self.run(command)
+
     def state(self):
         """Changes with any byte, name or time of the stored files."""
         files = sorted(path for path in self.folder.rglob("*") if path.is_file())
@@ -96,6 +107,17 @@ class LanceClient(Client):
 
         lance.write_dataset(arrow_rows(keys, vectors, texts), self.location / f"{collection}.lance")
 
+    def attach(self, collection):
+        self.dataset(collection).create_scalar_index("text", "BTREE", name="by_text")
+
+    def is_attached(self, collection):
+        return "by_text" in [index.name for index in self.dataset(collection).describe_indices()]
+
+    def obey(self, command):
+        import lance
+
+        exec(command, {"lance": lance})
+
 
 class DuckDbClient(Client):
     name, modules = "duckdb", ("duckdb",)
@@ -126,6 +148,12 @@ class DuckDbClient(Client):
     def create(self, collection, keys, vectors, texts):
         query = f"CREATE TABLE {name_in_sql(collection)} AS FROM given"
         self.run(query, given=arrow_rows(keys, vectors, texts))
+
+    def attach(self, collection):
+        self.run(f"CREATE INDEX by_text ON {name_in_sql(collection)} (text)")
+
+    def is_attached(self, collection):
+        return bool(self.run("FROM duckdb_indexes() WHERE table_name = ?", collection))
 
 
 class SqliteClient(Client):
@@ -164,6 +192,12 @@ class SqliteClient(Client):
         insert = f"INSERT INTO {name_in_sql(collection)} (id, embedding, text) VALUES (?, ?, ?)"
         for row in zip(keys, map(bytes, vectors), texts, strict=True):
             self.run(insert, *row)
+
+    def attach(self, collection):
+        self.run(f"CREATE VIEW by_text AS SELECT text FROM {name_in_sql(collection)}")
+
+    def is_attached(self, collection):
+        return bool(self.run("SELECT text FROM by_text"))
 
 
 class PostgresClient(Client):
@@ -218,6 +252,12 @@ class PostgresClient(Client):
         self.run(f"CREATE TABLE {name_in_sql(collection)} ({columns})")
         for row in zip(keys, vectors, texts, strict=True):
             self.run(f"INSERT INTO {name_in_sql(collection)} VALUES (%s, %s, %s)", *row)
+
+    def attach(self, collection):
+        self.run(f"CREATE INDEX by_text ON {name_in_sql(collection)} (text)")
+
+    def is_attached(self, collection):
+        return bool(self.run("SELECT 1 FROM pg_indexes WHERE indexname = 'by_text'"))
 
     def state(self):
         query = "SELECT xmin::text, xmax::text, t::text FROM {} t"

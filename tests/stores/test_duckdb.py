@@ -1,5 +1,7 @@
+import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -7,10 +9,11 @@ import pytest
 import vecconv
 from tests.stores.clients import DuckDbClient
 from tests.stores.support import assert_holds, save
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal
+from tests.support import KEYS, VALUES, assert_table, posix_only, random_table, refusal
 from vecconv.core.notes import Notes
 from vecconv.stores.duckdb import memory
 from vecconv.stores.duckdb.database import DuckDbFile
+from vecconv.stores.duckdb.writing import DuckDbTransaction
 
 duckdb = pytest.importorskip("duckdb")
 
@@ -120,3 +123,98 @@ def test_many_columns(db, monkeypatch):
     numbers = np.random.default_rng(0).random((80, len(keys)))
     save(db, vectors, keys, columns={f"c{n}": column for n, column in enumerate(numbers)})
     assert list(vecconv.load(db.location).columns["c79"]) == numbers[79].tolist()
+
+
+APP = """
+CREATE TABLE t (id TEXT PRIMARY KEY, embedding FLOAT[3] NOT NULL,
+  page INT DEFAULT 1 CHECK (page > 0));
+CREATE INDEX by_page ON t (page); COMMENT ON TABLE t IS 'mine';
+COMMENT ON COLUMN t.page IS 'from 1';
+CREATE VIEW pages AS SELECT page FROM t; CREATE MACRO first() AS TABLE FROM t WHERE page = 1;
+INSERT INTO t VALUES ('oak', [1, 2, 3], 9); CREATE TABLE log (event TEXT)"""
+FORCE = {"collection_name": "t", "overwrite": True, "verify": True, "columns": {"page": [1, 2, 3]}}
+
+
+def catalog(db):
+    kinds = ("tables", "indexes", "views")
+    return [db.run(f"SELECT sql, comment FROM duckdb_{kind}() ORDER BY ALL") for kind in kinds]
+
+
+def test_force_changes_only_the_rows(db):
+    db.run(APP)
+    db.run("CREATE TRIGGER logs AFTER INSERT ON t FOR EACH STATEMENT INSERT INTO log VALUES ('+')")
+    before = catalog(db)
+    save(db, **FORCE)
+    assert_holds(db, "t")
+    assert catalog(db) == before
+    assert db.run("FROM log") == [{"event": "+"}]
+    message = refusal(save, db, VALUES[:, :2], **FORCE)
+    lost = ["CHECK", "NOT NULL", "defaults", "its comment", "columns' comments", "index 'by_page'"]
+    lost += ["view 'pages'", "macro 'first'", "trigger 'logs'"]
+    assert [each for each in lost if each not in message] == []
+
+
+def test_force_deletes_no_other_tables_rows(db):
+    db.run(f"{APP}; INSERT INTO log VALUES ('kept')")
+    db.run("CREATE TRIGGER wipes AFTER DELETE ON t FOR EACH STATEMENT DELETE FROM log")
+    assert "another table's too, by the trigger 'wipes'" in refusal(save, db, **FORCE)
+    assert db.run("FROM log") == [{"event": "kept"}]
+
+
+def test_a_table_that_another_refers_to(db):
+    db.run(f"{APP}; CREATE TABLE notes (doc TEXT REFERENCES t); INSERT INTO notes VALUES ('oak')")
+    assert "Delete its rows first" in refusal(save, db, **FORCE)
+    db.run("DELETE FROM notes")
+    save(db, **FORCE)
+    message = refusal(save, db, VALUES[:, :2], **FORCE)
+    assert "the table 'notes' that refers to it" in message
+    db.run(message.partition("drop it first: ")[2])
+    save(db, VALUES[:, :2], **FORCE)
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_an_empty_table_of_lists_takes_any_width(db, mode):
+    db.run("CREATE TABLE t (id TEXT UNIQUE, embedding FLOAT[])")
+    save(db, collection_name="t", verify=True, **{mode: True})
+    assert_holds(db, "t")
+
+
+def test_a_new_table_goes_to_the_schema_that_is_named(db):
+    db.run('CREATE SCHEMA "my app"')
+    for name in ("rag.docs", "My App.docs", "main.docs", "v1.5"):
+        save(db, collection_name=name, verify=True)
+        assert "already has" in refusal(save, db, collection_name=name)
+        assert_table(vecconv.load(db.location, collection=name))
+    for name in ("rag.docs", '"my app".docs', "docs", '"v1.5"'):
+        assert len(db.run(f"FROM {name}")) == 3
+
+
+@pytest.mark.parametrize("version", [None, "v1.0.0", "v1.4.0"])
+def test_a_new_file_is_for_duckdb_1_too_and_an_old_one_is_not_upgraded(db, version):
+    if version:
+        duckdb.connect().execute(f"ATTACH '{db.location}' (STORAGE_VERSION '{version}')").close()
+    save(db)
+    save(db, overwrite=True)
+    ((tags,),) = map(dict.values, db.run("SELECT tags FROM duckdb_databases() WHERE NOT internal"))
+    assert dict(tags)["storage_version"] == f"{version or 'v1.2.0'}+"
+
+
+@posix_only
+def test_ctrl_c_while_duckdb_commits(db, monkeypatch):
+    save(db)
+    commit = DuckDbTransaction.commit
+
+    def interrupted(transaction):
+        def run(query, run=transaction._run):
+            if query == "COMMIT":
+                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            return run(query)
+
+        transaction._run = run
+        commit(transaction)
+
+    monkeypatch.setattr(DuckDbTransaction, "commit", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        save(db, -VALUES, overwrite=True)
+    assert "the rows were written" in caught.value.__notes__[0]
+    assert_holds(db, "embeddings", KEYS, -VALUES)

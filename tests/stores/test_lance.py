@@ -86,3 +86,42 @@ def test_a_table_among_shards_leaves_them_shards(db, tmp_path):
     convert(tmp_path / "part.npy", db)
     with warns("passed over"):
         assert np.array_equal(vecconv.load(tmp_path).vectors, VALUES)
+
+
+def test_force_keeps_indexes_and_metadata(db):
+    keys, vectors = random_table(300, 8)
+    rows = arrow_rows(keys, vectors, keys).replace_schema_metadata({"embedding_functions": "[]"})
+    dataset = lance.write_dataset(rows, db.location / "embeddings.lance")
+    dataset.create_index("embedding", "IVF_FLAT", metric="dot", num_partitions=1)
+    dataset.update_field_metadata({"text": {"unit": "words"}})
+    fields = db.dataset("embeddings").schema
+    save(db, columns={"text": TEXTS}, vectors=-vectors[:3], overwrite=True, verify=True)
+    dataset = db.dataset("embeddings")
+    assert dataset.schema.equals(fields, check_metadata=True)
+    assert [index.details["metric_type"] for index in dataset.describe_indices()] == ["DOT"]
+    found = dataset.to_table(nearest={"column": "embedding", "q": vectors[9], "k": 10})
+    assert sorted(found["id"].to_pylist()) == sorted(KEYS)
+    lost = "'embedding_idx', the metadata 'embedding_functions', the metadata of the column 'text'"
+    assert lost in refusal(save, db, overwrite=True)
+
+
+@pytest.mark.parametrize("version", [None, "2.0", "2.1"])
+def test_a_new_table_is_for_older_clients_too_and_an_old_one_is_not_upgraded(db, version):
+    if version:
+        path, rows = db.location / "embeddings.lance", arrow_rows(KEYS, VALUES, TEXTS)
+        lance.write_dataset(rows, path, data_storage_version=version)
+    save(db, columns={"text": TEXTS}, overwrite=True)
+    save(db, VALUES[:, :2], columns={"meta": [{"page": 1}] * 3}, overwrite=True)
+    save(db, VALUES[:1, :2], ["bare"], append=True, verify=True)
+    assert db.dataset("embeddings").data_storage_version == (version or "2.0")
+    assert [row["meta"] for row in db.rows("embeddings")] == [{"page": 1}] * 3 + [None]
+
+
+def test_a_null_object_takes_a_newer_format_but_only_in_a_new_table(db):
+    keys, vectors = random_table(5000, 256)
+    cells = [{"page": 1}] * 4999 + [None]
+    save(db, vectors, keys, columns={"meta": pa.array(cells)}, verify=True)
+    assert [row["meta"] for row in db.rows("embeddings")] == cells
+    save(db, columns={"meta": cells[:3]}, collection_name="old")
+    more = {"columns": {"meta": cells[-3:]}, "collection_name": "old", "append": True}
+    assert "'meta' has a null object" in refusal(save, db, keys=["x", "y", "z"], **more)

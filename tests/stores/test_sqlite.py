@@ -169,3 +169,138 @@ def test_a_change_during_a_read_without_locks_is_an_error(tmp_path):
     next(batches := vecconv.batches(path))
     plain(path, "UPDATE t SET id = 'x' WHERE id = 'k1499'", [])
     assert "changed while it was being read" in refusal(list, batches)
+
+
+APP = """
+CREATE TABLE t (id TEXT PRIMARY KEY, embedding BLOB NOT NULL,
+  text TEXT DEFAULT '' CHECK (text != '?'));
+CREATE INDEX by_text ON t (text);
+CREATE VIEW texts AS SELECT text FROM "T";
+CREATE TABLE notes (doc TEXT REFERENCES t (id) ON DELETE CASCADE); INSERT INTO notes VALUES ('oak');
+CREATE VIRTUAL TABLE search USING fts5(text, content='t');
+CREATE TRIGGER added AFTER INSERT ON t BEGIN
+  INSERT INTO search (rowid, text) VALUES (new.rowid, new.text); END;
+CREATE TRIGGER deleted AFTER DELETE ON t BEGIN
+  INSERT INTO search (search, rowid, text) VALUES ('delete', old.rowid, old.text); END;
+"""
+FORCE = {"collection_name": "t", "overwrite": True, "verify": True}
+NEW_TEXTS = {"text": ["one", "two", "three"]}
+
+
+@pytest.fixture
+def app(db):
+    plain(db.location, APP, zip(KEYS, BLOBS, ["old"] * 3, strict=True))
+    return db
+
+
+def catalog(db):
+    return db.run("SELECT type, name, sql FROM sqlite_master")
+
+
+def test_force_changes_only_the_rows_of_a_plain_table(app):
+    before = catalog(app)
+    save(app, -VALUES, columns=NEW_TEXTS, **FORCE)
+    assert_holds(app, "t", KEYS, -VALUES)
+    assert catalog(app) == before
+    assert app.run("SELECT doc FROM notes") == [{"doc": "oak"}]
+    assert app.run("SELECT text FROM search('two OR old')") == [{"text": "two"}]
+
+
+def test_a_refusal_lists_all_that_would_go(app):
+    before, message = app.state(), refusal(save, app, VALUES[:, :2], columns=NEW_TEXTS, **FORCE)
+    lost = ["CHECK", "NOT NULL", "defaults", "index 'by_text'", "view 'texts'", "trigger 'added'"]
+    lost += ["full-text index 'search'", "foreign key of the table 'notes'"]
+    assert [each for each in lost if each not in message] == []
+    assert app.state() == before
+
+
+def test_force_leaves_no_row_without_its_parent(app):
+    message = refusal(save, app, keys=["x", "y", "z"], columns=NEW_TEXTS, **FORCE)
+    assert "rows of 'notes' would refer to rows that 't' lacks" in message
+    assert_holds(app, "t")
+    app.run("DELETE FROM notes")
+    save(app, keys=["x", "y", "z"], columns=NEW_TEXTS, **FORCE)
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_new_rows_must_have_their_parents(db, mode):
+    statements = """CREATE TABLE books (n INTEGER PRIMARY KEY); INSERT INTO books VALUES (1);
+        CREATE TABLE t (id TEXT, embedding BLOB, book INT REFERENCES books)"""
+    plain(db.location, statements, [("orphan", BLOBS[0], 9)])
+    options = {"collection_name": "t", mode: True}
+    assert "'books' lacks" in refusal(save, db, columns={"book": [2, 1, 1]}, **options)
+    save(db, columns={"book": [1, 1, 1]}, **options)
+
+
+@pytest.mark.parametrize(
+    ("trigger", "said"),
+    [
+        ("AFTER DELETE ON t BEGIN DELETE FROM notes; END", "another table's too, by the trigger"),
+        ("BEFORE INSERT ON t WHEN new.id = 'oak' BEGIN SELECT RAISE(IGNORE); END", "2 rows, not 3"),
+    ],
+)
+def test_a_trigger_that_would_lose_rows(app, trigger, said):
+    app.run(f"CREATE TRIGGER lossy {trigger}")
+    assert said in refusal(save, app, -VALUES, columns=NEW_TEXTS, **FORCE | {"verify": False})
+    assert_holds(app, "t")
+    assert len(app.run("SELECT * FROM notes")) == 1
+
+
+@pytest.mark.parametrize(("kind", "cells"), [("BLOB", BLOBS), ("TEXT", LISTS)])
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_an_empty_plain_table_is_filled_in_its_declared_form(db, kind, cells, mode):
+    plain(db.location, f"CREATE TABLE t (id TEXT UNIQUE, embedding {kind})", [])
+    save(db, collection_name="t", verify=True, **{mode: True})
+    assert {type(row["embedding"]) for row in db.run("SELECT * FROM t")} == {type(cells[0])}
+    assert_table(vecconv.load(db.location))
+
+
+def test_force_keeps_the_options_of_a_vec0_table(db):
+    columns = "user integer partition key, embedding float[3] distance_metric=L1, genre text"
+    db.run(f"CREATE VIRTUAL TABLE t USING vec0(id text primary key, {columns}, chunk_size=8)")
+    before, given = catalog(db), {"user": [1, 1, 2], "genre": ["a", "b", "a"]}
+    for vectors in (VALUES, -VALUES):
+        save(db, vectors, columns=given, **FORCE)
+    assert_holds(db, "t", KEYS, -VALUES)
+    assert catalog(db) == before
+    search = "SELECT id FROM t WHERE embedding MATCH ? AND k = 9 AND user = 1 AND genre = 'a'"
+    assert db.run(search, BLOBS[0]) == [{"id": "oak"}]
+    lost = "the partition key 'user', the filterable column 'genre', the option 'chunk_size=8'"
+    assert lost in refusal(save, db, **FORCE)
+
+
+def test_l1_travels(db, client_of, tmp_path):
+    db.run("CREATE VIRTUAL TABLE t USING vec0(embedding float[2] distance_metric=L1)")
+    db.run("INSERT INTO t (embedding) VALUES ('[3, 4]')")
+    vecconv.convert(db.location, tmp_path / "between.duckdb")
+    vecconv.convert(tmp_path / "between.duckdb", (copy := client_of(SqliteClient)).location)
+    search = "SELECT distance FROM embeddings WHERE embedding MATCH '[0, 0]' AND k = 1"
+    assert copy.run(search) == [{"distance": 7}]
+
+
+def test_a_users_tables_may_be_named_like_the_parts_of_another(db):
+    save(db, collection_name="docs")
+    db.run("CREATE VIRTUAL TABLE words USING fts5(id, content='words_content')")
+    for name in ("docs_content", "docs_data", "docs_auxiliary", "words_content"):
+        plain(db.location, f"CREATE TABLE {name} (id, v)", zip(KEYS, BLOBS, strict=True), name)
+        assert_table(vecconv.load(db.location, collection=name))
+    save(db, -VALUES, collection_name="docs", overwrite=True)
+    assert len(db.run("SELECT * FROM docs_auxiliary")) == 3
+
+
+# As libSQL leaves it: the index is empty, and its data is in other tables.
+LIBSQL = """
+CREATE TABLE libsql_vector_meta_shadow (name TEXT PRIMARY KEY, metadata BLOB) WITHOUT ROWID;
+CREATE TABLE near_shadow (index_key INTEGER, data BLOB, PRIMARY KEY (index_key));
+CREATE INDEX near ON t (length(embedding)) WHERE 0;
+PRAGMA writable_schema = ON;
+UPDATE sqlite_master SET sql = 'CREATE INDEX near ON t(libsql_vector_idx(embedding))'
+WHERE name = 'near'"""
+
+
+def test_a_libsql_table_is_read_whole_and_its_index_is_not_left_stale(db):
+    table = "CREATE TABLE t (id TEXT, embedding F32_BLOB(3))"
+    plain(plain(db.location, table, zip(KEYS, BLOBS, strict=True)), LIBSQL, [])
+    assert_table(vecconv.load(db.location))
+    assert "only libSQL can update" in refusal(save, db, VALUES[:0], [], **FORCE)
+    assert_table(vecconv.load(db.location))

@@ -9,9 +9,10 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.stores.duckdb.attachments import attachments_of
 from vecconv.stores.duckdb.memory import THREADS, Memory
-from vecconv.stores.duckdb.tables import CATALOG, Table, tables_of
+from vecconv.stores.duckdb.tables import CATALOG, new_table, tables_of
 from vecconv.stores.duckdb.writing import DuckDbTransaction
 from vecconv.stores.support.sql import folded, literal
 
@@ -22,6 +23,8 @@ _SETTINGS = {
     "python_enable_replacements": False,
     "threads": THREADS,
 }
+# By default, a new file is in a format that DuckDB 1 cannot open.
+_NEW_FILE = ", STORAGE_VERSION 'v1.2.0'"
 
 
 class DuckDbFile(Database):
@@ -35,6 +38,7 @@ class DuckDbFile(Database):
         )
         self._memory = Memory(self._connection, writes)
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
+        access += _NEW_FILE * (writes and not path.exists())
         self._connection.execute(
             f"ATTACH {literal(str(path))} AS {CATALOG} (TYPE duckdb, {access});"
             "SET TimeZone = 'UTC'; SET enable_progress_bar = false;"
@@ -45,7 +49,12 @@ class DuckDbFile(Database):
         return [name for name, table in tables_of(self._connection).items() if table.has_vectors()]
 
     def find(self, name: str) -> str | None:
-        return next((n for n in tables_of(self._connection) if folded(n) == folded(name)), None)
+        tables = tables_of(self._connection)
+        in_full = {folded(f"{table.schema}.{table.name}"): n for n, table in tables.items()}
+        return (in_full | {folded(n): n for n in tables}).get(folded(name))
+
+    def attachments(self, collection: str) -> Attachments:
+        return attachments_of(tables_of(self._connection)[collection])
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         table = tables_of(self._connection)[collection]
@@ -54,7 +63,7 @@ class DuckDbFile(Database):
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         table = tables_of(self._connection).get(collection)
-        table = table or Table(self._connection, "main", collection)
+        table = table or new_table(self._connection, collection)
         return DuckDbTransaction(table, schema, mode, self._memory, self._notes)
 
     def close(self) -> None:

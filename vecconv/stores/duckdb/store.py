@@ -14,6 +14,7 @@ class DuckDb(Store):
     side_files = (".wal",)
     dtypes = ("float32", "float64")
     max_dim = 100_000
+    metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
     holds_bits = True
     _restores_mixed = True

@@ -11,7 +11,7 @@ from vecconv.core.source import Source
 from vecconv.stores.duckdb.memory import Memory
 from vecconv.stores.support.arrow_pages import ArrowPages, can_be_keys, may_be_vectors, read_pages
 from vecconv.stores.support.description import Description
-from vecconv.stores.support.sql import quoted
+from vecconv.stores.support.sql import folded, quoted
 from vecconv.streams.parallel import read_ahead
 
 CATALOG = "vecconv_file"
@@ -41,10 +41,8 @@ class Table:
         return any(may_be_vectors(field.name, field.type) for field in self.fields)
 
     def description(self) -> Description:
-        ((comment,),) = self._facts("comment", "duckdb_tables()")
-        constraints = self._facts(
-            "constraint_type, constraint_column_names", "duckdb_constraints()"
-        )
+        ((comment,),) = self.facts("comment", "duckdb_tables()")
+        constraints = self.facts("constraint_type, constraint_column_names", "duckdb_constraints()")
         keys = [names[0] for kind, names in constraints if kind == "PRIMARY KEY" and not names[1:]]
         key = keys[0] if keys and can_be_keys(self.fields.field(keys[0]).type) else None
         as_json = [name for name, kind in self._types.items() if kind == "JSON"]
@@ -87,7 +85,7 @@ class Table:
             for n in names
         )
 
-    def _facts(self, wanted: str, listing: str) -> list[Any]:
+    def facts(self, wanted: str, listing: str) -> list[Any]:
         query = f"SELECT {wanted} FROM {listing} WHERE {_THIS_TABLE}"
         return list(self.connection.execute(query, [self.schema, self.name]).fetchall())
 
@@ -95,7 +93,21 @@ class Table:
 def tables_of(connection: Any) -> dict[str, Table]:
     """By name, which outside the main schema is `schema.table`."""
     query = f"SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = '{CATALOG}'"
+    found = sorted(connection.execute(query).fetchall())
+    elsewhere = {f"{schema}.{name}" for schema, name in found if schema != "main"}
     return {
-        name if schema == "main" else f"{schema}.{name}": Table(connection, schema, name)
-        for schema, name in sorted(connection.execute(query).fetchall())
+        name if schema == "main" and name not in elsewhere else f"{schema}.{name}": Table(
+            connection, schema, name
+        )
+        for schema, name in found
     }
+
+
+def new_table(connection: Any, name: str) -> Table:
+    """A dot follows a schema's name if there is such a schema, or if SQL would read it so."""
+    query = f"SELECT schema_name FROM duckdb_schemas() WHERE database_name = '{CATALOG}'"
+    schemas = {folded(schema): schema for (schema,) in connection.execute(query).fetchall()}
+    schema, _, rest = name.partition(".")
+    if rest and (folded(schema) in schemas or (schema.isidentifier() and rest.isidentifier())):
+        return Table(connection, schemas.get(folded(schema), schema), rest)
+    return Table(connection, "main", name)

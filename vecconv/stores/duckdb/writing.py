@@ -1,10 +1,14 @@
 """Writing a DuckDB table in one transaction."""
 
+import re
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -12,7 +16,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.duckdb.memory import Memory
-from vecconv.stores.duckdb.tables import Table
+from vecconv.stores.duckdb.tables import CATALOG, Table
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.description import Description, warn_of_types
 from vecconv.stores.support.sql import (
@@ -23,6 +27,7 @@ from vecconv.stores.support.sql import (
     refuse_alike_names,
     written_names,
 )
+from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
 
 _INDEX_ROW_BYTES = 128
 _LACKING = ("halffloat", "decimal256", "duration", "struct<>", "dense_union", "sparse_union")
@@ -50,57 +55,111 @@ class DuckDbTransaction(Transaction):
         self, table: Table, schema: Schema, mode: Mode, memory: Memory, notes: Notes
     ) -> None:
         self._table, self._schema, self._mode, self._notes = table, schema, mode, notes
-        self._run, self._is_open = table.connection.execute, True
+        self._run, self._memory = table.connection.execute, memory
+        self._is_new = mode in ("create", "replace")
+        self._commit: Future[None] = Future()
         refuse_alike_names(written_names(schema), notes)
-        self._memory = memory
         self._run("BEGIN")
-        self._old_rows = table.count() if mode == "append" else 0
+        self._old_rows = 0 if self._is_new else table.count()
+        self._kept_rows = self._old_rows if mode == "append" else 0
+        self._new_rows = 0
         self._description = (
-            table.description()
-            if mode == "append"
-            else Description.of(schema, _holds, notes, has_json=False)
+            Description.of(schema, _holds, notes, has_json=False)
+            if self._is_new
+            else table.description()
         )
 
     def write(self, batches: Iterable[Batch]) -> None:
-        schema = self._description.stored_schema(self._schema)
+        table, schema = self._table, self._description.stored_schema(self._schema)
         fields = arrow_fields(schema, schema.key_name or "", schema.vector_name or "", True)
-        if self._mode != "append":
+        if self._is_new:
             self._create(fields)
-            warn_of_types(schema, {f.name: f.type for f in self._table.fields}, self._notes)
+            warn_of_types(schema, {f.name: f.type for f in table.fields}, self._notes)
+        facts = "trigger_name, event_manipulation, sql"
+        triggers = [] if self._is_new else table.facts(facts, "duckdb_triggers()")
+        if triggers:  # they look their tables up in the database that is in use
+            self._run(f"USE {CATALOG}.{quoted(table.schema)}")
+        if self._mode == "refill":
+            if (new := self._description.refilled(self._schema)) != self._description:
+                self._describe(new)
+            self._delete_rows(triggers)
 
         def insert(reader: Any) -> None:
-            self._table.connection.register("new_rows", reader)
-            self._run(f"INSERT INTO {self._table.sql} ({quoted_list(fields.names)}) FROM new_rows")
+            table.connection.register("new_rows", reader)
+            self._run(f"INSERT INTO {table.sql} ({quoted_list(fields.names)}) FROM new_rows")
 
         fed(insert, fields, self._tables(batches, fields))
+        if triggers:
+            self._run("USE memory")
+            if (found := table.count()) != (wanted := self._kept_rows + self._new_rows):
+                raise self._notes.error(lost_rows_refusal(table.name, found, wanted))
+
+    def _delete_rows(self, triggers: list[Any]) -> None:
+        for name, event, statement in triggers:
+            if event == "DELETE" and re.search(r"\b(DELETE FROM|TRUNCATE)\b", statement):
+                raise self._notes.error(cascade_refusal(self._table.name, name))
+        self._memory.fit(self._table.fields, 0, 2 * self._old_rows * _INDEX_ROW_BYTES)
+        try:
+            self._run(f"DELETE FROM {self._table.sql}")
+        except Exception as error:
+            if "foreign key" not in str(error):
+                raise
+            raise self._notes.error(
+                f"another table refers to rows of {show(self._table.name, 200)} by a foreign key, "
+                "so DuckDB cannot replace them. Delete its rows first, or write to another "
+                "--collection-name"
+            ) from None
 
     def _tables(self, batches: Iterable[Batch], fields: Any) -> Iterator[Any]:
         index_bytes = self._old_rows * _INDEX_ROW_BYTES
         for batch in filter(len, batches):
             table = arrow_table(self._description.stored_batch(batch, self._notes), fields)
-            if self._mode == "append":
+            if not self._is_new:
                 index_bytes += len(batch) * _INDEX_ROW_BYTES + 2 * sum(map(len, batch.keys or ()))
             self._memory.fit(fields, table.nbytes // len(table), index_bytes)
+            self._new_rows += len(batch)
             yield table
 
     def _create(self, fields: Any) -> None:
         self._table.connection.register("no_rows", fields.empty_table())
         columns = [f"{quoted(row[0])} {row[1]}" for row in self._run("DESCRIBE no_rows").fetchall()]
+        self._run(f"CREATE SCHEMA IF NOT EXISTS {CATALOG}.{quoted(self._table.schema)}")
         verb = "CREATE OR REPLACE" if self._mode == "replace" else "CREATE"
         self._run(f"{verb} TABLE {self._table.sql} ({', '.join(columns)})")
-        self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(self._description.text)}")
+        self._describe(self._description)
+
+    def _describe(self, description: Description) -> None:
+        self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(description.text)}")
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        return self._table.read(source, options, self._memory, after=self._old_rows)
+        return self._table.read(source, options, self._memory, after=self._kept_rows)
 
     def commit(self) -> None:
         # An index must fit in memory. It is built much faster at once than row by row.
         self._run("RESET memory_limit")
-        if self._mode != "append" and (key := self._schema.key_name) is not None:
+        if self._is_new and (key := self._schema.key_name) is not None:
             self._run(f"ALTER TABLE {self._table.sql} ADD PRIMARY KEY ({quoted(key)})")
-        self._is_open = False
-        self._run("COMMIT")
+        # In this thread, Ctrl-C would make DuckDB report a failure and yet commit.
+        threading.Thread(target=self._run_commit).start()
+        self._commit.result()
+
+    def _run_commit(self) -> None:
+        if self._commit.set_running_or_notify_cancel():
+            try:
+                self._run("COMMIT")
+            except BaseException as error:
+                self._commit.set_exception(error)
+            else:
+                self._commit.set_result(None)
+
+    def has_committed(self) -> bool | None:
+        if self._commit.cancel():  # it has not begun, and now never will
+            return False
+        if (error := self._commit.exception()) is None:
+            return True
+        # A checkpoint that fails comes after the commit, and raises another kind.
+        return False if type(error).__name__ == "TransactionException" else None
 
     def discard(self) -> None:
-        if self._is_open:
+        if self._commit.cancel():
             self._run("ROLLBACK")

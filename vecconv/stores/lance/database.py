@@ -2,19 +2,23 @@
 
 import os
 import re
+from contextlib import ExitStack
 from pathlib import Path
 
 from vecconv.core.batch import Schema
 from vecconv.core.errors import UsageError, show
 from vecconv.core.extras import import_extra
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.stores.lance.attachments import attachments_of
 from vecconv.stores.lance.reading import read_dataset
 from vecconv.stores.lance.store import SUFFIX, is_table, tables_in
 from vecconv.stores.lance.writing import NewTable, NewVersion
+from vecconv.streams.locks import locked
 
 _LANCEDB_NAME = re.compile(r"[\w-][\w.-]*")
 
@@ -23,7 +27,7 @@ class LanceFolder(Database):
     def __init__(self, path: Path, notes: Notes) -> None:
         os.environ.setdefault("LANCE_LOG", "error")  # its warnings would go straight to stderr
         self._lance = import_extra("lance", "lance", "Lance")
-        self._path, self._notes = path, notes
+        self._path, self._notes, self._locks = path, notes, ExitStack()
         named_as_table = path.suffix.lower() == SUFFIX and not tables_in(path)
         self._is_one_table = is_table(path) or named_as_table
         if self._is_one_table:
@@ -33,6 +37,16 @@ class LanceFolder(Database):
         if self._is_one_table:
             return [self._path.stem] * is_table(self._path)
         return list(tables_in(self._path))
+
+    def lock(self, collection: str) -> None:
+        """Lance itself merges any two appends. A folder that is not there yet is our own draft."""
+        path = self._table(collection)
+        if path.parent.is_dir() and self._path in (path, path.parent):
+            self._locks.enter_context(locked(Location.output(path)))
+
+    def attachments(self, collection: str) -> Attachments:
+        path = self._table(collection)
+        return attachments_of(self._lance.dataset(path), path)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         return read_dataset(self._lance.dataset(self._table(collection)), source, options)
@@ -54,7 +68,7 @@ class LanceFolder(Database):
         return NewVersion(self._lance, path, schema, mode, self._notes)
 
     def close(self) -> None:
-        pass
+        self._locks.close()
 
     def _table(self, collection: str) -> Path:
         return self._path if self._is_one_table else self._path / f"{collection}{SUFFIX}"

@@ -13,7 +13,7 @@ from vecconv.stores.support.description import Description
 TAG = b"vecconv"
 """In the schema's metadata."""
 # Lance would otherwise read gigabytes ahead.
-_READ_AHEAD = {"batch_readahead": 2, "fragment_readahead": 1, "io_buffer_size": 32 << 20}
+READ_AHEAD = {"batch_readahead": 2, "fragment_readahead": 1, "io_buffer_size": 32 << 20}
 # LanceDB's own, which name a function of the very columns that it was set up for.
 _OTHERS_METADATA = (b"embedding_functions", b"lance:", b"lancedb:")
 
@@ -29,7 +29,7 @@ def without_tags(fields: Any) -> Any:
 
 def read_dataset(dataset: Any, source: Source, options: ReadOptions) -> Reading:
     def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
-        yield from dataset.to_batches(columns=names, batch_size=rows, **_READ_AHEAD)
+        yield from dataset.to_batches(columns=names, batch_size=rows, **READ_AHEAD)
 
     def head(names: list[str], rows: int) -> Any:
         return dataset.to_table(columns=names, limit=rows)
@@ -44,4 +44,6 @@ def read_dataset(dataset: Any, source: Source, options: ReadOptions) -> Reading:
 def _indexed_metric(dataset: Any, vector: str | None) -> str | None:
     indexes = (index for index in dataset.describe_indices() if index.field_names == [vector])
     metrics = (str(index.details.get("metric_type")).lower() for index in indexes)
-    return next((metric for metric in metrics if metric in ("cosine", "dot", "l2")), None)
+    return next(
+        (metric for metric in metrics if metric in ("cosine", "dot", "l2", "hamming")), None
+    )

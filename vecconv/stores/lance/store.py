@@ -15,6 +15,7 @@ class Lance(Store):
     description = "Lance: a table NAME.lance, or LanceDB's folder of them"
     suffixes = (SUFFIX,)
     dtypes = ("float32", "float64", "float16")
+    metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
     holds_bits = True
     _restores_mixed = True

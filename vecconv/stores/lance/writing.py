@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,18 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
-from vecconv.stores.lance.reading import TAG, description_of, read_dataset, without_tags
+from vecconv.stores.lance.reading import READ_AHEAD, TAG, description_of, read_dataset, without_tags
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.description import Description
 
 _LACKING = ("month_day_nano", "decimal32", "decimal64", "list_view", "large_list_view", "run_end")
+# The newest that LanceDB 0.21 opens.
+_PORTABLE_FORMAT = "2.0"
 
 
 def _holds(kind: Any) -> bool:
-    if kind is None:
+    if kind is None or str(kind) == "extension<arrow.json>":  # older clients crash on that
         return False
     if hasattr(kind, "storage_type"):
         return _holds(kind.storage_type)
@@ -35,6 +38,24 @@ def _holds(kind: Any) -> bool:
     if name.startswith(_LACKING) or name == "struct<>" or pyarrow().types.is_union(kind):
         return False
     return all(_holds(kind.field(number).type) for number in range(kind.num_fields))
+
+
+def _beyond_portable_format(table: Any) -> str | None:
+    """The first column that only a newer format holds."""
+    columns = zip(table.column_names, table.columns, strict=True)
+    return next((name for name, cells in columns if any(map(_is_beyond, cells.chunks))), None)
+
+
+def _is_beyond(array: Any) -> bool:
+    types, kind = pyarrow().types, array.type
+    if hasattr(kind, "storage_type"):
+        return _is_beyond(array.storage)
+    if types.is_struct(kind):
+        return array.null_count > 0 or any(map(_is_beyond, array.flatten()))
+    if types.is_fixed_size_list(kind):
+        inner = kind.value_type
+        return not (types.is_primitive(inner) or types.is_fixed_size_list(inner))
+    return types.is_map(kind) or (kind.num_fields > 0 and _is_beyond(array.flatten()))
 
 
 class _Rows:
@@ -61,7 +82,15 @@ class _Rows:
                 "fail; leave it out with --keep"
             )
         self._own = own.with_metadata({**schema.metadata, TAG.decode(): self.description.text})
-        self.fields = self._own if old_fields is None else old_fields
+        self.fields = self._own
+        if old_fields is not None:
+            # Lance reads a column that a file lacks as null, even one that can hold no null.
+            kept = [
+                f
+                for f in old_fields
+                if f.name in own.names or not _is_beyond(pyarrow().nulls(1, f.type))
+            ]
+            self.fields = pyarrow().schema(kept, old_fields.metadata)
 
     def tables(self, batches: Iterable[Batch]) -> Iterator[Any]:
         pa = pyarrow()
@@ -87,10 +116,31 @@ class NewTable(Transaction):
         self._folder = Path(tempfile.mkdtemp(".tmp", ".vecconv-", path.parent))
 
     def write(self, batches: Iterable[Batch]) -> None:
-        def consume(reader: Any) -> Any:
-            return self._lance.write_dataset(reader, self._folder / "table")
+        """In the portable format, unless a row turns up that it cannot hold."""
+        tables, beyond = self._rows.tables(batches), []
 
-        self._dataset = fed(consume, self._rows.fields, self._rows.tables(batches))
+        def portable() -> Iterator[Any]:
+            for table in tables:
+                if _beyond_portable_format(table) is not None:
+                    beyond.append(table)
+                    return
+                yield table
+
+        if _beyond_portable_format(self._rows.fields.empty_table()) is not None:
+            self._dataset = self._written(tables, "stable")
+            return
+        self._dataset = self._written(portable(), _PORTABLE_FORMAT)
+        if beyond:
+            first = self._lance.dataset((self._folder / "table").rename(self._folder / "first"))
+            pages = (pyarrow().table(page) for page in first.to_batches(**READ_AHEAD))
+            self._dataset = self._written(chain(pages, beyond, tables), "stable")
+
+    def _written(self, tables: Iterable[Any], version: str) -> Any:
+        def consume(reader: Any) -> Any:
+            path = self._folder / "table"
+            return self._lance.write_dataset(reader, path, data_storage_version=version)
+
+        return fed(consume, self._rows.fields, tables)
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         return read_dataset(self._dataset, source, options)
@@ -100,6 +150,9 @@ class NewTable(Transaction):
             self._path.rmdir()
         os.rename(self._folder / "table", self._path)
 
+    def has_committed(self) -> bool:
+        return not (self._folder / "table").exists()
+
     def discard(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -108,20 +161,39 @@ class NewVersion(Transaction):
     """Data files that belong to no version of the table until the commit."""
 
     def __init__(self, lance: Any, path: Path, schema: Schema, mode: Mode, notes: Notes) -> None:
-        self._lance, self._path, self._appends = lance, path, mode == "append"
-        self._dataset = lance.dataset(path)
-        self._rows = _Rows(schema, notes, self._dataset.schema if self._appends else None)
+        self._lance, self._path, self._mode, self._notes = lance, path, mode, notes
+        self._dataset, self._schema = lance.dataset(path), schema
+        self._rows = _Rows(schema, notes, None if mode == "replace" else self._dataset.schema)
         self._files: list[Path] = []
+        self._may_be_used = False
 
     def write(self, batches: Iterable[Batch]) -> None:
         def consume(reader: Any) -> Any:
-            mode = "append" if self._appends else "overwrite"
-            write = self._lance.fragment.write_fragments
-            return write(reader, self._dataset, mode=mode, return_transaction=True)
+            return self._lance.fragment.write_fragments(
+                reader,
+                self._dataset,
+                mode="overwrite" if self._mode == "replace" else "append",
+                data_storage_version=self._dataset.data_storage_version,
+                return_transaction=True,
+            )
 
-        self._change = fed(consume, self._rows.fields, self._rows.tables(batches))
-        files = (file for part in self._change.operation.fragments for file in part.files)
-        self._files = [self._path / "data" / file.path for file in files]
+        tables = map(self._in_its_format, self._rows.tables(batches))
+        self._change = fed(consume, self._rows.fields, tables)
+        fragments = self._change.operation.fragments
+        self._files = [self._path / "data" / file.path for part in fragments for file in part.files]
+        if self._mode == "refill":  # an overwrite would drop the indexes
+            old = [part.fragment_id for part in self._dataset.get_fragments()]
+            self._change.operation = self._lance.LanceOperation.Update(old, [], fragments)
+
+    def _in_its_format(self, table: Any) -> Any:
+        is_old = self._dataset.data_storage_version in ("0.1", _PORTABLE_FORMAT)
+        if is_old and (name := _beyond_portable_format(table)) is not None:
+            raise self._notes.error(
+                f"the column {show(name)} has a null object, a map or a fixed list of texts, which "
+                "the table's Lance format cannot hold, and a newer one would lock older clients "
+                "out. Leave it out with --keep, or write a new table"
+            )
+        return table
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         readers = [import_module("lance.file").LanceFileReader(str(file)) for file in self._files]
@@ -135,9 +207,30 @@ class NewVersion(Transaction):
         return read_pages(table, source, options)
 
     def commit(self) -> None:
-        self._files = []  # even a commit that fails may have made them part of the table
-        self._lance.LanceDataset.commit(self._dataset, self._change)
+        self._may_be_used = True  # even a commit that fails may have made them part of the table
+        dataset = self._lance.LanceDataset.commit(self._dataset, self._change)
+        if self._mode == "refill":
+            try:
+                self._update_metadata(dataset)
+            except OSError as error:
+                self._notes.repeat(f"the rows were written, but not their metadata: {error}")
+
+    def _update_metadata(self, dataset: Any) -> None:
+        """Lance cannot change it in the same version as the rows."""
+        if (old := self._rows.description).vector is None:
+            return
+        entries = {
+            **self._schema.metadata,
+            TAG.decode(): replace(old, metric=self._schema.metric).text,
+        }
+        if changed := {n: v for n, v in entries.items() if dataset.schema_metadata.get(n) != v}:
+            dataset.update_schema_metadata(changed)
+
+    def has_committed(self) -> bool:
+        latest = self._lance.dataset(self._path)
+        changes = map(latest.read_transaction, range(self._dataset.version + 1, latest.version + 1))
+        return any(change and change.uuid == self._change.uuid for change in changes)
 
     def discard(self) -> None:
-        for file in self._files:
+        for file in () if self._may_be_used else self._files:
             file.unlink(missing_ok=True)

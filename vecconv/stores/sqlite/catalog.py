@@ -6,23 +6,27 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from vecconv.core.errors import show
 from vecconv.formats.support.arrow_cells import is_list_as_text
 from vecconv.formats.support.choosing import is_key_name, is_like_vectors, is_never_vectors
 from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted
+from vecconv.stores.support.statements import COMMENT, QUOTED
 
-_NAME = r"""(?:"(?:[^"]|"")*"|'(?:[^']|'')*'|`(?:[^`]|``)*`|\[[^]]*\]|[^\s/]+)"""
+_NAME = rf"(?:{QUOTED}|\[[^]]*\]|[^\s/]+)"
 _VIRTUAL = re.compile(
     rf"CREATE VIRTUAL TABLE {_NAME}\s*(?:/\*(.*?)\*/\s*)?USING\s+(\w+)\s*(?:\((.*)\))?", re.I | re.S
 )
-_COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/", re.S)
+_COMMENT = re.compile(COMMENT, re.S)
 _VEC0_COLUMN = re.compile(r"\s*\+?\s*(\w+)\s+(\w+)\s*(?:\[\s*(\d+)\s*\])?(.*)", re.S)
-# The tables in which sqlite-vec, full-text search and R-trees keep their data.
-_SHADOW = re.compile(
-    r"(.*?)_(?:chunks|info|rowids|auxiliary|(?:vector_chunks|metadatachunks|metadatatext)\d+|data|idx"
-    r"|content|docsize|config|segments|segdir|stat|node|parent|rowid)",
-    re.S,
-)
+# How the names end of the tables in which each kind of virtual table keeps its data.
+_SHADOWS = {
+    "vec0": r"chunks|info|rowids|auxiliary|(?:vector_chunks|metadatachunks|metadatatext)\d\d",
+    "fts5": "data|idx|content|docsize|config",
+    **dict.fromkeys(("fts3", "fts4"), "content|segments|segdir|docsize|stat"),
+    **dict.fromkeys(("rtree", "rtree_i32", "geopoly"), "node|parent|rowid"),
+}
+_LIBSQL_INDEX = re.compile(r"\blibsql_vector_idx\s*\(", re.I)
 _SAMPLED_VALUES, _SEARCHED_ROWS = 16, 5000
 
 
@@ -32,20 +36,45 @@ class Table:
     types: dict[str, str]
     """Each column's declared type, in lower case."""
     description: Description
+    statement: str
     is_vec0: bool = False
     widths: dict[str, int] = field(default_factory=dict)
     metrics: dict[str, str] = field(default_factory=dict)
     """These two are of a vec0 table's vector columns."""
+    options: tuple[str, ...] = ()
+    """What a vec0 table has that ours do not, each as in "the partition key 'user'"."""
+    libsql_index: str | None = None
+
+    @property
+    def sql(self) -> str:
+        """For a FROM. libSQL's vector index looks like an empty ordinary one."""
+        return quoted(self.name) + " NOT INDEXED" * bool(self.libsql_index)
+
+    def count(self, connection: Any) -> int:
+        ((rows,),) = connection.execute(f"SELECT count(*) FROM {self.sql}")
+        return int(rows)
+
+    def statement_with(self, description: Description) -> str:
+        """Of a vec0 table that has a description."""
+        found = _VIRTUAL.match(self.statement)
+        assert found is not None
+        start, end = found.span(1)
+        return self.statement[:start] + as_comment(description) + self.statement[end:]
 
     def sample(self, connection: Any) -> dict[str, list[Any]]:
         """The first few values of each column, less nulls."""
         sample = {}
         for name in self.types:
-            rows = f"SELECT {quoted(name)} FROM {quoted(self.name)} LIMIT {_SEARCHED_ROWS}"
+            rows = f"SELECT {quoted(name)} FROM {self.sql} LIMIT {_SEARCHED_ROWS}"
             with closing(connection.execute(rows)) as cursor:
                 values = (value for (value,) in cursor if value is not None)
                 sample[name] = list(islice(values, _SAMPLED_VALUES))
         return sample
+
+
+def as_comment(description: Description) -> str:
+    """What stands between /* and */. SQLite keeps a statement, comment and all."""
+    return " " + description.text.replace("/", "\\/") + " "
 
 
 def vector_candidates(sample: dict[str, list[Any]]) -> list[str]:
@@ -72,39 +101,67 @@ def all_names(connection: Any) -> list[str]:
 
 
 def tables_of(connection: Any) -> dict[str, Table]:
-    query = "SELECT name, sql FROM sqlite_master WHERE type = 'table' ORDER BY name"
-    statements = {name: sql or "" for name, sql in connection.execute(query)}
-    virtual = {n for n, sql in statements.items() if sql.upper().startswith("CREATE VIRTUAL")}
+    query = "SELECT name, tbl_name, coalesce(sql, '') FROM sqlite_master WHERE type = ? ORDER BY 1"
+    statements = {name: sql for name, _, sql in connection.execute(query, ["table"])}
+    indexes = connection.execute(query, ["index"])
+    libsql = {table: name for name, table, sql in indexes if _LIBSQL_INDEX.search(sql)}
+    hidden = {"libsql_vector_meta_shadow", *(f"{index}_shadow" for index in libsql.values())}
+    virtual = {name: found for name, sql in statements.items() if (found := _VIRTUAL.match(sql))}
     tables = {}
     for name, sql in statements.items():
-        shadow = _SHADOW.fullmatch(name)
-        if name.startswith("sqlite_") or (shadow and shadow[1] in virtual):
+        if name.startswith("sqlite_") or name in hidden or _is_shadow(name, virtual):
             continue
-        if name not in virtual:
-            tables[name] = _plain_table(connection, name)
-        elif (found := _VIRTUAL.match(sql)) and found[2].lower() == "vec0":
-            tables[name] = _vec0_table(name, found[3] or "", Description.parse(found[1]))
+        if not sql.upper().startswith("CREATE VIRTUAL"):
+            tables[name] = _plain_table(connection, name, sql, libsql.get(name))
+        elif name in virtual and virtual[name][2].lower() == "vec0":
+            tables[name] = _vec0_table(name, virtual[name])
     return tables
 
 
-def _plain_table(connection: Any, name: str) -> Table:
+def _is_shadow(name: str, virtual: dict[str, re.Match[str]]) -> bool:
+    """Whether a virtual table keeps its data in this one."""
+    for owner, found in virtual.items():
+        ending, arguments = name[len(owner) + 1 :], found[3] or ""
+        if not name.startswith(f"{owner}_") or (endings := _SHADOWS.get(found[2].lower())) is None:
+            continue
+        is_unused = (ending == "auxiliary" and "+" not in arguments) or (
+            ending == "content" and re.search(r"\bcontent\s*=", arguments, re.I)
+        )
+        if re.fullmatch(endings, ending) and not is_unused:
+            return True
+    return False
+
+
+def _plain_table(connection: Any, name: str, statement: str, libsql_index: str | None) -> Table:
     columns = list(connection.execute("SELECT name, type, pk FROM pragma_table_xinfo(?)", [name]))
     types = {column: kind.lower() for column, kind, _ in columns}
     keys = [column for column, _, is_key in columns if is_key]
     key = keys[0] if len(keys) == 1 and types[keys[0]] != "blob" else None
     as_json = [column for column, kind in types.items() if kind == "json"]
-    return Table(name, types, Description().with_catalog(key, as_json))
+    description = Description().with_catalog(key, as_json)
+    return Table(name, types, description, statement, libsql_index=libsql_index)
 
 
-def _vec0_table(name: str, arguments: str, description: Description) -> Table:
-    types, widths, metrics, key = {}, {}, {}, "rowid"
-    for found in filter(None, map(_VEC0_COLUMN.match, _COMMENT.sub(" ", arguments).split(","))):
+def _vec0_table(name: str, statement: re.Match[str]) -> Table:
+    description, key = Description.parse(statement[1]), "rowid"
+    types, metrics, options = {}, {}, []
+    widths: dict[str, int] = {}
+    for argument in map(str.strip, _COMMENT.sub(" ", statement[3] or "").split(",")):
+        if (found := _VEC0_COLUMN.match(argument)) is None:
+            options += [f"the option {show(argument)}"] * bool(argument)
+            continue
         column, rest = found[1], found[4].lower()
         types[column] = found[2].lower()
-        key = column if re.search(r"primary\s+key", rest) else key
         if found[3]:
+            options += [f"the further vector column {show(column)}"] * bool(widths)
             widths[column], metric = int(found[3]), re.search(r"distance_metric\s*=\s*(\w+)", rest)
             metrics[column] = metric[1] if metric else "l2"
+        elif re.search(r"primary\s+key", rest):
+            key = column
+        elif not argument.startswith("+"):
+            kind = "partition key" if "partition" in rest else "filterable column"
+            options.append(f"the {kind} {show(column)}")
     if key == "rowid" and description.key != "":
         types = {key: "integer", **types}
-    return Table(name, types, description.with_catalog(key, ()), True, widths, metrics)
+    description = description.with_catalog(key, ())
+    return Table(name, types, description, statement.string, True, widths, metrics, tuple(options))

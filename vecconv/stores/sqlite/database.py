@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import show
+from vecconv.core.errors import UsageError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.formats.support.choosing import is_like_vectors
-from vecconv.stores.sqlite.catalog import all_names, tables_of, vector_candidates
+from vecconv.stores.sqlite.attachments import attachments_of
+from vecconv.stores.sqlite.catalog import Table, all_names, tables_of, vector_candidates
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection, vec_connection
 from vecconv.stores.sqlite.reading import TableReader
 from vecconv.stores.support.sql import folded
@@ -43,16 +44,30 @@ class SqliteFile(Database):
     def find(self, name: str) -> str | None:
         return next((n for n in all_names(self._connection) if folded(n) == folded(name)), None)
 
+    def lock(self, collection: str) -> None:
+        self._connection.execute("BEGIN IMMEDIATE")  # which the write goes on in
+
+    def attachments(self, collection: str) -> Attachments:
+        return attachments_of(self._connection, self._table(collection))
+
+    def _table(self, name: str) -> Table:
+        if (table := tables_of(self._connection).get(name)) is not None:
+            return table
+        problem = f"{show(name)} is a view, an index or a part of another table"
+        if self._file:
+            raise self._notes.error(problem)
+        raise UsageError(f"{self._notes.name}: {problem}; pass another --collection-name")
+
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        if (table := tables_of(self._connection).get(collection)) is None:
-            raise source.error(f"{show(collection)} is a view, an index or a part of another table")
+        table = self._table(collection)
         if self._file and table.is_vec0:
             # Two copies of SQLite in one process would undo each other's locks.
             self._open.close()
             self._connection = self._open.enter_context(vec_connection(self._file.uri))
         if self._file:
             self._connection.execute("BEGIN")  # so that the count and the rows are of one moment
-        reading = TableReader(self._connection, table, options, source.notes).reading(source)
+        reader = TableReader(self._connection, table, options, source.notes, source.assumed_dim)
+        reading = reader.reading(source)
         return reading.with_batches(self._unchanged(reading))
 
     def _unchanged(self, reading: Reading) -> Iterator[Batch]:

@@ -16,11 +16,12 @@ from vecconv.formats.support.choosing import (
     KeyCandidates,
     choose_key,
     choose_vector,
+    is_like_vectors,
     refuse_stand_in,
 )
 from vecconv.formats.support.scanning import check_dim
 from vecconv.stores.sqlite.catalog import Table, vector_candidates
-from vecconv.stores.sqlite.vectors import Bits, vectors_in
+from vecconv.stores.sqlite.vectors import Bits, vectors_for, vectors_in
 from vecconv.stores.support.sql import quoted
 from vecconv.streams.text import undecodable
 
@@ -28,14 +29,22 @@ from vecconv.streams.text import undecodable
 class TableReader:
     """Columns go by their stored names here, and by those that they were given in the schema."""
 
-    def __init__(self, connection: Any, table: Table, options: ReadOptions, notes: Notes) -> None:
+    def __init__(
+        self, connection: Any, table: Table, options: ReadOptions, notes: Notes, dim: int | None
+    ) -> None:
+        """`dim` is that of the rows to be written, which an empty plain table takes on."""
         self._connection, self._table = connection, table
         self._given = {name: table.description.renamed.get(name, name) for name in table.types}
         self.stored = {given: name for name, given in self._given.items()}
         self._options = options = table.description.chosen(options, self.stored)
         self._sample = sample = table.sample(connection)
+        self._assumed_dim = None if table.is_vec0 or any(sample.values()) else dim
         self.vector = self._choose_vector(notes)
-        self.vectors = vectors_in(table, self.vector, sample, options, notes)
+        self.vectors = (
+            vectors_for(table.types[self.vector], self._assumed_dim, options)
+            if self._assumed_dim
+            else vectors_in(table, self.vector, sample, options, notes)
+        )
         asked = options.key and self.stored.get(options.key, options.key)
         self.key = choose_key(notes, asked, self._key_candidates(), "column")
         self._others = [name for name in table.types if name not in (self.key, self.vector)]
@@ -43,7 +52,7 @@ class TableReader:
     def reading(self, source: Source, after_rowid: int | None = None) -> Reading:
         table, key = self._table, self.key
         check_dim(source, self.vectors.dim, f"column {show(self.vector)}")
-        rest = f"FROM {quoted(table.name)}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
+        rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
         ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
         metric, is_bits = table.metrics.get(self.vector), isinstance(self.vectors, Bits)
         schema = Schema(
@@ -56,7 +65,7 @@ class TableReader:
             columns=tuple(self._given[name] for name in self._others),
             key_name=key and self._given[key],
             vector_name=self._given[self.vector],
-            metric=metric if metric in ("cosine", "l2") and not is_bits else None,
+            metric=None if is_bits else metric,
             bits=table.widths[self.vector] if is_bits else None,
         )
         reading = Reading(schema, self._batches(source, schema, rest), rows)
@@ -67,7 +76,8 @@ class TableReader:
         if asked in self.stored:
             return self.stored[asked]
         sample = {name: cells for name, cells in self._sample.items() if name != self._options.key}
-        if not (candidates := list(table.widths) or vector_candidates(sample)):
+        named = list(filter(is_like_vectors, sample)) if self._assumed_dim else []
+        if not (candidates := list(table.widths) or vector_candidates(sample) or named):
             raise notes.error(
                 f"found no column of bytes or of JSON lists in the first rows, "
                 f"among {listed(table.types, 30)}; name it with --vector NAME"

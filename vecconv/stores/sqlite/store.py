@@ -17,7 +17,7 @@ class Sqlite(Store):
     side_files = ("-journal", "-wal", "-shm")
     key_rule = KeyRule(re.compile(r"\0"), "a NUL")
     max_dim = 8192
-    metrics = ("cosine", "l2")
+    metrics = ("cosine", "l2", "l1")
     needs_column_types = True
     holds_json = True
     holds_bits = True

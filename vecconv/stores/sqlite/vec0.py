@@ -9,6 +9,7 @@ from vecconv.core.batch import Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.arrow_paths import is_bytes, is_float, is_text
+from vecconv.stores.sqlite.catalog import as_comment
 from vecconv.stores.support.description import Description, warn_of_types
 from vecconv.stores.support.sql import quoted, written_names
 
@@ -50,9 +51,8 @@ def create_statement(name: str, schema: Schema, notes: Notes) -> str:
     )
     columns += [f"{names[schema.vector_name or '']} {_vector_type(schema)}"]
     columns += [f"+{names[column]} {kind or 'text'}" for column, kind in types.items()]
-    # SQLite keeps the statement, comment and all, for as long as the table.
-    comment = description.text.replace("/", "\\/")
-    return f"CREATE VIRTUAL TABLE {quoted(name)} /* {comment} */ USING vec0({', '.join(columns)})"
+    comment = as_comment(description)
+    return f"CREATE VIRTUAL TABLE {quoted(name)} /*{comment}*/ USING vec0({', '.join(columns)})"
 
 
 def _vector_type(schema: Schema) -> str:

@@ -1,5 +1,6 @@
 """Vectors in SQLite's cells: as bytes, or as JSON lists."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -55,8 +56,8 @@ class Bits(Packed):
 
 
 class Listed:
-    def __init__(self, sample: list[Any], options: ReadOptions) -> None:
-        self.dim = Counter(_inside(cell).count(b",") + 1 for cell in sample).most_common(1)[0][0]
+    def __init__(self, dim: int, options: ReadOptions) -> None:
+        self.dim = dim
         self.dtype = np.dtype("f8" if str(options.dtype) == "float64" else "f4")
 
     def read(self, cells: tuple[Any, ...], faults: dict[int, str]) -> Array:
@@ -88,9 +89,18 @@ def vectors_in(
     if not (cells := [cell for cell in sample[name] if cell and isinstance(cell, str | bytes)]):
         raise notes.error(f"the column {show(name)} has neither bytes nor lists in its first rows")
     if is_list_as_text(cells):
-        return Listed(cells, options)
+        widths = Counter(_inside(cell).count(b",") + 1 for cell in cells)
+        return Listed(widths.most_common(1)[0][0], options)
     beside = {column: values[0] for column, values in sample.items() if values}
     return Packed(settle_packing(name, cells, beside, options, notes))
+
+
+def vectors_for(declared: str, dim: int, options: ReadOptions) -> Packed | Listed:
+    """For a column that has no values yet. libSQL's type states the width."""
+    if re.search("char|clob|text|json", declared):
+        return Listed(dim, options)
+    stated = re.fullmatch(r"f32_blob\s*\((\d+)\)", declared)
+    return Packed(Packing("bytes", np.dtype("<f4"), int(stated[1]) if stated else dim))
 
 
 def _text_or_bytes(cell: Any, dim: int) -> str | bytes:

@@ -1,57 +1,114 @@
 """Writing an SQLite table in one transaction."""
 
 import re
+import sqlite3
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
-from vecconv.core.errors import UsageError, show
+from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
+from vecconv.stores.sqlite.attachments import orphans
 from vecconv.stores.sqlite.catalog import tables_of
 from vecconv.stores.sqlite.reading import TableReader
 from vecconv.stores.sqlite.vec0 import create_statement
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
+from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
 
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
 class SqliteTransaction(Transaction):
+    """It goes on in the one that the database's `lock` began."""
+
     def __init__(
         self, connection: Any, name: str, schema: Schema, mode: Mode, notes: Notes
     ) -> None:
         self._connection, self._name, self._schema = connection, name, schema
         self._mode, self._notes = mode, notes
+        self._is_new = mode in ("create", "replace")
         self._last_rowid: int | None = None
+        self._commit_error: Exception | None = None
 
     def write(self, batches: Iterable[Batch]) -> None:
-        run, schema, table = self._connection.execute, self._schema, quoted(self._name)
-        run("BEGIN IMMEDIATE")
-        if self._mode != "create" and self._name not in tables_of(self._connection):
-            raise UsageError(
-                f"{self._notes.name}: {show(self._name)} is a view, an index or a part of another "
-                "table; pass another --collection-name"
-            )
+        connection, schema = self._connection, self._schema
         if self._mode == "replace":
-            run(f"DROP TABLE {table}")
-        if self._mode != "append":
-            run(create_statement(self._name, schema, self._notes))
-        elif not schema.has_keys:
-            ((self._last_rowid,),) = run(f"SELECT max(rowid) FROM {table}")
-        self._table = tables_of(self._connection)[self._name]
+            connection.execute(f"DROP TABLE {quoted(self._name)}")
+        if self._is_new:
+            connection.execute(create_statement(self._name, schema, self._notes))
+        self._table = table = tables_of(connection)[self._name]
+        if table.libsql_index:
+            raise self._notes.error(
+                f"only libSQL can update the vector index {show(table.libsql_index, 200)}. Write "
+                "to another --collection-name, or drop the index there and create it afterwards"
+            )
+        # The old rows show the form of the vectors.
         options = ReadOptions(key=schema.key_name or "", vector=schema.vector_name)
-        reader = TableReader(self._connection, self._table, options, self._notes)
+        reader = TableReader(connection, table, options, self._notes, schema.dim)
+        refills = self._mode == "refill"
+        old_orphans = orphans(connection, table, of_others=refills)
+        if refills:
+            old_orphans = Counter({o: n for o, n in old_orphans.items() if o[0] != table.name})
+            self._delete_rows()
+            self._update_description()
+        elif not (self._is_new or schema.has_keys):
+            ((self._last_rowid,),) = connection.execute(f"SELECT max(rowid) FROM {table.sql}")
+        self._insert(batches, reader)
+        for child, _, parent in orphans(connection, table, of_others=refills) - old_orphans:
+            raise self._notes.error(
+                f"rows of {show(child, 200)} would refer to rows that {show(parent, 200)} lacks, "
+                "against its foreign key, so nothing was written. Add or delete such rows, or "
+                "write to another --collection-name"
+            )
+
+    def _delete_rows(self) -> None:
+        """Its triggers run, as they may keep a full-text index in step."""
+        others, cascades = tables_of(self._connection).keys() - {self._name}, []
+
+        def authorize(action: int, table: str, _: str, __: str, trigger: str | None) -> int:
+            if action == sqlite3.SQLITE_DELETE and trigger and table in others:
+                cascades.append(trigger)
+            return sqlite3.SQLITE_OK
+
+        self._connection.authorizer = authorize
+        self._connection.execute(f"DELETE FROM {self._table.sql}")
+        self._connection.authorizer = None
+        if cascades:
+            raise self._notes.error(cascade_refusal(self._name, cascades[0]))
+
+    def _update_description(self) -> None:
+        """By the steps that SQLite's manual gives for a change that leaves the content alone."""
+        run, old = self._connection.execute, self._table.description
+        if (new := old.refilled(self._schema)) == old:
+            return
+        ((version,),) = run("PRAGMA schema_version")
+        run("PRAGMA writable_schema = ON")
+        update = "UPDATE sqlite_master SET sql = ? WHERE type = 'table' AND name = ?"
+        run(update, [self._table.statement_with(new), self._name])
+        run(f"PRAGMA schema_version = {version + 1}; PRAGMA writable_schema = OFF")
+
+    def _insert(self, batches: Iterable[Batch], reader: TableReader) -> None:
+        connection, table, schema = self._connection, self._table, self._schema
         names = [reader.stored[name] for name in written_names(schema)]
         marks = ["?"] * len(names)
-        if self._table.is_vec0 and schema.dtype.itemsize == 1:
+        if table.is_vec0 and schema.dtype.itemsize == 1:
             marks[schema.has_keys] = "vec_bit(?)" if schema.is_bits else "vec_int8(?)"
-        insert = f"INSERT OR ABORT INTO {table} ({quoted_list(names)}) VALUES ({', '.join(marks)})"
+        insert = f"INSERT OR ABORT INTO {table.sql} ({quoted_list(names)})"
+        insert += f" VALUES ({', '.join(marks)})"
+        triggers = "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name LIKE ?"
+        has_triggers = bool(list(connection.execute(triggers, [table.name])))
+        wanted = table.count(connection) if has_triggers and self._mode == "append" else 0
         for batch in batches:
-            self._connection.executemany(insert, zip(*self._cells(batch, reader), strict=True))
+            connection.executemany(insert, zip(*self._cells(batch, reader), strict=True))
+            wanted += len(batch)
+        if has_triggers and (found := table.count(connection)) != wanted:
+            raise self._notes.error(lost_rows_refusal(table.name, found, wanted))
 
     def _cells(self, batch: Batch, reader: TableReader) -> list[list[Any]]:
         batch = self._table.description.stored_batch(batch, self._notes)
@@ -70,12 +127,12 @@ class SqliteTransaction(Transaction):
         if float in kinds and (rows := [row for row, v in enumerate(values) if v != v]):
             what = f"cells of {show(name)} in which NaN became null, as SQLite has none"
             self._notes.tally(what, batch.place(rows[0]), len(rows))
-        if self._mode != "append" or declared == "json":
+        if self._is_new or declared == "json":
             return values
         for row, value in enumerate(values):
             if not _stays(value, declared):
                 raise self._notes.error(
-                    f"cannot append {show(repr(value))} to the column {show(name)}, which is "
+                    f"cannot add {show(repr(value))} to the column {show(name)}, which is "
                     f"{declared or 'untyped'}; leave it out with --keep",
                     batch.place(row),
                 )
@@ -84,11 +141,23 @@ class SqliteTransaction(Transaction):
         return values
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        reader = TableReader(self._connection, self._table, options, source.notes)
+        reader = TableReader(self._connection, self._table, options, source.notes, self._schema.dim)
         return reader.reading(source, self._last_rowid)
 
     def commit(self) -> None:
-        self._connection.execute("COMMIT")
+        try:
+            self._connection.execute("COMMIT")
+        except Exception as error:
+            self._commit_error = error
+            raise
+
+    def has_committed(self) -> bool | None:
+        if self._connection.in_transaction:
+            return False
+        if self._commit_error is None:
+            return True
+        # Any other failure of the disk may have come after the journal was removed.
+        return False if getattr(self._commit_error, "result", 0) == sqlite3.SQLITE_FULL else None
 
     def discard(self) -> None:
         if self._connection.in_transaction:
