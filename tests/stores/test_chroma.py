@@ -137,8 +137,8 @@ def test_an_index_that_is_cut_short_or_missing_is_refused(chroma):
 
 def test_a_replaced_collection_leaves_no_index_behind(chroma):
     save(chroma)
-    with warns("cannot replace a collection at once: a kill between two renames"):
-        save(chroma, -VALUES, overwrite=True)
+    save(chroma, -VALUES, overwrite=True)
+    save(chroma, VALUES[:, :2], overwrite=True)
     assert sum(path.is_dir() for path in chroma.location.iterdir()) == 1
 
 
@@ -152,10 +152,10 @@ vecconv.save(sys.argv[1], numpy.ones((1, 2), "f4"), ["new"], overwrite=True)
 
 
 @posix_only
-def test_a_kill_between_the_renames_leaves_what_the_run_said(chroma):
-    save(chroma)
+def test_a_kill_between_the_renames_leaves_what_the_run_said(client_of):
+    save(chroma := client_of(ChromaServerClient))
     run = subprocess.run([sys.executable, "-c", KILLED, chroma.location], capture_output=True)
-    new, old = sorted(chroma.collections())
+    new, old = sorted(name for name in chroma.collections() if "-lock-" not in name)
     assert f"and the old one as {old}" in run.stderr.decode()
     assert_holds(chroma, old)
     with warns("has the temporary collections"):
@@ -178,3 +178,95 @@ def test_to_another_store(chroma, client_of, file):
         convert(file("\n".join(map(json.dumps, lines))), chroma)
     convert(chroma.location, qdrant := client_of(QdrantClient), metric=None, verify=True)
     assert [row for _, row in by_key(vecconv.load(qdrant.location)).values()] == cells
+
+
+@pytest.fixture
+def theirs(either, monkeypatch):
+    """With an application's settings, and cells that the new rows lack."""
+    from chromadb.utils import embedding_functions as functions
+
+    class Theirs(functions.DefaultEmbeddingFunction):
+        name = staticmethod(lambda: "theirs")
+        build_from_config = staticmethod(lambda config: Theirs())
+
+    monkeypatch.setitem(functions.known_embedding_functions, "theirs", Theirs)
+    settings = {"hnsw": {"space": "ip", "ef_search": 77}, "embedding_function": Theirs()}
+    with either.opened() as client:
+        docs = client.create_collection("embeddings", None, settings, {"owner": "me"})
+        docs.add(KEYS, VALUES, [{"old": 1}, {"n": [1]}, {"n": 1}], TEXTS, uris=KEYS)
+    return either
+
+
+def settings_of(db):
+    with db.opened() as client:
+        docs = client.get_collection("embeddings")
+        own = {name: cell for name, cell in docs.metadata.items() if "vecconv" not in name}
+        return docs.id, docs.configuration_json, own
+
+
+def test_force_changes_the_rows_and_nothing_else(theirs):
+    before, keys = settings_of(theirs), [*KEYS[:2], "new"]
+    options = {"columns": {"n": [5, 6, 7]}, "meta": {"by": "us"}, "verify": True}
+    save(theirs, -VALUES, keys, overwrite=True, metric=None, **options)
+    assert settings_of(theirs) == before
+    assert_holds(theirs, "embeddings", keys, -VALUES)
+    with theirs.opened() as client:
+        found = client.get_collection("embeddings").get(include=["metadatas", "documents", "uris"])
+    assert sorted(found["metadatas"], key=str) == [{"n": 5}, {"n": 6}, {"n": 7}]
+    assert found["documents"] == found["uris"] == [None] * 3
+    assert vecconv.load(theirs.location).metadata == {"by": "us", "owner": "me"}
+    assert theirs.nearest("embeddings", -VALUES[2]) == keys[(VALUES @ VALUES[2]).argmax()]
+
+
+def test_force_with_rows_that_do_not_fit_lists_what_would_go(theirs):
+    message = refusal(save, theirs, VALUES[:, :2], overwrite=True)
+    lost = "the metadata 'owner', the embedding function 'theirs', the setting ef_search=77. "
+    assert lost in message
+    assert message.endswith("client.delete_collection('embeddings')")
+    assert_holds(theirs, "embeddings")
+
+
+def test_force_keeps_the_indexes_that_a_schema_turns_off(chroma):
+    from chromadb import Schema, StringInvertedIndexConfig
+
+    with chroma.opened() as client:
+        schema = Schema().delete_index(StringInvertedIndexConfig(), "note")
+        client.create_collection("embeddings", schema).add(KEYS, VALUES)
+    save(chroma, -VALUES, overwrite=True)
+    message = refusal(save, chroma, VALUES[:, :2], overwrite=True)
+    assert "would lose the setting string_inverted_index=off for 'note'. " in message
+
+
+def test_force_replaces_a_collection_with_nothing_to_lose(either):
+    either.create("embeddings", KEYS, VALUES, TEXTS)
+    save(either, VALUES[:, :2], overwrite=True)
+    assert_holds(either, "embeddings", KEYS, VALUES[:, :2])
+
+
+@pytest.mark.parametrize("mode", ["append", "overwrite"])
+def test_a_collection_that_never_had_a_row_is_filled(either, mode):
+    with either.opened() as client:
+        client.create_collection("embeddings", metadata={"owner": "me"})
+    before = settings_of(either)
+    save(either, verify=True, **{mode: True})
+    assert settings_of(either) == before
+    assert_holds(either, "embeddings")
+
+
+@pytest.mark.parametrize("width", [2, 3], ids=["replace", "refill"])
+def test_the_lists_of_dropped_rows_do_not_turn_up_in_others(either, width):
+    save(either, columns={"tags": [["secret"]] * 3})
+    save(either, VALUES[:, :width], columns={"tags": [["b"]] * 3}, overwrite=True, verify=True)
+    save(either, VALUES[:, :1], overwrite=True)
+    either.create("later", list("abcdefghi"), np.ones((9, 2), "f4"), list("abcdefghi"))
+    assert not any("tags" in row for row in either.rows("embeddings") + either.rows("later"))
+
+
+def test_uris_are_kept(chroma, client_of):
+    with chroma.opened() as client:
+        client.create_collection("docs").add(KEYS, VALUES, uris=["a.png", "b.png", "c.png"])
+    convert(chroma.location, copy := client_of(ChromaServerClient), verify=True)
+    with copy.opened() as client:
+        found = client.get_collection("embeddings").get(where={"uri": "b.png"}, include=["uris"])
+    assert (found["ids"], found["uris"]) == (KEYS[1:2], ["b.png"])
+    assert list(vecconv.load(copy.location).columns) == ["uri"]

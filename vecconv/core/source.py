@@ -57,6 +57,8 @@ class Source:
         """Set by `--verify`, for a file that does not state the names or types of its columns."""
         self.assumed_dim: int | None = None
         """Set ahead of a write, for a collection that is empty and states no width."""
+        self.wants_only_schema = False
+        """No batch will be asked for, and the count of rows is of no use."""
         self.skipped: list[int] = []
         """For each row skipped, the number of good rows before. Add to it ahead of those after."""
         self.position = 0

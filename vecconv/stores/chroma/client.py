@@ -4,12 +4,13 @@ collection names, and so may download a model and run its code.
 
 import base64
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.extras import import_extra
 from vecconv.core.location import Location
 from vecconv.stores.support.documents.server import PATIENCE_SECONDS, Address, Guarded
@@ -49,7 +50,7 @@ def folder_client(path: Path) -> Client:
     return Client(Guarded(api), _DEFAULT_PLACE, system.stop)
 
 
-def server_client(location: Location) -> Client:
+def server_client(location: Location, writes: bool) -> Client:
     address = Address.parse(location, _KEY_VARIABLE)
     if len(address.path) > 2:
         raise UsageError(f"{location.name}: expected /DATABASE or /TENANT/DATABASE after the port")
@@ -62,11 +63,13 @@ def server_client(location: Location) -> Client:
     session = api._session
     session.headers.update(headers)
     session.timeout = PATIENCE_SECONDS  # it would wait for ever
-    session.event_hooks["response"].append(_raise_for_login)
+    session.event_hooks["response"].append(_raise_for_status)
     sent = (session.headers.get(name, "") for name in ("authorization", "x-chroma-token"))
     secrets = (address.key, os.environ.get("CHROMA_CLIENT_AUTH_CREDENTIALS", ""))
-    guarded = Guarded(api, (*(text.rpartition(" ")[2] for text in sent), *secrets), _KEY_VARIABLE)
+    hidden = (*(text.rpartition(" ")[2] for text in sent), *secrets)
+    guarded = Guarded(api, hidden, _KEY_VARIABLE)
     try:
+        _check_version(Guarded(session, hidden, _KEY_VARIABLE), api._api_url, location, writes)
         place = _place(address, guarded.get_user_identity())
         guarded.get_database(place["database"], place["tenant"])
     except BaseException:
@@ -80,6 +83,20 @@ def server_client(location: Location) -> Client:
     return Client(guarded, place, close)
 
 
+def _check_version(session: Guarded, url: str, location: Location, writes: bool) -> None:
+    """The client speaks the API's second version. Servers before 1.0 fail on what it writes."""
+    reply = session.get(f"{url}/version")
+    if lacks_api := reply.status_code == 404:
+        reply = session.get(f"{url.removesuffix('2')}1/version")
+    if (old := re.fullmatch(r'"(0\.\d+\.\d+)"', reply.text)) and (writes or lacks_api):
+        raise VecconvError(
+            f"{location.name}: the server is Chroma {old[1]}, which is too old to "
+            f"{'write to' if writes else 'read'}; use 1.0 or later"
+            + ", or read its folder"
+            * (not writes)
+        )
+
+
 def _login(address: Address) -> dict[str, str]:
     if address.user:
         pair = base64.b64encode(f"{address.user}:{address.key}".encode()).decode()
@@ -89,10 +106,19 @@ def _login(address: Address) -> dict[str, str]:
     return {}
 
 
-def _raise_for_login(response: Any) -> None:
+def _raise_for_status(response: Any) -> None:
     """The client's own error would not have the status."""
     if response.status_code in (401, 403):
         response.raise_for_status()
+    if response.status_code in (413, 429):
+        response.read()
+        raise _Refusal(response)
+
+
+class _Refusal(Exception):
+    def __init__(self, response: Any) -> None:
+        super().__init__(f"HTTP {response.status_code}: {response.text}")
+        self.response = response
 
 
 def _place(address: Address, identity: Any) -> dict[str, str]:

@@ -3,14 +3,17 @@
 from typing import Any
 
 from vecconv.core.batch import Schema
+from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.records import Records
+from vecconv.stores.chroma.settings import owners_settings, space_of
 from vecconv.stores.chroma.writing import ChromaWrite
+from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import read_documents
 from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
 
@@ -18,8 +21,8 @@ _LISTED_AT_ONCE = 100
 
 
 class ChromaDatabase(Database):
-    def __init__(self, client: Client, notes: Notes) -> None:
-        self.client, self.notes = client, notes
+    client: Client
+    notes: Notes
 
     def collections(self) -> list[str]:
         models = [model for model in self._models() if not is_temporary(model.name)]
@@ -33,18 +36,20 @@ class ChromaDatabase(Database):
     def model(self, name: str) -> Any:
         return self.client.call("get_collection", name=name)
 
-    def drop(self, name: str) -> None:
-        self.client.call("delete_collection", name=name)
+    def records(self, name: str) -> Records:
+        model = self.model(name)
+        return Records(self.client, model, space_of(model, self.legacy_space(model)), self.notes)
+
+    def legacy_space(self, model: Any) -> str | None:
+        return (model.metadata or {}).get("hnsw:space")
+
+    def attachments(self, collection: str) -> Attachments:
+        """Never called ours, so that it is refilled and keeps the id which applications hold."""
+        names = tuple(owners_settings(self.model(collection)))
+        return Attachments(names, f"client.delete_collection({collection!r})", is_ours=False)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        records = Records(self.client, self.model(collection), source.notes)
-        return read_documents(records.documents(), source, options)
-
-    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        return ChromaWrite(self, collection, schema, mode)
-
-    def close(self) -> None:
-        self.client.close()
+        return read_documents(self.records(collection).documents(source), source, options)
 
     def _models(self) -> list[Any]:
         models: list[Any] = []
@@ -56,3 +61,33 @@ class ChromaDatabase(Database):
                 break
         warn_of_leftovers((model.name for model in models), self.notes)
         return models
+
+
+class ChromaServer(ChromaDatabase):
+    def __init__(self, client: Client, notes: Notes) -> None:
+        self.client, self.notes = client, notes
+        self._locks: dict[str, ServerLock] = {}
+
+    def lock(self, collection: str) -> None:
+        self._locks[collection] = lock = ServerLock(
+            lambda: [model.name for model in self._models()],
+            lambda name: self.client.call("create_collection", name=name),
+            lambda name: self.client.call("delete_collection", name=name),
+            self.notes,
+        )
+        lock.acquire(collection)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        write = ChromaWrite(self, collection, schema, mode)
+        write.lock = self._locks.get(collection)
+        if mode == "replace":
+            self.notes.warn(
+                "Chroma cannot replace a collection at once: a kill between two renames leaves "
+                f"none named {show(collection, 200)}, and the old one as {write.temporary}-old"
+            )
+        return write
+
+    def close(self) -> None:
+        for lock in self._locks.values():
+            lock.release()
+        self.client.close()

@@ -1,38 +1,31 @@
-"""A Chroma folder. Its client writes to one even to read it, so reading goes by way of a copy."""
+"""A Chroma folder. Its client writes to one even to read it, so it only ever gets a copy."""
 
 import shutil
-import sqlite3
 import struct
 import tempfile
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from uuid import UUID
+from typing import Any
 
+from vecconv.core.batch import Schema
+from vecconv.core.errors import VecconvError
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.stores.chroma.client import folder_client
+from vecconv.core.store import Mode, Transaction
+from vecconv.stores.chroma import catalog
+from vecconv.stores.chroma.client import Client, folder_client
 from vecconv.stores.chroma.database import ChromaDatabase
 from vecconv.stores.chroma.store import CATALOG
 
-_CATALOG_FILES = (CATALOG, f"{CATALOG}-wal", f"{CATALOG}-journal")
+JOURNALS = (f"{CATALOG}-wal", f"{CATALOG}-journal")
 _IDS = "index_metadata.pickle"
 _HEADER = struct.Struct("<I16xQQ64x")
 
 
-def _index_folders(folder: Path, collection_id: UUID) -> dict[str, bool]:
-    """Their names, each with whether an index was saved there. Later rows are in the catalog."""
-    query = (
-        "SELECT id, id IN (SELECT segment_id FROM max_seq_id WHERE seq_id > 0) FROM segments "
-        "WHERE collection = ? AND scope = 'VECTOR'"
-    )
-    with closing(sqlite3.connect(f"{(folder / CATALOG).as_uri()}?mode=ro", uri=True)) as catalog:
-        found = catalog.execute(query, [str(collection_id)])
-        return {str(UUID(name)): bool(is_saved) for name, is_saved in found}
-
-
-def _check_index(index: Path, is_saved: bool, notes: Notes) -> None:
+def check_index(index: Path, is_saved: bool, notes: Notes, remedy: str) -> None:
     """Chroma would take a short length.bin for other values, without a word."""
     if not (is_saved or (index / _IDS).exists()):
         return
@@ -45,66 +38,95 @@ def _check_index(index: Path, is_saved: bool, notes: Notes) -> None:
         if not (index / name).is_file() or (index / name).stat().st_size < size:
             raise notes.error(
                 f"{index.name}/{name} is missing or cut short, and the vectors are in that "
-                "folder; copy the whole database again"
+                f"folder; {remedy}"
             )
 
 
 class ChromaFolder(ChromaDatabase):
-    def __init__(self, path: Path, notes: Notes) -> None:
-        super().__init__(folder_client(path), notes)
-        self._path, self._dropped = path, list[str]()
-
-    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        for name, is_saved in _index_folders(self._path, self.model(collection).id).items():
-            _check_index(self._path / name, is_saved, self.notes)
-        return super().read(collection, source, options)
-
-    def drop(self, name: str) -> None:
-        folders = _index_folders(self._path, self.model(name).id)
-        super().drop(name)
-        self._dropped += folders
-
-    def close(self) -> None:
-        super().close()
-        for name in self._dropped:  # which the client leaves behind
-            shutil.rmtree(self._path / name, ignore_errors=True)
-
-
-class ChromaCopy(ChromaFolder):
-    """The catalog, which has every collection's ids and cells, and the index of the one read."""
+    """The copy has the catalog, with every collection's ids and cells, and the indexes in use."""
 
     def __init__(self, path: Path, notes: Notes) -> None:
-        self._original = path
-        self._as_opened = self._versions()
-        with ExitStack() as stack:
-            self._copy = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="vecconv-")))
-            self._copy_files([path / name for name in _CATALOG_FILES], notes)
-            super().__init__(self._copy, notes)
-            self._stack = stack.pop_all()
+        self.notes, self._original = notes, path
+        self._copy: Path | None = None
+        self._fetched: set[str] = set()
+        """The indexes whose files in the original are no longer needed."""
+
+    @cached_property
+    def client(self) -> Client:  # type: ignore[override]
+        return folder_client(self.copy)
+
+    @property
+    def copy(self) -> Path:
+        if self._copy is None:
+            self._as_copied = self._versions()
+            self._copy = self._new_folder()
+            self._copy_files([self._original / name for name in (CATALOG, *JOURNALS)])
+        return self._copy
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        for name in _index_folders(self._copy, self.model(collection).id):
-            self._copy_files(list((self._original / name).glob("*")), self.notes)
+        if not source.wants_only_schema:
+            self.fetch_index(collection)
         return super().read(collection, source, options)
 
-    def close(self) -> None:
-        with self._stack:
-            super().close()
+    def fetch_index(self, collection: str) -> None:
+        """Ahead of any request about its rows, for which the client would start a new index."""
+        collection_id = self.model(collection).id
+        for name, is_saved in catalog.indexes(self.copy, collection_id).items():
+            if name not in self._fetched:
+                self._fetched.add(name)
+                self._copy_files(list((self._original / name).glob("*")))
+                check_index(self.copy / name, is_saved, self.notes, "copy the whole database again")
 
-    def _copy_files(self, files: list[Path], notes: Notes) -> None:
+    def legacy_space(self, model: Any) -> str | None:
+        return catalog.legacy_space(self.copy, model.id)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self.discard_copy()
+
+    def discard_copy(self) -> None:
+        copy, self._copy, self._fetched = self._copy, None, set()
+        try:
+            self._stop_client()
+        finally:
+            if copy:
+                self._remove(copy)
+
+    def _stop_client(self) -> None:
+        if client := vars(self).pop("client", None):
+            client.close()
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="vecconv-"))
+
+    def _remove(self, copy: Path) -> None:
+        shutil.rmtree(copy, ignore_errors=True)
+
+    def _copy_files(self, files: list[Path]) -> None:
         for file in filter(Path.is_file, files):
-            copy = self._copy / file.relative_to(self._original)
+            copy = self.copy / file.relative_to(self._original)
             try:
                 copy.parent.mkdir(exist_ok=True)
                 shutil.copyfile(file, copy)
             except OSError as error:
-                raise notes.error(
-                    f"cannot copy {file.name} to {self._copy.parent}, where it is read "
-                    f"({error.strerror}); TMPDIR names another place"
-                ) from None
-        if self._versions() != self._as_opened:
-            raise notes.error("it changed while it was being read; try again once it is finished")
+                self._check_unchanged()
+                raise self._cannot_copy(file, error) from None
+        self._check_unchanged()
 
-    def _versions(self) -> list[tuple[int, int]]:
-        files = filter(Path.exists, (self._original / name for name in _CATALOG_FILES))
-        return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, files)]
+    def _cannot_copy(self, file: Path, error: OSError) -> VecconvError:
+        return self.notes.error(
+            f"cannot copy {file.name} to {self.copy.parent}, where it is read "
+            f"({error.strerror}); TMPDIR names another place"
+        )
+
+    def _check_unchanged(self) -> None:
+        if self._versions() != self._as_copied:
+            raise self.notes.error(
+                "another program changed it meanwhile; try again once it is done"
+            )
+
+    def _versions(self) -> list[tuple[int, int, int]]:
+        files = filter(Path.exists, (self._original / name for name in (CATALOG, *JOURNALS)))
+        return [(its.st_ino, its.st_size, its.st_mtime_ns) for its in map(Path.stat, files)]

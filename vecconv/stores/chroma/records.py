@@ -1,72 +1,91 @@
 """Reading a Chroma collection. Its documents and URIs become columns beside the metadata."""
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
+from vecconv.core.source import Source
 from vecconv.stores.chroma.client import Client
+from vecconv.stores.chroma.settings import SPACES, metadata_of
 from vecconv.stores.support.documents.cells import OURS, Cells, Facts, restored
 from vecconv.stores.support.documents.pages import Documents, Page, Paging
+from vecconv.stores.support.documents.server import Portions
 
 DOCUMENT = "chroma:document"
 """In a description's `renamed`, where it has the name of the documents' column."""
 ESCAPED_ID = f"{OURS}id_"
-SPACES = {"cosine": "cosine", "dot": "ip", "l2": "l2"}
+URI = "uri"
 _SAMPLED_ROWS = 64
 # An offset costs as much as the rows before it, so only the ids are paged that way.
 _IDS_AT_ONCE = 250_000
+_OVERLAP = 8
 
 
 class Records:
-    def __init__(self, client: Client, model: Any, notes: Notes) -> None:
-        self._client, self._model, self._notes = client, model, notes
-        self.facts = Facts.parse(model.metadata)
-
-    @property
-    def space(self) -> str:
-        settings = self._model.configuration_json or {}
-        index = settings.get("hnsw") or settings.get("spann") or {}
-        return str(index.get("space") or (self._model.metadata or {}).get("hnsw:space", "l2"))
+    def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
+        self._client, self._model, self._space, self._notes = client, model, space, notes
+        self.facts = Facts.parse(metadata_of(model))
 
     @cached_property
     def document_name(self) -> str:
         if name := self.facts.description.renamed.get(DOCUMENT):
             return name
-        sample = self._get(limit=_SAMPLED_ROWS, include=["metadatas"])["metadatas"]
-        return "document" if any("text" in (row or ()) for row in sample) else "text"
+        sample = Portions().first(
+            _SAMPLED_ROWS, lambda n: self._get(limit=n, include=["metadatas"])
+        )
+        return "document" if any("text" in (row or ()) for row in sample["metadatas"]) else "text"
 
-    def documents(self) -> Documents:
-        if not (dim := self._model.dimension or self.facts.dim):
+    def documents(self, source: Source, skip: int = 0) -> Documents:
+        if not (dim := self._model.dimension or self.facts.dim or source.assumed_dim):
             name = show(self._model.name, 200)
-            raise self._notes.error(
-                f"the collection {name} never had a row, so it has no width; --force replaces it"
-            )
-        rows = self._client.call("_count", collection_id=self._model.id)
-        metric = next((ours for ours, space in SPACES.items() if space == self.space), None)
-        return Documents(self._pages, self.facts, rows, dim, metric)
+            raise self._notes.error(f"the collection {name} never had a row, so it has no width")
+        metric = next((ours for ours, space in SPACES.items() if space == self._space), None)
+        if source.wants_only_schema:
+            return Documents(lambda paging: iter(()), self.facts, 0, dim, metric)
+        rows = self._client.call("_count", collection_id=self._model.id) - skip
+        return Documents(partial(self._pages, skip), self.facts, rows, dim, metric)
+
+    def ids(self, offset: int = 0, limit: int = _SAMPLED_ROWS) -> Iterator[list[str]]:
+        """Pages overlap, which shows if deleted rows have moved others past the offset."""
+        portions, last = Portions(), list[str]()
+
+        def page(size: int) -> tuple[list[str], int]:
+            return self._get(offset=offset - len(last), limit=size, include=[])["ids"], size
+
+        while True:
+            ids, size = portions.first(limit, page)
+            if ids[: len(last)] != last:
+                raise self._notes.error(
+                    "rows were deleted from it while it was being read, so others could be "
+                    "missed; try again once its writers are finished"
+                )
+            if not (new := ids[len(last) :]):
+                return
+            yield new
+            offset, limit = offset + len(new), min(_IDS_AT_ONCE, 64 * limit)
+            last = ids[-max(1, min(_OVERLAP, size // 4)) :]
 
     def _get(self, **asked: Any) -> Any:
         return self._client.call("_get", collection_id=self._model.id, **asked)
 
-    def _pages(self, paging: Paging) -> Iterator[Page]:
-        offset, limit = 0, paging.rows
-        while ids := self._get(offset=offset, limit=limit, include=[])["ids"]:
+    def _pages(self, skip: int, paging: Paging) -> Iterator[Page]:
+        for ids in self.ids(skip):
             at = 0
             while some := ids[at : at + paging.rows]:
                 at += len(some)
-                yield self._page(some, paging.wants_cells)
-            offset, limit = offset + len(ids), min(_IDS_AT_ONCE, 64 * limit)
+                yield from paging.portions.each(len(some), partial(self._page, some, paging))
 
-    def _page(self, ids: list[str], wants_cells: bool) -> Page:
+    def _page(self, ids: list[str], paging: Paging, part: slice) -> Page:
+        ids, wants_cells = ids[part], paging.wants_cells
         include = ["embeddings", *["metadatas", "documents", "uris"] * wants_cells]
-        found = self._get(ids=ids, include=include)
+        found = self._get(ids=ids, limit=len(ids), include=include)
         keys = [name.removeprefix(ESCAPED_ID) for name in found["ids"]]
         if not wants_cells:
             return Page(keys, found["embeddings"], [{} for _ in keys])
         rows = [_cells(row) if row else {} for row in found["metadatas"]]
-        rows = self._beside(rows, "uri", found["uris"])
+        rows = self._beside(rows, URI, found["uris"])
         return Page(
             keys, found["embeddings"], self._beside(rows, self.document_name, found["documents"])
         )
@@ -74,7 +93,7 @@ class Records:
     def _beside(self, rows: list[Cells], name: str, texts: list[str | None] | None) -> list[Cells]:
         for number, text in enumerate(texts or ()):
             if text is not None:
-                if name in (row := rows[number]):
+                if name in (row := rows[number]) and not (name == URI and row[name] == text):
                     moved = f"metadata.{name}"
                     row[moved] = row.pop(name)
                     self._notes.warn(f"some metadata is named {show(name)} too; read as {moved}")

@@ -8,6 +8,8 @@ from vecconv.core.store import Database
 from vecconv.stores.support.documents.store import DocumentStore
 
 CATALOG = "chroma.sqlite3"
+COPY_PREFIX = f".{CATALOG}."
+"""Of a writer's lock and its working copy, inside the folder."""
 
 
 class Chroma(DocumentStore):
@@ -21,15 +23,17 @@ class Chroma(DocumentStore):
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         from vecconv.stores.chroma.client import server_client
-        from vecconv.stores.chroma.database import ChromaDatabase
-        from vecconv.stores.chroma.folder import ChromaCopy, ChromaFolder
+        from vecconv.stores.chroma.database import ChromaServer
+        from vecconv.stores.chroma.folder import ChromaFolder
+        from vecconv.stores.chroma.folder_writing import WritableFolder
 
         if location.is_remote:
-            return ChromaDatabase(server_client(location), notes)
+            return ChromaServer(server_client(location, writes), notes)
         path = location.resolved().path
         path = path.parent if path.name == CATALOG and path.is_file() else path
-        self.check_folder(path, notes, writes)
-        return ChromaFolder(path, notes) if writes else ChromaCopy(path, notes)
+        if not (writes and any(path.glob(f"{COPY_PREFIX}*"))):  # it was empty, and a run began
+            self.check_folder(path, notes, writes)
+        return (WritableFolder if writes else ChromaFolder)(path, notes)
 
     def tolerance(self, metric: str, location: Location) -> float:
         """Under cosine it keeps a unit vector and a length, and gives back their product."""

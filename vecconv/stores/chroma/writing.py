@@ -1,25 +1,37 @@
 """Writing a Chroma collection."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import UsageError, show
+from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.store import Mode
 from vecconv.formats.support.arrow_paths import is_text
-from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, SPACES, Records
-from vecconv.stores.support.documents.cells import Encoder, Facts, is_encoded
+from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, URI
+from vecconv.stores.chroma.settings import SPACES, metadata_of, send_metadata
+from vecconv.stores.support.documents.cells import (
+    INCOMPLETE,
+    OURS,
+    Cells,
+    Encoder,
+    Facts,
+    is_encoded,
+    may_round,
+)
 from vecconv.stores.support.documents.staging import Request, StagedCollection
 
 if TYPE_CHECKING:
     from vecconv.stores.chroma.database import ChromaDatabase
 
 _NAME = re.compile(r"(?!.*\.\.|(\d+\.){3}\d+$)[A-Za-z0-9][A-Za-z0-9._-]{1,510}[A-Za-z0-9]")
+_PARTS = ("embeddings", "metadatas", "documents", "uris")
 _TEXT_NAMES = ("text", "document", "page_content", "content", "chunk", "passage", "body")
 _TEXT_ENDINGS = tuple(f"_{name}" for name in _TEXT_NAMES)
+_CLOUD_ROWS = 300
 _COSINE_LENGTHS = 1e-18, 1e18
 """Beyond these, their squares are out of float32's range."""
 
@@ -32,13 +44,6 @@ def _holds(cell: Any) -> bool:
     if kind is float:
         return bool(1e-290 < abs(cell) < 1e290) or repr(cell) == "0.0"
     return kind is str or kind is bool or (kind is int and -(2**63) <= cell < 2**63)
-
-
-def _may_round(cell: Any) -> bool:
-    """Chroma parses a float as digits times a power of ten, which is exact only if both are."""
-    if type(cell) is list:
-        return type(cell[0]) is float and any(map(_may_round, cell))
-    return bool(cell) and not (1e-8 <= abs(cell) < 1e14 and float(f"{cell:.14g}") == cell)
 
 
 def _takes_name(name: str) -> bool:
@@ -55,27 +60,36 @@ def _text_column(schema: Schema) -> str | None:
 class ChromaWrite(StagedCollection):
     def __init__(self, database: "ChromaDatabase", name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(database, name, schema, mode, notes := database.notes)
-        self._chroma, self._call = database, database.client.call
+        self._chroma = database
         self._most_rows: int = database.client.api.get_max_batch_size()
-        self._ids = {} if mode == "create" else {name: (old := database.model(name)).id}
+        self._ids = {} if mode == "create" else {name: database.model(name).id}
+        self._sent_lists = False
         if mode == "create" and not _NAME.fullmatch(name):
             raise UsageError(
                 f"{notes.name}: a collection's name has 3 to 512 of a-z, A-Z, 0-9 and ._-, with a "
                 f"letter or digit at each end, unlike {show(name)}; see --collection-name"
             )
         if mode == "append":
-            records = Records(database.client, old, notes)
+            records = database.records(name)
             facts, self._text = replace(records.facts, dim=schema.dim), records.document_name
         else:
             facts, self._text = Facts.of(schema, notes), _text_column(schema) or ""
         renamed = {DOCUMENT: self._text} if self._text else {}
-        self._facts = replace(facts, description=replace(facts.description, renamed=renamed))
-        self._encoder = Encoder(facts.description, _holds, notes, _takes_name, _may_round)
-        if mode == "replace":
-            notes.warn(
-                f"Chroma cannot replace a collection at once: a kill between two renames leaves "
-                f"none named {show(name, 200)}, and the old one as {self.temporary}-old"
-            )
+        metadata = self._unshadowed(facts) if mode == "refill" else facts.description.metadata
+        description = replace(facts.description, renamed=renamed, metadata=metadata)
+        self.facts = replace(facts, description=description)
+        self._encoder = Encoder(facts.description, _holds, notes, _takes_name, may_round)
+
+    def _unshadowed(self, facts: Facts) -> dict[str, str]:
+        """The table's metadata, less the names that the collection's owner has set."""
+        stored = {n: cell for n, cell in self.stored_metadata().items() if not n.startswith(OURS)}
+        theirs, given = Facts.parse(stored).description.metadata, facts.description.metadata
+        if differing := [name for name, text in theirs.items() if given.get(name, text) != text]:
+            self.notes.warn(f"the collection keeps its own metadata for {listed(differing)}")
+        return {name: text for name, text in given.items() if name not in theirs}
+
+    def _call(self, method: str, **arguments: Any) -> Any:
+        return self._chroma.client.call(method, **arguments)
 
     def encoded(self, batch: Batch) -> Request:
         if self.schema.metric == "cosine":
@@ -109,59 +123,130 @@ class ChromaWrite(StagedCollection):
             "hnsw": {"space": SPACES[self.schema.metric or "l2"]},
             "embedding_function": None,
         }
-        self._ids[self.temporary] = self._call(
-            "create_collection",
-            name=self.temporary,
-            configuration=settings,
-            metadata=self._facts.metadata,
-        ).id
+
+        def create(metadata: Cells) -> Any:
+            asked = {"name": self.temporary, "configuration": settings, "metadata": metadata}
+            return self._call("create_collection", **asked)
+
+        self._ids[self.temporary] = send_metadata(self.facts.metadata, create).id
 
     def drop_temporary(self) -> None:
-        self._chroma.drop(self.temporary)
+        if self._chroma.find(self.temporary):
+            self._drop(self.temporary, self._sent_lists)
+
+    def _drop(self, name: str, has_lists: bool) -> None:
+        """Chroma drops a collection without its list cells, which then turn up in later rows."""
+        its_id = self._chroma.model(name).id
+        while has_lists and (
+            ids := self._call("_get", collection_id=its_id, limit=_CLOUD_ROWS, include=[])["ids"]
+        ):
+            self._call("_delete", collection_id=its_id, ids=ids)
+        self._call("delete_collection", name=name)
 
     def send(self, collection: str, request: Request) -> None:
-        ids, vectors, rows = request
-        name = self._text
-        texts = [row.pop(name) if _is_document(row, name) else None for row in rows]
-        self._call(
-            "_add",
-            collection_id=self._ids[collection],
-            ids=ids,
-            embeddings=list(vectors),
-            metadatas=[row or None for row in rows] if any(rows) else None,
-            documents=texts if texts.count(None) < len(texts) else None,
+        self._put("_add", collection, request[0], self._parts(request))
+
+    def _parts(self, request: Request) -> list[tuple[Any, ...]]:
+        """A URI stays in the metadata too, as that is where it may have come from."""
+        _, vectors, rows = request
+        texts = [row.pop(self._text) if _is_text(row, self._text) else None for row in rows]
+        uris = [row[URI] if _is_text(row, URI) else None for row in rows]
+        return list(zip(vectors, (row or None for row in rows), texts, uris, strict=True))
+
+    def _put(self, method: str, collection: str, ids: list[Any], rows: list[Any]) -> None:
+        parts = dict(zip(_PARTS, map(list, zip(*rows, strict=True)), strict=True))
+        self._sent_lists = self._sent_lists or any(map(_has_list, parts["metadatas"]))
+        given = {n: cells for n, cells in parts.items() if any(c is not None for c in cells)}
+        self._call(method, collection_id=self._ids[collection], ids=ids, **given)
+
+    def overwrite(self, request: Request, old: dict[Any, Any]) -> None:
+        """An upsert merges, so a row that would leave something behind is deleted first."""
+        rows = dict(zip(request[0], self._parts(request), strict=True))
+        if merging := [its for its, row in old.items() if not _covers(rows[its], row)]:
+            self.delete(merging)
+        self._put("_upsert", self.name, request[0], list(rows.values()))
+
+    def fetch(self, ids: list[Any]) -> dict[Any, Any]:
+        found = self._get(ids, list(_PARTS))
+        vectors = np.array(found["embeddings"], np.float32)
+        rest = (found[part] or [None] * len(vectors) for part in _PARTS[1:])
+        return dict(zip(found["ids"], zip(vectors, *rest, strict=True), strict=True))
+
+    def restore(self, rows: dict[Any, Any]) -> None:
+        self.delete(list(rows))
+        self._put("_add", self.name, list(rows), list(rows.values()))
+
+    def stored_ids(self) -> Iterator[list[Any]]:
+        return self._chroma.records(self.name).ids()
+
+    def stored_metadata(self) -> Cells:
+        return metadata_of(self._chroma.model(self.name))
+
+    def update_metadata(self, changes: Cells) -> None:
+        """Chroma replaces it whole, but leaves it as it is when given none."""
+        merged = {n: c for n, c in (self.stored_metadata() | changes).items() if c is not None}
+        send_metadata(
+            merged or {INCOMPLETE: False},
+            lambda metadata: self._call("_modify", id=self._ids[self.name], new_metadata=metadata),
         )
 
     def count(self, collection: str) -> int:
         return int(self._call("_count", collection_id=self._ids[collection]))
 
     def present(self, ids: list[Any]) -> list[Any]:
-        found = self._call("_get", collection_id=self._ids[self.name], ids=ids, include=[])
-        return list(found["ids"])
+        return list(self._get(ids, [])["ids"])
+
+    def _get(self, ids: list[Any], include: list[str]) -> Any:
+        its_id = self._ids[self.name]
+        return self._call("_get", collection_id=its_id, ids=ids, limit=len(ids), include=include)
 
     def delete(self, ids: list[Any]) -> None:
         self._call("_delete", collection_id=self._ids[self.name], ids=ids)
 
     def take_name(self) -> None:
+        if self.mode == "create":
+            self._rename(self.temporary, self.name)
+            self.owns_temporary = False
+            return
         old = f"{self.temporary}-old"
         try:
-            if self.mode == "replace":
-                self._rename(self.name, old)
+            self._rename(self.name, old)
             self._rename(self.temporary, self.name)
-        except BaseException:
-            if self.mode == "replace":
+        finally:
+            self._finish_swap(old)
+
+    def _finish_swap(self, old: str) -> None:
+        """By what the server says, as a rename may take effect though its answer is lost."""
+        try:
+            if self.has_taken_name():
+                self.owns_temporary, its_id = False, self._ids[self.name]
+                sample = self._call("_get", collection_id=its_id, limit=64, include=["metadatas"])
+                self._drop(old, any(map(_has_list, sample["metadatas"])))
+            elif not self._chroma.find(self.name):
                 self._rename(self.name, self.name)
-            raise
-        self.owns_temporary = False
-        if self.mode == "replace":
-            try:
-                self._chroma.drop(old)
-            except OSError as error:
-                self.notes.warn(f"the old collection is left as {old} ({error})")
+        except OSError as error:
+            self.notes.warn(f"the old collection may be left as {old} ({error})")
+
+    def has_taken_name(self) -> bool | None:
+        if not self._chroma.find(self.name):
+            return False if self.mode == "create" else None
+        return bool(self._chroma.model(self.name).id == self._ids[self.temporary])
 
     def _rename(self, first_name: str, new_name: str) -> None:
         self._call("_modify", id=self._ids[first_name], new_name=new_name)
 
 
-def _is_document(row: dict[str, Any], name: str) -> bool:
+def _is_text(row: Cells, name: str) -> bool:
     return type(row.get(name)) is str and not is_encoded(row, name)
+
+
+def _has_list(cells: Cells | None) -> bool:
+    return list in map(type, (cells or {}).values())
+
+
+def _covers(new: tuple[Any, ...], old: tuple[Any, ...]) -> bool:
+    """Whether the new row's parts would overwrite all of the old one's."""
+    (_, cells, *texts), (_, old_cells, *old_texts) = new, old
+    if any(text is None and was is not None for text, was in zip(texts, old_texts, strict=True)):
+        return False
+    return all(type((cells or {}).get(n)) is type(c) for n, c in (old_cells or {}).items())

@@ -42,7 +42,7 @@ class Existing:
         self._cannot = f"cannot {'append' if names.append else 'write'}"
         options = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
         quiet = Context(Notes(target.name, quiet=True), wants_columns=False)
-        reader = partial(_read_for_writing, database, name, dim)
+        reader = partial(_read_for_writing, database, name, dim, names.append)
         with read_collection(reader, target.location, options, quiet) as (source, reading):
             self.schema = with_marks_applied(reading, source).schema
             for batch in reading.batches if names.append else ():
@@ -142,10 +142,10 @@ def _width(schema: Schema) -> str:
 
 
 def _read_for_writing(
-    database: Database, name: str, dim: int, source: Source, options: ReadOptions
+    database: Database, name: str, dim: int, appends: bool, source: Source, options: ReadOptions
 ) -> Reading:
     """On this side, other flags choose the keys and the vectors."""
-    source.assumed_dim = dim
+    source.assumed_dim, source.wants_only_schema = dim, not appends
     try:
         return database.read(name, source, options)
     except VecconvError as error:

@@ -1,0 +1,234 @@
+"""Writing to a Chroma folder, which its client cannot do safely in place.
+
+The client works on a copy inside the folder. Each index that it has used then gets a new id, and
+moves in beside the old one. Renaming the catalog, which has those ids, is the one step that counts.
+"""
+
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from sqlite3 import Error as SqliteError
+from uuid import UUID
+
+from vecconv.core.batch import Schema
+from vecconv.core.errors import VecconvError
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Mode, Transaction
+from vecconv.stores.chroma import catalog
+from vecconv.stores.chroma.folder import JOURNALS, ChromaFolder, check_index
+from vecconv.stores.chroma.store import CATALOG, COPY_PREFIX
+from vecconv.stores.chroma.writing import ChromaWrite
+from vecconv.stores.support.documents.cells import INCOMPLETE
+from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, read_documents
+from vecconv.stores.support.documents.staging import Request
+from vecconv.streams.locks import locked
+from vecconv.streams.open_files import stays_open
+from vecconv.streams.syncing import sync, sync_folder
+
+_MOVES = "moves.txt"
+"""In the copy: the indexes that come and go. Those that the catalog lacks may be removed."""
+_SPARE_BYTES = 1 << 20
+
+
+class WritableFolder(ChromaFolder):
+    def __init__(self, path: Path, notes: Notes) -> None:
+        super().__init__(path, notes)
+        self._stack = ExitStack()
+        self.is_published = False
+
+    def lock(self, collection: str) -> None:
+        """All collections share the catalog, so the lock is the folder's."""
+        if self._copy:
+            return
+        file = self._original / CATALOG
+        self._original.mkdir(exist_ok=True)
+        self._stack.enter_context(locked(Location.output(file)))
+        if file.exists() and not os.access(file, os.W_OK):
+            raise self.notes.error(f"cannot write: {CATALOG} is read-only")
+        self._refuse_if_open()
+        for left in self._original.glob(f"{COPY_PREFIX}*.tmp"):
+            self._remove(left)
+        self._refuse_upgrade()
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        self.is_published = False
+        return FolderWrite(self, collection, schema, mode)
+
+    def close(self) -> None:
+        with self._stack:
+            super().close()
+
+    def drop(self, name: str, keep_settings: bool = False) -> None:
+        collection_id = self.model(name).id
+        self._fetched.update(indexes := catalog.indexes(self.copy, collection_id))
+        settings = catalog.settings(self.copy, collection_id) if keep_settings else {}
+        self.require_room()
+        self.client.call("delete_collection", name=name)
+        self._stop_client()
+        for index in indexes:
+            shutil.rmtree(self.copy / index, ignore_errors=True)
+        catalog.delete_stray_lists(self.copy)
+        catalog.restore_settings(self.copy, settings)
+
+    def require_room(self, size: int = 0) -> None:
+        """On a full disk the client may wait for ever on its own lock, and heeds no Ctrl-C."""
+        if (free := shutil.disk_usage(self.copy).free) < size + _SPARE_BYTES:
+            raise self.notes.error(f"cannot write: no space left on device ({free:,} bytes free)")
+
+    def publish(self) -> None:
+        """All that was written to the copy, to however many collections."""
+        folder, copy = self._original, self.copy
+        self._stop_client()
+        old = set(catalog.indexes(folder)) if self._recover_original() else set()
+        used = {
+            n: saved
+            for n, saved in catalog.indexes(copy).items()
+            if n in self._fetched or n not in old
+        }
+        moves = {name: catalog.rename_index(copy, name) if name in old else name for name in used}
+        for name, is_saved in used.items():
+            check_index(copy / name, is_saved, self.notes, "see that the disk has room")
+        (copy / _MOVES).write_text("\n".join([*old, *moves.values()]))
+        for name, new_name in moves.items():
+            if (copy / name).exists():
+                for file in (copy / name).iterdir():
+                    _settle(file, folder / name / file.name, folder / CATALOG)
+                _settle(copy / name, folder / name, folder)
+                os.rename(copy / name, folder / new_name)
+        _settle(copy / CATALOG, folder / CATALOG)
+        sync_folder(folder)
+        self._refuse_if_open()
+        self._check_unchanged()
+        try:
+            os.replace(copy / CATALOG, (folder / CATALOG).resolve())
+        finally:
+            self.is_published = not (copy / CATALOG).exists()
+        sync_folder(folder)
+        self.discard_copy()
+
+    def _recover_original(self) -> bool:
+        """Whether there is one. A journal left beside it would be played into the new catalog."""
+        self._refuse_if_open()
+        self._check_unchanged()
+        exists = (self._original / CATALOG).exists()
+        for journal in filter(Path.exists, (self._original / name for name in JOURNALS)):
+            if exists:
+                catalog.recover(self._original)
+            journal.unlink(missing_ok=True)
+        self._as_copied = self._versions()
+        return exists and bool(catalog.migrations(self._original))
+
+    def _refuse_if_open(self) -> None:
+        # An idle client lets go of the catalog after a while, but not of its indexes.
+        if stays_open([self._original / CATALOG, *self._original.glob("*/header.bin")]):
+            raise self.notes.error(
+                "a program has this folder open, and would not see the new rows; close its Chroma "
+                "client first, or write to its server at chroma://HOST:PORT"
+            )
+
+    def _refuse_upgrade(self) -> None:
+        before = []
+        if (self.copy / CATALOG).exists():
+            catalog.recover(self.copy)
+            before = catalog.migrations(self.copy)
+        self.require_room()
+        self.client.call("count_collections")
+        if before and before != catalog.migrations(self.copy):
+            raise self.notes.error(
+                "an older Chroma made this folder, and could not open it after a write by this "
+                "one. Write to a new folder; to copy a collection there: vecconv convert "
+                "OLD NEW --to chroma --collection NAME --collection-name NAME"
+            )
+
+    def _stop_client(self) -> None:
+        was_started = "client" in vars(self)
+        super()._stop_client()
+        if was_started and self._copy:  # its threads close the files a moment later
+            stays_open(list(self._copy.rglob("*")))
+
+    def _new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(".tmp", COPY_PREFIX, self._original))
+
+    def _remove(self, copy: Path) -> None:
+        """With the old indexes if it was published, and else with the new ones."""
+        with suppress(OSError, SqliteError, ValueError):
+            names = {str(UUID(name)) for name in (copy / _MOVES).read_text().split()}
+            has_catalog = (self._original / CATALOG).exists()
+            for name in names - set(catalog.indexes(self._original) if has_catalog else ()):
+                shutil.rmtree(self._original / name, ignore_errors=True)
+        super()._remove(copy)
+
+    def _cannot_copy(self, file: Path, error: OSError) -> VecconvError:
+        return self.notes.error(
+            f"cannot write: {error.strerror}, in making the working copy of {file.name}"
+        )
+
+
+def _settle(path: Path, *models: Path) -> None:
+    """Give it the mode and the owner of the first model that exists, and get it onto the disk."""
+    if path.is_dir():
+        sync_folder(path)
+    else:
+        with path.open("r+b") as file:
+            sync(file.fileno())
+    if model := next(filter(Path.exists, models), None):
+        with suppress(OSError):  # a file system without modes
+            shutil.copystat(model, path)  # which takes access lists too
+            os.utime(path)
+        with suppress(OSError, AttributeError):  # only root gives files away, and not on Windows
+            shutil.chown(path, group=model.stat().st_gid)
+            shutil.chown(path, user=model.stat().st_uid)
+
+
+class FolderWrite(ChromaWrite):
+    """The copy does what a temporary collection does on a server, so rows go straight in."""
+
+    def __init__(self, folder: WritableFolder, name: str, schema: Schema, mode: Mode) -> None:
+        if mode == "append":
+            folder.fetch_index(name)
+        super().__init__(folder, name, schema, mode)
+        self._folder, self.temporary, self._is_in_place, self._rows_before = folder, name, False, 0
+
+    def create_temporary(self) -> None:
+        if self.mode == "append":
+            if self.facts.is_incomplete:
+                raise self.notes.error(INCOMPLETE_ADVICE)
+            self._rows_before = super().count(self.name)
+            return
+        if self.mode != "create":
+            self._folder.drop(self.name, keep_settings=self.mode == "refill")
+        self._folder.require_room()
+        if self.mode == "refill":
+            self.update_metadata(self.facts.metadata | {INCOMPLETE: None})
+        else:
+            super().create_temporary()
+
+    def drop_temporary(self) -> None:
+        self._folder.discard_copy()
+
+    def send(self, collection: str, request: Request) -> None:
+        ids, vectors, rows = request
+        sample = rows[:: len(rows) // 64 + 1]
+        row_bytes = 1000 + 10 * len(repr(sample)) // len(sample)  # with their indexes and journal
+        self._folder.require_room(3 * vectors.nbytes + len(ids) * row_bytes)
+        super().send(collection, request)
+
+    def count(self, collection: str) -> int:
+        return super().count(collection) - self._rows_before
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        documents = self._folder.records(self.name).documents(source, skip=self._rows_before)
+        return read_documents(documents, source, options)
+
+    def take_name(self) -> None:
+        self._folder.publish()
+        self.owns_temporary = False
+
+    def has_taken_name(self) -> bool:
+        return self._folder.is_published
