@@ -11,6 +11,7 @@ from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.location import Location
 from vecconv.core.store import Store
 from vecconv.stores.registry import head_of
+from vecconv.streams.locks import locked
 from vecconv.streams.syncing import sync_folder
 from vecconv.writing.database.outcome import Outcome
 
@@ -31,9 +32,10 @@ def drafted(location: Location, store: Store, outcome: Outcome) -> Iterator[Loca
     outcome.is_draft, is_whole = True, False
     try:
         yield Location.output(folder / path.name)
-        if _is_taken(path):
-            raise UsageError(f"{location.name} was made by another program meanwhile; try again")
-        with os_errors(location.name, "write"):
+        with locked(location), os_errors(location.name, "write"):
+            if _is_taken(path):
+                problem = "was made by another program meanwhile; try again"
+                raise UsageError(f"{location.name} {problem}")
             for name in (path.name + ending for ending in store.side_files):
                 # The log of a database that was deleted would be played back into this one.
                 path.with_name(name).unlink(missing_ok=True)
