@@ -194,7 +194,7 @@ def app(db):
 
 
 def catalog(db):
-    return db.run("SELECT type, name, sql FROM sqlite_master")
+    return db.run("SELECT type, name, sql FROM sqlite_master ORDER BY name")
 
 
 def test_force_changes_only_the_rows_of_a_plain_table(app):
@@ -267,6 +267,14 @@ def test_force_keeps_the_options_of_a_vec0_table(db):
     assert db.run(search, BLOBS[0]) == [{"id": "oak"}]
     lost = "the partition key 'user', the filterable column 'genre', the option 'chunk_size=8'"
     assert lost in refusal(save, db, **FORCE)
+
+
+def test_force_keeps_an_index_on_the_data_of_a_vec0_table(db):
+    db.create("t", KEYS, VALUES, KEYS)
+    db.run("CREATE INDEX by_text ON t_auxiliary (value00)")
+    before = catalog(db)
+    save(db, -VALUES, columns=NEW_TEXTS, **FORCE)
+    assert catalog(db) == before
 
 
 def test_l1_travels(db, client_of, tmp_path):

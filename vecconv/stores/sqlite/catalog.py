@@ -55,9 +55,8 @@ class Table:
         return int(rows)
 
     def statement_with(self, description: Description) -> str:
-        """Of a vec0 table that has a description."""
-        found = _VIRTUAL.match(self.statement)
-        assert found is not None
+        if description == self.description or not (found := _VIRTUAL.match(self.statement)):
+            return self.statement
         start, end = found.span(1)
         return self.statement[:start] + as_comment(description) + self.statement[end:]
 

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
@@ -55,8 +56,7 @@ class SqliteTransaction(Transaction):
         old_orphans = orphans(connection, table, of_others=refills)
         if refills:
             old_orphans = Counter({o: n for o, n in old_orphans.items() if o[0] != table.name})
-            self._delete_rows()
-            self._update_description()
+            (self._create_again if table.is_vec0 else self._delete_rows)()
         elif not (self._is_new or schema.has_keys):
             ((self._last_rowid,),) = connection.execute(f"SELECT max(rowid) FROM {table.sql}")
         self._insert(batches, reader)
@@ -82,16 +82,17 @@ class SqliteTransaction(Transaction):
         if cascades:
             raise self._notes.error(cascade_refusal(self._name, cascades[0]))
 
-    def _update_description(self) -> None:
-        """By the steps that SQLite's manual gives for a change that leaves the content alone."""
-        run, old = self._connection.execute, self._table.description
-        if (new := old.refilled(self._schema)) == old:
-            return
-        ((version,),) = run("PRAGMA schema_version")
-        run("PRAGMA writable_schema = ON")
-        update = "UPDATE sqlite_master SET sql = ? WHERE type = 'table' AND name = ?"
-        run(update, [self._table.statement_with(new), self._name])
-        run(f"PRAGMA schema_version = {version + 1}; PRAGMA writable_schema = OFF")
+    def _create_again(self) -> None:
+        """A vec0 table deletes rows slowly, so it is emptied by running its own statement again."""
+        run, table = self._connection.execute, self._table
+        others = "SELECT sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND sql NOT NULL"
+        before = list(run(others))
+        run(f"DROP TABLE {table.sql}")
+        left = set(run(others))  # those on the tables that held its data are gone
+        own = table.statement_with(table.description.refilled(self._schema))
+        for statement in (own, *(sql for (sql,) in before if (sql,) not in left)):
+            # SQLite ignores whatever follows a statement in its catalog, and so must we.
+            run(import_module("apsw.ext").query_info(self._connection, statement).first_query)
 
     def _insert(self, batches: Iterable[Batch], reader: TableReader) -> None:
         connection, table, schema = self._connection, self._table, self._schema
