@@ -107,7 +107,7 @@ def test_a_vec0_table_of_int8_with_metadata_and_rowids(db):
 
 
 def test_what_vec0_cannot_do_is_refused(db):
-    assert "pass --metric cosine or l2" in refusal(save, db, metric="dot")
+    assert refusal(save, db, metric="dot").endswith("pass --metric cosine or l2")
     assert "16 other columns" in refusal(save, db, columns={f"c{n}": KEYS for n in range(17)})
     save(db)
     part = refusal(save, db, collection_name="embeddings_chunks", overwrite=True)

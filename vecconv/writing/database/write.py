@@ -67,9 +67,10 @@ def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:
 
 def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> None:
     if is_new and schema.metric not in (None, *store.metrics):
+        choices = (metric for metric in store.metrics if metric in Store.metrics)
         raise UsageError(
             f"{notes.name}: {store.name} cannot search by {schema.metric}; "
-            f"pass --metric {' or '.join(store.metrics)}"
+            f"pass --metric {' or '.join(choices)}"
         )
 
 
