@@ -28,6 +28,9 @@ _MEMO_GAP = 16
 _BATCH = 1000
 """Python writes so many items of a list at a time."""
 _MAX_INNER = 2
+_REFERENCE_BYTES, _OBJECT_BYTES = 8, 64
+"""About what an opcode takes of memory: the first always, and the second if it makes a value."""
+_FLOAT_BYTES = 24
 
 _U16, _I32, _U32, _U64, _F64 = (
     struct.Struct(f).unpack_from for f in ("<H", "<i", "<I", "<Q", ">d")
@@ -85,9 +88,11 @@ class Machine(Window):
         marks: list[int] = []
         push, pop, call = stack.append, stack.pop, self.calls.call
         data, at, safe = self._data, self._at, 0
-        for _ in range(MAX_OPCODES):
+        charged, reused, start = 0, 0, at
+        for count in range(MAX_OPCODES):
             if at >= safe:
-                self._at = at
+                self._charge(count - charged, reused, min(at, len(data)) - start)
+                self._at, charged, reused, start = at, count, 0, 0
                 safe, data, at = self._refill(), self._data, 0
             code = data[at]
             at += 1
@@ -102,9 +107,11 @@ class Machine(Window):
             elif code == 0x68:  # BINGET
                 push(memo[data[at]])
                 at += 1
+                reused += 1
             elif code == 0x4B:  # BININT1
                 push(data[at])
                 at += 1
+                reused += 1
             elif code == 0x4D:  # BININT2
                 push(_U16(data, at)[0])
                 at += 2
@@ -133,6 +140,7 @@ class Machine(Window):
                     texts, at = _short_texts(data, at, safe)
                     stack += texts
                     memo += texts
+                    self._charge(len(texts))
             elif code == 0x74:  # TUPLE
                 mark = marks.pop()
                 stack[mark:] = (tuple(stack[mark:]),)
@@ -140,6 +148,7 @@ class Machine(Window):
                 push(False)
             elif code == 0x2E:  # STOP
                 self._at = at
+                self._charge(count - charged, reused, at - start)
                 (result,) = stack
                 return result
             else:
@@ -147,6 +156,11 @@ class Machine(Window):
                 self._step(data[at - 1 : at], stack, memo, marks)
                 at = self._at
         raise self.error(f"the pickle has over {MAX_OPCODES:,} opcodes, which is not read")
+
+    def _charge(self, opcodes: int, reused: int = 0, size: int = 0) -> None:
+        """`reused` of the opcodes gave a value that was there. `size` is that of their bytes."""
+        made = opcodes - reused
+        self.calls.budget.hold(_REFERENCE_BYTES * opcodes + _OBJECT_BYTES * made + size)
 
     def _step(self, code: bytes, stack: list[Any], memo: list[Any], marks: list[int]) -> None:
         if code in _LENGTH_BYTES:
@@ -206,6 +220,8 @@ class Machine(Window):
     def _sized(self, code: bytes) -> Any:
         size = int.from_bytes(self.take(_LENGTH_BYTES[code]), "little")
         if code in (op.BINUNICODE, op.BINUNICODE8):
+            if len(self._data) - self._at < size <= self.file.size - self.position:
+                self.calls.budget.hold(size)  # it lies beyond the window
             return self.take(size).decode("utf-8", "surrogatepass")
         if code in (op.LONG1, op.LONG4):
             if size > _MAX_INTEGER_BYTES:
@@ -229,6 +245,7 @@ class Machine(Window):
             self._at += 1
         else:
             stack += values.tolist()
+            self.calls.budget.hold(_FLOAT_BYTES * count)
 
 
 def _is_long_list(value: Any) -> bool:

@@ -15,6 +15,9 @@ from vecconv.core.source import Source
 from vecconv.formats.support.dense.rows import shrank
 
 MAX_DEPTH = 64
+MAX_EXPANSION = 500
+"""Memory for each stored byte. Only a compressed pickle can reach it."""
+_FREE_BYTES = 128 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +107,17 @@ class Budget:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._left = max(64 << 20, 16 * (source.size or 0))
+        self._held = 0
+
+    def hold(self, size: int) -> None:
+        """Count the memory of values that were unpickled."""
+        self._held += size
+        stored = self.source.stored
+        if self._held > max(_FREE_BYTES, MAX_EXPANSION * (stored.size or stored.position)):
+            raise self.source.error(
+                f"the pickle's values take over {MAX_EXPANSION} times its compressed size in "
+                "memory, which is not read; if you trust it, decompress it first"
+            )
 
     def spend(self, size: int) -> None:
         self._left -= size
