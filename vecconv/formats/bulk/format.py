@@ -81,7 +81,7 @@ class Bulk(Format):
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
         notes, listed = sink.notes, set(schema.columns)
-        vector_name = orjson.dumps(_vector_name(schema, schema.columns, options, notes))
+        vector_name = json_text(_vector_name(schema, schema.columns, options, notes))
 
         def frames(batch: Batch) -> RowFrames:
             columns = batch.with_columns_of(schema).columns

@@ -85,7 +85,7 @@ class Records(Format):
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
-        key_name, vector_name = map(orjson.dumps, output_names(schema, options, sink.notes))
+        key_name, vector_name = map(json_text, output_names(schema, options, sink.notes))
 
         head = b"{%b:%%b,%b:[" % (key_name.replace(b"%", b"%%"), vector_name.replace(b"%", b"%%"))
 

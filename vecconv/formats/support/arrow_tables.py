@@ -1,5 +1,6 @@
 """Our batches as Arrow's. Every column must have its type by now, and integer keys theirs."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import arrow_view, to_arrow
+from vecconv.core.errors import VecconvError, show
 from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.arrow_tags import (
     KEYLESS_VECTORS,
@@ -20,6 +22,11 @@ from vecconv.formats.support.arrow_tags import (
 
 def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bool) -> Any:
     pa = pyarrow()
+    _require_unicode([key_name] * schema.has_keys, "the keys' name", "give another with --key-name")
+    _require_unicode([vector_name], "the vectors' name", "give another with --vector-name")
+    _require_unicode(schema.columns, "the column's name", "choose the others with --keep")
+    for entry in schema.metadata.items():
+        _require_unicode(entry, "the metadata", "give other text with --meta")
     key = pa.string()
     if schema.integer_keys:
         key = pa.from_numpy_dtype(schema.key_type or np.int64)
@@ -31,6 +38,15 @@ def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bo
     others = [pa.field(name, schema.column_types[name]) for name in schema.columns]
     fields = [keys] * schema.has_keys + [vector, *others]
     return pa.schema(fields, dict(schema.metadata) or None)
+
+
+def _require_unicode(texts: Iterable[str], what: str, remedy: str) -> None:
+    for text in texts:
+        try:
+            text.encode()
+        except UnicodeError:
+            problem = "has bytes or surrogates that UTF-8 cannot encode"
+            raise VecconvError(f"{what} {show(text)} {problem}; {remedy}") from None
 
 
 def arrow_table(batch: Batch, fields: Any) -> Any:
