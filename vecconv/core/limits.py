@@ -4,6 +4,9 @@ MAX_DIM = 1 << 20
 MAX_KEY_BYTES = 1 << 20
 MAX_ROW_BYTES = 32 << 20
 """One line of text, one JSON entry or one binary record."""
+MAX_UNSTORED_VALUES = 1 << 21
+"""In one row of Arrow or Parquet, where nulls and repeats may take no bytes."""
+MAX_UNSTORED_ROWS = 1 << 24
 
 MAX_THREADS = 16
 """More workers would add buffers but no speed."""

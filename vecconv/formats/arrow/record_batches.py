@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from vecconv.core.arrow_sizes import TooLarge, check_row_count, check_row_sizes, may_expand
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
@@ -17,6 +18,8 @@ from vecconv.formats.support.arrow_extensions import safe_schema
 def damage(source: Source, place: str) -> Iterator[None]:
     try:
         yield
+    except TooLarge as error:
+        raise source.error(str(error), place) from None
     except (pyarrow().ArrowException, OSError, OverflowError, ValueError) as error:
         said = show(" ".join(str(error).split()), 200)
         problem = f"the file is damaged, or uses what pyarrow cannot read: {said}"
@@ -36,13 +39,15 @@ class RecordBatches:
 
     def whole(self) -> Iterator[tuple[int, Any]]:
         """Each batch after the number of rows before it. Only its buffers' sizes are validated."""
-        first, reader = 0, self._open(self._schema)
+        first, size, reader = 0, 0, self._open(self._schema)
         for number, rows in enumerate(self._framing.batch_rows):
             with damage(self._source, f"row {first + 1} or soon after"):
                 batch = reader.get_batch(number) if self._framing.is_file else next(reader, None)
                 if batch is None or len(batch) != rows:
                     raise ValueError("a batch has other rows than its header says")
                 batch.validate()
+                size += batch.get_total_buffer_size()
+                check_row_count(first + rows, size)
             yield first, batch
             del batch  # before the next is unpacked
             first += rows
@@ -53,11 +58,14 @@ class RecordBatches:
             batch = batch.select(names)
             with damage(self._source, f"row {first + 1} or soon after"):
                 _validate(batch.columns, flat=False)
+            nested = [n for n, kind in enumerate(batch.schema.types) if may_expand(kind)]
             step = max(1, min(most_rows, len(batch) * size // (batch.get_total_buffer_size() + 1)))
             for start in range(0, len(batch), step):
                 self._bytes.release()
                 with damage(self._source, f"row {first + start + 1} or soon after"):
                     _validate(batch.slice(start, step).columns, flat=True)
+                    for number in nested:
+                        check_row_sizes(batch.column(number).slice(start, step))
                 yield first + start, batch.slice(start, step)
             del batch
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.core.arrow_sizes import check_row_sizes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.core.column import ArrowColumn
@@ -34,12 +35,15 @@ def mapped_view(
         with damage(source, f"column {name!r}"):
             for _, part in parts if place.numbers is None else ():
                 part[place.path[0]].validate(full=True)
+                check_row_sizes(part[place.path[0]])
             return pyarrow().chunked_array([place.column(part, first) for first, part in parts])
 
     batches, needed = [], replace(layout, others=[]).stored_names
     for first, part in parts:
         with damage(source, f"row {first + 1} or soon after"):
             part.select(needed).validate(full=True)
+            for name in needed:
+                check_row_sizes(part[name])
             batches.append(arrow.batch(part, first, partial(refuse, first), []))
     keys = None if layout.key is None else list(chain.from_iterable(b.keys or () for b in batches))
     columns = {

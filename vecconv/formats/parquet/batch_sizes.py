@@ -38,7 +38,7 @@ class SizedBatches:
     """Goes by the rows that were decoded last, and by the dictionaries of those to come."""
 
     def __init__(self, batch_bytes: int, most_rows: int, groups: Iterator[tuple[int, int]]) -> None:
-        """`groups` gives the rows of each row group, and the longest texts that one may repeat."""
+        """`groups` gives the rows of each row group, and the most that one may decode to unseen."""
         self._batch_bytes, self._most_rows, self._groups = batch_bytes, most_rows, groups
         self._step = _FIRST_ROWS
         self._rows_done = self._ahead_end = 0
@@ -92,10 +92,8 @@ def _joined(steps: list[Any]) -> Any:
     return whole
 
 
-def longest_texts(
-    footer: Any, names: list[str], open_file: Callable[..., Any]
-) -> Iterator[tuple[int, int]]:
-    """For each row group: its rows, and the sum of the longest value of each dictionary."""
+def longest_texts(footer: Any, names: list[str], open_file: Callable[..., Any]) -> Iterator[int]:
+    """For each row group, the sum of the longest value of each dictionary."""
     tops, within = set(names), tuple(f"{name}." for name in names)
     leaves = map(footer.schema.column, range(footer.num_columns))
     texts = [
@@ -106,8 +104,7 @@ def longest_texts(
     ]
     reader = open_file(read_dictionary=texts).reader if texts else None
     for number in range(footer.num_row_groups):
-        size = sum(_longest_text(reader, number, leaf) for leaf in texts)
-        yield footer.row_group(number).num_rows, size
+        yield sum(_longest_text(reader, number, leaf) for leaf in texts)
 
 
 def _longest_text(reader: Any, group: int, leaf: int) -> int:

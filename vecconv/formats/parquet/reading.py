@@ -17,6 +17,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, longest_texts, spans_of
+from vecconv.formats.parquet.long_lists import LongLists
 from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
@@ -37,7 +38,7 @@ class ParquetReader:
         self._pool = {"memory_pool": self._pa.system_memory_pool()} if has_choice else {}
         with self._damage("the footer"):
             footer = self._footer = pyarrow("parquet").read_metadata(source.open())
-            self._file = self._open()
+            self._file, self._lists = self._open(), LongLists(source, footer)
             fields = self._file.schema_arrow
             groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
             self._group_rows: list[int] = [group.num_rows for group in groups]
@@ -91,9 +92,15 @@ class ParquetReader:
     ) -> Iterator[tuple[int, Any]]:
         """Batches of Arrow, each after the number of rows before it."""
         # A preview is not worth fetching pages twice.
-        groups = longest_texts(self._footer, [] if self._source.preview else names, self._open)
+        texts = longest_texts(self._footer, [] if self._source.preview else names, self._open)
+        lists = self._longest_lists(range(len(self._group_rows)), names)
+        # Lists come first: looking for texts decodes rows.
+        groups = ((rows, size + text) for (rows, size), text in zip(lists, texts, strict=True))
         tables = SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
         return self._counted(tables, Span(range(len(self._group_rows)), 0, self._rows))
+
+    def _longest_lists(self, groups: range, names: list[str]) -> Iterator[tuple[int, int]]:
+        return ((self._group_rows[n], self._lists.row_bytes(n, names)) for n in groups)
 
     def _counted(self, tables: Iterator[Any], span: Span) -> Iterator[tuple[int, Any]]:
         rows = 0
@@ -143,9 +150,8 @@ class ParquetReader:
 
         def read_span(span: Span) -> list[Batch]:
             block, batches = matrix[span.first :][: span.rows], []
-            tables = SizedBatches(*sizes, iter(())).of(
-                self._open(), layout.stored_names, span.groups
-            )
+            lists = self._longest_lists(span.groups, names := layout.stored_names)
+            tables = SizedBatches(*sizes, lists).of(self._open(), names, span.groups)
             for first, table in self._counted(tables, span):
                 if is_over.is_set():  # a row group may take many seconds
                     break

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from vecconv.core.arrow_sizes import check_row_count, check_row_sizes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import ArrowColumn, Column, concat_columns
@@ -61,16 +62,25 @@ def _without_vectors(source: Source, options: ReadOptions) -> Part | None:
 def _arrow_columns(file: Source, options: ReadOptions, format_name: str) -> Part:
     from vecconv.core.arrow_compaction import Compacted
     from vecconv.formats.arrow.record_batches import RecordBatches, damage
+    from vecconv.formats.parquet.long_lists import LongLists
 
     pa = pyarrow()
     with damage(file, "its columns"):
         if format_name == "parquet":
-            table = pyarrow("parquet").ParquetFile(file.open()).read(use_threads=False)
+            parquet = pyarrow("parquet").ParquetFile(file.open())
+            footer = parquet.metadata
+            groups, lists = range(footer.num_row_groups), LongLists(file, footer)
+            check_row_count(sum(footer.row_group(n).num_rows for n in groups), file.size or 0)
+            for group in groups:
+                lists.row_bytes(group, parquet.schema_arrow.names)
+            table = parquet.read(use_threads=False)
         else:
             stored = RecordBatches(file, options)
             pieces = []
             for _, batch in stored.whole():
                 batch.validate(full=True)
+                for column in batch.columns:
+                    check_row_sizes(column)
                 copies = [Compacted(column).array for column in batch.columns]
                 pieces.append(pa.record_batch(copies, schema=stored.fields))
             table = pa.Table.from_batches(pieces, stored.fields)

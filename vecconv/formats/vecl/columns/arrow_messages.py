@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from vecconv.core.arrow_sizes import check_row_count, check_row_sizes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.formats.support.arrow_extensions import safe_schema
 
@@ -36,6 +37,8 @@ class ArrowDecoder:
         with _as_value_error():
             [batch] = pyarrow().ipc.open_stream(_Joined(self._schema, dictionaries, rows))
             batch.validate(full=True)
+            check_row_count(len(batch), len(rows))
+            check_row_sizes(batch.column(0))
         return batch.column(0)
 
 
