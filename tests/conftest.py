@@ -20,6 +20,12 @@ settings.load_profile("seeded")
 IS_ARM = platform.machine().lower() in ("aarch64", "arm64")
 
 
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Relative names neither find what lies in the clone nor leave anything there."""
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(params=["portable", "plain", *(["neon"] if IS_ARM else ["avx2", "avx512"])])
 def kernel(request):
     """Each kernel in turn, for the whole library."""

@@ -5,8 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, show
 from vecconv.core.format import Fit, Format, Sink
