@@ -155,28 +155,37 @@ class QdrantClient(DocumentClient):
         with self.opened() as client:
             settings = models.VectorParams(size=vectors.shape[1], distance="Dot")
             client.create_collection(collection, settings)
-            client.upload_collection(collection, vectors, payloads, ids)
+            client.upsert(collection, models.Batch(ids=ids, vectors=vectors, payloads=payloads))
 
 
 class QdrantServerClient(QdrantClient):
+    modules = ("qdrant_client", "qdrant_edge")
     keeps_order = False
 
     def __init__(self, folder):
+        import qdrant_client
+
         super().__init__(folder)
-        self.mock = QdrantMock()
-        self._server = Loopback(self.mock)
+        self._shards = tempfile.TemporaryDirectory()
+        self.mock = self.answer = QdrantMock(self._shards.name)
+        self._server = Loopback(lambda *request: self.answer(*request))
         self.port = self._server.port
         self.location = f"qdrant://127.0.0.1:{self.port}"
+        self._direct = Loopback(self.mock)  # past any fault that a test sets as `answer`
+        url = f"http://127.0.0.1:{self._direct.port}"
+        self._client = qdrant_client.QdrantClient(url, check_compatibility=False)
 
     @contextmanager
     def opened(self):
-        yield self.mock.local
+        yield self._client
 
     def state(self):
         return {name: self.rows(name) for name in self.collections()}
 
     def close(self):
-        self._server.close()
+        for part in (self._client, self._server, self._direct, self.mock):
+            part.close()
+        self._shards.cleanup()
 
 
 DOCUMENT_CLIENTS = [ChromaClient, ChromaServerClient, QdrantClient, QdrantServerClient]

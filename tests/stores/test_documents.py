@@ -3,7 +3,9 @@
 import base64
 import datetime as dt
 import json
+import threading
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +23,10 @@ from tests.stores.qdrant_mock import Loopback, bound_socket
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
 from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, warns
 from vecconv.core.location import Location
+from vecconv.core.notes import Notes
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.qdrant.server_writing import ServerWrite
+from vecconv.stores.support.documents import lock
 from vecconv.stores.support.documents.server import Address
 
 SECRET = "s3cr3t-K3y"
@@ -170,3 +174,46 @@ def test_the_float_that_a_double_would_round_twice(client_of):
     for kind in (ChromaClient, ChromaServerClient):
         save(db := client_of(kind), vectors, ["a"])
         assert vecconv.load(db.location).vectors.tobytes() == vectors.tobytes()
+
+
+def lock_among(names, create=None):
+    return lock.ServerLock(lambda: list(names), create or names.add, names.discard, Notes("db"))
+
+
+def test_of_two_writers_that_come_at_once_one_gets_the_lock():
+    names, both, held = set(), threading.Barrier(2), []
+
+    def create(name):
+        both.wait()
+        names.add(name)
+        both.wait()
+
+    def run():
+        try:
+            (mine := lock_among(names, create)).acquire("docs")
+            held.append(mine)
+        except vecconv.VecconvError:
+            mine.release()
+
+    with ThreadPoolExecutor(2) as pool:
+        for future in [pool.submit(run) for _ in range(2)]:
+            future.result()
+    (winner,) = held
+    assert names == {winner.marker}
+    winner.release()
+    assert not names
+
+
+def test_a_lock_is_renewed(monkeypatch):
+    names, renewed = set(), threading.Event()
+    monkeypatch.setattr(lock, "_RENEWAL_SECONDS", 0.01)
+    mine = lock_among(names, lambda name: (names and renewed.set(), names.add(name)))
+    mine.acquire("docs")
+    later = lock.time() + 500
+    monkeypatch.setattr(lock, "time", lambda: later)
+    renewed.wait()
+    mine.check()
+    later += 500
+    assert "another run" in refusal(lock_among(names).acquire, "docs")
+    mine.release()
+    assert not names

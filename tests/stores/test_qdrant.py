@@ -9,11 +9,11 @@ import uuid
 from contextlib import closing
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import vecconv
 from tests.stores.document_clients import QdrantClient, QdrantServerClient
-from tests.stores.qdrant_mock import Loopback
 from tests.stores.support import TEXTS, assert_holds, by_key, save
 from tests.stores.test_chroma import MakesFolder
 from tests.support import KEYS, VALUES, any_warnings, posix_only, random_table, refusal, warns
@@ -177,29 +177,126 @@ def test_a_kill_amid_the_commit_leaves_a_whole_collection(qdrant):
     assert json.loads((qdrant.location / "meta.json").read_text())["aliases"] == {}
 
 
-def test_aliases_follow_a_replaced_collection_and_spare_anothers(either):
-    either.create("theirs", KEYS, VALUES, TEXTS)
-    with either.opened() as client:
-        changes = [{"create_alias": {"alias_name": a, "collection_name": "theirs"}} for a in "ab"]
+def add_aliases(db, collection, *aliases):
+    changes = [{"create_alias": {"alias_name": a, "collection_name": collection}} for a in aliases]
+    with db.opened() as client:
         client.update_collection_aliases(models.ChangeAliasesOperation(actions=changes).actions)
-    save(either, -VALUES, collection_name="a", overwrite=True)
-    assert_holds(either, "a", KEYS, -VALUES)
-    assert_holds(either, "theirs")
-    save(either, 2 * VALUES, collection_name="theirs", overwrite=True)
-    assert_holds(either, "b", KEYS, 2 * VALUES)
-    assert len(either.collections()) == 2
 
 
-def test_a_connection_lost_amid_the_rows_says_what_is_left(client_of):
-    save(db := client_of(QdrantServerClient))
-    lost = []
+def names_in(db):
+    with db.opened() as client:
+        aliases = {its.alias_name: its.collection_name for its in client.get_aliases().aliases}
+        return sorted(its.name for its in client.get_collections().collections), aliases
 
-    def answer(method, path, *rest):
-        lost.extend([path] * (method == "PUT" and "/points" in path))
-        return None if lost else db.mock(method, path, *rest)
 
-    with closing(Loopback(answer)) as server, warns("temporary collection .* may be left"):
-        place = f"qdrant://127.0.0.1:{server.port}"
-        message = refusal(vecconv.save, place, VALUES, KEYS, overwrite=True)
-    assert "cannot write: the server dropped the connection" in message
-    assert_holds(db, "embeddings")
+def test_force_by_an_alias_refills_its_collection(either):
+    either.create("theirs", KEYS, VALUES, TEXTS)
+    add_aliases(either, "theirs", "a", "b")
+    options = {"collection_name": "a", "overwrite": True, "metric": None}
+    save(either, -VALUES, **options)
+    assert_holds(either, "b", KEYS, -VALUES)
+    assert "lose the alias 'a', the alias 'b'" in refusal(save, either, VALUES[:, :2], **options)
+    assert names_in(either) == (["theirs"], {"a": "theirs", "b": "theirs"})
+
+
+def test_force_changes_only_the_rows(either):
+    euclid = models.VectorParams(size=3, distance="Euclid", on_disk=True)
+    with either.opened() as client:
+        sparse = {"bm25": models.SparseVectorParams()}
+        client.create_collection("docs", {"dense": euclid}, sparse, metadata={"owner": "me"})
+        points = [{"id": n, "vector": {"dense": [n, 1, 1]}, "payload": {"old": n}} for n in (1, 2)]
+        client.upsert("docs", [models.PointStruct(**point) for point in points])
+        before = client.get_collection("docs").config
+    options = {"collection_name": "docs", "overwrite": True, "metric": None, "verify": True}
+    save(either, keys=[2, 3, 4], columns={"text": TEXTS}, **options)
+    rows = zip([2, 3, 4], VALUES.tolist(), TEXTS, strict=True)
+    assert either.rows("docs") == [
+        {"id": k, "embedding": {"dense": v}, "text": t} for k, v, t in rows
+    ]
+    with either.opened() as client:
+        after = client.get_collection("docs").config
+    assert (after.params, after.metadata["owner"]) == (before.params, "me")
+    message = refusal(save, either, VALUES[:, :2], **options)
+    assert "the vector name 'dense', the sparse vector 'bm25', the setting 'on_disk'" in message
+    assert "the metadata 'owner'" in message
+    assert message.endswith("client.delete_collection('docs')")
+    with either.opened() as client:
+        client.delete_collection("docs")
+    save(either, VALUES[:, :2], **options | {"metric": "dot"})
+    assert_holds(either, "docs", KEYS, VALUES[:, :2])
+
+
+def test_manhattan_is_kept_and_named(either, client_of):
+    with either.opened() as client:
+        client.create_collection("docs", models.VectorParams(size=3, distance="Manhattan"))
+        client.upsert("docs", models.Batch(ids=[1, 2, 3], vectors=VALUES.tolist()))
+    vecconv.convert(
+        either.location, (copy := client_of(QdrantClient)).location, target_format="qdrant"
+    )
+    with copy.opened() as client:
+        (name,) = (its.name for its in client.get_collections().collections)
+        assert client.get_collection(name).config.params.vectors.distance == "Manhattan"
+    place = copy.folder / "chroma"
+    assert "cannot search by l1" in refusal(
+        vecconv.convert, either.location, place, target_format="chroma"
+    )
+
+
+def test_the_catalog_has_only_what_old_clients_take(qdrant):
+    with warns("no type for the columns 'n'"):
+        save(qdrant, columns={"n": pa.array([1, 2, 3], "i1")}, meta={"model": "m"})
+    catalog = json.loads((qdrant.location / "meta.json").read_text())
+    assert catalog["collections"] == {"embeddings": {"vectors": {"size": 3, "distance": "Euclid"}}}
+    with qdrant.opened() as client:
+        client.create_collection("other", DENSE)  # which writes meta.json anew
+    table = vecconv.load(qdrant.location, collection="embeddings")
+    assert (table.metadata["model"], table.to_arrow()["n"].type) == ("m", pa.int8())
+
+
+@pytest.mark.parametrize("change", ["append", "refill", "replace"])
+def test_a_collection_as_the_first_release_left_it(either, change):
+    """Its description is in its metadata, and on a server its name is an alias."""
+    described = {"key": "word", "vector": "embedding", "metric": "dot", "metadata": {"a": "b"}}
+    text = json.dumps({"vecconv": {**described, "encoded": {}, "renamed": {}}})
+    facts = {"vecconv_description": text, "vecconv_integer_keys": True, "vecconv_dim": 3}
+    with either.opened() as client:
+        client.create_collection(stored := "vecconv-0123456789ab", DENSE, metadata=facts)
+        client.upsert(stored, models.Batch(ids=[1], vectors=[[1, 2, 3]], payloads=[{}]))
+    add_aliases(either, stored, "embeddings")
+    assert vecconv.load(either.location).metadata == {"a": "b"}
+    vectors, mode = VALUES[:1, : 2 if change == "replace" else 3], "overwrite"
+    save(either, vectors, [2], metric="dot", **{"append" if change == "append" else mode: True})
+    table = vecconv.load(either.location)
+    assert list(table.keys) == ["1"] * (change == "append") + ["2"]
+    assert table.metadata == ({} if change == "replace" else {"a": "b"})
+    assert either.collections() == ["embeddings"]
+    if type(either) is QdrantClient:
+        assert "vecconv_" not in (either.location / "meta.json").read_text()
+    elif change == "replace":
+        assert names_in(either) == (["embeddings"], {})
+
+
+@pytest.mark.parametrize(("call", "is_written"), [(1, False), (2, True), (3, True), (4, True)])
+def test_ctrl_c_around_the_catalog_says_what_is_there(qdrant, monkeypatch, call, is_written):
+    save(qdrant)
+    replace, moments = os.replace, iter(range(1, 99))
+
+    def interrupted(*paths):
+        for step in (lambda: None, lambda: replace(*paths)):
+            step()
+            if next(moments) == call:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        save(qdrant, -VALUES, overwrite=True)
+    assert ("rows were written" if is_written else "nothing was") in caught.value.__notes__[0]
+    assert_holds(qdrant, "embeddings", KEYS, -VALUES if is_written else VALUES)
+
+
+@pytest.mark.parametrize("mode", ["append", "overwrite"])
+def test_bad_input_leaves_their_rows_in_a_folder(qdrant, mode):
+    qdrant.create("embeddings", KEYS, VALUES, TEXTS)
+    keys = ["a", str(uuid.uuid5(uuid.NAMESPACE_URL, "a")), "b"]
+    assert "with the id" in refusal(save, qdrant, keys=keys, metric=None, **{mode: True})
+    assert_holds(qdrant, "embeddings")

@@ -20,7 +20,7 @@ from vecconv.stores.support.documents.pages import Documents, Page, Paging, read
 from vecconv.stores.support.documents.staging import Request, is_temporary
 
 Config = dict[str, Any]
-"""A collection's `vectors`, `sparse_vectors`, `metadata` and other settings, as in Qdrant's JSON."""
+"""A collection's `vectors`, `sparse_vectors`, `metadata` and settings, as in Qdrant's JSON."""
 Pages = Callable[[str, Paging], Iterator[Page]]
 """Of the vectors that have this name."""
 
@@ -134,11 +134,13 @@ class PointMaker:
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
         is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
+        stored = Facts.parse(old.get("metadata")) if old else Facts(dim=schema.dim)
+        # Their collection gets no `dim` by a refill, and so stays theirs.
+        self.facts = stored if appends else replace(Facts.of(schema, notes), dim=stored.dim)
         if old is None:
             check_name(name, 200, "--vector-name", notes)
             settings = {"size": schema.dim, "distance": _DISTANCES[schema.metric or "cosine"]}
             old = {"vectors": {name: settings} if is_named else settings}
-        self.facts = Facts.parse(old.get("metadata")) if appends else Facts.of(schema, notes)
         self.config = old if appends else {**old, "metadata": self.facts.metadata}
         settings = vector_settings(old)[self.vector_name]
         if (dtype := settings.get("datatype")) not in (None, "float32"):

@@ -142,13 +142,15 @@ class Replacement(_MarkedWrite):
             f"Qdrant cannot replace a collection at once: a kill after {show(self.name, 200)} is "
             f"deleted leaves the new rows, all of them, as {self.temporary}"
         )
-        self._old, self._stored = self._stored, self.name
+        self._old: str | None = self._stored
+        self._stored = self.name
         self.spool(batches)
         self.fill(self.requests)
 
     def take_name(self) -> None:
         self.owns_temporary = False
         self._client.delete_collection(self._old)
+        self._old = None
         self._create_marked()
         self.send_all(self.name, self.requests)
         self.update_metadata({INCOMPLETE: None})

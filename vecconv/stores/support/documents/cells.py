@@ -36,7 +36,6 @@ class Facts:
     """Its `encoded` lists every column. Those with a type hold that type's values as JSON does."""
     integer_keys: bool | None = None
     dim: int | None = None
-    """Only in a collection that we have filled."""
     is_incomplete: bool = False
 
     @classmethod

@@ -9,11 +9,11 @@ import os
 import re
 import socket
 import threading
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import sleep, time
 
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
@@ -41,7 +41,7 @@ def _machine() -> str:
 
 
 def _is_abandoned(marker: re.Match[str]) -> bool:
-    if int(marker["end"]) < time.time():
+    if int(marker["end"]) < time():
         return True
     if marker["machine"] != _machine():
         return False
@@ -87,7 +87,7 @@ class ServerLock:
         for seconds in _TIE_SECONDS:  # of two that came at once, the later name gives way
             if not (others := self._others()) or min(others) < self.marker:
                 break
-            time.sleep(seconds)
+            sleep(seconds)
         self._refuse(others)
         threading.Thread(target=self._renew, daemon=True).start()
 
@@ -111,7 +111,7 @@ class ServerLock:
 
     def _new_marker(self) -> str:
         parts = _digest(self._collection), self._run, _machine(), os.getpid()
-        return "-".join(map(str, ("vecconv-lock", *parts, int(time.time() + _LEASE_SECONDS))))
+        return "-".join(map(str, ("vecconv-lock", *parts, int(time() + _LEASE_SECONDS))))
 
     def _others(self) -> list[str]:
         """The markers of other runs for this collection. Abandoned ones, for any, are deleted."""
