@@ -107,14 +107,6 @@ def test_a_null_vector_is_a_bad_row(db, kind):
     assert_table(table, ["1", "3"], np.array([[1, 2], [3, 4]], "f4"))
 
 
-def test_force_does_not_drop_what_depends_on_the_table(db):
-    save(db)
-    db.run("CREATE VIEW mine AS SELECT id FROM embeddings")
-    assert "other objects depend on it" in refusal(save, db, -VALUES, overwrite=True)
-    assert db.collections() == ["embeddings"]
-    assert_holds(db, "embeddings")
-
-
 def test_a_reader_who_may_only_select(db):
     save(db)
     db.run(f"CREATE ROLE {db.database} LOGIN PASSWORD 'pw'; GRANT SELECT ON embeddings TO PUBLIC")

@@ -10,11 +10,20 @@ from vecconv.stores.support.sql import quoted
 
 VECTOR_TYPES = {"vector": "f4", "halfvec": "f2"}
 _KEY_TYPES = ("text", "varchar", "bpchar", "citext", "uuid", "int2", "int4", "int8")
-_METRICS = {"cosine": "cosine", "ip": "dot", "l2": "l2"}
+_METRICS = {"cosine": "cosine", "ip": "dot", "l2": "l2", "l1": "l1"}
+_BIT_METRICS = {"hamming": "hamming", "jaccard": "jaccard"}
 _MOST_FLAGS = 32  # in a bit column
 _USERS_TABLES = """
     pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"""
+
+# `tree` is the table with its partitions or children, and `lineage` is it with its parents.
+_RELATIVES = """
+    WITH RECURSIVE tree(oid) AS (
+        SELECT %(oid)s::oid UNION SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = oid),
+    lineage(oid) AS (
+        SELECT %(oid)s::oid UNION SELECT inhparent FROM pg_inherits JOIN lineage ON inhrelid = oid)
+    """
 
 
 class Column(NamedTuple):
@@ -24,6 +33,9 @@ class Column(NamedTuple):
     """Such as a vector's width; -1 for none."""
     type_sql: str
     """Without the modifier, as a cast to `varchar(5)` would cut text short in silence."""
+    declared_sql: str
+    """With the modifier."""
+    is_generated: bool
 
 
 @dataclass(frozen=True)
@@ -40,35 +52,76 @@ class Table:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        rows = self._facts("""
-            SELECT attname, typname, atttypmod, format_type(atttypid, -1)
+        rows = self.facts("""
+            SELECT attname, typname, atttypmod, format_type(atttypid, -1),
+                format_type(atttypid, atttypmod), attgenerated <> ''
             FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
             WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
         return {name: Column(*facts) for name, *facts in rows}
 
     @cached_property
+    def kind(self) -> str:
+        """Such as "table", "view" or "foreign table"."""
+        return str(
+            self.facts("SELECT (pg_identify_object('pg_class'::regclass, %s, 0)).type")[0][0]
+        )
+
+    @cached_property
+    def own_description(self) -> Description | None:
+        """What we wrote in its comment, if that is ours."""
+        ((comment,),) = self.facts("SELECT obj_description(%s, 'pg_class')")
+        return None if (found := Description.parse(comment)) == Description() else found
+
+    @cached_property
     def description(self) -> Description:
-        ((comment,),) = self._facts("SELECT obj_description(%s, 'pg_class')")
-        keys = self._facts("""
+        keys = self.facts("""
             SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
             WHERE indrelid = %s AND indisprimary AND indnkeyatts = 1 AND attnum = indkey[0]""")
         key = next((name for (name,) in keys if self.columns[name].type in _KEY_TYPES), None)
         as_json = [name for name, c in self.columns.items() if c.type in ("json", "jsonb")]
-        return Description.parse(comment).with_catalog(key, as_json)
+        return (self.own_description or Description()).with_catalog(key, as_json)
+
+    @cached_property
+    def hides_rows(self) -> bool:
+        """Whether row security applies to this role, be it through a view."""
+        try:
+            with self.connection.transaction(force_rollback=True):
+                self.connection.execute("SET LOCAL row_security = off")
+                self.connection.execute(f"SELECT FROM {self.sql} LIMIT 0")
+        except self.connection.Error as error:
+            if error.diag.source_function != "check_enable_rls":  # messages are translated
+                raise
+            return True
+        return False
 
     def indexed_metric(self, column: str | None) -> str | None:
-        """By the name of an index's operator class, such as `vector_cosine_ops`."""
-        classes = self._facts("""
+        """By the operator class of an index on the column or on an expression of it."""
+        classes = self.facts("""
             SELECT attname, split_part(opcname, '_', 2) FROM pg_index
-            JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-            JOIN pg_opclass o ON o.oid = indclass[0] WHERE indrelid = %s ORDER BY indexrelid""")
-        return next((_METRICS[m] for name, m in classes if name == column and m in _METRICS), None)
+            JOIN tree ON tree.oid = indrelid JOIN pg_opclass o ON o.oid = indclass[0]
+            JOIN pg_depend ON (classid, objid, refobjid)
+                = ('pg_class'::regclass, indexrelid, indrelid)
+            JOIN pg_attribute ON (attrelid, attnum) = (indrelid, refobjsubid)
+            WHERE indkey[0] IN (0, attnum) ORDER BY indkey[0] = 0, indexrelid""")
+        # An index on the quantised bits of floats only picks candidates.
+        is_bits = column in self.columns and self.columns[column].type == "bit"
+        known = _BIT_METRICS if is_bits else _METRICS
+        metrics = [known[word] for name, word in classes if name == column and word in known]
+        described = self.description.metric
+        return described if described in metrics else next(iter(metrics), None)
 
     def estimated_rows(self) -> int:
-        return int(self._facts("SELECT reltuples FROM pg_class WHERE oid = %s")[0][0])
+        return int(self.facts("SELECT reltuples FROM pg_class WHERE oid = %s")[0][0])
 
-    def _facts(self, query: str) -> list[Any]:
-        return list(self.connection.execute(query.replace("%s", "%s::oid"), [self.oid]))
+    def facts(self, query: str) -> list[Any]:
+        """The rows of a query in which `%s` is the table's oid. It may use `_RELATIVES`."""
+        query = _RELATIVES + query.replace("%s", "%(oid)s::oid")
+        return list(self.connection.execute(query, {"oid": self.oid}))
+
+    def first_value(self, query: str) -> Any:
+        """None if the query gives no row."""
+        row = self.connection.execute(query).fetchone()
+        return row[0] if row else None
 
 
 def collections_of(connection: Any) -> list[str]:

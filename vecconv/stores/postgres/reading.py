@@ -32,6 +32,8 @@ def read_table(table: Table, source: Source, options: ReadOptions, where: str = 
     if bits := _bit_column(columns, options.vector, source.notes):
         options = replace(options, vector=bits)
         kinds[bits] = pa.list_(pa.uint8(), -(-columns[bits].modifier // 8))
+    elif source.assumed_dim and (name := _column_without_width(table, options.vector)):
+        kinds[name] = pa.list_(kinds[name].value_type, source.assumed_dim)
     fields = pa.schema(
         {name: pa.string() if kind is None else kind for name, kind in kinds.items()}
     )
@@ -64,6 +66,19 @@ def read_table(table: Table, source: Source, options: ReadOptions, where: str = 
     metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     width = columns[bits].modifier if bits else None
     return reading.with_batches(reading.batches, metric=metric, bits=width)
+
+
+def _column_without_width(table: Table, asked: str | None) -> str | None:
+    """The one that has the vectors, if neither its type nor any row shows how wide they are."""
+    columns = table.columns
+    names = [name for name, c in columns.items() if c.type in VECTOR_TYPES]
+    names = names or [name for name, c in columns.items() if c.type in ("_float4", "_float8")]
+    if asked or len(names) > 1:
+        names = [name for name in names if (name == asked if asked else is_like_vectors(name))]
+    if not names or columns[name := names[0]].modifier > 0:
+        return None
+    query = f"SELECT true FROM {table.sql} WHERE {quoted(name)} IS NOT NULL LIMIT 1"
+    return None if table.first_value(query) else name
 
 
 def _bit_column(columns: dict[str, Column], asked: str | None, notes: Notes) -> str | None:

@@ -16,6 +16,7 @@ class Postgres(Store):
     needs_column_types = True
     holds_json = True
     holds_bits = True
+    metrics = (*Store.metrics, "l1", "hamming", "jaccard")
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         from vecconv.stores.postgres.database import PostgresServer

@@ -40,6 +40,14 @@ def sql_type(kind: Any) -> str | None:
     return "text" if is_text(kind) else "bytea" if is_bytes(kind) else _WRITTEN_AS.get(str(kind))
 
 
+def is_written_type(column: Column) -> bool:
+    """Whether we make such columns."""
+    others = ("jsonb", "bytea", "timestamp", "timestamptz", "time")
+    if column.modifier >= 0:
+        return column.type in (*VECTOR_TYPES, "bit", "numeric")
+    return column.type in others or column.type_sql in _WRITTEN_AS.values()
+
+
 def arrow_type(column: Column) -> Any:
     """None for a type that is read as its text."""
     pa, name = pyarrow(), column.type

@@ -1,12 +1,16 @@
 """Writing a PostgreSQL table by binary COPY, to a table of its own first."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
+from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import values_of
 from vecconv.core.errors import UsageError, show
 from vecconv.core.format import Sink
 from vecconv.core.notes import Notes
@@ -15,28 +19,66 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Transaction
 from vecconv.formats.pgvector.binary_file import write_binary
-from vecconv.stores.postgres.catalog import VECTOR_TYPES, Table, table_named
+from vecconv.stores.postgres.attachments import attachments_of
+from vecconv.stores.postgres.catalog import Table
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.types import arrow_type, sql_type
 from vecconv.stores.support.description import Description, warn_of_types
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut the rest off
+_LOCK_SECONDS = 30  # while we wait for a table, so does everyone else who wants it
+_OUTCOME_SECONDS = 10
+_STRING_OR_MINUS_ZERO = re.compile(r'"(?:[^"\\]|\\.)*"|(-0\.0(?!\d))')
 
 
-class _Copy(Transaction):
-    def __init__(self, table: Table, schema: Schema, notes: Notes) -> None:
-        self._table, self._schema, self._notes = table, schema, notes
+class Copy(Transaction):
+    def __init__(
+        self, table: Table, schema: Schema, notes: Notes, connect: Callable[[], Any]
+    ) -> None:
+        self._table, self._schema, self._notes, self._connect = table, schema, notes, connect
         self._run, self._draft = table.connection.execute, f"vecconv_{os.urandom(8).hex()}"
+        self._committing: tuple[str, Any] | None = None
 
     def commit(self) -> None:
+        query = "SELECT pg_current_xact_id()::text, pg_postmaster_start_time()"
+        self._committing = self._run(query).fetchone()
         self._table.connection.commit()
+
+    def has_committed(self) -> bool | None:
+        if self._committing is None:
+            return False
+        self._table.connection.close()  # which ends a transaction whose COMMIT never arrived
+        transaction, started = self._committing
+        query = "SELECT pg_xact_status(%s::text::xid8), pg_postmaster_start_time() = %s"
+        deadline = time.monotonic() + _OUTCOME_SECONDS
+        with self._connect() as connection:
+            while time.monotonic() < deadline:
+                status, is_same_server = connection.execute(
+                    query, [transaction, started]
+                ).fetchone()
+                if not is_same_server:  # after a failover, the number may be another's
+                    break
+                if status in ("committed", "aborted"):
+                    return bool(status == "committed")
+                time.sleep(0.05)
+        return None
 
     def discard(self) -> None:
         self._table.connection.rollback()
 
-    def _load(self, table: str, description: Description, batches: Iterable[Batch]) -> None:
-        """Make the table, and fill it."""
+    def _lock(self, mode: str) -> None:
+        self._run(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
+        self._run(f"LOCK TABLE {self._table.sql} IN {mode} MODE")
+
+    def _describe(self, table: Table, description: Description) -> None:
+        comment = import_module("psycopg.sql").quote(description.text, table.connection)
+        self._run(f"COMMENT ON TABLE {table.sql} IS {comment}")
+
+    def _load(
+        self, table: str, description: Description, batches: Iterable[Batch], json_type: str
+    ) -> int:
+        """Make the table, fill it, and count its rows."""
         pa, schema = pyarrow(), self._schema
         kinds = {**description.stored_schema(schema).column_types}
         kinds |= dict.fromkeys(description.json_columns, pa.json_())
@@ -46,7 +88,7 @@ class _Copy(Transaction):
         kinds[key] = pa.from_numpy_dtype(schema.key_type or "i8") if as_column else pa.string()
         extension = self._extension()  # bits need it for their distances
         vector = f"{extension}.{'halfvec' if schema.dtype == 'f2' else 'vector'}"
-        types = {name: sql_type(kind) or "jsonb" for name, kind in kinds.items()}
+        types = {name: sql_type(kind) or json_type for name, kind in kinds.items()}
         types[schema.vector_name or ""] = f"{'bit' if schema.is_bits else vector}({schema.width})"
         columns = ", ".join(f"{quoted(name)} {types[name]}" for name in written_names(schema))
         self._run(f"CREATE TABLE {table} ({columns})")
@@ -54,8 +96,12 @@ class _Copy(Transaction):
         if as_column:
             copied = replace(copied, has_keys=False, columns=(key, *schema.columns))
 
+        old = self._table.columns if json_type != "jsonb" else {}
+        as_jsonb = [n for n in description.json_columns if n not in old or old[n].type == "jsonb"]
+
         def stored() -> Iterator[Batch]:
             for batch in (description.stored_batch(batch, self._notes) for batch in batches):
+                self._warn_of_minus_zero(batch, as_jsonb)
                 if as_column:
                     keys = list(map(int, batch.keys or ()))
                     batch = replace(batch, columns={**batch.columns, key: keys})
@@ -64,8 +110,15 @@ class _Copy(Transaction):
         statement = (
             f"COPY {table} ({quoted_list(written_names(copied))}) FROM STDIN (FORMAT binary)"
         )
-        with self._table.connection.cursor().copy(statement) as copy:
+        with (cursor := self._table.connection.cursor()).copy(statement) as copy:
             write_binary(Sink(copy, self._notes), copied, stored())
+        return int(cursor.rowcount)
+
+    def _warn_of_minus_zero(self, batch: Batch, names: list[str]) -> None:
+        for name in filter(batch.columns.__contains__, names):
+            texts = (text for text in values_of(batch.columns[name]) if text and "-0.0" in text)
+            if any(any(_STRING_OR_MINUS_ZERO.findall(text)) for text in texts):
+                self._notes.warn(f"jsonb has no -0.0, so it is 0.0 in the column {show(name)}")
 
     def _extension(self) -> str:
         """The schema that pgvector is in."""
@@ -76,7 +129,7 @@ class _Copy(Transaction):
         return str(self._run(query).fetchone()[0])
 
 
-class NewTable(_Copy):
+class NewTable(Copy):
     """It takes the old one's name at the end, so that readers of that are held up only briefly."""
 
     def write(self, batches: Iterable[Batch]) -> None:
@@ -88,11 +141,11 @@ class NewTable(_Copy):
                     f"and no NUL, unlike {show(name, 100)}; see --collection-name and --keep"
                 )
         description = Description.of(schema, lambda kind: sql_type(kind) is not None, self._notes)
-        draft = Table(table.connection, table.schema, self._draft)
-        self._load(draft.sql, description, batches)
-        comment = import_module("psycopg.sql").quote(description.text, table.connection)
-        self._run(f"COMMENT ON TABLE {draft.sql} IS {comment}")
-        self._new = table_named(table.connection, f"{table.schema}.{self._draft}")
+        draft = Table(table.connection, table.schema, self._draft) if table.oid else table
+        self._load(draft.sql, description, batches, "jsonb")
+        self._describe(draft, description)
+        (oid,) = self._run("SELECT %s::regclass::oid", [draft.sql]).fetchone()
+        self._new = replace(draft, oid=oid)
         kept = {n: c for n, c in self._new.columns.items() if n not in description.encoded}
         warn_of_types(schema, {name: arrow_type(c) for name, c in kept.items()}, self._notes)
 
@@ -102,38 +155,11 @@ class NewTable(_Copy):
     def commit(self) -> None:
         table, key = self._table, self._schema.key_name
         if table.oid:
-            # While we wait for the old table, so does everyone else who wants it.
-            self._run("SET LOCAL lock_timeout = '30s'")
+            self._lock("ACCESS EXCLUSIVE")
+            if names := attachments_of(table).names:
+                raise self._notes.error(f"the table got {names[0]} meanwhile; try again")
             self._run(f"DROP TABLE {table.sql}")
-        self._run(f"ALTER TABLE {self._new.sql} RENAME TO {quoted(table.name)}")
+            self._run(f"ALTER TABLE {self._new.sql} RENAME TO {quoted(table.name)}")
         if key is not None:
             self._run(f"ALTER TABLE {table.sql} ADD PRIMARY KEY ({quoted(key)})")
         super().commit()
-
-
-class NewRows(_Copy):
-    """Binary COPY converts nothing, so the rows pass through a table of our own types."""
-
-    def write(self, batches: Iterable[Batch]) -> None:
-        table, names = self._table, written_names(self._schema)
-        if table.columns[self._schema.vector_name or ""].type not in (*VECTOR_TYPES, "bit"):
-            raise self._notes.error(
-                "--append needs a column of pgvector's vector or halfvec, or of bit"
-            )
-        self._load(draft := f"pg_temp.{self._draft}", table.description, batches)
-        self._run(
-            f"INSERT INTO {table.sql} ({quoted_list(names)}) OVERRIDING SYSTEM VALUE "
-            f"SELECT {', '.join(map(self._converted, names))} FROM {draft}; DROP TABLE {draft}"
-        )
-
-    def _converted(self, name: str) -> str:
-        column, value = self._table.columns[name], quoted(name)
-        kind = self._schema.column_types.get(name)
-        if kind is not None and kind.num_fields and name not in self._table.description.encoded:
-            items = f"ARRAY(SELECT jsonb_array_elements_text({value}))"
-            value = f"(CASE WHEN {value} IS NOT NULL THEN {items} END)"
-            value += "::real[]" * (column.type in VECTOR_TYPES)
-        return f"{value}::{column.type_sql}"
-
-    def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        return read_table(self._table, source, options, "WHERE xmin = pg_current_xact_id()::xid")

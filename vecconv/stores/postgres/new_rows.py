@@ -1,0 +1,258 @@
+"""Adding or replacing the rows of a PostgreSQL table that stays."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from vecconv.core import value_marks
+from vecconv.core.batch import Batch
+from vecconv.core.errors import VecconvError, counted, listed, show
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.stores.postgres.attachments import attachments_of, langchain_collections
+from vecconv.stores.postgres.catalog import VECTOR_TYPES
+from vecconv.stores.postgres.reading import read_table
+from vecconv.stores.postgres.references import references_to
+from vecconv.stores.postgres.sequences import sequence_updates
+from vecconv.stores.postgres.types import arrow_type
+from vecconv.stores.postgres.writing import Copy
+from vecconv.stores.support.sql import quoted, quoted_list, written_names
+
+_FLOAT_ARRAYS = ("_float4", "_float8")
+_SPELT_MANY_WAYS = ("numeric", "interval", "timetz")
+_INSTEAD = "write to another --collection-name, or delete the rows that should go and use --append"
+
+
+class NewRows(Copy):
+    """Binary COPY converts nothing, so the rows pass through a table of our own types."""
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        table, schema = self._table, self._schema
+        kind = table.columns[schema.vector_name or ""].type
+        if kind not in (*VECTOR_TYPES, *_FLOAT_ARRAYS, "bit"):
+            raise self._notes.error(
+                f"the table keeps its vectors as {kind}, and we write only vector, halfvec, bit "
+                "and arrays of floats; write to another --collection-name"
+            )
+        self._refuse_table()
+        if kind in _FLOAT_ARRAYS:  # the values were float32 or narrower when they came
+            self._schema = replace(schema, dtype=np.dtype("f4"))
+        draft, names = f"pg_temp.{self._draft}", written_names(schema)
+        self._count = self._load(draft, table.description, batches, json_type="text")
+        self._names = [name for name in names if not table.columns[name].is_generated]
+        for name in self._names:
+            self._refuse_changed_values(name, draft)
+        values = ", ".join(f"{self._converted(name)} AS {quoted(name)}" for name in names)
+        self._rows = f"(SELECT {values} FROM {draft}) given"
+        self._updates = sequence_updates(table, self._rows, self._names, self._notes)
+        self._place_rows()
+        for name in names:
+            if name not in self._names:
+                self._refuse_other_generated_values(name)
+        self._run(f"DROP TABLE {draft}")
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        is_ours = "WHERE xmin = pg_current_xact_id()::xid" * (self._table.kind == "table")
+        return read_table(self._table, source, options, is_ours)
+
+    def commit(self) -> None:
+        self._run("; ".join(["SET CONSTRAINTS ALL IMMEDIATE", *self._updates]))
+        super().commit()
+
+    def _refuse_table(self) -> None:
+        table, key = self._table, self._schema.key_name
+        if not (self._schema.has_keys and table.hides_rows):
+            return
+        unique = table.facts("""
+            SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+            AND attnum = ANY(indkey) WHERE indrelid = %s AND indisunique AND indpred IS NULL""")
+        if (key,) not in unique:
+            raise self._notes.error(
+                "row security may hide rows that have these keys already; connect as a role with "
+                f"BYPASSRLS, or give the column {show(key or '')} a unique index"
+            )
+
+    def _place_rows(self) -> None:
+        self._refuse_dropped_rows(self._insert())
+
+    def _insert(self, where: str = "") -> int:
+        names = quoted_list(self._names)
+        statement = f"INSERT INTO {self._table.sql} ({names}) OVERRIDING SYSTEM VALUE"
+        return int(self._run(f"{statement} SELECT {names} FROM {self._rows} {where}").rowcount)
+
+    def _refuse_dropped_rows(self, written: int) -> None:
+        table, dropped = self._table, self._count - written
+        query = "SELECT 1 FROM tree JOIN pg_class USING (oid) WHERE relhastriggers OR relhasrules"
+        if self._schema.has_keys and table.facts(query) and not table.hides_rows:
+            # A trigger may also move a row to a child, or delete it afterwards.
+            is_there = self._is_in(f"{table.sql} stored", [self._schema.key_name or ""])
+            dropped = table.first_value(f"SELECT count(*) FROM {self._rows} WHERE NOT {is_there}")
+        if dropped:
+            raise self._notes.error(
+                f"a trigger or a rule of the table drops {dropped:,} of the {self._count:,} new "
+                "rows, so nothing was written; leave those out, or write to another "
+                "--collection-name"
+            )
+
+    @staticmethod
+    def _is_in(rows: str, names: Iterable[str]) -> str:
+        return f"EXISTS (SELECT FROM {rows} WHERE {_match(names)})"
+
+    def _converted(self, name: str) -> str:
+        """The draft's value in the column's type, less its modifier."""
+        table, value = self._table, quoted(name)
+        column, kind = table.columns[name], self._schema.column_types.get(name)
+        is_array = kind is not None and kind.num_fields and name not in table.description.encoded
+        if is_array or name in table.description.json_columns:
+            # It was sent as jsonb, after a byte for the version, but jsonb would lose -0.0.
+            value = f"substr({value}, 2)"
+        if is_array:
+            items = f"ARRAY(SELECT json_array_elements_text({value}::json))"
+            value = f"(CASE WHEN {value} IS NOT NULL THEN {items} END)"
+            value += "::real[]" * (column.type in VECTOR_TYPES)
+        elif column.type in _FLOAT_ARRAYS:
+            value += "::real[]"
+        return f"{value}::{column.type_sql}"
+
+    def _refuse_changed_values(self, name: str, draft: str) -> None:
+        """PostgreSQL rounds and cuts a value to fit its column, and says nothing."""
+        column, given = self._table.columns[name], self._converted(name)
+        stored, text = f"{given}::{column.declared_sql}", quoted(name)
+        if column.type in (*VECTOR_TYPES, "json", "jsonb") or name == self._schema.vector_name:
+            return
+        if column.type == "money":
+            amount = f"CASE WHEN {text} ~ '^-?[0-9]+([.][0-9]+)?$' THEN {text}::numeric END"
+            differs = f"coalesce({stored}::numeric <> {amount}, {stored}::text <> {text})"
+        elif arrow_type(column) is None and column.type not in _SPELT_MANY_WAYS:
+            differs = f'{stored}::text <> {text}::text COLLATE "C"'
+        elif column.modifier >= 0:
+            differs = f"{stored} <> {given}"
+        else:
+            return
+        shown = f"{given if arrow_type(column) else text}::text, {stored}::text"
+        if row := self._run(f"SELECT {shown} FROM {draft} WHERE {differs} LIMIT 1").fetchone():
+            raise self._notes.error(
+                f"the column {show(name)} is a {column.declared_sql}, which would store "
+                f"{show(row[0], 80)} as {show(row[1], 80)}: it is too long, too precise or spelt "
+                "otherwise; change the value or the column's type"
+            )
+
+    def _refuse_other_generated_values(self, name: str) -> None:
+        table, value = self._table, quoted(name)
+        query = f"SELECT {value}::text FROM {self._rows} WHERE {value} IS NOT NULL EXCEPT ALL "
+        if other := table.first_value(f"{query} SELECT {value}::text FROM {table.sql} LIMIT 1"):
+            raise self._notes.error(
+                f"the table generates the column {show(name)}, and not as {show(other, 80)}; "
+                "leave it out with --keep"
+            )
+
+
+class Refill(NewRows):
+    """By DELETE, as TRUNCATE would hold up readers and train an IVFFlat index on no rows."""
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        return read_table(self._table, source, options)
+
+    def _refusal(self, reason: str, remedy: str = _INSTEAD) -> VecconvError:
+        name = show(self._table.name, 200)
+        return self._notes.error(f"cannot replace the rows of {name}: {reason}; {remedy}")
+
+    def _refuse_table(self) -> None:
+        table = self._table
+        if table.kind != "table":
+            drop = attachments_of(table).drop_command
+            remedy = f"write to another --collection-name, or drop it first: {drop}"
+            raise self._refusal(f"it is a {table.kind}", remedy)
+        if table.hides_rows:
+            remedy = f"connect as a role with BYPASSRLS, {_INSTEAD}"
+            raise self._refusal("row security may hide some from this role", remedy)
+
+    def _place_rows(self) -> None:
+        table = self._table
+        self._lock("EXCLUSIVE")  # readers go on, and see the old rows
+        self._refuse_others_rows()
+        changes = self._net_changes()
+        if key := self._referenced_key():
+            self._run(f"DELETE FROM {table.sql} stored WHERE NOT {self._is_in(self._rows, key)}")
+            written = self._update(key)
+            written += self._insert(f"WHERE NOT {self._is_in(f'{table.sql} stored', key)}")
+        else:
+            self._run(f"DELETE FROM {table.sql}")
+            self._refuse_extra_rows(0)
+            written = self._insert()
+        self._refuse_dropped_rows(written)
+        self._run("SET CONSTRAINTS ALL IMMEDIATE")  # so that deferred triggers have run too
+        self._refuse_extra_rows(self._count)
+        if shrunk := [name for name, n in self._net_changes().items() if n < changes.get(name, 0)]:
+            raise self._refusal(f"a trigger or a rule would delete rows of {listed(shrunk)}")
+        self._update_description()
+
+    def _refuse_others_rows(self) -> None:
+        table = self._table
+        children = table.facts("""
+            SELECT oid::regclass::text FROM tree JOIN pg_class USING (oid)
+            WHERE oid <> %s AND NOT relispartition ORDER BY 1""")
+        query = f"SELECT true FROM {table.sql} WHERE tableoid <> {table.oid} LIMIT 1"
+        if children and table.first_value(query):
+            names = listed([name for (name,) in children])
+            raise self._refusal(f"they include those of the tables that inherit from it, {names}")
+        if collections := langchain_collections(table):
+            ids = self._run(f"SELECT DISTINCT collection_id::text FROM {self._rows}").fetchall()
+            if lost := [name for found, name in collections.items() if (found,) not in ids]:
+                raise self._refusal(f"LangChain's other collections would go: {listed(lost)}")
+
+    def _referenced_key(self) -> list[str]:
+        """Rows that others refer to are updated, as deleting them would cascade or fail."""
+        references = references_to(self._table)
+        for reference in references:
+            origin = f"the table {show(reference.origin.name, 200)}"
+            if reference.origin.hides_rows:
+                raise self._refusal(f"{origin} refers to it, and row security may hide its rows")
+            names = [*references[0].columns, *reference.columns]
+            query = f"SELECT count(*) FROM {reference.rows_sql}"
+            if set(names) <= set(written_names(self._schema)):
+                query += f" WHERE NOT {self._is_in(self._rows, names)}"
+            if orphans := self._table.first_value(query):
+                raise self._refusal(
+                    f"{counted(orphans, 'row')} of {origin} would lose what the foreign key "
+                    f"{show(reference.name, 200)} refers to"
+                )
+        return references[0].columns if references else []
+
+    def _update(self, key: list[str]) -> int:
+        table = self._table
+        names = [quoted(name) for name in self._names if name not in key]
+        values = ", ".join(f"{name} = given.{name}" for name in names)
+        kept = table.first_value(f"SELECT count(*) FROM {table.sql}")
+        statement = f"UPDATE {table.sql} stored SET {values} FROM {self._rows} WHERE {_match(key)}"
+        if self._run(statement).rowcount != kept:
+            raise self._refusal("a trigger or a rule keeps some of the old ones")
+        return int(kept)
+
+    def _refuse_extra_rows(self, expected: int) -> None:
+        if self._table.first_value(f"SELECT count(*) FROM {self._table.sql}") > expected:
+            raise self._refusal("a trigger or a rule keeps some of the old ones, or adds others")
+
+    def _net_changes(self) -> dict[str, int]:
+        """For each other table, the rows that this connection has added less those it deleted."""
+        query = """
+            SELECT relid::regclass::text, n_tup_ins - n_tup_del FROM pg_stat_xact_user_tables
+            WHERE relid NOT IN (TABLE tree) AND n_tup_ins + n_tup_del > 0"""
+        return dict(self._table.facts(query))
+
+    def _update_description(self) -> None:
+        schema, old = self._schema, self._table.own_description
+        if old:
+            new = replace(old, metric=schema.metric, metadata=dict(schema.metadata))
+            if new != old:
+                self._describe(self._table, new)
+        elif names := [name for name in schema.metadata if name != value_marks.BITS]:
+            self._notes.warn(
+                f"the table's comment is not ours, so dropped the metadata {listed(names)}"
+            )
+
+
+def _match(names: Iterable[str]) -> str:
+    return " AND ".join(f"stored.{name} = given.{name}" for name in map(quoted, names))
