@@ -31,6 +31,8 @@ class Attachments:
     """The statement or the client's call by which its owner can drop it."""
     is_ours: bool = True
     """We created it, so its types came from the rows and not from an application."""
+    generated_columns: tuple[str, ...] = ()
+    """The database computes these, so rows that lack them still fit."""
 
 
 class Transaction(ABC):

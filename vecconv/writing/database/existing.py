@@ -67,7 +67,7 @@ class Existing:
         self._refuse_new_columns(new.schema.columns)
         return self.fitted(new)
 
-    def misfit(self, new: Schema, first: list[Batch]) -> str | None:
+    def misfit(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
         """Why these rows cannot stand in for the collection's own, if they cannot."""
         old, metric = self.schema, self._target.options.metric or new.metric
         model, old_model = new.metadata.get(MODEL), old.metadata.get(MODEL)
@@ -83,7 +83,7 @@ class Existing:
             return None
         if new.has_keys != old.has_keys:
             return "they have keys, and it has none" if new.has_keys else "they have no keys"
-        if set(new.columns) != set(old.columns):
+        if {*new.columns, *generated} != {*old.columns, *generated}:
             return f"their other columns are {listed(new.columns)}, not {listed(old.columns)}"
         try:
             list(self._batches(first))

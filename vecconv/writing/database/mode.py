@@ -54,7 +54,8 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
     new = new.with_batches(chain(first, rest))
     try:
         existing = Existing(database, name, target, new.schema.dim, notes)
-        old, misfit = existing.schema, existing.misfit(new.schema, first)
+        old = existing.schema
+        misfit = existing.misfit(new.schema, first, attachments.generated_columns)
     except VecconvError as error:
         old, misfit = None, str(error).removeprefix(f"{target.name}: ")
     if misfit is not None and attachments.names:
