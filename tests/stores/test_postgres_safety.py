@@ -128,13 +128,13 @@ def test_an_index_made_during_a_replacement_is_not_dropped(db, monkeypatch):
 
 def test_a_refill_updates_only_a_comment_that_is_ours(db):
     comment = "SELECT obj_description('embeddings'::regclass)"
-    save(db, metadata={"a": "1"}, metric="l2")
+    save(db, meta={"a": "1"}, metric="l2")
     db.run("CREATE INDEX ON embeddings (id)")
-    save(db, metadata={"b": "2"}, **FORCE)
+    save(db, meta={"b": "2"}, **FORCE)
     assert '"metric": "l2", "metadata": {"a": "1", "b": "2"}' in value(db, comment)
     db.run("COMMENT ON TABLE embeddings IS 'mine'")
     with warns("dropped the metadata 'b'"):
-        save(db, metadata={"b": "2"}, **FORCE)
+        save(db, meta={"b": "2"}, **FORCE)
     assert value(db, comment) == "mine"
 
 
@@ -317,7 +317,7 @@ def test_a_generated_column_may_be_given_or_left_out(db):
 
 
 @pytest.mark.parametrize("mode", [FORCE, APPEND], ids=["force", "append"])
-@pytest.mark.parametrize("kind", ["vector", "real[]", "float8[]"])
+@pytest.mark.parametrize("kind", ["vector", "real[]"])
 def test_an_empty_table_without_a_width(db, mode, kind):
     db.run(f"CREATE TABLE embeddings (id text PRIMARY KEY, embedding {kind})")
     before = oid(db)

@@ -86,7 +86,9 @@ _GRANTS = """
 
 def attachments_of(table: Table) -> Attachments:
     own, dependents = table.own_description, table.facts(_DEPENDENTS)
-    found = [(f"the {table.kind}", table.name)] * (table.kind != "table")
+    found: list[tuple[str, str | None]] = []
+    if table.kind != "table":
+        found.append((f"the {table.kind}", table.name))
     found += [("LangChain's collection", name) for name in langchain_collections(table).values()]
     found += [(f"the {kind}", name) for kind, name, _ in dependents]
     found += table.facts(_PROPERTIES) + table.facts(_GRANTS)
@@ -95,7 +97,9 @@ def attachments_of(table: Table) -> Attachments:
     names = tuple(what if name is None else f"{what} {show(name, 200)}" for what, name in found)
     kind = "type" if table.kind == "composite type" else table.kind
     cascade = " CASCADE" * any(needs_cascade for *_, needs_cascade in dependents)
-    return Attachments(names, f"DROP {kind.upper()} {table.sql}{cascade}", _is_as_we_made_it(table))
+    drop_command = f"DROP {kind.upper()} {table.sql}{cascade}"
+    generated = tuple(name for name, column in table.columns.items() if column.is_generated)
+    return Attachments(names, drop_command, _is_as_we_made_it(table), generated)
 
 
 def _is_as_we_made_it(table: Table) -> bool:

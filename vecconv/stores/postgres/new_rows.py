@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from vecconv.core import value_marks
 from vecconv.core.batch import Batch
 from vecconv.core.errors import VecconvError, counted, listed, show
@@ -20,7 +18,6 @@ from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.postgres.writing import Copy
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
-_FLOAT_ARRAYS = ("_float4", "_float8")
 _SPELT_MANY_WAYS = ("numeric", "interval", "timetz")
 _INSTEAD = "write to another --collection-name, or delete the rows that should go and use --append"
 
@@ -30,15 +27,14 @@ class NewRows(Copy):
 
     def write(self, batches: Iterable[Batch]) -> None:
         table, schema = self._table, self._schema
-        kind = table.columns[schema.vector_name or ""].type
-        if kind not in (*VECTOR_TYPES, *_FLOAT_ARRAYS, "bit"):
+        vectors = table.columns[schema.vector_name or ""]
+        if vectors.type not in (*VECTOR_TYPES, "bit", "_float4"):
             raise self._notes.error(
-                f"the table keeps its vectors as {kind}, and we write only vector, halfvec, bit "
-                "and arrays of floats; write to another --collection-name"
+                f"the table keeps its vectors as {vectors.type_sql}, and only vector, halfvec, bit "
+                "and real[] can be written; write to another --collection-name, or drop it first: "
+                + attachments_of(table).drop_command
             )
         self._refuse_table()
-        if kind in _FLOAT_ARRAYS:  # the values were float32 or narrower when they came
-            self._schema = replace(schema, dtype=np.dtype("f4"))
         draft, names = f"pg_temp.{self._draft}", written_names(schema)
         self._count = self._load(draft, table.description, batches, json_type="text")
         self._names = [name for name in names if not table.columns[name].is_generated]
@@ -112,8 +108,6 @@ class NewRows(Copy):
             items = f"ARRAY(SELECT json_array_elements_text({value}::json))"
             value = f"(CASE WHEN {value} IS NOT NULL THEN {items} END)"
             value += "::real[]" * (column.type in VECTOR_TYPES)
-        elif column.type in _FLOAT_ARRAYS:
-            value += "::real[]"
         return f"{value}::{column.type_sql}"
 
     def _refuse_changed_values(self, name: str, draft: str) -> None:
@@ -153,6 +147,8 @@ class Refill(NewRows):
     """By DELETE, as TRUNCATE would hold up readers and train an IVFFlat index on no rows."""
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        if len(written_names(self._schema)) < len(self._table.columns):  # some are generated
+            options = replace(options, keep=self._schema.columns)
         return read_table(self._table, source, options)
 
     def _refusal(self, reason: str, remedy: str = _INSTEAD) -> VecconvError:
