@@ -78,3 +78,19 @@ def test_bench_keeps_names_whole_and_says_when_files_are_too_small(file, tmp_pat
     assert "MB/s" not in lines[0]
     assert "vocal.vec.200.onlyvec " in lines[2]
     assert any(line.startswith("On files this small") for line in lines)
+
+
+@pytest.mark.parametrize("out", ["-", "/dev/stdout"])
+@pytest.mark.parametrize("format", ["csv", "tab-text", "jsonl"])
+def test_converted_text_cannot_command_a_terminal(file, cli, out, format):
+    path = file('{"id": "é\\u001b[2J\\u009b\\u0007", "embedding": [1.5, 2.5]}\n', "in.jsonl")
+    shown = "".join(on_terminal(80, "convert", path, out, "--to", format))
+    assert shown.replace("\t", "").isprintable()
+    assert all(part in shown for part in ("é", "[2J\\x9b", "2.5"))
+    assert "\x9b" in cli("convert", path, "-", "--to", format)[1]
+
+
+@pytest.mark.parametrize("format", ["npz", "vecl", "parquet"])
+def test_a_binary_format_does_not_go_to_a_terminal(file, capfd, format):
+    assert on_terminal(80, "convert", file(WORD2VEC), "-", "--to", format) == []
+    assert "stdout is a terminal, and this output is not text" in capfd.readouterr().err

@@ -161,3 +161,11 @@ def test_a_proxy_is_used(web, start_web, file, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     assert_table(vecconv.load(f"{web.url}/t.vec?s=%2f"))
     assert (proxy.requests, web.requests) == ([f"{web.url}/t.vec?s=%2f"], [])
+
+
+@pytest.mark.parametrize("flags", [["--row", "9"], ["--row", "0", "--show", "absent"]])
+def test_get_names_a_signed_url_without_its_query(web, tmp_path, flags):
+    from vecconv.cli.app import app
+
+    vecconv.save(tmp_path / "t.vecl", VALUES, KEYS)
+    assert "t.vecl has no" in refusal(app, ["get", f"{web.url}/t.vecl?token=hunter2", *flags])

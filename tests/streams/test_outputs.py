@@ -12,7 +12,7 @@ from vecconv.streams import outputs
 @pytest.fixture(params=["unnamed", "named"])
 def either_temporary(request, monkeypatch):
     if request.param == "named":
-        monkeypatch.setattr(outputs, "_open_unnamed", lambda folder: None)
+        monkeypatch.setattr(outputs, "_open_unnamed", lambda *_: None)
 
 
 def contents(folder):

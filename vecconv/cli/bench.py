@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vecconv.cli.flags import AsJson
-from vecconv.cli.terminal import harmless, print_json, say, size_text
-from vecconv.core.errors import UsageError, VecconvError
+from vecconv.cli.terminal import print_json, say, size_text
+from vecconv.core.errors import UsageError, VecconvError, harmless
 from vecconv.core.limits import MAX_DIM
+from vecconv.core.location import Location
 
 if TYPE_CHECKING:
     from vecconv.bench.report import Grid
@@ -65,6 +66,8 @@ def bench(
 
     if as_json and as_markdown:
         raise UsageError("--json and --markdown exclude each other")
+    for path in filter(None, (folder, source)):
+        Location.input(path)  # which refuses an address
     settings, folder = Settings(runs, cold), folder.expanduser()
     chart = check_plot(plot, force)
     if generate or source:

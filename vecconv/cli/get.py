@@ -4,8 +4,9 @@ import typer
 
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.shown_columns import Show, ShownColumns
-from vecconv.cli.terminal import harmless, print_json
-from vecconv.core.errors import UsageError, VecconvError, counted
+from vecconv.cli.terminal import print_json
+from vecconv.core import urls
+from vecconv.core.errors import UsageError, VecconvError, counted, harmless
 from vecconv.core.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -54,4 +55,5 @@ def get(
 
 def require_row(table: "Table", row: int, file: str) -> None:
     if row >= len(table):
-        raise VecconvError(f"{file} has no row {row}: it has {counted(len(table), 'row')}, from 0")
+        rows = counted(len(table), "row")
+        raise VecconvError(f"{urls.shown(file)} has no row {row}: it has {rows}, from 0")

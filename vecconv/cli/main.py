@@ -12,6 +12,7 @@ from typing import Any, TextIO, cast
 
 from vecconv.cli.terminal import Hiding, say
 from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
+from vecconv.core.urls import secrets_of
 
 
 def run(arguments: list[str]) -> int:
@@ -67,13 +68,11 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 
 def _secrets_hidden(arguments: list[str]) -> AbstractContextManager[Any]:
     """The flag parser quotes an argument that it cannot place, and that may be a URL."""
-    urls = [re.sub(r"^--[\w-]+=", "", text) for text in arguments if "://" in text]
-    if not urls:
+    values = (re.sub(r"^--[\w-]+=", "", text) for text in arguments)
+    if not (secrets := [part for value in values for part in secrets_of(value)]):
         return nullcontext()
-    from vecconv.core.urls import secrets_of
-
-    secrets = [part for url in urls for part in secrets_of(url)]
-    return redirect_stderr(cast(TextIO, Hiding(sys.stderr, secrets)))
+    quoted = [repr(part)[1:-1] for part in secrets]
+    return redirect_stderr(cast(TextIO, Hiding(sys.stderr, [*secrets, *quoted])))
 
 
 def _dispatch(arguments: list[str]) -> None:

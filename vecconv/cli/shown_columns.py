@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from vecconv.cli.terminal import harmless
-from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core import urls
+from vecconv.core.errors import VecconvError, harmless, listed, show
 
 if TYPE_CHECKING:
     from vecconv.api.table import Table
@@ -21,7 +21,8 @@ class ShownColumns:
         for name in filter(None, [names] if names in table.columns else (names or "").split(",")):
             if name not in table.columns:
                 own = listed(table.columns, 100)
-                raise VecconvError(f"{file} has no column {show(name)}; its other columns: {own}")
+                problem = f"has no column {show(name)}; its other columns: {own}"
+                raise VecconvError(f"{urls.shown(file)} {problem}")
             self._columns[name] = table.columns[name]
 
     def cells(self, row: int) -> list[str]:

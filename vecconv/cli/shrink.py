@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vecconv.cli.flags import INPUTS_HELP, AsJson, SourceFormat, with_flags
-from vecconv.cli.terminal import harmless, print_columns, print_json, size_text, stage_progress
+from vecconv.cli.terminal import print_columns, print_json, size_text, stage_progress
 from vecconv.core.analysis_options import ShrinkOptions
+from vecconv.core.errors import harmless
 from vecconv.core.options import ReadOptions
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ import typer
 from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.get import require_row
 from vecconv.cli.shown_columns import Show, ShownColumns
-from vecconv.cli.terminal import harmless, print_json, say
-from vecconv.core.errors import UsageError, VecconvError, counted
+from vecconv.cli.terminal import print_json, say
+from vecconv.core.errors import UsageError, VecconvError, counted, harmless
 from vecconv.core.options import ReadOptions
 
 if TYPE_CHECKING:

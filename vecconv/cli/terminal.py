@@ -8,15 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
+from vecconv.core.errors import harmless
+
 if TYPE_CHECKING:
     from rich.progress import Progress, ProgressColumn
 
 _GAP = "  "
-
-
-def harmless(text: str) -> str:
-    """The text with every character that does not print written as its escape."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def say(message: str) -> None:

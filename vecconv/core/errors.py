@@ -4,9 +4,14 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from vecconv.core.urls import without_passwords
+
 
 class VecconvError(Exception):
     """Bad data, or a file that cannot be read or written."""
+
+    def __init__(self, *parts: object) -> None:
+        super().__init__(*(without_passwords(p) if isinstance(p, str) else p for p in parts))
 
 
 class UsageError(VecconvError):
@@ -46,7 +51,13 @@ def show(text: str | bytes, longest: int = 40) -> str:
     """Quote text from a file for a message: cut short, and with control characters escaped."""
     if isinstance(text, bytes):
         text = text[: 4 * longest + 4].decode(errors="replace")
+    text = without_passwords(text[: longest + 1000])  # before the cut hides what it is
     return repr(text[:longest]) + ("..." if len(text) > longest else "")
+
+
+def harmless(text: str) -> str:
+    """The text with every character that does not print written as its escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:

@@ -38,10 +38,16 @@ class Location:
 
     @classmethod
     def _parse(cls, given: PathOrUrl, dash: Kind) -> Self:
-        if isinstance(given, os.PathLike):
-            return cls(Kind.PATH, os.fsdecode(given))
-        if not isinstance(given, str):
+        if not isinstance(given, str | os.PathLike):
             raise UsageError(f"expected a path or a URL, found {type(given).__name__}")
+        if urls.malformed_from(text := os.fsdecode(given)) is not None:
+            raise UsageError(
+                f"{urls.shown(text)!r} looks like an address, but is neither a file nor a URL; "
+                "write it as in postgresql://USER@HOST/DATABASE?OPTION=VALUE, with nothing around "
+                "it, and in Python as a str"
+            )
+        if not isinstance(given, str):
+            return cls(Kind.PATH, text)
         if urls.is_url(given):
             return cls(Kind.WEB if urls.is_web(given) else Kind.URL, given)
         return cls(dash if given == "-" else Kind.PATH, given)

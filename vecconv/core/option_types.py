@@ -6,7 +6,7 @@ from numbers import Integral
 from types import NoneType, UnionType
 from typing import Any, Union, get_args, get_origin
 
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import UsageError, show
 
 _WORDS = {
     bool: "True or False",
@@ -40,5 +40,5 @@ def as_declared(name: str, value: Any, declared: Any) -> Any:
         elif kind is not NoneType and isinstance(value, Iterable) and not isinstance(value, bytes):
             return value
     wanted = dict.fromkeys(_WORDS.get(kind, "a list") for kind in kinds if kind is not NoneType)
-    found = "None" if value is None else f"the {type(value).__name__} {str(value)[:40]!r}"
+    found = "None" if value is None else f"the {type(value).__name__} {show(str(value))}"
     raise UsageError(f"{name} must be {' or '.join(wanted)}, not {found}")

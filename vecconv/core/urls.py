@@ -1,5 +1,6 @@
 """The parts of a URL, and how it is shown without its secrets."""
 
+import os
 import re
 from urllib.parse import unquote
 
@@ -13,6 +14,15 @@ _MAY_HOLD_AT = re.compile(r"[?&](?:user|host|options|\w*(?:password|key|token|na
 _PASSWORD = re.compile(r"[^\[?/:]*:(?!\d*[?/])")  # where a host would have its port
 _QUERY = re.compile(r"\?[^?=/]*=.*")
 _URL_IN_TEXT = re.compile(r"[\w+.-]+://[^\s'\"<>]+")
+_SETTING = r"(?:pass(?:word|wd|phrase)|pwd|secret|api[_-]?key|account[_-]?key)\s*="
+_SETTING_IN_URL = re.compile(rf"[;&#,\s]\w*{_SETTING}", re.IGNORECASE)
+# A scheme anywhere, also with the one slash that pathlib leaves; a setting; a bare login.
+_ADDRESS = re.compile(
+    rf"(?<=\w\w):[/\\]|{_SETTING}|:[^/\\]+@(?:[\w.-]+(?::\d|/)|[\w-]+\Z)", re.IGNORECASE
+)
+_PASSWORD_IN_TEXT = re.compile(
+    r"(\w:/+[^\s/:@]*:)(?!\d+/)\S+(?=@)|((?:password|passwd|pwd)=)[^\s'\"]+", re.IGNORECASE
+)
 
 
 def is_url(text: str) -> bool:
@@ -21,6 +31,18 @@ def is_url(text: str) -> bool:
 
 def is_web(text: str) -> bool:
     return text.lower().startswith(("http://", "https://"))
+
+
+def malformed_from(text: str) -> int | None:
+    """Where secrets may start, in an address that is no URL of ours and would pass for a name."""
+    if is_url(text):
+        return text.index("://") if _SETTING_IN_URL.search(_without_login(text)) else None
+    if not (found := list(_ADDRESS.finditer(text))):
+        return None
+    # A file or a folder may really have such a name.
+    end = text.find(os.sep, found[-1].end() - 1)
+    is_there = os.path.lexists(os.path.expanduser(text if end < 0 else text[:end]))
+    return None if is_there else found[0].start()
 
 
 def _user_in(url: str) -> re.Match[str] | None:
@@ -43,8 +65,12 @@ def is_ambiguous(url: str) -> bool:
 
 def shown(text: str) -> str:
     """The text for a message: a URL loses its user, password and query."""
-    if not is_url(text):
-        return text
+    if (start := malformed_from(text)) is not None:
+        return text[:start] + "..."
+    return _without_login(text) if is_url(text) else text
+
+
+def _without_login(text: str) -> str:
     if is_ambiguous(text):
         return text.partition("://")[0] + "://..."
     path = split_query(text)[0]
@@ -53,6 +79,8 @@ def shown(text: str) -> str:
 
 def secrets_of(text: str) -> list[str]:
     """The parts that `shown` leaves out."""
+    if (start := malformed_from(text)) is not None:
+        return [text[start:]]
     if not is_url(text):
         return []
     if is_ambiguous(text):
@@ -71,3 +99,8 @@ def without_secrets(message: str, url: str) -> str:
     for secret in sorted({*secrets, *map(unquote, secrets)} - {""}, key=len, reverse=True):
         message = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", "...", message)
     return message
+
+
+def without_passwords(message: str) -> str:
+    """For a message that may quote an address where none was expected, as in a wrong argument."""
+    return _PASSWORD_IN_TEXT.sub(lambda found: f"{found[1] or found[2]}...", message)

@@ -102,7 +102,7 @@ class Select(Step):
 
     def _list_missing(self, keys: tuple[str, ...], context: Context) -> None:
         for location in self.writes():
-            output = context.enter(open_output(location, overwrite=self.overwrite))
+            output = context.enter(open_output(location, overwrite=self.overwrite, is_text=True))
             output.write("".join(key + "\n" for key in keys).encode(errors="backslashreplace"))
             if keys and self.options.missing == "error":
                 output.commit()

@@ -3,14 +3,14 @@
 import io
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, BinaryIO, cast
 
 from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
-from vecconv.streams.remote import FileChanged, file_system, remote_errors
+from vecconv.streams.remote import FileChanged, file_system, is_sftp, remote_errors
 
 _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 
@@ -38,10 +38,20 @@ def _open_web(url: str) -> tuple[Any, "_Ranges | _Stream"]:
 
 def _open_stored(url: str) -> tuple[Any, "_Ranges | _Stream"]:
     system, path = file_system(url)
+    if is_sftp(url):
+        return _open_sftp(system, path, url)
     file = system.open(path, "rb", cache_type="none")
     if (size := getattr(file, "size", None)) is None:
         return file, _Stream(file, url)
     return file, _Ranges(partial(_fetch_stored, file), url, size)
+
+
+def _open_sftp(system: Any, path: str, url: str) -> tuple[Any, "_Ranges"]:
+    """On a channel of its own, as threads that share one take each other's replies."""
+    with ExitStack() as stack:
+        file = stack.enter_context(system.client.open_sftp()).open(path, "rb")
+        ranges = _Ranges(partial(_fetch_stored, file), url, file.stat().st_size)
+        return stack.pop_all(), ranges
 
 
 def _fetch_stored(file: Any, start: int, end: int) -> bytes:

@@ -1,19 +1,23 @@
 """Staged files: a temporary one that takes its target's place, an upload, or a stream."""
 
+import codecs
+import io
 import os
+import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, cast
 
-from vecconv.core.errors import UsageError, VecconvError, os_errors
+from vecconv.core.errors import UsageError, VecconvError, harmless, os_errors
 from vecconv.core.location import Kind, Location
 from vecconv.core.staged import Staged
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
-from vecconv.streams.storage import exists, is_folder, is_stream
+from vecconv.streams.storage import exists, is_folder, is_stream, local_file
 from vecconv.streams.syncing import sync, sync_folder, syncing_meanwhile
 
 
@@ -45,8 +49,7 @@ class Output(Staged):
 
     def __init__(self, location: Location, file: BinaryIO, spool: bool) -> None:
         self.location, self.name, self._file = location, location.name, file
-        codec = _codec(location)
-        self._packed = through_codec(file, codec, "wb") if codec else file
+        self._packed = self._encoding(file)
         self.stream: BinaryIO = tempfile.TemporaryFile() if spool else self._packed  # noqa: SIM115
         self._is_complete = False
 
@@ -78,6 +81,10 @@ class Output(Staged):
             with suppress(OSError, ValueError):  # once complete, there is nothing left to fail
                 close()
 
+    def _encoding(self, file: BinaryIO) -> BinaryIO:
+        codec = _codec(self.location)
+        return through_codec(file, codec, "wb") if codec else file
+
     def _complete(self) -> None:
         if self.stream is not self._packed:
             self.stream.seek(0)
@@ -94,16 +101,53 @@ class Output(Staged):
             self._file.close()
 
 
-def open_output(location: Location, *, overwrite: bool, seekable: bool = False) -> Output:
-    """The name chooses the compression."""
+def open_output(
+    location: Location,
+    *,
+    overwrite: bool,
+    seekable: bool = False,
+    is_text: bool = False,
+    like: Sequence[Location] = (),
+) -> Output:
+    """The name chooses the compression. A new file gets the mode of the first of `like` there."""
     with os_errors(location.name, "write"):
         if not is_stream(location):
             kind = RemoteOutput if location.is_remote else FileOutput
-            return kind(location, overwrite, spool=seekable and bool(_codec(location)))
+            return kind(location, overwrite, seekable and bool(_codec(location)), like)
         if location.kind is Kind.STDOUT and sys.stdout is None:
             raise VecconvError("stdout: cannot write: it is closed")
         file = sys.stdout.buffer if location.kind is Kind.STDOUT else open(location.path, "ab")  # noqa: SIM115
-        return Output(location, file, spool=seekable)
+        if not file.isatty():
+            return Output(location, file, spool=seekable)
+        output = _TerminalOutput(location, file, spool=seekable)
+        if not is_text or _codec(location):
+            output.discard()
+            raise UsageError(
+                f"{location.name} is a terminal, and this output is not text; name a file, "
+                "or redirect it with > FILE"
+            )
+        return output
+
+
+class _TerminalOutput(Output):
+    def _encoding(self, file: BinaryIO) -> BinaryIO:
+        return cast(BinaryIO, _Escaping(file))
+
+
+class _Escaping(io.RawIOBase):
+    """A terminal would obey the control characters in keys and cells."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        text = self._decoder.decode(data := bytes(data))
+        self._file.write(re.sub(r"[^\t\n -~]+", lambda found: harmless(found[0]), text).encode())
+        return len(data)
 
 
 def _codec(location: Location) -> str | None:
@@ -113,13 +157,21 @@ def _codec(location: Location) -> str | None:
 class FileOutput(Output):
     """A temporary file beside the target. On Linux it has no name yet, so a kill leaves nothing."""
 
-    def __init__(self, location: Location, overwrite: bool, spool: bool) -> None:
+    def __init__(
+        self, location: Location, overwrite: bool, spool: bool, like: Sequence[Location]
+    ) -> None:
         self._overwrite, self.path = overwrite, self._local_path(location)
         self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
-        descriptor = _open_unnamed(self.path.parent)
-        self._unnamed, self.is_durable = descriptor is not None, os.path.exists(self.path)
-        file = open(self.temporary, "x+b") if descriptor is None else open(descriptor, "r+b")  # noqa: SIM115
-        super().__init__(location, file, spool)
+        models = () if location.is_remote else filter(None, map(local_file, (location, *like)))
+        self._model = next(filter(os.path.exists, models), None)
+        """The file whose mode and group it gets, once it is complete. Until then it is private."""
+        mode = 0o600 if self._model or location.is_remote else 0o666
+        descriptor = _open_unnamed(self.path.parent, mode)
+        self._unnamed, self.is_durable = descriptor is not None, self._model == self.path
+        if descriptor is None:
+            flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+            descriptor = os.open(self.temporary, flags, mode)
+        super().__init__(location, open(descriptor, "r+b"), spool)  # noqa: SIM115
 
     def keeping_up(self) -> AbstractContextManager[None]:
         return syncing_meanwhile(self._file.fileno()) if self._needs_sync else nullcontext()
@@ -144,8 +196,12 @@ class FileOutput(Output):
             descriptor = self._file.fileno()
             os.link(f"/proc/self/fd/{descriptor}", self.temporary, src_dir_fd=descriptor)
         self._file.close()
-        with suppress(OSError):  # no old file, or a file system without modes
-            shutil.copymode(self.path, self.temporary)
+        if self._model:
+            if sys.platform != "win32":
+                with suppress(OSError):  # a group that is not ours
+                    os.chown(self.temporary, -1, self._model.stat().st_gid)
+            with suppress(OSError):  # a file system without modes
+                shutil.copymode(self._model, self.temporary)
 
     def _publish(self) -> None:
         check_target(self.location, self._overwrite)
@@ -171,8 +227,8 @@ class RemoteOutput(FileOutput):
         upload(self.temporary, self.location.text)
 
 
-def _open_unnamed(folder: Path) -> int | None:
+def _open_unnamed(folder: Path, mode: int) -> int | None:
     if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
         with suppress(OSError):  # not every file system can
-            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
+            return os.open(folder, os.O_TMPFILE | os.O_RDWR, mode)
     return None

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from vecconv.core.errors import os_errors
 from vecconv.core.location import Kind, Location
-from vecconv.streams.remote import facts_of, file_system, remote_errors
+from vecconv.streams.remote import facts_of, file_system, is_sftp, remote_errors
 from vecconv.streams.syncing import sync_folder
 
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
@@ -177,8 +177,11 @@ def move(file: Location, place: Location) -> None:
         return
     (system, path), (_, new_path) = file_system(file.text), file_system(place.text)
     with remote_errors(place.text, "write"):
-        system.cp_file(path, new_path)
-        system.rm_file(path)
+        if is_sftp(file.text):  # which can rename, but not copy
+            system.mv(path, new_path)
+        else:
+            system.cp_file(path, new_path)
+            system.rm_file(path)
 
 
 def remove_folder(folder: Location) -> None:

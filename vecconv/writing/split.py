@@ -29,7 +29,7 @@ def write_parts(reading: Reading, target: Target, context: Context) -> Report:
             raise already_there(target, old[0])
         try:
             make_folder(swap.waiting)
-            report = _write_waiting(reading, target, swap.waiting, context, bool(old))
+            report = _write_waiting(reading, target, swap.waiting, context, old)
             swap.declare_complete(report, durable=bool(old))
             swap.finish()
         except BaseException:
@@ -59,7 +59,7 @@ def already_there(target: Target, name: str) -> UsageError:
 
 
 def _write_waiting(
-    reading: Reading, target: Target, waiting: Location, context: Context, durable: bool
+    reading: Reading, target: Target, waiting: Location, context: Context, old: list[str]
 ) -> Report:
     total, cutter = reading.schema.rows, _Cutter(reading.batches, target.options.shard_rows or 1)
     reports: list[Report] = []
@@ -69,7 +69,11 @@ def _write_waiting(
             raise StartAgain
         final = _part(target, f"{len(reports):05d}")
         part = replace(
-            target, location=waiting.child(final.filename), shown_as=final.name, durable=durable
+            target,
+            location=waiting.child(final.filename),
+            shown_as=final.name,
+            durable=bool(old),
+            replaces=(final, *map(final.folder.child, old[:1])),
         )
         own = reading.with_batches(cutter.next_part(), rows=rows, rows_certain=rows is not None)
         with context.for_part() as one:

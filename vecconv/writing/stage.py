@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, StartAgain
@@ -89,9 +90,11 @@ def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
     format.check_output(target.location)
     for location in beside:
         check_target(location, overwrite)
-    seekable = format.writes_by_seeking
-    data = context.enter(open_output(target.location, overwrite=overwrite, seekable=seekable))
-    keys = context.enter(open_output(key_file, overwrite=overwrite)) if key_file else None
+    opened = partial(open_output, overwrite=overwrite, like=[target.location, *target.replaces])
+    data = context.enter(
+        opened(target.location, seekable=format.writes_by_seeking, is_text=format.is_text)
+    )
+    keys = context.enter(opened(key_file, is_text=True)) if key_file else None
     data.is_durable |= target.durable
     return Pair(data, keys, beside)
 

@@ -26,7 +26,8 @@ class Target:
     chosen_by_name: bool
     shown_as: str | None = None
     durable: bool = False
-    """These two are for a part, which is written in one place and will replace data in another."""
+    replaces: tuple[Location, ...] = ()
+    """These three are for a part, which is written in one place and replaces data in another."""
 
     @property
     def name(self) -> str:
