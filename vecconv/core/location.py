@@ -43,8 +43,8 @@ class Location:
         if urls.malformed_from(text := os.fsdecode(given)) is not None:
             raise UsageError(
                 f"{urls.shown(text)!r} looks like an address, but is neither a file nor a URL; "
-                "write it as in postgresql://USER@HOST/DATABASE?OPTION=VALUE, with nothing around "
-                "it, and in Python as a str"
+                "give an address that starts postgresql://, https:// or the like, with any "
+                "settings after a ?, and in Python as a str"
             )
         if not isinstance(given, str):
             return cls(Kind.PATH, text)
