@@ -2,7 +2,7 @@
 
 _SECTIONS = {
     "Choosing what to read": "from a-format b-format vector key keys-file keep collection member "
-    "bytes-as subwords limit",
+    "text bytes-as subwords limit",
     "Reading odd or damaged input": "encoding encoding-errors has-header on-bad-row ignore-count",
     "Joining and filtering rows": "join join-on where duplicates near-duplicates sample seed",
     "Building an embedding layer": "select fallback missing missing-out pad",
