@@ -134,31 +134,29 @@ class StagedCollection(Transaction):
         """After `take_name` has failed: whether the name has the new rows, or is as it was."""
         return None
 
+    @abstractmethod
     def stored_ids(self) -> Iterator[list[Any]]:
         """To refill: all the collection's ids, in pages. Nothing is changed meanwhile."""
-        raise NotImplementedError
 
+    @abstractmethod
     def fetch(self, ids: list[Any]) -> dict[Any, Any]:
         """To refill: by its id, each of these rows that it has, whole and fit to be pickled."""
-        raise NotImplementedError
 
+    @abstractmethod
     def restore(self, rows: dict[Any, Any]) -> None:
         """To refill: put back what `fetch` gave. Any row with such an id gives way wholly."""
-        raise NotImplementedError
 
+    @abstractmethod
     def overwrite(self, request: Request, old: dict[Any, Any]) -> None:
         """To refill: rows of which the `old` ones give way wholly. Best done in one request."""
-        if old:
-            self.delete(list(old))
-        self.send(self.name, request)
 
+    @abstractmethod
     def stored_metadata(self) -> Cells:
         """To refill: the collection's own."""
-        raise NotImplementedError
 
+    @abstractmethod
     def update_metadata(self, changes: Cells) -> None:
         """To refill: set these, remove those that are None, and leave the rest."""
-        raise NotImplementedError
 
     def request_rows(self, rows: list[Cells]) -> int:
         """How many rows like these to send at once."""
