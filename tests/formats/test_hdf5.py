@@ -168,7 +168,7 @@ def test_the_distance_is_the_metric(path, tmp_path, distance, metric_type, writt
     assert faiss.read_index(str(index)).metric_type == metric_type
 
 
-@pytest.mark.parametrize("out", ["out.faiss", "out.lance"])
+@pytest.mark.parametrize("out", ["out.faiss", "out.sqlite"])
 def test_a_distance_that_the_target_lacks(path, tmp_path, out):
     message = refusal(vecconv.convert, searched_by(path, "hamming"), tmp_path / out)
     assert "by hamming" in message
