@@ -115,7 +115,7 @@ def test_refusals(file):
 
 
 def test_a_late_field_travels(file, tmp_path, monkeypatch):
-    monkeypatch.setattr(record_sample, "_MOST_RECORDS", 2)
+    monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     given = [*OPERATIONS[:5], OPERATIONS[5] | {"late": [1, 2.5]}]
     vecconv.convert(file(lines(given)), tmp_path / "out", target_format="bulk", verify=True)
     assert read_lines(tmp_path / "out") == given

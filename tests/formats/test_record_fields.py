@@ -105,7 +105,7 @@ def test_sparse_vectors_are_refused_as_sparse(file, sparse):
 
 @pytest.mark.parametrize("vector", [None, "features.values"])
 def test_a_sparse_row_after_many_dense_ones(file, monkeypatch, vector):
-    monkeypatch.setattr(record_sample, "_MOST_RECORDS", 2)
+    monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     dense = [{"type": 1, "values": v} for _, v in ROWS[:2]]
     path = file(with_vectors([*dense, SPARSE[0]], "features"))
     assert "line 3: key '山': found a sparse" in refusal(vecconv.load, path, vector=vector)
@@ -155,7 +155,7 @@ def test_bytes_among_lists(file, monkeypatch):
         table = vecconv.load(file(with_vectors([*lists[:2], "none"])), on_bad_row="skip")
     assert_table(table, KEYS[:2], VALUES[:2])
 
-    monkeypatch.setattr(record_sample, "_MOST_RECORDS", 2)
+    monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     late_list = file(with_vectors([*halves[:2], lists[2]]))
     assert "expected bytes of float16" in refusal(vecconv.load, late_list, bytes_as="float16")
     assert_table(vecconv.load(file(with_vectors([*lists[:2], encoded(VALUES, "<f4")[2]]))))

@@ -282,7 +282,7 @@ def test_any_other_cells_travel(file, tmp_path, cells, array):
 
 @pytest.fixture
 def late(file, monkeypatch, chunk_bytes):
-    monkeypatch.setattr(record_sample, "_MOST_RECORDS", 2)
+    monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     chunk_bytes(20)
     return file(lines([*RECORDS[:2], {**RECORDS[2], "late": [1, 2.5]}, RECORDS[0] | {"id": "x"}]))
 

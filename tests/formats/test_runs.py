@@ -125,7 +125,7 @@ def cases(make, count):
 )
 def test_runs_change_nothing(make, runs, file, chunk_bytes, monkeypatch):
     # So that odd rows come after those that settle the layout.
-    monkeypatch.setattr(sample, "_MOST_RECORDS", 4)
+    monkeypatch.setattr(sample, "SAMPLED_ROWS", 4)
     monkeypatch.setattr(delimited_reading, "_TYPING_ROWS", 4)
     read, taken = runs.RunReader.read, []
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -152,6 +153,10 @@ class VectorDecoder:
         """The matrix of the rows without a fault. Its own faults are added to those given."""
         if (packing := self.packing) and not faults and self._are_bare_bytes(cells, packing):
             return packing.matrix(b"".join(cells)).astype(self.dtype, copy=False)
+        if packing and not faults and not self.header and set(map(type, cells)) == {str}:
+            with suppress(ValueError), np.errstate(invalid="ignore"):
+                raw = b"".join(map(packing.row, cells))
+                return packing.matrix(raw).astype(self.dtype, copy=False)
         block, count = np.empty((len(cells) - len(faults), self.dim), self.dtype), 0
         for row, cell in enumerate(cells):
             if row not in faults:
@@ -164,6 +169,11 @@ class VectorDecoder:
 
     def decode_into(self, cell: Any, out: Array) -> None:
         """A ValueError says what is wrong with the cell."""
+        if (packing := self.packing) and type(cell) is str and out.dtype == packing.dtype:
+            with suppress(ValueError):
+                if not self.header:
+                    out[:] = packing.matrix(packing.row(cell))[0]
+                    return None
         try:
             is_bare = self.packing and self._are_bare_bytes([cell], self.packing)
             values = Packed(cell) if is_bare else values_in(cell, self.point)

@@ -71,6 +71,11 @@ def vector_name(path: Path) -> VectorName:
     return VectorName.LIKE if any(map(_LIKE_VECTOR.search, names)) else VectorName.NEUTRAL
 
 
+def ends_like_vectors(name: str) -> bool:
+    """As `title_embedding` and `vec_b64` do. Unlike `features`, it is unlikely to be a key."""
+    return vector_name(plain(name).split("_")) >= VectorName.SHORT
+
+
 def is_about_vectors(name: str) -> bool:
     """As text or bytes, `embedding_model` and `vector_id` only speak of the vectors."""
     return _ABOUT_VECTORS.fullmatch(plain(name)) is not None

@@ -5,19 +5,23 @@ An action is told by its shape, not by counting lines, so that one lost line spo
 
 import re
 from collections.abc import Callable, Container
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats.bulk import COLUMNS, KEY
+from vecconv.formats.records.layout import choose_layout
+from vecconv.formats.records.reading import LAYOUT_BYTES, scan_records
 from vecconv.formats.records.rows import Row
+from vecconv.formats.records.sample import take_sample
 from vecconv.formats.records.scan import RecordParser, Text
 from vecconv.formats.records.syntax import Record, Span, is_blank
 from vecconv.formats.support.scanning import BadRow
-
-KEY = "_id"
-COLUMNS = {"_index": "_index", "_routing": "routing"}
-"""The columns that belong in the action, and what it calls them."""
+from vecconv.streams.text import as_utf8
 
 _FIELDS = {KEY: KEY, "_routing": "_routing"} | {name: column for column, name in COLUMNS.items()}
 # Lists of numbers are no part of an action, so a record that is called "index" is not one.
@@ -31,13 +35,32 @@ _DROPPED = "actions whose other parameters were dropped"
 _MOST_BLANK_LINES = 1000  # between an action and its document
 
 
+def read_bulk(source: Source, options: ReadOptions) -> Reading:
+    data, offset = as_utf8(source, options)
+    lines = take_sample(data, options, LAYOUT_BYTES, ReadOptions())
+    records = {record.span: record for record in lines.records}
+    verbs = {span: verb_of(record.data, span) for span, record in records.items()}
+    sample = replace(lines, records=[], key=(KEY,), shared=tuple((name,) for name in COLUMNS))
+    problem = None
+    for document, action in pairs(list(records), verbs):
+        try:
+            sample.records.append(BulkRecord(records[action], document, options))
+        except BadRow as bad:
+            problem = problem or bad.problem
+    if not sample.records:
+        problem = problem or "found no action line that is followed by a document"
+        raise source.error(*lines.fault or (problem,))
+    layout = choose_layout(source.notes, sample, options)
+    return scan_records(source, data, offset, sample, layout, options, BulkParser)
+
+
 def verb_of(data: bytes, span: Span) -> bytes | None:
     """What the action does, or None if this is no action."""
     action = _ACTION.fullmatch(data, *span)
     return action[1] if action else None
 
 
-class Document(Record):
+class BulkRecord(Record):
     """A document, with its action's id, index and routing as its first fields."""
 
     __slots__ = ("_is_update", "_metadata", "dropped")
@@ -99,7 +122,7 @@ class BulkParser(RecordParser):
             if span in answered:
                 return []
             if span in actions:
-                document = Document(Record(data, actions[span], options), span, options)
+                document = BulkRecord(Record(data, actions[span], options), span, options)
                 rows = self.reader.rows(document, unit)
                 if document.dropped:
                     rows[0].remarks += ((_DROPPED, listed(document.dropped)),)

@@ -17,11 +17,13 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.records.sample import is_vector_name, survey, take_sample
+from vecconv.formats.records.sample import survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import json_text, json_texts, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.support.text_cells import cells_of
+from vecconv.roles.fields import LISTS
+from vecconv.roles.names import ends_like_vectors
 from vecconv.streams.text import as_utf8, peek_text
 
 _START = re.compile(rb'\s*+(?:\[\s*+)?\{\s*+"')
@@ -57,6 +59,8 @@ class Records(Format):
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         # CERTAIN, because `jsonl` and `json` find any object that starts with a list LIKELY.
         head = peek_text(source, options, 4096)[0]
+        if not options.needs_vectors:
+            return Fit.CERTAIN if _START.match(head) else Fit.NO
         if _DOCUMENT_START.match(head) and _is_document(*_readable(source, options), options):
             return Fit.CERTAIN
         if not _START.match(head):
@@ -74,7 +78,7 @@ class Records(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         data, offset = as_utf8(source, options)
-        if _is_document(data, offset, options):
+        if options.needs_vectors and _is_document(data, offset, options):
             from vecconv.formats.documents.reading import read_document
 
             return read_document(source, data, offset, options)
@@ -169,12 +173,12 @@ def _fit_of_one(record: Record) -> Fit:
     fields = survey([record])
     from vecconv.formats.records.layout import is_batch_output
 
-    named = any(is_vector_name(path[-1]) for path in fields) or is_batch_output(fields)
+    named = any(ends_like_vectors(f.path[-1]) for f in fields.values()) or is_batch_output(fields)
     if len(values) == 1 and not others:
         return Fit.LIKELY if named else Fit.NO  # {"embedding": [...]}: the file's name decides
     if not others or max(widths.values(), default=0) > len(others):
         return Fit.NO
     if not named and all(_is_damaged_vector(value, widths) for value in others):
         return Fit.NO
-    has_vectors = any(found.widths for found in fields.values())
+    has_vectors = any(found.kind in LISTS for found in fields.values())
     return Fit.CERTAIN if named or (has_vectors and not record.lifted(values[0])) else Fit.POSSIBLE

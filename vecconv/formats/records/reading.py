@@ -2,19 +2,22 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from vecconv.cells.numbers import text_dtype
+from vecconv.cells.vectors import VectorDecoder, vector_decoder
 from vecconv.core.batch import Schema
-from vecconv.core.errors import VecconvError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.layout import Layout, choose_layout
-from vecconv.formats.records.rows import RowReader
+from vecconv.formats.records.rows import Row, RowReader
 from vecconv.formats.records.sample import Sample, dotted, take_sample
 from vecconv.formats.records.scan import RecordParser
 from vecconv.formats.records.syntax import Framing
-from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows
+from vecconv.formats.support.scanning import BadRow, Scan, estimate_rows
 
-_LAYOUT_BYTES = 4 << 20
+LAYOUT_BYTES = 4 << 20
 
 
 def read_records(
@@ -22,41 +25,63 @@ def read_records(
 ) -> Reading:
     """With `items_apart`, a list's items have been put in order and given a record each."""
     sample = _sample_of(source, data, options)
-    layout = choose_layout(source, sample, options)
+    layout = choose_layout(source.notes, sample, options)
     if items_apart:
         layout = replace(layout, is_indexed=False, only_item=None)
-    reader, schema = RowReader(layout), schema_of(source, sample, layout)
-    offset += sample.start
-    parser = RecordParser(source.notes, sample.framing, reader, schema, options)
-    scan = Scan(source, data, parser, schema, offset)
-    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, layout.rows)))
+    return scan_records(source, data, offset, sample, layout, options)
 
 
-def schema_of(source: Source, sample: Sample, layout: Layout) -> Schema:
-    if layout.dim is None:
-        raise _no_vector_error(source, sample, RowReader(layout), dotted(layout.vector))
-    check_dim(source, layout.dim, "the first records")
-    return Schema(
-        layout.dim,
-        layout.dtype,
+def scan_records(
+    source: Source,
+    data: Source,
+    offset: int,
+    sample: Sample,
+    layout: Layout,
+    options: ReadOptions,
+    parser_type: type[RecordParser] = RecordParser,
+) -> Reading:
+    reader, rows = RowReader(layout, options), list[Row]()
+    for record in sample.records:
+        try:
+            rows += reader.rows(record, 0)
+        except BadRow as bad:
+            rows.append(Row(0, problem=bad.problem))
+    decoder = _decoder(source, sample, layout, rows, options) if layout.values else None
+    schema = Schema(
+        decoder.dim if decoder else 0,
+        decoder.dtype if decoder else text_dtype(options),
         has_keys=layout.key is not None,
-        integer_keys=layout.integer_keys,
-        columns=tuple(layout.columns),
+        integer_keys=reader.integer_keys,
         late_columns=bool(layout.known) and not sample.whole,
-        key_name=None if layout.key is None else dotted(layout.key),
-        vector_name=dotted(layout.vector),
+        **layout.roles.names,
     )
+    offset += sample.start
+    parser = parser_type(source.notes, sample.framing, reader, decoder, schema, options)
+    scan = Scan(source, data, parser, schema, offset)
+    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, len(rows))))
+
+
+def _decoder(
+    source: Source, sample: Sample, layout: Layout, rows: list[Row], options: ReadOptions
+) -> VectorDecoder:
+    cells = [row.vector for row in rows]
+    if rows[0].problem and not any(cells):
+        raise source.error(rows[0].problem, sample.first_place)
+    name = "" if layout.roles.is_wide else dotted(layout.vector)
+    decoder = vector_decoder(name, cells, layout.beside, options, source.notes)
+    # Lists may follow bytes.
+    return replace(decoder, dtype=text_dtype(options)) if decoder.dtype == np.float32 else decoder
 
 
 def layout_of(source: Source, data: Source, options: ReadOptions) -> Layout:
-    return choose_layout(source, _sample_of(source, data, options), options)
+    return choose_layout(source.notes, _sample_of(source, data, options), options)
 
 
 def _sample_of(source: Source, data: Source, options: ReadOptions) -> Sample:
-    sample = take_sample(data, options, _LAYOUT_BYTES, ReadOptions())
+    sample = take_sample(data, options, LAYOUT_BYTES, ReadOptions())
     if not sample.records:
         raise source.error(*sample.fault or ("found no JSON records",))
-    if options.vector is None and _names_are_keys(sample):
+    if options.needs_vectors and options.vector is None and _names_are_keys(sample):
         raise source.error(
             'this is an array of {"key": [values]} objects, which is read only as one object '
             "to a line; convert it with jq -c '.[]'"
@@ -72,14 +97,3 @@ def _names_are_keys(sample: Sample) -> bool:
         for record in records
     )
     return sample.framing is Framing.ARRAY and one_list_each and len(names) == len(records) > 1
-
-
-def _no_vector_error(source: Source, sample: Sample, reader: RowReader, name: str) -> VecconvError:
-    try:
-        problem = reader.rows(sample.records[0], 0)[0].problem
-    except BadRow as bad:
-        problem = bad.problem
-    where = "no record" if sample.whole else f"none of the first {len(sample.records):,} records"
-    return source.error(
-        f"{problem}; {where} has a dense vector in {show(name)}", sample.first_place
-    )

@@ -1,13 +1,16 @@
-"""From records to rows: each one's key, its other cells, and the text or bytes of its values."""
+"""From records to rows: each one's key, its other cells, and the cell of its vector."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
+from vecconv.cells import wrappers
+from vecconv.cells.keys import are_integer_ids, decode_key, described, id_in
+from vecconv.cells.lists import Numerals
 from vecconv.cells.numbers import PLAIN_INTEGER
+from vecconv.cells.packed import Packed
+from vecconv.cells.vectors import readable
 from vecconv.core.errors import show
-from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
-from vecconv.formats.records import wrappers
+from vecconv.core.options import ReadOptions
 from vecconv.formats.records.layout import Layout
 from vecconv.formats.records.sample import EACH, Path, dotted
 from vecconv.formats.records.syntax import Record, Span
@@ -15,6 +18,8 @@ from vecconv.formats.support.scanning import BadRow
 
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"
 _TEXT_ID = "ids that are text among integers, and may be written as integers"
+_EXACT = (Numerals, Packed)
+_ROUNDED = object()  # in the place of a vector whose numbers the JSON parser has converted
 
 
 @dataclass(slots=True)
@@ -22,8 +27,8 @@ class Row:
     unit: int
     """Which record of its chunk it comes from."""
     key: str | None = None
-    values: memoryview | bytes = b""
-    """The text between a list's brackets, or the values as bytes."""
+    vector: Any = None
+    """Its cell. Numbers are still text there, as going through float64 would round them twice."""
     cells: list[Any] | None = None
     late: dict[str, Any] | None = None
     """The fields that the first records lack, by their dotted names."""
@@ -36,15 +41,17 @@ class Row:
 class RowReader:
     """Workers share it, so it keeps no state."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.storage = layout.storage
+    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+        self.layout, self._options, key = layout, options, layout.roles.key
+        self.integer_keys = bool(key and are_integer_ids(key.present))
+        self.integer_keys &= EACH not in layout.vector or EACH in (layout.key or ())
+        self._key_name, self.is_wide = key and key.name, layout.roles.is_wide
         self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None
         self.has_one_row = self._list is None
         """For each record."""
-        self._vector = _steps(layout.vector)
+        self._values = list(map(_steps, layout.values))
         # Indices may turn up beside these after the first records.
-        self._around = _steps(layout.vector[:-1]) if layout.vector[-1] == "values" else None
+        self._around = _steps(layout.vector[:-1]) if layout.vector[-1:] == ("values",) else None
         self._key = layout.key and _steps(layout.key)
         self._columns = [_steps(path) for path in layout.columns.values()]
         self._known = [(path, _steps(path), names) for path, names in layout.known.items()]
@@ -56,25 +63,17 @@ class RowReader:
         if self.layout.is_batch:
             _refuse_failed_request(fields)
         items = [fields] if self._list is None else self._items(fields)
-        rows, vector_spans, spelled = [], set(), None
+        rows, vector_spans, spelled = [], set[Span](), list[Any]()
         for index, item in enumerate(items):
             row = Row(unit)
-            value = _at(fields, item, self._vector)
             try:
+                if self._values:
+                    row.vector = self._vector_in(record, item, vector_spans)
+                if row.vector is _ROUNDED:
+                    spelled = spelled or self._spelled_vectors(record)
+                    row.vector = spelled[index]
                 if self._key:
                     self._read_key(row, _at(fields, item, self._key), index, len(items))
-                if self._around and type(around := _at(fields, item, self._around)) is dict:
-                    value = around if wrappers.has_places(record, around) else value
-                if span := record.lifted(value) or record.lifted(wrappers.unwrapped(value)):
-                    row.values = memoryview(record.data)[span[0] : span[1]]
-                    vector_spans.add(span)
-                elif numbers := wrappers.numbers_in(wrappers.unwrapped(value)):
-                    if not all(type(number) is bytes for number in numbers):
-                        spelled = spelled or self._spelled_vectors(record)
-                        numbers = wrappers.numbers_in(wrappers.unwrapped(spelled[index])) or []
-                    row.values = wrappers.as_text(numbers)
-                else:
-                    row.values = self._values_in(record, value)
             except BadRow as bad:
                 row.problem = bad.problem
             if self._usual is None or not self._usual.issuperset(fields):
@@ -84,10 +83,31 @@ class RowReader:
             self._read_cells(record, rows, items, vector_spans)
         return rows
 
+    def _vector_in(self, record: Record, item: Any, spans: set[Span]) -> Any:
+        if self.is_wide:
+            return _ROUNDED
+        value = _at(record.fields, item, self._values[0])
+        around = self._around and _at(record.fields, item, self._around)
+        if type(around) is dict and not wrappers.ANY_PLACES.isdisjoint(around):
+            value = around if wrappers.has_places(record.restored(around)) else value
+        if type(value) is str:
+            return value
+        if span := record.lifted(value) or record.lifted(wrappers.unwrapped(value)):
+            spans.add(span)
+            return Numerals(memoryview(record.data)[span[0] : span[1]])
+        found = readable([cell := record.restored(value)])
+        return cell if not found else found[0] if type(found[0]) in _EXACT else _ROUNDED
+
     def _spelled_vectors(self, record: Record) -> list[Any]:
-        """Each row's vector with its numbers as text, as going through float64 rounds twice."""
-        fields = record.spelled()
-        return [_at(fields, item, self._vector) for item in self._items(fields)]
+        fields, cells = record.spelled(), []
+        for item in self._items(fields):
+            values = [_at(fields, item, steps) for steps in self._values]
+            cell = values if self.is_wide else values[0]
+            for found in readable([cell]):
+                is_exact = type(found) in _EXACT
+                cell = found if is_exact else Numerals(b",".join(b"%d" % n for n in found))
+            cells.append(cell)
+        return cells
 
     def late_fields(self, fields: dict[str, Any], item: Any) -> dict[str, Any] | None:
         late: dict[str, Any] | None = None
@@ -105,7 +125,7 @@ class RowReader:
         items, only = _at(fields, None, (False, self._list)), self.layout.only_item
         if type(items) is not list or not items:
             name = show(dotted(self._list))
-            error = _said(fields["error"]) if fields.get("error") else _described(items)
+            error = _said(fields["error"]) if fields.get("error") else described(items)
             raise BadRow(f"expected a list of objects in {name}, found {error}")
         if self.layout.is_indexed:
             indexes = [item.get("index") if type(item) is dict else None for item in items]
@@ -118,32 +138,16 @@ class RowReader:
 
     def _read_key(self, row: Row, value: Any, index: int, count: int) -> None:
         assert self._key is not None
-        key = value if type(value) is str else wrappers.key_in(value)
-        if type(key) is int:
-            key = str(key)
-        elif not isinstance(key, str):
-            name = show(dotted(self.layout.key or ()))
-            found = _described(value)
-            raise BadRow(f"expected text or an integer as the key {name}, found {found}")
-        elif is_too_long(key):
-            raise BadRow(f"the key {show(key)} is over the limit of {MAX_KEY_BYTES:,} bytes")
-        elif self.layout.integer_keys and PLAIN_INTEGER.fullmatch(key):
+        try:
+            key = decode_key(value, self._key_name, self._options)
+        except ValueError as error:
+            raise BadRow(str(error)) from None
+        if self.integer_keys and type(id_in(value)) is str and PLAIN_INTEGER.fullmatch(key):
             row.remarks += ((_TEXT_ID, show(key)),)
         if count > 1 and not self._key[0]:
             key = f"{key}:{index}"
             row.remarks += ((_SEVERAL, show(key)),)
         row.key = key
-
-    def _values_in(self, record: Record, value: Any) -> memoryview | bytes:
-        if type(value) is str and (text := wrappers.list_in_text(value)):
-            return text
-        name = show(dotted(self.layout.vector))
-        if wrappers.is_sparse(record, value):
-            raise BadRow(f"found a sparse vector in {name}; only dense ones can be read")
-        if self.storage and (cell := wrappers.packed_in(record, value)):
-            return self.storage.row(cell)
-        wanted = "a list of numbers" + ", base64 or hex" * (type(value) is str)
-        raise BadRow(f"expected {wanted} in {name}, found {_described(value)}")
 
     def _read_cells(
         self, record: Record, rows: list[Row], items: list[Any], vector_spans: set[Span]
@@ -182,18 +186,3 @@ def _refuse_failed_request(fields: dict[str, Any]) -> None:
 
 def _said(error: Any) -> str:
     return show(str(error.get("message", error) if type(error) is dict else error), 200)
-
-
-def _described(value: Any) -> str:
-    """Lists are not quoted: their numbers have been lifted out."""
-    if value is None:
-        return "null or no such field"
-    if type(value) is list:
-        if not value:
-            return "an empty list"
-        if any(type(item) is list for item in value):
-            return "a list of lists"
-        return "a list with null in it" if None in value else "a list of something else"
-    if type(value) is dict:
-        return "an object"
-    return show(value if type(value) is str else json.dumps(value))

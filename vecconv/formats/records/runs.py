@@ -10,9 +10,10 @@ from typing import Any
 
 import orjson
 
-from vecconv.core.limits import MAX_KEY_BYTES
+from vecconv.cells import wrappers
+from vecconv.cells.bad_rows import Faults
+from vecconv.cells.keys import decode_keys, id_in
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records import wrappers
 from vecconv.formats.records.rows import RowReader
 from vecconv.formats.records.sample import Path
 from vecconv.formats.records.syntax import has_long_number, parse_json
@@ -60,13 +61,13 @@ class RunReader:
         return [parse_json(line, self._options) for line in rest.split(b",\n")[:-1]]
 
     def _keys(self, values: list[Any]) -> list[str] | None:
-        kinds = set(map(type, values))
-        if kinds == {dict}:
-            kinds = set(map(type, values := list(map(wrappers.key_in, values))))
-        if kinds == {int}:
-            return list(map(str, values))
-        is_text = kinds == {str} and not self._layout.integer_keys
-        return values if is_text and 4 * max(map(len, values)) <= MAX_KEY_BYTES else None
+        faults: Faults = {}
+        if type(values[0]) is dict:
+            values = list(map(id_in, values))
+        if self._reader.integer_keys and set(map(type, values)) != {int}:
+            return None
+        keys = decode_keys(values, None, self._options, faults)
+        return None if faults else keys
 
     def _may_be_sparse(self, records: list[dict[str, Any]]) -> bool:
         *parent, name = self._layout.vector

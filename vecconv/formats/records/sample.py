@@ -1,8 +1,10 @@
 """The first records of a file: how they are framed, which fields they have, and what those hold."""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from vecconv.core.limits import MAX_ROW_BYTES
@@ -10,8 +12,8 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.json_keyed.entries import ENTRY
 from vecconv.formats.records.syntax import Framing, Record, find_records, is_blank
-from vecconv.formats.records.wrappers import has_places, is_sparse, list_in_text
 from vecconv.formats.support.scanning import BadRow
+from vecconv.roles.fields import LISTS, SAMPLED_ROWS, Field, kind_of
 from vecconv.streams.text import peek_text
 
 EACH = None
@@ -19,10 +21,6 @@ Path = tuple[str | None, ...]
 """Names from a record down to a field. `EACH` stands for every object of a list."""
 
 _ARRAY_START = re.compile(rb"\s*+\[(?=\s*+(?:[{\]]|null))")
-_VECTOR_NAME = re.compile(
-    r"(?:\A|_)(?:emb|embeddings?|vec|vectors?|values)(?:_?b(?:ase)?64)?\Z", re.I
-)
-_MOST_RECORDS = 1000
 _DEEPEST_PATH = 12
 
 
@@ -38,6 +36,10 @@ class Sample:
     """The first problem and its place."""
     whole: bool = False
     """These are all the records there are."""
+    key: Path | None = None
+    """The field that the syntax makes the key."""
+    shared: tuple[Path, ...] = ()
+    """Fields that say where a record goes, and so do not tell records apart."""
 
 
 def take_sample(source: Source, options: ReadOptions, size: int, as_text: ReadOptions) -> Sample:
@@ -66,8 +68,8 @@ def _best_framed(text: bytes, whole: bool, options: ReadOptions) -> Sample:
 
 def _framed(text: bytes, start: int, framing: Framing, whole: bool, options: ReadOptions) -> Sample:
     text, unit = text[start:], "line" if framing is Framing.LINES else "record"
-    frames = find_records(text, framing, whole, _MOST_RECORDS)
-    sample = Sample(framing, start, whole=whole and len(frames.spans) < _MOST_RECORDS)
+    frames = find_records(text, framing, whole, SAMPLED_ROWS)
+    sample = Sample(framing, start, whole=whole and len(frames.spans) < SAMPLED_ROWS)
     for number, span in enumerate(frames.spans, 1):
         try:
             if not is_blank(text, span):
@@ -89,57 +91,38 @@ def _is_table_of_lists(text: bytes) -> bool:
     return lists == 16
 
 
-@dataclass
-class Field:
-    """What the sample has at one path."""
-
-    values: list[tuple[Record, Any]] = field(default_factory=list)
-    kinds: set[type] = field(default_factory=set)
-    widths: Counter[int] = field(default_factory=Counter)
-    """Of its plain lists of numbers, and of such lists in strings under a vector's name."""
-    is_sparse: bool = False
-    has_places: bool = False
-    """It has indices beside values, which is a sparse vector under any name."""
-    has_objects: bool = False
-    is_table: bool = False
-    """It has rows of numbers, so a flat list beside it is as likely to be their index."""
-
-
 def survey(records: list[Record]) -> dict[Path, Field]:
-    """Every path, in order of appearance."""
+    """Every path, in order of appearance. Of two that are spelled alike, the shorter."""
     fields: dict[Path, Field] = {}
 
-    def visit(record: Record, parent: Path, members: dict[str, Any]) -> None:
-        for name, value in members.items():
-            path = (*parent, name)
-            found = fields.get(path) or fields.setdefault(path, Field())
-            found.values.append((record, value))
-            found.kinds.add(type(value))
-            if span := record.lifted(value):
-                found.widths[record.data.count(b",", *span) + 1] += 1
-            elif type(value) is str:
-                if value.lstrip().startswith("[") and is_vector_name(name) and list_in_text(value):
-                    found.widths[value.count(",") + 1] += 1
-            elif type(value) is dict and len(path) < _DEEPEST_PATH:
-                found.is_sparse |= is_sparse(record, value)
-                found.has_places |= has_places(record, value)
-                visit(record, path, value)
-            elif type(value) is list and EACH not in path:
-                if value and type(row := value[0]) is list:
-                    found.is_table |= any(map(record.lifted, (row, *row)))
-                for item in value:
-                    if type(item) is dict:
-                        found.has_objects = True
-                        visit(record, (*path, EACH), item)
+    def visit(parent: Path, objects: Iterable[tuple[int, Any]], rows: int) -> None:
+        # By row, as most rows may lack most names.
+        members: dict[str, dict[int, Any]] = defaultdict(dict)
+        for row, value in objects:
+            for name, cell in value.items() if type(value) is dict else ():
+                members[name][row] = cell
+        for name, cells in members.items():
+            path, kind = (*parent, name), kind_of(cells.values())
+            fields[path] = Field(names_on(path), kind, partial(_first_cells, cells, rows))
+            types = set(map(type, cells.values()))
+            if dict in types and len(path) < _DEEPEST_PATH:
+                visit(path, cells.items(), rows)
+            if list in types and EACH not in path and kind not in LISTS:
+                items = [item for cell in cells.values() if type(cell) is list for item in cell]
+                visit((*path, EACH), enumerate(items[:SAMPLED_ROWS]), len(items))
 
-    for record in records:
-        visit(record, (), record.fields)
-    return fields
+    visit((), enumerate(record.restored(record.fields) for record in records), len(records))
+    shortest = {fields[path].name: path for path in sorted(fields, key=len, reverse=True)}
+    return {path: field for path, field in fields.items() if shortest[field.name] == path}
+
+
+def _first_cells(cells: dict[int, Any], rows: int, count: int) -> list[Any]:
+    return list(map(cells.get, range(min(rows, count))))
+
+
+def names_on(path: Path) -> tuple[str, ...]:
+    return tuple(name for name in path if name is not EACH)
 
 
 def dotted(path: Path) -> str:
-    return ".".join(name for name in path if name is not EACH)
-
-
-def is_vector_name(name: str | None) -> bool:
-    return _VECTOR_NAME.search(name or "") is not None
+    return ".".join(names_on(path))

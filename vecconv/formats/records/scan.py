@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.cells.bad_rows import Faults
+from vecconv.cells.lists import Numerals
+from vecconv.cells.vectors import VectorDecoder
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -22,7 +25,6 @@ from vecconv.formats.records.syntax import (
     find_records,
     is_blank,
 )
-from vecconv.formats.records.values import converted
 from vecconv.formats.support.chunk_parser import (
     BAD,
     FATAL,
@@ -36,6 +38,7 @@ from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 
 _MOST_LATE_FIELDS = 200  # with more, their names are data, and each would cost a cell in every row
+_PARSED = (np.float32, np.float64)
 _LEFT_OUT = "fields left out, as too many turn up late (--keep names those to carry)"
 
 
@@ -51,6 +54,7 @@ class RecordParser(ChunkParser):
     notes: Notes
     framing: Framing
     reader: RowReader
+    decoder: VectorDecoder | None
     schema: Schema
     options: ReadOptions
 
@@ -102,7 +106,8 @@ class RecordParser(ChunkParser):
         return replace(batch, columns={**batch.columns, **cells}) if cells else batch
 
     def _run_reader(self) -> RunReader | None:
-        if not self.reader.has_one_row or self.schema.dtype not in (np.float32, np.float64):
+        is_one_list = self.decoder and self.reader.has_one_row and not self.reader.is_wide
+        if not is_one_list or self.schema.dtype not in _PARSED:
             return None
         return RunReader(self.reader, self.framing is Framing.LINES, self.options)
 
@@ -129,7 +134,7 @@ class RecordParser(ChunkParser):
     def _by_full_rules(self, chunk: Chunk, units: range, parsed: Parsed) -> bool:
         """Whether reading can go on."""
         rows, fatal = self._take_apart(chunk.found, units)
-        vectors, finite = converted(rows, self.schema, self.reader.storage)
+        vectors, finite = self._vectors([row for row in rows if not row.problem], chunk)
         if self._runs:
             parsed.block[parsed.rows :][: len(vectors)] = vectors
         else:
@@ -154,6 +159,31 @@ class RecordParser(ChunkParser):
         if fatal:
             parsed.note(FATAL, partial(self._place, chunk, fatal[0]), fatal[1])
         return not fatal and (BAD not in parsed.incidents or self.options.on_bad_row == "skip")
+
+    def _vectors(self, rows: list[Row], chunk: Chunk) -> tuple[Array, bool]:
+        """The good rows' values, and whether they are known to be finite. Others get a problem."""
+        dim, dtype, cells = self.schema.dim, self.schema.dtype, [row.vector for row in rows]
+        if self.decoder is None or not rows:
+            return np.empty((len(rows), dim), dtype), True
+        # No more good rows fit the chunk. A flood of short lists must not reserve a row each.
+        most = max(1, len(chunk.data) // dim)
+        are_lists = all(type(cell) is Numerals and cell.separator == b"," for cell in cells)
+        if are_lists and len(rows) <= most and dtype in _PARSED:
+            # As members of an object, the kernel converts them all in one call.
+            parts: list[bytes | memoryview] = [b'],"":['] * (2 * len(rows) + 1)
+            parts[0], parts[1::2], parts[-1] = b',"":[', [cell.text for cell in cells], b"]"
+            block, text = np.empty((len(rows), dim), dtype), memoryview(b"".join(parts))
+            count, _, _, finite = active.kernel.read_json_members(text, block, 2)
+            if count == len(rows):
+                return block, finite
+        blocks = []
+        for start in range(0, len(rows), most):
+            faults: Faults = {}
+            block = self.decoder.decode(cells[start : start + most], faults)
+            blocks.append(block.copy() if faults else block)
+            for at, problem in faults.items():
+                rows[start + at].problem = problem
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), False
 
     def _take_apart(self, text: Text, units: range) -> tuple[list[Row], tuple[int, str] | None]:
         """The rows, and the unit and problem at which reading cannot go on."""

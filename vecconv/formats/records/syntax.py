@@ -13,6 +13,7 @@ from typing import Any
 
 import orjson
 
+from vecconv.cells.lists import Numerals
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
@@ -34,6 +35,8 @@ _SPELLING = json.JSONDecoder(
     parse_constant=str.encode,
     parse_int=lambda text: b"-0" if text == "-0" else int(text),
 )
+_NESTED = (dict, list)
+_DEEPEST_LIST = 20  # deeper than any path to a vector, with its wrappers
 _TOO_LONG = f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, or is never closed"
 
 
@@ -145,6 +148,19 @@ class Record:
         if type(value) is list and len(value) == 1 and type(value[0]) is int:
             return self.lists[value[0]]
         return None
+
+    def restored(self, value: Any, depth: int = _DEEPEST_LIST) -> Any:
+        """A value of `fields` as a cell: its lists of numbers are back, and still text."""
+        if span := self.lifted(value):
+            return Numerals(memoryview(self.data)[span[0] : span[1]])
+        if type(value) is dict and depth:
+            return {
+                name: self.restored(item, depth - 1) if type(item) in _NESTED else item
+                for name, item in value.items()
+            }
+        if type(value) is list and depth:
+            return [self.restored(v, depth - 1) if type(v) in _NESTED else v for v in value]
+        return value
 
     def parse(self, lifted: Container[Span] | None = None) -> dict[str, Any]:
         """The record with these lists lifted out; by default, with all."""

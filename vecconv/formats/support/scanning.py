@@ -220,7 +220,7 @@ class Scan:
     def _cut(self, data: memoryview, last: bool) -> tuple[int, Chunk]:
         end, units, rows, found = self.parser.extent(data, last, self._next_unit)
         # Counting by bytes as well keeps a flood of blank lines from reserving a row each.
-        rows = min(rows, end // (self.parser.least_bytes_per_value * self.schema.dim))
+        rows = min(rows, end // max(1, self.parser.least_bytes_per_value * self.schema.dim))
         block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
         offset = self._next_offset if self.data is self.source else None
         chunk = Chunk(data[:end], block, self._next_unit, offset, found, self.source.is_loading)
