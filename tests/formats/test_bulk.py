@@ -63,7 +63,7 @@ def test_the_actions_id_is_the_key_whatever_the_document_has(file):
     assert table.columns == {"id": [7] * 3}
 
 
-@pytest.mark.parametrize(("name", "keys"), [("id", KEYS), ("title", None)])
+@pytest.mark.parametrize(("name", "keys"), [("id", KEYS), ("title", KEYS), ("text", None)])
 def test_actions_without_ids(file, name, keys):
     action = {"index": {"_index": "plants"}}
     text = lines(x for k, v in ROWS for x in (action, {name: k, "embedding": v}))
@@ -86,7 +86,7 @@ def test_deletes_and_other_parameters_are_reported(file):
         (indexed("x", [1, 2, 3])[:1], "line 3: expected a document after the action"),
         (indexed("x", [1, 2, 3])[1:], "line 3: expected an action"),
         (indexed("x", [1, 2]), "line 4: key 'x': expected 3 values"),
-        (indexed(None, [1, 2, 3]), "line 4: expected text or an integer as the key '_id'"),
+        (indexed(None, [1, 2, 3]), "line 4: the key in '_id' is null"),
         ([{"update": {"_id": "x"}}, {"script": "s"}], "line 4: expected an update with a 'doc'"),
         ([{"index": {"_id": "x"}}, {"_id": "y", "embedding": [1, 2, 3]}], "differ in '_id'"),
     ],

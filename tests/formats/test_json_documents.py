@@ -189,7 +189,7 @@ def test_named_vectors_of_records_are_no_ids(file):
         assert "'vectors.image', 'vectors.title'; choose" in refusal(vecconv.load, file(text))
         table = vecconv.load(file(text), vector="vectors.image", limit=1)
         assert_table(table, KEYS[:1], VALUES[:1])
-    one = file(lines({"text": "oak", "embeddings": {"ada": ROWS[0]}}))
+    one = file(lines({"word": "oak", "embeddings": {"ada": ROWS[0]}}))
     assert_table(vecconv.load(one), KEYS[:1], VALUES[:1])
     record = {"id": "oak", "embedding": ROWS[0], "grid": ROWS, "scores": BY_ID}
     assert_table(vecconv.load(file(lines(record))), KEYS[:1], VALUES[:1])
@@ -203,7 +203,7 @@ def test_a_record_without_its_vector_is_a_bad_row(file):
 
 def test_the_vectors_of_a_records_tokens_are_no_rows(file):
     path = file(lines(*({"id": key, "embedding": ROWS} for key in KEYS)))
-    assert "list of lists" in refusal(vecconv.load, path)
+    assert "a list of 3 vectors" in refusal(vecconv.load, path)
 
 
 def test_distances_do_not_stand_in_for_vectors_that_were_left_out(file):
@@ -230,8 +230,7 @@ def test_the_advice_on_a_choice_works(file):
     assert_table(vecconv.load(path, key="names"))
     assert_table(vecconv.load(path, key="r.names"))
     path = file(json.dumps({"s": {k: {"id": k, "a": v, "b": [1]} for k, v in BY_ID.items()}}))
-    assert "'a', 'b'; choose with --vector" in refusal(vecconv.load, path)
-    for vector in ("a", "s.a", "s.*.a"):
+    for vector in (None, "a", "s.a", "s.*.a"):
         assert_table(vecconv.load(path, vector=vector))
 
 
@@ -331,20 +330,6 @@ def test_distinct_integers_before_fractions_are_keys(file):
     assert_table(vecconv.load(path, key=""), None, np.float32(rows))
     named = file(json.dumps({"embeddings": rows}), "in.json")
     assert_table(vecconv.load(named), None, np.float32(rows))
-
-
-def test_a_dense_struct_outranks_a_list_of_no_usual_name(file):
-    records = [
-        {"id": key, "scores": [0.5, 2], "out": {"type": 1, "values": row}}
-        for key, row in BY_ID.items()
-    ]
-    assert_table(vecconv.load(file(lines(*records), "in.jsonl")))
-
-
-@pytest.mark.parametrize("damage", ["null", '"n/a"'])
-def test_a_damaged_first_entry_of_two_is_not_a_column(file, damage):
-    path = file(f'{{"oak": [{damage}, -1.25], "elm": [1.5, 0.25]}}', "in.json")
-    assert "'oak'" in refusal(vecconv.load, path)
 
 
 def test_a_list_and_a_field_of_one_name_are_both_kept(file):

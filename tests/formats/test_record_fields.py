@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import numpy as np
 import pytest
@@ -100,7 +101,7 @@ SPARSE = [
 def test_sparse_vectors_are_refused_as_sparse(file, sparse):
     assert "sparse" in refusal(vecconv.load, file(with_vectors([sparse] * 3, token_ids=[1, 2])))
     mixed = file(with_vectors([ROWS[0][1], sparse, ROWS[2][1]]))
-    assert "line 2: key 'élm': found a sparse" in refusal(vecconv.load, mixed)
+    assert re.search("line 2: key 'élm': .* found a sparse", refusal(vecconv.load, mixed))
 
 
 @pytest.mark.parametrize("vector", [None, "features.values"])
@@ -108,7 +109,9 @@ def test_a_sparse_row_after_many_dense_ones(file, monkeypatch, vector):
     monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     dense = [{"type": 1, "values": v} for _, v in ROWS[:2]]
     path = file(with_vectors([*dense, SPARSE[0]], "features"))
-    assert "line 3: key '山': found a sparse" in refusal(vecconv.load, path, vector=vector)
+    assert "line 3: key '山': expected 3 values in 'features', found a sparse" in refusal(
+        vecconv.load, path, vector=vector
+    )
 
 
 @pytest.mark.parametrize("encoding", ["base64", "hex"])
@@ -157,10 +160,12 @@ def test_bytes_among_lists(file, monkeypatch):
 
     monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     late_list = file(with_vectors([*halves[:2], lists[2]]))
-    assert "expected bytes of float16" in refusal(vecconv.load, late_list, bytes_as="float16")
+    assert_table(vecconv.load(late_list, bytes_as="float16"))
+    inexact = file(with_vectors([*halves[:2], [0.1, 0.2, 0.3]]))
+    assert "cannot hold these values" in refusal(vecconv.load, inexact, bytes_as="float16")
     assert_table(vecconv.load(file(with_vectors([*lists[:2], encoded(VALUES, "<f4")[2]]))))
     swapped = file(with_vectors([*lists[:2], encoded(VALUES, ">f4")[2]]))
-    assert "not like float32" in refusal(vecconv.load, swapped)
+    assert "line 3: key '山': expected 3 values" in refusal(vecconv.load, swapped)
 
 
 @pytest.mark.parametrize("is_legacy", [False, True])
@@ -244,7 +249,7 @@ def test_ids_in_other_forms(file, tmp_path, ids, wanted):
     ("ids", "words"),
     [
         ([None] * 3, "holds only nulls"),
-        ([1.0, None, 3.0], "line 2: expected text or an integer as the key 'id'"),
+        ([1.0, None, 3.0], "line 2: the key in 'id' is null"),
         ([0.5, 1.0, 2.0], "not whole"),
         ([1.0, 2.0, 2.0**53], "too large"),
         ([{"shard": 1}] * 3, "holds objects"),
@@ -264,8 +269,8 @@ def test_nor_for_one_that_is_nested(file):
 
 
 def test_our_own_key_name_reads_back(file, tmp_path):
-    source = file(with_vectors(VALUES.tolist(), word="w"))
+    source = file(with_vectors(VALUES.tolist(), kind="w"))
     vecconv.convert(source, tmp_path / "out.ndjson", key_name="doc", verify=True)
     table = vecconv.load(tmp_path / "out.ndjson")
     assert_table(table)
-    assert table.columns == {"word": ["w"] * 3}
+    assert table.columns == {"kind": ["w"] * 3}

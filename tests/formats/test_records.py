@@ -124,8 +124,7 @@ def test_choosing_fields(file):
     path = file(
         lines({"m": {"k": k}, "x": "1", "y": "2", "a": {"p": v}, "b": [1]} for k, v in ROWS)
     )
-    assert "'a.p', 'b'; choose with --vector" in refusal(vecconv.load, path)
-    assert "'x', 'y'; choose with --key" in refusal(vecconv.load, path, vector="a.p")
+    assert_table(vecconv.load(path), None)
     assert "those that can: 'a.p', 'b'" in refusal(vecconv.load, path, vector="c")
     assert_table(vecconv.load(path, vector="a.p", key="m.k"))
     assert_table(vecconv.load(path, vector="a.p", key=""), None)
@@ -173,20 +172,20 @@ def test_the_envelope_of_a_batch_travels_only_if_kept(file, tmp_path):
 
 BAD_RECORDS = {
     '{"id": "x", "embedding": null}': "found null",
-    '{"id": "x"}': "no such field",
+    '{"id": "x"}': "in 'embedding', found null",
     '{"id": "x", "embedding": []}': "an empty list",
     '{"id": "x", "embedding": {"term": 0.5}}': "sparse",
     '{"id": "x", "embedding": {"indices": [1, 2, 3], "values": [1, 2, 3]}}': "sparse",
     '{"id": "x", "embedding": [0.25, 0.75]}': "key 'x': expected 3 values, found 2",
     '{"id": "x", "embedding": [1]}': "expected 3 values, found 1",
     '{"id": "x", "embedding": [1, null, 3]}': "value 2 of 3, found 'null'",
-    '{"id": "x", "embedding": [null, 2, 3]}': "null in it",
-    '{"id": "x", "embedding": [[1, 2, 3], [4, 5, 6]]}': "a list of lists",
+    '{"id": "x", "embedding": [null, 2, 3]}': "value 1 is null",
+    '{"id": "x", "embedding": [[1, 2, 3], [4, 5, 6]]}': "a list of 2 vectors",
     '{"id": "x", "embedding": [1, 2, 1e39]}': "too large for float32",
-    '{"id": "x", "embedding": "AAAAPw=="}': "expected 3 values, found base64 of 1",
+    '{"id": "x", "embedding": "AAAAPw=="}': "found 'AAAAPw=='",
     '{"id": "x", "embedding": "n/a"}': "found 'n/a'",
-    '{"id": null, "embedding": [1, 2, 3]}': "as the key 'id', found null",
-    '{"id": 1.5, "embedding": [1, 2, 3]}': "as the key 'id', found '1.5'",
+    '{"id": null, "embedding": [1, 2, 3]}': "the key in 'id' is null",
+    '{"id": 1.5, "embedding": [1, 2, 3]}': "the key in 'id' is 1.5",
     "null": "expected a JSON object",
 }
 
@@ -216,8 +215,8 @@ def test_bad_records_are_refused_or_skipped(file, kernel, bad):
             "line 4: the record is nested too deeply",
         ),
         (LINES + "[1," * 200_000 + "]", "line 4"),
-        ('{"id": "a", "n": [1], "vector": {"term": 2}}\n' * 2, "line 1: found a sparse vector"),
-        ('{"id": "a", "n": [1], "vector": null}\n' * 2, "no record has a dense vector"),
+        ('{"id": "a", "n": [1], "vector": {"term": 2}}\n' * 2, "'vector' holds sparse vectors"),
+        ('{"id": "a", "n": [1], "vector": null}\n' * 2, "'vector' holds only nulls"),
         ('{"id": "a", "text": "b"}\n' * 2, "no field that holds vectors"),
         ("[]", "found no JSON records"),
     ],
@@ -380,3 +379,10 @@ def test_writing_many_small_cells_takes_little_memory(tmp_path):
         tracemalloc.stop()
     assert peak < 40 << 20  # orjson's own bytes for each cell would take 240 MB
     assert vecconv.load(tmp_path / "a.ndjson").columns == columns
+
+
+def test_a_field_for_each_value_is_rounded_once(file):
+    text = '{"id": "%s", "d0": 1.00000005960464477539063, "d1": 2, "n": 3}\n'
+    table = vecconv.load(file(text % "a" + text % "b", "in.ndjson"))
+    assert table.vectors.tolist() == [[1 + 2**-23, 2]] * 2
+    assert table.columns == {"n": [3, 3]}

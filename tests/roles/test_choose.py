@@ -50,6 +50,7 @@ def test_the_key_and_the_text(others, key, text):
         ({"features": VECTORS, "vector": ["[0.5, 1]"] * 3}, "vector"),
         ({"label": [1, 2, 3], "e_1": NUMBERS, "e_0": NUMBERS}, "e_0,e_1"),
         ({"user_id": [4, 5, 6], "label": [1, 1, 0], "x": NUMBERS, "y": NUMBERS}, "x,y"),
+        ({"embedding": VECTORS, "vector": ["word2vec"] * 3}, "embedding"),
         ({"hash": ["AAAAPwAAwD8="] * 3, "emb": ["AAAAPwAAwD8="] * 3}, "emb"),
     ],
 )
@@ -62,6 +63,8 @@ def test_the_vector(table, vector):
     [
         ({"a": VECTORS, "b": VECTORS}, "could hold the vectors: 'a', 'b'"),
         ({"embedding": [None] * 3, "scores": VECTORS}, "'embedding' holds only nulls"),
+        ({"titleVector": [None] * 3, "scores": VECTORS}, "'titleVector' holds only nulls"),
+        ({"vector": [{"oak": 0.5}] * 3, "scores": VECTORS}, "'vector' holds sparse vectors"),
         ({"d0": NUMBERS, "d2": NUMBERS}, "lack the number 1"),
         ({"name": WORDS, "line": [1, 2, 3]}, "found no field that holds vectors"),
         ({"id": NUMBERS, "embedding": VECTORS}, "'id' is named like the keys"),

@@ -101,5 +101,9 @@ def may_be_sparse(value: Any) -> bool:
         return len(pair) == 2 and bool(pair.keys() & {"value", "weight"})
     if type(value) is not dict or not value:
         return False
-    weights = map(unwrapped_item, value.values())
-    return has_places(value) or all(type(weight) in (int, float, bytes) for weight in weights)
+    return has_places(value) or all(map(_is_weight, value.values()))
+
+
+def _is_weight(item: Any) -> bool:
+    is_tagged = type(item) is dict and len(item) == 1 and item.keys() <= NUMBER_TAGS
+    return is_tagged or type(unwrapped_item(item)) in (int, float, bytes)

@@ -8,6 +8,7 @@ from vecconv.cells.keys import is_missing
 from vecconv.cells.lists import are_bare_integers
 from vecconv.cells.packed import Packed
 from vecconv.cells.vectors import SPARSE, has_fractions, readable
+from vecconv.cells.wrappers import may_be_sparse
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -51,8 +52,9 @@ def choose_vector(fields: Sequence[Field], options: ReadOptions, notes: Notes) -
     if best < VectorName.USUAL and (meant := _unreadable(fields, likely)):
         if not found:
             return (meant,), "its name"  # whose cells will say what is wrong
+        held = Kind.SPARSE if any(map(may_be_sparse, meant.first_cells(1))) else meant.kind
         raise notes.error(
-            f"{show(meant.name)} holds {meant.kind.value}, not dense vectors; if those are in "
+            f"{show(meant.name)} holds {held.value}, not dense vectors; if those are in "
             f"{listed((c.name for c in found), 3)} instead, say so with --vector"
         )
     if not likely:
@@ -99,6 +101,8 @@ def _spelled(field: Field, options: ReadOptions, is_alone: bool) -> Candidate | 
     sizes = [values.size for values in found if isinstance(values, Packed) and values.size]
     if 2 * len(sizes) < max(1, len(cells)) or names.is_about_vectors(field.path[-1]):
         return None
+    if not is_alone and field.kind is Kind.TEXT and options.bytes_as is None and min(sizes) % 4:
+        return None  # a word, such as "word2vec"
     is_only_way = is_alone and field.kind is Kind.BYTES and not names.is_word(field.path[-1])
     is_unnamed = is_alone and not field.is_named and min(sizes) >= _SHORTEST_UNNAMED_BYTES
     is_long = min(sizes) >= 4 or names.vector_name(field.path) >= VectorName.SHORT
@@ -137,8 +141,11 @@ def _numbered(fields: Sequence[Field]) -> list[tuple[Candidate, int | None]]:
 def _unreadable(fields: Sequence[Field], likely: list[Candidate]) -> Field | None:
     """Token ids or coordinates must not stand in for an `embedding` that cannot be read."""
     used = [field for candidate in likely for field in candidate.fields[:1]]
+    is_rivalled = any(candidate.rank >= VectorName.LIKE for candidate in likely)
     for field in fields:
         is_usual = names.vector_name(field.path[-1:]) is VectorName.USUAL
+        if field.kind in (Kind.NULL, Kind.SPARSE) and not is_rivalled:
+            is_usual |= names.ends_like_vectors(field.path[-1])
         if is_usual and not any(own is field or own.is_within(field) for own in used):
             return field
     return None

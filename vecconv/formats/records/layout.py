@@ -3,14 +3,16 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
+from vecconv.cells.keys import are_integer_ids
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.records.sample import EACH, Path, Sample, dotted, names_on, survey
 from vecconv.roles.asked import field_named
 from vecconv.roles.choose import choose_roles
-from vecconv.roles.fields import LISTS, Field, Roles
+from vecconv.roles.fields import LISTS, Field, Kind
 from vecconv.roles.vector import choose_vector
 
 _BATCH_KEY: Path = ("custom_id",)
@@ -26,12 +28,15 @@ _ITEM_NUMBER = re.compile(r"\[(\d{1,9})\](?=\.)|\.(\d{1,9})(?=\.)|\[\*?\](?=\.)"
 
 @dataclass(frozen=True)
 class Layout:
-    roles: Roles
+    names: dict[str, Any]
+    """As `Schema` takes them."""
     values: tuple[Path, ...]
     """That of the vector, one for each value, or none."""
+    is_wide: bool
     only_item: int | None
     """Set if the user's path takes one object of the list on it, rather than each."""
     key: Path | None
+    integer_keys: bool
     columns: dict[str, Path]
     known: dict[Path, frozenset[str | None]]
     """The names that the sample has in each object on the way to the vector, if all are kept."""
@@ -67,8 +72,8 @@ def choose_layout(notes: Notes, sample: Sample, options: ReadOptions) -> Layout:
         if path in chosen:
             paths[replace(field, declared="vector")] = path
         elif _is_reachable(path, values):
-            if path[:-1] in parents and field.present:
-                beside[field.name] = field.present[0]
+            if path[:-1] in parents and field.kind in (Kind.TEXT, Kind.INTEGER):
+                beside[field.name] = next(iter(field.present), None)
             if path == (_BATCH_KEY if is_batch else sample.key):
                 field = replace(field, declared="key")
             elif path in sample.shared or (EACH in vector and EACH not in path):
@@ -86,8 +91,21 @@ def choose_layout(notes: Notes, sample: Sample, options: ReadOptions) -> Layout:
         start = dotted((*up, ""))
         about = [name.removeprefix(start) for name in envelope if name.startswith(start)]
         known[up] = frozenset([*(p[-1] for p in (*found, *by_path) if p[:-1] == up), *about])
-    key, columns = roles.key and paths[roles.key], {f.name: paths[f] for f in roles.columns}
-    return Layout(roles, values, only_item, key, columns, known, beside, is_batch, is_indexed)
+    key = roles.key and paths[roles.key]
+    is_rows_own = EACH not in vector or EACH in (key or ())  # else an index may be put after it
+    return Layout(
+        names=roles.names,
+        values=values,
+        is_wide=roles.is_wide,
+        only_item=only_item,
+        key=key,
+        integer_keys=bool(roles.key and is_rows_own and are_integer_ids(roles.key.present)),
+        columns={field.name: paths[field] for field in roles.columns},
+        known=known,
+        beside=beside,
+        is_batch=is_batch,
+        is_indexed=is_indexed,
+    )
 
 
 def _vector_paths(
@@ -97,11 +115,11 @@ def _vector_paths(
     asked, number = options.vector, None
     if not options.needs_vectors:
         return (), None
-    if asked is None and is_batch_output(found):
-        # Where the first requests all failed, reading them says why.
-        if _BATCH_VECTOR in found or not any(field.kind in LISTS for field in found.values()):
-            found.setdefault(_BATCH_VECTOR, Field.of_cells(names_on(_BATCH_VECTOR), []))
-            return (_BATCH_VECTOR,), None
+    # Where the first requests all failed, reading them says why.
+    has_no_rival = _BATCH_VECTOR in found or not any(f.kind in LISTS for f in found.values())
+    if asked is None and is_batch_output(found) and has_no_rival:
+        found.setdefault(_BATCH_VECTOR, Field.of_cells(names_on(_BATCH_VECTOR), []))
+        return (_BATCH_VECTOR,), None
     if asked is not None and asked not in map(dotted, found):
         number, asked = _ITEM_NUMBER.search(asked), _ITEM_NUMBER.sub("", asked, 1)
     paths = {field: path for path, field in found.items()}

@@ -51,9 +51,9 @@ def scan_records(
         decoder.dim if decoder else 0,
         decoder.dtype if decoder else text_dtype(options),
         has_keys=layout.key is not None,
-        integer_keys=reader.integer_keys,
+        integer_keys=layout.integer_keys,
         late_columns=bool(layout.known) and not sample.whole,
-        **layout.roles.names,
+        **layout.names,
     )
     offset += sample.start
     parser = parser_type(source.notes, sample.framing, reader, decoder, schema, options)
@@ -67,7 +67,7 @@ def _decoder(
     cells = [row.vector for row in rows]
     if rows[0].problem and not any(cells):
         raise source.error(rows[0].problem, sample.first_place)
-    name = "" if layout.roles.is_wide else dotted(layout.vector)
+    name = "" if layout.is_wide else dotted(layout.vector)
     decoder = vector_decoder(name, cells, layout.beside, options, source.notes)
     # Lists may follow bytes.
     return replace(decoder, dtype=text_dtype(options)) if decoder.dtype == np.float32 else decoder

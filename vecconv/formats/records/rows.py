@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from vecconv.cells import wrappers
-from vecconv.cells.keys import are_integer_ids, decode_key, described, id_in
+from vecconv.cells.keys import decode_key, described, id_in
 from vecconv.cells.lists import Numerals
 from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.cells.packed import Packed
@@ -42,10 +42,8 @@ class RowReader:
     """Workers share it, so it keeps no state."""
 
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
-        self.layout, self._options, key = layout, options, layout.roles.key
-        self.integer_keys = bool(key and are_integer_ids(key.present))
-        self.integer_keys &= EACH not in layout.vector or EACH in (layout.key or ())
-        self._key_name, self.is_wide = key and key.name, layout.roles.is_wide
+        self.layout, self._options = layout, options
+        self._key_name = dotted(layout.key or ())
         self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None
         self.has_one_row = self._list is None
         """For each record."""
@@ -84,7 +82,7 @@ class RowReader:
         return rows
 
     def _vector_in(self, record: Record, item: Any, spans: set[Span]) -> Any:
-        if self.is_wide:
+        if self.layout.is_wide:
             return _ROUNDED
         value = _at(record.fields, item, self._values[0])
         around = self._around and _at(record.fields, item, self._around)
@@ -102,7 +100,7 @@ class RowReader:
         fields, cells = record.spelled(), []
         for item in self._items(fields):
             values = [_at(fields, item, steps) for steps in self._values]
-            cell = values if self.is_wide else values[0]
+            cell = values if self.layout.is_wide else values[0]
             for found in readable([cell]):
                 is_exact = type(found) in _EXACT
                 cell = found if is_exact else Numerals(b",".join(b"%d" % n for n in found))
@@ -142,7 +140,7 @@ class RowReader:
             key = decode_key(value, self._key_name, self._options)
         except ValueError as error:
             raise BadRow(str(error)) from None
-        if self.integer_keys and type(id_in(value)) is str and PLAIN_INTEGER.fullmatch(key):
+        if self.layout.integer_keys and type(id_in(value)) is str and PLAIN_INTEGER.fullmatch(key):
             row.remarks += ((_TEXT_ID, show(key)),)
         if count > 1 and not self._key[0]:
             key = f"{key}:{index}"

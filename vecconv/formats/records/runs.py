@@ -64,7 +64,7 @@ class RunReader:
         faults: Faults = {}
         if type(values[0]) is dict:
             values = list(map(id_in, values))
-        if self._reader.integer_keys and set(map(type, values)) != {int}:
+        if self._layout.integer_keys and set(map(type, values)) != {int}:
             return None
         keys = decode_keys(values, None, self._options, faults)
         return None if faults else keys

@@ -106,7 +106,7 @@ class RecordParser(ChunkParser):
         return replace(batch, columns={**batch.columns, **cells}) if cells else batch
 
     def _run_reader(self) -> RunReader | None:
-        is_one_list = self.decoder and self.reader.has_one_row and not self.reader.is_wide
+        is_one_list = self.decoder and self.reader.has_one_row and not self.reader.layout.is_wide
         if not is_one_list or self.schema.dtype not in _PARSED:
             return None
         return RunReader(self.reader, self.framing is Framing.LINES, self.options)
