@@ -185,7 +185,10 @@ def test_a_store_with_one_entry(file, document):
 
 def test_named_vectors_of_records_are_no_ids(file):
     named = {"image": ROWS[0], "title": ROWS[1]}
-    for text in (lines({"id": "oak", "vectors": named}), lines({"t": "oak", "vectors": named}) * 2):
+    for text in (
+        lines({"id": "oak", "vectors": named}),
+        lines({"word": "oak", "vectors": named}) * 2,
+    ):
         assert "'vectors.image', 'vectors.title'; choose" in refusal(vecconv.load, file(text))
         table = vecconv.load(file(text), vector="vectors.image", limit=1)
         assert_table(table, KEYS[:1], VALUES[:1])

@@ -160,7 +160,7 @@ def test_bytes_among_lists(file, monkeypatch):
 
     monkeypatch.setattr(record_sample, "SAMPLED_ROWS", 2)
     late_list = file(with_vectors([*halves[:2], lists[2]]))
-    assert_table(vecconv.load(late_list, bytes_as="float16"))
+    assert_table(vecconv.load(late_list, bytes_as="float16"), KEYS, VALUES.astype("f2"))
     inexact = file(with_vectors([*halves[:2], [0.1, 0.2, 0.3]]))
     assert "cannot hold these values" in refusal(vecconv.load, inexact, bytes_as="float16")
     assert_table(vecconv.load(file(with_vectors([*lists[:2], encoded(VALUES, "<f4")[2]]))))

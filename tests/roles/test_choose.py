@@ -51,6 +51,7 @@ def test_the_key_and_the_text(others, key, text):
         ({"label": [1, 2, 3], "e_1": NUMBERS, "e_0": NUMBERS}, "e_0,e_1"),
         ({"user_id": [4, 5, 6], "label": [1, 1, 0], "x": NUMBERS, "y": NUMBERS}, "x,y"),
         ({"embedding": VECTORS, "vector": ["word2vec"] * 3}, "embedding"),
+        ({"values": VECTORS, "metadata.embedding": ["ada-2"] * 3}, "values"),
         ({"hash": ["AAAAPwAAwD8="] * 3, "emb": ["AAAAPwAAwD8="] * 3}, "emb"),
     ],
 )

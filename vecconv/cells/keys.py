@@ -29,7 +29,7 @@ def id_in(cell: Any) -> str | int | bytes | None:
         return cell  # type: ignore[no-any-return]
     if isinstance(cell, float | np.floating):
         # pandas turns integers into floats as soon as one is missing.
-        exact_below = 2 ** (np.finfo(type(cell)).nmant + 1)
+        exact_below = 2 ** (np.finfo(float if isinstance(cell, float) else type(cell)).nmant + 1)
         return int(cell) if float(cell).is_integer() and abs(cell) < exact_below else None
     if isinstance(cell, Decimal):
         is_whole = cell.is_finite() and cell.adjusted() < 100 and cell == int(cell)

@@ -142,7 +142,10 @@ def _unreadable(fields: Sequence[Field], likely: list[Candidate]) -> Field | Non
     """Token ids or coordinates must not stand in for an `embedding` that cannot be read."""
     used = [field for candidate in likely for field in candidate.fields[:1]]
     is_rivalled = any(candidate.rank >= VectorName.LIKE for candidate in likely)
+    depths = [len(c.fields[0].path) for c in likely if c.rank >= VectorName.SHORT]
     for field in fields:
+        if depths and len(field.path) > min(depths):
+            continue  # as `metadata.embedding` beside `values`, which may name the model
         is_usual = names.vector_name(field.path[-1:]) is VectorName.USUAL
         if field.kind in (Kind.NULL, Kind.SPARSE) and not is_rivalled:
             is_usual |= names.ends_like_vectors(field.path[-1])
