@@ -32,7 +32,7 @@ _CLASSES: dict[str, tuple[str, type, tuple[str, ...]]] = {
     "Step": ("TypedDict", StepOptions, ()),
     "Write": ("TypedDict", WriteOptions, ()),
     "Load": ("ReadKeywords, StepKeywords", WriteOptions, ("overwrite",)),
-    "Save": ("StepKeywords, WriteKeywords", ReadOptions, ("key", "vector", "keep")),
+    "Save": ("StepKeywords, WriteKeywords", ReadOptions, ("key", "vector", "text", "keep")),
     "Convert": ("ReadKeywords, StepKeywords, WriteKeywords", ShardOptions, ()),
     "Diff": ("ReadKeywords", DiffOptions, ()),
     "Evaluate": ("ReadKeywords", EvaluateOptions, ()),

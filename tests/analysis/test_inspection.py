@@ -31,7 +31,7 @@ def test_a_small_file_is_scanned(file):
 @pytest.mark.parametrize("format", ["glove", "json", "jsonl"])
 def test_a_large_file_gets_a_marked_estimate(large, format):
     found = vecconv.inspect(large(format))
-    assert found.rows_estimated
+    assert found.rows_from == "estimate"
     assert found.rows == pytest.approx(5000, rel=0.03)
 
 

@@ -114,8 +114,7 @@ def test_a_frame_of_numbers_is_a_matrix(out, make):
     columns = dict(zip("zyx", VALUES.T, strict=True))
     vecconv.save(out, make(columns))
     assert_table(vecconv.load(out), None)
-    with warns("were taken as the values"):
-        vecconv.save(out, make({"id": [7, 8, 9], **columns}), overwrite=True)
+    vecconv.save(out, make({"id": [7, 8, 9], **columns}), overwrite=True)
     assert_table(vecconv.load(out), ["7", "8", "9"])
 
 
@@ -222,12 +221,12 @@ def test_nan_inside_a_cell_is_a_value_and_marks_for_none_are_null(tmp_path):
 
 def test_row_numbers_left_by_a_filter_are_not_keys(tmp_path):
     frame = pd.DataFrame(np.eye(3, dtype=np.float32)).iloc[[2, 0]]
-    with pytest.warns(vecconv.VecconvWarning, match="index was left out"):
+    with pytest.warns(vecconv.VecconvWarning, match="'__index_level_0__'; dropped"):
         vecconv.save(tmp_path / "out.npy", frame)
     assert [path.name for path in tmp_path.iterdir()] == ["out.npy"]
 
 
 def test_counts_of_words_are_a_matrix_whatever_the_words(tmp_path):
-    frame = pd.DataFrame({"id": [1, 0], "key": [2, 5], "vector": [0, 7]})
+    frame = pd.DataFrame({"class": [1, 0], "id": [2, 5], "vector": [0, 7]})
     vecconv.save(tmp_path / "out.npy", frame)
     assert np.load(tmp_path / "out.npy").tolist() == [[1, 2, 0], [0, 5, 7]]

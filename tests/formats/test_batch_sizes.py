@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import any_warnings, warns
+from tests.support import any_warnings
 from vecconv.core.arrow_sizes import decoded_bytes
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.formats.parquet import writing as parquet_writing
@@ -93,8 +93,7 @@ def test_a_column_that_is_dropped_is_not_read(parquet, tmp_path, monkeypatch):
         return batches(self, *arguments, columns=columns, **options)
 
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", spy)
-    with warns("no place for the columns 'text'"):
-        vecconv.convert(path, tmp_path / "out.npy")
+    vecconv.convert(path, tmp_path / "out.npy", keep="")
     assert read == {"id", "embedding"}
 
 

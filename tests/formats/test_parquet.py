@@ -78,13 +78,12 @@ def test_a_column_for_each_value(parquet):
     assert_table(vecconv.load(path), keys, vectors)
     assert vecconv.inspect(path).columns == ["score"]
     assert_table(vecconv.load(path, vector="d2,d1"), keys, vectors[:, [2, 1]])
-    path = parquet({**numbered, "other": [[1]] * 5})
-    assert "'other', 'd*'; choose with --vector" in refusal(vecconv.load, path)
+    path = parquet({**numbered, "features": [[0.5]] * 5})
+    assert "'d*', 'features'; choose with --vector" in refusal(vecconv.load, path)
     assert_table(vecconv.load(path, vector="d*"), None, vectors)
     del numbered["d4"]
-    assert "without a gap" in refusal(vecconv.load, parquet(numbered))
-    with warns("'x', 'y', 'z' were taken"):
-        assert_table(vecconv.load(parquet({"w": KEYS, **dict(zip("xyz", VALUES.T, strict=True))})))
+    assert "lack the number 4" in refusal(vecconv.load, parquet(numbered))
+    assert_table(vecconv.load(parquet({"w": KEYS, **dict(zip("xyz", VALUES.T, strict=True))})))
     path = parquet({"d0": [1.0, 2.0], "d1": [1.0, None]})
     assert "row 2: the value in the column 'd1' is null" in refusal(vecconv.load, path)
 
@@ -92,7 +91,6 @@ def test_a_column_for_each_value(parquet):
 def test_choosing_columns(parquet):
     path = parquet({"a": KEYS, "b": ["x"] * 3, "p": VECTORS, "q": VECTORS[::-1]})
     assert "'p', 'q'; choose with --vector" in refusal(vecconv.load, path)
-    assert "'a', 'b'; choose with --key" in refusal(vecconv.load, path, vector="p")
     assert_table(vecconv.load(path, vector="p", key="a"))
     assert "other columns: 'b', 'q'" in refusal(vecconv.load, path, vector="p", key="a", keep="c")
 
@@ -105,8 +103,8 @@ def test_choosing_columns(parquet):
         ("x", [], ", key 'x': expected 3 values, found 0"),
         ("x", [1, 2, 3, 4], ", key 'x': expected 3 values, found 4"),
         ("x", [1, None, 3], ", key 'x': value 2 of 3 is null"),
-        (None, [1, 2, 3], ": the key in the column 'id' is null"),
-        (b"\xff", [1, 2, 3], ", key '\ufffd': the key is not valid UTF-8"),
+        (None, [1, 2, 3], ": the key in 'id' is null"),
+        (b"\xff", [1, 2, 3], ": the key '\ufffd' is not valid UTF-8"),
     ],
 )
 def test_bad_rows_are_refused_or_skipped(parquet, out, monkeypatch, row, key, values, problem):

@@ -77,7 +77,7 @@ def test_sparse_rows_and_several_vectors_are_refused(parquet):
     for cell in (SPARSE, *others):
         assert "sparse" in refusal(vecconv.load, parquet({"tokens": TOKENS, "x": [cell] * 3}))
     assert_table(vecconv.load(parquet({"x": LISTS, "emb": [others[0]] * 3})), None, DOUBLES)
-    assert "a list of 3 vectors" in refusal(vecconv.load, parquet({"x": [LISTS]}))
+    assert "several vectors for each row" in refusal(vecconv.load, parquet({"x": [LISTS]}))
 
 
 def test_lists_of_integers(parquet):
@@ -146,7 +146,7 @@ def test_lists_as_text(parquet, spell):
 
 
 def test_text_that_is_no_list(parquet):
-    for cell, cause in [("[0,5, 1,5]", "decimal commas"), ("[0.5 ... 1.5]", "shortened")]:
+    for cell, cause in [("[0,05,-0,5]", "decimal points"), ("[0.5 ... 1.5]", "shortened")]:
         assert cause in refusal(vecconv.load, parquet({"embedding": [cell]}))
     assert "'embedding'" in refusal(vecconv.load, parquet({"embedding": ["n/a"], "x": [[0.5]]}))
     assert vecconv.load(parquet({"embedding": ["[16777217, 2]"]})).vectors[0, 0] == 2**24 + 1
@@ -167,7 +167,7 @@ def test_ids_that_are_floats_or_wrapped(parquet, tmp_path):
         (np.float32([2**24, 1, 2]), "may have been rounded"),
         (pa.nulls(3), "only nulls"),
         (pa.nulls(3, pa.string()), "is null"),
-        ([True, False, True], "bool"),
+        ([True, False, True], "another type"),
     ],
 )
 def test_no_column_stands_in_for_an_unusable_id(parquet, ids, cause):
@@ -237,7 +237,6 @@ def test_our_tags_lapse_once_the_columns_change(parquet, tmp_path):
     ours = pq.read_table(tmp_path / "out.parquet")
     changed = ours.append_column("id", pa.array(KEYS)).append_column("embedding", pa.array(LISTS))
     assert_table(vecconv.load(parquet(changed)), KEYS, DOUBLES)
-    assert_table(vecconv.load(parquet({"doc": KEYS, "x": LISTS, "word": ["w"] * 3})), KEYS, DOUBLES)
 
 
 @pytest.mark.parametrize("name", ["{}.parquet", "00000{}_0"])

@@ -48,12 +48,9 @@ class Inspection:
     keys_from: str | None = None
     vectors_from: str | None = None
     """The fields, or the key file, that gave them. None where nothing has a name."""
+    text_from: str | None = None
     collection: str | None = None
     """The one that was read, of a database."""
-
-    @property
-    def rows_estimated(self) -> bool:
-        return self.rows_from == "estimate"
 
 
 def inspect(
@@ -126,6 +123,7 @@ def run_inspection(
         check=health,
         keys_from=reading.keys_from,
         vectors_from=reading.vectors_from,
+        text_from=reading.text_from,
         collection=origin.collection,
     )
 

@@ -1,7 +1,9 @@
 """pandas frames, polars frames and Arrow tables on their way in."""
 
+import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -9,18 +11,20 @@ import numpy as np
 import orjson
 
 from vecconv.api.series import as_arrow, holds_objects, is_untyped, plain_cells
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column
 from vecconv.core.errors import show
-from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.core.source import Source
 from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_number
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.arrow_tags import UNNAMED_INDEX
-from vecconv.formats.support.choosing import is_id_name
 from vecconv.reading.collect import Contents, collect
+from vecconv.roles.choose import choose_roles
+from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind, Roles
 
 _SAMPLED_ROWS = 64
 
@@ -38,24 +42,62 @@ def is_frame(thing: Any) -> bool:
     return hasattr(type(thing), "__arrow_c_stream__") and not is_series
 
 
-def split_matrix_frame(
-    frame: Any, keys: Any, options: ReadOptions, notes: Notes
-) -> tuple[Any, Any] | None:
-    """The matrix and its keys, if the frame has only numbers and none is named as the keys."""
-    if options.key is not None or options.vector is not None:
-        return None
+def number_frame(
+    frame: Any, has_keys: bool, options: ReadOptions, notes: Notes
+) -> tuple[Any, Roles, dict[str, Any]] | None:
+    """If it has only numbers: its matrix, and its other series by name. This needs no pyarrow."""
     if not (columns := _number_columns(frame)):
         return None
-    ids = [name for name, _ in columns if is_id_name(name)]
-    # Among counts, such as those of words, a column named `id` is one more count.
-    if keys is None and ids and all(floats for name, floats in columns if name not in ids):
-        return None
-    if _library(frame) == "pandas" and keys is None and not _only_counts_rows(index := frame.index):
-        # Unnamed integers are what filtering or sorting leaves of the row numbers.
-        if index.inferred_type == "string" or (index.inferred_type == "integer" and index.name):
-            return frame, index
-        notes.warn("the frame's index was left out; if it holds the keys, pass it as keys=")
-    return frame, keys
+    is_pandas = _library(frame) == "pandas"
+
+    def series(place: int) -> Any:
+        if is_pandas:
+            return frame.iloc[:, place]
+        return (
+            ArrowColumn(frame.column(place))
+            if _library(frame) == "pyarrow"
+            else frame.to_series(place)
+        )
+
+    def first_cells(place: int, count: int) -> list[Any]:
+        return list(plain_cells(series(place)[:count]))
+
+    fields = [
+        Field((name,), Kind.FLOAT if floats else Kind.INTEGER, partial(first_cells, place))
+        for place, (name, floats) in enumerate(columns)
+    ]
+    places, levels = {field: place for place, field in enumerate(fields)}, _index_levels(frame)
+    for name, level in levels.items():
+        facts = {"declared": "index", "is_named": name != UNNAMED_INDEX.format(0)}
+        fields.append(Field.of_cells((name,), plain_cells(level[:SAMPLED_ROWS]), **facts))
+    options = replace(options, key="" if has_keys and options.key is None else options.key)
+    roles = choose_roles(fields, options, notes)
+    if (values := [places.get(field) for field in roles.vector]) != list(places.values()):
+        if None in values:
+            return None
+        matrix = (
+            frame.iloc[:, values] if is_pandas else frame.select([f.name for f in roles.vector])
+        )
+    else:
+        matrix = frame
+    others = [field for field in (roles.key, *roles.columns) if field]
+    return (
+        matrix,
+        roles,
+        {f.name: series(places[f]) if f in places else levels[f.name] for f in others},
+    )
+
+
+def _index_levels(frame: Any) -> dict[str, Any]:
+    """Those of pandas' index by name, unless it only counts the rows."""
+    if _library(frame) != "pandas" or _only_counts_rows(index := frame.index):
+        return {}
+    return {
+        UNNAMED_INDEX.format(level)
+        if name is None or name in frame.columns
+        else str(name): index.get_level_values(level)
+        for level, name in enumerate(index.names)
+    }
 
 
 def _number_columns(frame: Any) -> list[tuple[str, bool]] | None:
@@ -93,17 +135,10 @@ def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Note
         table.schema, len(table), lambda name: table.select([name]).to_batches(_SAMPLED_ROWS)
     )
     arrow = ArrowRows(given, options, notes)
-    if not 1 <= (dim := arrow.vectors.dim) <= MAX_DIM:
-        raise notes.error(f"expected rows of 1 to {MAX_DIM:,} values, found {dim:,}")
     schema = replace(arrow.schema(), rows=len(table), rows_certain=True)
-
-    def refuse(_: int, problem: str, place: str) -> None:
-        raise notes.error(problem, place)
-
-    batches, first = [], 0
-    for piece in table.select(arrow.layout.stored_names).to_batches():
-        batches.append(arrow.batch(piece, first, refuse, arrow.layout.others))
-        first += len(piece)
+    bad_rows = BadRows(Source(io.BytesIO(), notes), options)
+    pieces = table.select(arrow.stored_names(arrow.columns)).to_batches()
+    batches = [arrow.batch(piece, bad_rows, arrow.columns) for piece in pieces]
     if len(batches) == 1:  # which spares a copy of the matrix
         contents = Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
     else:
@@ -127,11 +162,7 @@ def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
     if library != "pandas":
         return pa.table(frame), {}
     named = [(str(name), series) for name, series in frame.items()]
-    if not _only_counts_rows(index := frame.index):
-        for level, name in enumerate(index.names):
-            taken = name is None or name in frame.columns
-            label = UNNAMED_INDEX.format(level) if taken else str(name)
-            named.append((label, index.get_level_values(level)))
+    named += _index_levels(frame).items()
     metadata = {k: v for k, v in frame.attrs.items() if isinstance(k, str) and isinstance(v, str)}
     if levels := [name for name, _ in named[frame.shape[1] :]]:
         metadata["pandas"] = orjson.dumps({"index_columns": levels}).decode()

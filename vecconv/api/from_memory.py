@@ -6,8 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.api.frames import frame_contents, is_frame, split_matrix_frame, typed_column
+from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column
+from vecconv.api.series import plain_cells
 from vecconv.api.table import Table
+from vecconv.cells.bad_rows import Faults
+from vecconv.cells.keys import OTHER_KEYS, are_integer_ids, decode_keys
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
 from vecconv.core.column import Column, take, type_of
@@ -17,6 +20,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
 from vecconv.reading.collect import Contents
+from vecconv.roles.fields import Roles
 
 
 def contents_of(
@@ -26,8 +30,8 @@ def contents_of(
         raise UsageError(f"keys go to the rows in order; pass a list, not {type(keys).__name__}")
     contents = None
     if is_frame(vectors) and not isinstance(vectors, Table):
-        if bare := split_matrix_frame(vectors, keys, options, notes):
-            vectors, keys = bare
+        if numbers := number_frame(vectors, keys is not None, options, notes):
+            contents = _number_contents(*numbers, notes)
         else:
             contents = frame_contents(vectors, keys is not None, options, notes)
     elif options.key is not None or options.vector is not None:
@@ -41,6 +45,14 @@ def contents_of(
     contents = contents or _matrix_contents(vectors, notes)
     contents = contents if keys is None else _with_keys(contents, keys, notes)
     return contents if columns is None else _with_columns(contents, columns, notes)
+
+
+def _number_contents(matrix: Any, roles: Roles, series: dict[str, Any], notes: Notes) -> Contents:
+    contents = _matrix_contents(matrix, notes)
+    if roles.key:
+        contents = _with_keys(contents, plain_cells(series.pop(roles.key.name)), notes)
+    contents = _with_columns(contents, series, notes)
+    return replace(contents, schema=replace(contents.schema, columns_named=False, **roles.names))
 
 
 def table_contents(table: Table, notes: Notes) -> Contents:
@@ -102,15 +114,14 @@ def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
 
 def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Contents:
     given = [keys] if isinstance(keys, str | bytes) else list(keys)
-    kinds = set(map(type, given))
-    for kind in kinds:
-        if not issubclass(kind, str | int | np.integer) or kind is bool:
-            raise notes.error(f"keys must be text or integers, found {kind.__name__}")
+    texts = decode_keys(given, None, ReadOptions(), faults := Faults())
+    for row, problem in faults.items():
+        raise notes.error(problem.removesuffix(f"; {OTHER_KEYS}"), f"row {row + 1}")
     if len(given) != (rows := len(contents.vectors)):
         raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
-    integers = bool(kinds) and not any(issubclass(kind, str) for kind in kinds)
+    integers = are_integer_ids(given)
     schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=None)
-    return replace(contents, schema=schema, keys=list(map(str, given)))
+    return replace(contents, schema=schema, keys=texts)
 
 
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:

@@ -75,6 +75,7 @@ class LoadKeywords(ReadKeywords, StepKeywords, total=False):
 class SaveKeywords(StepKeywords, WriteKeywords, total=False):
     key: str | None
     vector: str | None
+    text: str | None
     keep: str | Iterable[str] | None
 
 

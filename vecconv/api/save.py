@@ -23,7 +23,7 @@ from vecconv.reading.open import prepared
 from vecconv.streams.outputs import check_target
 from vecconv.writing.target import plan_target
 
-_FOR_FRAMES = ("key", "vector", "keep")
+_FOR_FRAMES = ("key", "vector", "text", "keep")
 
 
 def save(

@@ -79,7 +79,7 @@ def examine(path: Path) -> Subject:
             path,
             found.format,
             path.stat().st_size,
-            rows=None if found.rows_estimated else found.rows,
+            rows=None if found.rows_from == "estimate" else found.rows,
             dim=found.dim,
             has_keys=found.has_keys,
             has_header=opened.schema.rows is not None,

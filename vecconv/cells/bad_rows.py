@@ -26,9 +26,9 @@ Faults = dict[int, str]
 class BadRows:
     """Counts the rows of pages that come in order, and reports their faults."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: Source, options: ReadOptions, first: int = 0) -> None:
         self._source, self._options = source, options
-        self.rows = self.good = 0
+        self.rows = self.good = first
 
     def kept(
         self, count: int, faults: Mapping[int, str], keys: Sequence[str | None] | None = None

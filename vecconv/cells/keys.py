@@ -1,6 +1,6 @@
 """From a cell to a key."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -53,8 +53,11 @@ def _in_extended_json(cell: dict[str, Any]) -> str | int | None:
     return text if tag in ("$oid", "$uuid", "$symbol") else None
 
 
-def are_integer_ids(cells: Iterable[Any]) -> bool:
-    return set(map(type, map(id_in, cells))) - {type(None)} == {int}
+def are_integer_ids(cells: Sequence[Any]) -> bool:
+    kinds = set(map(type, cells))
+    if not kinds <= {int, str}:
+        kinds = set(map(type, map(id_in, cells))) - {type(None)}
+    return kinds == {int}
 
 
 def decode_key(cell: Any, name: str | None, options: ReadOptions) -> str:

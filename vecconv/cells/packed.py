@@ -139,6 +139,11 @@ def settle_packing(
     return Packing(encoding, stored, size // stored.itemsize)
 
 
+def may_state_type(name: str) -> bool:
+    """Whether a field of this name may give the type or the width of the vectors beside it."""
+    return bool(_TYPE_FIELD.search(name) or _WIDTH_FIELD.search(name))
+
+
 def stated_width(beside: Mapping[str, int]) -> int | None:
     """The number of values in a vector, if one of these fields gives it."""
     return next((value for name, value in beside.items() if _WIDTH_FIELD.search(name)), None)

@@ -62,7 +62,7 @@ def _list_text(cell: str | bytes) -> bytes | None:
 
 def _of_array(array: Array) -> Values:
     if array.size != array.shape[-1]:
-        raise ValueError(_several(len(array)) if array.size else "an empty list")
+        raise ValueError(several_vectors(len(array)) if array.size else "an empty list")
     if array.dtype.hasobject:
         return _of_items(array.reshape(-1).tolist())
     if array.dtype.name not in FLOATS + INTEGERS:
@@ -76,7 +76,7 @@ def _of_items(items: Sequence[Any]) -> Values:
     if not items:
         raise ValueError("an empty list")
     if all(map(wrappers.is_sequence, items)):
-        raise ValueError(_several(len(items)))
+        raise ValueError(several_vectors(len(items)))
     if not kinds <= {int, float}:
         for number, item in enumerate(items, 1):
             if not _is_number(item):
@@ -98,7 +98,7 @@ def _is_number(item: Any) -> bool:
     return isinstance(item, int | float) and type(item) is not bool
 
 
-def _several(count: int) -> str:
+def several_vectors(count: int) -> str:
     return f"a list of {count:,} vectors, as for each token; pool them into one"
 
 
@@ -243,7 +243,7 @@ def vector_decoder(
     packed = [cell for cell in packed if cell.size]
     if dim is None and not packed:
         raise _no_vectors(name, cells, notes)
-    dtypes = {text_dtype(options) if isinstance(v, Numerals) else v.dtype for v in lists}
+    dtypes = {_type_of_text(v, options) if isinstance(v, Numerals) else v.dtype for v in lists}
     packing, header = None, b""
     if packed:
         if header := Counter(cell.header for cell in packed).most_common(1)[0][0]:
@@ -258,6 +258,12 @@ def vector_decoder(
     if dim > MAX_DIM:
         raise notes.error(f"expected a width from 1 to {MAX_DIM:,} in {show(name)}, found {dim:,}")
     return VectorDecoder(name, dim, common_type(dtypes), packing, header, point)
+
+
+def _type_of_text(numerals: Numerals, options: ReadOptions) -> DType:
+    """float32 would round integers of eight digits."""
+    is_long = not numerals.has_fractions and any(len(item) > 7 for item in numerals.items)
+    return np.dtype(np.float64) if is_long else text_dtype(options)
 
 
 def refuse_bytes_as(name: str, options: ReadOptions, notes: Notes) -> None:

@@ -74,6 +74,7 @@ def _summary(report: "Report") -> str:
         report.bits is not None and f"{counted(report.bits, 'bit')} a row",
         report.keys_from and f"keys from {show(report.keys_from, 200)}",
         report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
+        report.text_from and f"text from {show(report.text_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),
         bool(report.renamed) and f"renamed {renamed} (--keep-names keeps them)",
         report.verified and "verified",

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def print_inspection(found: Inspection, as_json: bool) -> None:
     if as_json:
-        print_json({**asdict(found), "rows_estimated": found.rows_estimated})
+        print_json(asdict(found))
         return
     print_columns(_facts(found))
     _print_first_rows(found)
@@ -41,6 +41,7 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "size": None if found.size is None else size_text(found.size),
         "keys": found.keys_from and f"from {found.keys_from}" if found.has_keys else "none",
         "vectors": found.vectors_from and f"from {found.vectors_from}",
+        "text": found.text_from and f"from {found.text_from}",
         "columns": ", ".join(found.columns),
     }
     metadata = [("meta", f"{name}={value[:200]}") for name, value in found.metadata.items()]

@@ -85,6 +85,11 @@ class Reading:
         return self.origin.key_file or self.schema.key_name
 
     @property
+    def text_from(self) -> str | None:
+        """The column that has each row's text, if it is still there."""
+        return self.schema.text_name if self.schema.text_name in self.schema.columns else None
+
+    @property
     def vectors_from(self) -> str | None:
         """The field that gave the vectors, or the columns, if they have names."""
         names = self.schema.vector_columns

@@ -46,6 +46,7 @@ class Report:
     keys_from: str | None = None
     vectors_from: str | None = None
     """The source's fields, or its key file, that gave them. None where nothing has a name."""
+    text_from: str | None = None
     scale: float | None = None
     """What int8 values are to be multiplied by, where the whole table has one."""
     kept_variance: float | None = None

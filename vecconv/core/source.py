@@ -76,15 +76,6 @@ class Source:
         return self.notes.name
 
     @property
-    def glance(self) -> bool:
-        """The released name of `preview`."""
-        return self.preview
-
-    @glance.setter
-    def glance(self, value: bool) -> None:
-        self.preview = value
-
-    @property
     def stored(self) -> "Source":
         """The source that this one was unpacked from, or itself; progress is measured there."""
         return self._stored or self

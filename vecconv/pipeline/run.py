@@ -34,7 +34,12 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
             rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)
             with seldom_collecting(reading.schema):
                 report = write(rows, target, attempt)
-            report = replace(report, keys_from=reading.keys_from, vectors_from=reading.vectors_from)
+            report = replace(
+                report,
+                keys_from=reading.keys_from,
+                vectors_from=reading.vectors_from,
+                text_from=reading.text_from,
+            )
             return replace(report, seconds=time.perf_counter() - started)
     problem = "its reader gave another number of rows than it promised"
     raise VecconvError(f"{job.inputs.name}: {problem}")

@@ -23,7 +23,9 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
         vector, reasons["vector"] = choose_vector(free, options, notes)
     beside = _beside(fields, vector)
     if options.text is None:
-        text, reasons["text"] = choose_text([field for field in beside if field is not key])
+        text, reasons["text"] = choose_text(
+            [f for f in beside if f is not key], options.kept_columns
+        )
     if options.key is None and options.needs_vectors:
         key, reasons["key"] = choose_key(beside, text, fields[0], notes)
     usual = [field for field in beside if field is not key]

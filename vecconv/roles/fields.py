@@ -10,7 +10,7 @@ import numpy as np
 
 from vecconv.cells import wrappers
 from vecconv.cells.keys import id_in, is_missing
-from vecconv.cells.packed import Packed
+from vecconv.cells.packed import Packed, may_state_type
 from vecconv.cells.vectors import has_fractions, readable
 
 SAMPLED_ROWS = 1000
@@ -32,6 +32,7 @@ class Kind(Enum):
     INTEGERS = "lists of integers"
     FLOATS = "lists of floats"
     SPARSE = "sparse vectors"
+    MULTI = "several vectors for each row"
     OBJECT = "objects"
     OTHER = "values of another type"
 
@@ -108,6 +109,12 @@ class Roles:
         }
 
 
+def first_values(fields: Iterable[Field]) -> dict[str, Any]:
+    """Of those that may state the type or the width of vectors that are bytes."""
+    stating = (field for field in fields if may_state_type(field.name))
+    return {field.name: next(iter(field.first_cells(1)), None) for field in stating}
+
+
 def kind_of(cells: Iterable[Any]) -> Kind:
     """What most of the cells hold. A few odd ones will be bad rows, or a column of mixed types."""
     present = [cell for cell in cells if not is_missing(cell)]
@@ -138,7 +145,13 @@ def _kind_of_nested(cells: list[Any]) -> Kind:
         return Kind.BYTES
     if any(map(wrappers.has_places, cells)):
         return Kind.SPARSE
+    if any(type(cell) is not dict and len(cell) > 1 and _is_vector(cell[0]) for cell in cells):
+        return Kind.MULTI
     return Kind.OBJECT if any(type(cell) is dict for cell in cells) else Kind.OTHER
+
+
+def _is_vector(cell: Any) -> bool:
+    return wrappers.is_sequence(cell) and bool(readable([cell]))
 
 
 def _kind_of_ids(cells: list[Any]) -> Kind | None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from vecconv.cells.keys import OTHER_KEYS, id_in
+from vecconv.cells.keys import OTHER_KEYS, described, id_in
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.roles import names
@@ -12,6 +12,7 @@ from vecconv.roles.fields import Field, Kind
 Choice = tuple[Field | None, str]
 """The field, and the reason."""
 
+_MOSTLY = 0.9  # real files repeat a few of their keys
 _MOST_WORDS = 5
 _LONGEST_WORD = 500
 # Thai, Chinese and Japanese have no spaces, and some two characters to a word.
@@ -21,13 +22,14 @@ _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[-\d"{\[\]]).*(?<=[\]}])\s*', re.DOTAL
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?", re.ASCII)
 
 
-def choose_text(fields: Sequence[Field]) -> Choice:
+def choose_text(fields: Sequence[Field], kept: Sequence[str] | None) -> Choice:
+    """A field that is not among those `kept` is not read, even to see whether it is JSON."""
     if declared := [field for field in fields if field.declared == "text"]:
         return declared[0], "declared"
     ranks = {f: names.document_rank(f.path[-1]) for f in fields if f.kind is Kind.TEXT}
     named = [field for field, rank in ranks.items() if rank is not None]
     for field in sorted(named, key=lambda field: (field.is_shared, ranks[field])):
-        if not _is_json(field):
+        if (kept is not None and field.name not in kept) or not _is_json(field):
             return field, "its name"
     return None, "no field is named like a document"
 
@@ -47,9 +49,10 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
         if not held and (own.path[-1].strip().lower() in ("id", "ids") or _is_distinct(own)):
             return own, "its name"
     fields = [field for field in fields if not field.is_shared]
-    for field in sorted(fields, key=lambda field: field.declared != "index"):
-        if _is_named_like_keys(field) and _is_complete(field) and _is_distinct(field):
-            return field, "pandas' index" if field.declared == "index" else "its name"
+    for field in sorted(fields, key=_index_order):
+        share = _MOSTLY if (is_index := field.declared == "index") else 1
+        if _is_named_like_keys(field) and _is_complete(field) and _is_distinct(field, share):
+            return field, "pandas' index" if is_index else "its name"
     for field in fields if text is None else ():
         if names.is_repeating_word(field.path[-1]) and field.kind is Kind.TEXT and _is_short(field):
             return field, "its name"
@@ -65,8 +68,7 @@ def obstacle(field: Field) -> str | None:
     if field.kind in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
         return None
     if field.kind is Kind.FLOAT:
-        is_whole = all(id_in(cell) is not None for cell in field.present)
-        return None if is_whole else "numbers that are not whole, or too large to be exact"
+        return next((described(cell) for cell in field.present if id_in(cell) is None), None)
     return field.kind.value if field.sample or field.kind is not Kind.NULL else None
 
 
@@ -77,18 +79,19 @@ def _is_named_like_keys(field: Field) -> bool:
     if field.kind is Kind.TEXT:
         return (names.is_word(name) or field.declared == "index") and _is_short(field)
     # Unnamed integers in an index are what filtering or sorting leaves of the rows' numbers.
-    is_meant = names.is_word(name) or (field.declared == "index" and field.is_named)
+    is_meant = names.is_word(name) or (
+        field.declared == "index" and field.is_named and not _counts_rows(field)
+    )
     return is_meant and field.kind in (Kind.INTEGER, Kind.BYTES)
 
 
 def _leads(first: Field, fields: Sequence[Field]) -> bool:
-    """Without a name to go by. Real files repeat a few of their keys."""
+    """Without a name to go by."""
     if first.is_named or first.kind not in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
         return False
-    ids = list(map(id_in, first.present))
-    if len(fields) > 1 and ids == list(range(len(ids))):
-        return False  # it only counts the rows
-    return 10 * len(set(ids)) >= 9 * len(ids) and (first.kind is not Kind.TEXT or _is_short(first))
+    if len(fields) > 1 and _counts_rows(first):
+        return False
+    return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or _is_short(first))
 
 
 def _could_be_keys(field: Field) -> bool:
@@ -97,12 +100,21 @@ def _could_be_keys(field: Field) -> bool:
     return not (_is_json(field) or (field.present and all(map(_TIME.fullmatch, _texts(field)))))
 
 
+def _index_order(field: Field) -> int:
+    """pandas' index comes before the other fields if it is named like an id, and else after."""
+    return 0 if field.declared != "index" else -1 if names.is_id(field.name) else 1
+
+
+def _counts_rows(field: Field) -> bool:
+    return list(field.sample) == list(range(len(field.sample)))
+
+
 def _is_complete(field: Field) -> bool:
     return len(field.present) == len(field.sample)
 
 
-def _is_distinct(field: Field) -> bool:
-    return len(set(map(id_in, field.present))) == len(field.present)
+def _is_distinct(field: Field, share: float = 1) -> bool:
+    return len(set(map(id_in, field.present))) >= share * len(field.present)
 
 
 def _texts(field: Field) -> list[str]:

@@ -76,7 +76,8 @@ def _candidates(fields: Sequence[Field], options: ReadOptions) -> list[Candidate
     # Looking at text may cost a read, so it is done only where it could change the choice.
     best = max((candidate.rank for candidate in found), default=VectorName.AGAINST)
     for field in fields:
-        if field.kind in (Kind.TEXT, Kind.BYTES) and names.vector_name(field.path) >= best:
+        is_spelled = field.kind in (Kind.TEXT, Kind.BYTES) and not _has_role(field.path[-1])
+        if is_spelled and names.vector_name(field.path) >= best:
             found += filter(None, [_spelled(field, options, is_alone=not found)])
     places = {field.path: place for place, field in enumerate(fields)}
     return sorted(found, key=lambda candidate: places[candidate.fields[0].path])
@@ -103,7 +104,7 @@ def _spelled(field: Field, options: ReadOptions, is_alone: bool) -> Candidate | 
         return None
     if not is_alone and field.kind is Kind.TEXT and options.bytes_as is None and min(sizes) % 4:
         return None  # a word, such as "word2vec"
-    is_only_way = is_alone and field.kind is Kind.BYTES and not names.is_word(field.path[-1])
+    is_only_way = is_alone and field.kind is Kind.BYTES
     is_unnamed = is_alone and not field.is_named and min(sizes) >= _SHORTEST_UNNAMED_BYTES
     is_long = min(sizes) >= 4 or names.vector_name(field.path) >= VectorName.SHORT
     is_asked = options.bytes_as is not None and field.kind is Kind.BYTES
@@ -124,12 +125,15 @@ def _numbered(fields: Sequence[Field]) -> list[tuple[Candidate, int | None]]:
     found = []
     for stem, members in groups.items():
         numbers, ordered = zip(*sorted(members, key=lambda member: member[0]), strict=True)
+        start = min(numbers[0], 1)
+        if numbers[0] <= 1 and ordered[0].kind is Kind.TEXT and len(ordered) > 2:  # as R's V1
+            start, numbers, ordered = numbers[0] + 1, numbers[1:], ordered[1:]
         kinds = [field.kind for field in ordered]
         # A field that is empty or damaged in the first rows makes bad rows, not a gap.
         if 2 * sum(kind in NUMBERS for kind in kinds) < len(kinds) or set(kinds) & set(LISTS):
             continue
         if len(numbers) > 1 or ordered[0].name in ("d0", "0"):
-            wanted = enumerate(numbers, min(numbers[0], 1))
+            wanted = enumerate(numbers, start)
             gap = next((number for number, own in wanted if own != number), None)
             rank = VectorName.LIKE if names.plain(stem[-1]) in ("", "d", "v", "dim") else None
             rank = VectorName.AGAINST if names.is_label(stem[-1]) else rank
@@ -147,6 +151,7 @@ def _unreadable(fields: Sequence[Field], likely: list[Candidate]) -> Field | Non
         if depths and len(field.path) > min(depths):
             continue  # as `metadata.embedding` beside `values`, which may name the model
         is_usual = names.vector_name(field.path[-1:]) is VectorName.USUAL
+        is_usual &= field.kind not in NUMBERS
         if field.kind in (Kind.NULL, Kind.SPARSE) and not is_rivalled:
             is_usual |= names.ends_like_vectors(field.path[-1])
         if is_usual and not any(own is field or own.is_within(field) for own in used):
@@ -158,13 +163,12 @@ def _best_of(likely: list[Candidate], best: VectorName, notes: Notes) -> tuple[C
     if len(likely) == 1:
         return likely[0], "the only candidate"
     named = [candidate for candidate in likely if candidate.rank == best]
-    if best >= VectorName.SHORT:
-        depth = min(len(candidate.fields[0].path) for candidate in named)
-        named = [candidate for candidate in named if len(candidate.fields[0].path) == depth]
     if len(named) == 1:
         return named[0], "its name"
-    if len(fractions := [candidate for candidate in named if candidate.has_fractions]) == 1:
-        return fractions[0], "the only one of fractions"
+    named = [candidate for candidate in named if candidate.has_fractions] or named
+    depth = min(len(candidate.fields[0].path) for candidate in named)
+    if len(outer := [c for c in named if len(c.fields[0].path) == depth]) == 1:
+        return outer[0], "the only one of fractions" if len(named) == 1 else "the outermost"
     raise notes.error(
         f"more than one field could hold the vectors: {listed((c.name for c in likely), 30)}; "
         "choose with --vector NAME"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_compaction import Compacted
 from vecconv.core.batch import Batch
 from vecconv.core.errors import show
@@ -16,10 +16,8 @@ from vecconv.core.source import Source
 from vecconv.formats.arrow.record_batches import RecordBatches, damage
 from vecconv.formats.arrow.view import mapped_view
 from vecconv.formats.support.arrow_extensions import disabled_extensions
-from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
-from vecconv.formats.support.arrow_rows import ArrowRows, OnBadRow
-from vecconv.formats.support.scanning import check_dim
+from vecconv.formats.support.arrow_rows import ArrowRows
 
 _SAMPLED_ROWS = 64
 
@@ -32,10 +30,8 @@ class ArrowReader:
             table = ArrowInput(file.fields, file.rows, self._pieces)
             self._arrow = ArrowRows(table, options, source.notes)
             self._schema = self._arrow.schema()
-        layout = self._arrow.layout
-        check_dim(source, self._schema.dim, f"column {show(layout.vector[0])}")
-        for name in layout.others:
-            if extension := next(disabled_extensions(layout.places[name].field), None):
+        for name in self._arrow.columns:
+            if extension := next(disabled_extensions(self._arrow.places[name].field), None):
                 source.notes.warn(
                     f"the column {show(name)} has the extension type {show(extension, 100)}, "
                     "and was read as the plain values that store it"
@@ -54,31 +50,26 @@ class ArrowReader:
         return (piece for _, piece in self._file.slices([name], BATCH_BYTES, _SAMPLED_ROWS))
 
     def _batches(self) -> Iterator[Batch]:
-        source, layout, good_rows, limit = self._source, self._arrow.layout, 0, self._options.limit
+        source, bad_rows = self._source, BadRows(self._source, self._options)
         # With a column for each value, each batch has a cost for each column.
-        scale = 1 if len(layout.vector) == 1 else 4
+        scale = 4 if len(self._arrow.roles.vector) > 1 else 1
         most_rows = scale * source.batch_rows(self._schema)
-
-        def on_bad_row(before: int, problem: str, place: str) -> None:
-            if limit is None or good_rows + before < limit:
-                skip_or_refuse(source, self._options, problem, place, [good_rows + before])
-
-        layout = layout if source.wants_columns else replace(layout, others=[])
-        for first, piece in self._file.slices(layout.stored_names, scale * BATCH_BYTES, most_rows):
+        columns = self._arrow.columns if source.wants_columns else []
+        names = self._arrow.stored_names(columns)
+        for first, piece in self._file.slices(names, scale * BATCH_BYTES, most_rows):
             with damage(source, f"row {first + 1} or soon after"):
-                batch = self._copied_batch(piece, first, on_bad_row, layout)
-            good_rows += len(batch)
+                batch = self._copied_batch(piece, bad_rows, columns)
             source.progress = (first + len(piece)) / self._file.rows
             del piece  # before the next record batch is unpacked
             yield batch
 
-    def _copied_batch(self, piece: Any, first: int, on_bad_row: OnBadRow, layout: Layout) -> Batch:
+    def _copied_batch(self, piece: Any, bad_rows: BadRows, columns: list[str]) -> Batch:
         """A batch that keeps neither the file mapped nor a whole record batch in memory."""
-        for name in {layout.places[other].path[0] for other in layout.others}:
+        for name in {self._arrow.places[other].path[0] for other in columns}:
             if (number := piece.schema.get_field_index(name)) >= 0:
                 copy = Compacted(piece.column(number)).array
                 piece = piece.set_column(number, piece.schema.field(number), copy)
-        batch = self._arrow.batch(piece, first, on_bad_row, layout.others)
+        batch = self._arrow.batch(piece, bad_rows, columns)
         vectors = self._source.allocate((len(batch), self._schema.dim), self._schema.dtype)
         vectors[:] = batch.vectors
         return replace(batch, vectors=vectors)

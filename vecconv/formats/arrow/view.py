@@ -1,14 +1,13 @@
 """An uncompressed Arrow file as a table that stays on disk. Only its keys are read at once."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_sizes import check_row_sizes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
@@ -24,31 +23,27 @@ from vecconv.formats.support.arrow_rows import ArrowRows
 def mapped_view(
     source: Source, file: RecordBatches, arrow: ArrowRows, options: ReadOptions, access: Access
 ) -> View:
-    layout = arrow.layout
     parts = [(first, part) for first, part in file.whole() if len(part)]
 
-    def refuse(first: int, before: int, problem: str, place: str) -> None:
-        skip_or_refuse(source, options, problem, place, [first + before])
-
     def column(name: str) -> Any:
-        place = layout.places[name]
+        place = arrow.places[name]
         with damage(source, f"column {name!r}"):
             for _, part in parts if place.numbers is None else ():
                 part[place.path[0]].validate(full=True)
                 check_row_sizes(part[place.path[0]])
             return pyarrow().chunked_array([place.column(part, first) for first, part in parts])
 
-    batches, needed = [], replace(layout, others=[]).stored_names
+    batches, needed, bad_rows = [], arrow.stored_names([]), BadRows(source, options)
     for first, part in parts:
         with damage(source, f"row {first + 1} or soon after"):
             part.select(needed).validate(full=True)
             for name in needed:
                 check_row_sizes(part[name])
-            batches.append(arrow.batch(part, first, partial(refuse, first), []))
-    keys = None if layout.key is None else list(chain.from_iterable(b.keys or () for b in batches))
+            batches.append(arrow.batch(part, bad_rows, []))
+    keys = list(chain.from_iterable(b.keys or () for b in batches)) if arrow.roles.key else None
     columns = {
-        name: _DeferredColumn(partial(column, name), layout.places[name].field.type, file.rows)
-        for name in layout.others
+        name: _DeferredColumn(partial(column, name), arrow.places[name].field.type, file.rows)
+        for name in arrow.columns
     }
     return View(_stacked([batch.vectors for batch in batches]), keys, columns=columns)
 

@@ -8,7 +8,7 @@ from itertools import chain
 from threading import Event
 from typing import Any
 
-from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
@@ -18,10 +18,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, longest_texts, spans_of
 from vecconv.formats.parquet.long_lists import LongLists
-from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.formats.support.scanning import check_dim
 from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.parallel import on_threads, read_ahead
 
@@ -53,7 +51,6 @@ class ParquetReader:
             table = ArrowInput(fields, self._rows, self._pieces)
             self._arrow = ArrowRows(table, options, source.notes)
         self._dim = self._arrow.vectors.dim
-        check_dim(source, self._dim, f"column {show(self._arrow.layout.vector[0])}")
         # The footer has no checksum, so memory is set aside only if the size bears it out.
         is_borne_out = self._rows * self._dim <= 16 * (source.size or 0)
         self._is_certain = is_borne_out and options.on_bad_row != "skip"
@@ -121,41 +118,40 @@ class ParquetReader:
         return (table for _, table in self._tables([name], BATCH_BYTES, rows))
 
     def _batches(self) -> Iterator[Batch]:
-        source, layout, options = self._source, self._arrow.layout, self._options
-        layout = layout if source.wants_columns else replace(layout, others=[])
+        source, options, is_wide = self._source, self._options, len(self._arrow.roles.vector) > 1
+        columns = self._arrow.columns if source.wants_columns else []
         row_bytes = max(self._row_bytes, self._dim * self._arrow.vectors.dtype.itemsize + 64)
         # With a column for each value, each batch has a cost for each column.
-        batch_bytes = BATCH_BYTES * (1 if len(layout.vector) == 1 else 4)
+        batch_bytes = BATCH_BYTES * (4 if is_wide else 1)
         sizes = batch_bytes, _SAMPLED_ROWS if source.preview else max(1, batch_bytes // row_bytes)
         spans = spans_of(self._group_rows, 4 * sizes[1])
         takes_all = self._is_certain and options.limit is None
         # A remote file is fetched in large ranges only while it is read in order.
         by_threads = options.workers > 1 and source.stored.url is None
-        if takes_all and by_threads and len(spans) > 1 and len(layout.vector) == 1:
+        if takes_all and by_threads and len(spans) > 1 and self._dim and not is_wide:
             matrix = source.place_in_table(self._rows, self._dim, self._arrow.vectors.dtype)
             if matrix is not None:
-                return (yield from self._side_by_side(spans, matrix, layout, sizes))
-        good_rows, tables = 0, self._tables(layout.stored_names, *sizes)
+                return (yield from self._side_by_side(spans, matrix, columns, sizes))
+        bad_rows = BadRows(source, options)
+        tables = self._tables(self._arrow.stored_names(columns), *sizes)
         with closing(read_ahead(tables, 1 if source.preview else options.workers)) as ahead:
-            for first, table in ahead:
-                batch = self._batch(table, first, good_rows, layout)
-                good_rows += len(batch)
-                yield batch
+            for _, table in ahead:
+                yield self._batch(table, bad_rows, columns)
 
     def _side_by_side(
-        self, spans: list[Span], matrix: Array, layout: Layout, sizes: tuple[int, int]
+        self, spans: list[Span], matrix: Array, columns: list[str], sizes: tuple[int, int]
     ) -> Iterator[Batch]:
         """Workers fill the final matrix. They may run far ahead, as all their rows will be kept."""
         is_over = Event()
 
         def read_span(span: Span) -> list[Batch]:
             block, batches = matrix[span.first :][: span.rows], []
-            lists = self._longest_lists(span.groups, names := layout.stored_names)
+            lists = self._longest_lists(span.groups, names := self._arrow.stored_names(columns))
             tables = SizedBatches(*sizes, lists).of(self._open(), names, span.groups)
             for first, table in self._counted(tables, span):
                 if is_over.is_set():  # a row group may take many seconds
                     break
-                batch = self._batch(table, first, first, layout)
+                batch = self._batch(table, BadRows(self._source, self._options, first), columns)
                 # Rows beyond those promised end in an error.
                 if len(place := block[first - span.first :][: len(batch)]) == len(batch):
                     place[:] = batch.vectors
@@ -166,10 +162,6 @@ class ParquetReader:
         with closing(on_threads(read_span, spans, threads, 2 * threads, is_over)) as results:
             yield from chain.from_iterable(results)
 
-    def _batch(self, table: Any, first: int, good_rows: int, layout: Layout) -> Batch:
-        def on_bad_row(before: int, problem: str, place: str) -> None:
-            if (limit := self._options.limit) is None or good_rows + before < limit:
-                skip_or_refuse(self._source, self._options, problem, place, [good_rows + before])
-
-        with self._damage(f"row {first + 1} or soon after"):
-            return self._arrow.batch(table, first, on_bad_row, layout.others)
+    def _batch(self, table: Any, bad_rows: BadRows, columns: list[str]) -> Batch:
+        with self._damage(f"row {bad_rows.rows + 1} or soon after"):
+            return self._arrow.batch(table, bad_rows, columns)

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.vectors import SPARSE, several_vectors
+from vecconv.cells.wrappers import ITEM_LEVELS, LIST_LEVELS, VECTOR_STRUCT
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.formats.support.arrow_paths import (
@@ -16,14 +18,10 @@ from vecconv.formats.support.arrow_paths import (
     struct_field,
 )
 
-# Parquet's own names for the levels of a list, which some writers leave as structs.
-_LIST_LEVELS = ({"list"}, {"element"}, {"item"})
 _SPARSE_FIELDS = {"indices", "values"}
-_DENSE_OR_SPARSE_FIELDS = {"type", "size", *_SPARSE_FIELDS}
 _DENSE = 1
 
 NULL = "null"
-SPARSE = "a sparse vector; only dense rows can be read"
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ def may_be_sparse(kind: Any) -> bool:
 
 def is_dense_or_sparse(kind: Any) -> bool:
     """A struct whose `type` says for each row which it is."""
-    return field_names(kind) == _DENSE_OR_SPARSE_FIELDS
+    return field_names(kind) == VECTOR_STRUCT
 
 
 def is_plain_list(kind: Any) -> bool:
@@ -56,9 +54,9 @@ def _wrapped_field(kind: Any) -> str | None:
     names = field_names(kind)
     if len(names) != kind.num_fields:
         return None
-    if may_be_sparse(kind) and names <= _DENSE_OR_SPARSE_FIELDS:
+    if may_be_sparse(kind) and names <= VECTOR_STRUCT:
         return "values"
-    return names.pop() if names in _LIST_LEVELS else None
+    return names.pop() if len(names) == 1 and names <= LIST_LEVELS | ITEM_LEVELS else None
 
 
 def _bare_type(kind: Any) -> Any:
@@ -95,7 +93,7 @@ def unwrapped(column: Any) -> Lists:
     for item, what in inner.found.items():
         found[int(np.searchsorted(ends, item, "right"))] = what
     for row in np.flatnonzero(lengths > 1).tolist():
-        found[row] = f"a list of {lengths[row]:,} vectors, as for each token; pool them into one"
+        found[row] = several_vectors(lengths[row])
     totals = np.concatenate([[0], np.cumsum(inner.lengths)])
     return Lists(inner.values, totals[ends] - totals[ends - lengths], found)
 

@@ -1,5 +1,6 @@
 """Arrow's types, and the fields of a table by their dotted paths through structs."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import arrow_view
+from vecconv.roles.fields import Declared
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class ArrowInput:
     rows: int
     pieces: Callable[[str], Iterable[Any]]
     """Small record batches that have the named column, from the first row on."""
+    declared: Mapping[str, Declared] = dataclasses.field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -31,14 +34,6 @@ class Place:
     @property
     def kind(self) -> Any:
         return stored_type(self.field.type)
-
-    @property
-    def is_nested(self) -> bool:
-        return len(self.path) > 1
-
-    def is_within(self, other: "Place") -> bool:
-        """Whether it is that place, or lies in its struct."""
-        return self.path[: len(other.path)] == other.path
 
     def column(self, table: Any, first: int = 0) -> Any:
         """Its array in a record batch that has `first` rows before it."""
@@ -67,17 +62,6 @@ def places_of(fields: Any) -> dict[str, Place]:
             taken |= names
             waiting += (Place((*place.path, field.name), field) for field in reversed(inner))
     return found
-
-
-def other_columns(places: Mapping[str, Place], used: Iterable[str]) -> list[str]:
-    """All but the `used` fields. A struct stays whole, unless one of those was taken out of it."""
-    paths = {places[name].path for name in used}
-    opened = {(), *(path[:end] for path in paths for end in range(len(path)))}
-    return [
-        name
-        for name, place in places.items()
-        if place.path[:-1] in opened and place.path not in opened and place.path not in paths
-    ]
 
 
 def struct_field(column: Any, name: str) -> Any:

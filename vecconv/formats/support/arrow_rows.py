@@ -1,127 +1,110 @@
 """From Arrow's record batches to ours, with every row checked."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from vecconv.core.arrow_values import pyarrow
+from vecconv.cells.bad_rows import BadRows, Faults
+from vecconv.cells.keys import decode_keys
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, take
 from vecconv.core.errors import show
+from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.arrow_layout import choose_layout
 from vecconv.formats.support.arrow_lists import innermost_list
 from vecconv.formats.support.arrow_paths import (
     ArrowInput,
-    is_bytes,
     is_float,
     is_number,
     is_text,
-    is_whole,
-    null_rows,
+    places_of,
     stored,
 )
+from vecconv.formats.support.arrow_roles import cells_of, fields_of
+from vecconv.formats.support.arrow_tags import pandas_index, tagged_roles
 from vecconv.formats.support.arrow_vectors import settle_vectors
-from vecconv.streams.text import undecodable
+from vecconv.roles.choose import choose_roles
+from vecconv.roles.fields import Declared, Kind
 
 # These describe the columns as another program wrote them, and would be wrong on ours.
 _OTHERS_SCHEMAS = (
     *("ARROW:", "pandas", "huggingface", "org.apache.spark.", "com.databricks.spark."),
     *("parquet.", "writer.", "iceberg.schema", "content_defined_chunking"),
 )
-# By the width of a float: from here on, one value stands for several integers.
-_EXACT_BELOW = {16: 1 << 11, 32: 1 << 24, 64: 1 << 53}
-_OTHER_KEYS = "; choose other keys with --key NAME, or none with --key ''"
-
-OnBadRow = Callable[[int, str, str], None]
-"""Called with the number of good rows before it in its batch, the problem and the place."""
 
 
 class ArrowRows:
     def __init__(self, table: ArrowInput, options: ReadOptions, notes: Notes) -> None:
         self._fields, self._options = table.fields, options
-        self.layout = choose_layout(notes, table, options)
-        self.vectors = settle_vectors(table, self.layout, options, notes)
+        self.places, self._index = places_of(table.fields), pandas_index(table, notes)
+        if (place := self._index.place) is not None:
+            self.places.setdefault(place.path[0], place)
+        declared: dict[str, Declared] = {self._index.name: "index"} if self._index.name else {}
+        own_key, own_vector = tagged_roles(table.fields)
+        if own_vector and innermost_list(self.places[own_vector].kind):
+            declared[own_vector] = "vector"
+        if own_key:
+            declared[own_key] = "key"
+        elif own_key == "" and options.key is None:
+            options = replace(options, key="")
+        fields = fields_of(table, self.places, declared | dict(table.declared), notes)
+        self.roles = choose_roles(fields, options, notes)
+        self._index.refuse_lost_keys(self.roles.key, options, notes)
+        self.columns = [field.name for field in self.roles.columns]
+        self.vectors = settle_vectors(table, self.places, self.roles, options, notes)
+        if self.roles.vector and not 1 <= (dim := self.vectors.dim) <= MAX_DIM:
+            place_name = f"column {show(self.roles.vector[0].name)}"
+            raise notes.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place_name)
+
+    def stored_names(self, columns: Sequence[str]) -> list[str]:
+        """The table's own columns that have to be read, for the keys, the vectors and these."""
+        used = [field.name for field in (*self.roles.vector, self.roles.key) if field]
+        places = (self.places[name] for name in (*used, *columns))
+        return list(dict.fromkeys(place.path[0] for place in places if place.numbers is None))
 
     def schema(self) -> Schema:
-        layout, places = self.layout, self.layout.places
         metadata = {
             name.decode(errors="replace"): text.decode(errors="replace")
             for name, text in (self._fields.metadata or {}).items()
         }
-        key = None if layout.key is None else places[layout.key].kind
-        key = pyarrow().int64() if key and is_float(key) else key
-        vector = places[layout.vector[0]].kind
+        key, vector, key_type = self.roles.key, self.roles.vector, None
+        if key and is_number(kind := self.places[key.name].kind):
+            key_type = np.dtype("int64" if is_float(kind) else str(kind))
         return Schema(
             self.vectors.dim,
             self.vectors.dtype,
             has_keys=key is not None,
-            integer_keys=key is not None and is_whole(key),
-            columns=tuple(layout.others),
-            column_types={name: places[name].field.type for name in layout.others},
+            integer_keys=key is not None and key.kind in (Kind.INTEGER, Kind.FLOAT),
+            column_types={name: self.places[name].field.type for name in self.columns},
             metadata={k: v for k, v in metadata.items() if not k.startswith(_OTHERS_SCHEMAS)},
-            key_type=np.dtype(str(key)) if key and is_number(key) else None,
-            fixed_size=hasattr(innermost_list(vector), "list_size"),
-            key_name=layout.key,
-            vector_name=None if is_number(vector) else layout.vector[0],
-            vector_columns=tuple(layout.vector) if is_number(vector) else (),
-            row_number_column=layout.row_number_column,
+            key_type=key_type,
+            fixed_size=any(
+                hasattr(innermost_list(self.places[f.name].kind), "list_size") for f in vector[:1]
+            ),
+            row_number_column=self._index.name if self._index.counts_rows else None,
+            **self.roles.names,
         )
 
-    def batch(self, table: Any, first: int, on_bad_row: OnBadRow, columns: list[str]) -> Batch:
-        """The good rows of a record batch that has `first` rows before it."""
-        faults: dict[int, str] = {}
+    def batch(self, table: Any, bad_rows: BadRows, columns: Sequence[str]) -> Batch:
+        """The good rows of the record batch that follows those that `bad_rows` has counted."""
+        first, faults = bad_rows.rows, Faults()
         keys = self._keys(table, first, faults)
         vectors = self.vectors.read(table, first, faults)
-        for count, row in enumerate(sorted(faults)):
-            key = f", key {show(keys[row])}" if keys and keys[row] is not None else ""
-            on_bad_row(row - count, faults[row], f"row {first + row + 1}{key}")
-        others = {
-            name: ArrowColumn(self.layout.places[name].column(table, first)) for name in columns
-        }
-        if faults:
-            kept = [row for row in range(len(table)) if row not in faults]
+        others = {name: ArrowColumn(self.places[name].column(table, first)) for name in columns}
+        if (kept := bad_rows.kept(len(table), faults, keys)) is not None:
             others = {name: take(column, kept) for name, column in others.items()}  # type: ignore[misc]
-            keys = keys and take(keys, kept)
+            keys = keys and [keys[row] for row in kept]
         for column in others.values():
             column.array.validate(full=True)  # text that is not UTF-8 would fail in a writer
         return Batch(vectors, keys, others)
 
-    def _keys(self, table: Any, first: int, faults: dict[int, str]) -> Any:
-        if (name := self.layout.key) is None:
+    def _keys(self, table: Any, first: int, faults: Faults) -> list[str] | None:
+        if (key := self.roles.key) is None:
             return None
-        column, options = stored(self.layout.places[name].column(table, first)), self._options
-        remedy = _OTHER_KEYS * (column.null_count == len(column))
-        for row in null_rows(column):
-            faults[row] = f"the key in the column {show(name)} is null{remedy}"
-        if is_float(column.type):
-            return _integer_keys(name, column, faults)
-        if not (is_text(column.type) or is_bytes(column.type)):
-            return [None if key is None else str(key) for key in column.to_pylist()]
-        if is_text(column.type) and options.encoding.lower() == "utf-8":
-            with suppress(UnicodeError):  # the rows at fault are found below
-                return column.to_pylist()
-        keys = column.cast(pyarrow().large_binary()).to_pylist()
-        for row, raw in enumerate(keys):
-            try:
-                keys[row] = (
-                    raw if raw is None else raw.decode(options.encoding, options.encoding_errors)
-                )
-            except UnicodeError as error:
-                faults.setdefault(row, f"the key is {undecodable(error, options)}")
-        return keys
-
-
-def _integer_keys(name: str, floats: Any, faults: dict[int, str]) -> list[str | None]:
-    keys: list[str | None] = [None] * len(floats)
-    limit = _EXACT_BELOW[floats.type.bit_width]
-    for row, key in enumerate(floats.to_pylist()):
-        if key is not None and float(key).is_integer() and abs(key) < limit:
-            keys[row] = str(int(key))
-        elif key is not None:
-            cause = "may have been rounded" if float(key).is_integer() else "is no whole number"
-            faults[row] = f"the key in the column {show(name)}, {key}, {cause}{_OTHER_KEYS}"
-    return keys
+        column = stored(self.places[key.name].column(table, first))
+        if is_text(column.type) and not self._options.is_utf8:
+            column = column.cast("large_binary")
+        return decode_keys(cells_of(column), key.name, self._options, faults)

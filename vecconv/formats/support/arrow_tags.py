@@ -6,10 +6,14 @@ from typing import Any
 
 import orjson
 
+from vecconv.cells.keys import OTHER_KEYS
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
 from vecconv.formats.support.arrow_paths import ArrowInput, Place
+from vecconv.roles.fields import Field
+from vecconv.roles.names import is_bare_id
 
 WIDTH_TAG = b"vecconv.dim"
 """In the vector field's metadata: a table without rows has nothing else to show its width."""
@@ -41,6 +45,15 @@ class PandasIndex:
     """Set for a range that is only in the metadata, and that says more than the rows' numbers."""
     counts_rows: bool = False
     is_stale: bool = False
+
+    def refuse_lost_keys(self, key: Field | None, options: ReadOptions, notes: Notes) -> None:
+        """Another field must not stand in for ids that are gone."""
+        is_settled = options.key is not None or (key and key.declared == "key")
+        if self.is_stale and is_bare_id(self.name or "") and not is_settled:
+            raise notes.error(
+                f"{show(self.name or '')} is named like the keys, but holds pandas' index of other "
+                f"rows than the table has; {OTHER_KEYS}"
+            )
 
 
 def pandas_index(table: ArrowInput, notes: Notes) -> PandasIndex:

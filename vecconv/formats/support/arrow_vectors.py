@@ -1,21 +1,23 @@
 """The vectors of Arrow's record batches, from lists, from bytes or text, or from many columns."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 
+from vecconv.cells.vectors import VectorDecoder, common_type, refuse_bytes_as, vector_decoder
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, DType
-from vecconv.core.errors import UsageError, counted, show
+from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.arrow_cells import PackedCells, TextCells, first_cells, is_list_as_text
-from vecconv.formats.support.arrow_layout import Layout
 from vecconv.formats.support.arrow_lists import NULL, innermost_list, number_type, unwrapped
-from vecconv.formats.support.arrow_paths import ArrowInput, is_number, null_rows, stored
+from vecconv.formats.support.arrow_paths import ArrowInput, Place, is_number, null_rows, stored
+from vecconv.formats.support.arrow_roles import cells_of
 from vecconv.formats.support.arrow_tags import WIDTH_TAG
+from vecconv.formats.support.text_cells import scalar_of
+from vecconv.roles.fields import SAMPLED_VECTORS, Roles, first_values
 
 _NUMPY_NAMES = {"halffloat": "float16", "float": "float32", "double": "float64"}
 
@@ -29,28 +31,54 @@ class Vectors(Protocol):
 
 
 def settle_vectors(
-    table: ArrowInput, layout: Layout, options: ReadOptions, notes: Notes
+    table: ArrowInput, places: Mapping[str, Place], roles: Roles, options: ReadOptions, notes: Notes
 ) -> Vectors:
-    kind, vectors = layout.places[layout.vector[0]].kind, None
-    if not (is_number(kind) or innermost_list(kind)):
-        cells = first_cells(table, layout, notes)
-        if not is_list_as_text(cells):
-            return PackedCells(table, layout, cells, options, notes)
-        vectors = TextCells(layout, cells, options)
-    if options.bytes_as is not None and options.refuses_unused:
-        raise UsageError(
-            f"the vectors of {notes.name}, in {show(layout.vector[0])}, are not stored as bytes, "
-            "so --bytes-as does not apply"
-        )
-    if vectors is not None:
-        return vectors
-    return _Columns(layout, notes) if is_number(kind) else _Lists(table, layout, options, notes)
+    own = {field.name: places[field.name] for field in roles.vector}
+    if not own:
+        return _Nothing()
+    name, place = next(iter(own.items()))
+    if not (roles.is_wide or innermost_list(place.kind)):
+        cells = roles.vector[0].first_cells(SAMPLED_VECTORS)
+        cells = cells if any(cells) else roles.vector[0].sample
+        beside = _stated(table, place) | first_values(roles.columns)
+        return _Cells(place, vector_decoder(name, cells, beside, options, notes))
+    refuse_bytes_as(name, options, notes)
+    return _Columns(own, notes) if roles.is_wide else _Lists(table, name, place, options, notes)
+
+
+def _stated(table: ArrowInput, place: Place) -> dict[str, Any]:
+    """The metadata, which may name the type or the width of bytes."""
+    entries = {**(table.fields.metadata or {}), **(place.field.metadata or {})}
+    return {
+        name.decode(errors="replace"): scalar_of(text[:100].decode(errors="replace"))
+        for name, text in entries.items()
+    }
+
+
+class _Nothing:
+    dim, dtype = 0, np.dtype(np.float32)
+
+    def read(self, table: Any, first: int, faults: dict[int, str]) -> Array:
+        return np.empty((len(table) - len(faults), 0), self.dtype)
+
+
+class _Cells:
+    def __init__(self, place: Place, decoder: VectorDecoder) -> None:
+        self._place, self._decoder = place, decoder
+        self.dim, self.dtype = decoder.dim, decoder.dtype
+
+    def read(self, table: Any, first: int, faults: dict[int, str]) -> Array:
+        return self._decoder.decode(cells_of(stored(self._place.column(table))), faults)
 
 
 class _Columns:
-    def __init__(self, layout: Layout, notes: Notes) -> None:
-        self._places, self._notes = {name: layout.places[name] for name in layout.vector}, notes
-        self.dim = len(layout.vector)
+    def __init__(self, places: Mapping[str, Place], notes: Notes) -> None:
+        self._places, self._notes, self.dim = places, notes, len(places)
+        for name, place in places.items():
+            if not is_number(place.kind):
+                raise notes.error(
+                    f"expected numbers in the column {show(name)}, found {place.kind}"
+                )
         self.dtype = _common_dtype({place.kind for place in self._places.values()})
 
     def read(self, table: Any, first: int, faults: dict[int, str]) -> Array:
@@ -67,10 +95,9 @@ class _Columns:
 
 class _Lists:
     def __init__(
-        self, table: ArrowInput, layout: Layout, options: ReadOptions, notes: Notes
+        self, table: ArrowInput, name: str, place: Place, options: ReadOptions, notes: Notes
     ) -> None:
-        self._name, self._notes = layout.vector[0], notes
-        self._place = layout.places[self._name]
+        self._name, self._place, self._notes = name, place, notes
         self.dtype = _common_dtype({number_type(self._place.kind)})
         fixed = getattr(innermost_list(self._place.kind), "list_size", None)
         self.dim = self._width(table, options) if fixed is None else int(fixed)
@@ -134,5 +161,4 @@ def _numbers(name: str, column: Any, dtype: DType, first: int, notes: Notes) -> 
 
 
 def _common_dtype(kinds: set[Any]) -> DType:
-    dtypes = [np.dtype(_NUMPY_NAMES.get(str(kind), str(kind))) for kind in kinds]
-    return np.result_type(*(np.int64 if dtype == np.uint64 else dtype for dtype in dtypes))
+    return common_type({np.dtype(_NUMPY_NAMES.get(str(kind), str(kind))) for kind in kinds})

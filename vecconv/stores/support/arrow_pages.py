@@ -5,10 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
-from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -18,7 +17,6 @@ from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, i
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.arrow_tags import WIDTH_TAG
 from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
-from vecconv.formats.support.scanning import check_dim
 from vecconv.numeric.dtypes import all_finite
 from vecconv.stores.support.description import Description
 from vecconv.streams.parallel import ordered_map
@@ -60,7 +58,6 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
         fields = pyarrow().schema(tagged, fields.metadata)
     sample = ArrowInput(fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS))
     arrow = ArrowRows(sample, options, source.notes)
-    check_dim(source, arrow.vectors.dim, f"column {show(arrow.layout.vector[0])}")
     certain = table.rows_certain
     schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
     batches = _in_place(_batches(table, arrow, source, options), source, options)
@@ -90,19 +87,12 @@ def _in_place(
 def _batches(
     table: ArrowPages, arrow: ArrowRows, source: Source, options: ReadOptions
 ) -> Generator[Batch, None, None]:
-    layout = arrow.layout if source.wants_columns else replace(arrow.layout, others=[])
-    names, first, good_rows, limit = layout.stored_names, 0, 0, options.limit
-
-    def on_bad_row(before: int, problem: str, place: str) -> None:
-        if limit is None or good_rows + before < limit:
-            skip_or_refuse(source, options, problem, place, [good_rows + before])
-
+    columns, bad_rows = arrow.columns if source.wants_columns else [], BadRows(source, options)
+    names = arrow.stored_names(columns)
     rows = _SAMPLED_ROWS if source.preview else _page_rows(table, names)
     with closing(table.pages(names, rows)) as pages:
         for page in pages:
-            batch = arrow.batch(page, first, on_bad_row, layout.others)
-            first, good_rows = first + len(page), good_rows + len(batch)
-            yield batch
+            yield arrow.batch(page, bad_rows, columns)
 
 
 def _page_rows(table: ArrowPages, names: list[str]) -> int:
