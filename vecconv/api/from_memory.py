@@ -9,8 +9,7 @@ import numpy as np
 from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column
 from vecconv.api.series import plain_cells
 from vecconv.api.table import Table
-from vecconv.cells.bad_rows import Faults
-from vecconv.cells.keys import OTHER_KEYS, are_integer_ids, decode_keys
+from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
 from vecconv.core.column import Column, take, type_of
@@ -114,14 +113,17 @@ def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
 
 def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Contents:
     given = [keys] if isinstance(keys, str | bytes) else list(keys)
-    texts = decode_keys(given, None, ReadOptions(), faults := Faults())
-    for row, problem in faults.items():
-        raise notes.error(problem.removesuffix(f"; {OTHER_KEYS}"), f"row {row + 1}")
+    # Text that no format holds is left to `on_bad_key`.
+    cells = [key if isinstance(key, str) else id_in(key) for key in given]
+    if odd := [
+        key for key, cell in zip(given, cells, strict=True) if not isinstance(cell, str | int)
+    ]:
+        raise notes.error(f"keys must be text or integers, found {type(odd[0]).__name__}")
     if len(given) != (rows := len(contents.vectors)):
         raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
-    integers = are_integer_ids(given)
+    integers = are_integer_ids(cells)
     schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=None)
-    return replace(contents, schema=schema, keys=texts)
+    return replace(contents, schema=schema, keys=list(map(str, cells)))
 
 
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
