@@ -124,10 +124,12 @@ class Verifier:
             if stored.schema.dim != schema.dim:
                 raise VecconvError("read back, it differs in its width")
             for batch in stored.batches:
-                if appends:  # and a column that was not given may have a default
+                # A table's column that was not given may have a default, or be generated.
+                if appends or not self._store.takes_late_columns:
                     own = {n: c for n, c in batch.columns.items() if n in self._columns}
                     batch = Batch(batch.vectors, batch.keys, own)
-                    batch = batch.filter(keys.has(key_hashes(batch.keys))) if batch.keys else batch
+                if appends and batch.keys:
+                    batch = batch.filter(keys.has(key_hashes(batch.keys)))
                 if len(batch):
                     yield batch
 
