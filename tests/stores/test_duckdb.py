@@ -218,3 +218,11 @@ def test_ctrl_c_while_duckdb_commits(db, monkeypatch):
         save(db, -VALUES, overwrite=True)
     assert "the rows were written" in caught.value.__notes__[0]
     assert_holds(db, "embeddings", KEYS, -VALUES)
+
+
+def test_generated_columns_are_computed_and_sequences_go_on(db):
+    db.run("""CREATE SEQUENCE s; CREATE TABLE t (id TEXT, embedding FLOAT[3],
+        page INT DEFAULT nextval('s'), twice INT AS (2 * page))""")
+    save(db, **FORCE)
+    save(db, VALUES[:1], ["new"], collection_name="t", append=True, verify=True)
+    assert [row["twice"] for row in db.rows("t")] == [2, 4, 6, 2]

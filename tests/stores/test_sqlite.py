@@ -312,3 +312,10 @@ def test_a_libsql_table_is_read_whole_and_its_index_is_not_left_stale(db):
     assert_table(vecconv.load(db.location))
     assert "only libSQL can update" in refusal(save, db, VALUES[:0], [], **FORCE)
     assert_table(vecconv.load(db.location))
+
+
+def test_a_generated_column_is_computed(db):
+    plain(db.location, "CREATE TABLE t (id TEXT, embedding BLOB, text, size AS (length(text)))", [])
+    for _ in range(2):
+        save(db, columns=NEW_TEXTS, **FORCE)
+    assert [row["size"] for row in db.rows("t")] == [3, 3, 5]

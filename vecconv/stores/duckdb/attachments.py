@@ -22,7 +22,9 @@ def attachments_of(table: Table) -> Attachments:
     ((statement, comment),) = table.facts("sql, comment", "duckdb_tables()")
     is_ours = table.description().vector is not None
     names = declared_rules(statement) + ["its comment"] * bool(comment and not is_ours)
-    if any(text for (text,) in table.facts("comment", "duckdb_columns()")):
+    columns = table.facts("column_name, column_default, comment", "duckdb_columns()")
+    generated = tuple(name for name, rule, _ in columns if rule and _is_generated(table, name))
+    if any(text for _, _, text in columns):
         names.append("its columns' comments")
     names += [f"the index {show(n, 200)}" for (n,) in table.facts("index_name", "duckdb_indexes()")]
     for kind, name, definition in table.connection.execute(_DEFINITIONS).fetchall():
@@ -32,7 +34,18 @@ def attachments_of(table: Table) -> Attachments:
     *others, _ = doomed = list(dict.fromkeys(_with_referring(table)))
     names += [f"the table {show(other.name, 200)} that refers to it" for other in others]
     drops = (f"DROP TABLE {quoted(each.schema)}.{quoted(each.name)}" for each in doomed)
-    return Attachments(tuple(names), "; ".join(drops), is_ours)
+    return Attachments(tuple(names), "; ".join(drops), is_ours, generated)
+
+
+def _is_generated(table: Table, column: str) -> bool:
+    """The catalog gives its expression as a default, so DuckDB is asked to plan an insert."""
+    try:
+        table.connection.execute(
+            f"EXPLAIN INSERT INTO {table.sql} ({quoted(column)}) VALUES (NULL)"
+        )
+    except Exception as error:
+        return "generated column" in str(error)
+    return False
 
 
 def _with_referring(table: Table) -> list[Table]:
