@@ -28,6 +28,10 @@ class DocumentClient(Client):
         super().__init__(folder)
         warnings.filterwarnings("ignore", f".*({USUAL_WARNINGS})")
 
+    def obey(self, command):
+        with self.opened() as client:
+            exec(command, {"client": client})
+
 
 class ChromaClient(DocumentClient):
     name, modules = "chroma", ("chromadb",)
@@ -60,6 +64,15 @@ class ChromaClient(DocumentClient):
     def create(self, collection, keys, vectors, texts):
         with self.opened() as client:
             client.create_collection(collection).add(list(keys), vectors, documents=texts)
+
+    def attach(self, collection):
+        with self.opened() as client:
+            found = client.get_collection(collection)
+            found.modify(metadata={**(found.metadata or {}), "by_text": 1})
+
+    def is_attached(self, collection):
+        with self.opened() as client:
+            return "by_text" in client.get_collection(collection).metadata
 
 
 @cache
@@ -145,6 +158,14 @@ class QdrantClient(DocumentClient):
         with self.opened() as client:
             (point,) = client.query_points(collection, vector, limit=1).points
         return point.payload.get("vecconv_key", point.id)
+
+    def attach(self, collection):
+        with self.opened() as client:
+            client.update_collection(collection, metadata={"by_text": 1})
+
+    def is_attached(self, collection):
+        with self.opened() as client:
+            return "by_text" in client.get_collection(collection).config.metadata
 
     def create(self, collection, keys, vectors, texts):
         """Qdrant takes no words as ids, so those go where the docs say."""
