@@ -207,7 +207,8 @@ def settings_of(db):
 def test_force_changes_the_rows_and_nothing_else(theirs):
     before, keys = settings_of(theirs), [*KEYS[:2], "new"]
     options = {"columns": {"n": [5, 6, 7]}, "meta": {"by": "us"}, "verify": True}
-    save(theirs, -VALUES, keys, overwrite=True, metric=None, **options)
+    report = save(theirs, -VALUES, keys, overwrite=True, metric=None, **options)
+    assert not any("temporary" in warning for warning in report.warnings)
     assert settings_of(theirs) == before
     assert_holds(theirs, "embeddings", keys, -VALUES)
     with theirs.opened() as client:

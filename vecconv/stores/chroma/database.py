@@ -23,6 +23,7 @@ _LISTED_AT_ONCE = 100
 class ChromaDatabase(Database):
     client: Client
     notes: Notes
+    _has_listed = False
 
     def collections(self) -> list[str]:
         models = [model for model in self._models() if not is_temporary(model.name)]
@@ -59,7 +60,9 @@ class ChromaDatabase(Database):
             models += page
             if len(page) < _LISTED_AT_ONCE:
                 break
-        warn_of_leftovers((model.name for model in models), self.notes)
+        if not self._has_listed:  # later, this run's own would be among them
+            warn_of_leftovers((model.name for model in models), self.notes)
+        self._has_listed = True
         return models
 
 
