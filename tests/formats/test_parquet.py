@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import gc
 import json
 import subprocess
 import sys
@@ -255,6 +256,21 @@ def test_one_large_row_group_is_read_in_pieces(parquet):
     before = pa.total_allocated_bytes()
     peak = max(pa.total_allocated_bytes() for _ in vecconv.batches(path))
     assert peak - before < vectors.nbytes / 2
+
+
+def test_a_footer_is_freed_without_the_cycle_collector(parquet):
+    def footers():
+        return sum(type(value) is pq.FileMetaData for value in gc.get_objects())
+
+    path = parquet({"id": KEYS, "v": VECTORS})
+    gc.collect()
+    gc.disable()
+    try:
+        before = footers()
+        vecconv.convert(path, "o.vecl")
+        assert footers() == before
+    finally:
+        gc.enable()
 
 
 def test_text_that_starts_like_parquet(file):

@@ -1,5 +1,6 @@
 """Arrow arrays as Python values, with text for the times that Python's own types cannot hold."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from typing import Any
@@ -10,11 +11,16 @@ from vecconv.core.extras import import_extra
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_imported: dict[str, Any] = {}
 
 
 def pyarrow(module: str = "") -> Any:
     name = f"pyarrow.{module}" if module else "pyarrow"
-    return import_extra(name, "parquet", "Parquet, like any column with an Arrow type,")
+    # Importing again takes a lock, and this is called for each column of each batch.
+    if name not in _imported or _imported[name] is not sys.modules.get(name):
+        purpose = "Parquet, like any column with an Arrow type,"
+        _imported[name] = import_extra(name, "parquet", purpose)
+    return _imported[name]
 
 
 def leaf_types(kind: Any) -> list[Any]:

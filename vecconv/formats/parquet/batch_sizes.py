@@ -92,13 +92,17 @@ def _joined(steps: list[Any]) -> Any:
     return whole
 
 
+def leaf_columns(footer: Any) -> Iterator[Any]:
+    """`footer.schema` would make a cycle, and keep each shard's footer until the collector runs."""
+    return map(pyarrow("parquet").ParquetSchema(footer).column, range(footer.num_columns))
+
+
 def longest_texts(footer: Any, names: list[str], open_file: Callable[..., Any]) -> Iterator[int]:
     """For each row group, the sum of the longest value of each dictionary."""
     tops, within = set(names), tuple(f"{name}." for name in names)
-    leaves = map(footer.schema.column, range(footer.num_columns))
     texts = [
         number
-        for number, leaf in enumerate(leaves)
+        for number, leaf in enumerate(leaf_columns(footer))
         if leaf.physical_type == "BYTE_ARRAY"
         and (leaf.path in tops or leaf.path.startswith(within))
     ]

@@ -14,6 +14,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_UNSTORED_VALUES
 from vecconv.core.source import Source
+from vecconv.formats.parquet.batch_sizes import leaf_columns
 from vecconv.formats.parquet.thrift import DAMAGE, Thrift
 
 _CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4_raw", 6: "zstd", 7: "lz4_raw"}
@@ -38,10 +39,9 @@ class _Page(NamedTuple):
 
 class LongLists:
     def __init__(self, source: Source, footer: Any) -> None:
-        leaves = enumerate(map(footer.schema.column, range(footer.num_columns)))
         self._leaves = {
             number: (leaf.path, leaf.max_repetition_level.bit_length())
-            for number, leaf in leaves
+            for number, leaf in enumerate(leaf_columns(footer))
             if leaf.max_repetition_level
         }
         self._source, self._lock = source, Lock()
