@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,7 @@ def test_rows_end_as_in_a_dict(tmp_path, monkeypatch, batch_bytes, different, dt
         vecconv.save(source, random_table(200, 4)[1], keys, columns=columns, dtype=dtype)
         stored = vecconv.load(source).vectors
     monkeypatch.setattr("vecconv.core.batch.BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr("vecconv.steps.updating._SPAN_BYTES", 8 * batch_bytes)
     with warns(f"update an earlier row of their key: {200 - len(last)} "):
         assert vecconv.convert(source, out, duplicates="update").dtype == dtype
     assert_table(table := vecconv.load(out), list(last), stored[list(last.values())])
@@ -39,3 +42,19 @@ def test_without_repeats_and_with_select(file):
     with warns("the last being selected"):
         table = vecconv.load(file("a 1 2\na 3 4\n"), duplicates="update", select=["a"])
     assert table.vectors.tolist() == [[3, 4]]
+
+
+def test_long_cells_count_towards_the_rows_that_move_at_once(monkeypatch):
+    keys = [f"k{n % 8000}" for n in range(16_000)]
+    texts = [f"{n:4000}" for n in range(16_000)]
+    with any_warnings():
+        vecconv.save("a.ndjson", random_table(16_000, 4)[1], keys, columns={"text": texts})
+    monkeypatch.setattr("vecconv.streams.chunks.CHUNK_BYTES", 1 << 18)
+    tracemalloc.start()
+    try:
+        with warns("update an earlier row"):
+            vecconv.convert("a.ndjson", "b.ndjson", duplicates="update", threads=1)
+        assert tracemalloc.get_traced_memory()[1] < 8000 * 4000  # the texts that move
+    finally:
+        tracemalloc.stop()
+    assert list(vecconv.load("b.ndjson").columns["text"]) == texts[8000:]

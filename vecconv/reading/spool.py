@@ -1,5 +1,6 @@
 """Rows kept on disk, for what must see the last of them before it passes on the first."""
 
+import os
 import pickle
 import tempfile
 from collections.abc import Iterator
@@ -42,3 +43,9 @@ def spooled(reading: Reading, context: Context) -> Reading:
         file.flush()
     batches = _Spool(reading.schema, file, sizes)
     return reading.with_batches(batches, rows=sum(sizes), rows_certain=True)
+
+
+def spooled_bytes(reading: Reading) -> int:
+    """The room that the rows from `spooled` take on disk."""
+    assert isinstance(reading.batches, _Spool)
+    return os.fstat(reading.batches.file.fileno()).st_size

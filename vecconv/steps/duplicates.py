@@ -35,7 +35,9 @@ class Duplicates(Step):
         whole = spooled(reading.with_batches(noting_keys()), context)
         rows = whole.schema.rows or 0
         dropped, first_repeat = np.zeros(rows, bool), (rows, rows)
-        before = np.arange(rows if self.policy == "update" else 0)
+        before = np.arange(
+            rows if self.policy == "update" else 0, dtype="i4" if rows < 1 << 31 else "i8"
+        )
         for earlier, later in repeats.pairs():
             if len(before):
                 before[later] = earlier

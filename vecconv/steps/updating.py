@@ -4,19 +4,24 @@ import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.column import concat_columns
 from vecconv.core.context import Context
 from vecconv.core.errors import os_errors
 from vecconv.core.reading import Reading
+from vecconv.reading.spool import spooled_bytes
 
-_BATCHES_IN_A_SPAN = 8
+_SPAN_BYTES = 8 << 20
+_UNPICKLED = 4
+"""About how many times larger Python's cells are than their pickle."""
 
 Moving = tuple[Array, Batch]
-"""The numbers of the rows to replace, and the rows that replace them."""
+"""The numbers of the rows to replace, and the rows that replace them, without their keys."""
 
 
 def first_places(earlier: Array) -> Array:
@@ -24,7 +29,7 @@ def first_places(earlier: Array) -> Array:
 
     `earlier` has, for each row, the one before it with the same key, or itself.
     """
-    first, repeats = earlier, earlier != np.arange(len(earlier))
+    first, repeats = earlier, earlier != np.arange(len(earlier), dtype=earlier.dtype)
     while not np.array_equal(further := first[first], first):
         first = further
     is_last = repeats.copy()
@@ -35,7 +40,7 @@ def first_places(earlier: Array) -> Array:
 def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
     """The batches with each row copied over the one that `places` names. They are read twice."""
     # The moving rows wait on disk, filed by the span of rows that they go to.
-    span, offsets = _BATCHES_IN_A_SPAN * whole.schema.batch_rows, defaultdict(list)
+    span, offsets = _span_rows(whole, len(places)), defaultdict(list)
     with os_errors(context.notes.name or whole.name, "write its rows to a temporary file"):
         file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
         for to, rows in _moving(whole, places, span):
@@ -43,7 +48,10 @@ def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
                 chosen = np.flatnonzero(spans == number)
                 offsets[number].append(file.tell())
                 pickle.dump((to[chosen], rows.take(chosen)), file, pickle.HIGHEST_PROTOCOL)
+            del rows  # before the next are gathered
         file.flush()
+    if whole.schema.column_types:  # or what the reader's threads have freed stays resident
+        pyarrow().default_memory_pool().release_unused()
 
     def load(offset: int) -> Moving:
         file.seek(offset)
@@ -61,8 +69,17 @@ def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
             if len(inside := np.flatnonzero((to >= start) & (to < end))):
                 order[to[inside] - start] = sum(map(len, parts)) + np.arange(len(inside))
                 parts.append(rows.take(inside))
-        yield _joined(parts).take(order) if parts[1:] else batch
+        yield replace(_joined(parts).take(order), keys=batch.keys) if parts[1:] else batch
         start = end
+
+
+def _span_rows(whole: Reading, rows: int) -> int:
+    schema = whole.schema
+    vector = schema.dim * schema.dtype.itemsize
+    others = spooled_bytes(whole) // rows - vector
+    if any(name not in schema.column_types for name in schema.columns) or schema.late_columns:
+        others *= _UNPICKLED
+    return max(1, _SPAN_BYTES // (vector + others + 64))
 
 
 def _moving(whole: Reading, places: Array, at_once: int) -> Iterator[Moving]:
@@ -70,15 +87,18 @@ def _moving(whole: Reading, places: Array, at_once: int) -> Iterator[Moving]:
     for batch in whole.batches:
         here, start = places[start : start + len(batch)], start + len(batch)
         if len(rows := np.flatnonzero(here >= 0)):
-            parts.append((here[rows], batch.take(rows)))
+            parts.append((here[rows], replace(batch, keys=None).take(rows)))
             count += len(rows)
         if parts and (count >= at_once or start == len(places)):
             yield _together(parts)
-            count, parts = 0, []
+            count = 0
 
 
 def _together(parts: list[Moving]) -> Moving:
-    return np.concatenate([to for to, _ in parts]), _joined([rows for _, rows in parts])
+    """It takes the place of the parts: the list is emptied."""
+    whole = np.concatenate([to for to, _ in parts]), _joined([rows for _, rows in parts])
+    parts.clear()
+    return whole
 
 
 def _joined(parts: list[Batch]) -> Batch:
@@ -88,7 +108,7 @@ def _joined(parts: list[Batch]) -> Batch:
 
     return Batch(
         np.concatenate([part.vectors for part in parts]),
-        [key for part in parts for key in part.keys or ()],
+        None,
         concat_columns((len(part), part.columns) for part in parts),
         arrays("scales"),
         source_rows=arrays("source_rows"),
