@@ -315,3 +315,19 @@ def test_a_header_that_could_be_a_damaged_row_is_not_taken_in_silence(file):
     assert_table(vecconv.load(path, has_header=True))
     assert_table(vecconv.load(path, vector="failed"))
     assert_table(vecconv.load(file("word,v\n" + rows, "named.csv")))
+
+
+def test_short_cells_come_in_bounded_batches(file):
+    names, cells = ",".join(f"{n}x" for n in range(500)), ",".join(["17"] * 500)
+    path = file(f"id,embedding,{names}\n" + f'k,"[0.5,1.5]",{cells}\n' * 1500, "t.csv")
+    with any_warnings():
+        sizes = [len(batch) for batch in vecconv.batches(path)]
+    assert sum(sizes) == 1500
+    assert max(sizes) * 500 < 270_000
+
+
+@pytest.mark.parametrize("odd", ["007", "-0", "1,2", "", str(1 << 64), " 1"])
+def test_a_late_cell_that_is_no_integer_keeps_its_text(file, odd):
+    rows = "".join(f"k{n}\t[0.5,1.5]\t{n - 5}\n" for n in range(10_001))
+    path = file(f"id\tembedding\tn\n{rows}last\t[0.5,1.5]\t{odd}\n", "t.tsv")
+    assert list(vecconv.load(path).columns["n"]) == [*range(-5, 9996), odd or None]

@@ -47,11 +47,14 @@ class ChunkedParse(Generic[Chunk, Result]):
     """Put before the first byte and after the last, to spare the parser special cases."""
     bytes_held: Callable[[Result], int] | None = None
     """If given, pieces double when the first result is small, since each costs some Python."""
+    most_bytes: int | None = None
+    """Of a piece, where the usual size would parse to too much."""
 
     def run(self, start: int, workers: int) -> Generator[Result, None, None]:
         self._spare: list[memoryview] = []
         # Many workers take smaller chunks, so that the memory in flight stays the same.
         self._chunk_bytes = max(1, CHUNK_BYTES // ((workers + 3) // 4))
+        self._chunk_bytes = min(self._chunk_bytes, self.most_bytes or CHUNK_BYTES)
         if self.source.preview:
             self._chunk_bytes = min(self._chunk_bytes, _PREVIEW_BYTES)
         results = ordered_map(self._work, self._pieces(start), workers)
@@ -60,6 +63,7 @@ class ChunkedParse(Generic[Chunk, Result]):
                 if self.bytes_held and 2 * self.bytes_held(first) <= self._chunk_bytes:
                     self._chunk_bytes, self._spare = 2 * self._chunk_bytes, []
                 yield first
+                del first
             for result in results:
                 yield from result
         finally:

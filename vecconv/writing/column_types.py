@@ -88,7 +88,7 @@ def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
     predicts = context.may_start_again and not needs.whole_table
     batches = _surveyed(reading, survey, needs, predicts)
     if predicts:
-        first = list(islice(batches, 1))
+        first = iter(list(islice(batches, 1)))  # an iterator lets go of the batch at its end
         reading = reading.with_batches(
             chain(first, _as_predicted(batches, survey, survey.outcome()))
         )

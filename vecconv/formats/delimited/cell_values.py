@@ -9,6 +9,8 @@ import orjson
 from vecconv.formats.delimited.syntax import Cell, Cells
 from vecconv.formats.support.text_cells import nested_of, scalar_of, text_of
 
+_INTEGER = r"(?:0|-?[1-9][0-9]{0,17}+)"
+_INTEGERS = re.compile(f"{_INTEGER}(?:,{_INTEGER})*+")
 _EXPONENT = re.compile(r"e[-+]?\d++[,\]}]")
 
 
@@ -31,6 +33,10 @@ def typed_values(cells: Cells, point: str, quotes_tell: bool) -> list[Any]:
                 values, f"[{','.join(texts)}]"
             ):
                 return values
+    if not any(cells.quoted) and _INTEGERS.fullmatch(joined := ",".join(texts)):
+        integers: list[Any] = orjson.loads(f"[{joined}]")
+        if len(integers) == len(texts):  # no cell has a comma of its own
+            return integers
     pairs = zip(texts, map(bool, cells.quoted), strict=True)
     return [typed_value(cell, point, quotes_tell) for cell in pairs]
 

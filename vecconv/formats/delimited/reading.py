@@ -85,6 +85,8 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     line = 1 + text.count(b"\n", 0, start)
     parser = DelimitedParser(source.notes, reader, dim, converters, options)
     scan = Scan(source, data, parser, schema, bom + start, line)
+    if other_cells := len(sample.rows) * len(layout.others):
+        scan.bytes_per_cell = max(1, (seen - start) / other_cells)
     best_sample.cache_clear()  # a sample may be as long as the longest row
     if data.size is not None:
         data.forget_peeked()

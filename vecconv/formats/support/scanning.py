@@ -36,6 +36,8 @@ from vecconv.streams.chunks import ChunkedParse
 from vecconv.streams.text import undecodable
 
 _LINE = re.compile(rb"[^\n]*+\n")
+_DENSE_CELL_BYTES = 24
+_CELLS_AT_ONCE = 1 << 18
 
 
 class Step(NamedTuple):
@@ -175,6 +177,8 @@ class Scan:
     schema: Schema
     offset: int
     first_unit: int = 1
+    bytes_per_cell: float | None = None
+    """The file's bytes for each cell of the other columns, which become Python's objects."""
 
     def __iter__(self) -> Iterator[Batch]:
         parser, options = self.parser, self.parser.options
@@ -182,8 +186,12 @@ class Scan:
         chunks = ChunkedParse(self.data, self._cut, parser.parse, parser.prefix, parser.suffix)
         if self.source.is_loading and self.data.size is not None:  # else memory is tighter
             chunks.bytes_held = lambda parsed: parsed.block.nbytes
+        workers, per_cell = options.workers, self.bytes_per_cell
+        if per_cell and per_cell < _DENSE_CELL_BYTES and not self.source.is_loading:
+            # Such cells are made under the GIL, so more workers would only hold more of them.
+            workers, chunks.most_bytes = 1, round(_CELLS_AT_ONCE * per_cell)
         rows = skipped = promised = 0
-        with closing(chunks.run(self.offset, options.workers)) as results:
+        with closing(chunks.run(self.offset, workers)) as results:
             for parsed in results:
                 for what, incidents in parsed.incidents.items():
                     skipped += self._handle(what, incidents, rows)
