@@ -13,7 +13,7 @@ from vecconv.core.notes import Notes
 from vecconv.formats.vecl.writing import MAX_ROWS, write_vecl
 from vecconv.numeric.dtypes import dtype_named
 
-FROZEN = Path(__file__).parent / "frozen"
+FROZEN = Path(__file__).parents[1] / "compatibility/frozen/vecl"
 each_access = pytest.mark.parametrize("access", ["mmap", "chunked", "seek"])
 
 

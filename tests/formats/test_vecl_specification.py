@@ -16,7 +16,7 @@ from xxhash import xxh3_64_intdigest as xxh3
 import vecconv
 from tests.support import any_warnings, assert_table, random_table
 
-FROZEN = sorted((Path(__file__).parent / "frozen").glob("*.vecl"))
+FROZEN = sorted((Path(__file__).parents[1] / "compatibility/frozen/vecl").glob("*.vecl"))
 BLOCK = 131_072
 
 

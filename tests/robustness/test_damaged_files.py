@@ -25,7 +25,7 @@ from tests.robustness.samples import EFFORT, WRITABLE, mangled, sample_file
 from tests.support import any_warnings, random_table
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
-FROZEN = Path(__file__).parents[1] / "formats/frozen"
+FROZEN = Path(__file__).parents[1] / "compatibility/frozen/maps"
 GUARANTEES = (Path(__file__).parents[2] / "docs/guarantees.md").read_text("utf-8")
 
 
@@ -90,7 +90,7 @@ def pickled_samples():
     records = [
         {"id": k, "vector": v.tolist(), "at": date.min} for k, v in zip(keys, vectors, strict=True)
     ]
-    frozen = (FROZEN.parent / "pickled/frozen").iterdir()
+    frozen = (Path(__file__).parents[1] / "formats/pickled/frozen").iterdir()
     return {
         "dict.pkl": pickle.dumps(dict(zip(keys, vectors, strict=True)), 2),
         "lists.pkl": pickle.dumps({"ids": np.array(keys), "vectors": vectors}, 5),

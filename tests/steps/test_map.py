@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 import vecconv
 from tests.support import WORD2VEC, assert_table, refusal, warns
 
-FROZEN = Path(__file__).parents[1] / "formats" / "frozen"
+FROZEN = Path(__file__).parents[1] / "compatibility/frozen/maps"
 LINEAR, MLP = FROZEN / "map1-linear.safetensors", FROZEN / "map1-mlp.safetensors"
 ROWS = "a 3.0 4.0\nb 0.0 2.0\n"
 MAPPED = np.float32([[16, 18, 35], [9, 23, 34]])
