@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.error
 import urllib.request
 import uuid
 import warnings
@@ -107,6 +108,17 @@ class ChromaServerClient(ChromaClient):
         urllib.request.urlopen(request).close()
         self._client = None
 
+    def forward(self, method, path, body, headers):
+        """The server's answer, for a `Loopback` that stands before it."""
+        url, kind = f"http://127.0.0.1:{self.port}{path}", "application/json"
+        request = urllib.request.Request(url, body, {"Content-Type": kind}, method=method)
+        try:
+            reply = urllib.request.urlopen(request)
+        except urllib.error.HTTPError as error:
+            reply = error
+        with reply:
+            return reply.status, reply.read()
+
     @contextmanager
     def opened(self):
         import chromadb
@@ -188,7 +200,7 @@ class QdrantServerClient(QdrantClient):
 
         super().__init__(folder)
         self._shards = tempfile.TemporaryDirectory()
-        self.mock = self.answer = QdrantMock(self._shards.name)
+        self.mock = self.answer = self.forward = QdrantMock(self._shards.name)
         self._server = Loopback(lambda *request: self.answer(*request))
         self.port = self._server.port
         self.location = f"qdrant://127.0.0.1:{self.port}"

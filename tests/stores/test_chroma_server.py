@@ -1,8 +1,7 @@
 """A real Chroma server, behind a proxy that adds other clients, quotas and lost answers."""
 
 import json
-import urllib.error
-import urllib.request
+from functools import partial
 
 import numpy as np
 import pytest
@@ -27,16 +26,7 @@ def proxy(server):
 
     def start(answer):
         def handle(method, path, body, headers):
-            def forward():
-                url, kind = f"http://127.0.0.1:{server.port}{path}", "application/json"
-                request = urllib.request.Request(url, body, {"Content-Type": kind}, method=method)
-                try:
-                    reply = urllib.request.urlopen(request)
-                except urllib.error.HTTPError as error:
-                    reply = error
-                with reply:
-                    return reply.status, reply.read()
-
+            forward = partial(server.forward, method, path, body, headers)
             return answer(method, path, json.loads(body or "{}"), forward)
 
         started.append(Loopback(handle))
