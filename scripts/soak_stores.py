@@ -130,10 +130,10 @@ class Soak:
     def __init__(self, db, rows, seed, disk):
         self.db, self.location, self.rows, self.disk = db, db.location, rows, disk
         self.random, self.versions = random.Random(seed), count(1)
-        self.faults = [self.kill, self.two_writers, self.kill, self.interrupt, self.full_disk]
+        self.faults = [self.kill, self.two_writers, self.full_disk, self.kill, self.interrupt]
         self.proxy, self.requests, self.lost, self.usual = None, 0, None, {}
         if isinstance(db.location, str):
-            self.faults.append(self.lost_reply)
+            self.faults.insert(3, self.lost_reply)
         if hasattr(db, "forward"):
             self.proxy = Loopback(self.relay)
             self.location = db.location.replace(f":{db.port}", f":{self.proxy.port}")

@@ -4,13 +4,16 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
 
 import vecconv
+from tests.stores.clients import SqliteClient
 from tests.stores.support import TEXTS, assert_holds, save
 from tests.support import KEYS, VALUES
+from vecconv.pipeline import run
 from vecconv.writing.database import write
 from vecconv.writing.database.outcome import Outcome
 
@@ -113,3 +116,20 @@ def test_a_run_that_breaks_at_its_commit_says_the_truth(db, mode, moment, kind, 
     assert ("success" if kind is OSError else f"the rows were written to '{name}'") in said
     kept = 3 * (mode == "append")
     assert_holds(db, name, KEYS[:kept] + NEW_KEYS, np.concatenate([VALUES[:kept], -VALUES]))
+
+
+@pytest.mark.parametrize("kind", [vecconv.VecconvError, KeyboardInterrupt])
+def test_so_does_one_that_breaks_in_closing_its_input(client_of, kind, monkeypatch):
+    db = client_of(SqliteClient)
+
+    def fail():
+        raise kind("broken")
+
+    def reshape(reading, job, context, reshape=run.reshape):
+        context.enter(ExitStack()).callback(fail)
+        return reshape(reading, job, context)
+
+    monkeypatch.setattr(run, "reshape", reshape)
+    with pytest.raises(kind, match="the rows were written to 'embeddings'"):
+        save(db)
+    assert_holds(db, "embeddings")

@@ -55,6 +55,12 @@ class Context:
         """The resource, open until the run ends."""
         return self._stack.enter_context(resource)
 
+    def enter_outermost(self, guard: AbstractContextManager[object]) -> None:
+        """It is left last, and so sees a failure in closing any resource."""
+        earlier = self._stack.pop_all()
+        self.enter(guard)
+        self.enter(earlier)
+
     def for_part(self) -> Self:
         """The same requests, with resources that can be closed before the run ends."""
         return replace(self, side_outputs=[], _stack=ExitStack())

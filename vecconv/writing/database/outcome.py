@@ -28,17 +28,24 @@ class Outcome:
         self.is_written = True
 
     @contextmanager
-    def told(self) -> Iterator[None]:
-        """An error after the commit is no failure. Any other says what became of the rows."""
+    def excused(self) -> Iterator[None]:
+        """An error of the database after the commit is no failure."""
         try:
             yield
         except VecconvError as error:
-            if self.is_written and not self.is_draft:
-                self._notes.repeat(f"{error}; {self._state()}")
-            elif self._collection:
-                raise type(error)(f"{error}; {self._state()}") from error.__cause__
-            else:
+            if self.is_draft or not self.is_written:
                 raise
+            self._notes.repeat(f"{error}; {self._state()}")
+
+    @contextmanager
+    def told(self) -> Iterator[None]:
+        """From the commit on, whatever ends the run says what became of the rows."""
+        try:
+            yield
+        except VecconvError as error:
+            if self._collection:
+                raise type(error)(f"{error}; {self._state()}") from error.__cause__
+            raise
         except BaseException as error:
             if self._collection:
                 error.add_note(f"{self._notes.name}: {self._state()}")

@@ -27,8 +27,9 @@ from vecconv.writing.target import Target
 def write_collection(reading: Reading, store: Store, target: Target, context: Context) -> Report:
     _refuse_bits(reading.schema, store, target)
     notes, outcome = context.notes, Outcome(context.notes)
+    context.enter_outermost(outcome.told())
     with (
-        outcome.told(),
+        outcome.excused(),
         drafted(target.location, store, outcome) as draft,
         connected(store, target.location, notes, draft) as database,
         client_errors(target.location, "write"),
