@@ -28,13 +28,10 @@ def test_headerless_integers_beside_a_list_are_the_ids(table):
     assert_table(vecconv.load(table("", IDS, LISTS)), IDS)
     assert_table(vecconv.load(table("", LISTS, IDS)), IDS)
     assert_table(vecconv.load(table("", "012", KEYS, LISTS)))
-    with warns("--key 'column 2' takes the text"):
-        assert_table(vecconv.load(table("", IDS, KEYS, LISTS)), IDS)
-    with warns("--key 'column 2' takes the text"):
-        assert_table(vecconv.load(table("", IDS, KEYS, WIDE)), IDS)
+    assert_table(vecconv.load(table("", IDS, KEYS, LISTS)), IDS)
+    assert_table(vecconv.load(table("", IDS, KEYS, WIDE)), IDS)
     assert_table(vecconv.load(table("", IDS, KEYS, LISTS), key="column 2"))
-    with warns("repeat, so they were not read as keys"):
-        assert_table(vecconv.load(table("", "110", LISTS)), None)
+    assert_table(vecconv.load(table("", "110", LISTS)), None)
 
 
 def test_ids_that_pandas_made_floats(tmp_path):
@@ -51,7 +48,7 @@ def test_ids_that_pandas_made_floats(tmp_path):
 @pytest.mark.parametrize(
     ("ids", "problem"),
     [
-        (["", "", ""], "'id' is named like the keys, but holds only empty cells"),
+        (["", "", ""], "'id' is named like the keys, but holds only nulls"),
         (["7", "", "12"], "line 3: the id in 'id' is empty"),
         (["7.0", "9007199254740994.0", "1.0"], "may have lost digits"),
         (["1.23457E+17"] * 3, "may have lost digits"),
@@ -78,8 +75,7 @@ def test_another_list_does_not_stand_in(table):
 
 def test_an_accountants_minus_is_no_list(table):
     path = table("id,x,y", KEYS, ["0.5"] * 3, ["(1.25)", "0.25", "(3.5)"])
-    with warns("'y' is not numbers"):
-        assert vecconv.load(path).vectors.tolist() == [[0.5]] * 3
+    assert "'y: text'" in refusal(vecconv.load, path)
 
 
 def packed(dtype, encode=base64.b64encode):

@@ -60,13 +60,13 @@ AS_PEOPLE_SAVE_IT = {
     "key among the values": lines("{1},{0},{2},{3}", "e_1,name,e_2,e_3"),
     "named values": "name,x,y,z\n" + BODY,
     "keys as the pandas index": ",0,1,2\n" + BODY,
-    "pandas row numbers": lines("{n},{},{},{},{}", ",text,0,1,2"),
+    "pandas row numbers": lines("{n},{},{},{},{}", ",title,0,1,2"),
     "R": '"V1","V2","V3"\n' + BODY,
     "list": lines('{},"[{}, {}, {}]"', "id,embedding"),
     "list with no header": lines('{},"[{}, {}, {}]"', ""),
     "list by semicolons": lines("{};[{}, {}, {}]", "id;embedding"),
     "list by TABs": lines("{}\t[{}, {}, {}]", "id\tembedding"),
-    "list first": lines('"[{1},{2},{3}]",{0}', "features,text"),
+    "list first": lines('"[{1},{2},{3}]",{0}', "features,title"),
     "tuple": lines('{},"({}, {}, {})"', "id,v"),
     "braces": lines('{},"{{{},{},{}}}"', "id,v"),
     "no brackets": lines("{},{} {} {}", "id,v"),
@@ -134,18 +134,18 @@ REFUSALS = [
     (CLEAN.encode("gbk"), "--encoding"),
     (LIST.replace(", 0.25", ""), "line 3: expected 3 values, found 2"),
     (LIST.replace("0.25", "None"), "line 3: expected a number as value 2 of 3, found 'None'"),
-    (LIST.replace("-0.75]", "-0.7"), "line 3: expected one whole list"),
-    (LIST.replace("-0.75]", "-0.75], [1, 2, 3]"), "line 3: expected one whole list"),
-    (LIST + "ash,\n", "line 5: expected one whole list of numbers in the column 'embedding'"),
+    (LIST.replace("-0.75]", "-0.7"), "which is not one whole list"),
+    (LIST.replace("-0.75]", "-0.75], [1, 2, 3]"), "which is not one whole list"),
+    (LIST + "ash,\n", "line 5: expected 3 values in 'embedding', found nothing"),
     ("id,v\na,[1. 2. ... 3. 4.]\n", "line 2: found '...' among the values"),
     ('id,v\na,"array([1., ..., 4.], shape=(1536,), dtype=float32)"\n', "printed shortened"),
     ("a,b,d0,d1\nx,y,1,2\n", "could hold the keys: 'a', 'b'; choose with --key"),
     ('id,a,b\nx,"[1, 2]","[3, 4]"\n', "could hold the vectors: 'a', 'b'; choose with --vector"),
-    ("id,a1,a2,b1,b2\nx,1,2,3,4\n", "could hold the vectors: 'a', 'b'"),
+    ("id,a1,a2,b1,b2\nx,1,2,3,4\n", "could hold the vectors: 'a*', 'b*'"),
     ("id,x,y,z1,z2\na,0.5,1.5,2.5,3.5\n", "'x' could be a value as well as 'z1'"),
-    ("node,x,y\n1,0.5,1.5\n2,2.5,3.5\n", "the column 'node' holds only integers"),
+    ("node,x,y\n1,0.5,1.5\n2,2.5,3.5\n", "'node' holds only integers"),
     ("a,0,1\nb,2,3\n", "line 1: 0, 1, 2... could be the names of columns or a row"),
-    ("id,label\na,b\n", "found no column of numbers"),
+    ("id,label\na,b\n", "found no field that holds vectors"),
 ]
 
 
@@ -179,13 +179,13 @@ def test_lists_longer_than_the_first_sample(file):
     keys, vectors = random_table(5, 9000)
     with np.printoptions(threshold=10**6, precision=9):
         rows = [f'{key},"{row}"\n' for key, row in zip(keys, vectors, strict=True)]
-    assert_table(vecconv.load(file("text,v\n" + "".join(rows))), keys, vectors)
+    assert_table(vecconv.load(file("name,v\n" + "".join(rows))), keys, vectors)
 
 
 def test_an_unnamed_index(file):
     assert vecconv.load(file(",0,1\n7,0.5,1.5\n3,2.5,3.5\n")).keys == ["7", "3"]
     assert columns(file(",id,0,1\n7,a,0.5,1.5\n3,b,2.5,3.5\n")) == {"column 1": [7, 3]}
-    rows = "".join(f"{number},k{number},0.5,1.5\n" for number in [*range(300), 999])
+    rows = "".join(f"{number},k{number},0.5,1.5\n" for number in [*range(1100), 9999])
     with warns("left out as row numbers"):
         assert columns(file(",id,0,1\n" + rows)) == {}
 

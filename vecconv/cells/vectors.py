@@ -228,9 +228,12 @@ class VectorDecoder:
 
 
 def vector_decoder(
-    name: str, cells: Sequence[Any], beside: Mapping[str, Any], options: ReadOptions, notes: Notes
+    name: str, cells: Sequence[Any], beside: Mapping[str, Any], options: ReadOptions, notes: Notes, place: str | None = None
 ) -> VectorDecoder:
-    """By the field's first cells. `beside` has other fields' values, which may name a type."""
+    """By the field's first cells. `beside` has other fields' values, which may name a type.
+
+    `place` is that of the first cell, where rows do not go by their numbers.
+    """
     point = _decimal_mark(name, cells, notes)
     found = readable(cells, point)
     lists = [values for values in found if not isinstance(values, Packed)]
@@ -242,7 +245,7 @@ def vector_decoder(
         packed = [cell for cell in packed if cell.header or cell.size == 4 * dim]
     packed = [cell for cell in packed if cell.size]
     if dim is None and not packed:
-        raise _no_vectors(name, cells, notes)
+        raise _no_vectors(name, cells, notes, place)
     dtypes = {_type_of_text(v, options) if isinstance(v, Numerals) else v.dtype for v in lists}
     packing, header = None, b""
     if packed:
@@ -273,7 +276,7 @@ def refuse_bytes_as(name: str, options: ReadOptions, notes: Notes) -> None:
         )
 
 
-def _no_vectors(name: str, cells: Sequence[Any], notes: Notes) -> VecconvError:
+def _no_vectors(name: str, cells: Sequence[Any], notes: Notes, place: str | None) -> VecconvError:
     row, cell = next(((n, c) for n, c in enumerate(cells, 1) if not is_missing(c)), (1, None))
     try:
         values = values_in(cell)
@@ -281,7 +284,7 @@ def _no_vectors(name: str, cells: Sequence[Any], notes: Notes) -> VecconvError:
     except ValueError as error:
         found = str(error)
     problem = f"none of the first rows has a dense vector in {show(name)}; found {found}"
-    return notes.error(problem, f"row {row}")
+    return notes.error(problem, (place if row == 1 else None) or f"row {row}")
 
 
 def _decimal_mark(name: str, cells: Sequence[Any], notes: Notes) -> bytes:

@@ -35,7 +35,7 @@ def choose_text(fields: Sequence[Field], kept: Sequence[str] | None) -> Choice:
 
 
 def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes: Notes) -> Choice:
-    """`first` is the table's first field. An open choice gives no keys, which loses nothing."""
+    """`first` is the first beside the vectors. An open choice gives no keys, which loses nothing."""
     if declared := [field for field in fields if field.declared == "key" and not obstacle(field)]:
         return declared[0], "declared"
     fields = sorted((f for f in fields if f is not text), key=lambda f: (f.is_shared, len(f.path)))
@@ -54,7 +54,7 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
         if _is_named_like_keys(field) and _is_complete(field) and _is_distinct(field, share):
             return field, "pandas' index" if is_index else "its name"
     for field in fields if text is None else ():
-        if names.is_repeating_word(field.path[-1]) and field.kind is Kind.TEXT and _is_short(field):
+        if names.is_repeating_word(field.path[-1]) and field.kind is Kind.TEXT and is_short(field):
             return field, "its name"
     texts = [f for f in fields if f.kind is Kind.TEXT and _could_be_keys(f) and _is_distinct(f)]
     is_only = len(texts) == 1
@@ -77,7 +77,7 @@ def _is_named_like_keys(field: Field) -> bool:
     if names.is_id(name):
         return obstacle(field) is None
     if field.kind is Kind.TEXT:
-        return (names.is_word(name) or field.declared == "index") and _is_short(field)
+        return (names.is_word(name) or field.declared == "index") and is_short(field)
     # Unnamed integers in an index are what filtering or sorting leaves of the rows' numbers.
     is_meant = names.is_word(name) or (
         field.declared == "index" and field.is_named and not _counts_rows(field)
@@ -91,11 +91,11 @@ def _leads(first: Field, fields: Sequence[Field]) -> bool:
         return False
     if len(fields) > 1 and _counts_rows(first):
         return False
-    return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or _is_short(first))
+    return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or is_short(first))
 
 
 def _could_be_keys(field: Field) -> bool:
-    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and _is_short(field)):
+    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and is_short(field)):
         return False
     return not (_is_json(field) or (field.present and all(map(_TIME.fullmatch, _texts(field)))))
 
@@ -121,7 +121,7 @@ def _texts(field: Field) -> list[str]:
     return [str(id_in(cell)) for cell in field.present]
 
 
-def _is_short(field: Field) -> bool:
+def is_short(field: Field) -> bool:
     longest = _MOST_WORDS * _LONGEST_WORD
     return all(len(t) <= longest and len(_WORD.findall(t)) <= _MOST_WORDS for t in _texts(field))
 

@@ -114,3 +114,10 @@ def document_rank(name: str) -> int | None:
     if (found := _DOCUMENT.fullmatch(plain(name))) is None:
         return None
     return _DOCUMENTS.index(found[2]) + len(_DOCUMENTS) * bool(found[1])
+
+
+def is_heading(name: str) -> bool:
+    """Columns are often named so. A line with such a cell is likelier a header than a row."""
+    is_other = plain(name) in ("title", "name", "label", "index", "features")
+    is_role = is_word(name) or document_rank(name) is not None or ends_like_vectors(name)
+    return is_other or is_role or is_id(name)

@@ -73,12 +73,13 @@ def _outermost(fields: Sequence[Field]) -> list[Field]:
 def _candidates(fields: Sequence[Field], options: ReadOptions) -> list[Candidate]:
     found = [_single(f, f.kind is Kind.FLOATS) for f in fields if f.kind in LISTS]
     found += [series for series, gap in _numbered(fields) if gap is None]
+    has_numbers = any(field.kind is Kind.FLOAT and not field.is_named for field in fields)
     # Looking at text may cost a read, so it is done only where it could change the choice.
     best = max((candidate.rank for candidate in found), default=VectorName.AGAINST)
     for field in fields:
         is_spelled = field.kind in (Kind.TEXT, Kind.BYTES) and not _has_role(field.path[-1])
         if is_spelled and names.vector_name(field.path) >= best:
-            found += filter(None, [_spelled(field, options, is_alone=not found)])
+            found += filter(None, [_spelled(field, options, is_alone=not (found or has_numbers))])
     places = {field.path: place for place, field in enumerate(fields)}
     return sorted(found, key=lambda candidate: places[candidate.fields[0].path])
 

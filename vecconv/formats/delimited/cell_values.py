@@ -1,16 +1,23 @@
-"""The values of the other columns, from their cells."""
+"""The values of the ids and the other columns, from their cells."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
 from vecconv.formats.delimited.syntax import Cell, Cells
-from vecconv.formats.support.text_cells import nested_of, scalar_of, text_of
+from vecconv.formats.support.text_cells import is_integer, nested_of, scalar_of, text_of
 
 _INTEGER = r"(?:0|-?[1-9][0-9]{0,17}+)"
 _INTEGERS = re.compile(f"{_INTEGER}(?:,{_INTEGER})*+")
+IdSpelling = Literal["integer", "float"]
+
+# One missing id makes pandas write all the others as floats. Spreadsheets print long ones so.
+_FLOAT_ID = re.compile(r"-?(?:0|[1-9]\d{0,19})\.0|-?[1-9](?:\.\d++)?[eE]\+\d\d", re.ASCII)
 _EXPONENT = re.compile(r"e[-+]?\d++[,\]}]")
 
 
@@ -52,3 +59,29 @@ def as_text(cells: Cells) -> list[Any]:
     if all(cells.texts):
         return cells.texts
     return [text if text or quoted else None for text, quoted in zip(*cells, strict=True)]
+
+
+def is_like_id(text: str) -> bool:
+    """Whether a column of such cells, without quotes, is read as integer ids."""
+    return is_integer(text) or _FLOAT_ID.fullmatch(text) is not None
+
+
+def id_spelling(keys: Sequence[Cell], quotes_tell: bool) -> IdSpelling | None:
+    """How the first keys spell integers, if all do that are not missing."""
+    texts = [text for text, quoted in keys if text or (quoted and quotes_tell)]
+    if not texts or (quotes_tell and any(quoted for _, quoted in keys)):
+        return None
+    if all(map(is_integer, texts)):
+        return "integer"
+    return "float" if all(map(_FLOAT_ID.fullmatch, texts)) else None
+
+
+def whole_ids(keys: list[str], notes: Notes) -> list[str]:
+    """The keys with `7.0` as `7`."""
+    for key in keys:
+        if _FLOAT_ID.fullmatch(key) and not (key.endswith(".0") and abs(float(key)) < 2**53):
+            raise notes.error(
+                f"the id {show(key)} was saved as a float, and may have lost digits; export the "
+                "ids as integers or text, or read no keys with --key ''"
+            )
+    return [key[:-2] if _FLOAT_ID.fullmatch(key) else key for key in keys]

@@ -34,12 +34,13 @@ class _Delimited(Format):
         first, _, rest = peek_text(source, options, 1 << 12)[0].partition(b"\n")
         if HEADER.fullmatch(first) and b" " in first and b"d0" not in rest:
             return Fit.NO  # word2vec and its like are spared the imports and the sample
-        from vecconv.formats.delimited.fit import fit_of
-        from vecconv.formats.delimited.sample import sample_table
+        from vecconv.formats.delimited.sample import fit_of, sample_table
 
         sample = sample_table(source, options)
         if sample is None or (sample.dialect.separator == b"\t") != (self.separator == "\t"):
             return Fit.NO
+        if not options.needs_vectors:
+            return Fit.LIKELY if len((sample.header or sample.rows[0]).cells) > 1 else Fit.POSSIBLE
         fit = fit_of(sample)
         columns_named = options.key is not None or options.vector is not None
         return max(fit, Fit.LIKELY) if fit and columns_named else fit

@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 from vecconv.cells.lists import is_list
 from vecconv.cells.numbers import INTEGER, is_number
-from vecconv.formats.delimited.own_header import OwnHeader, own_header
-from vecconv.formats.delimited.syntax import NO_VALUE, Dialect
-from vecconv.formats.support.choosing import is_usual_name
+from vecconv.formats.delimited.syntax import NO_VALUE, Dialect, is_quoted, unquoted
+from vecconv.roles.names import is_heading
 
 _STARTS_AS_VALUES = re.compile(rb"[\[({]|[-+.]*+\d[\d.,eE+-]*+(?:[\s;|]|\Z)")
 _ENDS_IN_VALUE = re.compile(rb" [-+]?\d[\d.eE+-]*+\Z")
 _VALUE_NAME = re.compile(rb"emb|vec|\d\Z", re.IGNORECASE)
 KEY_HEADINGS = (b"", b"id", b"key", b"word", b"token")
-_OTHER_HEADINGS = ("text", "sentence", "content", "title", "name", "label", "features")
+VALUE_STEM = "d"
+_FIRST_VALUE = re.compile(rb"(d|.+_)0", re.DOTALL)
 _LONG_RUN = 8
 
 
@@ -36,6 +36,42 @@ class Row(NamedTuple):
     def width(self) -> int:
         """Up to the last cell that is not empty."""
         return len(self.texts) - sum(1 for _ in takewhile(b"".__eq__, reversed(self.texts)))
+
+
+class OwnHeader(NamedTuple):
+    """As we write it: a key, then `d0, d1...` or `NAME_0, NAME_1...`, then other columns.
+
+    Where names and cells would suggest another reading, the writer puts needless quotes around a
+    name, which no other reader minds. Around the first, they say that the columns are in this
+    order. Around that of another column, they say that it holds text.
+    """
+
+    values: list[int]
+    is_marked: bool
+    text_columns: list[int]
+
+    @property
+    def key(self) -> int | None:
+        return 0 if self.values[0] else None
+
+
+def own_header(cells: list[bytes], separator: bytes) -> OwnHeader | None:
+    """None if we would not have written these cells."""
+    runs = [_values_from(cells, start) for start in (1, 0)]
+    if not (values := max(runs, key=len)):
+        return None
+    plain = re.compile(rb'"(?! )[^"\r\n%b]++(?<! )"' % re.escape(separator))
+    quotes_tell = not all(map(is_quoted, cells))
+    others = range(values[-1] + 1, len(cells)) if not is_quoted(cells[values[-1]]) else ()
+    texts = [column for column in others if plain.fullmatch(cells[column])]
+    return OwnHeader(values, quotes_tell and is_quoted(cells[0]), texts)
+
+
+def _values_from(cells: list[bytes], start: int) -> list[int]:
+    if start >= len(cells) or not (first := _FIRST_VALUE.fullmatch(unquoted(cells[start]))):
+        return []
+    columns = range(start, len(cells))
+    return list(takewhile(lambda c: unquoted(cells[c]) == b"%b%d" % (first[1], c - start), columns))
 
 
 @dataclass(frozen=True)
@@ -116,8 +152,7 @@ def header_may_be_row(sample: Sample) -> bool:
     header, columns = sample.header, sample.value_columns
     if header is None or sample.is_ours or len(columns) != 1 or _count_value_names(header, columns):
         return False
-    names = [text.decode(errors="replace").lower() for text in header.texts]
-    return not any(is_usual_name(name) or name in _OTHER_HEADINGS for name in names)
+    return not any(is_heading(text.decode(errors="replace")) for text in header.texts)
 
 
 def has_fractions(sample: Sample) -> bool:

@@ -1,35 +1,49 @@
-"""Which columns of a CSV or TSV file are the values, the keys and the others."""
+"""The columns of a CSV or TSV file as fields, and the places of those that have a role."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import partial
+from itertools import islice
+from typing import Any
 
-from vecconv.cells.lists import list_values
+from vecconv.cells.lists import is_list
+from vecconv.cells.numbers import INTEGER, is_number
 from vecconv.core.errors import show
-from vecconv.formats.delimited.columns import Columns
-from vecconv.formats.delimited.keys import key_beside, key_by_name
-from vecconv.formats.delimited.own_header import VALUE_STEM
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.formats.delimited.header import VALUE_STEM, Sample, lacks_first_name
+from vecconv.formats.delimited.syntax import NO_VALUE, is_quoted, unquoted
 from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
-from vecconv.formats.support.choosing import choose_vector, is_key_name, refuse_stand_in
 from vecconv.formats.support.numbers import mostly_distinct
+from vecconv.roles import names
+from vecconv.roles.asked import field_named
+from vecconv.roles.choose import choose_roles
+from vecconv.roles.fields import NUMBERS, SAMPLED_ROWS, Field, Kind, kind_of
+from vecconv.roles.key import is_short
+from vecconv.roles.vector import NUMBERED, NoVectors, choose_vector
+from vecconv.streams.text import undecodable, utf8_errors
 
-NUMBERED = re.compile(r"(.*?)[ _.\[-]?(\d{1,9})\]?", re.DOTALL | re.ASCII)
-_NAME_THEM = "name the columns of the values with --vector A,B,C or --vector FIRST..LAST"
-_INTEGERS = re.compile(rb"[-\d\s,;]++")
+_PANDAS_INDEX = ("", "Unnamed: 0")
+_DOC_ID = re.compile(r"doc_?id", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Columns go by their places, from 0."""
 
     names: list[str]
     values: list[int]
     in_one_cell: bool
-    key: int | None
-    others: list[int]
-    row_numbers: int | None
-    """An unnamed column that only counts the rows."""
     unused: list[int]
     """Those with no name and, so far, no content."""
+    key: int | None = None
+    others: Sequence[int] = ()
+    row_numbers: int | None = None
+    """An unnamed column that only counts the rows."""
+    text_name: str | None = None
 
     def name_of(self, column: int | None) -> str | None:
         """None unless the header gives one."""
@@ -44,143 +58,184 @@ class Layout:
         return stems.pop() if len(stems) == 1 else None
 
 
-class ColumnChooser:
-    def __init__(self, columns: Columns, format_was_named: bool = False) -> None:
-        self._format_was_named = format_was_named
-        self._all, self._notes, self._options = columns, columns.notes, columns.options
-        self._names, self._kind, self._places = columns.names, columns.kind, columns.places
-        self._sample, self._index = columns.sample, columns.index
+class Columns:
+    """The values are placed first, as the other cells of many rows are then cheap to look at."""
 
-    def layout(self) -> Layout:
-        values, in_one_cell = self._values()
-        rest = sorted(set(self._all.used).difference(values))
-        ours = self._sample.is_ours or self._names[values[0]] == f"{VALUE_STEM}0"
-        if self._options.vector is None and not ours:
-            beside = [self._names[c] for c in rest if self._names[c] != self._options.key]
-            refuse_stand_in(self._notes, [self._names[column] for column in values], beside)
-        key = key_beside(self._all, values, rest)
-        others = [column for column in rest if column != key]
-        index = self._index if self._index in others else None
-        if index is not None and self._all.counts_rows(index):
+    def __init__(self, notes: Notes, sample: Sample, options: ReadOptions) -> None:
+        self._notes, self._sample, self._options = notes, sample, options
+        self._given = given = self._given_names()
+        self._names = [name or f"column {c + 1}" for c, name in enumerate(given)]
+        self._used = [c for c, name in enumerate(given) if name or self.texts(c)]
+        used_names = Counter(self._names[column] for column in self._used)
+        if len(used_names) < len(self._used):
+            name = used_names.most_common(1)[0][0]
+            place = f"line {sample.header.line}" if sample.header else None
+            raise notes.error(f"more than one column is named {show(name)}; rename one", place)
+        has_index = sample.header and self._used and given[self._used[0]] in _PANDAS_INDEX
+        self._index = self._used[0] if has_index else None
+
+    def texts(self, column: int) -> list[bytes]:
+        """Those that are not empty."""
+        return [text for row in self._sample.rows if (text := row.text(column))]
+
+    def cells(self, column: int, count: int | None = None) -> list[str | None]:
+        """As text, for judging whether they spell vectors."""
+        texts = (row.text(column) for row in self._sample.rows[:count])
+        return [
+            t.decode(errors="replace") if t and not NO_VALUE.fullmatch(t) else None for t in texts
+        ]
+
+    def with_values(self) -> TableLayout:
+        values = self._own_values() or self._chosen_values() if self._options.needs_vectors else []
+        in_one_cell = len(values) == 1 and not self._holds_numbers(values[0])
+        unused = sorted(set(range(len(self._names))).difference(self._used))
+        return TableLayout(self._names, values, in_one_cell, unused)
+
+    def with_roles(
+        self,
+        layout: TableLayout,
+        typed: Mapping[int, Sequence[Any]],
+        literal: Mapping[int, Sequence[str | None]],
+    ) -> TableLayout:
+        """The first cells of the other columns are given both as values and as text."""
+        options, own, values = self._options, self._sample.own_header, set(layout.values)
+        fields = {
+            column: self._field_beside(column, typed.get(column, ()), literal.get(column, ()))
+            if column not in values
+            else replace(self._field(column, Kind.FLOATS), declared="vector")
+            for column in self._used
+            if column not in values or column == layout.values[0]
+        }
+        if own and own.values == layout.values and options.key is None:
+            if own.key is None and own.is_marked:
+                options = replace(options, key="")
+            elif own.key in fields and (own.is_marked or _leads_as_ours(list(fields.values()))):
+                fields[0] = replace(fields[0], declared="key")
+        if not fields:
+            raise self._notes.error("expected a header that names the columns, found nothing")
+        choose = partial(choose_roles, list(fields.values()), notes=self._notes)
+        roles = choose(replace(options, vector=None))
+        is_numbering = roles.key and not roles.key.is_named and roles.key.kind is Kind.INTEGER
+        if is_numbering and options.keys_file is not None and options.key is None:
+            roles = choose(replace(options, vector=None, key=""))
+        places = {field: column for column, field in fields.items()}
+        others, index = [places[field] for field in roles.columns], self._index
+        counts = index in others and literal.get(index, []) == _counting(len(typed.get(index, ())))
+        if counts and self._names[index] not in options.named_columns:
             others.remove(index)
         else:
             index = None
-        return Layout(self._names, values, in_one_cell, key, others, index, self._all.unused)
+        key, text = roles.key and places[roles.key], roles.text and roles.text.name
+        return replace(layout, key=key, others=others, row_numbers=index, text_name=text)
 
-    def _values(self) -> tuple[list[int], bool]:
-        asked, families, own = self._options.vector, self._families(), self._sample.own_header
-        if own and own.is_marked:
-            stem = self._names[own.values[0]][:-1].removesuffix("_")
-            if asked in (None, stem):
-                return own.values, False
-        if asked is not None and asked not in self._places and re.search(r",|\.\.", asked):
-            return self._as_listed(asked), False
-        members = {column for family in families.values() for column in family}
-        loose = [c for c in self._all.used if c not in members and c != self._index]
-        lists = {self._names[c]: c for c in loose if self._kind(c) in ("list", "packed")}
-        if asked is None and f"{VALUE_STEM}0" in self._names[:2] and VALUE_STEM in families:
-            asked = VALUE_STEM  # as we write it, whatever the other columns hold
-        if not families and not lists and asked is None:
-            return self._number_columns(loose), False
-        rivals = [self._names[c] for c in loose if self._kind(c) == "number"]
-        integers = [name for name, column in lists.items() if self._lists_integers(column)]
-        name = choose_vector(
-            self._notes,
-            asked,
-            list({**lists, **families}),
-            "column or numbered set of columns" if families else "column",
-            integers if self._sample.header or rivals else (),
+    def _field(self, column: int, kind: Kind) -> Field:
+        is_index = column == self._index
+        return Field(
+            (self._names[column],),
+            kind,
+            partial(self.cells, column),
+            "index" if is_index else None,
+            is_named=bool(self._given[column]) and not is_index,
         )
-        if name in lists and not (name == VALUE_STEM and name in families):
-            return [lists[name]], True
-        family = families[name]
-        if asked is None and len(rivals) >= len(family):
-            raise self._notes.error(
-                f"{show(rivals[0])} could be a value as well as {show(self._names[family[0]])}; "
-                + _NAME_THEM
-            )
-        if family != sorted(family):
-            self._notes.warn("the value columns were put in the order of their numbers")
-        return family, False
 
-    def _lists_integers(self, column: int) -> bool:
-        lists = filter(None, map(list_values, self._all.texts(column)))
-        return self._kind(column) == "list" and all(_INTEGERS.fullmatch(v) for v, _ in lists)
+    def _field_beside(self, column: int, typed: Sequence[Any], texts: Sequence[Any]) -> Field:
+        """Keys are literal, so an id such as 704.0001 is text. So are dates, as in JSON."""
+        name, kind = self._names[column], kind_of(typed[:SAMPLED_ROWS])
+        is_key = names.plain(name) == "id" or name.lower() == (self._options.key or "").lower()
+        if column == 0 and (own := self._sample.own_header):
+            is_key |= own.is_marked
+        is_date = kind is Kind.OTHER and any(isinstance(cell, date) for cell in typed)
+        if is_date or (is_key and kind is not Kind.INTEGER and any(t is not None for t in texts)):
+            typed, kind = texts, Kind.TEXT
+        return replace(self._field(column, kind), first_cells=lambda count: typed[:count])
 
-    def _families(self) -> dict[str, list[int]]:
-        """Columns such as emb_0, emb_1..., in the order of their numbers, by their stem."""
-        found: dict[str, list[tuple[int, int]]] = {}
-        for column in self._all.used:
-            name = self._names[column]
-            made_up = name == f"column {column + 1}" or column == self._index
-            if not made_up and (parts := NUMBERED.fullmatch(name.strip())):
-                found.setdefault(parts[1].lower() or "0", []).append((int(parts[2]), column))
-        families = {}
-        for stem, members in found.items():
-            columns = [column for _, column in sorted(members)]
-            numbers = any(self._kind(column) in ("number", "integer") for column in columns)
-            from_zero = min(members)[0] == 0
-            if (from_zero and stem == VALUE_STEM) or (numbers and (from_zero or len(members) > 1)):
-                families[stem] = columns
-        return families
+    def _own_values(self) -> list[int]:
+        """Those that our header declares: by its mark, or as all the `d0, d1...` there are."""
+        if (own := self._sample.own_header) is None:
+            return []
+        stem = self._names[own.values[0]][:-1].removesuffix("_")
+        if self._options.vector not in (None, stem):
+            return []
+        beside = self._names[: own.values[0]] + self._names[own.values[-1] + 1 :]
+        stems = [parts[1].lower() for name in beside if (parts := NUMBERED.fullmatch(name))]
+        is_meant = stem in (VALUE_STEM, self._options.vector) and stem.lower() not in stems
+        return own.values if own.is_marked or is_meant else []
 
-    def _as_listed(self, asked: str) -> list[int]:
-        columns: list[int] = []
-        for part in asked.split(","):
-            ends = [part] if part in self._places else part.split("..", 1)
-            names = [choose_vector(self._notes, end, list(self._places), "column") for end in ends]
-            columns += range(self._places[names[0]], self._places[names[-1]] + 1)
-        if not columns or len(set(columns)) < len(columns):
-            raise self._notes.error(f"--vector {show(asked)} must name each column once, in order")
-        return columns
+    def _chosen_values(self) -> list[int]:
+        places = {self._field(column, self._kind(column)): column for column in self._used}
+        fields, options = list(places), self._options
+        taken = [field_named(fields, name) for name in (options.key, options.text) if name]
+        free = [field for field in fields if field not in taken]
+        try:
+            chosen, reason = choose_vector(free, options, self._notes)
+        except NoVectors:
+            for column in (places[field] for field in free):
+                if column > self._used[0] and are_bit_strings(self.texts(column)):
+                    remedy = f"if they are numbers, pass --vector {show(self._names[column])}"
+                    raise self._notes.error(f"{BIT_STRINGS}; {remedy}") from None
+            raise
+        values = [places[field] for field in chosen]
+        for field in free if reason == "the only numbers" else ():
+            column = places[field]
+            is_amid = values[0] < column < values[-1] and field.kind not in NUMBERS
+            if is_amid or (column == values[-1] + 1 and not any(self.cells(column))):
+                name = show(self._names[column])
+                self._notes.warn(f"the column {name} is not numbers, so it is not a value")
+        return values
 
-    def _number_columns(self, loose: list[int]) -> list[int]:
-        """Where names are no help, the values are the numbers that are not the keys."""
-        key = key_by_name(self._all, loose)
-        columns = [c for c in loose if c != key and self._kind(c) in ("number", "integer")]
-        if len(columns) <= 1 and not self._format_was_named:
-            self._refuse_bits([c for c in loose if c != key or self._is_guess(key)])
-        if not columns:
-            raise self._notes.error("found no column of numbers, or of lists of numbers")
-        integers = [column for column in columns if self._kind(column) == "integer"]
-        if 0 < len(integers) < len(columns):
-            if self._sample.header:
-                name = show(self._names[integers[0]])
-                raise self._notes.error(
-                    f"the column {name} holds only integers, so it may not be a value; choose it "
-                    f"with --key NAME, or {_NAME_THEM}"
-                )
-            if integers[0] == columns[0] and self._are_ids(columns, key):
-                columns.pop(0)
-        later = {column for column in loose if column > columns[0]}
-        if left_out := later.difference(columns, [key]):
-            name = show(self._names[min(left_out)])
-            self._notes.warn(f"the column {name} is not numbers, so it is not a value")
-        return columns
+    def _kind(self, column: int) -> Kind:
+        """By most of its cells, as a damaged value makes a bad row, not a column of text."""
+        if column in self._sample.packed_columns:
+            return Kind.BYTES
+        first = [row.text(column) for row in islice(self._sample.rows, 3)]
+        if len(first) == 3 and all(b"." in text and is_number(text) for text in first):
+            return Kind.FLOAT  # there may be thousands of such columns
+        if not (texts := self.texts(column)):
+            return Kind.NULL
+        if all(map(INTEGER.fullmatch, texts)):
+            is_padded = any(len(text) > 1 and text.startswith(b"0") for text in texts)
+            return Kind.TEXT if is_padded else Kind.INTEGER
+        return Kind.FLOAT if self._holds_numbers(column) else Kind.TEXT
 
-    def _is_guess(self, key: int) -> bool:
-        return self._options.key is None and not is_key_name(self._names[key])
-
-    def _refuse_bits(self, columns: list[int]) -> None:
-        for column in columns:
-            if column > self._all.used[0] and are_bit_strings(self._all.texts(column)):
-                name = self._names[column]
-                raise self._notes.error(
-                    f"{BIT_STRINGS}; if they are numbers, pass --vector {show(f'{name}..{name}')}"
-                )
-
-    def _are_ids(self, numbers: list[int], key: int | None) -> bool:
-        """Whether the first of these columns, of integers beside fractions, is no value."""
-        if key is not None or self._options.key is not None:
-            return key is not None and numbers[0] < key < numbers[1]
-        if mostly_distinct(self._all.texts(numbers[0])):
-            self._notes.warn(
-                "the first column, of distinct integers, was read as keys; "
-                "--key '' reads it as values"
-            )
-            return True
-        self._notes.warn(
-            "the first column, of integers that repeat, was read as values; if they are ids, "
-            f"--key {show(self._names[numbers[0]])} reads them as keys"
+    def _holds_numbers(self, column: int) -> bool:
+        texts = self.texts(column)
+        is_own = self._sample.own_header and self._sample.own_header.values == [column]
+        are_most = 2 * sum(map(is_number, texts)) > len(texts)
+        return column not in self._sample.packed_columns and (
+            are_most or bool(is_own and not any(map(is_list, texts)))
         )
+
+    def _given_names(self) -> list[str]:
+        header, rows = self._sample.header, self._sample.rows
+        if header is None:
+            return [""] * Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+        given = [unquoted(cell) if is_quoted(cell) else cell.strip() for cell in header.cells]
+        given[0] = given[0].removeprefix(b"# ")  # as numpy.savetxt writes it
+        if rows and lacks_first_name(header, rows[-1]):
+            given.insert(0, b"")
+        try:
+            return [name.decode("utf-8", utf8_errors(self._options)) for name in given]
+        except UnicodeError as error:
+            problem = f"the header is {undecodable(error, self._options)}"
+            raise self._notes.error(problem, f"line {header.line}") from None
+
+
+def _leads_as_ours(fields: list[Field]) -> bool:
+    """Whether the one column before numbered values is the key, as in a file of ours with no mark.
+
+    Those never have another column with an id's plainest names. Real files repeat a few keys.
+    """
+    first, rest = fields[0], fields[1:]
+    if any(names.is_bare_id(f.name) or _DOC_ID.fullmatch(f.name) for f in rest):
         return False
+    if not first.is_named or names.document_rank(first.name) is not None:
+        return False
+    return (
+        first.kind in (Kind.TEXT, Kind.INTEGER)
+        and mostly_distinct(first.present)
+        and is_short(first)
+    )
+
+
+def _counting(count: int) -> list[str]:
+    return list(map(str, range(count)))

@@ -1,4 +1,4 @@
-"""Which columns of a CSV or TSV file may hold vectors as base64 or hexadecimal text.
+"""Which columns of a CSV or TSV file may hold vectors as base64 or hex, to find its header by.
 
 Short words and hashes are valid base64 too, so a name or the lack of anything else must tell.
 """
@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 from vecconv.cells.numbers import is_number
 from vecconv.formats.delimited.syntax import NO_VALUE
-from vecconv.formats.support.choosing import is_key_name, is_like_vectors, is_usual_name
+from vecconv.roles.names import VectorName, is_about_vectors, is_heading, vector_name
 
 _PACKED = re.compile(rb"(?:\\{1,2}x|0x)?(?:[0-9a-fA-F]{2})++|(?:[A-Za-z0-9+/=]{4})++")
-_ABOUT_VECTORS = re.compile(r"(?:id|key|hash|sha\d*|md5|model|name|type|version|format)\Z", re.I)
 _LONGER_THAN_WORDS = 16
 
 
@@ -23,6 +22,7 @@ class Asked(NamedTuple):
     has_header: bool | None = None
     vector: str | None = None
     has_bytes: bool = False
+    needs_vectors: bool = True
 
 
 def named_packed(
@@ -34,9 +34,9 @@ def named_packed(
         if not any(_PACKED.fullmatch(text) for row in rows for text in row[column : column + 1]):
             continue
         name = raw.decode(errors="replace")
-        is_sure = is_usual_name(name) and not is_key_name(name)
+        is_sure = (rank := vector_name([name])) >= VectorName.SHORT
         is_sure |= name.lower() == (asked.vector or "").lower() != ""
-        if is_sure or (is_like_vectors(name) and not _ABOUT_VECTORS.search(name)):
+        if is_sure or (rank >= VectorName.LIKE and not is_about_vectors(name)):
             cell = _usual_cell(rows, column)
             if cell and (is_sure or asked.has_bytes or len(cell) >= 8):
                 columns.append(column)
@@ -58,7 +58,7 @@ def is_packed_row(first: Sequence[bytes], last: Sequence[bytes], column: int) ->
     if len(cell) != len(last[column]):
         return False
     names = (name.decode(errors="replace") for name in first)
-    return len(cell) >= _LONGER_THAN_WORDS or not any(map(is_usual_name, names))
+    return len(cell) >= _LONGER_THAN_WORDS or not any(map(is_heading, names))
 
 
 def _usual_cell(rows: Sequence[Sequence[bytes]], column: int) -> bytes:

@@ -1,24 +1,26 @@
 """The rules for one row of CSV or TSV."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from vecconv.cells.lists import list_items, list_values
+from vecconv.cells.lists import list_values
 from vecconv.cells.numbers import is_number, values_problem
-from vecconv.cells.packed import Packing
+from vecconv.cells.vectors import VectorDecoder
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.delimited.keys import IdSpelling
-from vecconv.formats.delimited.layout import Layout
+from vecconv.formats.delimited.cell_values import IdSpelling
+from vecconv.formats.delimited.layout import TableLayout
 from vecconv.formats.delimited.syntax import Cell, Dialect, unquoted
 from vecconv.formats.support.repeated_header import RepeatedHeader
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 from vecconv.streams.text import undecodable, utf8_errors
 
+STRAY_QUOTES = "quotes that would enclose whole rows, and so were read as characters"
 # The kernel takes TABs for blanks, and so would not see an empty cell between two.
 _TAB_AS_SEMICOLON = bytes.maketrans(b"\t;", b";\t")
 
@@ -27,16 +29,21 @@ class Spelling(NamedTuple):
     """How a file writes its values, its ids and its header."""
 
     point: bytes = b"."
-    packing: Packing | None = None
+    decoder: VectorDecoder | None = None
+    """If the vector is in one cell."""
     ids: IdSpelling | None = None
     header: RepeatedHeader | None = None
+
+    @property
+    def is_packed(self) -> bool:
+        return self.decoder is not None and self.decoder.packing is not None
 
 
 class RowReader:
     """Workers share it, so it keeps no state."""
 
     def __init__(
-        self, dialect: Dialect, layout: Layout, spelling: Spelling, options: ReadOptions
+        self, dialect: Dialect, layout: TableLayout, spelling: Spelling, options: ReadOptions
     ) -> None:
         self.dialect, self.layout, self._options = dialect, layout, options
         self.spelling, self.point = spelling, spelling.point
@@ -46,10 +53,10 @@ class RowReader:
         """The columns whose cells `read` returns."""
         self.key_at = None if layout.key is None else self.outer.index(layout.key)
         self.unused_at = [self.outer.index(column) for column in layout.unused]
-        in_one_run = values == list(range(values[0], values[0] + len(values)))
+        in_one_run = bool(values) and values == list(range(values[0], values[0] + len(values)))
         self.side_by_side = in_one_run and not layout.in_one_cell
         """Each value has a cell, and no other cell lies between them."""
-        self.before, self.after = values[0], width - values[-1] - 1
+        self.before, self.after = (values[0], width - values[-1] - 1) if values else (0, 0)
 
     def read(self, row: bytes, out: Array) -> list[Cell]:
         """Put the values into `out` and return the outer cells, or raise BadRow."""
@@ -65,15 +72,15 @@ class RowReader:
         return self.spelling.header is not None and self.spelling.header.matches(row)
 
     def read_values(self, cells: list[bytes], out: Array) -> None:
-        if packing := self.spelling.packing:
-            text = unquoted(cells[self.layout.values[0]]).strip().decode(errors="replace")
-            try:
-                out[:] = packing.matrix(packing.row(text))[0]
-            except ValueError as error:
-                raise BadRow(str(error)) from None
-        elif self.layout.in_one_cell:
-            self._parse_list(cells[self.layout.values[0]], out)
-        else:
+        if decoder := self.spelling.decoder:
+            text = unquoted(cells[self.layout.values[0]]).strip()
+            found = None if decoder.packing else list_values(text, self.point)
+            if not (found and active.kernel.parse_values(found[0], out, found[1], self.point)):
+                try:
+                    decoder.decode_into(text.decode(errors="replace"), out)
+                except ValueError as error:
+                    raise BadRow(str(error)) from None
+        elif self.layout.values:
             fields = [unquoted(cells[column]) for column in self.layout.values]
             if not active.kernel.parse_values(b";".join(fields), out, b";", self.point):
                 raise BadRow(self._problem([field.strip() for field in fields], out.dtype))
@@ -91,22 +98,6 @@ class RowReader:
         if separator == b"\t":
             text, separator = text.translate(_TAB_AS_SEMICOLON), b";"
         return active.kernel.parse_values(text, out, separator, self.point)
-
-    def _parse_list(self, cell: bytes, out: Array) -> None:
-        text = unquoted(cell)
-        found = list_values(text, self.point)
-        if found and active.kernel.parse_values(found[0], out, found[1], self.point):
-            return
-        if found is None or not text.strip():
-            name = show(self.layout.names[self.layout.values[0]])
-            seen = show(text) if text.strip() else "nothing"
-            raise BadRow(f"expected one whole list of numbers in the column {name}, found {seen}")
-        items = list_items(*found)
-        if self.point == b",":
-            if pointed := next((item for item in items if b"." in item), None):
-                raise BadRow(f"found {show(pointed)}, but the other lists have decimal commas")
-            items = [item.replace(b",", b".") for item in items]
-        raise BadRow(values_problem(items, len(out), out.dtype))
 
     def _cells(self, row: bytes) -> list[bytes]:
         cells, width = self.dialect.cells(row), len(self.layout.names)
@@ -157,3 +148,26 @@ class RowReader:
 
 def _filled(cell: bytes) -> bool:
     return bool(unquoted(cell).strip())
+
+
+def swallows_rows(row: bytes, reader: RowReader, spare: Array) -> bool:
+    """Whether two unpaired quotes have met: most of its lines, and two at least, are rows."""
+    layout, separator = reader.layout, reader.dialect.separator
+    if not layout.values:
+        return False  # any line of text would pass for a row
+    least = max(max(layout.values) + 1, len(layout.names) - len(layout.unused), 2)
+    if row.count(separator) < 2 * (least - 1) or _vouched_for(reader.dialect.cells(row), reader):
+        return False
+    lines, whole = [line.rstrip(b"\r") for line in row.split(b"\n") if line.strip()], 0
+    for line in lines:
+        if len(cells := line.split(separator)) >= least:
+            with suppress(BadRow):
+                reader.read_values(cells, spare)
+                whole += 1
+    return whole > 1 and 2 * whole > len(lines)
+
+
+def _vouched_for(cells: list[bytes], reader: RowReader) -> bool:
+    """Our writer puts a space before the first value, and no other, of a row that only looks so."""
+    values = [b"".join(cells[column : column + 1]) for column in reader.layout.values[:2]]
+    return values[0].startswith(b" ") and not b"".join(values[1:]).startswith(b" ")

@@ -26,7 +26,7 @@ class RunReader:
             reader.dialect.separator, reader.point, reader.before, reader.after, layout.in_one_cell
         )
         is_plain_list = layout.in_one_cell and reader.point == b"."
-        self._applies = (reader.side_by_side or is_plain_list) and not reader.spelling.packing
+        self._applies = (reader.side_by_side or is_plain_list) and not reader.spelling.is_packed
         # A header's line is kept without the blanks at its end, and TABs among them are cells.
         line = reader.spelling.header.line if reader.spelling.header else b""
         lacking = len(layout.names) - len(reader.dialect.cells(line))

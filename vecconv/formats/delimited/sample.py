@@ -1,19 +1,29 @@
 """The first rows of a CSV or TSV file, under the separator that makes the best table of them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 
+from vecconv.cells.lists import is_list
 from vecconv.cells.numbers import INTEGER, is_number
+from vecconv.core.format import Fit
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
-from vecconv.formats.delimited.header import Row, Sample, find_header, holds_values
+from vecconv.formats.delimited.header import (
+    Row,
+    Sample,
+    find_header,
+    holds_values,
+    lacks_first_name,
+)
 from vecconv.formats.delimited.packed import Asked, is_packed_row, named_packed, unnamed_packed
 from vecconv.formats.delimited.syntax import Dialect, is_quoted, unquoted
 from vecconv.formats.support.joined_keys import Joint, joint_of
+from vecconv.formats.support.numbers import HEADER
 from vecconv.streams.text import peek_text
 
 DIALECTS = tuple(map(Dialect, (b",", b"\t", b";", b"|")))
@@ -31,7 +41,9 @@ _SAMPLE_BYTES = (*(1 << n for n in range(16, 24)), MAX_ROW_BYTES + (2 << 20), 2 
 
 def sample_table(source: Source, options: ReadOptions) -> Sample | None:
     """None if no separator makes a table of it."""
-    asked = Asked(options.has_header, options.vector, options.bytes_as is not None)
+    asked = Asked(
+        options.has_header, options.vector, options.bytes_as is not None, options.needs_vectors
+    )
     for size in _SAMPLE_BYTES:
         text, whole = peek_text(source, options, size)
         if _OTHER_CONTENT.match(text):
@@ -58,6 +70,8 @@ def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, 
     """Also the number of rows that it was chosen by."""
     declared = SEP_LINE.match(text)
     dialects = [Dialect(declared[1])] if declared else [d for d in DIALECTS if d.separator in text]
+    if not asked.needs_vectors:
+        return _plain_sample(text, whole, dialects, declared.end() if declared else 0, asked)
     if not declared and text.startswith(b"[") and _BY_TABS not in dialects:
         dialects.append(_BY_TABS)  # a list alone on each line has no separator of cells
     if not dialects and not re.match(rb'\s*+"?(d0|\w+_0|[a-z_]*(emb|vec)\w*)"?\r?\n', text, re.I):
@@ -72,6 +86,28 @@ def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, 
             samples.append(found if found.is_ours else _with_packed(sample, asked) or found)
     best = max(samples, key=_merit, default=None)
     return best, len(best.rows) + 1 if best and best.header else min(counts)
+
+
+def _plain_sample(
+    text: bytes, whole: bool, dialects: list[Dialect], at: int, asked: Asked
+) -> tuple[Sample | None, int]:
+    """With no values to go by, the header is the first row that is as wide as most."""
+    found = []
+    for dialect in dialects + [d for d in DIALECTS[:2] if not at and d not in dialects]:
+        if rows := _first_rows(text, whole, dialect, at):
+            widths = Counter(len(row.cells) for row in rows)
+            width, count = max(widths.items(), key=lambda pair: pair[::-1])
+            found.append(((width > 1 and 2 * count > len(rows), count, width), dialect, rows))
+    if not found:
+        return None, 0
+    (_, _, width), dialect, rows = max(found, key=lambda one: one[0])
+    sample = Sample(dialect, rows, [])
+    if asked.has_header is False:
+        return sample, len(rows)
+    full = [row for row in rows if len(row.cells) == width]
+    # A spreadsheet pads a title to the width of the table.
+    names = (row for row in full if row.texts[-1] or sum(map(bool, row.texts)) > 1)
+    return sample.under(next(names, full[0])), len(rows)
 
 
 def _first_rows(text: bytes, whole: bool, dialect: Dialect, at: int) -> list[Row]:
@@ -152,3 +188,28 @@ def _merit(sample: Sample) -> tuple[bool, bool, bool, int, bool, int, int]:
     longest = 0 if plain else max(len(sample.rows[-1].text(c)) for c in sample.value_columns)
     ours = sample.is_ours or b"d0" in first.texts
     return ours, usable, named and width > 1, covered, plain, longest, width
+
+
+def fit_of(sample: Sample) -> Fit:
+    """The plain text formats can read many such files too. Ours are those with CSV's own marks."""
+    header, rows, separator = sample.header, sample.rows, sample.dialect.separator
+    if sample.is_ours:
+        return Fit.CERTAIN
+    if (joint := joint_in(sample)) and joint.is_plain:
+        return Fit.NO
+    top = (*sample.titles, *([] if header else rows[:1]))
+    if not sample.value_columns or any(HEADER.fullmatch(separator.join(r.cells)) for r in top):
+        return Fit.NO
+    if header:
+        fitting = sum(
+            row.width <= len(header.cells) + lacks_first_name(header, row)
+            and len(row.cells) >= header.width
+            for row in rows
+        )
+        comment = header.cells[0].startswith((b"#", b"--"))  # a shell's or SQL's
+        return Fit.CERTAIN if rows and 2 * fitting >= len(rows) and not comment else Fit.POSSIBLE
+    if any(is_quoted(cell) for row in rows for cell in row.cells[:2]):
+        return Fit.LIKELY
+    if len(rows[-1].cells) > 1 or is_list(rows[-1].texts[0]):
+        return Fit.POSSIBLE
+    return Fit.NO

@@ -11,9 +11,8 @@ from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.delimited.keys import whole_ids
-from vecconv.formats.delimited.quotes import STRAY_QUOTES, swallows_rows
-from vecconv.formats.delimited.rows import RowReader
+from vecconv.formats.delimited.cell_values import whole_ids
+from vecconv.formats.delimited.rows import STRAY_QUOTES, RowReader, swallows_rows
 from vecconv.formats.delimited.runs import RunReader
 from vecconv.formats.delimited.syntax import Cell, Cells
 from vecconv.formats.support.chunk_parser import (
@@ -43,7 +42,7 @@ class DelimitedParser(ChunkParser):
     suffix = b"\n"
 
     def __post_init__(self) -> None:
-        self.least_bytes_per_value = 1 if self.reader.spelling.packing else 2
+        self.least_bytes_per_value = 1 if self.reader.spelling.is_packed else 2
         self._runs = RunReader(self.reader, self.options)
         self._counts_rows = True
 

@@ -7,18 +7,21 @@ from datetime import date
 from itertools import chain, islice
 from typing import Any
 
+from vecconv.cells.numbers import is_number
 from vecconv.core.batch import KEY_NAME, Batch, Schema
 from vecconv.core.column import plain, values_of
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.notes import Notes
-from vecconv.core.options import WriteOptions
-from vecconv.formats.delimited.keys import is_like_id
-from vecconv.formats.delimited.layout import NUMBERED
-from vecconv.formats.delimited.own_header import VALUE_STEM
-from vecconv.formats.delimited.read_back import has_lines_like_rows, reads_back
+from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.formats.delimited.cell_values import is_like_id
+from vecconv.formats.delimited.header import VALUE_STEM
+from vecconv.formats.delimited.packed import Asked
+from vecconv.formats.delimited.reading import plan_rows
+from vecconv.formats.delimited.sample import best_sample
 from vecconv.formats.support.numbers import RowFrames, write_rows
 from vecconv.formats.support.text_cells import cells_of, nested_of, scalar_of, text_of
+from vecconv.roles.vector import NUMBERED
 
 # A signed number is shown as it is, not run.
 _FORMULA = re.compile(r"(?![+-]\d++(?:\.\d++)?\Z)(?: *+[=+\-@]|[\t\r])")
@@ -44,7 +47,7 @@ class TableWriter:
         write_rows(self._sink, self._schema, rows, self._frames, self._separator.encode())
 
     def _header(self, start: Batch | None, *, is_marked: bool) -> bytes:
-        """The names, with the needless quotes that `own_header` describes."""
+        """The names, with the needless quotes that `OwnHeader` describes."""
         names = self._names()
         marked = {name for name in self._schema.columns if start and _is_json_text(start, name)}
         marked.update(names[:is_marked])
@@ -52,8 +55,10 @@ class TableWriter:
         return self._encoded(self._separator.join(cells) + "\n", None)
 
     def _needs_mark(self, start: Batch | None) -> bool:
-        """Whether a trial with the first rows shows that chosen names would mislead our reader."""
-        if (self._options.key_name or KEY_NAME) == KEY_NAME and not self._options.vector_name:
+        """Whether a trial with the first rows shows that our reader would be misled."""
+        has_plain_key = (self._options.key_name or KEY_NAME) == KEY_NAME
+        is_plain = has_plain_key if self._schema.has_keys else not self._schema.columns
+        if is_plain and not self._options.vector_name:
             return False
         # More values than other columns can rival change nothing.
         schema = replace(self._schema, dim=min(self._schema.dim, len(self._schema.columns) + 2))
@@ -64,7 +69,7 @@ class TableWriter:
         rows = [head + values + tail for head, tail in frames]
         header = trial._header(start, is_marked=False)
         # Of wide rows, the reader looks at only a few.
-        return not all(reads_back(header + b"".join(some), schema) for some in (rows, rows[:8]))
+        return not all(_reads_back(header + b"".join(some), schema) for some in (rows, rows[:8]))
 
     def _names(self) -> list[str]:
         schema, options = self._schema, self._options
@@ -114,10 +119,10 @@ class TableWriter:
                 for row, *cells in zip(rows, *columns, strict=True)
             ]
         for at, (head, tail) in enumerate(zip(heads, tails, strict=True)):
-            if (b"\n" in head or tail.count(b"\n") > 1) and has_lines_like_rows(
+            if (b"\n" in head or tail.count(b"\n") > 1) and _has_lines_like_rows(
                 head, tail, separator.encode(), self._schema.dim
             ):
-                heads[at] += b" "  # see `quotes.swallows_rows`
+                heads[at] += b" "  # see `rows.swallows_rows`
         return RowFrames(heads, tails)
 
     def _column(self, name: str, column: Any, rows: list[int]) -> list[str]:
@@ -163,3 +168,25 @@ def _is_json_text(batch: Batch, name: str) -> bool:
 
 def _place(row: int | None) -> str:
     return "the header" if row is None else f"row {row + 1}" if row >= 0 else "an added row"
+
+
+def _reads_back(text: bytes, schema: Schema) -> bool:
+    """Whether the key and the values are found where we put them, with no warning."""
+    sample, _ = best_sample(text, True, Asked())
+    if sample is None or sample.header is None or sample.titles:
+        return False
+    notes = Notes("", quiet=True)
+    try:
+        layout = plan_rows(sample, text, True, ReadOptions(), notes)[0].layout
+    except VecconvError:
+        return False
+    values = list(range(schema.has_keys, schema.has_keys + schema.dim))
+    has_same_key = layout.key == (0 if schema.has_keys else None)
+    return layout.values == values and has_same_key and not notes.said
+
+
+def _has_lines_like_rows(head: bytes, tail: bytes, separator: bytes, dim: int) -> bool:
+    """Whether a line of the text around the values has as many numbers in its cells as a row."""
+    lines = head.split(b"\n")[:-1] + tail.split(b"\n")[1:]
+    cells = (line.split(separator) for line in lines if line.count(separator) >= dim)
+    return any(sum(is_number(cell.strip(b' \t\r"')) for cell in row) >= dim for row in cells)

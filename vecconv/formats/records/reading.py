@@ -68,7 +68,7 @@ def _decoder(
     if rows[0].problem and not any(cells):
         raise source.error(rows[0].problem, sample.first_place)
     name = "" if layout.is_wide else dotted(layout.vector)
-    decoder = vector_decoder(name, cells, layout.beside, options, source.notes)
+    decoder = vector_decoder(name, cells, layout.beside, options, source.notes, sample.first_place)
     # Lists may follow bytes.
     return replace(decoder, dtype=text_dtype(options)) if decoder.dtype == np.float32 else decoder
 

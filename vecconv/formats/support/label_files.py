@@ -9,17 +9,16 @@ from typing import Any
 from vecconv.core.batch import KEY_NAME, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
-from vecconv.formats.support.choosing import is_key_name
 from vecconv.formats.support.text_cells import cells_of, text_of
+from vecconv.roles.names import is_heading
 
-_HEADINGS = ("label", "name", "text", "title", "index")
 _BREAK = re.compile(r"[\t\r\n]")
 
 
 def label_names(first_line: str, notes: Notes) -> list[str]:
-    """The header's names. None unless it has a TAB, and starts with a name that keys go by."""
+    """The header's names. None unless it has a TAB, and starts with a column's usual name."""
     names = first_line.split("\t")
-    if not (is_key_name(first := names[0].lstrip("_").lower()) or first in _HEADINGS):
+    if not is_heading(names[0]):
         return []
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
