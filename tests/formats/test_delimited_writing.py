@@ -166,7 +166,7 @@ def test_pandas_both_ways(tmp_path, vectors, name, separator):
     for cells in (vectors.tolist(), list(map(list, vectors)), list(vectors), map(repr, vectors)):
         with np.printoptions(precision=9):
             pd.DataFrame({"text": ODD_KEYS, "embedding": list(cells)}).to_csv(path, **style)
-        assert_table(vecconv.load(path), ODD_KEYS, vectors)
+        assert_table(vecconv.load(path, key="text"), ODD_KEYS, vectors)
 
 
 def test_what_pandas_prints_of_a_long_array_is_refused(tmp_path):
@@ -187,7 +187,7 @@ def test_polars_both_ways(tmp_path, vectors, name, separator):
     pl.DataFrame(vectors).with_columns(text=pl.Series(ODD_KEYS)).write_csv(
         path, separator=separator
     )
-    assert_table(vecconv.load(path), ODD_KEYS, vectors)
+    assert_table(vecconv.load(path, key="text"), ODD_KEYS, vectors)
 
 
 def test_keep_names_keeps_the_names_of_the_values(file, tmp_path):

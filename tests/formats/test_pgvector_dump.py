@@ -49,10 +49,10 @@ def test_a_block_that_was_cut_out_by_hand(file):
     assert contents(path) == (["7"], {"body": ["x"]})
 
 
-def test_a_weak_choice_of_key_warns(file):
+def test_the_text_of_a_dump_is_not_its_key(file):
     path = file(copy("t", "7\tx\t[1,2]\n", "n, body, v"), "in")
-    with warns("taken from 'body'; --key"):
-        assert vecconv.load(path).keys == ["x"]
+    assert contents(path) == (None, {"n": [7], "body": ["x"]})
+    assert vecconv.inspect(path).text_from == "body"
     assert contents(path, key="n") == (["7"], {"body": ["x"]})
 
 

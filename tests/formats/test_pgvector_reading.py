@@ -30,7 +30,7 @@ def contents(path, **options):
         ("a\t007\t[1,2]\nb\t8\t[1,2]\n", ["a", "b"], {"column 2": ["007", "8"]}),
         ("[1.0,2]\ta\n", ["a"], {}),
         ("a\t[1,2]\t\nb\t[1,2]\t3\n", ["a", "b"], {"column 3": [None, 3]}),
-        ("[1.0,2]\t7\ta\n", None, {"column 2": [7], "column 3": ["a"]}),
+        ("[1.0,2]\t7\ta\n", ["a"], {"column 2": [7]}),
     ],
 )
 def test_the_vector_is_the_column_of_lists(file, text, keys, columns):
@@ -52,8 +52,7 @@ def test_key_and_vector_can_be_chosen(file):
 
 def test_token_ids_do_not_stand_in_for_a_list_with_spaces(file):
     path = file("a\t[101,2023]\t[1.0, 2.0]\n", "in")
-    assert "choose with --vector" in refusal(vecconv.load, path)
-    assert_table(vecconv.load(path, vector="column 3"), ["a"], PAIR)
+    assert_table(vecconv.load(path), ["a"], PAIR)
 
 
 def test_a_header_gives_the_names(file):
@@ -82,7 +81,9 @@ def test_a_bad_line_is_refused_or_skipped(file, line, problem):
 
 @pytest.mark.parametrize("nulls", [0, 20_000])
 def test_long_rows_and_many_nulls_come_before_the_first_vector(file, nulls):
-    path = file("a\tx\t\\N\n" * nulls + f"b\t{'y' * 200_000}\t[1,2]\n", "in")
+    path = file(
+        "".join(f"a{n}\tx\t\\N\n" for n in range(nulls)) + f"b\t{'y' * 200_000}\t[1,2]\n", "in"
+    )
     with warns("bad rows skipped") if nulls else nullcontext():
         assert_table(vecconv.load(path, on_bad_row="skip"), ["b"], PAIR)
 
@@ -136,7 +137,7 @@ def test_numbers_that_look_like_bits_can_be_read(file):
     path = file("a\t10000000\n", "in")
     with warns("read as bits.*--from tsv"):
         assert vecconv.load(path).vectors.tolist() == [[128]]
-    assert_table(vecconv.load(path, format="tsv"), ["a"], np.float32([[1e7]]))
+    assert_table(vecconv.load(path, format="tsv", vector="column 2"), ["a"], np.float32([[1e7]]))
     assert vecconv.load(file("a\t10\nb\t11\n", "short")).vectors.tolist() == [[10], [11]]
     assert vecconv.load(file("a\t01\t0.5\nb\t10\t1.5\n", "wide")).vectors.shape == (2, 2)
 

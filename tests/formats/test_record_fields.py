@@ -200,7 +200,6 @@ def test_integers_under_an_unusual_name_warn(file):
     "unusable",
     [
         {"embedding": "a.npy"},
-        {"vector": 5},
         {"embedding": {"model": "m"}},
         {"embeddings": [{"model": "m"}]},
         {"titleVector": None},
@@ -250,8 +249,8 @@ def test_ids_in_other_forms(file, tmp_path, ids, wanted):
     [
         ([None] * 3, "holds only nulls"),
         ([1.0, None, 3.0], "line 2: the key in 'id' is null"),
-        ([0.5, 1.0, 2.0], "not whole"),
-        ([1.0, 2.0, 2.0**53], "too large"),
+        ([0.5, 1.0, 2.0], "0.5, which is no whole number"),
+        ([1.0, 2.0, 2.0**53], "may have been rounded"),
         ([{"shard": 1}] * 3, "holds objects"),
         ([[1], [2], [3]], "holds lists"),
     ],

@@ -228,7 +228,12 @@ class VectorDecoder:
 
 
 def vector_decoder(
-    name: str, cells: Sequence[Any], beside: Mapping[str, Any], options: ReadOptions, notes: Notes, place: str | None = None
+    name: str,
+    cells: Sequence[Any],
+    beside: Mapping[str, Any],
+    options: ReadOptions,
+    notes: Notes,
+    place: str | None = None,
 ) -> VectorDecoder:
     """By the field's first cells. `beside` has other fields' values, which may name a type.
 

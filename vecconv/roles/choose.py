@@ -27,7 +27,8 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
             [f for f in beside if f is not key], options.kept_columns
         )
     if options.key is None and options.needs_vectors:
-        key, reasons["key"] = choose_key(beside, text, (beside or fields)[0], notes)
+        first = beside[0] if len(beside) == 1 else fields[0]
+        key, reasons["key"] = choose_key(beside, text, first, notes)
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
     return Roles(vector, key, text if text in columns else None, columns, reasons)

@@ -35,7 +35,7 @@ def choose_text(fields: Sequence[Field], kept: Sequence[str] | None) -> Choice:
 
 
 def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes: Notes) -> Choice:
-    """`first` is the first beside the vectors. An open choice gives no keys, which loses nothing."""
+    """`first` leads the table, or is alone beside the vectors. An open choice gives no keys."""
     if declared := [field for field in fields if field.declared == "key" and not obstacle(field)]:
         return declared[0], "declared"
     fields = sorted((f for f in fields if f is not text), key=lambda f: (f.is_shared, len(f.path)))

@@ -91,6 +91,11 @@ def is_bare_id(name: str) -> bool:
     return plain(name) in ("id", "ids")
 
 
+def is_meant_as_key(name: str, asked: str | None) -> bool:
+    """A format of text leaves such a column's cells as they are spelled, as in 704.0010."""
+    return plain(name) == "id" or name.lower() == (asked or "").lower()
+
+
 def is_id(name: str) -> bool:
     return _ID.fullmatch(plain(name)) is not None and not is_provenance(name)
 

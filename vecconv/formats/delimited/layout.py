@@ -141,7 +141,7 @@ class Columns:
     def _field_beside(self, column: int, typed: Sequence[Any], texts: Sequence[Any]) -> Field:
         """Keys are literal, so an id such as 704.0001 is text. So are dates, as in JSON."""
         name, kind = self._names[column], kind_of(typed[:SAMPLED_ROWS])
-        is_key = names.plain(name) == "id" or name.lower() == (self._options.key or "").lower()
+        is_key = names.is_meant_as_key(name, self._options.key)
         if column == 0 and (own := self._sample.own_header):
             is_key |= own.is_marked
         is_date = kind is Kind.OTHER and any(isinstance(cell, date) for cell in typed)

@@ -4,6 +4,7 @@ import io
 import struct
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from vecconv.core.errors import listed
 from vecconv.core.limits import MAX_ROW_BYTES
@@ -12,9 +13,9 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.binary_rows import Fields, read_row, vector_width
 from vecconv.formats.pgvector.bits import bit_width
 from vecconv.formats.pgvector.copy_format import SPARSEVEC
-from vecconv.formats.pgvector.layout import Layout, numbered_names
-from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
+from vecconv.formats.pgvector.layout import Layout, layout_around, numbered_names, vector_place
 from vecconv.formats.support.scanning import BadRow
+from vecconv.roles.fields import Kind
 
 _MOST_ROWS = 200
 
@@ -29,13 +30,13 @@ def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
     if not found and any(fields and all(map(_is_sparse, fields)) for fields in columns):
         raise source.error(SPARSEVEC)
     # With none found, reading the last column says what is wrong with it.
-    vector = names.index(choose_vector(source.notes, options.vector, found or names[-1:], "column"))
-    key = 0 if vector else None
-    if options.key is not None:
-        rest = [name for name in names if name != names[vector]]
-        name = choose_key(source.notes, options.key, KeyCandidates(rest), "column")
-        key = None if name is None else names.index(name)
-    layout = Layout(names, vector, key, names[vector] in bits)
+    kinds = {names.index(name): Kind.FLOATS for name in found or names[-1:]}
+    vector = vector_place(names, kinds, options, source.notes)
+    # With no types to go by, only the first column is the key unasked.
+    asked = replace(options, key="") if options.key is None and not vector else options
+    cells = {at: [b""] for at in range(len(names))}
+    layout = layout_around(vector, names, cells, asked, source.notes, key_leads=vector > 0)
+    layout = replace(layout, is_bits=names[vector] in bits)
     if found and layout.others:
         source.notes.warn(
             f"binary COPY does not say what types its columns have, so {listed(layout.other_names)}"

@@ -1,8 +1,10 @@
 """Choosing the one table of a plain pg_dump to read, and reading it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 
+from vecconv.cells.keys import are_integer_ids
 from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, listed, show
@@ -10,19 +12,17 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import as_bits
-from vecconv.formats.pgvector.converters import INTEGER_TYPES, converter_by_look, converter_for
+from vecconv.formats.pgvector.converters import converter_by_look, converter_for
 from vecconv.formats.pgvector.copy_format import SPARSEVEC
 from vecconv.formats.pgvector.dump_tables import Dump, Table
-from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.pgvector.layout import layout_around, vector_place
+from vecconv.formats.pgvector.sample import texts_of
 from vecconv.formats.pgvector.sql import TableName
-from vecconv.formats.pgvector.text_reading import texts_of
 from vecconv.formats.pgvector.text_rows import TextRows
-from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
 from vecconv.formats.support.scanning import check_dim
-from vecconv.formats.support.text_cells import is_integer
+from vecconv.roles.fields import Declared, Kind
+from vecconv.roles.names import is_meant_as_key
 from vecconv.streams.text import as_utf8
-
-_TEXT_TYPES = ("text", "character", "varchar", "citext", "uuid", "name")
 
 
 class DumpReader:
@@ -127,47 +127,36 @@ class DumpReader:
         )
 
     def _rows(self, table: Table) -> TextRows:
-        notes, names = self._source.notes, table.columns
-        vector = choose_vector(notes, None, self._asked(table), "column")
-        bits = table.bit_columns().get(vector)
+        notes, names, options = self._source.notes, table.columns, self._options
+        kinds = {names.index(name): Kind.FLOATS for name in self._asked(table)}
+        declared: Declared | None = "vector" if table.types else None
+        place = vector_place(names, kinds, replace(options, vector=None), notes, declared)
+        bits = table.bit_columns().get(vector := names[place])
         check_dim(self._source, dim := bits or table.width(vector), f"column {show(vector)}")
-        cells = {name: texts_of(table.fields(name)) for name in names if name != vector}
-        kinds = {name: table.types.get(name) or _type_by_look(cells[name]) for name in cells}
-        integers = [name for name, kind in kinds.items() if kind in INTEGER_TYPES]
-        texts = [name for name, kind in kinds.items() if kind.startswith(_TEXT_TYPES)]
-        texts = [name for name in texts if not kinds[name].endswith("]")]
-        # Any column can give the keys when it is named, by the user or as keys usually are.
-        named = [n for n in cells if n == self._options.key or n.lower() == "id"]
-        rest = list(dict.fromkeys(name for name in (*integers, *named) if name not in texts))
-        key = choose_key(notes, self._options.key, KeyCandidates(texts, rest), "column")
-        if (
-            key
-            and self._options.key is None
-            and not is_usual_name(key)
-            and key != next(iter(cells))
-        ):
-            notes.warn(f"the keys were taken from {show(key)}; --key NAME chooses another column")
-        layout = Layout(names, names.index(vector), None if key is None else names.index(key))
-        schema = Schema(
-            dim,
-            text_dtype(self._options),
-            has_keys=key is not None,
-            integer_keys=key in integers,
-            columns=layout.other_names,
-            key_name=key,
-            vector_name=vector,
-        )
-        schema = as_bits(schema, bits) if bits else schema
         converters = {
             at: converter_for(table.types[name])
             if name in table.types
-            else converter_by_look(cells[name])
-            for at, name in zip(layout.others, layout.other_names, strict=True)
+            else converter_by_look(texts_of(table.fields(name)))
+            for at, name in enumerate(names)
+            if at != place
         }
+        is_whole = len(table.sample.columns) == len(names)
+        cells = {
+            at: table.sample.cells(at, convert, is_meant_as_key(names[at], options.key))
+            if is_whole
+            else []
+            for at, convert in converters.items()
+        }
+        layout = layout_around(place, names, cells, options, notes)
+        schema = Schema(
+            dim,
+            text_dtype(self._options),
+            has_keys=layout.key is not None,
+            integer_keys=layout.key is not None and are_integer_ids(cells[layout.key]),
+            columns=layout.other_names,
+            key_name=None if layout.key is None else names[layout.key],
+            text_name=layout.text_name,
+            vector_name=vector,
+        )
+        schema = as_bits(schema, bits) if bits else schema
         return TextRows(self._source, self._options, layout, schema, converters)
-
-
-def _type_by_look(texts: list[str]) -> str:
-    if texts and all(map(is_integer, texts)):
-        return "bigint"
-    return "text" if texts and converter_by_look(texts) is str else "unknown"

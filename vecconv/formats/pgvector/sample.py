@@ -4,13 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 from vecconv.cells.numbers import NUMBER
 from vecconv.core.format import Fit
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.pgvector.fields import NULL, fields_of
+from vecconv.formats.pgvector.converters import Converter, converter_by_look
+from vecconv.formats.pgvector.fields import NULL, fields_of, unescaped
+from vecconv.roles.fields import Kind
 
 INTEGER_DIGITS = 20
 """No integer has more."""
@@ -45,6 +49,11 @@ def first_lines(peek: Callable[[int], tuple[bytes, bool]]) -> bytes:
         size *= 2
 
 
+def texts_of(fields: list[bytes]) -> list[str]:
+    """For judging only: reading proper reports the bytes that do not decode."""
+    return [unescaped(field).decode(errors="replace") for field in fields]
+
+
 @dataclass(frozen=True)
 class Sample:
     text: bytes
@@ -60,12 +69,28 @@ class Sample:
         return list(filter(None, map(fields_of, lines)))
 
     @cached_property
-    def columns(self) -> list[list[bytes]]:
-        """The fields that are not NULL, of the rows that have the usual number of them."""
+    def with_nulls(self) -> list[tuple[bytes, ...]]:
+        """By column, the fields of the rows that have the usual number of them."""
         with_lists = [row for row in self.rows if any(map(_ANY_LIST.fullmatch, row))]
         counts = Counter(map(len, with_lists or self.rows)).most_common(1)
         usual = (row for row in self.rows if len(row) == counts[0][0])
-        return [[f for f in column if f != NULL] for column in zip(*usual, strict=True)]
+        return list(zip(*usual, strict=True))
+
+    @cached_property
+    def columns(self) -> list[list[bytes]]:
+        return [[field for field in column if field != NULL] for column in self.with_nulls]
+
+    def kind(self, column: int) -> Kind:
+        """Of a column of vectors."""
+        return Kind.FLOATS if _has_fractions(self.columns[column]) else Kind.INTEGERS
+
+    def cells(self, column: int, convert: Converter | None, is_key: bool) -> list[Any]:
+        """For choosing roles. Keys are literal, so only integers among them are numbers."""
+        texts = [None if f == NULL else texts_of([f])[0] for f in self.with_nulls[column]]
+        convert = convert or converter_by_look(text for text in texts if text is not None)
+        values = [None if text is None else convert(text) for text in texts]
+        is_literal = is_key and not all(type(value) is int for value in values if value is not None)
+        return texts if is_literal or any(isinstance(v, date) for v in values) else values
 
     def lists(self) -> list[int]:
         """The columns that could be read as vectors."""

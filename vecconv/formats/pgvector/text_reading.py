@@ -1,8 +1,9 @@
 """From the first rows of COPY text to its schema and batches."""
 
+from dataclasses import replace
 from functools import partial
 
-from vecconv.cells.numbers import NUMBER, text_dtype
+from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
@@ -11,16 +12,22 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.converters import converter_by_look
 from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE, SPARSEVEC
-from vecconv.formats.pgvector.fields import fields_of, unescaped
-from vecconv.formats.pgvector.layout import Layout, layout_as_written, numbered_names
-from vecconv.formats.pgvector.sample import INTEGER_DIGITS, Sample, first_lines
+from vecconv.formats.pgvector.fields import fields_of
+from vecconv.formats.pgvector.layout import (
+    Layout,
+    layout_around,
+    layout_as_written,
+    numbered_names,
+    vector_place,
+)
+from vecconv.formats.pgvector.sample import INTEGER_DIGITS, Sample, first_lines, texts_of
 from vecconv.formats.pgvector.scanner import CopyScanner
 from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
-from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector, is_usual_name
 from vecconv.formats.support.numbers import CR_ALONE
 from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows
 from vecconv.formats.support.text_cells import is_integer
 from vecconv.kernels import active
+from vecconv.roles.names import is_meant_as_key
 from vecconv.streams.text import as_utf8, peek_text
 
 
@@ -52,6 +59,7 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
         integer_keys=layout.key in texts and all(map(is_integer, texts[layout.key])),
         columns=layout.other_names,
         key_name=None if header is None or layout.key is None else layout.names[layout.key],
+        text_name=layout.text_name,
         vector_name=None if header is None else layout.names[layout.vector],
     )
     schema = as_bits(schema, dim) if layout.is_bits else schema
@@ -63,11 +71,6 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     converters = {at: converter_by_look(cells) for at, cells in texts.items()}
     rows = TextRows(source, options, layout, schema, converters)
     return Reading(schema, rows.batches(numbered_lines(data.open(start), line)), estimate)
-
-
-def texts_of(fields: list[bytes]) -> list[str]:
-    """For judging only: reading proper reports the bytes that do not decode."""
-    return [unescaped(field).decode(errors="replace") for field in fields]
 
 
 def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes | None) -> Layout:
@@ -89,19 +92,15 @@ def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes 
         # Of two columns in a file that is known to be COPY text, the first is the key.
         known_pair = source.format_was_named and lists == [0, 1] and count == 2
         lists = [1] if known_pair else sample.vectors() or lists
-    chosen = choose_vector(source.notes, options.vector, [names[at] for at in lists], "column")
-    vector = names.index(chosen)
-    rest = [name for name in names if name != chosen]
-    usual = [name for name in rest if is_usual_name(name) and names.index(name) not in lists]
-    if options.key is not None or usual:
-        key = choose_key(
-            source.notes,
-            options.key,
-            KeyCandidates(usual if options.key is None else rest),
-            "column",
-        )
-        return Layout(names, vector, None if key is None else names.index(key), vector in bits)
-    return Layout(names, vector, 0 if vector else _key_after_vector(sample), vector in bits)
+    vector = vector_place(names, {at: sample.kind(at) for at in lists}, options, source.notes)
+    cells = {
+        at: sample.cells(at, None, is_meant_as_key(name, options.key))
+        for at, name in enumerate(names)
+        if at != vector
+    }
+    as_we_write = vector == 1 and names == numbered_names(count)
+    layout = layout_around(vector, names, cells, options, source.notes, key_leads=as_we_write)
+    return replace(layout, is_bits=vector in bits)
 
 
 def _bit_columns(source: Source, lengths: dict[int, int], is_asked: bool) -> list[int]:
@@ -109,21 +108,12 @@ def _bit_columns(source: Source, lengths: dict[int, int], is_asked: bool) -> lis
     if is_asked:
         return list(lengths)
     longest = max(lengths.values())
+    found = [at for at, length in lengths.items() if length == longest]
+    found = [at for at in found if at] or found
     if longest <= INTEGER_DIGITS and not source.format_was_named:
         source.notes.warn(
             "the zeros and ones were read as bits; --from pgvector confirms that, and if they are "
-            "numbers, pass --from tsv, or for one column --from matrix"
+            f"numbers, pass --from tsv --vector 'column {found[0] + 1}', or for one column "
+            "--from matrix"
         )
-    found = [at for at, length in lengths.items() if length == longest]
-    return [at for at in found if at] or found
-
-
-def _key_after_vector(sample: Sample) -> int | None:
-    """`SELECT embedding, id` has one, if the second column is the only one of text."""
-    lists = sample.lists()
-    texts = [
-        at
-        for at, fields in enumerate(sample.columns)
-        if at not in lists and not all(map(NUMBER.fullmatch, fields))
-    ]
-    return 1 if texts == [1] and len(sample.columns[1]) == len(sample.rows) else None
+    return found
