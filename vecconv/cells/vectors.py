@@ -282,6 +282,8 @@ def refuse_bytes_as(name: str, options: ReadOptions, notes: Notes) -> None:
 
 
 def _no_vectors(name: str, cells: Sequence[Any], notes: Notes, place: str | None) -> VecconvError:
+    if not len(cells):
+        return notes.error(f"has no rows, so the width of {show(name)} is unknown")
     row, cell = next(((n, c) for n, c in enumerate(cells, 1) if not is_missing(c)), (1, None))
     try:
         values = values_in(cell)
