@@ -29,6 +29,7 @@ def chosen(table, is_named=True, **options):
         ({"id": SAME, "uuid": WORDS}, "id", None),
         ({"model": ["m"] * 3}, None, None),
         ({"word": SAME}, "word", None),
+        ({"word": ["oak", "elm", PROSE[0]]}, "word", None),
         ({"name": SAME, "text": PROSE}, None, "text"),
         ({"file": WORDS, "review": PROSE}, "file", None),
         ({"file": WORDS, "title": WORDS}, None, None),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from vecconv.cells.keys import OTHER_KEYS, described, id_in
 from vecconv.core.errors import show
@@ -54,7 +55,11 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
         if _is_named_like_keys(field) and _is_complete(field) and _is_distinct(field, share):
             return field, "pandas' index" if is_index else "its name"
     for field in fields if text is None else ():
-        if names.is_repeating_word(field.path[-1]) and field.kind is Kind.TEXT and is_short(field):
+        if (
+            names.is_repeating_word(field.path[-1])
+            and field.kind is Kind.TEXT
+            and is_mostly_short(field)
+        ):
             return field, "its name"
     texts = [f for f in fields if f.kind is Kind.TEXT and _could_be_keys(f) and _is_distinct(f)]
     is_only = len(texts) == 1
@@ -77,7 +82,7 @@ def _is_named_like_keys(field: Field) -> bool:
     if names.is_id(name):
         return obstacle(field) is None
     if field.kind is Kind.TEXT:
-        return (names.is_word(name) or field.declared == "index") and is_short(field)
+        return (names.is_word(name) or field.declared == "index") and is_mostly_short(field)
     # Unnamed integers in an index are what filtering or sorting leaves of the rows' numbers.
     is_meant = names.is_word(name) or (
         field.declared == "index" and field.is_named and not _counts_rows(field)
@@ -91,11 +96,11 @@ def _leads(first: Field, fields: Sequence[Field]) -> bool:
         return False
     if len(fields) > 1 and _counts_rows(first):
         return False
-    return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or is_short(first))
+    return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or is_mostly_short(first))
 
 
 def _could_be_keys(field: Field) -> bool:
-    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and is_short(field)):
+    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and not _long_cells(field)):
         return False
     return not (_is_json(field) or (field.present and all(map(_TIME.fullmatch, _texts(field)))))
 
@@ -121,9 +126,14 @@ def _texts(field: Field) -> list[str]:
     return [str(id_in(cell)) for cell in field.present]
 
 
-def is_short(field: Field) -> bool:
-    longest = _MOST_WORDS * _LONGEST_WORD
-    return all(len(t) <= longest and len(_WORD.findall(t)) <= _MOST_WORDS for t in _texts(field))
+def is_mostly_short(field: Field) -> bool:
+    """A vocabulary has the odd phrase, and is no prose for that."""
+    return 2 * _long_cells(field) < max(1, len(field.present))
+
+
+def _long_cells(field: Field) -> int:
+    words = (islice(_WORD.finditer(text), _MOST_WORDS, None) for text in _texts(field))
+    return sum(map(any, words))
 
 
 def _is_json(field: Field) -> bool:

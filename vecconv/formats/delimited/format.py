@@ -40,7 +40,7 @@ class _Delimited(Format):
         if sample is None or (sample.dialect.separator == b"\t") != (self.separator == "\t"):
             return Fit.NO
         if not options.needs_vectors:
-            return Fit.LIKELY if len((sample.header or sample.rows[0]).cells) > 1 else Fit.POSSIBLE
+            return Fit.LIKELY
         fit = fit_of(sample)
         columns_named = options.key is not None or options.vector is not None
         return max(fit, Fit.LIKELY) if fit and columns_named else fit

@@ -22,7 +22,7 @@ from vecconv.roles import names
 from vecconv.roles.asked import field_named
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import NUMBERS, SAMPLED_ROWS, Field, Kind, kind_of
-from vecconv.roles.key import is_short
+from vecconv.roles.key import is_mostly_short
 from vecconv.roles.vector import NUMBERED, NoVectors, choose_vector
 from vecconv.streams.text import undecodable, utf8_errors
 
@@ -120,12 +120,13 @@ class Columns:
             roles = choose(replace(options, vector=None, key=""))
         places = {field: column for column, field in fields.items()}
         others, index = [places[field] for field in roles.columns], self._index
-        counts = index in others and literal.get(index, []) == _counting(len(typed.get(index, ())))
-        if counts and self._names[index] not in options.named_columns:
+        cells = literal.get(index, []) if index is not None else []
+        counts = index in others and cells == list(map(str, range(len(cells))))
+        if index is not None and counts and self._names[index] not in options.named_columns:
             others.remove(index)
         else:
             index = None
-        key, text = roles.key and places[roles.key], roles.text and roles.text.name
+        key, text = places[roles.key] if roles.key else None, roles.names["text_name"]
         return replace(layout, key=key, others=others, row_numbers=index, text_name=text)
 
     def _field(self, column: int, kind: Kind) -> Field:
@@ -233,9 +234,5 @@ def _leads_as_ours(fields: list[Field]) -> bool:
     return (
         first.kind in (Kind.TEXT, Kind.INTEGER)
         and mostly_distinct(first.present)
-        and is_short(first)
+        and is_mostly_short(first)
     )
-
-
-def _counting(count: int) -> list[str]:
-    return list(map(str, range(count)))

@@ -68,8 +68,8 @@ def layout_around(
     if key_leads:
         fields[0] = replace(fields[0], kind=Kind.TEXT, declared="key")
     roles = choose_roles(fields, replace(options, vector=None), notes)
-    key = roles.key and fields.index(roles.key)
-    return Layout(names, vector, key, text_name=roles.text and roles.text.name)
+    key = fields.index(roles.key) if roles.key else None
+    return Layout(names, vector, key, text_name=roles.names["text_name"])
 
 
 def layout_as_written(schema: Schema) -> Layout:

@@ -91,7 +91,7 @@ def choose_layout(notes: Notes, sample: Sample, options: ReadOptions) -> Layout:
         start = dotted((*up, ""))
         about = [name.removeprefix(start) for name in envelope if name.startswith(start)]
         known[up] = frozenset([*(p[-1] for p in (*found, *by_path) if p[:-1] == up), *about])
-    key = roles.key and paths[roles.key]
+    key = paths[roles.key] if roles.key else None
     is_rows_own = EACH not in vector or EACH in (key or ())  # else an index may be put after it
     return Layout(
         names=roles.names,

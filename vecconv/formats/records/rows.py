@@ -102,8 +102,8 @@ class RowReader:
             values = [_at(fields, item, steps) for steps in self._values]
             cell = values if self.layout.is_wide else values[0]
             for found in readable([cell]):
-                is_exact = type(found) in _EXACT
-                cell = found if is_exact else Numerals(b",".join(b"%d" % n for n in found))
+                is_exact = isinstance(found, _EXACT)
+                cell = found if is_exact else Numerals(",".join(map(str, found)).encode())
             cells.append(cell)
         return cells
 
