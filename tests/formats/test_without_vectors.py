@@ -58,7 +58,7 @@ def test_every_field_is_a_column(file, text):
     ],
 )
 def test_no_name_or_cell_has_a_role(file, text, wanted):
-    assert columns(file(text, "in")) == wanted
+    assert columns(file(text, "in.json" if text[0] == "{" else "in.csv")) == wanted
 
 
 def test_many_chunks_with_a_bad_row(file, chunk_bytes):

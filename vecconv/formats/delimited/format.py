@@ -40,7 +40,10 @@ class _Delimited(Format):
         if sample is None or (sample.dialect.separator == b"\t") != (self.separator == "\t"):
             return Fit.NO
         if not options.needs_vectors:
-            return Fit.LIKELY
+            if source.filename.lower().endswith((".csv", ".tsv")):
+                return Fit.CERTAIN
+            is_table = len((sample.header or sample.rows[0]).cells) > 1
+            return Fit.LIKELY if is_table else Fit.POSSIBLE
         fit = fit_of(sample)
         columns_named = options.key is not None or options.vector is not None
         return max(fit, Fit.LIKELY) if fit and columns_named else fit

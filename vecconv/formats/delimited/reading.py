@@ -10,7 +10,7 @@ from typing import Any
 
 from vecconv.cells.numbers import is_number, text_dtype
 from vecconv.cells.vectors import refuse_bytes_as, vector_decoder
-from vecconv.core.batch import KEY_NAME, Schema
+from vecconv.core.batch import Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -92,8 +92,7 @@ def plan_rows(
     columns = Columns(notes, sample, options)
     layout = columns.with_values()
     spelling = _spelling(sample, columns, layout, options, notes)
-    start = sample.header.end if sample.header else sample.rows[0].start
-    cells = _first_cells(text, whole, start, RowReader(sample.dialect, layout, spelling, options))
+    cells = _first_cells(text, whole, sample, RowReader(sample.dialect, layout, spelling, options))
     # Quotes mark a cell as text, unless the values have them too.
     quotes_tell = (
         layout.in_one_cell
@@ -201,16 +200,22 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
     return sample
 
 
-def _first_cells(text: bytes, whole: bool, start: int, reader: RowReader) -> dict[int, list[Cell]]:
+def _first_cells(
+    text: bytes, whole: bool, sample: Sample, reader: RowReader
+) -> dict[int, list[Cell]]:
     """The outer cells of the first rows, by column."""
-    rows, outer = [], reader.outer
-    has_only_ids = [reader.layout.names[column] for column in outer] in ([], [KEY_NAME])
+    rows, start = [], sample.header.end if sample.header else sample.rows[0].start
+    if not reader.outer:
+        return {}
+    has_only_key = reader.outer == [0] and sample.own_header is not None
+    has_text = False
     for _, row, _ in islice(rows_of(text, whole, reader.dialect, start), _TYPING_ROWS):
         if reader.is_header(row):
             continue
         with suppress(BadRow):
             rows.append(reader.outer_cells(row))
-            # One id that is text settles the only question that there is.
-            if has_only_ids and not (rows[-1] and is_like_id(rows[-1][0][0] or "0")):
-                break
+            has_text = has_text or (has_only_key and not is_like_id(rows[-1][0][0] or "0"))
+        # One key that is text settles its type, and the sample shows whether the keys repeat.
+        if has_text and len(rows) >= len(sample.rows):
+            break
     return dict(zip(reader.outer, map(list, zip(*rows, strict=True)), strict=False))

@@ -18,6 +18,7 @@ from vecconv.formats.records.syntax import Framing
 from vecconv.formats.support.scanning import BadRow, Scan, estimate_rows
 
 LAYOUT_BYTES = 4 << 20
+_ROWS_FOR_WIDTH = 200
 
 
 def read_records(
@@ -40,8 +41,11 @@ def scan_records(
     options: ReadOptions,
     parser_type: type[RecordParser] = RecordParser,
 ) -> Reading:
-    reader, rows = RowReader(layout, options), list[Row]()
+    reader, rows, count = RowReader(layout, options), list[Row](), 0
     for record in sample.records:
+        if len(rows) >= _ROWS_FOR_WIDTH and rows[-1].vector and rows[len(rows) // 2].vector:
+            break
+        count += 1
         try:
             rows += reader.rows(record, 0)
         except BadRow as bad:
@@ -56,9 +60,10 @@ def scan_records(
         **layout.names,
     )
     offset += sample.start
+    sampled = round(len(rows) * len(sample.records) / count)
     parser = parser_type(source.notes, sample.framing, reader, decoder, schema, options)
     scan = Scan(source, data, parser, schema, offset)
-    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, len(rows))))
+    return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, sampled)))
 
 
 def _decoder(
