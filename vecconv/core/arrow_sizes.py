@@ -57,7 +57,7 @@ def check_row_count(rows: int, stored_bytes: int) -> None:
         raise TooLarge(f"over {MAX_UNSTORED_ROWS:,} rows take next to no bytes, which is not read")
 
 
-def _range_bytes(array: Any, starts: Array, stops: Array, least: int = 0) -> Array:
+def _range_bytes(array: Any, starts: Array, stops: Array, least: int = 0) -> Any:
     """The decoded size of each range of rows, in floats, as it may pass 2^63.
 
     A value that is stored in no bytes counts as `least`. Nothing is made for each such value.
@@ -67,11 +67,11 @@ def _range_bytes(array: Any, starts: Array, stops: Array, least: int = 0) -> Arr
     array, starts, stops = array.slice(first, last - first), starts - first, stops - first
     kind, types, counts = array.type, pyarrow().types, (stops - starts).astype(float)
 
-    def summed(each_row: Array) -> Array:
+    def summed(each_row: Array) -> Any:
         before = np.concatenate([[0.0], np.cumsum(each_row, dtype=float)])
-        return before[stops] - before[starts]  # type: ignore[no-any-return]
+        return before[stops] - before[starts]
 
-    def items(begins: Array, ends: Array) -> Array:
+    def items(begins: Array, ends: Array) -> Any:
         return _range_bytes(array.values, begins, ends, _UNSTORED_BYTES)
 
     if hasattr(kind, "storage_type"):
@@ -93,7 +93,7 @@ def _range_bytes(array: Any, starts: Array, stops: Array, least: int = 0) -> Arr
         runs = np.arange(array.find_physical_length()) + array.find_physical_offset()
         sizes = _range_bytes(array.values, runs, runs + 1, least) * (ends - begins)[runs]
         curve = np.append(begins[runs[0]], ends[runs]) - array.offset, np.append(0, sizes.cumsum())
-        return np.interp(stops, *curve) - np.interp(starts, *curve)  # type: ignore[no-any-return]
+        return np.interp(stops, *curve) - np.interp(starts, *curve)
     if types.is_union(kind) and kind.mode == "dense":
         codes, places = _numbers(array, "i1"), _numbers(array, "i4", buffer=2).astype(np.int64)
         sizes = np.zeros(len(array))
@@ -105,7 +105,7 @@ def _range_bytes(array: Any, starts: Array, stops: Array, least: int = 0) -> Arr
         fields = [
             _range_bytes(array.field(n), starts, stops, least) for n in range(kind.num_fields)
         ]
-        return np.sum(fields, axis=0) if fields else least * counts  # type: ignore[no-any-return]
+        return np.sum(fields, axis=0) if fields else least * counts
     if types.is_fixed_size_list(kind):
         size, offset = kind.list_size, array.offset
         return items((starts + offset) * size, (stops + offset) * size) if size else least * counts

@@ -24,7 +24,8 @@ class Thrift:
 
     def struct(self, until: int | None = None) -> dict[int, Any]:
         """Its numbers, lists and structs by field. It stops ahead of the value of `until`."""
-        data, fields, field = self._data, {}, 0
+        fields: dict[int, Any] = {}
+        data, field = self._data, 0
         while True:
             head = data[self.at]
             self.at += 1
