@@ -1,11 +1,13 @@
 """In every store, --force replaces the rows and nothing else."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
 import vecconv
 from tests.stores.support import TEXTS, assert_holds, by_key, save
-from tests.support import KEYS, VALUES, any_warnings, refusal
+from tests.support import KEYS, VALUES, any_warnings, refusal, warns
 from vecconv.api.load import _parse_options, inputs_of, plan_job, read
 from vecconv.core.context import Context
 
@@ -66,6 +68,14 @@ def test_a_collection_of_its_own_client_is_refilled(db):
     assert_holds(db, "docs", NEW_KEYS, UNIT_ROWS)
     assert db.is_attached("docs")
     assert schema_of(db).metric == metric
+
+
+def test_a_model_is_recorded_there_or_said_to_be_dropped(db):
+    db.create("docs", KEYS, VALUES, TEXTS)
+    is_recorded = takes_any_columns(db)
+    with nullcontext() if is_recorded else warns("record metadata; dropped 'model'"):
+        save(db, UNIT_ROWS, **NEW, collection_name="docs", meta={"model": "A"})
+    assert ("model" in schema_of(db).metadata) == is_recorded
 
 
 @pytest.mark.parametrize("kind", MISFITS)

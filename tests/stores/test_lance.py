@@ -1,5 +1,6 @@
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import vecconv
@@ -125,3 +126,12 @@ def test_a_null_object_takes_a_newer_format_but_only_in_a_new_table(db):
     save(db, columns={"meta": cells[:3]}, collection_name="old")
     more = {"columns": {"meta": cells[-3:]}, "collection_name": "old", "append": True}
     assert "'meta' has a null object" in refusal(save, db, keys=["x", "y", "z"], **more)
+
+
+def test_a_table_with_a_map_from_parquet_takes_more_rows(db, tmp_path):
+    tags = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8()))
+    for key in "xy":
+        rows = pa.table({"id": [key], "embedding": [[1.0, 2.0]], "tags": tags})
+        pq.write_table(rows, path := tmp_path / f"{key}.parquet")
+        convert(path, db, append=True, verify=True)
+    assert [row["tags"] for row in db.rows("embeddings")] == [[("a", 1)]] * 2

@@ -80,7 +80,7 @@ class DuckDbTransaction(Transaction):
         if triggers:  # they look their tables up in the database that is in use
             self._run(f"USE {CATALOG}.{quoted(table.schema)}")
         if self._mode == "refill":
-            if (new := self._description.refilled(self._schema)) != self._description:
+            if (new := self._description.refilled(self._schema, self._notes)) != self._description:
                 self._describe(new)
             self._delete_rows(triggers)
 

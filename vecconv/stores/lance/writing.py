@@ -81,6 +81,8 @@ class _Rows:
                 "Lance's search adds its own column '_distance', so it will hide this one or "
                 "fail; leave it out with --keep"
             )
+        # Parquet names a map's entries otherwise than Lance will when it is given more rows.
+        own = pyarrow().RecordBatchReader.from_stream(own.empty_table()).schema
         self._own = own.with_metadata({**schema.metadata, TAG.decode(): self.description.text})
         self.fields = self._own
         if old_fields is not None:
@@ -217,12 +219,12 @@ class NewVersion(Transaction):
 
     def _update_metadata(self, dataset: Any) -> None:
         """Lance cannot change it in the same version as the rows."""
-        if (old := self._rows.description).vector is None:
+        own = self._dataset.schema_metadata
+        added = {n: text for n, text in self._schema.metadata.items() if own.get(n) != text}
+        new = self._rows.description.refilled(replace(self._schema, metadata=added), self._notes)
+        if new.vector is None:
             return
-        entries = {
-            **self._schema.metadata,
-            TAG.decode(): replace(old, metric=self._schema.metric).text,
-        }
+        entries = {**added, TAG.decode(): replace(new, metadata={}).text}
         if changed := {n: v for n, v in entries.items() if dataset.schema_metadata.get(n) != v}:
             dataset.update_schema_metadata(changed)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from vecconv.core import value_marks
 from vecconv.core.batch import Batch
 from vecconv.core.errors import VecconvError, counted, listed, show
 from vecconv.core.options import ReadOptions
@@ -16,6 +15,7 @@ from vecconv.stores.postgres.references import references_to
 from vecconv.stores.postgres.sequences import sequence_updates
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.postgres.writing import Copy
+from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
 _SPELT_MANY_WAYS = ("numeric", "interval", "timetz")
@@ -239,15 +239,9 @@ class Refill(NewRows):
         return dict(self._table.facts(query))
 
     def _update_description(self) -> None:
-        schema, old = self._schema, self._table.own_description
-        if old:
-            new = replace(old, metric=schema.metric, metadata=dict(schema.metadata))
-            if new != old:
-                self._describe(self._table, new)
-        elif names := [name for name in schema.metadata if name != value_marks.BITS]:
-            self._notes.warn(
-                f"the table's comment is not ours, so dropped the metadata {listed(names)}"
-            )
+        old = self._table.own_description or Description()
+        if (new := old.refilled(self._schema, self._notes)) != old:
+            self._describe(self._table, new)
 
 
 def _match(names: Iterable[str]) -> str:

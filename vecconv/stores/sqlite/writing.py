@@ -69,6 +69,7 @@ class SqliteTransaction(Transaction):
 
     def _delete_rows(self) -> None:
         """Its triggers run, as they may keep a full-text index in step."""
+        self._table.description.refilled(self._schema, self._notes)  # it has none, so this warns
         others, cascades = tables_of(self._connection).keys() - {self._name}, []
 
         def authorize(action: int, table: str, _: str, __: str, trigger: str | None) -> int:
@@ -89,7 +90,7 @@ class SqliteTransaction(Transaction):
         before = list(run(others))
         run(f"DROP TABLE {table.sql}")
         left = set(run(others))  # those on the tables that held its data are gone
-        own = table.statement_with(table.description.refilled(self._schema))
+        own = table.statement_with(table.description.refilled(self._schema, self._notes))
         for statement in (own, *(sql for (sql,) in before if (sql,) not in left)):
             # SQLite ignores whatever follows a statement in its catalog, and so must we.
             run(import_module("apsw.ext").query_info(self._connection, statement).first_query)
