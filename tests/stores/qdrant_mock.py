@@ -14,6 +14,8 @@ class Loopback:
 
     def __init__(self, answer):
         class Handler(BaseHTTPRequestHandler):
+            timeout = 10  # a client that connects and sends nothing would block all others
+
             def handle_any(self):
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 if reply := answer(self.command, self.path, body, self.headers):
