@@ -142,6 +142,8 @@ def test_roles_and_cells(case, container, tmp_path):
     keys = None if table.keys is None else list(table.keys)
     assert keys == (case.key and list(map(str, case.table[case.key])))
     others = {n: c for n, c in case.table.items() if n != case.key and n not in case.vector}
+    if container.endswith("sqlite"):  # its lists are text, which a column keeps as it is
+        others = dict(zip(others, map(list, zip(*flat_rows(others), strict=True)), strict=True))
     assert {name: list(column) for name, column in table.columns.items()} == others
 
 

@@ -69,7 +69,7 @@ def test_keys_from_a_column_and_a_column_named_id(client_of, kind):
     save(db, columns={"id": TEXTS}, key_name="key", verify=True)
     table = vecconv.load(db.location, key="id")
     assert (list(table.keys), list(table.columns["key"])) == (TEXTS, KEYS)
-    assert "no column 'other'" in refusal(vecconv.load, db.location, key="other")
+    assert "no field 'other'" in refusal(vecconv.load, db.location, key="other")
 
 
 @FOLDERS

@@ -72,7 +72,7 @@ def test_a_bad_row_is_named_and_can_be_skipped(tmp_path, cells, bad):
     short = b"\0" * 8 if cells is BLOBS else "[1, 2]"
     path = two_columns(tmp_path / "a.db", [cells[0], bad and short, cells[2]])
     message = refusal(vecconv.load, path)
-    assert message.startswith("a.db: row 2, key 'élm': expected 3 values, found ")
+    assert message.startswith("a.db: row 2, key 'élm': expected 3 values")
     assert "--on-bad-row skip" in message
     with warns("bad rows skipped"):
         assert_table(vecconv.load(path, on_bad_row="skip"), KEYS[::2], VALUES[::2])
@@ -83,8 +83,6 @@ def test_append_to_a_plain_table_in_its_own_form(db, cells):
     rows = [(n, cell, "[1]", 0) for n, cell in enumerate(cells)]
     plain(db.location, "CREATE TABLE t (n INTEGER PRIMARY KEY, v, meta JSON, page INT)", rows)
     options = {"collection_name": "t", "append": True, "verify": True}
-    assert "choose with --vector-name NAME" in refusal(save, db, VALUES[:1], [9], **options)
-    options["vector_name"] = "v"
     save(db, VALUES[:1], [9], columns={"meta": [{"a": 1}]}, **options)
     (row,) = db.run("SELECT * FROM t WHERE n = 9")
     assert (type(row["v"]), row["meta"]) == (type(cells[0]), '{"a":1}')
@@ -104,6 +102,19 @@ def test_a_vec0_table_of_int8_with_metadata_and_rowids(db):
     table = vecconv.load(db.location)
     assert_table(table, ["7", "8"], np.array([[1, -2], [3, 4]], "i1"))
     assert dict(table.columns) == {"user": [1, 2], "genre": ["x", "y"]}
+
+
+def test_a_write_does_not_guess_among_vector_columns(db):
+    db.run("CREATE VIRTUAL TABLE t USING vec0(head float[3], tail float[3])")
+    options = {"collection_name": "t", "append": True}
+    assert "choose with --vector-name NAME" in refusal(save, db, VALUES[:1], [9], **options)
+
+
+def test_a_column_for_each_value_is_listed_but_not_appended_to(db):
+    plain(db.location, "CREATE TABLE t (id TEXT, d0 REAL, d1 REAL)", [("a", 0.1, 2)])
+    assert vecconv.load(db.location).vectors.tolist() == [[0.1, 2]]
+    more = np.ones((1, 2)), ["b"]
+    assert "a column for each" in refusal(save, db, *more, collection_name="t", append=True)
 
 
 def test_what_vec0_cannot_do_is_refused(db):

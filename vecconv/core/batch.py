@@ -48,7 +48,7 @@ class Schema:
     vector_name: str | None = None
     """What the source calls the keys and the vectors, if anything."""
     text_name: str | None = None
-    """The column that has each row's text."""
+    """The column that has each row's text, or '' if the user says that none has."""
     vector_columns: tuple[str, ...] = ()
     """Where each value has a column with a name: those names, in the vector's order."""
     row_number_column: str | None = None

@@ -50,6 +50,8 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
         reading = as_joint(
             reading, replace(inputs.joint.schema, metadata=reading.schema.metadata), context
         )
+    if options.text == "":
+        reading = reading.with_batches(reading.batches, text_name="")
     if options.keep is not None:
         reading = with_kept_columns(reading, options)
     if context.progress:

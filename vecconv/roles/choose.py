@@ -1,14 +1,15 @@
 """The only chooser of roles. A flag comes first, then what the source declares, then evidence."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.roles.asked import field_named
-from vecconv.roles.fields import Field, Kind, Roles
+from vecconv.roles.fields import NUMBERS, Field, Kind, Roles
 from vecconv.roles.key import choose_key, choose_text, obstacle
+from vecconv.roles.names import VectorName, vector_name
 from vecconv.roles.vector import NoVectors, choose_vector
 
 
@@ -34,15 +35,30 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
     return Roles(vector, key, text if text in columns else None, columns, reasons)
 
 
-def holds_vectors(fields: Sequence[Field]) -> bool:
-    """Whether a database's table is worth listing as a collection. Loose numbers are not enough."""
+def holding_vectors(tables: Mapping[str, Sequence[Field]]) -> list[str]:
+    """Those of a database's tables that are worth listing as collections.
+
+    Bytes and integers may be anything, so without a name to go by they count only if no table has
+    more to show. Loose numbers never do.
+    """
+    chosen = {name: _possible_vectors(fields) for name, fields in tables.items()}
+    sure = [name for name, found in chosen.items() if any(map(_shows_vectors, found))]
+    return sure or [name for name, found in chosen.items() if found]
+
+
+def _possible_vectors(fields: Sequence[Field]) -> Sequence[Field]:
     try:
-        _, reason = choose_vector(fields, ReadOptions(), Notes("", quiet=True))
+        found, reason = choose_vector(fields, ReadOptions(), Notes("", quiet=True))
     except NoVectors:
-        return False
+        return ()
     except VecconvError:  # which reading it will explain
-        return any(field.kind is Kind.FLOATS for field in fields)
-    return reason != "the only numbers"
+        return [f for f in fields if f.kind not in NUMBERS and _shows_vectors(f)]
+    return () if reason == "the only numbers" else found
+
+
+def _shows_vectors(field: Field) -> bool:
+    is_named = vector_name(field.path) >= VectorName.LIKE
+    return is_named or field.declared == "vector" or field.kind is Kind.FLOATS
 
 
 def _asked_key(fields: Sequence[Field], asked: str | None, notes: Notes) -> Field | None:

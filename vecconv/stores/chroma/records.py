@@ -45,7 +45,8 @@ class Records:
         if source.wants_only_schema:
             return Documents(lambda paging: iter(()), self.facts, 0, dim, metric)
         rows = self._client.call("_count", collection_id=self._model.id) - skip
-        return Documents(partial(self._pages, skip), self.facts, rows, dim, metric)
+        pages = partial(self._pages, skip)
+        return Documents(pages, self.facts, rows, dim, metric, text_name=self.document_name)
 
     def ids(self, offset: int = 0, limit: int = _SAMPLED_ROWS) -> Iterator[list[str]]:
         """Pages overlap, which shows if deleted rows have moved others past the offset."""

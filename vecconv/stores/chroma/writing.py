@@ -10,7 +10,6 @@ import numpy as np
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.store import Mode
-from vecconv.formats.support.arrow_paths import is_text
 from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, URI
 from vecconv.stores.chroma.settings import SPACES, metadata_of, send_metadata
 from vecconv.stores.support.documents.cells import (
@@ -29,8 +28,6 @@ if TYPE_CHECKING:
 
 _NAME = re.compile(r"(?!.*\.\.|(\d+\.){3}\d+$)[A-Za-z0-9][A-Za-z0-9._-]{1,510}[A-Za-z0-9]")
 _PARTS = ("embeddings", "metadatas", "documents", "uris")
-_TEXT_NAMES = ("text", "document", "page_content", "content", "chunk", "passage", "body")
-_TEXT_ENDINGS = tuple(f"_{name}" for name in _TEXT_NAMES)
 _CLOUD_ROWS = 300
 _COSINE_LENGTHS = 1e-18, 1e18
 """Beyond these, their squares are out of float32's range."""
@@ -50,13 +47,6 @@ def _takes_name(name: str) -> bool:
     return bool(name) and not name.startswith(("#", "$", "chroma:"))
 
 
-def _text_column(schema: Schema) -> str | None:
-    kinds = schema.column_types
-    texts = [name for name in schema.columns if name not in kinds or is_text(kinds[name])]
-    named = [name for usual in _TEXT_NAMES for name in texts if name.lower() == usual]
-    return next(iter(named + [n for n in texts if n.lower().endswith(_TEXT_ENDINGS)]), None)
-
-
 class ChromaWrite(StagedCollection):
     def __init__(self, database: "ChromaDatabase", name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(database, name, schema, mode, notes := database.notes)
@@ -73,7 +63,7 @@ class ChromaWrite(StagedCollection):
             records = database.records(name)
             facts, self._text = replace(records.facts, dim=schema.dim), records.document_name
         else:
-            facts, self._text = Facts.of(schema, notes), _text_column(schema) or ""
+            facts, self._text = Facts.of(schema, notes), schema.text_name or ""
         renamed = {DOCUMENT: self._text} if self._text else {}
         metadata = self._unshadowed(facts) if mode == "refill" else facts.description.metadata
         description = replace(facts.description, renamed=renamed, metadata=metadata)

@@ -10,10 +10,12 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.roles.choose import holding_vectors
 from vecconv.stores.duckdb.attachments import attachments_of
 from vecconv.stores.duckdb.memory import THREADS, Memory
 from vecconv.stores.duckdb.tables import CATALOG, new_table, tables_of
 from vecconv.stores.duckdb.writing import DuckDbTransaction
+from vecconv.stores.support.arrow_pages import fields_by_type
 from vecconv.stores.support.sql import folded, literal
 
 _SETTINGS = {
@@ -46,7 +48,10 @@ class DuckDbFile(Database):
         )
 
     def collections(self) -> list[str]:
-        return [name for name, table in tables_of(self._connection).items() if table.has_vectors()]
+        tables = tables_of(self._connection).items()
+        return holding_vectors(
+            {name: fields_by_type(t.fields, t.description(), self._notes) for name, t in tables}
+        )
 
     def find(self, name: str) -> str | None:
         tables = tables_of(self._connection)

@@ -1,14 +1,17 @@
 """What PostgreSQL says of its tables."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from vecconv.formats.support.choosing import is_like_vectors
+from vecconv.roles.choose import holding_vectors
+from vecconv.roles.fields import Field, Kind
 from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted
 
 VECTOR_TYPES = {"vector": "f4", "halfvec": "f2"}
+FLOAT_ARRAYS = ("_float4", "_float8")
 _KEY_TYPES = ("text", "varchar", "bpchar", "citext", "uuid", "int2", "int4", "int8")
 _METRICS = {"cosine": "cosine", "ip": "dot", "l2": "l2", "l1": "l1"}
 _BIT_METRICS = {"hamming": "hamming", "jaccard": "jaccard"}
@@ -134,13 +137,17 @@ def collections_of(connection: Any) -> list[str]:
         JOIN pg_type t ON t.oid = atttypid
         WHERE relkind IN ('r', 'p', 'm', 'v', 'f') AND NOT relispartition
         AND typname IN ('vector', 'halfvec', 'bit', '_float4', '_float8')""")
-    return sorted(
-        {
-            name
-            for name, column, kind, width in rows
-            if kind in VECTOR_TYPES or is_like_vectors(column) or width > _MOST_FLAGS
-        }
-    )
+    tables = defaultdict(list)
+    for name, column, kind, width in rows:
+        tables[name].append(field_by_type(column, kind, width))
+    return sorted(holding_vectors(tables))
+
+
+def field_by_type(name: str, kind: str, width: int) -> Field:
+    """Of a column of vectors, bits or floats. No row is read, as a view may cost anything."""
+    is_vector = kind in VECTOR_TYPES or (kind == "bit" and width > _MOST_FLAGS)
+    held = Kind.FLOATS if kind in (*VECTOR_TYPES, *FLOAT_ARRAYS) else Kind.INTEGERS
+    return Field((name,), held, lambda count: (), "vector" if is_vector else None)
 
 
 def table_named(connection: Any, name: str) -> Table:

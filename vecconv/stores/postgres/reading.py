@@ -10,30 +10,32 @@ import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import arrow_view
-from vecconv.core.errors import show
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.arrow_building import built
-from vecconv.formats.support.choosing import choose_vector, is_like_vectors
-from vecconv.stores.postgres.catalog import VECTOR_TYPES, Column, Table
+from vecconv.roles.vector import choose_vector
+from vecconv.stores.postgres.catalog import FLOAT_ARRAYS, VECTOR_TYPES, Column, Table, field_by_type
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
 
 _COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
+_READ_AS_TEXT = ("bit", "varbit", "sparsevec")  # unless they are the vectors
 
 
 def read_table(table: Table, source: Source, options: ReadOptions, where: str = "") -> Reading:
     pa, columns = pyarrow(), table.columns
     kinds = {name: arrow_type(column) for name, column in columns.items()}
-    options = table.description.chosen(options, columns)
-    if bits := _bit_column(columns, options.vector, source.notes):
-        options = replace(options, vector=bits)
-        kinds[bits] = pa.list_(pa.uint8(), -(-columns[bits].modifier // 8))
-    elif source.assumed_dim and (name := _column_without_width(table, options.vector)):
-        kinds[name] = pa.list_(kinds[name].value_type, source.assumed_dim)
+    vector = _vector_column(table, options, source)
+    typed = [name for name, column in columns.items() if column.type in VECTOR_TYPES]
+    bits = vector if vector and columns[vector].type in _READ_AS_TEXT else None
+    if bits:
+        typed, kinds[bits] = [bits], _packed_type(bits, columns[bits], source.notes)
+    elif vector and source.assumed_dim and _lacks_width(table, vector):
+        kinds[vector] = pa.list_(kinds[vector].value_type, source.assumed_dim)
     fields = pa.schema(
         {name: pa.string() if kind is None else kind for name, kind in kinds.items()}
     )
@@ -61,46 +63,46 @@ def read_table(table: Table, source: Source, options: ReadOptions, where: str = 
     rows = 0 if where else table.estimated_rows()
     if is_counted := rows < _COUNTED_UP_TO:
         ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
-    found = ArrowPages(fields, pages, rows, table.description, is_counted)
+    found = ArrowPages(fields, pages, rows, table.description, is_counted, vectors=typed)
     reading = read_pages(found, source, options)
     metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     width = columns[bits].modifier if bits else None
     return reading.with_batches(reading.batches, metric=metric, bits=width)
 
 
-def _column_without_width(table: Table, asked: str | None) -> str | None:
-    """The one that has the vectors, if neither its type nor any row shows how wide they are."""
-    columns = table.columns
-    names = [name for name, c in columns.items() if c.type in VECTOR_TYPES]
-    names = names or [name for name, c in columns.items() if c.type in ("_float4", "_float8")]
-    if asked or len(names) > 1:
-        names = [name for name in names if (name == asked if asked else is_like_vectors(name))]
-    if not names or columns[name := names[0]].modifier > 0:
+def _vector_column(table: Table, options: ReadOptions, source: Source) -> str | None:
+    """The one that will have the vectors, if the types tell. How it is fetched depends on that."""
+    kinds = (*VECTOR_TYPES, *FLOAT_ARRAYS, *_READ_AS_TEXT)
+    columns = {name: c for name, c in table.columns.items() if c.type in kinds}
+    typed = [name for name, c in columns.items() if c.type in VECTOR_TYPES]
+    declared = table.description.declared(columns, typed, bool(source.assumed_dim))
+    fields = [
+        replace(field_by_type(name, c.type, c.modifier), declared=declared.get(name))
+        for name, c in columns.items()
+    ]
+    try:
+        found, _ = choose_vector(fields, options, Notes(source.name, quiet=True))
+    except VecconvError:
+        if options.vector is None and len(fields) > 1 and options.needs_vectors:
+            raise
         return None
+    return found[0].name if options.needs_vectors else None
+
+
+def _lacks_width(table: Table, name: str) -> bool:
+    """Whether neither its type nor any row shows how wide the vectors are."""
     query = f"SELECT true FROM {table.sql} WHERE {quoted(name)} IS NOT NULL LIMIT 1"
-    return None if table.first_value(query) else name
+    return table.columns[name].modifier <= 0 and not table.first_value(query)
 
 
-def _bit_column(columns: dict[str, Column], asked: str | None, notes: Notes) -> str | None:
-    """The one that has the vectors, if bits do. Beside floats they are read as text."""
-    odd = [name for name, c in columns.items() if c.type in ("bit", "varbit", "sparsevec")]
-    others = [name for name, c in columns.items() if c.type.startswith("_")]
-    if asked is not None:
-        odd = [name for name in odd if name == asked]
-    elif any(c.type in VECTOR_TYPES for c in columns.values()) or any(map(is_like_vectors, others)):
-        return None
-    elif others:
-        odd = list(filter(is_like_vectors, odd))
-    if not odd:
-        return None
-    column = columns[name := choose_vector(notes, asked, odd, "column")]
+def _packed_type(name: str, column: Column, notes: Notes) -> Any:
     if column.type != "bit" or column.modifier < 1:
         cast = "vector" if column.type == "sparsevec" else "bit(N)"
         raise notes.error(
             f"the column {show(name)} is a {column.type}, and only dense vectors and bits of one "
             f"width can be read; make a view that has it as a {cast}, and read that"
         )
-    return name
+    return pyarrow().list_(pyarrow().uint8(), -(-column.modifier // 8))
 
 
 def _vectors(cells: tuple[bytes | None, ...], kind: Any, dtype: str) -> Any:

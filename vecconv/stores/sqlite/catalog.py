@@ -3,12 +3,13 @@
 import re
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from vecconv.core.errors import show
-from vecconv.formats.support.arrow_cells import is_list_as_text
-from vecconv.formats.support.choosing import is_key_name, is_like_vectors, is_never_vectors
+from vecconv.roles.fields import Field, Kind, kind_of
+from vecconv.roles.names import VectorName, is_about_vectors, vector_name
 from vecconv.stores.support.description import Description
 from vecconv.stores.support.sql import quoted
 from vecconv.stores.support.statements import COMMENT, QUOTED
@@ -70,26 +71,47 @@ class Table:
                 sample[name] = list(islice(values, _SAMPLED_VALUES))
         return sample
 
+    def fields(self, connection: Any, sample: dict[str, list[Any]], writes: bool) -> list[Field]:
+        """Under the names that they were given. A column's type says little, so its cells tell."""
+        given, is_empty = self.given_names, not any(sample.values())
+        typed = [given[n] for n, kind in self.types.items() if n in self.widths or "f32_" in kind]
+        declared = self.description.declared(given.values(), typed, writes)
+
+        def first_cells(name: str, count: int) -> list[Any]:
+            rows = f"SELECT {quoted(name)} FROM {self.sql} LIMIT {count}"
+            return [value for (value,) in connection.execute(rows)]
+
+        def kind(name: str) -> Kind:
+            if name in self.widths:
+                return Kind.FLOATS
+            if is_empty:
+                return _kind_of_empty(name, self.types[name])
+            is_list = any(str(cell)[:1] == "[" for cell in sample[name][:1])
+            is_encoded = given[name] in self.description.encoded and not is_list
+            return Kind.OTHER if is_encoded else kind_of(sample[name])
+
+        return [
+            Field((given[n],), kind(n), partial(first_cells, n), declared.get(given[n]))
+            for n in self.types
+        ]
+
+    @property
+    def given_names(self) -> dict[str, str]:
+        return {name: self.description.renamed.get(name, name) for name in self.types}
+
+
+def _kind_of_empty(name: str, declared: str) -> Kind:
+    if "int" in declared:
+        return Kind.INTEGER
+    if re.search("real|floa|doub", declared):
+        return Kind.FLOAT
+    is_meant = vector_name((name,)) >= VectorName.LIKE and not is_about_vectors(name)
+    return Kind.FLOATS if is_meant else Kind.BYTES if "blob" in declared else Kind.TEXT
+
 
 def as_comment(description: Description) -> str:
     """What stands between /* and */. SQLite keeps a statement, comment and all."""
     return " " + description.text.replace("/", "\\/") + " "
-
-
-def vector_candidates(sample: dict[str, list[Any]]) -> list[str]:
-    """The columns of lists or bytes: those that are named like vectors, if any are."""
-    cells = {n: v for n, v in sample.items() if v and all(isinstance(c, str | bytes) for c in v)}
-    found = [
-        name
-        for name, values in cells.items()
-        if not (is_key_name(name) or is_never_vectors(name))
-        and (isinstance(values[0], bytes) or _are_lists(values))
-    ]
-    return list(filter(is_like_vectors, found)) or found
-
-
-def _are_lists(texts: list[Any]) -> bool:
-    return is_list_as_text(texts) and any(re.match(r"\s*\[\s*[-+.\d]", str(t)) for t in texts)
 
 
 def all_names(connection: Any) -> list[str]:

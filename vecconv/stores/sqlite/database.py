@@ -12,9 +12,9 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
-from vecconv.formats.support.choosing import is_like_vectors
+from vecconv.roles.choose import holding_vectors
 from vecconv.stores.sqlite.attachments import attachments_of
-from vecconv.stores.sqlite.catalog import Table, all_names, tables_of, vector_candidates
+from vecconv.stores.sqlite.catalog import Table, all_names, tables_of
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection, vec_connection
 from vecconv.stores.sqlite.reading import TableReader
 from vecconv.stores.support.sql import folded
@@ -33,13 +33,12 @@ class SqliteFile(Database):
             self._stack = stack.pop_all()
 
     def collections(self) -> list[str]:
-        """Bytes may be anything, so such a table counts only if none names its vectors."""
-        candidates = {
-            name: ["vector"] if table.is_vec0 else vector_candidates(table.sample(self._connection))
-            for name, table in tables_of(self._connection).items()
-        }
-        named = [name for name, found in candidates.items() if any(map(is_like_vectors, found))]
-        return named or [name for name, found in candidates.items() if found]
+        tables = {}
+        for name, table in tables_of(self._connection).items():
+            sample = {} if table.is_vec0 else table.sample(self._connection)
+            if table.is_vec0 or any(sample.values()):  # an empty plain table has no width
+                tables[name] = table.fields(self._connection, sample, writes=False)
+        return holding_vectors(tables)
 
     def find(self, name: str) -> str | None:
         return next((n for n in all_names(self._connection) if folded(n) == folded(name)), None)

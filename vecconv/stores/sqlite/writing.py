@@ -114,7 +114,7 @@ class SqliteTransaction(Transaction):
 
     def _cells(self, batch: Batch, reader: TableReader) -> list[list[Any]]:
         batch = self._table.description.stored_batch(batch, self._notes)
-        columns = [reader.vectors.cells(batch.vectors)]
+        columns = [reader.codec.encode(batch.vectors)]
         if reader.key is not None and batch.keys is not None:
             is_integer = self._schema.integer_keys and self._table.types[reader.key] != "text"
             keys: list[Any] = list(map(int, batch.keys)) if is_integer else batch.keys

@@ -1,6 +1,6 @@
 """Reading a collection whose client gives Arrow, by the rules that Parquet is read by."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,15 +9,19 @@ from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.arrow_lists import innermost_list, number_type
-from vecconv.formats.support.arrow_paths import ArrowInput, is_float, is_text, is_whole, stored_type
+from vecconv.formats.support.arrow_paths import (
+    ArrowInput,
+    places_of,
+)
+from vecconv.formats.support.arrow_roles import fields_of
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.arrow_tags import WIDTH_TAG
-from vecconv.formats.support.choosing import is_like_vectors, is_never_vectors
 from vecconv.numeric.dtypes import all_finite
+from vecconv.roles.fields import Field
 from vecconv.stores.support.description import Description
 from vecconv.streams.parallel import ordered_map
 
@@ -35,28 +39,26 @@ class ArrowPages:
     rows_certain: bool = True
     head: Callable[[list[str], int], Any] | None = None
     """A table of the first so many rows, for a client whose `pages` would read far ahead."""
+    vectors: Sequence[str] = ()
+    """The columns whose type in the database is that of a vector."""
 
 
-def may_be_vectors(name: str, kind: Any) -> bool:
-    """Whether a column makes its table worth listing as a collection."""
-    if innermost_list(kind):
-        return not is_never_vectors(name) and (is_float(number_type(kind)) or is_like_vectors(name))
-    return name.lower() in ("embedding", "vector")
-
-
-def can_be_keys(kind: Any) -> bool:
-    kind = stored_type(kind)
-    return is_text(kind) or is_whole(kind) or str(kind) == "extension<arrow.uuid>"
+def fields_by_type(fields: Any, description: Description, notes: Notes) -> list[Field]:
+    """For listing a table, which reads no row."""
+    empty = ArrowInput(fields, 0, lambda name: ())
+    return fields_of(empty, places_of(fields), description.declared(fields.names), notes)
 
 
 def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Reading:
-    options = table.description.chosen(options, table.fields.names)
-    fields = table.fields
+    fields, options = table.fields, table.description.for_keys(options)
+    declared = table.description.declared(fields.names, table.vectors, bool(source.assumed_dim))
     if source.assumed_dim and not table.rows:
         width = {WIDTH_TAG: str(source.assumed_dim)}
         tagged = [field.with_metadata({**width, **(field.metadata or {})}) for field in fields]
         fields = pyarrow().schema(tagged, fields.metadata)
-    sample = ArrowInput(fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS))
+    sample = ArrowInput(
+        fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS), declared
+    )
     arrow = ArrowRows(sample, options, source.notes)
     certain = table.rows_certain
     schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
@@ -75,7 +77,7 @@ def _in_place(
         return replace(batch, vectors=place, known_finite=all_finite(place))
 
     with closing(batches):
-        if source.is_loading and options.limit is None:
+        if source.is_loading and options.limit is None and options.needs_vectors:
             jobs = (
                 (b, source.allocate((len(b), b.vectors.shape[1]), b.vectors.dtype)) for b in batches
             )

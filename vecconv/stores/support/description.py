@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,7 @@ from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.roles.fields import Declared
 from vecconv.stores.support.encoded_cells import decoded, encoded, is_plain_text
 
 JSON = "json"
@@ -79,13 +80,22 @@ class Description:
             return self
         return replace(self, metric=schema.metric, metadata=dict(schema.metadata))
 
-    def chosen(self, options: ReadOptions, names: Collection[str]) -> ReadOptions:
-        """The options, with our keys and vectors where none are asked for. Both may be renamed."""
-        if options.vector is None and self.vector in names and self.vector != options.key:
-            options = replace(options, vector=self.vector)
-        if options.key is None and self.key in (*names, "") and self.key != options.vector:
-            options = replace(options, key=self.key)
-        return options
+    def declared(
+        self, names: Collection[str], typed: Sequence[str] = (), writes: bool = False
+    ) -> dict[str, Declared]:
+        """The roles of these columns. Those that are `typed` have a type that only vectors have.
+
+        Reading keeps the others of them as columns, but a write must not guess which it fills.
+        """
+        vectors = [self.vector] if self.vector in names else typed
+        roles: dict[str, Declared] = dict.fromkeys(vectors, "vector")
+        if writes and len(roles) > 1:
+            roles = {}
+        return roles | ({self.key: "key"} if self.key and self.key in names else {})
+
+    def for_keys(self, options: ReadOptions) -> ReadOptions:
+        """No column becomes the keys of rows that were written without any."""
+        return replace(options, key="") if options.key is None and self.key == "" else options
 
     @cached_property
     def kinds(self) -> dict[str, Any]:

@@ -45,6 +45,8 @@ class Existing:
         reader = partial(_read_for_writing, database, name, dim, names.append)
         with read_collection(reader, target.location, options, quiet) as (source, reading):
             self.schema = with_marks_applied(reading, source).schema
+            if columns := self.schema.vector_columns:
+                raise notes.error(f"{self._cannot} to a column for each value: {listed(columns)}")
             for batch in reading.batches if names.append else ():
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)

@@ -3,16 +3,21 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.store import Store, Transaction
+from vecconv.roles.fields import SAMPLED_ROWS, Field
+from vecconv.roles.key import choose_text
+from vecconv.roles.names import document_rank
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
@@ -36,6 +41,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
     ):
         name, exists = locked_collection(database, target)
         reading = with_keys_that_fit(conform(reading, target, context), target, notes)
+        reading = _with_text(reading)
         if not exists:
             write = creating(reading, target, notes)
         elif target.options.append:
@@ -54,6 +60,19 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
                 transaction.discard()
     context.rows_before_append = before = existing.rows if existing else None
     return replace(report, collection=name, rows=report.rows + (before or 0))
+
+
+def _with_text(reading: Reading) -> Reading:
+    """Columns from memory, from --join or from a plugin have not been looked at for the text."""
+    if reading.text_from or reading.schema.text_name == "":
+        return reading
+    rest = iter(reading.batches)
+    first = list(islice(rest, 1))
+    named = [(n, c) for b in first for n, c in b.columns.items() if document_rank(n) is not None]
+    fields = [Field.of_cells((name,), values_of(c[:SAMPLED_ROWS])) for name, c in named]
+    text, _ = choose_text(fields, None)
+    name = text.name if text else reading.schema.text_name
+    return reading.with_batches(chain(first, rest), text_name=name)
 
 
 def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:

@@ -7,16 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.bad_rows import BadRows
+from vecconv.cells.keys import are_integer_ids, decode_keys
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.column import ArrowColumn, Column
 from vecconv.core.errors import listed, show
 from vecconv.core.limits import BATCH_BYTES
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import PlainReadOptions, ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.scanning import check_dim
+from vecconv.roles.choose import choose_roles
+from vecconv.roles.fields import Field
 from vecconv.stores.support.documents.cells import Cells, Facts
 from vecconv.stores.support.documents.server import Portions
 from vecconv.stores.support.encoded_cells import built_cells, plain_cells
@@ -47,6 +50,8 @@ class Documents:
     dim: int
     metric: str | None
     vector_name: str | None = None
+    text_name: str | None = None
+    """The column that has what the store itself keeps as each row's text."""
 
 
 @dataclass
@@ -76,42 +81,60 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
     first = next(pages, Page([], [], []))
     names = dict.fromkeys(chain(description.encoded, *first.rows))
     id_name = description.key or KEY_NAME
-    key, moved_id = _key_column(options.key, id_name, first, source)
+    vector_name = stored.vector_name or description.vector or VECTOR_NAME
+    key, text = _key_and_text(stored, list(names), id_name, first.rows, source, options)
+    moved_id = None if key is None else "_" * (id_name in names) + id_name
+    moved_vector = None if options.needs_vectors else "_" * (vector_name in names) + vector_name
     keys = _cells_at(key, first.rows) if key else first.ids
     known = frozenset(names)
-    names |= dict.fromkeys(name for name in options.named_columns if name != moved_id)
+    asked = filter(None, [*options.named_columns, options.text and text, moved_vector])
+    names |= dict.fromkeys(name for name in asked if name != moved_id)
     are_integers = stored.facts.integer_keys if key is None else None
     columns = [name for name in (*filter(None, [moved_id]), *names) if name != key]
     schema = Schema(
-        stored.dim,
+        stored.dim if options.needs_vectors else 0,
         np.dtype(np.float32),
         has_keys=key != "",
         rows=stored.rows,
         rows_certain=True,
-        integer_keys=set(map(type, keys)) == {int} if are_integers is None else bool(are_integers),
+        integer_keys=are_integer_ids(keys) if are_integers is None else bool(are_integers),
         columns=tuple(columns),
         column_types={n: k for n, k in description.kinds.items() if k is not None and n != key},
         metadata=description.metadata,
         late_columns=True,
         key_name=id_name if key is None else key or None,
-        vector_name=stored.vector_name or description.vector or VECTOR_NAME,
+        vector_name=None if moved_vector else vector_name,
+        text_name=text,
         metric=stored.metric,
     )
-    reader = _Batches(schema, source, options, key, moved_id, known)
+    reader = _Batches(schema, source, options, key, moved_id, moved_vector, known)
     return Reading(schema, reader.of(chain([first], pages), paging), stored.rows)
 
 
-def _key_column(
-    asked: str | None, id_name: str, first: Page, source: Source
+def _key_and_text(
+    stored: Documents,
+    names: list[str],
+    id_name: str,
+    rows: list[Cells],
+    source: Source,
+    options: ReadOptions,
 ) -> tuple[str | None, str | None]:
-    """The column that --key names, unless it means the ids, and the one that those then become."""
-    names = dict.fromkeys(chain(*first.rows))
-    is_cell = bool(asked) and any(cell is not None for cell in _cells_at(asked or "", first.rows))
-    if asked is None or (asked == id_name and not is_cell):
-        return None, None
-    if asked and not is_cell:
-        raise source.error(f"has no column {show(asked)} for --key; it has {listed(names, 30)}")
-    return asked, "_" * (id_name in names) + id_name
+    """The columns that have them. The key is None for the store's own ids, and '' for none."""
+    paths = (path for path in (options.key, options.text) if path and "." in path)
+    cells = {name: _cells_at(name, rows) for name in (*names, *paths)}
+    filled = {name for name, own in cells.items() if any(cell is not None for cell in own)}
+    fields = [
+        Field.of_cells((name,), own, declared="text" if name == stored.text_name else None)
+        for name, own in cells.items()
+        if name in names or name in filled
+    ]
+    means_ids = options.key is None or (options.key == id_name and id_name not in filled)
+    # The vectors are no field, as the store keeps them apart.
+    asked = PlainReadOptions(key=None if means_ids else options.key, text=options.text)
+    roles = choose_roles(fields, asked, source.notes)
+    has_ids = means_ids and (options.needs_vectors or options.key is not None)
+    key = roles.key.name if roles.key else None if has_ids else ""
+    return key, roles.text.name if roles.text else stored.text_name
 
 
 def _cells_at(name: str, rows: list[Cells]) -> list[Any]:
@@ -133,28 +156,25 @@ class _Batches:
     """The column that the keys come from, if they are not the ids."""
     moved_id: str | None
     """The column that the ids then become."""
+    moved_vector: str | None
+    """The column that the vectors become, in a table that has none."""
     known: frozenset[str]
     """The columns that are known to exist."""
 
     def of(self, pages: Iterator[Page], paging: Paging) -> Iterator[Batch]:
         paging.wants_cells = self.source.wants_columns or bool(self.key)
-        first, good, limit = 0, 0, self.options.limit
+        bad_rows = BadRows(self.source, self.options)
         # --keep may name a column that the first rows lack, but not one that all do.
-        unseen = set(self.options.named_columns) - self.known - {self.moved_id}
+        unseen = set(self.options.named_columns) - self.known - {self.moved_id, self.moved_vector}
         for page in pages:
             unseen = {n for n in unseen if all(c is None for c in _cells_at(n, page.rows))}
             keys, vectors = self._keys(page), self._vectors(page)
-            for count, row in enumerate(sorted(page.faults)):
-                place = f"row {first + row + 1}"
-                place += "" if page.ids[row] is None else f", key {show(str(page.ids[row]))}"
-                if limit is None or good + row - count < limit:
-                    before = [good + row - count]
-                    skip_or_refuse(self.source, self.options, page.faults[row], place, before)
+            ids = [None if its is None else str(its) for its in page.ids] if page.faults else None
+            bad_rows.kept(len(vectors), page.faults, ids)
             columns = self._columns(page) if self.source.wants_columns else {}
             kept = np.ones(len(vectors), bool)
             kept[list(page.faults)] = False
             batch = Batch(vectors, keys, columns).filter(kept)
-            first, good = first + len(vectors), good + len(batch)
             if not self.source.preview:
                 paging.rows = rows_at_once(self.schema.dim, page.rows)
             if len(batch):
@@ -167,14 +187,13 @@ class _Batches:
         if not self.key:
             return list(map(str, page.ids)) if self.schema.has_keys else None
         cells = _cells_at(self.key, page.rows)
-        for row, cell in enumerate(cells):
-            if type(cell) not in (str, int):
-                page.faults.setdefault(row, f"{show(self.key)} is neither text nor an integer")
-        return list(map(str, cells))
+        return decode_keys(cells, self.key, self.options, page.faults)
 
     def _vectors(self, page: Page) -> Array:
         dim = self.schema.dim
         vectors = np.zeros((len(page.ids), dim), np.float32)
+        if self.moved_vector:
+            return vectors
         for row, values in zip(range(len(vectors)), page.vectors, strict=True):
             if values is None:
                 page.faults.setdefault(row, "it has no vector")
@@ -194,6 +213,8 @@ class _Batches:
         for name in names:
             if name == self.moved_id:
                 columns[name] = page.ids
+            elif name == self.moved_vector:
+                columns[name] = [v if v is None else list(map(float, v)) for v in page.vectors]
             elif name != self.key:
                 columns[name] = self._typed(name, _cells_at(name, page.rows))
         return columns
