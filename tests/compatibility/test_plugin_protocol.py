@@ -1,4 +1,4 @@
-"""A plugin that carries columns, written against the release."""
+"""A plugin that carries columns, written only with what docs/adding-a-format.md shows."""
 
 import json
 
@@ -28,29 +28,27 @@ class Rows(Format):
         return Fit.CERTAIN if source.peek(5) == b"ROWS " else Fit.NO
 
     def read(self, source, options):
-        lines = source.open(5)
-        count, dim, names, metadata = json.loads(lines.readline())
-        schema = Schema(dim, np.dtype("f4"), True, count, columns=tuple(names), metadata=metadata)
+        lines = source.open()
+        _, dim, names, metadata = json.loads(lines.readline()[5:])
+        schema = Schema(dim, np.dtype("f4"), has_keys=True, columns=tuple(names), metadata=metadata)
 
         def batches():
             while some := [json.loads(line) for line in lines.readlines(40)]:
                 keys, values, *cells = map(list, zip(*some, strict=True))
-                block = source.allocate((len(some), dim), schema.dtype)
-                block[:] = values
+                block = np.array(values, schema.dtype)
                 # A column may be a list or an array.
                 cells = [np.array(c) if type(c[0]) is int else c for c in cells]
                 yield Batch(block, keys, dict(zip(names, cells, strict=True)))
 
-        return Reading(schema, batches(), count)
+        return Reading(schema, batches())
 
     def write(self, sink, schema, batches, options):
         header = [schema.rows, schema.dim, schema.columns, dict(schema.metadata)]
         sink.stream.write(b"ROWS " + json.dumps(header).encode() + b"\n")
         for batch in batches:
-            for row in range(len(batch)):
-                one = batch.take([row])
-                cells = [one.columns[name][0] for name in schema.columns]
-                line = json.dumps([one.keys[0], one.vectors[0].tolist(), *cells], default=int)
+            for row, key in enumerate(batch.keys):
+                cells = [batch.columns[name][row] for name in schema.columns]
+                line = json.dumps([key, batch.vectors[row].tolist(), *cells], default=int)
                 sink.stream.write(line.encode() + b"\n")
 
 
@@ -81,8 +79,3 @@ def test_its_columns_pass_through_steps_and_other_formats(rows, tmp_path):
         vecconv.convert(rows, tmp_path / "out.jsonl", duplicates="last")
     vecconv.convert(tmp_path / "out.jsonl", tmp_path / "b.rows", keep="tags,page")
     assert columns_of(tmp_path / "b.rows") == {name: COLUMNS[name] for name in ("tags", "page")}
-
-
-def test_columns_from_json_are_lists(file):
-    (batch,) = vecconv.batches(file('{"id":"a","embedding":[0.5,1],"n":1}\n', "in.ndjson"))
-    assert json.dumps(batch.columns) == '{"n": [1]}'

@@ -8,7 +8,6 @@ from vecconv.core.batch import Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import ShardsFailed, UsageError, VecconvError
 from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions
 from vecconv.core.report import Report, summed
 from vecconv.core.shard_options import ShardOptions
 from vecconv.pipeline.job import Job
@@ -19,7 +18,7 @@ from vecconv.pipeline.slow_kernel import note_slow_kernel
 from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
-from vecconv.reading.inputs import Header, Inputs, Shard
+from vecconv.reading.inputs import Header, Inputs
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
@@ -38,7 +37,7 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     subfolders = by_subfolder(target.location, names)
     for subfolder, coming in subfolders.items():
         mark_unfinished(subfolder, coming)
-    finished = _run_until_alike(shards, options, context)
+    finished = _run_with_common_types(shards, options, context)
     if job.inputs.are_shards:
         refuse_changed(job.inputs)
     for subfolder in subfolders:
@@ -143,50 +142,23 @@ def _layout_of(joint: Schema, target: Target) -> str:
     )
 
 
-def _run_until_alike(
+def _run_with_common_types(
     shards: list[ShardJob], options: ShardOptions, context: Context
 ) -> list[Finished]:
     finished = _run_all(shards, options, context)
-
-    def run_again(jobs: dict[int, ShardJob]) -> None:
-        again = [replace(job, resume=False) for job in jobs.values()]
-        for number, result in zip(
-            jobs, _run_all(again, options, context) if again else (), strict=True
-        ):
-            finished[number] = result
-
-    unsurveyed = {number: shards[number] for number, one in enumerate(finished) if not one.survey}
-    if unsurveyed and not _outputs_are_alike(shards):
-        run_again(unsurveyed)
     # Only now is it known what JSON and CSV hold. Shards that took other types are done again.
     whole = Survey()
-    for survey in filter(None, (one.survey for one in finished)):
-        whole.merge(survey)
+    for one in finished:
+        whole.merge(one.survey)
     odd = {
-        number: replace(shards[number], survey=whole, own_survey=one.survey)
+        number: replace(shards[number], resume=False, survey=whole, own_survey=one.survey)
         for number, one in enumerate(finished)
-        if one.written_for and one.written_for.outcome() != whole.outcome()
+        if one.written_for.outcome() != whole.outcome()
     }
-    run_again(odd)
+    again = _run_all(list(odd.values()), options, context) if odd else []
+    for number, result in zip(odd, again, strict=True):
+        finished[number] = result
     return finished
-
-
-def _outputs_are_alike(shards: list[ShardJob]) -> bool:
-    """Whether they have the same columns, as a record without a survey does not say."""
-    job = shards[0].job
-    assert job.target is not None
-    assert job.inputs.joint is not None
-    joint, files = job.inputs.joint.schema, tuple(Shard(one.output, "") for one in shards)
-    if not (joint.columns and job.target.carries_columns(joint)):
-        return True
-    layouts = set()
-    for header in read_headers(Inputs("", files, None, ReadOptions())):
-        if not isinstance(header, Header) or not (
-            header.schema.columns or job.inputs.options.keep is not None
-        ):
-            return False
-        layouts.add((header.schema.columns, str(dict(header.schema.column_types))))
-    return len(layouts) == 1
 
 
 def _run_all(shards: list[ShardJob], options: ShardOptions, context: Context) -> list[Finished]:

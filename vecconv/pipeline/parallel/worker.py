@@ -1,20 +1,23 @@
 """One shard's conversion, as a worker does it. It may be run again at any point."""
 
+import hashlib
 import json
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from vecconv.core.context import Context
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
-from vecconv.pipeline.parallel.digest import digest_of, versions_of
 from vecconv.pipeline.run import run
+from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import open_source
+from vecconv.streams.key_probe import key_file_exists
 from vecconv.streams.outputs import write_small
-from vecconv.streams.storage import exists, make_folder
+from vecconv.streams.storage import exists, make_folder, status_of
 from vecconv.writing.column_types import Survey
 
 
@@ -36,9 +39,9 @@ class ShardJob:
 @dataclass(frozen=True)
 class Finished:
     report: Report
-    survey: Survey | None
-    """Of the shard's own columns. None from a record that has none."""
-    written_for: Survey | None
+    survey: Survey
+    """Of the shard's own columns."""
+    written_for: Survey
 
 
 def convert_shard(shard: ShardJob) -> Finished:
@@ -66,14 +69,42 @@ def _recorded(shard: ShardJob, origin: str) -> Finished | None:
         return None
     with (
         open_source(shard.record) as source,
-        suppress(ValueError, KeyError, TypeError),  # only begun, or by a later version
+        suppress(ValueError, KeyError, TypeError),  # only begun, or by another version
     ):
         record = json.load(source.open())
-        found = record["origin"], record["output"], record.get("layout", shard.layout)
+        found = record["origin"], record["output"], record["layout"]
         if found == (origin, versions_of(shard.output), shard.layout):
             report = replace(Report(**record["report"]), warnings=(), resumed=1)
-            own, written = (
-                map(Survey.from_dict, record["surveys"]) if "surveys" in record else (None, None)
-            )
-            return Finished(report, own, written)
+            return Finished(report, *map(Survey.from_dict, record["surveys"]))
     return None
+
+
+def digest_of(job: Job) -> str | None:
+    """None if the input could change unseen."""
+    assert job.target is not None
+    source, inputs = job.inputs.locations[0], job.inputs
+    versions = versions_of(source)
+    if versions[0] is None or versions[0][1] is None:
+        return None
+    read, write = (
+        replace(inputs.options, threads=None),
+        replace(job.target.options, overwrite=False),
+    )
+    facts = [
+        source.name,
+        versions,
+        [version for file in job.side_inputs for version in versions_of(file)] or None,
+        (inputs.format_name, job.target.format.name),
+        *map(asdict, (read, job.step_options, write)),
+    ]
+    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
+
+
+def versions_of(location: Location) -> list[Any]:
+    """Of a file and of the key file beside it."""
+    notes = Notes(location.name, quiet=True)  # reading the file gives the warning
+    found = [status_of(location)] + [
+        status_of(key_file) if key_file_exists(key_file, location, notes) else None
+        for key_file in key_files_beside(location)
+    ]
+    return [status and [status.size, status.version] for status in found]
