@@ -12,7 +12,7 @@ from vecconv.reading.inputs import Inputs
 from vecconv.reading.one_file import open_file
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import open_source
-from vecconv.streams.key_probe import key_file_exists
+from vecconv.streams.key_files import key_file_exists
 from vecconv.streams.pairs import is_current, is_torn, marker_of, remote_version
 from vecconv.streams.storage import exists, is_stream
 

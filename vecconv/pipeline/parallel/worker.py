@@ -15,7 +15,7 @@ from vecconv.pipeline.job import Job
 from vecconv.pipeline.run import run
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import open_source
-from vecconv.streams.key_probe import key_file_exists
+from vecconv.streams.key_files import key_file_exists
 from vecconv.streams.outputs import write_small
 from vecconv.streams.storage import exists, make_folder, status_of
 from vecconv.writing.column_types import Survey

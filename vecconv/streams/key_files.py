@@ -1,7 +1,7 @@
 """Whether there is a key file beside a table, which not every server says plainly."""
 
 import os
-from dataclasses import dataclass
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 from typing import Any
 
@@ -9,18 +9,12 @@ from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
 from vecconv.streams.remote import file_system, reason_of, remote_errors
 
-_MADE_UP = ".no-such-file"
-_FETCHED_BYTES, _COMPARED_BYTES = 64, 8  # further on, a page may hold the time or a request's id
+_FETCHED_BYTES = 256
+_PAGE_TYPES = ("text/html", "application/json")
 
 
 class _Unknown(Exception):
     """Why there may be a key file or not."""
-
-
-@dataclass(frozen=True)
-class _Answer:
-    media_type: str
-    start: bytes
 
 
 def key_file_exists(key_file: Location, table: Location, notes: Notes) -> bool:
@@ -29,9 +23,7 @@ def key_file_exists(key_file: Location, table: Location, notes: Notes) -> bool:
         return os.path.lexists(key_file.path)  # a dangling link is opened, and fails aloud
     with remote_errors(key_file.text, "read"):
         try:
-            return (
-                _is_served(key_file, table) if key_file.kind is Kind.WEB else _is_stored(key_file)
-            )
+            return _is_served(key_file) if key_file.kind is Kind.WEB else _is_stored(key_file)
         except _Unknown as unknown:
             reason = key_file.hide_secrets(str(unknown))
     notes.about(table.name).warn(
@@ -52,44 +44,30 @@ def _is_stored(key_file: Location) -> bool:
     return True
 
 
-def _is_served(key_file: Location, table: Location) -> bool:
-    """Any text can be a key, so the test is whether a made-up name gets the same answer."""
-    if (answer := _answer_to(key_file)) is None:
-        return False
-    from vecconv.streams.retries import GaveUp
-
-    made_up = table.with_ending(_MADE_UP + key_file.name.removeprefix(table.name))
-    try:
-        to_any_name = _answer_to(made_up)
-    except (_Unknown, GaveUp):
-        return True
-    if answer == to_any_name:
-        raise _Unknown("the server gives the same answer for any name")
-    return True
-
-
-def _answer_to(location: Location) -> _Answer | None:
-    """None if the server says that there is no such file."""
-    system, url = file_system(location.text)
+def _is_served(key_file: Location) -> bool:
+    system, url = file_system(key_file.text)
     from aiohttp import ClientResponseError
 
     from vecconv.streams.retries import retried
 
     try:
-        answer: _Answer = system.run(retried(partial(_ask, system, url), was_reached=True))
+        media_type, start = system.run(retried(partial(_ask, system, url), was_reached=True))
     except ClientResponseError as error:
         if error.status >= 500:
             raise
         if error.status in (404, 410):
-            return None
+            return False
         raise _Unknown(reason_of(error)) from None
-    return answer
+    # Some servers answer any name with 200. What passes here still needs a key for each row.
+    is_binary = b"\0" in start and not start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    if media_type in _PAGE_TYPES or is_binary or key_file.filename.encode() in start:
+        raise _Unknown("the server's answer does not look like a list of keys")
+    return True
 
 
-async def _ask(system: Any, url: str) -> _Answer:
+async def _ask(system: Any, url: str) -> tuple[str, bytes]:
     start = b""
     async with await system.ask(url, range(_FETCHED_BYTES)) as reply:
         while reply.ok and (piece := await reply.content.read(_FETCHED_BYTES - len(start))):
             start += piece
-    # A page may quote the name that was asked for.
-    return _Answer(reply.content_type, start.replace(_MADE_UP.encode(), b"")[:_COMPARED_BYTES])
+    return reply.content_type, start

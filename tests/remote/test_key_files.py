@@ -53,6 +53,12 @@ def test_a_404_is_keyless_without_a_word_or_a_needless_request(web, tmp_path):
     assert web.requests == ["/t.npy", "/t.npy.keys.txt"]
 
 
+def test_a_key_file_takes_no_request_for_another_name(web, tmp_path):
+    vecconv.save(tmp_path / "t.npy", VALUES, KEYS)
+    assert_table(vecconv.load(f"{web.url}/t.npy"))
+    assert set(web.requests) == {"/t.npy", "/t.npy.keys.txt"}
+
+
 def test_shards_are_converted_in_spite_of_a_400(web, tmp_path):
     vecconv.save(tmp_path / "t.npy", VALUES)
     web.statuses["t.npy.keys.txt"] = 400
