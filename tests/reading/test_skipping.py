@@ -10,15 +10,15 @@ ADVICE = "--on-bad-row skip"
 NULLS = '{"id":"a","embedding":[0.5,null]}\n' * 3
 
 
-@pytest.mark.parametrize("text", ["a 1 x\nb 1 2\nc 1 2\n", "a 1 2\n" * 2000 + "b 1\n"])
+@pytest.mark.parametrize("text", ["a 1 2\nb 1 x\nc 1 2\n", "a 1 2\n" * 2000 + "b 1\n"])
 def test_the_advice_to_skip_works(file, text):
     assert ADVICE in refusal(vecconv.load, file(text))
     with warns("bad rows skipped: 1|duplicate keys"):
         assert len(vecconv.load(file(text), on_bad_row="skip")) == text.count("\n") - 1
 
 
-@pytest.mark.parametrize("text", [NULLS, "2 2\na x y\nb x y\n", "9 2\na 1 2\nb 1"])
-def test_it_is_not_given_where_it_leads_to_another_error(file, text):
+@pytest.mark.parametrize("text", [NULLS, "2 2\na x y\nb x y\n"])
+def test_it_is_not_given_before_a_good_row(file, text):
     assert ADVICE not in refusal(
         vecconv.load, file(text), format="records" if "{" in text else "word2vec"
     )

@@ -20,7 +20,7 @@ from vecconv.streams.inputs import open_source
 
 def open_inputs(inputs: Inputs, context: Context) -> Reading:
     """Rows with their keys, in the type that they are stored in. They end with `context`."""
-    with advising(inputs, _open):
+    with advising():
         return prepared(_open(inputs, context), inputs, context)
 
 
@@ -36,7 +36,7 @@ def _open(inputs: Inputs, context: Context) -> Reading:
 def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     """The reading with what does not depend on how its files were opened."""
     options, format = inputs.options, reading.origin.format
-    reading = watching_bad_rows(reading, inputs, _open)
+    reading = watching_bad_rows(reading)
     told_of_header = options.has_header is not None and options.refuses_unused
     if (
         told_of_header
