@@ -1,6 +1,5 @@
 """Each way to make a table smaller, tried as `convert` would do it."""
 
-import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from vecconv.api.load import load
 from vecconv.api.save import save
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvWarning
+from vecconv.core.temporary import temporary_folder
 from vecconv.numeric.components import MAX_WIDTH, Covariance
 from vecconv.numeric.dtypes import all_finite, cast, is_float
 from vecconv.numeric.norms import unit_rows
@@ -94,7 +94,7 @@ class Trial:
         """By way of a real index, as only FAISS knows what it will make of the rows."""
         # Without "np", FAISS also reorders the codes, which takes minutes and changes no distance.
         factory = f"PQ{parts}np"
-        with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+        with temporary_folder() as folder, warnings.catch_warnings():
             warnings.simplefilter("ignore", VecconvWarning)  # that the values are approximate
             metric: Any = self.metric
             save(index := Path(folder, "trial.faiss"), self.rows, index=factory, metric=metric)

@@ -1,6 +1,5 @@
 """Each query's neighbours, written as a table: ground truth for a benchmark, or a k-NN graph."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -19,6 +18,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.report import Report
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.ann.fbin import GroundTruth, Ibin
 from vecconv.numeric.search import Neighbours
 from vecconv.pipeline.job import plan_job, refuse_to_replace
@@ -64,7 +64,7 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
     with ExitStack() as stack, os_errors(target.name, "write"):
         distances = None
         if isinstance(target.format, Ibin):
-            distances = stack.enter_context(tempfile.TemporaryFile(dir=target.scratch))
+            distances = stack.enter_context(temporary_file(target.scratch))
             target = replace(target, format=GroundTruth(distances))
         job = plan_job(Inputs(target.name, (), None, ReadOptions()), target=target)
         return run(replace(job, steps=()), Context(Notes(target.name)), opener)

@@ -1,6 +1,5 @@
 """The store's jobs, each timed apart, beside NumPy's and gensim's own mapped files."""
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +17,7 @@ from vecconv.bench.loaders import Loader, ours
 from vecconv.bench.subjects import Subject
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, os_errors
+from vecconv.core.temporary import temporary_folder
 from vecconv.formats.registry import all_formats
 
 LOOK_UPS = 1000
@@ -44,7 +44,7 @@ def store_loaders(subject: Subject) -> Iterator[list[Loader]]:
     if subject.format != "vecl" or not (subject.plain and subject.rows):
         yield []
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         loaders = _jobs("vecconv", _open_ours, (subject.path,), ours)[:-1]
         try:
             loaders += _peers(subject, Path(folder))

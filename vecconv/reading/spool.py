@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import IO
@@ -13,6 +12,9 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import os_errors
 from vecconv.core.reading import Reading
+from vecconv.core.temporary import (
+    temporary_file,
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ def spooled(reading: Reading, context: Context) -> Reading:
     """The same rows, read to their end now. They are counted, and can be gone through again."""
     sizes = []
     with os_errors(context.notes.name or reading.name, "write its rows to a temporary file"):
-        file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
+        file = context.enter(temporary_file(context.scratch))
         for batch in reading.batches:
             pickle.dump(replace(batch, vectors=np.empty(0)), file, pickle.HIGHEST_PROTOCOL)
             file.write(batch.vectors.view(np.uint8).data)

@@ -1,7 +1,6 @@
 """Moving the last row of each key to the place of its first, in bounded memory."""
 
 import pickle
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +13,9 @@ from vecconv.core.column import concat_columns
 from vecconv.core.context import Context
 from vecconv.core.errors import os_errors
 from vecconv.core.reading import Reading
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.reading.spool import spooled_bytes
 
 _SPAN_BYTES = 8 << 20
@@ -42,7 +44,7 @@ def updated(whole: Reading, places: Array, context: Context) -> Iterator[Batch]:
     # The moving rows wait on disk, filed by the span of rows that they go to.
     span, offsets = _span_rows(whole, len(places)), defaultdict(list)
     with os_errors(context.notes.name or whole.name, "write its rows to a temporary file"):
-        file = context.enter(tempfile.TemporaryFile(dir=context.scratch))  # noqa: SIM115
+        file = context.enter(temporary_file(context.scratch))
         for to, rows in _moving(whole, places, span):
             for number in np.unique(spans := to // span).tolist():
                 chosen = np.flatnonzero(spans == number)

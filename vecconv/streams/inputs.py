@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -14,6 +13,9 @@ from vecconv.core.folder import Folder
 from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.streams.compression import decompressed
 from vecconv.streams.downloads import open_download
 from vecconv.streams.storage import is_folder, list_folder
@@ -70,7 +72,7 @@ def seekable(source: Source) -> Iterator[Source]:
     if source.size is not None:
         yield source
         return
-    with tempfile.TemporaryFile() as copy:
+    with temporary_file() as copy:
         with os_errors(source.name, "make a temporary copy (TMPDIR says where)"):
             shutil.copyfileobj(source.open(), copy, 1 << 20)
         yield source.unpacked(copy, source.filename, copy.tell())

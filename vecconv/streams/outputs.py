@@ -15,6 +15,11 @@ from typing import Any, BinaryIO, cast
 from vecconv.core.errors import UsageError, VecconvError, harmless, os_errors
 from vecconv.core.location import Kind, Location
 from vecconv.core.staged import Staged
+from vecconv.core.temporary import (
+    PREFIX,
+    SUFFIX,
+    temporary_file,
+)
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
 from vecconv.streams.storage import exists, is_folder, is_stream, local_file
@@ -50,7 +55,7 @@ class Output(Staged):
     def __init__(self, location: Location, file: BinaryIO, spool: bool) -> None:
         self.location, self.name, self._file = location, location.name, file
         self._packed = self._encoding(file)
-        self.stream: BinaryIO = tempfile.TemporaryFile() if spool else self._packed  # noqa: SIM115
+        self.stream: BinaryIO = temporary_file() if spool else self._packed
         self._is_complete = False
 
     def write(self, content: bytes) -> None:
@@ -161,7 +166,7 @@ class FileOutput(Output):
         self, location: Location, overwrite: bool, spool: bool, like: Sequence[Location]
     ) -> None:
         self._overwrite, self.path = overwrite, self._local_path(location)
-        self.temporary = self.path.with_name(f".vecconv-{os.urandom(8).hex()}.tmp")
+        self.temporary = self.path.with_name(PREFIX + os.urandom(8).hex() + SUFFIX)
         models = () if location.is_remote else filter(None, map(local_file, (location, *like)))
         self._model = next(filter(os.path.exists, models), None)
         """The file whose mode and group it gets, once it is complete. Until then it is private."""

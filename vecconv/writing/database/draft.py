@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,9 @@ from pathlib import Path
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.location import Location
 from vecconv.core.store import Store
+from vecconv.core.temporary import (
+    make_temporary_folder,
+)
 from vecconv.stores.registry import head_of
 from vecconv.streams.locks import locked
 from vecconv.streams.syncing import sync_folder
@@ -28,7 +30,7 @@ def drafted(location: Location, store: Store, outcome: Outcome) -> Iterator[Loca
         yield location
         return
     with os_errors(location.name, "write"):
-        folder = Path(tempfile.mkdtemp(".tmp", ".vecconv-", path.parent))
+        folder = make_temporary_folder(path.parent)
     outcome.is_draft, is_whole = True, False
     try:
         yield Location.output(folder / path.name)

@@ -1,7 +1,6 @@
 """Reading a collection back before the commit. A database may give its rows in any order."""
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -19,6 +18,9 @@ from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.store import Store, Transaction
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.numeric.dtypes import cast
 from vecconv.reading.database import read_collection
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
@@ -70,7 +72,7 @@ class Verifier:
         self._given, self._columns = _Sums(store), set(schema.columns)
         self._tolerance = tolerance
         # Values that may differ a little cannot be hashed, so they wait on disk.
-        self._spool = tempfile.TemporaryFile(dir=context.scratch) if self._tolerance else None  # noqa: SIM115
+        self._spool = temporary_file(context.scratch) if self._tolerance else None
         self._hashes: list[Array] = [np.empty(0, np.int64)]
 
     def __enter__(self) -> Self:
