@@ -63,3 +63,19 @@ def cli(capsys):
         return status, *capsys.readouterr()
 
     return invoke
+
+
+@pytest.fixture
+def client_of(tmp_path):
+    """A client of this class, with a folder of its own."""
+    made = []
+
+    def make(kind):
+        kind.skip_if_missing()
+        (folder := tmp_path / f"store{len(made)}").mkdir()
+        made.append(kind(folder))
+        return made[-1]
+
+    yield make
+    for client in made:
+        client.close()

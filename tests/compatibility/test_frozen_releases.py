@@ -10,7 +10,6 @@ import pytest
 
 import vecconv
 from tests.stores.clients import CLIENTS, PostgresClient
-from tests.stores.conftest import client_of  # noqa: F401
 from tests.stores.document_clients import DOCUMENT_CLIENTS
 from tests.support import any_warnings
 from vecconv.core.column import ArrowColumn
@@ -28,7 +27,7 @@ def samples(appendable=False):
 
 
 @pytest.fixture
-def sample(request, tmp_path, client_of):  # noqa: F811
+def sample(request, tmp_path, client_of):
     """A copy of one, and where it is."""
     sample = dict(request.param)
     for client in (*CLIENTS, *DOCUMENT_CLIENTS):

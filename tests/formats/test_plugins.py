@@ -1,25 +1,23 @@
 """A format from another package, installed by pip and found by its entry point."""
 
 import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from tests.docs.runner import blocks
 from tests.support import WORD2VEC, command
 
-GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-format.md"
+GUIDE = {language: code for _, language, code in blocks("docs/adding-a-format.md")}
 
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     """The environment in which the guide's example is installed, beside a broken plugin."""
     package, site = tmp_path_factory.mktemp("package"), tmp_path_factory.mktemp("site")
-    blocks = dict(re.findall(r"```(python|toml)\n(.*?)```", GUIDE.read_text(), re.DOTALL))
-    (package / "hexvec.py").write_text(blocks["python"])
-    (package / "pyproject.toml").write_text(blocks["toml"] + 'broken = "hexvec:Missing"\n')
+    (package / "hexvec.py").write_text(GUIDE["python"])
+    (package / "pyproject.toml").write_text(GUIDE["toml"] + 'broken = "hexvec:Missing"\n')
     install = ["install", "--no-deps", "--no-build-isolation", "--no-index", "--target", site]
     subprocess.run(
         [sys.executable, "-m", "pip", *install, package], check=True, capture_output=True

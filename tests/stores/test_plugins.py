@@ -1,16 +1,15 @@
 """The guide's example of a store, found by its entry point."""
 
 import os
-import re
-from pathlib import Path
 
+from tests.docs.runner import blocks
 from tests.support import WORD2VEC, command
 
-GUIDE = Path(__file__).parents[2] / "docs" / "adding-a-format.md"
+GUIDE = {language: code for _, language, code in blocks("docs/adding-a-format.md")}
 
 
 def test_it_is_listed_written_appended_to_recognised_and_read(file, tmp_path):
-    file(re.search(r"```py\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1], "shelf.py")
+    file(GUIDE["py"], "shelf.py")
     (tmp_path / "shelf-1.0.dist-info").mkdir()
     file("Name: shelf\nVersion: 1.0\n", "shelf-1.0.dist-info/METADATA")
     entries = "[vecconv.stores]\nshelf = shelf:Shelf\nbroken = shelf:Folder.read\n"

@@ -1,26 +1,13 @@
-"""docs/recipes.md is run from top to bottom, and each recipe's answer is then checked."""
+"""The right answer to each section of docs/recipes.md, in order."""
 
 import re
-import shlex
-import weakref
 from pathlib import Path
 
 import numpy as np
 
 import vecconv
-from tests.support import any_warnings, assert_table, random_table
-
-ROOT = Path(__file__).parents[1]
-RECIPES = dict(
-    part.split("\n", 1) for part in (ROOT / "docs/recipes.md").read_text("utf-8").split("\n## ")[1:]
-)
-KEYS, VECTORS = random_table(200, 32)
-KEYS[:4] = "king", "queen", "man", "woman"
-# As in real tables, the sum is nearer to "king" than to "queen".
-VECTORS[3] = VECTORS[2] + 0.3 * VECTORS[3]
-VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
-QUERIES = random_table(5, 32, 1)[1]
-TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100
+from tests.docs.samples import KEYS, LANGS, QUERIES, TEXTS, VECTORS
+from tests.support import assert_table
 
 
 def cosines(vectors):
@@ -140,39 +127,3 @@ CHECKS = [
     *(shrunk, rounded, looked_up),
     *(analogy, updated, ground_truth, evaluated, aligned),
 ]
-
-
-def run_recipe(text, cli, variables):
-    """What each of its commands printed."""
-    printed = []
-    for language, code in re.findall(r"```(\w*)\n(.*?)```", text, re.S):
-        if language == "python":
-            exec(code, variables)
-            continue
-        for line in code.splitlines():
-            program, *arguments = shlex.split(line, comments=True)
-            status, out, said = cli(*arguments)
-            differs = "# exit 1" in line
-            assert (program, status, "different" in out) == ("vecconv", differs, differs), said
-            printed.append(out)
-    return printed
-
-
-def test_every_recipe_gives_its_answer(cli, file, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    vecconv.save("vectors.txt", VECTORS, KEYS)
-    vecconv.save("more.txt", -VECTORS[:2], ["king", "prince"])
-    vecconv.save("other.txt", VECTORS[:, ::-1] * 2 + 1, KEYS)
-    vecconv.save("queries.fvecs", QUERIES)
-    lines = list(map(",".join, zip(KEYS, TEXTS, LANGS, strict=True)))
-    file("\n".join(["id,text,lang", *reversed(lines)]), "texts.csv")
-    file("<pad>\nwoman\nKing\nunheard\n", "words.txt")
-    file("man\twoman\t9\nking\tqueen\t8\nking\tman\t1\n", "wordsim.tsv")
-    file(": family\nman king woman queen\n", "questions.txt")
-    variables, opened, open_table = {}, weakref.WeakSet(), vecconv.open
-    monkeypatch.setattr(vecconv, "open", lambda p: opened.add(t := open_table(p)) or t)
-
-    for (title, text), check in zip(RECIPES.items(), CHECKS, strict=True):
-        with any_warnings():
-            check(run_recipe(text, cli, variables), variables)
-        assert not opened, f"{title}: Windows could not replace a file that this leaves open"

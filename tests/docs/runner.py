@@ -1,0 +1,83 @@
+"""Finds the examples of a page, and runs them from top to bottom in the current folder.
+
+An example is a Python block, or a `vecconv` command in a shell block or an indented one. A command
+must end with the status 0, or with the one that its comment states, as in `# exit 1`. After a
+command that starts with `$`, the block shows its output, of which `...` leaves out a line's rest.
+The inputs that an example names are made by `samples.py`. No example may reach a server but ours.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from textwrap import dedent
+
+from tests.docs.samples import make_named_in
+from tests.support import any_warnings
+
+ROOT = Path(__file__).parents[2]
+_PARTS = re.compile(
+    r"^#+ (?P<title>[^\n]*)|^```(?P<language>\w*)\n(?P<code>.*?)^```"
+    r"|(?<=\n\n)(?P<indented>(?: {4}[^\n]*\n+)+)",
+    re.M | re.S,
+)
+
+
+def blocks(page):
+    """Each block of code as (its section's title, its language, its text)."""
+    title = ""
+    for part in _PARTS.finditer((ROOT / page).read_text("utf-8")):
+        if part["title"]:
+            title = part["title"]
+        else:
+            yield title, part["language"] or "sh", part["code"] or dedent(part["indented"])
+
+
+def commands(block):
+    """Each command of ours as (its arguments, its status, the lines shown as its output)."""
+    lines = block.replace("\\\n", " ").splitlines()
+    for number, line in enumerate(lines, 1):
+        for command in re.findall(r"(?:^|^\$ |&& )(?:\S*/)?vecconv ((?:(?! && ).)*)", line):
+            status = re.search(r"# exit (\d)", command)
+            after = "\n".join(["", *lines[number:]]).partition("\n$ ")[0]
+            shown = after.splitlines() if line.startswith("$ ") else []
+            yield shlex.split(command, comments=True), int(status[1]) if status else 0, shown
+
+
+@dataclass
+class Runner:
+    cli: object
+    postgres: object
+    """Gives the URL of an empty database, which stands in for any that a page names."""
+    variables: dict = field(default_factory=dict)
+    examples_run: int = 0
+
+    def sections(self, page):
+        """Run each section that has code, and yield what its commands printed."""
+        sections = {}
+        for title, *block in blocks(page):
+            sections.setdefault(title, []).append(block)
+        for title, its_blocks in sections.items():
+            with any_warnings():
+                printed = [out for block in its_blocks for out in self._run(*block)]
+            yield title, printed
+
+    def _run(self, language, code):
+        if language in ("python", "py"):
+            exec(self._prepared(code), self.variables)
+            self.examples_run += 1
+        for arguments, wanted, shown in commands(code) if language in ("sh", "console") else ():
+            status, out, said = self.cli(*map(self._prepared, arguments))
+            assert status == wanted, (arguments, said)
+            assert not (wanted and not out), (arguments, said)  # a finding, and not an error
+            found = [line.split() for line in (out + said).splitlines()]
+            for line in filter(str.strip, shown):
+                words = line.partition("...")[0].split()
+                assert words in [one[: len(words)] if "..." in line else one for one in found], line
+            self.examples_run += 1
+            yield out
+
+    def _prepared(self, text):
+        assert set(re.findall(r"(\w+)://", text)) <= {"postgresql"}, f"no stand-in for {text}"
+        make_named_in(text)
+        return re.sub(r"postgresql://[^\s\"']*", lambda _: self.postgres(), text)

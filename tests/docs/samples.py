@@ -1,0 +1,71 @@
+"""The inputs that the examples in the docs name. Each is made when it is first named."""
+
+import json
+import pickle
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+import vecconv
+from tests.support import random_table
+
+KEYS, VECTORS = random_table(200, 32)
+KEYS[:4] = "king", "queen", "man", "woman"
+# As in real tables, the sum is nearer to "king" than to "queen".
+VECTORS[3] = VECTORS[2] + 0.3 * VECTORS[3]
+VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
+QUERIES = random_table(5, 32, 1)[1]
+TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100
+COLUMNS = {"text": TEXTS, "lang": LANGS}
+RECORDS = [
+    {"id": key, "embedding": vector, "text": text, "lang": lang}
+    for key, vector, text, lang in zip(KEYS, VECTORS.tolist(), TEXTS, LANGS, strict=True)
+]
+
+
+def table(vectors=VECTORS, keys=KEYS, **options):
+    return lambda path: vecconv.save(path, vectors, keys, **options)
+
+
+def lines(*texts):
+    return lambda path: path.write_text("".join(f"{text}\n" for text in texts), "utf-8")
+
+
+def chroma(path):
+    pytest.importorskip("chromadb")
+    table(columns=COLUMNS, format="chroma", collection_name="docs")(path)
+
+
+def from_the_clone(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(Path(__file__).parents[2] / path, path)
+
+
+SAMPLES = {
+    "vectors.txt": table(),
+    "in.vec": table(),
+    "more.txt": table(-VECTORS[:2], ["king", "prince"]),
+    "other.txt": table(VECTORS[:, ::-1] * 2 + 1),
+    "queries.fvecs": table(QUERIES, None),
+    "docs.parquet": table(columns=COLUMNS),
+    "chunks.jsonl": lines(*map(json.dumps, RECORDS)),
+    "embeddings.pkl": lambda path: path.write_bytes(
+        pickle.dumps(dict(zip(KEYS, VECTORS, strict=True)))
+    ),
+    "chroma_db": chroma,
+    "texts.csv": lines(
+        "id,text,lang", *reversed([*map(",".join, zip(KEYS, TEXTS, LANGS, strict=True))])
+    ),
+    "words.txt": lines("<pad>", "woman", "King", "unheard"),
+    "wordsim.tsv": lines("man\twoman\t9", "king\tqueen\t8", "king\tman\t1"),
+    "questions.txt": lines(": family", "man king woman queen"),
+    "bench_data/formats/vocal.vec.200": from_the_clone,
+}
+
+
+def make_named_in(example):
+    for path in map(Path, re.findall(r"[\w./-]+", example)):
+        if path.as_posix() in SAMPLES and not path.exists():
+            SAMPLES[path.as_posix()](path)
