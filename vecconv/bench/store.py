@@ -47,7 +47,7 @@ def store_loaders(subject: Subject) -> Iterator[list[Loader]]:
     with temporary_folder() as folder:
         loaders = _jobs("vecconv", _open_ours, (subject.path,), ours)[:-1]
         try:
-            loaders += _peers(subject, Path(folder))
+            loaders += _peers(subject, folder)
         except (VecconvError, MemoryError):
             loaders = []  # the file's own row will say what is wrong
         yield loaders
