@@ -117,7 +117,7 @@ def first_values(fields: Iterable[Field]) -> dict[str, Any]:
 
 def kind_of(cells: Iterable[Any]) -> Kind:
     """What most of the cells hold. A few odd ones will be bad rows, or a column of mixed types."""
-    present = [cell for cell in cells if not is_missing(cell)]
+    present = [cell for cell in cells if type(cell) in (str, int) or not is_missing(cell)]
     types = set(map(type, present))
     if not present:
         return Kind.NULL

@@ -21,7 +21,7 @@ _FIRST_VALUE = re.compile(rb"(d|.+_)0", re.DOTALL)
 _LONG_RUN = 8
 
 
-class Row(NamedTuple):
+class SampledRow(NamedTuple):
     line: int
     start: int
     end: int
@@ -75,13 +75,13 @@ def _values_from(cells: list[bytes], start: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class TableSample:
     dialect: Dialect
-    rows: list[Row]
+    rows: list[SampledRow]
     value_columns: list[int]
     """Those that mostly hold numbers or lists."""
-    header: Row | None = None
-    titles: tuple[Row, ...] = ()
+    header: SampledRow | None = None
+    titles: tuple[SampledRow, ...] = ()
     numbers_as_names: bool = False
     """The header is 0, 1, 2..., and nothing else in it shows that it is no row."""
     packed_columns: tuple[int, ...] = ()
@@ -98,10 +98,10 @@ class Sample:
             return True
         return self.own_header is not None and self.own_header.is_marked
 
-    def under(self, header: Row) -> "Sample":
+    def under(self, header: SampledRow) -> "TableSample":
         """The sample with this row as its header, and without its repeats."""
 
-        def is_repeat(row: Row) -> bool:
+        def is_repeat(row: SampledRow) -> bool:
             first = row.cells[0].removeprefix(codecs.BOM_UTF8)
             return first == header.cells[0] and row.cells[1:] == header.cells[1:]
 
@@ -110,20 +110,20 @@ class Sample:
         return replace(self, rows=rows, header=header, titles=tuple(self.rows[:at]))
 
 
-def holds_values(row: Row, column: int) -> bool:
+def holds_values(row: SampledRow, column: int) -> bool:
     text = row.text(column)
     # A line of bare numbers is no list in a cell: it has another separator.
     alone = len(row.cells) == 1 and row.cells[0][:1] not in b'"[' and b"(" not in text
     return is_number(text) or (not alone and is_list(text))
 
 
-def find_header(sample: Sample, has_header: bool | None) -> Sample:
+def find_header(sample: TableSample, has_header: bool | None) -> TableSample:
     rows, columns = sample.rows, sample.value_columns
 
-    def is_data(row: Row) -> bool:
+    def is_data(row: SampledRow) -> bool:
         return bool(columns) and all(holds_values(row, column) for column in columns)
 
-    def is_title(row: Row) -> bool:
+    def is_title(row: SampledRow) -> bool:
         if is_data(row) or NO_VALUE.fullmatch(row.texts[0]):
             return False
         return row.cells[0].startswith(b"#") or sum(map(bool, row.texts)) == 1
@@ -147,7 +147,7 @@ def find_header(sample: Sample, has_header: bool | None) -> Sample:
     return replace(sample, numbers_as_names=not plain)
 
 
-def header_may_be_row(sample: Sample) -> bool:
+def header_may_be_row(sample: TableSample) -> bool:
     """All that makes it a header is one cell that holds no values, as a damaged row's would."""
     header, columns = sample.header, sample.value_columns
     if header is None or sample.is_ours or len(columns) != 1 or _count_value_names(header, columns):
@@ -155,20 +155,20 @@ def header_may_be_row(sample: Sample) -> bool:
     return not any(is_heading(text.decode(errors="replace")) for text in header.texts)
 
 
-def has_fractions(sample: Sample) -> bool:
+def has_fractions(sample: TableSample) -> bool:
     cells = (row.text(column) for row in sample.rows for column in sample.value_columns)
     return any(is_number(cell) and not INTEGER.fullmatch(cell) for cell in cells)
 
 
-def _count_value_names(row: Row, columns: list[int]) -> int:
+def _count_value_names(row: SampledRow, columns: list[int]) -> int:
     return sum(bool(_VALUE_NAME.search(row.text(column))) for column in columns)
 
 
-def _numbers_in(row: Row) -> list[bytes]:
+def _numbers_in(row: SampledRow) -> list[bytes]:
     return list(filter(_STARTS_AS_VALUES.match, row.texts))
 
 
-def _could_be_names(row: Row, sample: Sample) -> bool:
+def _could_be_names(row: SampledRow, sample: TableSample) -> bool:
     columns = sample.value_columns
     if b"d0" in row.texts and (b"d1" in row.texts or row is sample.rows[0]):
         is_ours = row.texts[:2] == [b"id", b"d0"]
@@ -193,7 +193,7 @@ def _could_be_names(row: Row, sample: Sample) -> bool:
     return all(names) and len(set(names)) == len(names)
 
 
-def lacks_first_name(header: Row, row: Row) -> bool:
+def lacks_first_name(header: SampledRow, row: SampledRow) -> bool:
     """R writes V1, V2... above rows that start with their names."""
     short = len(header.cells) == row.width - 1 and len(header.cells) > 1
     return short and all(text == b"V%d" % n for n, text in enumerate(header.texts, 1))

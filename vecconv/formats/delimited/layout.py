@@ -14,7 +14,7 @@ from vecconv.cells.numbers import INTEGER, is_number
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.delimited.header import VALUE_STEM, Sample, lacks_first_name
+from vecconv.formats.delimited.header import VALUE_STEM, TableSample, lacks_first_name
 from vecconv.formats.delimited.syntax import NO_VALUE, is_quoted, unquoted
 from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
 from vecconv.formats.support.numbers import mostly_distinct
@@ -61,7 +61,7 @@ class TableLayout:
 class Columns:
     """The values are placed first, as the other cells of many rows are then cheap to look at."""
 
-    def __init__(self, notes: Notes, sample: Sample, options: ReadOptions) -> None:
+    def __init__(self, notes: Notes, sample: TableSample, options: ReadOptions) -> None:
         self._notes, self._sample, self._options = notes, sample, options
         self._given = given = self._given_names()
         self._names = [name or f"column {c + 1}" for c, name in enumerate(given)]

@@ -23,7 +23,12 @@ from vecconv.formats.delimited.cell_values import (
     typed_value,
     typed_values,
 )
-from vecconv.formats.delimited.header import KEY_HEADINGS, Sample, has_fractions, header_may_be_row
+from vecconv.formats.delimited.header import (
+    KEY_HEADINGS,
+    TableSample,
+    has_fractions,
+    header_may_be_row,
+)
 from vecconv.formats.delimited.layout import Columns, TableLayout
 from vecconv.formats.delimited.rows import RowReader, Spelling
 from vecconv.formats.delimited.sample import (
@@ -86,7 +91,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
 
 
 def plan_rows(
-    sample: Sample, text: bytes, whole: bool, options: ReadOptions, notes: Notes
+    sample: TableSample, text: bytes, whole: bool, options: ReadOptions, notes: Notes
 ) -> tuple[RowReader, Converters]:
     """How to read the rows and the other columns of the file that starts with `text`."""
     columns = Columns(notes, sample, options)
@@ -118,7 +123,7 @@ def plan_rows(
 
 
 def _spelling(
-    sample: Sample, columns: Columns, layout: TableLayout, options: ReadOptions, notes: Notes
+    sample: TableSample, columns: Columns, layout: TableLayout, options: ReadOptions, notes: Notes
 ) -> Spelling:
     """But for that of the ids."""
     header, values, repeats = sample.header, layout.values, None
@@ -141,7 +146,7 @@ def _spelling(
     return Spelling(decoder.point, decoder, header=repeats)
 
 
-def _decimal_mark(sample: Sample, layout: TableLayout, notes: Notes) -> bytes:
+def _decimal_mark(sample: TableSample, layout: TableLayout, notes: Notes) -> bytes:
     texts = [row.text(column) for row in sample.rows for column in layout.values]
     commas = [text for text in texts if b"," in text and is_number(text)]
     if not commas or len(commas) <= sum(b"." in text for text in texts):
@@ -151,7 +156,7 @@ def _decimal_mark(sample: Sample, layout: TableLayout, notes: Notes) -> bytes:
     return b","
 
 
-def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sample:
+def _checked_sample(source: Source, data: Source, options: ReadOptions) -> TableSample:
     head, _ = peek_text(data, ReadOptions(), 1 << 16)
     if b"\r" in head.rstrip() and b"\n" not in head.rstrip():
         raise source.error(CR_ALONE, "line 1")
@@ -201,7 +206,7 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Sampl
 
 
 def _first_cells(
-    text: bytes, whole: bool, sample: Sample, reader: RowReader
+    text: bytes, whole: bool, sample: TableSample, reader: RowReader
 ) -> dict[int, list[Cell]]:
     """The outer cells of the first rows, by column."""
     rows, start = [], sample.header.end if sample.header else sample.rows[0].start

@@ -14,8 +14,8 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.delimited.header import (
-    Row,
-    Sample,
+    SampledRow,
+    TableSample,
     find_header,
     holds_values,
     lacks_first_name,
@@ -39,7 +39,7 @@ _MOST_ROWS = 200
 _SAMPLE_BYTES = (*(1 << n for n in range(16, 24)), MAX_ROW_BYTES + (2 << 20), 2 * MAX_ROW_BYTES)
 
 
-def sample_table(source: Source, options: ReadOptions) -> Sample | None:
+def sample_table(source: Source, options: ReadOptions) -> TableSample | None:
     """None if no separator makes a table of it."""
     asked = Asked(
         options.has_header, options.vector, options.bytes_as is not None, options.needs_vectors
@@ -66,7 +66,7 @@ def rows_of(
 
 
 @lru_cache(maxsize=1)  # csv and tsv both ask while sniffing, and the reader once more
-def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, int]:
+def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[TableSample | None, int]:
     """Also the number of rows that it was chosen by."""
     declared = SEP_LINE.match(text)
     dialects = [Dialect(declared[1])] if declared else [d for d in DIALECTS if d.separator in text]
@@ -81,7 +81,7 @@ def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, 
         rows = _first_rows(text, whole, dialect, declared.end() if declared else 0)
         counts.append(len(rows))
         if rows:
-            sample = Sample(dialect, rows, _value_columns(rows))
+            sample = TableSample(dialect, rows, _value_columns(rows))
             found = find_header(sample, asked.has_header)
             samples.append(found if found.is_ours else _with_packed(sample, asked) or found)
     best = max(samples, key=_merit, default=None)
@@ -90,7 +90,7 @@ def best_sample(text: bytes, whole: bool, asked: Asked) -> tuple[Sample | None, 
 
 def _plain_sample(
     text: bytes, whole: bool, dialects: list[Dialect], at: int, asked: Asked
-) -> tuple[Sample | None, int]:
+) -> tuple[TableSample | None, int]:
     """With no values to go by, the header is the first row that is as wide as most."""
     found = []
     for dialect in dialects + [d for d in DIALECTS[:2] if not at and d not in dialects]:
@@ -101,7 +101,7 @@ def _plain_sample(
     if not found:
         return None, 0
     (_, _, width), dialect, rows = max(found, key=lambda one: one[0])
-    sample = Sample(dialect, rows, [])
+    sample = TableSample(dialect, rows, [])
     if asked.has_header is False:
         return sample, len(rows)
     full = [row for row in rows if len(row.cells) == width]
@@ -110,23 +110,23 @@ def _plain_sample(
     return sample.under(next(names, full[0])), len(rows)
 
 
-def _first_rows(text: bytes, whole: bool, dialect: Dialect, at: int) -> list[Row]:
+def _first_rows(text: bytes, whole: bool, dialect: Dialect, at: int) -> list[SampledRow]:
     rows, line, counted_to = [], 1, 0
     for start, row, end in islice(rows_of(text, whole, dialect, at), _MOST_ROWS):
         line, counted_to = line + text.count(b"\n", counted_to, start), start
         cells = dialect.cells(row)
         texts = map(unquoted, cells) if b'"' in row else cells
-        rows.append(Row(line, start, end, cells, list(map(bytes.strip, texts))))
+        rows.append(SampledRow(line, start, end, cells, list(map(bytes.strip, texts))))
     return rows
 
 
-def _value_columns(rows: list[Row]) -> list[int]:
+def _value_columns(rows: list[SampledRow]) -> list[int]:
     late = rows[max(1, len(rows) // 2) :][-5:] or rows
     columns = range(max(len(row.cells) for row in late))
     return [c for c in columns if 2 * sum(holds_values(row, c) for row in late) >= len(late)]
 
 
-def _with_packed(sample: Sample, asked: Asked) -> Sample | None:
+def _with_packed(sample: TableSample, asked: Asked) -> TableSample | None:
     """The sample under its header, if a column may hold vectors as bytes."""
     rows, values = sample.rows, sample.value_columns
     first = next(row for row in rows if row.width > 1 or row.width >= rows[-1].width)
@@ -147,7 +147,7 @@ def _with_packed(sample: Sample, asked: Asked) -> Sample | None:
     return sample.under(first) if may_be_header else sample
 
 
-def joint_in(sample: Sample) -> Joint | None:
+def joint_in(sample: TableSample) -> Joint | None:
     """The separator that the keys seem to have of their own, as in `710:-1.19,0.48`."""
     if sample.is_ours or not sample.rows:
         return None
@@ -167,7 +167,7 @@ def joint_in(sample: Sample) -> Joint | None:
     return None if named else joint
 
 
-def cuts_lists(sample: Sample) -> bool:
+def cuts_lists(sample: TableSample) -> bool:
     """The separator is that of a list, which has no quotes to keep it in one cell."""
     late = sample.rows[-5:]
     cut = sum(
@@ -177,7 +177,7 @@ def cuts_lists(sample: Sample) -> bool:
     return 2 * cut >= len(late) > 0
 
 
-def _merit(sample: Sample) -> tuple[bool, bool, bool, int, bool, int, int]:
+def _merit(sample: TableSample) -> tuple[bool, bool, bool, int, bool, int, int]:
     first = sample.header or sample.rows[0]
     covered = sum(len(row.text(c)) + 1 for row in sample.rows[-2:] for c in sample.value_columns)
     named = sample.header is not None and bool(sample.value_columns)
@@ -190,7 +190,7 @@ def _merit(sample: Sample) -> tuple[bool, bool, bool, int, bool, int, int]:
     return ours, usable, named and width > 1, covered, plain, longest, width
 
 
-def fit_of(sample: Sample) -> Fit:
+def fit_of(sample: TableSample) -> Fit:
     """The plain text formats can read many such files too. Ours are those with CSV's own marks."""
     header, rows, separator = sample.header, sample.rows, sample.dialect.separator
     if sample.is_ours:

@@ -13,14 +13,14 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.binary_rows import Fields, read_row, vector_width
 from vecconv.formats.pgvector.bits import bit_width
 from vecconv.formats.pgvector.copy_format import SPARSEVEC
-from vecconv.formats.pgvector.layout import Layout, layout_around, numbered_names, vector_place
+from vecconv.formats.pgvector.layout import CopyLayout, layout_around, numbered_names, vector_place
 from vecconv.formats.support.scanning import BadRow
 from vecconv.roles.fields import Kind
 
 _MOST_ROWS = 200
 
 
-def find_layout(source: Source, options: ReadOptions, start: int) -> Layout:
+def find_layout(source: Source, options: ReadOptions, start: int) -> CopyLayout:
     columns = _first_columns(source, start)
     names = numbered_names(len(columns) or 1)
     found = _columns_of(vector_width, columns, names)

@@ -15,7 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import bit_width
 from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE
-from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.pgvector.layout import CopyLayout
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable
 
@@ -66,7 +66,9 @@ def vector_width(field: bytes) -> int:
 class BinaryRows:
     """The good rows. The first one settles the width."""
 
-    def __init__(self, source: Source, options: ReadOptions, start: int, layout: Layout) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, start: int, layout: CopyLayout
+    ) -> None:
         self._source, self._options, self._layout = source, options, layout
         self._read = source.open(start).read
         self._encoding = "utf-8" if options.is_utf8 else options.encoding

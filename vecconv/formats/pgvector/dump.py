@@ -14,7 +14,7 @@ from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.converters import converter_by_look, converter_for
 from vecconv.formats.pgvector.copy_format import SPARSEVEC
-from vecconv.formats.pgvector.dump_tables import Dump, Table
+from vecconv.formats.pgvector.dump_tables import Dump, DumpedTable
 from vecconv.formats.pgvector.layout import layout_around, vector_place
 from vecconv.formats.pgvector.sample import texts_of
 from vecconv.formats.pgvector.sql import TableName
@@ -73,7 +73,7 @@ class DumpReader:
 
         return Reading(rows.schema, batches())
 
-    def _offered(self, dump: Dump) -> Iterator[Table]:
+    def _offered(self, dump: Dump) -> Iterator[DumpedTable]:
         for table in dump:
             self._choices += (".".join((*table.name, column)) for column in table.vectors())
             if self._paths(table):
@@ -89,15 +89,15 @@ class DumpReader:
         parts = (*table, column)
         return self._options.vector in (None, *(".".join(parts[at:]) for at in range(len(parts))))
 
-    def _asked(self, table: Table) -> list[str]:
+    def _asked(self, table: DumpedTable) -> list[str]:
         """Bits count only by name, as they are often flags."""
         names = [*table.vectors(), *(table.bit_columns() if self._options.vector else ())]
         return [name for name in names if self._is_asked(table.name, name)]
 
-    def _paths(self, table: Table) -> list[str]:
+    def _paths(self, table: DumpedTable) -> list[str]:
         return [".".join((*table.name, column)) for column in self._asked(table)]
 
-    def _refuse_several(self, tables: Iterable[Table]) -> None:
+    def _refuse_several(self, tables: Iterable[DumpedTable]) -> None:
         found = list(map(self._paths, tables))
         if len(found) > 1:
             paths = list(chain.from_iterable(found))
@@ -126,7 +126,7 @@ class DumpReader:
             "this SQL dump has no COPY block with rows of a vector or halfvec column"
         )
 
-    def _rows(self, table: Table) -> TextRows:
+    def _rows(self, table: DumpedTable) -> TextRows:
         notes, names, options = self._source.notes, table.columns, self._options
         kinds = {names.index(name): Kind.FLOATS for name in self._asked(table)}
         declared: Declared | None = "vector" if table.types else None

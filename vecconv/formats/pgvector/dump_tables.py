@@ -10,7 +10,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.fields import END_OF_DATA
 from vecconv.formats.pgvector.layout import numbered_names
-from vecconv.formats.pgvector.sample import Sample
+from vecconv.formats.pgvector.sample import CopySample
 from vecconv.formats.pgvector.sql import TableName, copied_table, created_table, statements
 from vecconv.formats.pgvector.text_rows import Line, numbered_lines
 
@@ -23,14 +23,14 @@ _A_VECTOR = re.compile(rb"(?:^|\t)\[[-+.\deE,]++\][\t\r\n]")
 
 
 @dataclass(frozen=True)
-class Table:
+class DumpedTable:
     """One that has rows. They can be read until the next table is asked for."""
 
     name: TableName
     columns: list[str]
     types: Mapping[str, str]
     """From its CREATE TABLE, if the dump has that."""
-    sample: Sample
+    sample: CopySample
     lines: Iterator[Line]
 
     def vectors(self) -> list[str]:
@@ -79,7 +79,7 @@ class Dump:
     def __iter__(self) -> "Dump":
         return self
 
-    def __next__(self) -> Table:
+    def __next__(self) -> DumpedTable:
         for _ in self._block:
             pass
         for number, raw in self._statements:
@@ -104,7 +104,7 @@ class Dump:
         for table, types in self._awaited.items():
             yield from ((table, name) for name, kind in types.items() if _DENSE.fullmatch(kind))
 
-    def _table(self, name: TableName, columns: list[str], number: int) -> Table | None:
+    def _table(self, name: TableName, columns: list[str], number: int) -> DumpedTable | None:
         types, self._block = self._awaited.pop(name, {}), self._rows(number)
         may_have_vectors = not types or any(map(_DENSE.fullmatch, types.values()))
         head, seen = bytearray(), False
@@ -115,10 +115,10 @@ class Dump:
                 break
         if not head:
             return None
-        sample = Sample(text := bytes(head) + b"\n" * (not head.endswith(b"\n")))
+        sample = CopySample(text := bytes(head) + b"\n" * (not head.endswith(b"\n")))
         names = columns or list(types) or numbered_names(len(sample.columns))
         first = enumerate((line[0] for line in re.finditer(rb"[^\n]*+\n", text)), number + 1)
-        return Table(name, names, types, sample, chain(first, self._block))
+        return DumpedTable(name, names, types, sample, chain(first, self._block))
 
     def _rows(self, copy_line: int) -> Iterator[Line]:
         for line in self._lines:

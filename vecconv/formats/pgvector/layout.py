@@ -14,7 +14,7 @@ from vecconv.roles.vector import choose_vector
 
 
 @dataclass(frozen=True)
-class Layout:
+class CopyLayout:
     """Columns go by their places, from 0."""
 
     names: Sequence[str]
@@ -56,7 +56,7 @@ def layout_around(
     notes: Notes,
     *,
     key_leads: bool = False,
-) -> Layout:
+) -> CopyLayout:
     """`cells` are the first of the other columns."""
     is_named = names != numbered_names(len(names))
     fields = [
@@ -69,12 +69,12 @@ def layout_around(
         fields[0] = replace(fields[0], kind=Kind.TEXT, declared="key")
     roles = choose_roles(fields, replace(options, vector=None), notes)
     key = fields.index(roles.key) if roles.key else None
-    return Layout(names, vector, key, text_name=roles.names["text_name"])
+    return CopyLayout(names, vector, key, text_name=roles.names["text_name"])
 
 
-def layout_as_written(schema: Schema) -> Layout:
+def layout_as_written(schema: Schema) -> CopyLayout:
     names = [*["key"] * schema.has_keys, "vector", *schema.columns]
-    return Layout(names, int(schema.has_keys), 0 if schema.has_keys else None, schema.is_bits)
+    return CopyLayout(names, int(schema.has_keys), 0 if schema.has_keys else None, schema.is_bits)
 
 
 def numbered_names(count: int) -> list[str]:

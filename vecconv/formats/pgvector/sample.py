@@ -55,7 +55,7 @@ def texts_of(fields: list[bytes]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Sample:
+class CopySample:
     text: bytes
 
     @cached_property

@@ -40,9 +40,9 @@ class PgvectorText(CopyFormat):
             return Fit.CERTAIN
         if not _MAY_BE_COPY.match(head):
             return Fit.NO
-        from vecconv.formats.pgvector.sample import Sample, first_lines
+        from vecconv.formats.pgvector.sample import CopySample, first_lines
 
-        fit = Sample(first_lines(partial(peek_text, source, options))).fit(source.filename)
+        fit = CopySample(first_lines(partial(peek_text, source, options))).fit(source.filename)
         # Only `tsv` takes the values from several columns.
         spans_columns = re.search(r",|\.\.", options.vector or "")
         return min(fit, Fit.POSSIBLE) if spans_columns else fit

@@ -14,13 +14,13 @@ from vecconv.formats.pgvector.converters import converter_by_look
 from vecconv.formats.pgvector.copy_format import EXPORT_ADVICE, SPARSEVEC
 from vecconv.formats.pgvector.fields import fields_of
 from vecconv.formats.pgvector.layout import (
-    Layout,
+    CopyLayout,
     layout_around,
     layout_as_written,
     numbered_names,
     vector_place,
 )
-from vecconv.formats.pgvector.sample import INTEGER_DIGITS, Sample, first_lines, texts_of
+from vecconv.formats.pgvector.sample import INTEGER_DIGITS, CopySample, first_lines, texts_of
 from vecconv.formats.pgvector.scanner import CopyScanner
 from vecconv.formats.pgvector.text_rows import TextRows, numbered_lines
 from vecconv.formats.support.numbers import CR_ALONE
@@ -37,7 +37,7 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     if options.has_header:
         header, _, text = text.partition(b"\n")
         start, line = start + len(header) + 1, 2
-    sample, place = Sample(text), f"line {line}"
+    sample, place = CopySample(text), f"line {line}"
     first, _, later = text.partition(b"\n")
     if b"]\r" in first[:-1] or (not later and first.count(b"\r") > 1):
         raise source.error(CR_ALONE, place)
@@ -73,7 +73,9 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     return Reading(schema, rows.batches(numbered_lines(data.open(start), line)), estimate)
 
 
-def _layout(source: Source, options: ReadOptions, sample: Sample, header: bytes | None) -> Layout:
+def _layout(
+    source: Source, options: ReadOptions, sample: CopySample, header: bytes | None
+) -> CopyLayout:
     place, count = f"line {1 + (header is not None)}", len(sample.columns)
     if sample.is_sparse():
         raise source.error(SPARSEVEC, place)

@@ -12,7 +12,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import parse_bits
 from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
-from vecconv.formats.pgvector.layout import Layout
+from vecconv.formats.pgvector.layout import CopyLayout
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import undecodable, utf8_errors
 
@@ -32,7 +32,7 @@ def numbered_lines(stream: BinaryIO, number: int) -> Iterator[Line]:
 class TextRows:
     source: Source
     options: ReadOptions
-    layout: Layout
+    layout: CopyLayout
     schema: Schema
     converters: Mapping[int, Callable[[str], Any]] = field(default_factory=dict)
     """For the columns that are not text."""

@@ -9,7 +9,7 @@ from vecconv.cells.keys import are_integer_ids
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.sample import EACH, Path, Sample, dotted, names_on, survey
+from vecconv.formats.records.sample import EACH, Path, RecordSample, dotted, names_on, survey
 from vecconv.roles.asked import field_named
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import LISTS, Field, Kind
@@ -56,7 +56,7 @@ def is_batch_output(fields: Mapping[Path, Field]) -> bool:
     return _BATCH_KEY in fields and ("response",) in fields
 
 
-def choose_layout(notes: Notes, sample: Sample, options: ReadOptions) -> Layout:
+def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> Layout:
     """The vectors come first, as their place decides what a row is, and so what its fields are."""
     found = survey(sample.records)
     values, only_item = _vector_paths(found, options, notes)
@@ -140,7 +140,7 @@ def _is_reachable(path: Path, values: tuple[Path, ...]) -> bool:
 
 
 def _unseen(
-    found: Mapping[Path, Field], sample: Sample, options: ReadOptions, notes: Notes
+    found: Mapping[Path, Field], sample: RecordSample, options: ReadOptions, notes: Notes
 ) -> dict[Path, Field]:
     """A name in --keep that the sample lacks may yet turn up."""
     unseen: dict[Path, Field] = {}

@@ -12,7 +12,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.layout import Layout, choose_layout
 from vecconv.formats.records.rows import Row, RowReader
-from vecconv.formats.records.sample import Sample, dotted, take_sample
+from vecconv.formats.records.sample import RecordSample, dotted, take_sample
 from vecconv.formats.records.scan import RecordParser
 from vecconv.formats.records.syntax import Framing
 from vecconv.formats.support.scanning import BadRow, Scan, estimate_rows
@@ -36,7 +36,7 @@ def scan_records(
     source: Source,
     data: Source,
     offset: int,
-    sample: Sample,
+    sample: RecordSample,
     layout: Layout,
     options: ReadOptions,
     parser_type: type[RecordParser] = RecordParser,
@@ -67,7 +67,7 @@ def scan_records(
 
 
 def _decoder(
-    source: Source, sample: Sample, layout: Layout, rows: list[Row], options: ReadOptions
+    source: Source, sample: RecordSample, layout: Layout, rows: list[Row], options: ReadOptions
 ) -> VectorDecoder:
     cells = [row.vector for row in rows]
     if rows[0].problem and not any(cells):
@@ -82,7 +82,7 @@ def layout_of(source: Source, data: Source, options: ReadOptions) -> Layout:
     return choose_layout(source.notes, _sample_of(source, data, options), options)
 
 
-def _sample_of(source: Source, data: Source, options: ReadOptions) -> Sample:
+def _sample_of(source: Source, data: Source, options: ReadOptions) -> RecordSample:
     sample = take_sample(data, options, LAYOUT_BYTES, ReadOptions())
     if not sample.records:
         raise source.error(*sample.fault or ("found no JSON records",))
@@ -94,7 +94,7 @@ def _sample_of(source: Source, data: Source, options: ReadOptions) -> Sample:
     return sample
 
 
-def _names_are_keys(sample: Sample) -> bool:
+def _names_are_keys(sample: RecordSample) -> bool:
     records = sample.records
     names = {name for record in records for name in record.fields}
     one_list_each = all(

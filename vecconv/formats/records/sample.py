@@ -25,7 +25,7 @@ _DEEPEST_PATH = 12
 
 
 @dataclass
-class Sample:
+class RecordSample:
     framing: Framing
     start: int = 0
     records: list[Record] = field(default_factory=list)
@@ -42,7 +42,9 @@ class Sample:
     """Fields that say where a record goes, and so do not tell records apart."""
 
 
-def take_sample(source: Source, options: ReadOptions, size: int, as_text: ReadOptions) -> Sample:
+def take_sample(
+    source: Source, options: ReadOptions, size: int, as_text: ReadOptions
+) -> RecordSample:
     """About `size` bytes, but a few records however wide. `as_text` is how `source` is encoded."""
     while True:
         text, whole = peek_text(source, as_text, size)
@@ -54,7 +56,7 @@ def take_sample(source: Source, options: ReadOptions, size: int, as_text: ReadOp
         size = min(4 * size, MAX_ROW_BYTES + 4096)
 
 
-def _best_framed(text: bytes, whole: bool, options: ReadOptions) -> Sample:
+def _best_framed(text: bytes, whole: bool, options: ReadOptions) -> RecordSample:
     if opening := _ARRAY_START.match(text):
         return _framed(text, opening.end(), Framing.ARRAY, whole, options)
     if re.match(rb"\s*+\{[ \t\r]*+\n", text):
@@ -66,10 +68,12 @@ def _best_framed(text: bytes, whole: bool, options: ReadOptions) -> Sample:
     return sequence if sequence.covered > lines.covered else lines
 
 
-def _framed(text: bytes, start: int, framing: Framing, whole: bool, options: ReadOptions) -> Sample:
+def _framed(
+    text: bytes, start: int, framing: Framing, whole: bool, options: ReadOptions
+) -> RecordSample:
     text, unit = text[start:], "line" if framing is Framing.LINES else "record"
     frames = find_records(text, framing, whole, SAMPLED_ROWS)
-    sample = Sample(framing, start, whole=whole and len(frames.spans) < SAMPLED_ROWS)
+    sample = RecordSample(framing, start, whole=whole and len(frames.spans) < SAMPLED_ROWS)
     for number, span in enumerate(frames.spans, 1):
         try:
             if not is_blank(text, span):
