@@ -15,7 +15,7 @@ import pytest
 import vecconv
 from tests.support import any_warnings
 
-KEY_NAMES = ["id", "ID", "_id", "doc_id", "key", "sku", "chunk"]
+KEY_NAMES = ["id", "ID", "_id", "doc_id", "key", "sku", "chunk_id"]
 VECTOR_NAMES = ["embedding", "Embedding", "vector", "emb", "values", "text_vec", "features", "v"]
 DISTRACTORS = {
     "text": lambda rng: f'some "text", {rng.random():.3f}',
