@@ -19,7 +19,7 @@ _LONGEST_WORD = 500
 # Thai, Chinese and Japanese have no spaces, and some two characters to a word.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]{{1,2}}|[^\s{_UNSPACED}]{{1,{_LONGEST_WORD}}}")
-_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[-\d"{\[\]]).*(?<=[\]}])\s*', re.DOTALL)
+_JSON = re.compile(r'\s*(?:\{\s*["\x27}]|\[\s*[-\d"{\[\]]).*(?<=[\]}])\s*', re.DOTALL)
 _TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:[\d:.]+(?:Z|[+-][\d:]+)?)?", re.ASCII)
 
 
@@ -47,7 +47,10 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
             raise notes.error(
                 f"{show(own.name)} is named like the keys, but holds {held}; {OTHER_KEYS}"
             )
-        if not held and (own.path[-1].strip().lower() in ("id", "ids") or _is_distinct(own)):
+        is_tokens = names.plain(own.path[-1]) == "ids" and own.kind is Kind.TEXT and _is_json(own)
+        if not (held or is_tokens) and (
+            own.path[-1].strip().lower() in ("id", "ids") or _is_distinct(own)
+        ):
             return own, "its name"
     fields = [field for field in fields if not field.is_shared]
     for field in sorted(fields, key=_index_order):
@@ -80,7 +83,7 @@ def obstacle(field: Field) -> str | None:
 def _is_named_like_keys(field: Field) -> bool:
     name = field.path[-1]
     if names.is_id(name):
-        return obstacle(field) is None
+        return obstacle(field) is None and not (field.kind is Kind.TEXT and _is_json(field))
     if field.kind is Kind.TEXT:
         return (names.is_word(name) or field.declared == "index") and is_mostly_short(field)
     # Unnamed integers in an index are what filtering or sorting leaves of the rows' numbers.

@@ -153,8 +153,11 @@ def _unreadable(fields: Sequence[Field], likely: list[Candidate]) -> Field | Non
             continue  # as `metadata.embedding` beside `values`, which may name the model
         is_usual = names.vector_name(field.path[-1:]) is VectorName.USUAL
         is_usual &= field.kind not in NUMBERS
-        if field.kind in (Kind.NULL, Kind.SPARSE) and not is_rivalled:
+        if field.kind is Kind.NULL and not is_rivalled:
             is_usual |= names.ends_like_vectors(field.path[-1])
+        if field.kind is Kind.MULTI and likely and not is_rivalled:
+            # A flat list beside a matrix is as likely to be a column of its rows.
+            is_usual |= names.vector_name(field.path) > VectorName.AGAINST
         if is_usual and not any(own is field or own.is_within(field) for own in used):
             return field
     return None
