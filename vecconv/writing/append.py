@@ -5,13 +5,13 @@ So a kill leaves the old table or the new, and a reader keeps the file that it h
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from vecconv.core.arrow_values import pyarrow
+from vecconv.cells.conversion import convert_exactly
 from vecconv.core.batch import MODEL, Batch, DType, Schema
-from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
+from vecconv.core.column import Column
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.notes import Notes
@@ -137,27 +137,14 @@ def _in_column_types_of(store: Schema, new: Reading, context: Context) -> Readin
         return new
     spool = spooled(new, context)
     for batch in spool.batches:
-        kinds = {name: kind for name, kind in kinds.items() if _holds(kind, batch.columns[name])}
+        kinds = {n: k for n, k in kinds.items() if convert_exactly(batch.columns[n], k) is not None}
 
     def batches() -> Iterator[Batch]:
         for batch in spool.batches:
-            typed = {name: _rebuilt(batch.columns[name], kind) for name, kind in kinds.items()}
-            yield replace(batch, columns={**batch.columns, **typed})
+            typed = {n: convert_exactly(batch.columns[n], kind) for n, kind in kinds.items()}
+            yield replace(batch, columns={**batch.columns, **cast(dict[str, Column], typed)})
 
     return spool.with_batches(batches(), column_types={**own, **kinds})
-
-
-def _rebuilt(column: Column, kind: Any) -> ArrowColumn:
-    # From the values, since a cast would make numbers of text.
-    return ArrowColumn(to_arrow(values_of(column), kind))
-
-
-def _holds(kind: Any, column: Column) -> bool:
-    try:
-        rebuilt = _rebuilt(column, kind)
-    except (pyarrow().ArrowException, ValueError, TypeError, OverflowError):
-        return False
-    return rebuilt.type == kind and repr(values_of(rebuilt)) == repr(values_of(column))
 
 
 def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:

@@ -2,19 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
-from uuid import UUID
 
 import numpy as np
 
+from vecconv.cells.conversion import convert_exactly
 from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core import value_marks
-from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import MODEL, Batch, Schema
-from vecconv.core.column import ArrowColumn, Column, to_arrow, type_of, values_of
+from vecconv.core.column import Column
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, listed, show
 from vecconv.core.notes import Notes
@@ -27,7 +24,6 @@ from vecconv.reading.database import read_collection
 from vecconv.reading.marked_values import with_marks_applied
 from vecconv.writing.append import in_type_of, refuse_mismatch
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
-from vecconv.writing.database.verify import comparable
 from vecconv.writing.target import Target
 
 
@@ -128,9 +124,9 @@ class Existing:
 
     def _in_type(self, name: str, batch: Batch) -> Column:
         column, kind = batch.columns[name], self.schema.column_types.get(name)
-        if kind is None or kind == type_of(column):
+        if kind is None:
             return column
-        if (fitted := _converted(column, kind)) is None:
+        if (fitted := convert_exactly(column, kind)) is None:
             raise self._notes.error(
                 f"{self._cannot} the column {show(name)}: the collection has it as {kind}, which "
                 "would change its values; leave it out with --keep",
@@ -152,22 +148,3 @@ def _read_for_writing(
         return database.read(name, source, options)
     except VecconvError as error:
         raise VecconvError(re.sub(r"--(key|vector)(?![-\w])", r"--\1-name", str(error))) from None
-
-
-def _converted(column: Column, kind: Any) -> ArrowColumn | None:
-    """The column in that type, if the values stay the same. Text may spell a time or a UUID."""
-    pa, values = pyarrow(), values_of(column)
-    failures = (pa.ArrowException, ValueError, TypeError, OverflowError)
-    is_text = set(map(type, values)) <= {str, type(None)}
-    with suppress(*failures):
-        if is_text and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
-            return ArrowColumn(pa.array(values, pa.string()).cast(kind))
-        if is_text and kind == pa.uuid():
-            return ArrowColumn(pa.array([text and UUID(text).bytes for text in values], kind))
-    wanted = list(map(comparable, values))
-    # Arrow casts some types, and builds others only from values.
-    for given in (column, [str(value) if isinstance(value, UUID) else value for value in values]):
-        with suppress(*failures):
-            if list(map(comparable, fitted := ArrowColumn(to_arrow(given, kind)))) == wanted:
-                return fitted
-    return None

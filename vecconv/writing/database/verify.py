@@ -3,14 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
-from decimal import Decimal
-from typing import Any, Self
-from uuid import UUID
+from typing import Self
 
 import numpy as np
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
 
+from vecconv.cells.conversion import comparable
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
@@ -25,22 +23,6 @@ from vecconv.numeric.dtypes import cast
 from vecconv.reading.database import read_collection
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.target import Target
-
-
-def comparable(value: Any) -> str:
-    """Text that is the same for the same value, whichever type a database gives it back in."""
-    if isinstance(value, dict):
-        return repr(sorted((str(n), comparable(v)) for n, v in value.items() if v is not None))
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(comparable, value))}]"
-    if isinstance(value, float):
-        return repr(int(value) if value.is_integer() else float(value))
-    if isinstance(value, Decimal):
-        text = format(value, "f")
-        return text.rstrip("0").rstrip(".") if "." in text else text
-    if isinstance(value, datetime) and value.tzinfo:
-        return f"{value - datetime(2000, 1, 1, tzinfo=UTC)} after 2000"
-    return repr(str(value) if isinstance(value, UUID) else value)
 
 
 class _Sums:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from vecconv.cells.bad_rows import BadRows
+from vecconv.cells.conversion import CellCodec, convert_exactly
 from vecconv.cells.keys import are_integer_ids, decode_keys
-from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
-from vecconv.core.column import ArrowColumn, Column
+from vecconv.core.column import Column
 from vecconv.core.errors import listed, show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import PlainReadOptions, ReadOptions
@@ -222,12 +222,9 @@ class _Batches:
     def _typed(self, name: str, cells: list[Any]) -> Column:
         if (kind := self.schema.column_types.get(name)) is None:
             return cells
-        try:
-            # Another program may have added values that the type would change.
-            if plain_cells(array := built_cells(cells, kind)) == cells:
-                return ArrowColumn(array)
-        except (pyarrow().ArrowException, ValueError, TypeError, AttributeError, OverflowError):
-            pass
+        # Another program may have added values that the type would change.
+        if (typed := convert_exactly(cells, kind, CellCodec(built_cells, plain_cells))) is not None:
+            return typed
         raise self.source.error(
             f"the column {show(name)} was written as {kind}, but now has other values too; "
             "leave it out with --keep"
