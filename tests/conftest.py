@@ -26,6 +26,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def without_slow_kernel_notice(monkeypatch):
+    """It tells of the install, not of a test's data, and warnings are errors here."""
+    monkeypatch.setattr("vecconv.pipeline.slow_kernel.NOTICE_BYTES", float("inf"))
+
+
 @pytest.fixture(params=["portable", "plain", *(["neon"] if IS_ARM else ["avx2", "avx512"])])
 def kernel(request):
     """Each kernel in turn, for the whole library."""

@@ -11,12 +11,12 @@ from vecconv.pipeline import slow_kernel
 @pytest.fixture
 def inputs(tmp_path, monkeypatch):
     """All but `small.vec` and a single part are past the limit as text."""
-    monkeypatch.setattr(slow_kernel, "NOTICE_BYTES", 5000)
     monkeypatch.delenv("VECCONV_KERNEL", raising=False)
     values, keys = np.random.default_rng(0).random((100, 10), "f4"), [f"k{n}" for n in range(100)]
     for name, rows in [("big.vec", 100), ("big.vec.gz", 100), ("big.vecl", 100), ("small.vec", 9)]:
         vecconv.save(tmp_path / name, values[:rows], keys[:rows])
     vecconv.save(tmp_path / "parts/a.vec", values, keys, shard_rows=25)
+    monkeypatch.setattr(slow_kernel, "NOTICE_BYTES", 5000)
     return tmp_path
 
 

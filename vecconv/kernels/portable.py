@@ -23,6 +23,7 @@ _JSON_MEMBER = re.compile((rb"~," + _ENTRY).replace(b"~", rb"[ \t\r\n]*+").repla
 _JSON_LINE = re.compile(
     (rb"~\{" + _ENTRY + rb"~\}~\n").replace(b"~", rb"[ \t\r]*+").replace(b"#", rb"\n")
 )
+_COPIED_BYTES = 1 << 20
 _JSON_STRING = re.compile(rb'"(?:[^"\\]|\\.)*+("?)', re.DOTALL)
 _KEY_THEN_SPACE = {
     RecordStyle.KEY_THEN_SPACE: re.compile(rb"([^ ]*+) "),
@@ -31,8 +32,12 @@ _KEY_THEN_SPACE = {
 
 
 def cut_lines(data: Bytes, /) -> Cut:
-    text = bytes(data)
-    return text.rfind(b"\n") + 1, text.count(b"\n")
+    end, lines, view = 0, 0, memoryview(data)
+    for start in range(0, len(view), _COPIED_BYTES):  # a long row is not copied whole
+        text = bytes(view[start : start + _COPIED_BYTES])
+        if count := text.count(b"\n"):
+            end, lines = start + text.rfind(b"\n") + 1, lines + count
+    return end, lines
 
 
 def cut_json(data: Bytes, /) -> Cut:

@@ -37,7 +37,7 @@ def cut_cells(data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, in
 
 
 def read_cells(data: Bytes, out: Array, layout: CellLayout, /) -> Run:
-    return _run(_rows(bytes(data), out.shape[1], layout), out, layout.point)
+    return _run(_rows(data, out.shape[1], layout), out, layout.point)
 
 
 def decode_cells(raw: bytes, errors: str, /) -> list[str]:
@@ -108,7 +108,7 @@ def _cell(separator: bytes) -> bytes:
     return rb'(?:%b|(?!")(?:[^%b\r\n]++|\r(?!\n))*+)' % (_QUOTED, mark)
 
 
-def _rows(text: bytes, dim: int, layout: CellLayout) -> Iterator[_Row]:
+def _rows(text: Bytes, dim: int, layout: CellLayout) -> Iterator[_Row]:
     separator, _, before, after, in_one_cell = layout
     mark, at = re.escape(separator), 0
     cell = middle = b"(%b)" % _cell(separator)
