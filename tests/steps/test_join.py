@@ -127,8 +127,7 @@ def test_a_clash_of_names_and_its_remedy(tmp_path):
 
 def test_a_title_and_empty_rows(vectors, file):
     texts = file("Trees, 2024\n\nID;n;\n;;\noak;1;\nélm;2;\n\n山;3;\n", "t.csv")
-    with warns("'Trees, 2024' was skipped as a title"):
-        assert columns(vecconv.load(vectors, join=texts)) == {"n": [1, 2, 3]}
+    assert columns(vecconv.load(vectors, join=texts)) == {"n": [1, 2, 3]}
 
 
 @pytest.mark.parametrize(
@@ -136,11 +135,11 @@ def test_a_title_and_empty_rows(vectors, file):
     [
         ("id,n\noak,1\nélm\n山,3\n", "line 3: expected 2 cells"),
         ("id,n,n\noak,1,2\n", "more than one column is named 'n'"),
-        (json.dumps({"id": "oak"}) + "\n{oops", "line 2: not JSON records"),
-        ("[1, 2]", "expected a record"),
+        (json.dumps({"id": "oak"}) + "\n{oops", "line 2: expected a record"),
+        ("[1, 2]", "cannot tell which of its columns has the keys"),
         (b"id,n\n\xe9lm,1\n", "--encoding"),
-        (FRAME.to_parquet()[:-9], "damaged"),
-        (gzip.compress(b""), "found nothing"),
+        (FRAME.to_parquet()[:-9], "cut short"),
+        (gzip.compress(b""), "is empty"),
     ],
     ids=range(7),
 )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.column import Column, concat, nulls, take, type_of
 from vecconv.core.context import Context
@@ -15,9 +16,10 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
-from vecconv.formats.documents.names import says_id
-from vecconv.formats.support.choosing import is_id_name
-from vecconv.reading.plain_tables.open import PlainTable, read_plain_table
+from vecconv.reading.plain_table import PlainTable, read_plain_table
+from vecconv.roles.fields import LISTS, Field, Kind
+from vecconv.roles.key import choose_key, obstacle
+from vecconv.roles.names import is_id, is_word
 from vecconv.steps.join_keys import RowsByKey
 
 
@@ -57,7 +59,7 @@ class Join(Step):
         if not (by_position and key):
             return joined
         reading.origin.key_file = f"{key} in {self.location.name}"
-        integers = type(other.columns[key][0]) is int
+        integers = are_integer_ids(other.columns[key])
         return joined.with_batches(batches, has_keys=True, key_name=key, integer_keys=integers)
 
     def _own_column(self, schema: Schema) -> str | None:
@@ -80,7 +82,7 @@ class Join(Step):
         for wanted in (self.on, None if is_own else schema.key_name, KEY_NAME):
             if found := wanted and _like(wanted, names):
                 return found
-        if len(ids := list(filter(says_id, names))) == 1:
+        if len(ids := [name for name in names if is_id(name) or is_word(name)]) == 1:
             return ids[0]
         raise notes.error(
             f"cannot tell which of its columns has the keys: {listed(names, 100)}; name it with "
@@ -92,6 +94,9 @@ class Join(Step):
         taken = {*schema.columns, schema.vector_name or VECTOR_NAME}
         taken |= {schema.key_name or KEY_NAME} if schema.has_keys else set()
         added = {name: column for name, column in other.columns.items() if name != key}
+        own = schema.vector_name or VECTOR_NAME
+        if own in added and _holds_vectors(own, added[own]):
+            del added[own]  # the other table's own vectors
         for name in self.read.named_columns:
             if name not in added and (whole := name.partition(".")[0]) in set(added) - taken:
                 raise UsageError(
@@ -121,7 +126,9 @@ class Join(Step):
             if len(batch) and batch.source_row(-1) < other.rows:
                 joined = self._joined(reading, batch, added, batch.source_rows)
                 keys = None if key is None else take(other.columns[key], batch.source_rows)
-                yield replace(joined, keys=None if keys is None else list(map(str, keys)))
+                yield replace(
+                    joined, keys=None if keys is None else [str(id_in(cell)) for cell in keys]
+                )
         total = rows + reading.origin.skipped_rows
         if total > other.rows or (total < other.rows and rows != self.read.limit):
             raise reading.notes.error(
@@ -162,6 +169,10 @@ class Join(Step):
         return replace(batch, columns={**batch.columns, **taken})
 
 
+def _holds_vectors(name: str, cells: Column) -> bool:
+    return Field.of_cells((name,), cells).kind in (*LISTS, Kind.BYTES)
+
+
 def _like(wanted: str, names: list[str]) -> str | None:
     alike = [name for name in names if name.lower() == wanted.lower()]
     return wanted if wanted in names else alike[0] if len(alike) == 1 else None
@@ -169,7 +180,7 @@ def _like(wanted: str, names: list[str]) -> str | None:
 
 def _ids_of(other: PlainTable) -> str | None:
     """The column that gives keyless rows their keys."""
-    names = list(filter(is_id_name, other.columns))
-    name = _like(KEY_NAME, names) or (names[0] if len(names) == 1 else None)
-    kinds = set(map(type, other.columns[name])) if name else set()
-    return name if kinds in ({str}, {int}) else None
+    fields = [Field.of_cells((name,), column) for name, column in other.columns.items()]
+    ids = [field for field in fields if is_id(field.name) and obstacle(field) is None]
+    key = choose_key(ids, None, ids[0], Notes(""))[0] if ids else None
+    return key.name if key and None not in map(id_in, other.columns[key.name]) else None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.keys import id_in, is_missing
 from vecconv.core.batch import Array
 from vecconv.core.column import Column, values_of
 from vecconv.core.errors import show
@@ -40,10 +41,11 @@ class RowsByKey:
 
 
 def _as_key(value: Any) -> str | None:
-    if value is None or type(value) is str:
-        return value
-    if type(value) is float:  # pandas turns integers into floats as soon as one is missing
-        return None if value != value else str(int(value) if value.is_integer() else value)
-    if type(value) is bytes:
-        return value.decode(errors="surrogateescape")
-    return str(value.isoformat() if hasattr(value, "isoformat") else value)
+    """Rows may also be joined on what is no id, such as a date."""
+    if is_missing(value):
+        return None
+    if type(found := id_in(value)) is bytes:
+        return found.decode(errors="surrogateescape")
+    if found is None and hasattr(value, "isoformat"):
+        return str(value.isoformat())
+    return str(value if found is None else found)

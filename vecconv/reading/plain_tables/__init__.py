@@ -1,1 +1,0 @@
-"""Tables that need have no vectors, which --join takes its columns from."""
