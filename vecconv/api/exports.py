@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.errors import VecconvError, show
@@ -78,7 +77,7 @@ def to_gensim(contents: Contents, notes: Notes) -> Any:
 
 
 def _metadata(schema: Schema) -> dict[str, str]:
-    return {**schema.metadata, **({value_marks.BITS: str(schema.bits)} if schema.is_bits else {})}
+    return {**schema.metadata, **schema.description.marks}
 
 
 def _names(schema: Schema) -> tuple[str, str]:

@@ -18,8 +18,8 @@ from vecconv.core.step_options import StepOptions
 from vecconv.pipeline.job import plan_job, settled_dtype
 from vecconv.pipeline.run import run
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.marked_values import marked
 from vecconv.reading.open import prepared
+from vecconv.reading.scales import marked
 from vecconv.streams.outputs import check_target
 from vecconv.writing.target import plan_target
 

@@ -1,13 +1,14 @@
-"""The one type that flows from reader to writer, and its description."""
+"""The one type that flows from reader to writer, and its schema."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vecconv.core.column import Column, Rows, nulls, take
+from vecconv.core.description import Description
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 
@@ -15,27 +16,24 @@ Array = NDArray[Any]
 DType = np.dtype[Any]
 
 KEY_NAME, VECTOR_NAME = "id", "embedding"
-MODEL = "model"
-"""The entry of a table's metadata that names what made the vectors."""
 
 
 @dataclass(frozen=True)
-class Schema:
-    dim: int
-    dtype: DType
-    has_keys: bool
+class Schema(Description):
+    """The description of a table on its way, with what is known of the rows that will come."""
+
+    dim: int = field()  # which takes the default away
+    dtype: DType = field()
+    has_keys: bool = field()
     rows: int | None = None
     """The count that the source promises, if any. The rows that follow may differ from it..."""
     rows_certain: bool = False
     """...unless this is set: then any other count ends in an error."""
+    _: KW_ONLY
     integer_keys: bool = False
-    """The keys were integer ids, and a target that can hold integers stores them as such."""
     scaled: bool = False
     """The values are int8, and each row has a scale to multiply them by."""
     columns: tuple[str, ...] = ()
-    column_types: Mapping[str, Any] = field(default_factory=dict)
-    """The Arrow types of those columns that have one."""
-    metadata: Mapping[str, str] = field(default_factory=dict)
     late_columns: bool = False
     """A batch may bring columns that are not listed. They are null in the batches without them."""
     columns_named: bool = False
@@ -44,19 +42,27 @@ class Schema:
     """Of integer keys, if the source states one. Every key is then sure to fit it."""
     fixed_size: bool = False
     """The source stores the vectors as fixed-size lists."""
-    key_name: str | None = None
-    vector_name: str | None = None
-    """What the source calls the keys and the vectors, if anything."""
-    text_name: str | None = None
-    """The column that has each row's text, or '' if the user says that none has."""
     vector_columns: tuple[str, ...] = ()
     """Where each value has a column with a name: those names, in the vector's order."""
     row_number_column: str | None = None
     """One that is left out, as it only counts the rows from 0. Other shards may count on in it."""
-    metric: str | None = None
-    """What the source is searched by, if it says: cosine, dot or l2, or else l1, hamming..."""
-    bits: int | None = None
-    """How many bits the rows were packed from. See `is_bits`."""
+
+    @property
+    def description(self) -> Description:
+        """What is worth storing: nothing of keys, columns or bits that a step has taken away."""
+
+        def of_columns(items: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: items[name] for name in self.columns if name in items}
+
+        return replace(
+            Description(**self.with_marks_read().items),
+            key_name=self.key_name if self.has_keys else None,
+            integer_keys=self.integer_keys if self.has_keys else None,
+            text_name=self.text_name if self.text_name in ("", *self.columns) else None,
+            bits=self.bits if self.is_bits else None,
+            column_types=of_columns(self.column_types),
+            further_vectors=of_columns(self.further_vectors),
+        )
 
     @property
     def is_bits(self) -> bool:

@@ -15,8 +15,8 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Store
-from vecconv.reading.marked_values import with_marks_applied
 from vecconv.reading.one_file import numbered_rows
+from vecconv.reading.scales import with_marks_applied
 from vecconv.stores.connection import client_errors, connected
 from vecconv.streams.storage import exists
 

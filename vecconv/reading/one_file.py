@@ -15,7 +15,7 @@ from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.marked_values import with_marks_applied
+from vecconv.reading.scales import with_marks_applied
 from vecconv.streams.compression import decompressed, is_tar, is_zip, zip_member
 from vecconv.streams.inputs import open_source, seekable
 

@@ -10,9 +10,10 @@ from typing import cast
 import numpy as np
 
 from vecconv.cells.conversion import convert_exactly
-from vecconv.core.batch import MODEL, Batch, DType, Schema
+from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
+from vecconv.core.description import MODEL
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions

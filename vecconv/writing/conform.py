@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from vecconv.core import value_marks
 from vecconv.core.arrow_sizes import in_small_pieces
 from vecconv.core.batch import Batch, DType
 from vecconv.core.context import Context
+from vecconv.core.description import SCALE_MARK, Description
 from vecconv.core.errors import listed
 from vecconv.core.format import Format
 from vecconv.core.notes import Notes
@@ -49,16 +49,13 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
 
 def _marks(reading: Reading, format: Format, context: Context) -> dict[str, str]:
     """What a reader must know to make sense of the values."""
-    schema, marks = reading.schema, {}
-    if schema.is_bits:
-        marks[value_marks.BITS] = str(schema.bits)
-    if context.scale is not None:
-        marks[value_marks.SCALE] = f"{context.scale:.9g}"
-        if not format.holds_metadata:
-            context.notes.warn(
-                f"{format.name} has no place for the scale; multiply its integers by "
-                f"{marks[value_marks.SCALE]} for the values"
-            )
+    bits = reading.schema.bits if reading.schema.is_bits else None
+    marks = Description(bits=bits, scale=context.scale).marks
+    if SCALE_MARK in marks and not format.holds_metadata:
+        context.notes.warn(
+            f"{format.name} has no place for the scale; multiply its integers by "
+            f"{marks[SCALE_MARK]} for the values"
+        )
     return marks if format.holds_metadata else {}
 
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from vecconv.core import value_marks
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import nulls, values_of
@@ -75,7 +74,7 @@ class Description:
     def refilled(self, schema: Schema, notes: Notes) -> Self:
         """For a refill with such rows. A collection without a description gets none."""
         if self.vector is None:
-            if names := [name for name in schema.metadata if name != value_marks.BITS]:
+            if names := list(schema.description.metadata):
                 notes.warn(f"only vecconv's own tables record metadata; dropped {listed(names)}")
             return self
         return replace(self, metric=schema.metric, metadata=dict(schema.metadata))

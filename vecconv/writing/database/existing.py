@@ -9,8 +9,7 @@ import numpy as np
 
 from vecconv.cells.conversion import convert_exactly
 from vecconv.cells.numbers import PLAIN_INTEGER
-from vecconv.core import value_marks
-from vecconv.core.batch import MODEL, Batch, Schema
+from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, listed, show
@@ -21,7 +20,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Database
 from vecconv.numeric.dtypes import holds_exactly
 from vecconv.reading.database import read_collection
-from vecconv.reading.marked_values import with_marks_applied
+from vecconv.reading.scales import with_marks_applied
 from vecconv.writing.append import in_type_of, refuse_mismatch
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.target import Target
@@ -59,7 +58,7 @@ class Existing:
         refuse_mismatch(old, new.schema, self._target)
         if options.metric and old.metric not in (None, options.metric):
             raise UsageError(f"{self._target.name} is searched by {old.metric}, not --metric")
-        given = {n: text for n, text in new.schema.metadata.items() if n != value_marks.BITS}
+        given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
@@ -68,7 +67,7 @@ class Existing:
     def misfit(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
         """Why these rows cannot stand in for the collection's own, if they cannot."""
         old, metric = self.schema, self._target.options.metric or new.metric
-        model, old_model = new.metadata.get(MODEL), old.metadata.get(MODEL)
+        model, old_model = new.model, old.model
         if (old.is_bits, old.width) != (new.is_bits, new.width):
             return f"they have {_width(new)}, not {_width(old)}"
         if old.scaled or not holds_exactly(old.dtype, new.dtype):

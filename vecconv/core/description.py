@@ -1,0 +1,220 @@
+"""What the rows of a table mean, and its one JSON form. See docs/description.md."""
+
+import base64
+import math
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from importlib import import_module
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.errors import VecconvError, show
+from vecconv.core.limits import MAX_DIM
+
+VERSION = 1
+"""It rises only if an item changes its meaning. New items need none, as readers ignore them."""
+MODEL = "model"
+"""The entry of the metadata that names what made the vectors."""
+BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
+"""Entries for `bits` and `scale`, in a file that has a place for metadata but none for these."""
+BIT_METRICS = ("hamming", "jaccard")
+
+VectorKind = Literal["dense", "sparse", "multi"]
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_DTYPES = re.compile(r"bfloat16|float(16|32|64)|u?int(8|16|32|64)")
+
+
+class VectorColumn(NamedTuple):
+    kind: VectorKind
+    metric: str | None = None
+
+
+class NewerDescription(VecconvError):
+    """Its items may not mean what they do here."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """Each item is stated, or else None or empty. A guess does not belong here."""
+
+    dim: int | None = None
+    dtype: np.dtype[Any] | None = None
+    has_keys: bool | None = None
+    _: KW_ONLY
+    integer_keys: bool | None = None
+    """The keys were integer ids, and a target that can hold integers stores them as such."""
+    key_name: str | None = None
+    vector_name: str | None = None
+    """What the source calls the keys and the vectors."""
+    text_name: str | None = None
+    """The column that has each row's text, or '' if the user says that none has."""
+    collection_name: str | None = None
+    metric: str | None = None
+    """What the rows are searched by: cosine, dot or l2, or else l1, hamming..."""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    scale: float | None = None
+    """All the values are int8, to be multiplied by this. Reading gives it to each batch."""
+    bits: int | None = None
+    """How many bits the rows were packed from. See `Schema.is_bits`."""
+    framework: str | None = None
+    column_types: Mapping[str, Any] = field(default_factory=dict)
+    """The Arrow types of those columns that have one."""
+    further_vectors: Mapping[str, VectorColumn] = field(default_factory=dict)
+    """The columns that have vectors too."""
+
+    @property
+    def model(self) -> str | None:
+        return self.metadata.get(MODEL)
+
+    @property
+    def items(self) -> dict[str, Any]:
+        """As the constructor takes them, and that of a subclass too."""
+        return {spec.name: getattr(self, spec.name) for spec in fields(Description)}
+
+    def to_json(self) -> dict[str, Any]:
+        found = {"version": VERSION}
+        for name, item in _ITEMS.items():
+            if (value := getattr(self, item.attribute)) is not None and not _is_empty(value):
+                found[name] = item.write(value)
+        return found
+
+    @classmethod
+    def from_json(cls, found: Any) -> Self:
+        """A ValueError names the item that is malformed. Unknown items are ignored."""
+        if type(found) is not dict or type(version := found.get("version", VERSION)) is not int:
+            raise ValueError("expected an object with a whole number as its 'version'")
+        if version > VERSION:
+            raise NewerDescription(f"a description of version {version} needs a newer vecconv")
+        items = {}
+        for name, item in _ITEMS.items():
+            try:
+                if (value := found.get(name)) is not None:
+                    items[item.attribute] = item.read(value)
+            except (ValueError, TypeError, KeyError, OverflowError):
+                raise ValueError(f"{show(name)} cannot be {show(str(value))}") from None
+        return cls(**items)
+
+    @property
+    def marks(self) -> dict[str, str]:
+        """The entries of metadata that `with_marks_read` takes out again."""
+        bits = {} if self.bits is None else {BITS_MARK: str(self.bits)}
+        return bits | ({} if self.scale is None else {SCALE_MARK: f"{self.scale:.9g}"})
+
+    def with_marks_read(self) -> Self:
+        """Other tools pass metadata on, so a scale holds only while the values are int8."""
+        if not self.metadata.keys() & {BITS_MARK, SCALE_MARK}:
+            return self
+        metadata, bits, scale = dict(self.metadata), self.bits, self.scale
+        with suppress(ValueError):
+            bits = _count(8 * MAX_DIM)(int(metadata.pop(BITS_MARK, "")))
+        if (text := metadata.pop(SCALE_MARK, "")) and self.dtype == np.int8:
+            try:
+                scale = _scale(float(text))
+            except ValueError:
+                raise ValueError(f"expected a number as {SCALE_MARK}, found {show(text)}") from None
+        return replace(self, metadata=metadata, bits=bits, scale=scale)
+
+
+def serialized_type(kind: Any) -> str:
+    """An Arrow type as a schema of one field, in base64."""
+    return base64.b64encode(pyarrow().schema([("", kind)]).serialize()).decode()
+
+
+def deserialized_type(text: str) -> Any:
+    pa = pyarrow()
+    try:
+        return pyarrow("ipc").read_schema(pa.py_buffer(base64.b64decode(text))).field(0).type
+    except (pa.ArrowException, OSError, IndexError) as error:
+        raise ValueError(f"{show(text)} is no Arrow type") from error
+
+
+def texts_by_name(value: Any) -> dict[str, str]:
+    return _each(_TEXT)(value)
+
+
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, Mapping) and not value
+
+
+def _checked(holds: Callable[[Any], bool]) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError
+        return value
+
+    return read
+
+
+_TEXT, _FLAG = _checked(lambda v: type(v) is str), _checked(lambda v: type(v) is bool)
+_OBJECT = _checked(lambda v: isinstance(v, Mapping))
+
+
+def _count(most: int) -> Callable[[Any], Any]:
+    return _checked(lambda value: type(value) is int and 1 <= value <= most)
+
+
+def _each(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
+    return lambda value: {name: convert(item) for name, item in _OBJECT(value).items()}
+
+
+def _scale(value: Any) -> float:
+    if type(value) not in (int, float) or math.isnan(value) or abs(value) > _FLOAT32_MAX:
+        raise ValueError
+    return float(value)
+
+
+def _dtype(name: Any) -> np.dtype[Any]:
+    if _checked(lambda text: bool(_DTYPES.fullmatch(text)))(name) == "bfloat16":
+        import_module("ml_dtypes")  # which teaches NumPy the name
+    return np.dtype(_TEXT(name))
+
+
+def _type_to_json(kind: Any) -> Any:
+    with suppress(ValueError):
+        if pyarrow().type_for_alias(str(kind)) == kind:
+            return str(kind)
+    return {"name": str(kind), "arrow": serialized_type(kind)}
+
+
+def _type_from_json(value: Any) -> Any:
+    if type(value) is str:
+        return pyarrow().type_for_alias(value)
+    return deserialized_type(_TEXT(value["arrow"]))
+
+
+def _vector_to_json(column: VectorColumn) -> dict[str, str]:
+    return {name: item for name, item in column._asdict().items() if item is not None}
+
+
+def _vector_from_json(value: Any) -> VectorColumn:
+    kind = _checked(get_args(VectorKind).__contains__)(value["kind"])
+    return VectorColumn(kind, None if value.get("metric") is None else _TEXT(value["metric"]))
+
+
+class _Item(NamedTuple):
+    attribute: str
+    read: Callable[[Any], Any]
+    write: Callable[[Any], Any] = lambda value: value
+
+
+_ITEMS = {
+    "dim": _Item("dim", _count(MAX_DIM), int),
+    "dtype": _Item("dtype", _dtype, lambda dtype: dtype.name),
+    "has_keys": _Item("has_keys", _FLAG, bool),
+    "integer_keys": _Item("integer_keys", _FLAG, bool),
+    "key": _Item("key_name", _TEXT),
+    "vector": _Item("vector_name", _TEXT),
+    "text": _Item("text_name", _TEXT),
+    "collection": _Item("collection_name", _TEXT),
+    "metric": _Item("metric", _TEXT),
+    "metadata": _Item("metadata", texts_by_name, dict),
+    "scale": _Item("scale", _scale, float),
+    "bits": _Item("bits", _count(8 * MAX_DIM), int),
+    "framework": _Item("framework", _TEXT),
+    "column_types": _Item("column_types", _each(_type_from_json), _each(_type_to_json)),
+    "further_vectors": _Item("further_vectors", _each(_vector_from_json), _each(_vector_to_json)),
+}
