@@ -8,8 +8,7 @@ import typer.main
 
 from vecconv.cli.app import app
 from vecconv.cli.examples import example_lines
-from vecconv.cli.help_page import in_sections
-from vecconv.cli.sections import OWN, TITLES
+from vecconv.cli.help_page import OWN, TITLES, in_sections
 
 PAGE = Path(__file__).parents[1] / "docs" / "cli.md"
 HEAD = """\

@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,12 +14,21 @@ import numpy as np
 
 from vecconv.core.batch import Array, DType, Schema
 from vecconv.core.errors import VecconvError
-from vecconv.core.folder import Folder
 from vecconv.core.notes import Notes
 
 Allocator = Callable[[tuple[int, int], DType], Array]
 _PREVIEW_ROWS = 32
 _LONGEST_READ = 1 << 30  # macOS refuses 2 GiB or more, where Linux reads a part
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One that is one table, such as a model with its vocabulary."""
+
+    names: list[str]
+    """The files directly in it."""
+    open: Callable[[str], "Source"]
+    """Open one of them. It is closed with the folder."""
 
 
 class Source:

@@ -1,11 +1,12 @@
 """From inputs to one reading, with the options applied that work alike for every format."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, Progress
-from vecconv.core.errors import listed, show
+from vecconv.core.errors import BadRowError, VecconvError, counted, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.formats.registry import is_built_in
@@ -14,7 +15,6 @@ from vecconv.reading.concat import open_shards
 from vecconv.reading.inputs import Header, Inputs
 from vecconv.reading.keyed_file import open_keyed
 from vecconv.reading.sidecars import with_key_file
-from vecconv.reading.skipping import advising, watching_bad_rows
 from vecconv.streams.inputs import open_source
 
 
@@ -81,3 +81,32 @@ def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:
     for batch in reading.batches:
         progress(reading.origin.bytes_done, reading.origin.size or reading.origin.expected_bytes)
         yield batch
+
+
+@contextmanager
+def advising() -> Iterator[None]:
+    """Adds the advice to the error of a bad row, unless no row before it was good."""
+    try:
+        yield
+    except BadRowError as error:
+        if error.good_rows:
+            raise VecconvError(f"{error} (--on-bad-row skip leaves such rows out)") from None
+        raise VecconvError(str(error)) from None
+
+
+def watching_bad_rows(reading: Reading) -> Reading:
+    def batches() -> Iterator[Batch]:
+        is_empty = True
+        with advising():
+            for batch in reading.batches:
+                is_empty = False
+                yield batch
+        if is_empty and (skipped := reading.origin.skipped_rows):
+            first = reading.notes.first_tallied()
+            raise reading.notes.error(
+                f"skipping {counted(skipped, 'bad row')} leaves none"
+                + (f" (first at {first})" if first else "")
+                + "; if it is in another format, name that with --from"
+            )
+
+    return reading.with_batches(batches())

@@ -15,7 +15,6 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_names, split_labels
 from vecconv.formats.support.vocabulary import read_keys
-from vecconv.reading.limit import limited
 from vecconv.streams.storage import names_for
 
 KEY_FILE_ENDING = ".keys.txt"
@@ -88,3 +87,17 @@ def _count_error(notes: Notes, rows: int, key_file: Source, keys: int) -> Veccon
         f"has {counted(rows, 'row')}, but {key_file.name} has {counted(keys, 'key')}; "
         "there must be one for each row"
     )
+
+
+def limited(reading: Reading, limit: int | None) -> Reading:
+    if limit is None:
+        return reading
+
+    def first_rows(left: int) -> Iterator[Batch]:
+        for batch in reading.batches if left else ():
+            yield batch.take(slice(left))
+            if (left := left - len(batch)) <= 0:
+                return
+
+    rows = reading.schema.rows
+    return reading.with_batches(first_rows(limit), rows=rows and min(rows, limit))

@@ -9,19 +9,20 @@ import numpy as np
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import take
 from vecconv.core.context import Context
-from vecconv.core.errors import counted, show
+from vecconv.core.errors import UsageError, counted, show
 from vecconv.core.location import Location, optional_input, optional_output
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Coverage
+from vecconv.core.source import Source
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
+from vecconv.formats.support.vocabulary import read_keys
 from vecconv.numeric.dtypes import is_float
 from vecconv.numeric.moments import Moments
 from vecconv.steps.duplicates import require_keys
 from vecconv.steps.found_rows import FoundRows
-from vecconv.steps.wanted_keys import read_wanted, require_pad
 from vecconv.streams.inputs import open_source
 from vecconv.streams.outputs import check_target, open_output
 
@@ -145,3 +146,39 @@ def _filled(
         noise = 0 if random is None else random.standard_normal((absent.sum(), schema.dim))
         vectors[absent] = (moments.mean + moments.deviation * noise).clip(-largest, largest)
         yield replace(batch, vectors=vectors)
+
+
+_REMEDY = "--pad '<pad>' puts a row of zeros there, and keeps the numbering"
+
+
+def read_wanted(source: Source, read: ReadOptions, pad: str | None) -> list[str]:
+    def first_key() -> str:
+        if pad is None:
+            raise source.error(f"its ids start at 1, so no token has row 0; {_REMEDY}")
+        return pad
+
+    lines = list(read_keys(source, read, first_key))
+    # A vocabulary's empty token has an id, and leaving it out would shift every later row.
+    if source.filename.lower().endswith(".json") and lines:
+        return lines
+    if not any(lines):
+        raise UsageError(f"{source.name} lists no keys for --select")
+    if not lines[0] and pad is None:
+        problem = "is blank, and leaving it out would move every key up a row"
+        raise source.error(f"{problem}; {_REMEDY}, or else delete the line", "line 1")
+    lines[0] = lines[0] or pad or ""
+    wanted = [lines[0], *filter(None, lines[1:])]
+    if lines[: len(wanted)] != wanted:
+        source.notes.warn(
+            f"blank lines are no keys, and get no rows (line {lines.index('', 1) + 1})"
+        )
+    return wanted
+
+
+def require_pad(wanted: list[str], pad: str | None) -> None:
+    if pad is not None and pad not in wanted:
+        first = f", such as the first, {show(wanted[0])}" if wanted else ""
+        raise UsageError(
+            f"--pad {show(pad)} is not among the selected keys, and a new row would shift their "
+            f"numbers; add it to the list, or name one of them{first}"
+        )

@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vecconv.core.errors import UsageError, os_errors
-from vecconv.core.folder import Folder
 from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
-from vecconv.core.source import Source
+from vecconv.core.source import Folder, Source
 from vecconv.core.temporary import (
     temporary_file,
 )

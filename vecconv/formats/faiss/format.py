@@ -5,12 +5,11 @@ from collections.abc import Iterable
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError
-from vecconv.core.folder import Folder
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
-from vecconv.core.source import Source
+from vecconv.core.source import Folder, Source
 from vecconv.formats.faiss.header import index_header, is_flat
 from vecconv.streams.inputs import open_source
 from vecconv.streams.storage import exists, status_of

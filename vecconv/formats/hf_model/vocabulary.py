@@ -2,9 +2,8 @@
 
 import re
 
-from vecconv.core.folder import Folder
 from vecconv.core.options import ReadOptions
-from vecconv.core.source import Source
+from vecconv.core.source import Folder, Source
 from vecconv.formats.support.vocabulary import (
     Vocabulary,
     by_id,

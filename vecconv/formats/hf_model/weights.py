@@ -4,10 +4,9 @@ import re
 from functools import cache
 
 from vecconv.core.errors import show
-from vecconv.core.folder import Folder
 from vecconv.core.format import Format
 from vecconv.core.options import ReadOptions
-from vecconv.core.source import Source
+from vecconv.core.source import Folder, Source
 from vecconv.formats.detect import choose_reader
 from vecconv.formats.pickled.format import Torch
 from vecconv.formats.safetensors import Safetensors, tensor_shapes
