@@ -13,8 +13,8 @@ import vecconv
 from vecconv.bench import datasets, report
 from vecconv.bench.agreement import disagreement
 from vecconv.bench.loaders import Loader, ours
-from vecconv.bench.results import Cell, Row, Sample
-from vecconv.bench.runner import Settings, measure
+from vecconv.bench.results import Cell, ResultRow, Timing
+from vecconv.bench.runner import RunSettings, measure
 from vecconv.bench.subjects import Subject, examine
 from vecconv.cli.bench import say_run
 from vecconv.formats.registry import all_formats
@@ -37,9 +37,9 @@ class Bench:
         datasets.write_dataset(self.folder / name, dataset.schema, dataset.batches())
         return examine(self.folder / name)
 
-    def in_processes(self, subject: Subject, *loaders: Loader) -> Row:
+    def in_processes(self, subject: Subject, *loaders: Loader) -> ResultRow:
         """Each run in a fresh process, as `vecconv bench` does."""
-        row = measure(subject, loaders, Settings(self.runs), say_run)
+        row = measure(subject, loaders, RunSettings(self.runs), say_run)
         for remark in report.remarks([row]):
             print(f"warning: {remark}", file=sys.stderr)
         self.went_wrong |= any(cell.status != "ok" for cell in row.cells.values())
@@ -52,7 +52,7 @@ class Bench:
             time.sleep(pause)
             started = time.perf_counter()
             job()
-            cells[name].samples.append(Sample(time.perf_counter() - started, None))
+            cells[name].samples.append(Timing(time.perf_counter() - started, None))
         return cells
 
     def note(self, table: str, job: str, mine: Cell, peer: Cell | None, name: str = "") -> None:
@@ -69,7 +69,7 @@ class Bench:
             self.note(table, job, mine, peer)
 
 
-def timed_cell(name: str, *samples: Sample) -> Cell:
+def timed_cell(name: str, *samples: Timing) -> Cell:
     return Cell(Loader(name, "peer", "", print), list(samples))
 
 

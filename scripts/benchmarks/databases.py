@@ -16,7 +16,7 @@ import pyarrow as pa
 import vecconv
 from scripts.benchmarks.comparing import Bench, timed_cell
 from scripts.benchmarks.database_clients import CLIENTS, NAME, Client, Rows
-from vecconv.bench.results import Sample
+from vecconv.bench.results import Timing
 from vecconv.bench.runner import SLOW_SECONDS
 
 
@@ -65,7 +65,7 @@ def measure(bench: Bench) -> None:
             runs.append([_one_run(side, client, rows, bench.folder) for side in sides])
         for way, times in zip(("into", "out of"), np.array(runs).T, strict=True):
             mine, theirs = (
-                timed_cell("its client", *(Sample(s, None) for s in t.tolist())) for t in times
+                timed_cell("its client", *(Timing(s, None) for s in t.tolist())) for t in times
             )
             rate = f"{len(rows.keys) / mine.time.value:,.0f} a second"
             bench.note("databases", f"{len(rows.keys):,} rows {way} `{name}`: {rate}", mine, theirs)

@@ -8,7 +8,7 @@ from typing import Any
 from scripts.benchmarks.comparing import timed_cell
 from vecconv.bench import report
 from vecconv.bench.machine import machine_text
-from vecconv.bench.results import Cell, Sample, speedup
+from vecconv.bench.results import Cell, Timing, speedup
 
 ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "bench_data/results.json"
@@ -42,7 +42,7 @@ def _row(line: dict[str, Any], in_full: bool) -> dict[str, str]:
     figures = {
         "its time": report.time_text(theirs),
         "vecconv": report.time_text(mine),
-        "speed-up": report.Text(report.ratio_text(speedup(theirs, mine)).main),
+        "speed-up": report.CellText(report.ratio_text(speedup(theirs, mine)).main),
     }
     if in_full:
         figures["its peak"] = report.bytes_text(theirs and theirs.peak_bytes)
@@ -54,7 +54,7 @@ def _row(line: dict[str, Any], in_full: bool) -> dict[str, str]:
 def _cell(recorded: dict[str, Any] | None) -> Cell | None:
     if recorded is None:
         return None
-    cell = timed_cell("", *(Sample(s, recorded["peak_bytes"]) for s in recorded["seconds"]))
+    cell = timed_cell("", *(Timing(s, recorded["peak_bytes"]) for s in recorded["seconds"]))
     cell.status = recorded["status"]
     return cell
 

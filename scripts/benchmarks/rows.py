@@ -51,7 +51,7 @@ def _write_words(path: Path, rows: int, dim: int, decimals: int | None = None) -
     return replace(examine(path), rows=rows)
 
 
-def _sink_parquet(told: row_peers.Told, target: Path) -> None:
+def _sink_parquet(told: row_peers.TypedSubject, target: Path) -> None:
     import polars as pl
 
     # Snappy, as vecconv writes: the default, zstd, takes longer.

@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 import vecconv
 from scripts.benchmarks.comparing import Bench, timed_cell
-from vecconv.bench.results import Sample
+from vecconv.bench.results import Timing
 
 # The system's count for a child would include the workers that it started.
 _COMMAND = """
@@ -24,7 +24,7 @@ finally:
 """
 
 
-def _convert(source: Path, *flags: str) -> Sample:
+def _convert(source: Path, *flags: str) -> Timing:
     target = source.with_name("out")
     shutil.rmtree(target, ignore_errors=True)
     command = [sys.executable, "-c", _COMMAND, "convert", source, f"{target}/", "--to", "vecl"]
@@ -34,14 +34,14 @@ def _convert(source: Path, *flags: str) -> Sample:
     seconds = time.perf_counter() - started
     if ended.returncode or not vecconv.diff(source / "1.vec.gz", target / "1.vecl").equal:
         sys.exit(f"the conversion went wrong: {ended.stderr.decode()}")
-    return Sample(seconds, int(ended.stdout))
+    return Timing(seconds, int(ended.stdout))
 
 
-def _on_processes(source: Path, workers: int) -> Sample:
+def _on_processes(source: Path, workers: int) -> Timing:
     return _convert(source, "--workers", str(workers))
 
 
-def _on_dask(source: Path, workers: int) -> Sample:
+def _on_dask(source: Path, workers: int) -> Timing:
     """A cluster for each run, as even an idle one takes time from a core. It is up beforehand."""
     settings = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=workers, **settings) as cluster:

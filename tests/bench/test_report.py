@@ -4,17 +4,17 @@ import pytest
 
 from vecconv.bench import report
 from vecconv.bench.loaders import loaders_for
-from vecconv.bench.results import Cell, Row, Sample, speedup
+from vecconv.bench.results import Cell, ResultRow, Timing, speedup
 from vecconv.bench.subjects import Subject
 
 
 def made_up(name="a.json", rows=10, **seconds):
     subject = Subject(Path(name), "jsonl", 10**9, rows, 768, True, True, True)
     cells = {
-        loader.name: Cell(loader, [Sample(s, 10**8) for s in seconds.get(loader.name, [1.0])])
+        loader.name: Cell(loader, [Timing(s, 10**8) for s in seconds.get(loader.name, [1.0])])
         for loader in loaders_for(subject, with_peers=False)
     }
-    return Row(subject, cells)
+    return ResultRow(subject, cells)
 
 
 def columns(row):

@@ -8,14 +8,14 @@ import pytest
 import vecconv
 from tests.support import WORD2VEC, posix_only, random_table
 from vecconv.bench import runner
-from vecconv.bench.child import Outcome
-from vecconv.bench.results import Sample
+from vecconv.bench.child import LoadResult
+from vecconv.bench.results import Timing
 
 
 @pytest.fixture
 def no_children(monkeypatch):
     """Wide made-up figures, for tests of what is printed."""
-    outcome = Outcome("ok", sample=Sample(0.0123, 1_234_000_000))
+    outcome = LoadResult("ok", sample=Timing(0.0123, 1_234_000_000))
     monkeypatch.setattr(runner, "_run", lambda job, settings: outcome)
 
 

@@ -49,14 +49,14 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Survey:
+class CheckResult:
     health: Health
     sample: Contents
     geometry: Geometry
     norms: list[Array]
 
 
-def check(reading: Reading, batches: Iterable[Batch]) -> Survey:
+def check(reading: Reading, batches: Iterable[Batch]) -> CheckResult:
     findings, reservoir = _Findings(), Reservoir(sample_size(reading.schema), seed=0)
     for batch in findings.watching_keys(batches, reading.notes):
         findings.add(batch)
@@ -70,7 +70,7 @@ def check(reading: Reading, batches: Iterable[Batch]) -> Survey:
         findings.health(reading.origin.skipped_rows),
     )
     health = replace(health, spread=geometry.spread() if len(geometry) > 1 else None)
-    return Survey(health, sample, geometry, findings.norms)
+    return CheckResult(health, sample, geometry, findings.norms)
 
 
 class _Findings:

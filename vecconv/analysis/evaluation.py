@@ -31,7 +31,7 @@ _ANSWERS = 5  # how far gensim looks for a word that is no other spelling of the
 
 
 @dataclass(frozen=True)
-class Section:
+class AnalogySection:
     name: str
     right: int
     tried: int
@@ -53,7 +53,7 @@ class Evaluated:
     analogies_right: int | None = None
     analogies_tried: int | None = None
     analogies_unknown: int | None = None
-    sections: list[Section] | None = None
+    sections: list[AnalogySection] | None = None
 
 
 @dataclass(frozen=True)
@@ -172,5 +172,5 @@ def _analogy_scores(words: _Words, analogies: list[Analogy], progress: Progress)
         "analogies_right": right.total(),
         "analogies_tried": len(known),
         "analogies_unknown": len(analogies) - len(known),
-        "sections": [Section(n, right[n], tried[n], asked[n] - tried[n]) for n in asked],
+        "sections": [AnalogySection(n, right[n], tried[n], asked[n] - tried[n]) for n in asked],
     }

@@ -11,7 +11,7 @@ from vecconv.analysis.map_methods import find_map
 from vecconv.analysis.map_pairs import Pairs, pair_up, pairs_to_test, read_pair_list
 from vecconv.analysis.map_scores import Scores
 from vecconv.analysis.map_search import Retrieval, SearchScores, csls_sources, precisions
-from vecconv.analysis.map_trial import Trial, run_trial
+from vecconv.analysis.map_trial import MapTrial, run_trial
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import FitKeywords
 from vecconv.core.analysis_options import FitOptions
@@ -110,7 +110,7 @@ def run_fit(
 
 
 def _search_scores(
-    trial: Trial,
+    trial: MapTrial,
     tested: tuple[Pairs, SpaceMap] | None,
     tables: tuple[Array, Array],
     progress: Progress,

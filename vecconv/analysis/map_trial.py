@@ -17,7 +17,7 @@ _CLOSED_FORMS = ("linear", "procrustes")  # the first has the lower error, and w
 
 
 @dataclass(frozen=True)
-class Trial:
+class MapTrial:
     method: str
     """The one asked for, or the best."""
     epochs: int | None
@@ -40,7 +40,7 @@ class Trial:
         )
 
 
-def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progress) -> Trial:
+def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progress) -> MapTrial:
     """The held-out pairs choose among the methods of `best`, and have no say in anything else."""
     kept, held = pairs.split(options.holdout, np.random.default_rng(options.seed))
     epochs = options.epochs
@@ -60,7 +60,7 @@ def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progr
     chosen, centre = maps[method], kept.y.mean(axis=0, dtype=np.float64)
     constant = SpaceMap(chosen.centre, np.zeros(chosen.dims), centre)
     scores, baseline = (score(m, pairs, held, centre, options.seed) for m in (chosen, constant))
-    return Trial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks)
+    return MapTrial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks)
 
 
 def _best(ranks: dict[str, Array]) -> str:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.analysis.checking import Survey
+from vecconv.analysis.checking import CheckResult
 from vecconv.analysis.plots.output import check_plot
 from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.column import take, values_of
@@ -23,7 +23,7 @@ class Picture:
         if self._color and not reading.schema.late_columns and self._holder(names) is None:
             raise self._no_column(reading, names)
 
-    def write(self, survey: Survey, reading: Reading) -> None:
+    def write(self, survey: CheckResult, reading: Reading) -> None:
         from vecconv.analysis.plots.inspection import draw
         from vecconv.analysis.plots.lettering import label
 

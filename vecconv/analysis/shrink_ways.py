@@ -44,7 +44,7 @@ class Way:
     """Of bits, if the full vectors then put their 100 nearest in order."""
 
 
-class Trial:
+class ShrinkTrial:
     def __init__(self, rows: Array, queries: Array, metric: str) -> None:
         self.rows, self.queries, self.metric = rows, queries, metric
         self._wanted = self.search(rows, None, TOP, metric)
@@ -105,7 +105,7 @@ class Trial:
         )
 
 
-def ways_to_try(trial: Trial) -> Iterator[tuple[str, Callable[[str], Way | None]]]:
+def ways_to_try(trial: ShrinkTrial) -> Iterator[tuple[str, Callable[[str], Way | None]]]:
     rows, (count, dim) = trial.rows, trial.rows.shape
     if rows.itemsize > 2:
         half = partial(cast, dtype=np.dtype(np.float16))

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.analysis.plots.output import check_plot
 from vecconv.analysis.recall import choose_queries
-from vecconv.analysis.shrink_ways import TOP, Trial, Way, ways_to_try
+from vecconv.analysis.shrink_ways import TOP, ShrinkTrial, Way, ways_to_try
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import ShrinkKeywords
 from vecconv.api.load import load
@@ -79,7 +79,7 @@ def run_shrink(
     if len(rows) <= TOP:
         raise notes.error(f"recall@{TOP} needs more than {TOP} rows, but it has {len(rows)}")
     stage("searching the table as it is", None)
-    trial, ways = Trial(rows, _queries(options, rows, read, notes), metric), list[Way]()
+    trial, ways = ShrinkTrial(rows, _queries(options, rows, read, notes), metric), list[Way]()
     for number, (name, measure) in enumerate(planned := list(ways_to_try(trial))):
         stage(name, number / len(planned))
         ways += filter(None, [measure(name)])

@@ -6,7 +6,7 @@ from typing import Any, cast
 from vecconv.core.notes import Notes
 from vecconv.core.option_types import as_declared
 from vecconv.core.options import PathsOrUrls, ReadOptions, refuse_unknown
-from vecconv.pipeline.job import settled_dtype
+from vecconv.pipeline.job import with_parsed_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.resolve import parse_inputs, resolve
 
@@ -22,5 +22,5 @@ def read_options_of(keywords: Mapping[str, Any]) -> ReadOptions:
 
 
 def inputs_of(path: PathsOrUrls, format: str | None, options: ReadOptions, notes: Notes) -> Inputs:
-    read = settled_dtype(options, for_writing=False)
+    read = with_parsed_dtype(options, for_writing=False)
     return resolve(parse_inputs(path), format_name(format), read, notes)

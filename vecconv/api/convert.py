@@ -13,7 +13,7 @@ from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions, refuse_
 from vecconv.core.report import Report
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
-from vecconv.pipeline.job import plan_job, settled_dtype
+from vecconv.pipeline.job import plan_job, with_parsed_dtype
 from vecconv.pipeline.run import run
 from vecconv.reading.resolve import parse_inputs, resolve
 from vecconv.writing.split import finish_parts
@@ -66,7 +66,7 @@ def run_convert(
                 "an output that ends in /, without --shard-rows"
             )
     read, resuming = (
-        settled_dtype(asked.read, for_writing=True),
+        with_parsed_dtype(asked.read, for_writing=True),
         target.location if sharing.resume else None,
     )
     inputs = resolve(parse_inputs(source), asked.source_format, read, context.notes, resuming)

@@ -15,7 +15,7 @@ from vecconv.core.options import ReadOptions, WriteOptions, refuse_unknown
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.report import Report
 from vecconv.core.step_options import StepOptions
-from vecconv.pipeline.job import plan_job, settled_dtype
+from vecconv.pipeline.job import plan_job, with_parsed_dtype
 from vecconv.pipeline.run import run
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import prepared
@@ -40,7 +40,7 @@ def save(
     """A report of writing a matrix, a dict of key to vector, a table, a frame or an Arrow table."""
     given: dict[str, Any] = dict(options)
     names = {name: given.pop(name) for name in _FOR_FRAMES if name in given}
-    read = settled_dtype(ReadOptions(dtype=dtype, threads=threads, **names), for_writing=True)
+    read = with_parsed_dtype(ReadOptions(dtype=dtype, threads=threads, **names), for_writing=True)
     write, steps = WriteOptions.take(given), StepOptions.take(given)
     refuse_unknown(given, WriteOptions, StepOptions)
     target = plan_target(Location.output(path), format_name(format), write)

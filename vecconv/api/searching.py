@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from vecconv.api.table import Table
 
 
-class Row(NamedTuple):
+class RowNumber(NamedTuple):
     """A query by its row number, which a bare integer is not."""
 
     number: int
@@ -86,7 +86,7 @@ def _term(table: "Table", term: Any) -> tuple[Array, int | None]:
     """The vector in float64, and its row if it has one."""
     if (composed := table._composed(term)) is not None:
         return composed.astype(np.float64), None
-    if isinstance(term, str | Row):
+    if isinstance(term, str | RowNumber):
         row = table.row(term) if isinstance(term, str) else term.number
         return np.array(table._matrix.rows[row], np.float64), row
     return asked.as_vector(table._name, term, table._matrix.rows.shape[1]), None

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vecconv.bench.loaders import Loader
-from vecconv.bench.results import Sample, Status
+from vecconv.bench.results import Status, Timing
 from vecconv.bench.subjects import Subject
 
 
-class Job(NamedTuple):
+class LoadRequest(NamedTuple):
     loader: Loader
     subject: Subject
     check: bool
@@ -25,14 +25,14 @@ class Job(NamedTuple):
     """What an earlier run of this loader imported on the clock."""
 
 
-class Outcome(NamedTuple):
+class LoadResult(NamedTuple):
     status: Status
     detail: str | None = None
-    sample: Sample | None = None
+    sample: Timing | None = None
     late_imports: tuple[str, ...] = ()
 
 
-def main(job: Job, parent: Connection) -> None:
+def main(job: LoadRequest, parent: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends this process
     warnings.simplefilter("ignore")
     with suppress(OSError):
@@ -41,13 +41,13 @@ def main(job: Job, parent: Connection) -> None:
     try:
         _run(job, parent)
     except MemoryError:
-        parent.send(Outcome("no memory", "it ran out of memory"))
+        parent.send(LoadResult("no memory", "it ran out of memory"))
     except Exception as error:
         first_line = str(error).partition("\n")[0][:500]
-        parent.send(Outcome("failed", f"{type(error).__name__}: {first_line}"))
+        parent.send(LoadResult("failed", f"{type(error).__name__}: {first_line}"))
 
 
-def _run(job: Job, parent: Connection) -> None:
+def _run(job: LoadRequest, parent: Connection) -> None:
     loader = job.loader
     for module in loader.imports:
         import_module(module)
@@ -59,11 +59,11 @@ def _run(job: Job, parent: Connection) -> None:
 
     started = time.perf_counter()
     result = loader.run(given)
-    sample = Sample(time.perf_counter() - started, peak_bytes())
+    sample = Timing(time.perf_counter() - started, peak_bytes())
 
     late = tuple(module for module in list(sys.modules) if module not in imported)
     difference = loader.check(result, job.subject) if job.check else None
-    parent.send(Outcome("differs" if difference else "ok", difference, sample, late))
+    parent.send(LoadResult("differs" if difference else "ok", difference, sample, late))
     os._exit(0)  # freeing millions of floats one by one takes seconds
 
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from vecconv.analysis.plots.output import Plot
 from vecconv.bench.report import seconds_text
-from vecconv.bench.results import Row
+from vecconv.bench.results import ResultRow
 from vecconv.bench.store import STORE_CELLS
 
 _COLOURS = {"vecconv": "#0072b2", "to_dict": "#56b4e9", "article": "#d55e00"}
 _PEER_COLOUR = "#999999"
 
 
-def write_plot(plot: Plot, rows: Sequence[Row], caption: str) -> None:
+def write_plot(plot: Plot, rows: Sequence[ResultRow], caption: str) -> None:
     from matplotlib.figure import Figure
 
     from vecconv.analysis.plots.lettering import label

@@ -8,8 +8,8 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 from vecconv.bench.article import TITLE, URL
-from vecconv.bench.results import Cell, Figure, Row, speedup
-from vecconv.bench.runner import SLOW_SECONDS, Settings
+from vecconv.bench.results import Cell, Figure, ResultRow, speedup
+from vecconv.bench.runner import SLOW_SECONDS, RunSettings
 from vecconv.bench.store import JOBS, READERS, STORE_CELLS, cell_name
 
 DASH = "-"
@@ -25,7 +25,7 @@ _SMALL_LEGEND = (
 )
 
 
-class Text(NamedTuple):
+class CellText(NamedTuple):
     main: str
     aside: str = ""
     """A spread or a remark: beneath in a terminal, beside in Markdown."""
@@ -33,7 +33,7 @@ class Text(NamedTuple):
 
 class Grid(NamedTuple):
     headings: Sequence[str]
-    rows: Sequence[Sequence[Text]]
+    rows: Sequence[Sequence[CellText]]
     labels: int = 1
     """How many columns at the left are words rather than figures."""
 
@@ -43,11 +43,13 @@ class Grid(NamedTuple):
         return Grid(list(compress(self.headings, kept)), rows, self.labels)
 
 
-def as_data(rows: Sequence[Row], settings: Settings, machine: dict[str, Any]) -> dict[str, Any]:
+def as_data(
+    rows: Sequence[ResultRow], settings: RunSettings, machine: dict[str, Any]
+) -> dict[str, Any]:
     return {"machine": machine, "settings": asdict(settings), "rows": list(map(row_data, rows))}
 
 
-def row_data(row: Row) -> dict[str, Any]:
+def row_data(row: ResultRow) -> dict[str, Any]:
     subject = row.subject
     return {
         "file": subject.path.name,
@@ -72,7 +74,7 @@ def row_data(row: Row) -> dict[str, Any]:
     }
 
 
-def grids(rows: Sequence[Row]) -> list[Grid]:
+def grids(rows: Sequence[ResultRow]) -> list[Grid]:
     lines = list(map(_main_line, rows))
     if not any(row.published_seconds for row in rows):
         lines = [[pair for pair in line if pair[0] != "published"] for line in lines]
@@ -88,44 +90,44 @@ def _is_peer(name: str) -> bool:
     return name not in _IN_MAIN_TABLE and name not in STORE_CELLS
 
 
-def _store_lines(row: Row) -> Iterator[list[Text]]:
+def _store_lines(row: ResultRow) -> Iterator[list[CellText]]:
     for job, label in JOBS.items() if STORE_CELLS & row.cells.keys() else ():
         times = (time_text(row.cells.get(cell_name(reader, job))) for reader in READERS)
         yield [
-            Text(row.subject.path.name),
-            Text(label),
-            *(Text(" ".join(t).strip()) for t in times),
+            CellText(row.subject.path.name),
+            CellText(label),
+            *(CellText(" ".join(t).strip()) for t in times),
         ]
 
 
-def _main_line(row: Row) -> list[tuple[str, Text]]:
+def _main_line(row: ResultRow) -> list[tuple[str, CellText]]:
     subject, published = row.subject, row.published_seconds
     article, ours, as_dict = map(row.cells.get, _IN_MAIN_TABLE)
     rate = _digits(subject.size / 1e6 / ours.time.value) if ours and ours.time else DASH
     return [
-        ("file", Text(subject.path.name, subject.format)),
+        ("file", CellText(subject.path.name, subject.format)),
         ("size", bytes_text(subject.size)),
         ("article", time_text(article)),
-        ("published", Text(f"{published} s" if published else DASH)),
+        ("published", CellText(f"{published} s" if published else DASH)),
         ("vecconv", time_text(ours)),
         ("speed-up", ratio_text(speedup(article, ours))),
-        ("MB/s", Text(rate)),
+        ("MB/s", CellText(rate)),
         ("peak", bytes_text(ours.peak_bytes if ours else None)),
         ("to_dict", time_text(as_dict)),
         ("as dict", ratio_text(speedup(article, as_dict))),
     ]
 
 
-def _other_lines(row: Row) -> Iterator[list[Text]]:
+def _other_lines(row: ResultRow) -> Iterator[list[CellText]]:
     for name, cell in row.cells.items():
         if name == "article" or _is_peer(name):
-            labels = map(Text, (row.subject.path.name, name, cell.loader.returns))
+            labels = map(CellText, (row.subject.path.name, name, cell.loader.returns))
             ratio = ratio_text(speedup(cell, row.cells.get("vecconv")))
             figures = (time_text(cell), bytes_text(cell.peak_bytes), ratio)
-            yield [*labels, *(Text(" ".join(figure).strip()) for figure in figures)]
+            yield [*labels, *(CellText(" ".join(figure).strip()) for figure in figures)]
 
 
-def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
+def legend(rows: Sequence[ResultRow], settings: RunSettings) -> list[str]:
     """What the columns mean."""
     formats: dict[str, dict[str, None]] = {}
     for row in rows:
@@ -149,7 +151,7 @@ def legend(rows: Sequence[Row], settings: Settings) -> list[str]:
     ]
 
 
-def remarks(rows: Sequence[Row]) -> list[str]:
+def remarks(rows: Sequence[ResultRow]) -> list[str]:
     """Why a time does not count, or is not to be trusted."""
     found = []
     for row in rows:
@@ -164,25 +166,25 @@ def remarks(rows: Sequence[Row]) -> list[str]:
     return found
 
 
-def time_text(cell: Cell | None) -> Text:
+def time_text(cell: Cell | None) -> CellText:
     if cell is None or cell.time is None:
-        return Text(cell.status if cell else DASH)
-    return Text(seconds_text(cell.time.value), _spread(cell.time))
+        return CellText(cell.status if cell else DASH)
+    return CellText(seconds_text(cell.time.value), _spread(cell.time))
 
 
 def seconds_text(seconds: float) -> str:
     return f"{_digits(seconds * 1000)} ms" if seconds < 0.9995 else f"{_digits(seconds)} s"
 
 
-def ratio_text(ratio: Figure | None) -> Text:
-    return Text(DASH) if ratio is None else Text(f"{_digits(ratio.value)}x", _spread(ratio))
+def ratio_text(ratio: Figure | None) -> CellText:
+    return CellText(DASH) if ratio is None else CellText(f"{_digits(ratio.value)}x", _spread(ratio))
 
 
-def bytes_text(size: int | None) -> Text:
+def bytes_text(size: int | None) -> CellText:
     if size is None:
-        return Text(DASH)
+        return CellText(DASH)
     unit, scale = next((u for u in (("kB", 1e3), ("MB", 1e6)) if size < 999.5 * u[1]), ("GB", 1e9))
-    return Text(f"{_digits(size / scale)} {unit}")
+    return CellText(f"{_digits(size / scale)} {unit}")
 
 
 def _digits(number: float) -> str:
@@ -202,7 +204,7 @@ def markdown(grid: Grid) -> list[str]:
     return [f"| {' | '.join(cells)} |" for cells in (grid.headings, rule, *body)]
 
 
-def _markdown_cell(text: Text) -> str:
+def _markdown_cell(text: CellText) -> str:
     bare = not text.aside or text.aside.startswith("±")
     joined = " ".join(text).strip() if bare else f"{text.main} ({text.aside})"
     return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", joined)

@@ -15,7 +15,7 @@ _NOISY_SPREAD = 0.1
 _JITTER_SECONDS = 0.005  # any machine has this much, and no warning would help
 
 
-class Sample(NamedTuple):
+class Timing(NamedTuple):
     seconds: float
     peak_bytes: int | None
 
@@ -35,7 +35,7 @@ class Cell:
     """One loader on one file."""
 
     loader: Loader
-    samples: list[Sample] = field(default_factory=list)
+    samples: list[Timing] = field(default_factory=list)
     status: Status = "ok"
     detail: str | None = None
 
@@ -68,7 +68,7 @@ def speedup(theirs: Cell | None, ours: Cell | None) -> Figure | None:
 
 
 @dataclass(frozen=True)
-class Row:
+class ResultRow:
     subject: Subject
     cells: dict[str, Cell]
     """By the loader's name."""

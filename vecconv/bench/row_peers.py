@@ -17,21 +17,21 @@ _SAMPLED_ROWS = 1000
 Framed = tuple[Any, Array]
 
 
-class Told(NamedTuple):
+class TypedSubject(NamedTuple):
     subject: Subject
     schema: dict[str, Any]
     nested: dict[str, Any]
     """In CSV: the types of the columns that hold JSON."""
 
 
-def with_json_schema(subject: Subject) -> Told:
+def with_json_schema(subject: Subject) -> TypedSubject:
     import polars as pl
 
     found = pl.scan_ndjson(subject.path, infer_schema_length=_SAMPLED_ROWS).collect_schema()
-    return Told(subject, {**found, str(subject.vector_name): pl.List(pl.Float32)}, {})
+    return TypedSubject(subject, {**found, str(subject.vector_name): pl.List(pl.Float32)}, {})
 
 
-def with_csv_schema(subject: Subject) -> Told:
+def with_csv_schema(subject: Subject) -> TypedSubject:
     import polars as pl
 
     head = pl.read_csv(subject.path, n_rows=_SAMPLED_ROWS, infer_schema_length=_SAMPLED_ROWS)
@@ -40,16 +40,16 @@ def with_csv_schema(subject: Subject) -> Told:
         if name in head.columns and any(isinstance(cell, list | dict) for cell in cells):
             nested[name] = pl.Series(list(cells)).dtype
     keys = {subject.key_name: pl.String} if subject.key_name else {}
-    return Told(subject, {**head.schema, **keys}, nested)
+    return TypedSubject(subject, {**head.schema, **keys}, nested)
 
 
-def polars_records(told: Told) -> Framed:
+def polars_records(told: TypedSubject) -> Framed:
     import polars as pl
 
     return _with_matrix(pl.read_ndjson(told.subject.path, schema=told.schema), told.subject)
 
 
-def polars_csv(told: Told) -> Framed:
+def polars_csv(told: TypedSubject) -> Framed:
     import polars as pl
 
     decoded = [pl.col(name).str.json_decode(kind) for name, kind in told.nested.items()]

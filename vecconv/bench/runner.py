@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vecconv.bench import child
-from vecconv.bench.child import Job, Outcome
+from vecconv.bench.child import LoadRequest, LoadResult
 from vecconv.bench.loaders import Loader
-from vecconv.bench.results import Cell, Row
+from vecconv.bench.results import Cell, ResultRow
 from vecconv.bench.subjects import Subject
 from vecconv.core.errors import UsageError, os_errors
 
@@ -21,7 +21,7 @@ Progress = Callable[[Subject, Cell], None]
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     runs: int = 3
     cold: bool = False
 
@@ -33,9 +33,9 @@ class Settings:
 def measure(
     subject: Subject,
     loaders: Iterable[Loader],
-    settings: Settings,
+    settings: RunSettings,
     progress: Progress | None = None,
-) -> Row:
+) -> ResultRow:
     cells = {loader.name: Cell(loader) for loader in loaders}
     imports: dict[str, tuple[str, ...]] = dict.fromkeys(cells, ())
     # Taking turns spreads a change in the machine's speed over all the loaders.
@@ -43,25 +43,25 @@ def measure(
         for name, cell in cells.items():
             if cell.status != "ok" or (number and cell.samples[0].seconds > SLOW_SECONDS):
                 continue
-            outcome = _run(Job(cell.loader, subject, number == 0, imports[name]), settings)
+            outcome = _run(LoadRequest(cell.loader, subject, number == 0, imports[name]), settings)
             if number == 0 and _imports_were_timed(outcome):
                 imports[name] = outcome.late_imports
-                outcome = _run(Job(cell.loader, subject, False, imports[name]), settings)
+                outcome = _run(LoadRequest(cell.loader, subject, False, imports[name]), settings)
             _record(cell, outcome, subject)
             if progress:
                 progress(subject, cell)
     _void_if_alone(list(cells.values()))
-    return Row(subject, cells)
+    return ResultRow(subject, cells)
 
 
-def _imports_were_timed(outcome: Outcome) -> bool:
+def _imports_were_timed(outcome: LoadResult) -> bool:
     """Libraries import more on first use. Beside a slow run, that is too little to repeat it."""
     if outcome.status != "ok" or outcome.sample is None:
         return False
     return bool(outcome.late_imports) and outcome.sample.seconds <= SLOW_SECONDS
 
 
-def _record(cell: Cell, outcome: Outcome, subject: Subject) -> None:
+def _record(cell: Cell, outcome: LoadResult, subject: Subject) -> None:
     cell.status = outcome.status
     if outcome.sample:
         cell.samples.append(outcome.sample)
@@ -79,7 +79,7 @@ def _void_if_alone(cells: list[Cell]) -> None:
                 cell.status, cell.detail = "differs", "no other loader agrees with it"
 
 
-def _run(job: Job, settings: Settings) -> Outcome:
+def _run(job: LoadRequest, settings: RunSettings) -> LoadResult:
     for path in job.loader.files or [job.subject.path]:
         _set_cache(path, settings.cold)
     context = multiprocessing.get_context("spawn")
@@ -88,14 +88,14 @@ def _run(job: Job, settings: Settings) -> Outcome:
     process.start()
     sender.close()
     try:
-        outcome: Outcome = receiver.recv()
+        outcome: LoadResult = receiver.recv()
     except EOFError:
         process.join()
         status = process.exitcode or 0
         if status < 0:
             cause = ", which is how running out of memory ends" if status == -9 else ""
-            return Outcome("killed", f"it was ended by signal {-status}{cause}")
-        return Outcome("failed", f"it ended with status {status} and no result")
+            return LoadResult("killed", f"it was ended by signal {-status}{cause}")
+        return LoadResult("failed", f"it ended with status {status} and no result")
     finally:
         process.kill()
         process.join()

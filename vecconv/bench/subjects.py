@@ -37,16 +37,16 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Survey:
+class FoundSubjects:
     subjects: list[Subject]
     passed_over: list[str]
     """A file's name and the reason."""
 
 
-def survey(folder: Path) -> Survey:
+def survey(folder: Path) -> FoundSubjects:
     with os_errors(str(folder), "list"):
         paths = sorted(folder.iterdir()) if folder.exists() else []
-    found = Survey([], [])
+    found = FoundSubjects([], [])
     for path in paths:
         if not path.is_file():
             found.passed_over.append(f"{path}: not a file")

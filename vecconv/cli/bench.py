@@ -61,14 +61,14 @@ def bench(
     from vecconv.bench.loaders import loaders_for, missing_peers
     from vecconv.bench.machine import describe_machine, machine_text
     from vecconv.bench.plot import write_plot
-    from vecconv.bench.runner import Settings, measure
+    from vecconv.bench.runner import RunSettings, measure
     from vecconv.bench.store import store_loaders
 
     if as_json and as_markdown:
         raise UsageError("--json and --markdown exclude each other")
     for path in filter(None, (folder, source)):
         Location.input(path)  # which refuses an address
-    settings, folder = Settings(runs, cold), folder.expanduser()
+    settings, folder = RunSettings(runs, cold), folder.expanduser()
     chart = check_plot(plot, force)
     if generate or source:
         _generate(folder, source, rows, dim, force)

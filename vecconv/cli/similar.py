@@ -58,7 +58,7 @@ def similar(
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
     from vecconv.api.open import run_open
-    from vecconv.api.searching import Row, closest
+    from vecconv.api.searching import RowNumber, closest
 
     ways = [query is not None or bool(plus or minus), row is not None, queries is not None]
     if sum(ways) != 1:
@@ -90,7 +90,7 @@ def similar(
         return
     if row is not None:
         require_row(table, row, file)
-    terms = (query if row is None else Row(row)), plus, minus
+    terms = (query if row is None else RowNumber(row)), plus, minus
     printer.print_one(closest(table, terms, top, used))
 
 

@@ -57,7 +57,7 @@ class Job:
         )
 
 
-def settled_dtype(read: ReadOptions, *, for_writing: bool) -> ReadOptions:
+def with_parsed_dtype(read: ReadOptions, *, for_writing: bool) -> ReadOptions:
     """The options with `dtype` as a type."""
     if str(dtype := requested_dtype(read.dtype)) == "int8" and not for_writing:
         raise UsageError("--dtype int8 is for writing; reading applies the scales and gives floats")

@@ -9,9 +9,9 @@ from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Origin, Reading
-from vecconv.reading.alike import as_joint, joint_schema, refuse_mismatch, total
 from vecconv.reading.folders.hive import with_partition_columns
-from vecconv.reading.inputs import Header, Inputs, Shard
+from vecconv.reading.inputs import InputHeader, Inputs, Shard
+from vecconv.reading.joint_schema import as_joint, joint_schema, refuse_mismatch, total
 from vecconv.reading.keyed_file import open_keyed
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import with_key_file
@@ -35,13 +35,13 @@ def open_shards(inputs: Inputs, context: Context) -> Reading:
     return Reading(schema, batches, total(rows), origin=origin)
 
 
-def read_headers(inputs: Inputs) -> Iterator[Header | VecconvError]:
+def read_headers(inputs: Inputs) -> Iterator[InputHeader | VecconvError]:
     """For each shard, its header or why it cannot be read."""
 
-    def header_of(shard: Shard) -> Header | VecconvError:
+    def header_of(shard: Shard) -> InputHeader | VecconvError:
         try:
             with _open_shard(inputs, shard, Context(Notes("", quiet=True))) as reading:
-                return Header.of(reading)
+                return InputHeader.of(reading)
         except VecconvError as error:
             return error
 
@@ -61,7 +61,7 @@ def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Readin
         yield with_partition_columns(with_key_file(opened.reading, opened.keys, options), shard)
 
 
-def _shared_metadata(headers: Sequence[Header], notes: Notes) -> dict[str, str]:
+def _shared_metadata(headers: Sequence[InputHeader], notes: Notes) -> dict[str, str]:
     metadata, each = {}, [header.schema.metadata for header in headers]
     for name in dict.fromkeys(name for entries in each for name in entries):
         if len({entries.get(name) for entries in each}) == 1:
@@ -79,7 +79,9 @@ def _joined(
         options = replace(inputs.options, limit=None if limit is None else limit - rows)
         first, skipped, done = rows + origin.skipped_rows, origin.skipped_rows, origin.bytes_done
         with _open_shard(replace(inputs, options=options), shard, context) as reading:
-            refuse_mismatch(Header.of(reading), Header(inputs.files[0].name, None, schema))
+            refuse_mismatch(
+                InputHeader.of(reading), InputHeader(inputs.files[0].name, None, schema)
+            )
             try:
                 for batch in as_joint(reading, schema, context).batches:
                     rows += len(batch)

@@ -34,7 +34,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Header:
+class InputHeader:
     """What a file says before its first row."""
 
     name: str
@@ -59,7 +59,7 @@ class Inputs:
     """Those that were searched."""
     given: tuple[Location, ...] = ()
     """The folders, globs and files that the shards were found by."""
-    joint: Header | None = None
+    joint: InputHeader | None = None
     """For a shard that is read alone: the first shard's header, with the schema of them all."""
     store: "Store | None" = None
     """Set if the one input is a database."""

@@ -10,9 +10,9 @@ from vecconv.core.errors import BadRowError, VecconvError, counted, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.formats.registry import is_built_in
-from vecconv.reading.alike import as_joint, refuse_mismatch
 from vecconv.reading.concat import open_shards
-from vecconv.reading.inputs import Header, Inputs
+from vecconv.reading.inputs import InputHeader, Inputs
+from vecconv.reading.joint_schema import as_joint, refuse_mismatch
 from vecconv.reading.keyed_file import open_keyed
 from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.inputs import open_source
@@ -46,7 +46,7 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     ):
         reading.notes.warn(f"--has-header does not apply to {format.name}, and was ignored")
     if inputs.joint is not None:
-        refuse_mismatch(Header.of(reading), inputs.joint)
+        refuse_mismatch(InputHeader.of(reading), inputs.joint)
         reading = as_joint(
             reading, replace(inputs.joint.schema, metadata=reading.schema.metadata), context
         )

@@ -19,8 +19,8 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.step import Step
-from vecconv.reading.alike import as_joint, total, with_joint_columns
-from vecconv.reading.inputs import Header, Inputs
+from vecconv.reading.inputs import InputHeader, Inputs
+from vecconv.reading.joint_schema import as_joint, total, with_joint_columns
 from vecconv.reading.open import open_inputs
 from vecconv.reading.scales import unscaled
 from vecconv.reading.spool import spooled
@@ -150,7 +150,7 @@ def _in_column_types_of(store: Schema, new: Reading, context: Context) -> Readin
 
 def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
     headers, quiet = (
-        [Header.of(r) for r in (store, new)],
+        [InputHeader.of(r) for r in (store, new)],
         Notes(notes.name, quiet=True),
     )
     joint = with_joint_columns(new.schema, headers, None, quiet)

@@ -15,10 +15,10 @@ from vecconv.pipeline.parallel.executors import on_cluster, on_processes
 from vecconv.pipeline.parallel.outputs import by_subfolder, check_folder, output_names, record_name
 from vecconv.pipeline.parallel.worker import Finished, ShardJob
 from vecconv.pipeline.slow_kernel import note_slow_kernel
-from vecconv.reading.alike import joint_schema, mismatch
 from vecconv.reading.concat import read_headers
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
-from vecconv.reading.inputs import Header, Inputs
+from vecconv.reading.inputs import InputHeader, Inputs
+from vecconv.reading.joint_schema import joint_schema, mismatch
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
@@ -118,15 +118,15 @@ def _plan_shards(
     return shards
 
 
-def _joint_header(inputs: Inputs, notes: Notes) -> tuple[Header, Schema]:
+def _joint_header(inputs: Inputs, notes: Notes) -> tuple[InputHeader, Schema]:
     """The first shard that can be read, and the schema of all those that are like it.
 
     One damaged shard stops no other, but a fault common to the first few stops all at once.
     """
     found = list(read_headers(inputs))
-    if not any(isinstance(header, Header) for header in found[:5]):
+    if not any(isinstance(header, InputHeader) for header in found[:5]):
         raise found[0]  # type: ignore[misc]
-    first, *rest = (header for header in found if isinstance(header, Header))
+    first, *rest = (header for header in found if isinstance(header, InputHeader))
     alike = [header for header in rest if not mismatch(header, first)]
     about_inputs = notes.about(inputs.name)
     joint = joint_schema([first, *alike], inputs.options.kept_columns, about_inputs)

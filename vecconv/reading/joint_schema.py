@@ -15,7 +15,7 @@ from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import cast, holds_exactly
-from vecconv.reading.inputs import Header
+from vecconv.reading.inputs import InputHeader
 from vecconv.reading.scales import unscaled
 
 _ALIKE = "shards must be alike"
@@ -23,7 +23,7 @@ _RENAME = "if these are the same thing, first convert each to Parquet, which giv
 _TYPES_OF_JSON = ("null", "bool", "int64", "double", "string", "large_string")
 
 
-def mismatch(header: Header, first: Header) -> str | None:
+def mismatch(header: InputHeader, first: InputHeader) -> str | None:
     """Why a shard cannot be in one table with the first."""
     own, other = header.schema, first.schema
     if own.dim != other.dim:
@@ -61,12 +61,12 @@ def mismatch(header: Header, first: Header) -> str | None:
     return None
 
 
-def refuse_mismatch(header: Header, first: Header) -> None:
+def refuse_mismatch(header: InputHeader, first: InputHeader) -> None:
     if problem := mismatch(header, first):
         raise VecconvError(f"{header.name}: this shard has {problem}")
 
 
-def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes) -> Schema:
+def joint_schema(headers: Sequence[InputHeader], kept: list[str] | None, notes: Notes) -> Schema:
     """The schema of them all, but for metadata. `kept` are the only columns that matter, if any."""
     first, schemas = headers[0], [header.schema for header in headers]
     for header in headers:
@@ -95,7 +95,7 @@ def joint_schema(headers: Sequence[Header], kept: list[str] | None, notes: Notes
 
 def with_joint_columns(
     schema: Schema,
-    headers: Sequence[Header],
+    headers: Sequence[InputHeader],
     kept: list[str] | None,
     notes: Notes,
     are_shards: bool = False,
@@ -123,7 +123,7 @@ def with_joint_columns(
     )
 
 
-def _warn_if_lacking(name: str, headers: Sequence[Header], notes: Notes) -> None:
+def _warn_if_lacking(name: str, headers: Sequence[InputHeader], notes: Notes) -> None:
     lacking = [h for h in headers if name not in (*h.schema.columns, h.schema.row_number_column)]
     if lacking:
         where = lacking[0].name + f" and {len(lacking) - 1:,} more" * (len(lacking) > 1)
