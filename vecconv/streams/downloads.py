@@ -10,7 +10,8 @@ from typing import Any, BinaryIO, cast
 from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
-from vecconv.streams.remote import FileChanged, file_system, is_sftp, remote_errors
+from vecconv.streams.remote import file_system, is_sftp
+from vecconv.streams.remote_errors import FileChanged, remote_errors
 
 _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from vecconv.core.location import Kind, Location
 from vecconv.core.notes import Notes
-from vecconv.streams.remote import file_system, reason_of, remote_errors
+from vecconv.streams.remote import file_system
+from vecconv.streams.remote_errors import reason_of, remote_errors
 
 _FETCHED_BYTES = 256
 _PAGE_TYPES = ("text/html", "application/json")

@@ -1,25 +1,15 @@
 """URLs, through fsspec. Every failure is our error, and carries no credentials."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from vecconv.core.errors import VecconvError
 from vecconv.core.extras import import_extra
-from vecconv.core.urls import is_web, shown, without_secrets
+from vecconv.core.urls import is_web
+from vecconv.streams.remote_errors import remote_errors
 
 _ABSENT = (401, 403, 404, 410)  # a store that hides its listing answers "forbidden"
-
-
-class TransferError(VecconvError):
-    """The store or the connection failed, which says nothing of the file's content."""
-
-
-class FileChanged(Exception):
-    def __init__(self, evidence: str) -> None:
-        super().__init__(f"the file changed while it was read ({evidence}); run it again")
 
 
 def file_system(url: str) -> tuple[Any, str]:
@@ -40,33 +30,6 @@ def file_system(url: str) -> tuple[Any, str]:
 
 def is_sftp(url: str) -> bool:
     return url.startswith(("sftp://", "ssh://"))
-
-
-@contextmanager
-def remote_errors(url: str, action: str) -> Iterator[None]:
-    try:
-        yield
-    except (VecconvError, MemoryError):
-        raise
-    except Exception as error:  # each protocol has error classes of its own
-        reason = without_secrets(reason_of(error), url)
-        raise TransferError(f"{shown(url)}: cannot {action}: {reason}") from None
-
-
-def reason_of(error: BaseException) -> str:
-    """The failure in words, which may still hold credentials."""
-    if isinstance(error, FileNotFoundError):
-        # fsspec calls any web address that fails "not found".
-        if error.__cause__ is None or "aiohttp" not in type(error.__cause__).__module__:
-            return "no such file or folder"
-        error = error.__cause__
-    if getattr(error, "status", None):
-        return f"the server answered {error.status} {getattr(error, 'message', '')}"  # type: ignore[attr-defined]
-    if type(error).__name__ == "TooManyRedirects":
-        return "the server redirects without end"
-    if type(error).__name__ == "ClientPayloadError":
-        return "the connection broke before the reply's end"
-    return str(error) or type(error).__name__
 
 
 def facts_of(url: str) -> dict[str, Any] | None:

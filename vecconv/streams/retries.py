@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import aiohttp
 
-from vecconv.streams.remote import reason_of
+from vecconv.streams.remote_errors import reason_of
 
 _T = TypeVar("_T")
 _PAUSES = (0.5, 1, 2, 4, 8)

@@ -12,7 +12,8 @@ from urllib.parse import unquote
 
 from vecconv.core.errors import os_errors
 from vecconv.core.location import Kind, Location
-from vecconv.streams.remote import facts_of, file_system, is_sftp, remote_errors
+from vecconv.streams.remote import facts_of, file_system, is_sftp
+from vecconv.streams.remote_errors import remote_errors
 from vecconv.streams.syncing import sync_folder
 
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")

@@ -12,7 +12,7 @@ import aiohttp
 from fsspec.implementations.http import HTTPFileSystem  # type: ignore[import-untyped]
 from yarl import URL
 
-from vecconv.streams.remote import reason_of
+from vecconv.streams.remote_errors import reason_of
 from vecconv.streams.retries import GaveUp, retried
 
 _T = TypeVar("_T")

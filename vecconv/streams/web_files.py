@@ -9,7 +9,7 @@ from typing import Any, Self
 import aiohttp
 import xxhash
 
-from vecconv.streams.remote import FileChanged
+from vecconv.streams.remote_errors import FileChanged
 from vecconv.streams.retries import BadReply, GaveUp, retried
 from vecconv.streams.web import WebSystem
 

@@ -13,7 +13,7 @@ from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
 from vecconv.core.urls import shown
 from vecconv.pipeline.parallel.worker import Finished, ShardJob, convert_shard
-from vecconv.streams.remote import remote_errors
+from vecconv.streams.remote_errors import remote_errors
 
 Outcomes = Generator[tuple[int, Finished | str], None, None]
 """As they come: the number of a job, and its result or what went wrong."""

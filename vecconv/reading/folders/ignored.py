@@ -11,7 +11,7 @@ from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.inputs import Inputs, Shard
 from vecconv.reading.one_file import open_file
 from vecconv.streams.compression import split_compression
-from vecconv.streams.remote import TransferError
+from vecconv.streams.remote_errors import TransferError
 
 _IGNORED = re.compile(
     r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
