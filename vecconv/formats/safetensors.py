@@ -3,7 +3,6 @@
 import math
 import re
 import shutil
-import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,9 @@ from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import (
     dense_reading,
@@ -124,7 +126,7 @@ class Safetensors(Format):
         if not schema.scaled:
             write_rows(sink.stream, batches)
             return
-        with tempfile.TemporaryFile() as second:
+        with temporary_file(sink.scratch) as second:
             for batch in batches:
                 write_values(second if scales_first else sink.stream, batch.vectors)
                 row_scales = np.asarray(batch.scales, np.float32)

@@ -2,11 +2,13 @@
 
 import mmap
 import os
-import tempfile
 import weakref
 
 from vecconv.core.errors import os_errors
 from vecconv.core.source import Source
+from vecconv.core.temporary import (
+    temporary_file,
+)
 
 _LONGEST_IN_MEMORY = 32 << 20
 _PIECE = 1 << 20
@@ -30,7 +32,7 @@ class MappedBytes:
             return self._source.read(offset, count) if count else b""
         with (
             os_errors(self._source.name, "make a temporary copy (TMPDIR says where)"),
-            tempfile.TemporaryFile() as copy,
+            temporary_file() as copy,
         ):
             for at in range(offset, offset + count, _PIECE):
                 copy.write(self._source.read(at, min(_PIECE, offset + count - at)))

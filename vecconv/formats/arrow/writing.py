@@ -1,6 +1,5 @@
 """Writing Arrow uncompressed, so that it can be mapped."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.format import Sink
 from vecconv.core.options import WriteOptions
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.formats.support.json_cells import output_names
 
@@ -72,7 +72,7 @@ def _with_shared_categories(
         recoded(table)
         return table
 
-    with tempfile.TemporaryFile(dir=sink.scratch) as spool:
+    with temporary_file(sink.scratch) as spool:
         _write(pa.ipc.new_stream, spool, fields, map(noted, filter(len, tables)))
         spool.seek(0)
         for batch in pa.ipc.open_stream(spool):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 import weakref
 from collections.abc import Iterator
 from typing import IO
@@ -12,6 +11,9 @@ import numpy as np
 from vecconv.core.errors import os_errors, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
+from vecconv.core.temporary import (
+    temporary_file,
+)
 
 PIECE_BYTES = 1 << 18
 HEAD_BYTES = MAX_ROW_BYTES
@@ -60,7 +62,7 @@ class Text:
     def _from_spool(self, at: int, end: int) -> bytes:
         with os_errors(self._source.name, "make a temporary copy (TMPDIR says where)"):
             if self._spool is None:
-                self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+                self._spool = temporary_file()
                 weakref.finalize(self, self._spool.close)
             self._spool.seek(self._spooled - HEAD_BYTES)
             while self._spooled < end and (more := self._source.read(self._spooled, PIECE_BYTES)):

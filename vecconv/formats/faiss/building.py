@@ -1,6 +1,5 @@
 """Having FAISS build the index that a factory string describes."""
 
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -11,6 +10,7 @@ from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import UsageError, counted, show
 from vecconv.core.format import Sink
 from vecconv.core.options import WriteOptions
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.faiss.ids import Ids
 from vecconv.formats.faiss.library import faiss, is_a, layers, loss_in, normalizes, said_by
 from vecconv.formats.support.dense.rows import as_bytes
@@ -44,7 +44,7 @@ class Builder:
 
     def write(self, batches: Iterable[Batch]) -> None:
         library, sink, ids = faiss(), self._sink, Ids(self._sink.notes)
-        with tempfile.TemporaryFile(dir=sink.scratch) as spool:
+        with temporary_file(sink.scratch) as spool:
             for batch in batches:
                 if len(odd := np.flatnonzero(~np.isfinite(batch.vectors).all(axis=1))):
                     problem = "only a flat index can hold NaN or infinity"

@@ -1,7 +1,6 @@
 """A fastText model's word vectors, each made of the word's row and those of its n-grams."""
 
 import struct
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from typing import NamedTuple
@@ -15,6 +14,9 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.formats.fasttext.composing import Composer, ngram_rows
 from vecconv.formats.fasttext.header import MAGIC, Cursor, Header, is_old_model, read_header
 from vecconv.numeric.subwords import average_in
@@ -83,7 +85,7 @@ class _Matrix:
         if source.path is not None:
             return source, self.start
         with os_errors(source.name, "make a temporary copy (TMPDIR says where)"):
-            copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            copy = stack.enter_context(temporary_file())
             while piece := cursor.read(min(self.end - cursor.offset, 1 << 20)):
                 copy.write(piece)
             copy.flush()

@@ -2,7 +2,6 @@
 
 import re
 import struct
-import tempfile
 import zipfile
 from collections.abc import Iterable
 from typing import IO, BinaryIO, cast
@@ -15,6 +14,9 @@ from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import WriteOptions
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.formats.npy import header_bytes, matrix_header
 from vecconv.formats.npz.members import KEY_TAG, VECTOR_TAG
 from vecconv.formats.support.dense.batches import write_values
@@ -30,7 +32,7 @@ def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: Wri
     vector_name, key_name = options.vector_name or VECTOR_NAME, options.key_name or KEY_NAME
     if schema.has_keys and vector_name == key_name:
         raise UsageError(f"the keys and the vectors cannot both be called {show(key_name)}")
-    with tempfile.TemporaryFile() as spool, zipfile.ZipFile(sink.stream, "w") as archive:
+    with temporary_file(sink.scratch) as spool, zipfile.ZipFile(sink.stream, "w") as archive:
         keys = _Keys(spool, schema)
         with _new_member(archive, vector_name, sink.stream.tell()) as member:
             member.write(matrix_header(schema))

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from io import BytesIO
@@ -13,6 +12,9 @@ import numpy as np
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.formats.vecl import layout as parts
 from vecconv.formats.vecl.blocks import SummingWriter
 from vecconv.formats.vecl.keys import bucket_starts, index_entries
@@ -42,7 +44,7 @@ def write_vecl(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
         growing += [parts.KEY_ENDS, parts.KEY_TEXT, parts.KEY_INDEX] * schema.has_keys
         growing += [parts.COLUMNS] * _needs_column_section(schema)
         for kind in growing:
-            sections[kind] = stack.enter_context(tempfile.TemporaryFile(dir=sink.scratch))
+            sections[kind] = stack.enter_context(temporary_file(sink.scratch))
         out.write(_header(schema, data, table, len(sections) + 1))
         out.pad_to(parts.INDEX_OFFSET)
         for start in range(0, rows, _PIECE):

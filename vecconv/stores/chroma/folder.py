@@ -2,7 +2,6 @@
 
 import shutil
 import struct
-import tempfile
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,9 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
+from vecconv.core.temporary import (
+    make_temporary_folder,
+)
 from vecconv.stores.chroma import catalog
 from vecconv.stores.chroma.client import Client, folder_client
 from vecconv.stores.chroma.database import ChromaDatabase
@@ -99,7 +101,7 @@ class ChromaFolder(ChromaDatabase):
             client.close()
 
     def _new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="vecconv-"))
+        return make_temporary_folder()
 
     def _remove(self, copy: Path) -> None:
         shutil.rmtree(copy, ignore_errors=True)

@@ -6,7 +6,6 @@ moves in beside the old one. Renaming the catalog, which has those ids, is the o
 
 import os
 import shutil
-import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from sqlite3 import Error as SqliteError
@@ -20,6 +19,9 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
+from vecconv.core.temporary import (
+    make_temporary_folder,
+)
 from vecconv.stores.chroma import catalog
 from vecconv.stores.chroma.folder import JOURNALS, ChromaFolder, check_index
 from vecconv.stores.chroma.store import CATALOG, COPY_PREFIX
@@ -153,7 +155,7 @@ class WritableFolder(ChromaFolder):
             stays_open(list(self._copy.rglob("*")))
 
     def _new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(".tmp", COPY_PREFIX, self._original))
+        return make_temporary_folder(self._original, COPY_PREFIX)
 
     def _remove(self, copy: Path) -> None:
         """With the old indexes if it was published, and else with the new ones."""

@@ -1,6 +1,6 @@
 """A DuckDB file, opened so that nothing in it can reach another file or the network."""
 
-import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 from vecconv.core.batch import Schema
@@ -10,6 +10,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.core.temporary import temporary_folder
 from vecconv.roles.choose import holding_vectors
 from vecconv.stores.duckdb.attachments import attachments_of
 from vecconv.stores.duckdb.memory import THREADS, Memory
@@ -33,11 +34,10 @@ class DuckDbFile(Database):
     def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
         duckdb, self._notes = import_extra("duckdb", "duckdb", "DuckDB"), notes
         # It would otherwise spill to a folder beside the file, or in the working one.
-        self._scratch = tempfile.TemporaryDirectory()
+        self._scratch = ExitStack()
+        spill = self._scratch.enter_context(temporary_folder())
         # Attached to an empty database, the file's macros cannot stand in for built-in functions.
-        self._connection = duckdb.connect(
-            config={**_SETTINGS, "temp_directory": self._scratch.name}
-        )
+        self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill)})
         self._memory = Memory(self._connection, writes)
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
         access += _NEW_FILE * (writes and not path.exists())

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -18,6 +17,9 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
+from vecconv.core.temporary import (
+    make_temporary_folder,
+)
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.lance.reading import READ_AHEAD, TAG, description_of, read_dataset, without_tags
 from vecconv.stores.support.arrow_feed import fed
@@ -115,7 +117,7 @@ class NewTable(Transaction):
             raise notes.error(f"{path.name} is no Lance table, but has files; choose another name")
         self._lance, self._path, self._rows = lance, path, _Rows(schema, notes)
         path.parent.mkdir(exist_ok=True)
-        self._folder = Path(tempfile.mkdtemp(".tmp", ".vecconv-", path.parent))
+        self._folder = make_temporary_folder(path.parent)
 
     def write(self, batches: Iterable[Batch]) -> None:
         """In the portable format, unless a row turns up that it cannot hold."""

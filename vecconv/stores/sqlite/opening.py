@@ -2,7 +2,6 @@
 
 import shutil
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -10,6 +9,9 @@ from typing import Any
 
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
+from vecconv.core.temporary import (
+    temporary_folder,
+)
 
 _PATIENCE_SECONDS = 10
 _WAL_FORMAT = b"\2"  # at byte 19
@@ -51,7 +53,7 @@ class ReadOnlyFile:
         return False
 
     def _copied(self, beside: Path, stack: ExitStack) -> str:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        folder = stack.enter_context(temporary_folder())
         for file in (self._path, beside):
             shutil.copyfile(file, folder / file.name)
         return (folder / self._path.name).as_uri()

@@ -3,7 +3,6 @@
 import os
 import pickle
 import re
-import tempfile
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -21,6 +20,9 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.temporary import (
+    temporary_file,
+)
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, Facts
 from vecconv.stores.support.documents.lock import MARKER, ServerLock
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
@@ -53,7 +55,7 @@ class _Spool:
 
     def __init__(self) -> None:
         # No buffer, so that a full disk leaves the earlier ones readable.
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = temporary_file(buffered=False)
         self._starts: list[int] = []
 
     def add(self, item: Any) -> None:
