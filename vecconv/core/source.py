@@ -23,7 +23,7 @@ _LONGEST_READ = 1 << 30  # macOS refuses 2 GiB or more, where Linux reads a part
 
 @dataclass(frozen=True)
 class Folder:
-    """One that is one table, such as a model with its vocabulary."""
+    """A folder that is one table, such as a model with its vocabulary."""
 
     names: list[str]
     """The files directly in it."""

@@ -11,14 +11,14 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from vecconv.core.errors import VecconvError
 
 PREFIX, SUFFIX = ".vecconv-", ".tmp"
 
 
-def temporary_file(parent: Path | None = None, *, buffered: bool = True) -> BinaryIO:
+def temporary_file(parent: Path | None = None) -> io.BufferedRandom:
     """It is gone once it is closed, or the process is killed."""
     with (
         _errors(parent),
@@ -26,7 +26,7 @@ def temporary_file(parent: Path | None = None, *, buffered: bool = True) -> Bina
     ):
         raw = _File(os.dup(file.fileno()), "r+")
     raw.parent = parent
-    return io.BufferedRandom(raw) if buffered else raw
+    return io.BufferedRandom(raw)
 
 
 def make_temporary_folder(parent: Path | None = None, prefix: str = PREFIX) -> Path:

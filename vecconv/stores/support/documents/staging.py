@@ -55,7 +55,7 @@ class _Spool:
 
     def __init__(self) -> None:
         # No buffer, so that a full disk leaves the earlier ones readable.
-        self._file = temporary_file(buffered=False)
+        self._file: Any = temporary_file().detach()
         self._starts: list[int] = []
 
     def add(self, item: Any) -> None:
