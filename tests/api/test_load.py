@@ -6,7 +6,7 @@ import pytest
 import vecconv
 from tests.support import KEYS, ROWS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
 from vecconv.formats.support.scanning import Scan
-from vecconv.reading import matrix_builder
+from vecconv.reading import collect
 
 
 def test_the_table(file):
@@ -38,7 +38,7 @@ def test_warnings_point_at_the_caller(file):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_rows_stay_in_order_when_the_size_misleads(file, chunk_bytes, monkeypatch, threads):
     """Long rows first, then short ones and blank lines: far more rows than were estimated."""
-    monkeypatch.setattr(matrix_builder, "_SLAB_BYTES", 1000)
+    monkeypatch.setattr(collect, "_SLAB_BYTES", 1000)
     chunk_bytes(5000)
     keys, vectors = random_table(9000, 4)
     vectors[2000:] = vectors[2000:].round()
