@@ -84,7 +84,7 @@ class _Rows:
                 "fail; leave it out with --keep"
             )
         # Parquet names a map's entries otherwise than Lance will when it is given more rows.
-        own = pyarrow().RecordBatchReader.from_stream(own.empty_table()).schema
+        own = pyarrow().RecordBatchReader.from_stream(pyarrow().Table.from_batches([], own)).schema
         self._own = own.with_metadata({**schema.metadata, TAG.decode(): self.description.text})
         self.fields = self._own
         if old_fields is not None:
@@ -130,7 +130,7 @@ class NewTable(Transaction):
                     return
                 yield table
 
-        if _beyond_portable_format(self._rows.fields.empty_table()) is not None:
+        if _beyond_portable_format(pyarrow().Table.from_batches([], self._rows.fields)) is not None:
             self._dataset = self._written(tables, "stable")
             return
         self._dataset = self._written(portable(), _PORTABLE_FORMAT)
