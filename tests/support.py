@@ -67,6 +67,11 @@ def command(*arguments, **options):
     return subprocess.run([*VECCONV, *map(str, arguments)], capture_output=True, **options)
 
 
+def vecconv_after(setup):
+    """A command line that runs `setup` first. `preexec_fn` can deadlock where there are threads."""
+    return [sys.executable, "-c", f"{setup}\nfrom vecconv.cli.main import main\nmain()"]
+
+
 def exact_float32(text):
     """The bits of the nearest float32 (ties to even), by rational arithmetic; None on overflow."""
     value = abs(Fraction(text))

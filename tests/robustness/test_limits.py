@@ -1,13 +1,14 @@
 """At each stated limit a file is read, and past it refused, under a cap on memory."""
 
 import struct
+import subprocess
 import sys
 
 import numpy as np
 import pytest
 
 import vecconv
-from tests.support import assert_table, command
+from tests.support import assert_table, vecconv_after
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 
 LONG_KEY, HUGE = b"k" * (MAX_KEY_BYTES + 1), 2 * MAX_ROW_BYTES
@@ -25,13 +26,9 @@ TOO_MUCH = {
     "rows.vec": (lambda: b"999999999999 2\n" + ROWS[:10], "999,999,999,999"),
     "rows.fbin": (lambda: struct.pack("<II", 2**31 - 1, 1000) + bytes(4000), "2,147,483,647"),
 }
-
-
-def cap_memory():
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+CAP_MEMORY = """import resource
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))"""
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap needs Linux")
@@ -39,9 +36,8 @@ def cap_memory():
 def test_past_a_limit(file, name, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     content, cause = TOO_MUCH[name]
-    ended = command(
-        "inspect", "--check", "--threads=2", file(content(), name), preexec_fn=cap_memory
-    )
+    arguments = "inspect", "--check", "--threads=2", file(content(), name)
+    ended = subprocess.run([*vecconv_after(CAP_MEMORY), *arguments], capture_output=True)
     said = ended.stderr.decode()
     assert (ended.returncode, said[:7]) == (1, "error: "), said
     assert cause in said.partition(f"{name}: ")[2]

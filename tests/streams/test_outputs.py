@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import vecconv
-from tests.support import ROWS, VECCONV, WORD2VEC, posix_only, refusal
+from tests.support import ROWS, VECCONV, WORD2VEC, posix_only, refusal, vecconv_after
 from vecconv.streams import outputs
 
 
@@ -56,14 +56,10 @@ def test_a_link_is_written_through(file, tmp_path):
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_signal_leaves_what_was_there(file, tmp_path, name):
     how, target = signal.Signals[name], file("old", "out.jsonl")
-    arguments = [*VECCONV, "convert", "-", target, "--force"]
-    with subprocess.Popen(
-        arguments,
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        # A test run in the background inherits an ignored SIGINT.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
+    # A test run in the background inherits an ignored SIGINT.
+    setup = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    arguments = [*vecconv_after(setup), "convert", "-", target, "--force"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(ROWS.encode() * 200_000)  # returns once most of it has been taken
         process.send_signal(how)
         process.stdin.close()
