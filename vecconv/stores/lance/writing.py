@@ -130,7 +130,7 @@ class NewTable(Transaction):
                     return
                 yield table
 
-        if _beyond_portable_format(pyarrow().Table.from_batches([], self._rows.fields)) is not None:
+        if any(_is_beyond(pyarrow().nulls(0, field.type)) for field in self._rows.fields):
             self._dataset = self._written(tables, "stable")
             return
         self._dataset = self._written(portable(), _PORTABLE_FORMAT)
