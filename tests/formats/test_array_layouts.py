@@ -65,7 +65,7 @@ def test_rows_of_several_types_are_widened(holding):
 
 def test_what_lies_beside_the_rows_is_reported(holding):
     path = holding({"lengths": [7, 8, 9], "version": 2.0, **{f"e/{k}": v for k, v in ROWS.items()}})
-    with warns("also holds 'lengths', 'version'"):
+    with warns("also holds 'lengths', not"):
         assert_table(vecconv.load(path))
     assert_table(vecconv.load(path, vector="e"))
 
@@ -80,9 +80,7 @@ def test_a_row_of_another_length(holding):
 
 def test_a_vector_for_each_residue(holding):
     residues = {f"{key}/residues": matrix(rows=rows) for rows, key in enumerate(KEYS, 2)}
-    assert "differ in length, as with a vector per residue" in refusal(
-        vecconv.load, holding(residues)
-    )
+    assert "as with a vector per token or per residue" in refusal(vecconv.load, holding(residues))
     path = holding(residues | {f"{key}/mean": row for key, row in ROWS.items()})
     assert "--vector mean reads" in refusal(vecconv.load, path)
     assert_table(vecconv.load(path, vector="mean"))
@@ -91,9 +89,8 @@ def test_a_vector_for_each_residue(holding):
 def test_one_matrix_is_still_the_table(holding):
     assert_table(vecconv.load(holding({"positions": VALUES})), None)
     with warns("also holds 'mean', 'std'"):
-        assert_table(
-            vecconv.load(holding({"box": VALUES, "mean": VALUES[0], "std": VALUES[1]})), None
-        )
+        table = vecconv.load(holding({"box": VALUES[:2], "mean": VALUES[0], "std": VALUES[1]}))
+    assert_table(table, None, VALUES[:2])
     with warns("also holds 'mean'"):
         table = vecconv.load(holding({"embedding": VALUES[0], "mean": VALUES[1]}))
     assert_table(table, None, VALUES[:1])
@@ -186,7 +183,7 @@ def test_matlab_text_and_scalars(tmp_path, shape):
         text("title", "trees")
         cells = np.array([text(f"#refs#/{key}", key) for key in KEYS], h5py.ref_dtype)
         matlab_variable(file, "names", cells.reshape(shape), "cell")
-    with warns("also holds 'n', 'title', not read"):
+    with warns("also holds 'title', not read"):
         assert_table(vecconv.load(path))
 
 

@@ -73,10 +73,10 @@ def test_numbers_that_the_library_must_convert(path):
 
 
 def test_train_is_the_default(path):
-    holding(path, train=VALUES, test=-VALUES, neighbors=matrix("int64"))
+    holding(path, train=VALUES, test=-VALUES[:2], neighbors=matrix("int64"))
     with warns("also holds 'neighbors', 'test'"):
         assert_table(vecconv.load(path), None)
-    assert_table(vecconv.load(path, vector="test"), None, -VALUES)
+    assert_table(vecconv.load(path, vector="test"), None, -VALUES[:2])
     assert "choose with --vector" in refusal(vecconv.load, holding(path, a=VALUES, b=VALUES))
 
 
@@ -99,7 +99,7 @@ def test_other_files_are_not_followed(path, tmp_path):
 
 
 def test_datasets_that_are_no_table(path):
-    assert "found no dataset" in refusal(vecconv.load, holding(path))
+    assert "found no array" in refusal(vecconv.load, holding(path))
     assert "shape (1, 3, 3)" in refusal(vecconv.load, holding(path, train=VALUES[None]))
     assert "sparse" in refusal(vecconv.load, holding(path, train=[4, 9, 2], size_train=[2, 1]))
 

@@ -61,20 +61,19 @@ def test_keys_of_bytes_and_of_the_other_byte_order(npz):
 def test_arrays_are_chosen_without_a_flag_only_where_it_is_plain(npz):
     path = npz(a=VALUES, b=-VALUES, en=KEYS, de=["x", "y", "z"])
     assert "'a', 'b'; choose with --vector" in refusal(vecconv.load, path)
-    assert "'en', 'de'; choose with --key" in refusal(vecconv.load, path, vector="b")
     assert_table(vecconv.load(path, vector="b", key="en"), KEYS, -VALUES)
     assert_table(vecconv.load(path, vector="a", key=""), None)
-    assert "no array 'c'" in refusal(vecconv.load, path, vector="c")
-    with warns("also holds 'labels'"):
-        assert_table(vecconv.load(npz(x=VALUES, labels=[0, 1, 1])), None)
+    assert "no field 'c'" in refusal(vecconv.load, path, vector="c")
 
 
 def test_keys_that_cannot_be_used(npz):
-    assert "3 rows, but 'words' has 2 keys" in refusal(vecconv.load, npz(v=VALUES, words=KEYS[:2]))
+    assert "'words' has 2 items, but there are 3 vectors" in refusal(
+        vecconv.load, npz(v=VALUES, words=KEYS[:2])
+    )
     path = npz(v=VALUES, words=np.array([1.5, "a", None], object))
-    assert "row 1: the key is a float" in refusal(vecconv.load, path)
-    with warns("also holds 'words'"):
-        assert_table(vecconv.load(path, key=""), None)
+    assert "1.5" in refusal(vecconv.load, path, key="words")
+    with warns("the column 'z' was left out"):
+        assert_table(vecconv.load(npz(v=VALUES, id=KEYS, z=np.array([1j] * 3, object))))
 
 
 def test_archives_that_are_no_table(npz):

@@ -113,7 +113,7 @@ def tensor(shape, start, end):
         (f'{{"v": {tensor([3 << 40, 3], 0, 36 << 40)}}}', "but the file has 3"),
         (f'{{"v": {tensor([3, 3], 0, 36)}', "JSON is damaged"),
         ('{"__metadata__": {"rows": 3}}', "text to text"),
-        ("{}", "found no tensor"),
+        ("{}", "found no array"),
     ],
 )
 @either_way

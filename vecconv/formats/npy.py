@@ -15,7 +15,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.batches import dense_reading, write_rows
 from vecconv.formats.support.dense.layout import Dense, little_endian
-from vecconv.formats.support.named_arrays import NUMPY_NUMBERS, Stored, key_kind, matrix_shape
+from vecconv.formats.support.stored_array import NUMPY_NUMBERS, Stored, item_kind, matrix_shape
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # NumPy's own limit
@@ -32,7 +32,7 @@ class Header:
 
     @property
     def stored(self) -> Stored:
-        return Stored(self.shape, self.dtype.name, key_kind(self.dtype), _refusal(self.dtype))
+        return Stored(self.shape, self.dtype.name, item_kind(self.dtype), _refusal(self.dtype))
 
     def layout(self, source: Source, what: str) -> Dense:
         rows, dim = matrix_shape(source, self.stored, what)

@@ -1,6 +1,5 @@
 """safetensors: named tensors behind a JSON header. One is the table, or each is a row."""
 
-import math
 import re
 import shutil
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -19,7 +18,6 @@ from vecconv.core.source import Source
 from vecconv.core.temporary import (
     temporary_file,
 )
-from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import (
     dense_reading,
     promised_schema,
@@ -28,13 +26,7 @@ from vecconv.formats.support.dense.batches import (
 )
 from vecconv.formats.support.dense.layout import Dense, little_endian
 from vecconv.formats.support.dense.rows import as_bytes, map_matrix, read_rows, shrank
-from vecconv.formats.support.named_arrays import (
-    NUMBERS,
-    Stored,
-    choose_matrix,
-    matrix_shape,
-    warn_of_unread,
-)
+from vecconv.formats.support.named_arrays import NamedArrays
 from vecconv.formats.support.safetensors_header import (
     MAX_HEADER_BYTES,
     METADATA,
@@ -42,6 +34,9 @@ from vecconv.formats.support.safetensors_header import (
     header_bytes,
     read_header,
 )
+from vecconv.formats.support.stored_array import NUMBERS, Stored, matrix_shape
+from vecconv.numeric.dtypes import FLOATS, INTEGERS
+from vecconv.roles.fields import Kind
 from vecconv.streams.inputs import seekable
 
 _START = re.compile(rb'(?s).{4}\0{4}\{\s*(\}\s*$|"([^"\\]|\\.)*"\s*:\s*(\{|null))')
@@ -72,32 +67,36 @@ class Safetensors(Format):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         header = read_header(source)
-        arrays = {name: Stored(t.shape, t.type_name) for name, t in header.tensors.items()}
-        # A checkpoint has many 1-D tensors too, but beside matrices.
-        only_rows = all(math.prod(array.shape[:-1]) == 1 for array in arrays.values())
-        if only_rows and (found := find_row_arrays(source, options.vector, arrays, "tensor")):
-            found.names.sort(key=lambda name: header.tensors[name].start)
-            reading = row_arrays_reading(source, found, partial(_fetch, source, header), options)
-            return reading.with_batches(reading.batches, metadata=_own_metadata(header))
-        name = choose_matrix(source, options.vector, arrays, "tensor")
-        rows, dim = matrix_shape(source, arrays[name], f"the tensor {show(name)}")
-        tensor = header.tensors[name]
-        stored = little_endian(tensor.type_name)
-        layout = Dense(tensor.start, rows, dim, stored, after=header.file_size - tensor.end)
-        scales = header.metadata.get(_SCALES_OF + name)
-        if scales is None:
-            reading = dense_reading(source, layout, options)
-        else:
-            reading = _scaled(source, layout, _scales(source, header, layout, scales), options)
-        if name == "embeddings" and "mapping" in arrays:
+        kinds = dict.fromkeys(FLOATS, Kind.FLOAT) | dict.fromkeys(INTEGERS, Kind.INTEGER)
+        scales = {value for key, value in header.metadata.items() if key.startswith(_SCALES_OF)}
+        arrays = {
+            name: Stored(tensor.shape, tensor.type_name, kinds.get(tensor.type_name))
+            for name, tensor in sorted(header.tensors.items(), key=lambda item: item[1].start)
+            if name == options.vector or not (name in scales and len(tensor.shape) == 1)
+        }
+        if (
+            "embeddings" in arrays
+            and options.vector in (None, "embeddings")
+            and "mapping" in arrays
+        ):
+            options = replace(options, vector="embeddings")
             source.notes.warn(
                 "this model2vec file has a 'mapping' tensor, so its rows are a codebook that "
                 "tokens share, and not one row for each token"
             )
-        else:
-            warn_of_unread(source, options, arrays, (name, scales))
-        metadata = _own_metadata(header)
-        return reading.with_batches(reading.batches, metadata=metadata, vector_name=name)
+
+        def matrix(name: str) -> Reading:
+            rows, dim = matrix_shape(source, arrays[name], f"the tensor {show(name)}")
+            tensor = header.tensors[name]
+            stored = little_endian(tensor.type_name)
+            layout = Dense(tensor.start, rows, dim, stored, after=header.file_size - tensor.end)
+            if (own := header.metadata.get(_SCALES_OF + name)) is None:
+                return dense_reading(source, layout, options)
+            return _scaled(source, layout, _scales(source, header, layout, own), options)
+
+        file = NamedArrays(source, options, arrays, matrix, partial(_fetch, source, header))
+        reading = file.read(options.vector)
+        return reading.with_batches(reading.batches, metadata=_own_metadata(header))
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True

@@ -126,3 +126,65 @@ def is_heading(name: str) -> bool:
     is_other = plain(name) in ("title", "name", "label", "index", "features")
     is_role = is_word(name) or document_rank(name) is not None or ends_like_vectors(name)
     return is_other or is_role or is_id(name)
+
+
+_ONE_VECTOR = re.compile(r"(?:.*_)?(?:emb|embedding|vec|vector|values)(?:_?b(?:ase)?64)?")
+_MANY_VECTORS = re.compile(
+    r"(?:.*_)?(?:(?:embs|embeddings|vecs|vectors|matrix)(?:_.*)?"
+    r"|(?:emb|embedding|vec|vector)_(?:dict|map|list|table|by_\w+))"
+)
+_ENCODING = re.compile(r"float\d*|u?int\d+|u?binary|base64|dense|sparse|default")
+_ROW_ID = re.compile(r"ids?|uu?id|guid|(?:custom|record|point|doc)_?id")
+_GENERATED = re.compile(r"\d+|.*[0-9a-f]{8}.*", re.IGNORECASE)
+
+
+def _telling(path: Path) -> str:
+    return next((name for name in map(plain, reversed(path)) if not _ENCODING.fullmatch(name)), "")
+
+
+def is_one_vector(path: Path) -> bool:
+    """In the singular, so several rows under it may be those of one text's tokens."""
+    return _ONE_VECTOR.fullmatch(_telling(path)) is not None
+
+
+def is_vectors(path: Path) -> bool:
+    """It names one or many outright, unlike `embedding_model` or `features`."""
+    return is_one_vector(path) or _MANY_VECTORS.fullmatch(_telling(path)) is not None
+
+
+def is_row_id(name: str) -> bool:
+    """Unlike `run_id`, it cannot speak of a whole table."""
+    return _ROW_ID.fullmatch(plain(name)) is not None or is_word(name)
+
+
+def is_row_text(name: str) -> bool:
+    is_other = re.fullmatch(r"(?:input|name|title|prompt)s?|index", plain(name)) is not None
+    return is_other or plain(name).removesuffix("s") in _DOCUMENTS
+
+
+def is_generated(name: str) -> bool:
+    """A number, a hash or a UUID, which no field is called."""
+    return _GENERATED.fullmatch(name[:200]) is not None
+
+
+def is_field_name(name: str) -> bool:
+    """Of a list of numbers: it says what the list is, where an id would say whose."""
+    says_what = is_vectors([name]) or vector_name([name]) is VectorName.AGAINST
+    return (says_what or bool(_ENCODING.fullmatch(plain(name)))) and not is_generated(name)
+
+
+def is_weights(path: Path) -> bool:
+    """Of a model's layer."""
+    return bool(path) and "weight" in path[-1].rpartition(".")[2]
+
+
+def is_header(name: str) -> bool:
+    """Of a list that names the cells of each row."""
+    return re.fullmatch(r"columns|column_?names|fields|headers?", plain(name)) is not None
+
+
+def maps_to_rows(name: str) -> bool | None:
+    """True of `item2idx`, False of `idx2item`, and None if the name gives no direction."""
+    if re.search(r"(?:2|to_?)(?:i|ix|idx|ind|index|row)\Z", plain(name)):
+        return True
+    return False if re.match(r"(?:i|ix|idx|ind|index|row)(?:2|_?to)", plain(name)) else None

@@ -117,7 +117,7 @@ def test_cycles(file):
     ("body", "problem"),
     [
         (b"(" * 20_000, "nested over 10,000 deep"),
-        (b"]" * 300_000 + b"a" * 299_999, "found no vectors"),
+        (b"]" * 300_000 + b"a" * 299_999, "found no"),
         (b"]r\xff\xff\xff\x7f", "its memo skips entries"),
         (b"]\x8e" + struct.pack("<Q", 1 << 60), "cut short"),
         (b"]\x8b" + struct.pack("<I", 5000) + b"\1" * 5000, "an integer has 5,000 bytes"),

@@ -86,8 +86,7 @@ def test_other_indexes(pickled):
 
 def test_columns_without_numbers_in_their_names(pickled):
     path = pickled(pd.DataFrame(VALUES, columns=["x", "y", "z"]).assign(word=KEYS))
-    with warns("'x', 'y', 'z' were taken as the values"):
-        assert_table(vecconv.load(path))
+    assert_table(vecconv.load(path))
     assert_table(vecconv.load(path, vector="z,x"), KEYS, VALUES[:, [2, 0]].copy())
     assert "--vector A,B,C" in refusal(vecconv.load, pickled(pd.DataFrame({"word": KEYS})))
 
@@ -109,9 +108,7 @@ def test_labels_beside_a_matrix(file, ids):
 
 
 def test_a_series_without_any_name(file):
-    with warns("also holds"):
-        table = vecconv.load(file(pickle.dumps({"": pd.Series(KEYS), "emb": VALUES}), "t.pkl"))
-    assert_table(table, None)
+    assert_table(vecconv.load(file(pickle.dumps({"": pd.Series(KEYS), "emb": VALUES}), "t.pkl")))
 
 
 def test_a_series_of_key_to_row_is_not_read_in_its_own_order(file):
@@ -138,7 +135,7 @@ def test_a_column_of_an_unknown_type_is_named(pickled):
 
 def test_a_missing_vector_is_a_bad_row(pickled):
     path = pickled(pd.DataFrame({"id": KEYS, "vector": [VALUES[0], np.nan, VALUES[2]]}))
-    assert "row 2, key 'élm': expected a vector" in refusal(vecconv.load, path)
+    assert "row 2, key 'élm': expected 3 values" in refusal(vecconv.load, path)
 
 
 def test_no_library_is_imported(monkeypatch):

@@ -1,56 +1,39 @@
 """The outline of a JSON value: where its parts lie, and the first entries of each."""
 
+import json
 import re
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import Any
 
 from vecconv.core.limits import MAX_KEY_BYTES
-from vecconv.formats.documents.text import Broken, Text, name_of, unexpected
-
-FEW = 16
-"""A record has fewer named vectors than this."""
+from vecconv.formats.documents.text import (
+    Broken,
+    Entries,
+    Text,
+    name_of,
+    split_member,
+    unexpected,
+)
+from vecconv.roles.fields import SAMPLED_ROWS
+from vecconv.roles.nodes import FEW, MOST_SHARED_BYTES, Form, Node
 
 _MOST_ITEMS, _MOST_MEMBERS, _MOST_NODES, _DEEPEST = 8, 100, 20_000, 12
-_SHOWN_BYTES = 256
+_SHOWN_BYTES, _SAMPLED_BYTES = 256, 1 << 18
 _NUMBER = re.compile(rb"\s*+[-+.\dNI]")
 _WORD = re.compile(rb"[-+.\w]++")
 _CLOSING = {b"[": b"]", b"{": b"}"}
+_FORMS = {b"[": Form.LIST, b"{": Form.OBJECT, b'"': Form.TEXT, b"n": Form.NULL}
 
-Path = tuple[str, ...]
 
+class Outline(Node):
+    is_streamed = True
+    children: list["Outline"]
+    names: list[str]
 
-@dataclass(slots=True)
-class Node:
-    start: int
-    head: bytes = b""
-    """Its first bytes."""
-    end: int = 0
-    """0 if it was not followed that far."""
-    count: int = 0
-    """Of its entries."""
-    children: list["Node"] = field(default_factory=list)
-    """The first of them, unless they are all numbers."""
-    names: list[str] = field(default_factory=list)
-
-    @property
-    def is_object(self) -> bool:
-        return self.head.startswith(b"{")
-
-    @property
-    def is_list(self) -> bool:
-        return self.head.startswith(b"[")
-
-    @property
-    def is_string(self) -> bool:
-        return self.head.startswith(b'"')
-
-    @property
-    def is_null(self) -> bool:
-        return self.head == b"null"
-
-    @property
-    def is_number(self) -> bool:
-        return _NUMBER.match(self.head) is not None
+    def __init__(self, text: Text, start: int) -> None:
+        self._text, self.start, self.children, self.names = text, start, [], []
+        self.end = 0
+        """0 if it was not followed that far."""
 
     @property
     def is_numbers(self) -> bool:
@@ -59,33 +42,43 @@ class Node:
         return self.is_list and _NUMBER.match(self.head, 1) is not None
 
     @property
-    def is_numbered(self) -> bool:
-        """Numbers under the names 0, 1, 2..., as JavaScript writes a typed array."""
-        counts = self.names == list(map(str, range(len(self.names))))
-        return self.count > 1 and self.is_object and counts and self.has_only_numbers
+    def has_fractions(self) -> bool:
+        return b"." in self.head
 
     @property
-    def has_only_numbers(self) -> bool:
-        return bool(self.children) and all(child.is_number for child in self.children)
+    def is_small(self) -> bool:
+        return self.end - self.start <= MOST_SHARED_BYTES
 
     @property
-    def short_text(self) -> str | None:
-        """A short string or a number, as a name would spell it."""
-        if self.end - self.start != len(self.head) or not (self.is_string or self.is_number):
-            return None
-        with suppress(Broken):
-            return name_of(self.head, self.start)
+    def text(self) -> bytes:
+        return self._text.read(self.start, self.end - self.start)
+
+    def value(self) -> Any:
+        return _parsed(self.text) if self.end and self.is_small else None
+
+    def cells(self, whole: bool = False) -> Iterator[Any]:
+        for at, entry in self._entries(whole):
+            yield _parsed(split_member(at, entry)[1] if self.is_object else entry)
+
+    def labels(self, whole: bool = False) -> Iterator[str]:
+        if not whole:
+            return iter(self.names)
+        return (name_of(split_member(at, entry)[0], at) for at, entry in self._entries(whole))
+
+    def _entries(self, whole: bool) -> Iterator[tuple[int, bytes]]:
+        for count, (at, entry) in enumerate(Entries(self._text, self.start), 1):
+            yield at, entry
+            is_long = count >= FEW and at - self.start > _SAMPLED_BYTES
+            if not whole and (is_long or count == SAMPLED_ROWS):
+                return
+
+
+def _parsed(text: bytes) -> Any:
+    """What is not valid is reported when its row is read."""
+    try:
+        return json.loads(text.decode(errors="replace"))
+    except (ValueError, RecursionError):
         return None
-
-    @property
-    def members(self) -> list[tuple[str, "Node"]]:
-        return list(zip(self.names, self.children, strict=False))
-
-    def at(self, path: Path) -> "Node | None":
-        node: Node | None = self
-        for name in path:
-            node = dict(node.members).get(name) if node else None
-        return node
 
 
 class Outliner:
@@ -94,12 +87,13 @@ class Outliner:
     def __init__(self, text: Text) -> None:
         self._text, self._nodes = text, 0
 
-    def fill(self, node: Node, depth: int = 0) -> Node:
+    def fill(self, node: Outline, depth: int = 0) -> Outline:
         """At depth 0, a long list or object is left open: nothing else can stand beside it."""
         text = self._text
         self._nodes += 1
         node.start, byte = text.next_byte(node.start)
         node.head = text.read(node.start, _SHOWN_BYTES)
+        node.form = _FORMS.get(byte) or (Form.NUMBER if _NUMBER.match(byte) else Form.OTHER)
         if byte == b'"':
             node.end = text.string_end(node.start)
         elif byte in _CLOSING:
@@ -113,7 +107,7 @@ class Outliner:
             node.head = node.head[: node.end - node.start]
         return node
 
-    def _cross_numbers(self, node: Node) -> bool:
+    def _cross_numbers(self, node: Outline) -> bool:
         for size in (1 << 13, 1 << 17) if node.is_numbers else ():
             inside, bracket, _ = self._text.read(node.start + 1, size).partition(b"]")
             if b'"' in inside or b"[" in inside or b"{" in inside:
@@ -123,7 +117,7 @@ class Outliner:
                 return True
         return False
 
-    def _fill_entries(self, node: Node, closing: bytes, depth: int) -> None:
+    def _fill_entries(self, node: Outline, closing: bytes, depth: int) -> None:
         text = self._text
         at, byte = text.next_byte(node.start + 1)
         while byte != closing:
@@ -136,7 +130,7 @@ class Outliner:
                 break
             if node.is_object:
                 at = self._read_name(node, at)
-            node.children.append(child := Node(at))
+            node.children.append(child := Outline(text, at))
             node.count += 1
             at, byte = text.next_byte(self.fill(child, depth + 1).end)
             if byte == b",":
@@ -147,7 +141,7 @@ class Outliner:
                 raise unexpected(text, at, f"',' or '{closing.decode()}'")
         node.end = at + 1
 
-    def _has_enough(self, node: Node, depth: int) -> bool:
+    def _has_enough(self, node: Outline, depth: int) -> bool:
         if depth > _DEEPEST:
             return True
         if node.is_list or (depth > 1 and self._nodes > _MOST_NODES):
@@ -156,7 +150,7 @@ class Outliner:
             return all(child.is_numbers for child in node.children)
         return node.count >= _MOST_MEMBERS
 
-    def _read_name(self, node: Node, at: int) -> int:
+    def _read_name(self, node: Outline, at: int) -> int:
         """Returns where the value starts."""
         text = self._text
         at, byte = text.next_byte(at)
@@ -170,18 +164,5 @@ class Outliner:
         return at + 1
 
 
-def outline(text: Text, at: int, depth: int = 0) -> Node:
-    return Outliner(text).fill(Node(at), depth)
-
-
-def dotted(path: Path) -> str:
-    return ".".join(path)
-
-
-def beside(root: Node, path: Path) -> list[tuple[Path, Node]]:
-    """The members of every object on the way to `path`, other than that way itself."""
-    found = []
-    for depth, step in enumerate(path):
-        if parent := root.at(path[:depth]):
-            found += [((*path[:depth], n), child) for n, child in parent.members if n != step]
-    return sorted(found, key=lambda member: member[1].start)
+def outline(text: Text, at: int, depth: int = 0) -> Outline:
+    return Outliner(text).fill(Outline(text, at), depth)

@@ -7,20 +7,26 @@ from collections.abc import Iterator
 from vecconv.cells.packed import stated_width
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_ROW_BYTES
-from vecconv.formats.documents.outline import Node, dotted
-from vecconv.formats.documents.parts import Member
-from vecconv.formats.documents.shapes import Table
+from vecconv.formats.documents.outline import Outline
 from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text, name_of
+from vecconv.roles.nodes import Path, dotted
+from vecconv.roles.tables import FoundTable, row_list
 
 _UNFINISHED_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 
 
-def packed_rows(text: Text, table: Table, rows: Member, shared: list[Member]) -> Iterator[bytes]:
-    node, count, size = table.node, rows[1].count, 0
+def packed_rows(
+    text: Text, table: FoundTable, others: list[tuple[Path, Outline]]
+) -> Iterator[bytes]:
+    node = table.node
+    assert isinstance(node, Outline)
+    if (rows := row_list(others)) is None:
+        raise Broken(f"no list says how many rows {show(table.name)} has", node.start)
+    count, size = rows[1].count, 0
     for piece in _digits(text, node):
         size += len(piece) - piece[-2:].count(b"=")
     size = size * 3 // 4
-    width = stated_width({path[-1]: int(n.head) for path, n in shared if n.head.isdigit()})
+    width = stated_width({path[-1]: int(n.head) for path, n in others if n.head.isdigit()})
     row_size, rest = divmod(size, count)
     if rest or row_size > MAX_ROW_BYTES or (width and row_size / width not in (1, 2, 4, 8)):
         of = f" of {counted(width, 'value')}" if width else ""
@@ -33,7 +39,7 @@ def packed_rows(text: Text, table: Table, rows: Member, shared: list[Member]) ->
     for piece in _digits(text, node):
         digits += piece
         whole = len(digits) - len(digits) % 4
-        data, digits = data + _decoded(digits[:whole], table), digits[whole:]
+        data, digits = data + _decoded(digits[:whole], table.name, node), digits[whole:]
         used = len(data) - len(data) % row_size
         for at in range(0, used, row_size):
             yield b'"%b"' % binascii.b2a_base64(data[at : at + row_size], newline=False)
@@ -42,15 +48,15 @@ def packed_rows(text: Text, table: Table, rows: Member, shared: list[Member]) ->
         raise Broken(f"the base64 of {show(table.name)} is cut short", node.start)
 
 
-def _decoded(digits: bytes, table: Table) -> bytes:
+def _decoded(digits: bytes, name: str, node: Outline) -> bytes:
     try:
         return binascii.a2b_base64(digits, strict_mode=True)
     except ValueError as error:
-        problem = f"{show(table.name)} is not valid base64: {str(error).lower()}"
-        raise Broken(problem, table.node.start) from None
+        problem = f"{show(name)} is not valid base64: {str(error).lower()}"
+        raise Broken(problem, node.start) from None
 
 
-def _digits(text: Text, node: Node) -> Iterator[bytes]:
+def _digits(text: Text, node: Outline) -> Iterator[bytes]:
     """The string's content. Some writers escape `/`, `+` and `=`, or break it into lines."""
     at, end = node.start + 1, node.end - 1
     while at < end:

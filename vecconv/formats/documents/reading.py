@@ -9,25 +9,22 @@ from dataclasses import dataclass, replace
 
 from vecconv.core.batch import Batch
 from vecconv.core.errors import VecconvError, show
+from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.documents.blocks import blocks_of
-from vecconv.formats.documents.by_columns import column_problem
-from vecconv.formats.documents.evidence import Evidence
-from vecconv.formats.documents.finding import choose_table, find_tables, second_document
-from vecconv.formats.documents.outline import Node, Path, dotted, outline
-from vecconv.formats.documents.plan import ENTRY_NAME, make_plan
-from vecconv.formats.documents.rewriting import TableRewriter
-from vecconv.formats.documents.series import Series
-from vecconv.formats.documents.shapes import Table
+from vecconv.formats.documents.finding import Series, second_document
+from vecconv.formats.documents.outline import Outline, outline
+from vecconv.formats.documents.rewriting import TableRewriter, blocks_of
 from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text
-from vecconv.formats.documents.wrapped import ListRewriter, find_list
+from vecconv.formats.documents.wrapped import ListRewriter
 from vecconv.formats.records.reading import layout_of, read_records
+from vecconv.roles.nodes import Path, dotted
+from vecconv.roles.tables import FoundTable, Shape, choose_table, find_tables
 from vecconv.streams.text import PieceStream
 
-Rewriter = Callable[[Node], Iterator[bytes]]
+Rewriter = Callable[[Outline], Iterator[bytes]]
 
 
 class _RowNotes(Notes):
@@ -64,14 +61,19 @@ def read_document(source: Source, data: Source, start: int, options: ReadOptions
     series = Series(text, start)
     try:
         root = outline(text, series.first)
-        evidence = Evidence(root, second_document(text, series, root), options.vector)
+        tables = find_tables(root, options.vector, second_document(text, series, root))
+        if not tables:
+            raise source.error(
+                f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, and no table of vectors "
+                "was found in it",
+                "record 1",
+            )
+        table = choose_table(tables, options.vector, source.notes)
         is_alone = not root.end or series.after(root.end) is None
-        if is_alone and options.vector is None and (problem := column_problem(root)):
-            raise source.error(problem)
         file = _File(source, text, series, root, is_alone, is_transcoded=data is not source)
-        if tables := find_tables(evidence):
-            return file.read_table(choose_table(source.notes, tables, options.vector), options)
-        return file.read_list(find_list(root, options.vector, source.notes), options)
+        if table.shape is Shape.RECORDS:
+            return file.read_list(table.path, options)
+        return file.read_table(table, options)
     except Broken as fault:
         raise source.error(fault.problem, f"byte {fault.at}" if data is source else None) from None
 
@@ -81,30 +83,27 @@ class _File:
     source: Source
     text: Text
     series: Series
-    first: Node
+    first: Outline
     is_alone: bool
     """No other document is known to follow the first."""
     is_transcoded: bool
 
-    def read_table(self, table: Table, options: ReadOptions) -> Reading:
-        notes, rows, plan = self.source.notes, 0, None
+    def read_table(self, table: FoundTable, options: ReadOptions) -> Reading:
+        notes, rows, rewriter = self.source.notes, 0, None
         for block in blocks_of(self.text, self.first, table):
             rows += block.rows
-            if plan is None and block.rows:
-                plan = make_plan(self.text, block, options, notes)
-        if plan is None:
+            if rewriter is None and block.rows:
+                rewriter = TableRewriter(self.text, block, options, notes)
+        if rewriter is None:
             raise notes.error(f"{show(table.name)} has no rows")
         is_counted = self.is_alone and self.first.end > 0
-        rewriter = TableRewriter(self.text, table, plan, notes)
-        chosen = replace(options, key=plan.key, vector=plan.vector)
+        named = rewriter.roles.names
+        chosen = replace(options, key=rewriter.key, vector=rewriter.vector)
+        if named["text_name"] and options.text:
+            chosen = replace(chosen, text=named["text_name"])
         reading = read_records(*self._rewritten(rewriter.records, table.path), 0, chosen)
-        schema, cells = reading.schema, plan.cells
-        if plan.key == ENTRY_NAME or (cells and not cells.is_named):
-            schema = replace(schema, key_name=None)
-        if cells and cells.is_named and cells.values:
-            schema = replace(schema, vector_columns=tuple(cells.names[n] for n in cells.values))
-        if not table.path and (schema.vector_name == plan.vector != options.vector or cells):
-            schema = replace(schema, vector_name=None)
+        own = {name: named[name] for name in ("key_name", "vector_name", "vector_columns")}
+        schema = replace(reading.schema, **own)
         return self._counted(replace(reading, schema=schema), rows if is_counted else None)
 
     def read_list(self, path: Path, options: ReadOptions) -> Reading:

@@ -1,124 +1,205 @@
 """The rows of a table as the text of records. No number is converted on the way."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
+from typing import Any, cast
 
 from vecconv.core.batch import VECTOR_NAME
 from vecconv.core.errors import counted, show
 from vecconv.core.notes import Notes
-from vecconv.formats.documents.blocks import Block, blocks_of
-from vecconv.formats.documents.cells import header_names
-from vecconv.formats.documents.outline import Node, dotted
+from vecconv.core.options import ReadOptions
+from vecconv.formats.documents.entries import ByName, items_of, split_row
+from vecconv.formats.documents.outline import Outline
 from vecconv.formats.documents.packed import packed_rows
-from vecconv.formats.documents.parts import ByName
-from vecconv.formats.documents.plan import Plan
-from vecconv.formats.documents.shapes import Shape, Table
 from vecconv.formats.documents.text import Broken, Entries, Text, name_of, quoted, split_member
+from vecconv.roles.beside import Link, Neighbour, Surroundings
+from vecconv.roles.nodes import Form, Path
+from vecconv.roles.table_fields import SHARED_KEY, TableFields, header_names, header_of
+from vecconv.roles.tables import FoundTable, Shape, row_list
 
-SHARED_KEY = "rows that share a record, and so have ':' and their index after its key"
+Members = list[tuple[Path, Outline]]
 
 
 @dataclass(frozen=True)
-class TableRewriter:
-    text: Text
-    table: Table
-    plan: Plan
-    notes: Notes
+class Block:
+    """A table with the fields beside it, in one document or in one group of its rows."""
 
-    def records(self, root: Node) -> Iterator[bytes]:
+    table: FoundTable
+    rows: int
+    """Not all of them, if the table is the whole document and was left open."""
+    others: Members
+
+
+def blocks_of(text: Text, root: Outline, like: FoundTable) -> Iterator[Block]:
+    """The document's rows, where the first document has them."""
+    node = root.at(like.path)
+    if node is None or node.form is not like.node.form:
+        where = f" in {show(like.name)}" if like.path else ""
+        problem = f"expected {like.shape.value}{where}, as in the first document"
+        raise Broken(f"{problem}, found {show((node or root).head, 100)}", root.start)
+    table, others = replace(like, node=node), root.beside(like.path)
+    parents = (root.at(like.path[:depth]) for depth in range(len(like.path)))
+    if any(parent and not parent.parts for parent in parents):
+        raise Broken(f"there are too many fields beside {show(like.name)}", root.start)
+    if table.shape is Shape.PACKED:
+        listed = row_list(others)
+        yield Block(table, listed[1].count if listed else 0, others)
+    elif grouped := _grouped(node, others):
+        rest = [member for member in others if member not in grouped]
+        columns = zip(*(items_of(text, each) for _, each in grouped), strict=True)
+        for group, cells in zip(items_of(text, node), columns, strict=True):
+            if not group.is_list:
+                raise Broken(f"expected a list of vectors, found {show(group.head)}", group.start)
+            members = [(path, cell) for (path, _), cell in zip(grouped, cells, strict=True)]
+            yield Block(replace(table, node=group), group.count, members + rest)
+    else:
+        yield Block(table, table.rows, others)
+
+
+def _grouped(table: Outline, others: Members) -> Members:
+    """If the rows come in groups, such as one for each query: the lists that are grouped alike."""
+    groups = [child for child in table.children if child.count]
+    if not (groups and table.is_list) or not all(
+        g.children and g.children[0].is_numbers for g in groups
+    ):
+        return []
+    sizes = [group.count for group in table.children]
+    alike = [
+        (path, node)
+        for path, node in others
+        if node.is_list and node.count == table.count and node.children
+        if all(child.is_list for child in node.children)
+    ]
+    return alike if any([c.count for c in node.children] == sizes for _, node in alike) else []
+
+
+class TableRewriter:
+    """The fields and their roles are those of the `first` block."""
+
+    def __init__(self, text: Text, first: Block, options: ReadOptions, notes: Notes) -> None:
+        self._text, self._table, self._notes = text, first.table, notes
+        self._fields = TableFields(first.table, first.rows, first.others, options, notes)
+        self.roles = roles = self._fields.roles
+        self.key = roles.key.name if roles.key else ""
+        self._options = replace(options, key=self.key)
+        self._names = self._fields.cell_names
+        if first.table.shape is Shape.COLUMNS:
+            self._names = list(first.table.node.names)
+        places = {name: place for place, name in enumerate(self._names)}
+        self._values = [
+            places.pop(field.name) for field in roles.vector if roles.is_wide and places
+        ]
+        self._others = {quoted(name): place for name, place in places.items()}
+        self._is_whole = not places and self._values == sorted(self._values)
+        self.vector = first.table.name or VECTOR_NAME
+        if self._values:
+            self.vector += "_" * (self.vector in places)
+        elif roles.vector:
+            self.vector = ",".join(field.name for field in roles.vector)
+
+    def records(self, root: Outline) -> Iterator[bytes]:
         """Those of one document. If it was left open, its end is then set."""
-        for block in blocks_of(self.text, root, self.table):
-            self._check(block)
-            entries = Entries(self.text, block.table.node.start)
-            rows = (self._by_id if self.table.is_by_id else self._listed)(block, entries)
-            for row, shared in zip(rows, self._shared(block), strict=False):
-                yield b"{%b}" % b",".join(filter(None, [*row, shared]))
+        for block in blocks_of(self._text, root, self._table):
+            table, others = block.table, block.others
+            if header := header_of(table, others):
+                if header_names(header[1]) != self._names:
+                    problem = "the columns are not those of the first document"
+                    raise Broken(problem, cast(Outline, header[1]).start)
+                others = [member for member in others if member is not header]
+            around = Surroundings(table, block.rows, others, self._options, self._notes)
+            found = around.neighbours(self._fields.taken)
+            shared = self._shared([n for n in found if n.link is Link.SHARED], block.rows)
+            found = [each for each in found if each.link is not Link.SHARED]
+            entries = Entries(self._text, cast(Outline, table.node).start)
+            rows = (self._by_id if table.is_by_id else self._listed)(block, entries, found)
+            for row, same in zip(rows, shared, strict=False):
+                yield b"{%b}" % b",".join(filter(None, [*row, same]))
             root.end = root.end or entries.end
 
-    def _check(self, block: Block) -> None:
-        parts, cells = block.parts, self.plan.cells
-        for path, node in parts.mismatched:
-            if f"{self.plan.key}.".startswith(f"{dotted(path)}.") or path == self.plan.spread:
-                raise Broken(
-                    f"{show(dotted(path))} has {counted(node.count, 'item')}, "
-                    f"but there are {counted(block.rows, 'vector')}",
-                    node.start,
-                )
-        if cells and block.header and header_names(self.text, block.header[1]) != cells.names:
-            raise Broken("the columns are not those of the first document", block.header[1].start)
-        parts.mismatched = [(path, node) for path, node in parts.mismatched if node.count]
-        parts.report_losses(self.notes, block.rows)
-
-    def _shared(self, block: Block) -> Iterator[bytes]:
+    def _shared(self, shared: list[Neighbour], rows: int) -> Iterator[bytes]:
         """For each row, the members that speak of the whole document."""
-        values = {self.plan.shared_name(path): node for path, node in block.parts.shared}
-        key = values.pop(self.plan.key) if self.plan.key in values and block.rows > 1 else None
-        members = [
-            b"%b:%b" % (quoted(name), self.text.read(node.start, node.end - node.start))
-            for name, node in values.items()
-        ]
+        values = {each.name: cast(Outline, each.node) for each in shared}
+        key = values.pop(self.key) if self.key in values and rows > 1 else None
+        members = [b"%b:%b" % (quoted(name), node.text) for name, node in values.items()]
         if key is None:
-            yield from repeat(b",".join(members))
-            return
-        for value in numbered_keys(self.text, key, block.rows, self.notes):
-            yield b",".join([*members, b"%b:%b" % (quoted(self.plan.key), value)])
+            return repeat(b",".join(members))
+        keys = numbered_keys(key, rows, self._notes)
+        return (b",".join([*members, b"%b:%b" % (quoted(self.key), value)]) for value in keys)
 
-    def _listed(self, block: Block, entries: Entries) -> Iterator[list[bytes]]:
-        plan, parallel = self.plan, block.parts.parallel
-        vector = quoted(plan.vector or self.table.name or VECTOR_NAME)
-        if self.table.shape is not Shape.PACKED:
-            rows: Iterator[bytes] = (row for _, row in entries)
-        elif block.header:
-            rows = packed_rows(self.text, block.table, block.header, block.parts.shared)
-        else:
-            raise Broken(f"no list says how many rows {show(self.table.name)} has", entries.end)
-        names = [
-            None if path == plan.spread else quoted(plan.parallel_name(path))
-            for path, _ in parallel
-        ]
-        columns = [Entries(self.text, node.start) for _, node in parallel]
-        for row, *cells in zip(rows, *columns, strict=True):
-            members = [
-                b"%b:%b" % (name, cell) if name else _members(at, cell)
-                for name, (at, cell) in zip(names, cells, strict=True)
-            ]
-            own = plan.cells.fields(row, vector) if plan.cells else b"%b:%b" % (vector, row)
-            yield [*members, own]
+    def _listed(
+        self, block: Block, entries: Entries, found: list[Neighbour]
+    ) -> Iterator[list[bytes]]:
+        text, table, vector = self._text, block.table, quoted(self.vector)
+        rows: Iterator[bytes] = (row for _, row in entries)
+        if table.shape is Shape.PACKED:
+            rows = packed_rows(text, table, block.others)
+        if table.shape is Shape.COLUMNS:
+            lists = (Entries(text, cast(Outline, each).start) for each in table.node.children)
+            rows = (b"[%b]" % b",".join([c for _, c in row]) for row in zip(*lists, strict=True))
+        own = (self._of_cells(r, vector) if self._names else b"%b:%b" % (vector, r) for r in rows)
+        columns = [self._members(each, block) for each in found]
+        return map(list, zip(*columns, own, strict=True))
 
-    def _by_id(self, block: Block, entries: Entries) -> Iterator[list[bytes]]:
-        plan, is_records = self.plan, self.table.shape is Shape.RECORDS_BY_ID
-        field, vector = plan.names and quoted(plan.names), quoted(plan.vector or "")
-        columns = {dotted(path): ByName(self.text, node) for path, node in block.parts.parallel}
+    def _members(self, beside: Neighbour, block: Block) -> Iterator[bytes]:
+        label = quoted(beside.name) + b":"
+        entries = Entries(self._text, cast(Outline, beside.node).start)
+        if beside.link is Link.RECORDS:
+            return (_inside(at, record) for at, record in entries)
+        if beside.link is Link.IN_ORDER:
+            return (label + cell for _, cell in entries)
+        cells: Iterator[Any] = beside.cells(block.table.node, block.rows)
+        return (label + json.dumps(cell).encode() for cell in cells)
+
+    def _of_cells(self, row: bytes, vector: bytes) -> bytes:
+        """A row of another length is left for the reader to refuse."""
+        if self._is_whole:
+            return b"%b:%b" % (vector, row)
+        cells = split_row(row) if row.startswith(b"[") else []
+        if len(cells) != len(self._names):
+            found = f"a row of {counted(len(cells), 'cell')}, not {len(self._names):,}"
+            return b"%b:%b" % (vector, quoted(found))
+        members = [b"%b:%b" % (name, cells[place]) for name, place in self._others.items()]
+        if self._values:
+            members.append(b"%b:[%b]" % (vector, b",".join([cells[n] for n in self._values])))
+        return b",".join(members)
+
+    def _by_id(
+        self, block: Block, entries: Entries, found: list[Neighbour]
+    ) -> Iterator[list[bytes]]:
+        labels, has_records = self._fields.labels, block.table.has_records
+        field, vector = quoted(labels.name) if labels else None, quoted(self.vector)
+        columns = {each.name: ByName(self._text, cast(Outline, each.node)) for each in found}
         named = [(quoted(name), column) for name, column in columns.items()]
         for at, member in entries:
             name, value = split_member(at, member)
-            if not is_records:
+            if not has_records:
                 own = b"%b:%b" % (vector, value)
             else:  # anything but a record is left without a vector, and so is a bad row
-                own = _members(at, value) if value.startswith(b"{") else b""
+                own = _inside(at, value) if value.startswith(b"{") else b""
             if not field and own and value.find(name[1:-1]) < 0:
                 what = "names left out, as their records have another id"
-                self.notes.tally(what, show(name_of(name, at)))
-            first = b"%b:%b" % (field or quoted(plan.key), name) if field or not own else b""
+                self._notes.tally(what, show(name_of(name, at)))
+            first = b"%b:%b" % (field or quoted(self.key), name) if field or not own else b""
             yield [first, own, *(b"%b:%b" % (n, column.take(name, at)) for n, column in named)]
         for title, column in columns.items():
             if column.unused:
                 what = f"entries of {show(title)} left out, as they have no vector"
-                self.notes.tally(what, f"beside {show(self.table.name)}", column.unused)
+                self._notes.tally(what, f"beside {show(self._table.name)}", column.unused)
 
 
-def numbered_keys(text: Text, key: Node, rows: int, notes: Notes) -> Iterator[bytes]:
+def numbered_keys(key: Outline, rows: int, notes: Notes) -> Iterator[bytes]:
     """A key for each of the rows that share one."""
-    value = text.read(key.start, key.end - key.start)
-    if not (key.is_string or value.lstrip(b"-").isdigit()):
+    value = key.text
+    if not (key.form is Form.TEXT or value.lstrip(b"-").isdigit()):
         raise Broken(f"expected text or an integer as the key, found {show(value)}", key.start)
-    stem = value[:-1] if key.is_string else b'"' + value
+    stem = value[:-1] if key.form is Form.TEXT else b'"' + value
     notes.tally(SHARED_KEY, show(stem[1:] + b":0"), rows)
     return (b'%b:%d"' % (stem, row) for row in range(rows))
 
 
-def _members(at: int, record: bytes) -> bytes:
+def _inside(at: int, record: bytes) -> bytes:
     if record == b"null":
         return b""
     if not (record.startswith(b"{") and record.endswith(b"}")):

@@ -12,41 +12,14 @@ import numpy as np
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.notes import Notes
-from vecconv.formats.documents.outline import Node, Path, beside, dotted, outline
-from vecconv.formats.documents.parts import MOST_SHARED_BYTES, report_too_long
+from vecconv.formats.documents.outline import Outline, outline
 from vecconv.formats.documents.rewriting import numbered_keys
-from vecconv.formats.documents.shapes import vector_fields
 from vecconv.formats.documents.text import Broken, Entries, Text, quoted
 from vecconv.formats.records.layout import Layout
 from vecconv.formats.records.sample import EACH
-from vecconv.formats.support.choosing import choose_vector
+from vecconv.roles.nodes import Path, dotted
 
 _ITEM, _KEY = b"\0item", b"\0key"  # JSON has no such byte
-
-
-def find_list(root: Node, asked: str | None, notes: Notes) -> Path:
-    """The path of the list whose records have the vectors."""
-    lists = dict(_lists_of_records(root, ()))
-    if not lists:
-        raise notes.error(
-            f"the record is over the limit of {MAX_ROW_BYTES:,} bytes, and no table of vectors was "
-            "found in it",
-            "record 1",
-        )
-    for path in lists if asked else ():
-        if (asked or "").lower().replace("[", ".").startswith(f"{dotted(path).lower()}."):
-            return path
-    fields = {dotted(path + inner): path for path in lists for inner in vector_fields(lists[path])}
-    if len(set(fields.values())) > 1:
-        return fields[choose_vector(notes, asked, list(fields), "field")]
-    return next(iter(fields.values()), max(lists, key=lambda p: lists[p].end - lists[p].start))
-
-
-def _lists_of_records(node: Node, path: Path) -> Iterator[tuple[Path, Node]]:
-    if node.is_list and any(child.is_object for child in node.children):
-        yield path, node
-    for name, child in node.members if node.count == len(node.children) else ():
-        yield from _lists_of_records(child, (*path, name))
 
 
 @dataclass(frozen=True)
@@ -67,7 +40,7 @@ class ListRewriter:
             )
         return replace(self, layout=layout)
 
-    def records(self, root: Node) -> Iterator[bytes]:
+    def records(self, root: Outline) -> Iterator[bytes]:
         node, layout = root.at(self.path), self.layout
         if node is None or not node.is_list or not root.end:
             problem = f"expected a list of objects in {show(dotted(self.path))}"
@@ -80,35 +53,35 @@ class ListRewriter:
                 items = (item for number, item in enumerate(items) if number == only)
             elif layout.key and EACH not in layout.key and node.count > 1:
                 key = root.at(key_path)
-            for path, other in beside(root, self.path):
-                if other.end - other.start > MOST_SHARED_BYTES:
-                    report_too_long(self.notes, path)
+            for path, other in root.beside(self.path):
+                if not other.is_small:
+                    self.notes.warn(f"also holds {show(dotted(path))}, not read")
         before, _, after = self._wrapper(root, self.path, key).partition(_ITEM)
         if key is None:
             yield from (before + item + after for item in items)
             return
         if _KEY not in before + after:  # it lies within a column, which must stay as it is
             after = b"%b,%b:%b}" % (after[:-1], quoted(dotted(key_path)), _KEY)
-        keys = numbered_keys(self.text, key, node.count, self.notes)
+        keys = numbered_keys(key, node.count, self.notes)
         for item, value in zip(items, keys, strict=True):
             yield before.replace(_KEY, value) + item + after.replace(_KEY, value)
 
-    def _wrapper(self, node: Node, path: Path | None, key: Node | None) -> bytes:
+    def _wrapper(self, node: Outline, path: Path | None, key: Outline | None) -> bytes:
         """The text of a node, with marks for the list at the end of `path` and for the key."""
         if path == ():
             return b"[%b]" % _ITEM
         if node is key:
             return _KEY
         if path is None:
-            return self.text.read(node.start, node.end - node.start)
+            return node.text
         members = []
         for name, child in node.members:
             rest = path[1:] if path and name == path[0] else None
-            if rest is not None or child.end - child.start <= MOST_SHARED_BYTES:
+            if rest is not None or child.is_small:
                 members.append(b"%b:%b" % (quoted(name), self._wrapper(child, rest, key)))
         return b"{%b}" % b",".join(members)
 
-    def _by_index(self, node: Node) -> Iterator[bytes]:
+    def _by_index(self, node: Outline) -> Iterator[bytes]:
         found = array("q")
         for at, item in Entries(self.text, node.start):
             record = outline(self.text, at, 1)

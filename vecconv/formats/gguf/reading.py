@@ -12,10 +12,10 @@ from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
 from vecconv.formats.gguf.header import Header
 from vecconv.formats.gguf.quantized import Quantized
-from vecconv.formats.support.choosing import choose_vector
 from vecconv.formats.support.dense.batches import checked_reading
 from vecconv.formats.support.dense.layout import Dense, little_endian
 from vecconv.formats.support.scanning import check_dim
+from vecconv.roles.tables import choose_matrix
 from vecconv.streams.text import undecodable
 
 _TOKEN_TABLE = "token_embd.weight"
@@ -57,7 +57,7 @@ def _chosen(source: Source, header: Header, asked: str | None) -> str:
             f"this is one part of a split model, and {_TOKEN_TABLE} is in another; read the first "
             "part, or join them with llama-gguf-split --merge"
         )
-    return choose_vector(source.notes, asked, matrices, "tensor")
+    return choose_matrix(matrices, asked, source.notes)
 
 
 def _tensor_reading(

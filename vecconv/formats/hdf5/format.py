@@ -1,9 +1,8 @@
 """HDF5: a 2-D dataset, or one for each key. Values in one piece bypass h5py."""
 
 import weakref
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -26,19 +25,11 @@ from vecconv.formats.hdf5.file import (
 )
 from vecconv.formats.hdf5.listing import fetch_datasets, list_datasets
 from vecconv.formats.hdf5.matlab import CLASS, cell_texts
-from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import checked_reading, write_rows
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian
 from vecconv.formats.support.dense.rows import runs
-from vecconv.formats.support.named_arrays import (
-    NUMPY_NUMBERS,
-    choose_key_array,
-    choose_matrix,
-    key_texts,
-    matrix_shape,
-    warn_of_unread,
-    with_keys,
-)
+from vecconv.formats.support.named_arrays import NamedArrays, piece_rows
+from vecconv.formats.support.stored_array import NUMPY_NUMBERS, matrix_shape
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
 _MAGIC_OFFSETS = (0, 512, 1024, 2048, 4096)  # a user block may come first
@@ -68,33 +59,25 @@ class Hdf5(Format):
         return Fit.CERTAIN if any(head.startswith(_MAGIC, at) for at in _MAGIC_OFFSETS) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
-        with opened(source) as file:
-            arrays = list_datasets(file)
-            asked = options.vector and options.vector.removeprefix("/")
-            if per_key := find_row_arrays(source, asked or None, arrays, "dataset"):
-                source.progress = 0
-                fetch = partial(fetch_datasets, source, options)
-                reading = row_arrays_reading(source, per_key, fetch, options)
-                return reading.with_batches(reading.batches, metric=_metric(file))
-            asked = asked or (_USUAL_NAME if _USUAL_NAME in arrays else None)
-            name = choose_matrix(source, asked, arrays, "dataset")
+        def matrix(name: str) -> Reading:
             if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
                 raise source.error(f"the dataset {show(name)} holds sparse sets, not a matrix")
             rows, dim = matrix_shape(source, arrays[name], f"the dataset {show(name)}")
-            asked = options.key and options.key.removeprefix("/")
-            key_name = choose_key_array(source, asked, arrays, name, "dataset")
-            for used in filter(None, (name, key_name)):
-                check_storage(source, file[used], options)
+            check_storage(source, file[name], options)
             reading = _values(source, file[name], rows, dim, options)
-            metric = _metric(file[name]) or _metric(file)
+            return reading.with_batches(reading.batches, metric=_metric(file[name]))
+
+        asked, key = (name and name.removeprefix("/") for name in (options.vector, options.key))
+        with opened(source) as file:
+            arrays = list_datasets(file)
+            usual = arrays.get(_USUAL_NAME)
+            if not asked and usual and (len(arrays) < 10 or usual.table_shape[:1] != (1,)):
+                asked = _USUAL_NAME  # among many vectors, it is a word like any other
+            fetch, pieces = (partial(f, source, options) for f in (fetch_datasets, _pieces))
+            reading = NamedArrays(source, options, arrays, matrix, fetch, pieces).read(asked, key)  # type: ignore[arg-type]
+            metric = reading.schema.metric or _metric(file)
         source.position = 0  # the structure is all over the file, which says nothing of progress
-        warn_of_unread(source, options, arrays, (name, key_name))
-        reading = reading.with_batches(reading.batches, vector_name=name, metric=metric)
-        if key_name is None:
-            return reading
-        return with_keys(
-            reading, key_name, arrays[key_name], partial(_keys, source, key_name, options)
-        )
+        return reading.with_batches(reading.batches, metric=metric)
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True
@@ -204,16 +187,20 @@ def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> Vie
     return View(LazyRows((schema.rows or 0, schema.dim), schema.dtype, fetch))
 
 
-def _keys(source: Source, name: str, options: ReadOptions) -> Generator[str, None, None]:
-    progress = source.position
+def _pieces(source: Source, options: ReadOptions, name: str) -> Iterator[Any]:
     with opened(source) as file:
         dataset = file[name]
-        step = max(1, BATCH_BYTES // (dataset.dtype.itemsize + 64))
-        if is_cells := CLASS in dataset.attrs:
-            options = replace(options, encoding="utf-8")
-        for start in range(0, dataset.size, step):
+        check_storage(source, dataset, options)
+        is_matlab = CLASS in dataset.attrs
+        shape = dataset.shape[::-1] if is_matlab else dataset.shape
+        if is_cells := is_matlab and dataset.dtype.kind == "O":
+            shape = (dataset.size,)
+        if not shape:
+            yield [None] if shape is None else np.asarray(dataset[...]).reshape(1)
+            return
+        for start in range(0, shape[0], step := piece_rows(shape, dataset.dtype.itemsize)):
             rows = slice(start, start + step)
-            items = cell_texts(dataset, rows) if is_cells else dataset[rows]
-            source.position = progress  # which is that of the values
-            yield from key_texts(source, items, start, options)
-            progress = source.position
+            if is_cells:
+                yield cell_texts(dataset, rows)
+            else:
+                yield dataset[..., rows].T if is_matlab else dataset[rows]

@@ -14,7 +14,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.hdf5 import matlab
 from vecconv.formats.hdf5.file import check_storage, import_h5py, opened
-from vecconv.formats.support.named_arrays import Stored, key_kind
+from vecconv.formats.support.stored_array import Stored, item_kind
 
 # What MATLAB, PyTables and hdf5storage note of every dataset.
 _BOOKKEEPING = ("MATLAB_", "H5PATH", "Python.")
@@ -81,7 +81,7 @@ def _describe(h5py: Any, dataset: Any) -> Stored:
         return Stored(shape, dtype.name, refusal="keeps its values in other files; read those")
     names: list[str] = []
     h5py.h5a.iterate(dataset, lambda name: names.append(name.decode(errors="replace")))
-    stored = Stored(shape, dtype.name, key_kind(dtype), attributes=tuple(names))
+    stored = Stored(shape, dtype.name, item_kind(dtype), attributes=tuple(names))
     if dtype.kind == "O" and not h5py.check_string_dtype(dtype):
         stored = Stored(shape, "variable-length list")
     if matlab.CLASS in names:

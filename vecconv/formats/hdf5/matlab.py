@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from vecconv.core.batch import Array
-from vecconv.formats.support.named_arrays import NUMBERS, Stored
+from vecconv.formats.support.stored_array import NUMBERS, Stored
+from vecconv.roles.fields import Kind
 
 CLASS = "MATLAB_class"
 INTERNAL_GROUPS = ("#refs#", "#subsystem#")
@@ -17,16 +15,16 @@ def describe_variable(dataset: Any, stored: Stored) -> Stored:
     """The dataset as MATLAB shows it. It has no scalars and no 1-D arrays, only matrices."""
     kind, shape = _class_of(dataset), stored.shape[::-1]
     if kind == "cell" and len(shape) == 2 and 1 in shape and _holds_text(dataset):
-        return Stored((max(shape),), "text", "text")
+        return Stored((max(shape),), "text", Kind.TEXT)
     if kind not in _NUMBER_CLASSES or "MATLAB_empty" in stored.attributes:
         return Stored((), "", refusal="is a MATLAB variable that holds no matrix of numbers")
     return replace(stored, shape=() if shape == (1, 1) else shape)
 
 
-def cell_texts(dataset: Any, rows: slice) -> Array:
+def cell_texts(dataset: Any, rows: slice) -> list[str]:
     """Those items of a cell array of text."""
     references = dataset[0, rows] if dataset.shape[0] == 1 else dataset[rows, 0]
-    return np.array([_text(dataset.file[one]).encode() for one in references], object)
+    return [_text(dataset.file[one]) for one in references]
 
 
 def _class_of(dataset: Any) -> str:

@@ -10,8 +10,8 @@ from vecconv.core.source import Folder, Source
 from vecconv.formats.detect import choose_reader
 from vecconv.formats.pickled.format import Torch
 from vecconv.formats.safetensors import Safetensors, tensor_shapes
-from vecconv.formats.support.choosing import choose_vector
 from vecconv.formats.support.vocabulary import read_json
+from vecconv.roles.tables import choose_matrix
 
 _SAFETENSORS, _TORCH, _INDEX = "model.safetensors", "pytorch_model.bin", ".index.json"
 _OTHER_ENDINGS = ((".safetensors",), (".pt", ".pth", ".ckpt"))
@@ -52,7 +52,7 @@ class Weights:
             named = [name for name in self.files if re.fullmatch(pattern, name)]
             tall = [name for name in named if self.height(name) >= least_rows]
             if tall or (named and pattern != _TABLE_NAMES[-1]):
-                return choose_vector(source.notes, None, tall or named, "tensor")
+                return choose_matrix(tall or named, None, source.notes)
         present = [name for name, file in self.files.items() if file in self._folder.names]
         tall = [name for name in present if self.height(name) >= least_rows]
         if asked is None and tall and len(self.files) == 1:

@@ -8,7 +8,7 @@ from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.named_arrays import NUMPY_NUMBERS
+from vecconv.formats.support.stored_array import NUMPY_NUMBERS
 from vecconv.streams.compression import is_zip
 
 

@@ -14,7 +14,7 @@ from vecconv.core.errors import show
 from vecconv.core.source import Source
 from vecconv.formats.npy import Header, read_header
 from vecconv.formats.npz.entries import check_name, entries, open_entry
-from vecconv.formats.support.named_arrays import Stored
+from vecconv.formats.support.stored_array import Stored
 from vecconv.streams.compression import damage_named, unpacked_source
 
 KEY_TAG, VECTOR_TAG = b"vecconv.key", b"vecconv.vector"

@@ -1,16 +1,17 @@
 """Reading an npz. Values that are stored as they are needed go straight from the file."""
 
+import math
 import zipfile
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.errors import show
-from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
@@ -23,17 +24,10 @@ from vecconv.formats.npz.members import (
     list_members,
     member_named,
 )
-from vecconv.formats.support.array_per_key import find_row_arrays, row_arrays_reading
 from vecconv.formats.support.dense.batches import checked_reading, dense_batches
 from vecconv.formats.support.dense.layout import Dense, is_believable
 from vecconv.formats.support.dense.rows import as_bytes
-from vecconv.formats.support.named_arrays import (
-    choose_key_array,
-    choose_matrix,
-    key_texts,
-    warn_of_unread,
-    with_keys,
-)
+from vecconv.formats.support.named_arrays import PICKLED, NamedArrays, piece_rows
 from vecconv.streams.compression import damage_named
 from vecconv.streams.inputs import seekable
 
@@ -43,38 +37,28 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
     arrays, tagged = listing.arrays, listing.tagged
     if {"format", "shape", "data"} <= arrays.keys() and arrays["format"].shape == ():
         raise source.error("this is a SciPy sparse matrix; save its toarray() instead")
+    if listing.other_files and options.vector is None:
+        source.notes.warn(f"also holds {listed(listing.other_files)}, not read")
     asked = tagged.get(VECTOR_TAG) if options.vector is None else options.vector
-    if rows := find_row_arrays(source, asked, arrays, "array"):
-        warn_of_unread(source, options, listing.other_files, ())
-        return row_arrays_reading(source, rows, partial(fetch_arrays, source), options)
-    name = choose_matrix(source, asked, arrays, "array")
-    matrix = member_named(source, name)
-    layout = matrix.header.layout(source, f"the array {show(name)}")
-    matrix.check_size(source)
-    reading = _values(source, matrix, layout, options)
-    is_tagged = options.key is None and name == tagged.get(VECTOR_TAG)
-    asked = tagged.get(KEY_TAG) if is_tagged else options.key
-    as_keys = {n: replace(a, refusal=None) for n, a in arrays.items() if a.type_name == "object"}
-    key_name = choose_key_array(source, asked, arrays | as_keys, name, "array")
-    warn_of_unread(source, options, [*arrays, *listing.other_files], (name, key_name))
-    reading = reading.with_batches(reading.batches, vector_name=name)
-    if key_name is None:
-        return reading
-    keys = member_named(source, key_name)
-    if keys.header.dtype.hasobject:
-        return _with_pickled_keys(source, reading, keys, options)
-    keys.check_size(source)
-    return with_keys(reading, key_name, arrays[key_name], lambda: _keys(source, keys, options))
+    is_tagged = options.key is None and asked == tagged.get(VECTOR_TAG)
+    # A flat array of objects is read as data, where it has the keys or a column.
+    arrays |= {
+        name: replace(array, type_name=PICKLED, refusal=None)
+        for name, array in arrays.items()
+        if array.type_name == "object" and len(array.shape) == 1
+    }
 
+    def matrix(name: str) -> Reading:
+        member = member_named(source, name)
+        layout = member.header.layout(source, f"the array {show(name)}")
+        member.check_size(source)
+        return _values(source, member, layout, options)
 
-def _with_pickled_keys(
-    source: Source, reading: Reading, member: Member, options: ReadOptions
-) -> Reading:
-    from vecconv.formats.pickled.reading import with_pickled_keys
-
-    with member.opened(source) as inside, seekable(inside) as copy:
-        reading = with_pickled_keys(source, reading, copy, options)
-    return reading.with_batches(reading.batches, key_name=member.info.filename.removesuffix(".npy"))
+    fetch, pieces = partial(fetch_arrays, source), partial(_pieces, source, {})
+    file = NamedArrays(source, options, arrays, matrix, fetch, pieces)
+    reading = file.read(asked, tagged.get(KEY_TAG) if is_tagged else options.key)
+    source.position = 0
+    return reading
 
 
 def _values(source: Source, member: Member, layout: Dense, options: ReadOptions) -> Reading:
@@ -120,15 +104,27 @@ def _verified(
         yield batch
 
 
-def _keys(source: Source, member: Member, options: ReadOptions) -> Generator[str, None, None]:
-    header, progress = member.header, source.position
-    step = max(1, BATCH_BYTES // (header.dtype.itemsize + 64))
+def _pieces(source: Source, unpickled: dict[str, list[Any]], name: str) -> Iterator[Any]:
+    member = member_named(source, name)
+    header, place = member.header, f"member {show(member.info.filename)}"
+    shape = header.shape or (1,)
+    if header.dtype.hasobject:
+        if name not in unpickled:
+            from vecconv.formats.pickled.reading import cells_of_npy  # most archives have none
+
+            with member.opened(source) as inside, seekable(inside) as copy:
+                unpickled[name] = cells_of_npy(copy, shape[0])
+        yield unpickled[name]
+        return
+    member.check_size(source)
+    is_turned = header.by_columns and len(shape) > 1  # so no row is whole before the end
+    step = shape[0] if is_turned else piece_rows(shape, header.dtype.itemsize)
     with member.opened(source) as inside:
-        for start in range(0, header.shape[0], step):
-            items = np.empty(min(step, header.shape[0] - start), header.dtype)
-            offset = header.size + start * items.itemsize
-            if inside.read_into(offset, as_bytes(items)) < items.nbytes:
-                raise source.error("it is cut short", f"member {show(member.info.filename)}")
-            source.position = progress  # which is that of the values
-            yield from key_texts(source, items, start, options)
-            progress = source.position
+        offset = header.size
+        for start in range(0, shape[0], step):
+            size = (min(step, shape[0] - start), *shape[1:])
+            raw = np.empty(math.prod(size) * header.dtype.itemsize, np.uint8)
+            if inside.read_into(offset, raw.data) < len(raw):
+                raise source.error("it is cut short", place)
+            offset += len(raw)
+            yield np.ndarray(size, header.dtype, raw, order="F" if is_turned else "C")

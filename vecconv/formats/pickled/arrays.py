@@ -11,7 +11,7 @@ import numpy as np
 from vecconv.core.batch import Array, DType
 from vecconv.formats.pickled.values import Blob, Name, as_bytes
 from vecconv.formats.support.dense.rows import as_bytes as memory_of
-from vecconv.formats.support.named_arrays import Stored, key_kind
+from vecconv.formats.support.stored_array import Stored, item_kind
 from vecconv.numeric.dtypes import dtype_named
 
 _TYPE_CODE = re.compile(r"[biufcSUVOMm][0-9]{1,8}")
@@ -99,7 +99,7 @@ class Strided:
 
     @property
     def stored(self) -> Stored:
-        return Stored(self.shape, self.dtype.name, key_kind(self.dtype))
+        return Stored(self.shape, self.dtype.name, item_kind(self.dtype))
 
     def with_axes(self, axes: Sequence[int]) -> "Strided":
         """Its axes in that order. Any that are left out must have one item."""

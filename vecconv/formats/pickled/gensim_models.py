@@ -1,19 +1,22 @@
 """The vectors in what gensim's `save` writes: a pickle, and large arrays in files beside it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from vecconv.cells.keys import are_integer_ids, decode_keys
 from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.pickled.gensim_ngrams import composed, composer
 from vecconv.formats.pickled.gensim_table import KEY_LISTS, GensimTable
-from vecconv.formats.pickled.keys import as_keys
 from vecconv.formats.pickled.machine import unpickle
-from vecconv.formats.pickled.rows import labelled
+from vecconv.formats.pickled.nodes import ValueNode
+from vecconv.formats.pickled.table import as_keys
 from vecconv.formats.pickled.values import Budget, Instance, described
-from vecconv.formats.support.choosing import choose_vector
+from vecconv.formats.support.labelled import Labels, labelled
+from vecconv.roles.tables import choose_matrix
 
 # Today's names first.
 _TABLES = {"dv": ("dv", "docvecs"), "wv": ("wv",)}
@@ -24,23 +27,25 @@ _MOST_ATTRIBUTES = 1000
 
 def read_gensim(source: Source, options: ReadOptions) -> Reading:
     name, table = _choose_table(source, unpickle(source, _MOST_ATTRIBUTES), options)
-    budget = Budget(source)
-    keys = as_keys(table.keys(), options, budget)
+    keys = as_keys(ValueNode((), Budget(source)), list(table.keys()))
     is_composed = not any(map(table.has, _VECTORS)) and table.has("vectors_vocab")
     stored = "vectors_vocab" if is_composed else next(filter(table.has, _VECTORS), None)
     if stored is None:
         raise source.error("the model was saved without its vectors, or before it was trained")
     reading = table.array(stored, options)
-    if reading.schema.rows != len(keys.texts):
+    if reading.schema.rows != len(keys):
         raise source.error(
-            f"it has {counted(len(keys.texts), 'key')}, but {show(stored)} has "
+            f"it has {counted(len(keys), 'key')}, but {show(stored)} has "
             f"{counted(reading.schema.rows or 0, 'row')}; they do not belong together"
         )
+    texts = partial(decode_keys, keys, None, options, {})
     if is_composed and table.facts.get("bucket") != 0:
-        reading = Reading(reading.schema, composed(table, reading, keys.texts))
-    reading = labelled(source, (reading, {}), keys, {}, options)
+        reading = Reading(reading.schema, composed(table, reading, texts()))
+    are_integers = not isinstance(next(iter(keys), ""), str) and are_integer_ids(keys)
+    labels = Labels(keys.__iter__, facts={"integer_keys": are_integers})
+    reading = labelled(source, reading, labels, options)
     if options.subwords:
-        reading = replace(reading, compose=composer(table, reading, keys.texts), view=None)
+        reading = replace(reading, compose=composer(table, reading, texts()), view=None)
     return reading.with_batches(reading.batches, vector_name=name)
 
 
@@ -64,7 +69,7 @@ def _choose_table(
         )
     name = next(iter(tables))
     if options.vector is not None:
-        name = choose_vector(source.notes, options.vector, list(tables), "table")
+        name = choose_matrix(list(tables), options.vector, source.notes)
     elif len(tables) > 1:
         source.notes.warn("the documents' vectors were read; --vector wv reads those of the words")
     return name if len(tables) > 1 else None, tables[name]

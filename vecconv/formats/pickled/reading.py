@@ -8,12 +8,10 @@ from vecconv.core.source import Source
 from vecconv.formats.faiss.serialized import read_serialized
 from vecconv.formats.npy import MAGIC, read_header
 from vecconv.formats.pickled.arrays import Strided
-from vecconv.formats.pickled.cells import as_sequence
 from vecconv.formats.pickled.format import LEGACY_TORCH
-from vecconv.formats.pickled.keys import as_keys
 from vecconv.formats.pickled.machine import Machine
-from vecconv.formats.pickled.rows import labelled, read_table
-from vecconv.formats.pickled.tables import Contents
+from vecconv.formats.pickled.nodes import ValueNode
+from vecconv.formats.pickled.table import read_table
 from vecconv.formats.pickled.tensors import TensorCalls, load_legacy
 from vecconv.formats.pickled.values import Blob, Budget
 from vecconv.streams.compression import is_zip
@@ -25,7 +23,7 @@ def read_pickle(source: Source, options: ReadOptions) -> Reading:
     budget = Budget(source)
     content = load_pickle(source, budget)
     index = read_serialized(source, content, options) if options.vector is None else None
-    return index or read_table(content, budget, options, "field")
+    return index or read_table(content, budget, options)
 
 
 def load_pickle(source: Source, budget: Budget) -> Any:
@@ -51,26 +49,25 @@ def _not_a_pickle(first: bytes) -> str:
     return problem + "; one of protocol 0 or 1, Python 2's default, is not read" * is_old
 
 
-def with_pickled_keys(source: Source, rows: Reading, file: Source, options: ReadOptions) -> Reading:
-    """The rows of `source`, with the keys in an npy of objects."""
-    budget = Budget(file)
-    keys = as_sequence(load_pickle(file, budget), budget)
-    if keys is None or len(keys) != rows.schema.rows:
-        raise source.error("the array of keys is not what its header says; it is damaged")
-    return labelled(source, (rows, {}), as_keys(keys, options, budget), {}, options)
+def cells_of_npy(file: Source, count: int) -> list[Any]:
+    """The items of a flat npy of objects. One that is not data is an exception that says so."""
+    node = ValueNode(load_pickle(file, budget := Budget(file)), budget)
+    if not node.is_list or node.count != count:
+        raise file.error("the array of objects is not what its header says; it is damaged")
+    return node.plain(list(node.cells()))
 
 
 def read_torch(source: Source, options: ReadOptions) -> Reading:
     budget = Budget(source)
-    return read_table(_load_torch(source, budget), budget, options, "tensor")
+    return read_table(_load_torch(source, budget), budget, options)
 
 
 def torch_shapes(source: Source) -> dict[str, tuple[int, ...]]:
     """Every tensor of a state dict."""
-    found = Contents(budget := Budget(source))
-    found.gather(_load_torch(source, budget))
-    values = {table.path: table.fields.get("") for table in found.tables} | found.others
-    return {".".join(path): v.shape for path, v in values.items() if type(v) is Strided}
+    waiting = [("", ValueNode(_load_torch(source, budget := Budget(source)), budget))]
+    for path, node in waiting:
+        waiting += [(f"{path}.{name}".lstrip("."), child) for name, child in node.parts]
+    return {path: node.shape for path, node in waiting if node.shape}
 
 
 def _load_torch(source: Source, budget: Budget) -> Any:

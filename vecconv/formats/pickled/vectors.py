@@ -2,90 +2,36 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import Array, DType
-from vecconv.core.errors import counted
+from vecconv.cells.bad_rows import Faults
+from vecconv.cells.keys import is_missing
+from vecconv.cells.vectors import common_type, readable, vector_decoder
+from vecconv.core.batch import Array, Batch, DType, Schema
+from vecconv.core.limits import MAX_DIM
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
 from vecconv.formats.pickled.arrays import Strided
-from vecconv.formats.pickled.checksums import verify
-from vecconv.formats.pickled.values import Blob, Budget, Floats, described
-from vecconv.formats.support.named_arrays import NUMBERS
+from vecconv.formats.pickled.cells import NotData, as_cell, as_sequence
+from vecconv.formats.pickled.checksums import verified, verify
+from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, described
+from vecconv.formats.support.dense.batches import checked_reading
+from vecconv.formats.support.dense.layout import Dense
+from vecconv.formats.support.stored_array import NUMBERS
 from vecconv.numeric.dtypes import dtype_named
+from vecconv.roles.fields import SAMPLED_VECTORS
 
-SAMPLED = 64
-_FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
-_SCALARS = {float: _FLOAT64, int: _INT64} | {
-    dtype_named(name).type: dtype_named(name) for name in NUMBERS if "float" in name
-}
+_FLOAT64 = np.dtype(np.float64)
 
 
-def sample(items: Any) -> list[Any]:
-    """The first that are not missing."""
-    present = (item for item in islice(items, 1 << 16) if not is_missing(item))
-    return list(islice(present, SAMPLED))
-
-
-def is_missing(value: Any) -> bool:
-    """pandas marks a missing cell with NaN."""
-    return value is None or (type(value) is float and value != value)
-
-
-def is_number(value: Any) -> bool:
-    return type(value) in _SCALARS
-
-
-def numbers_in(value: Any) -> Sequence[Any] | Strided | None:
-    """The values of a vector, which may be wrapped as a batch of one."""
-    if type(value) in (list, tuple) and len(value) == 1 and not is_number(value[0]):
-        value = value[0]
-    if type(value) is Strided:
-        if not value.shape or any(size != 1 for size in value.shape[:-1]):
-            return None
-        value = value.with_axes([len(value.shape) - 1]) if len(value.shape) > 1 else value
-        if not value.dtype.hasobject:
-            return value if value.dtype.kind in "fiuV" else None
-        return value if _are_numbers(value.part(0, min(value.shape[0], 8)).objects()) else None
-    items = value.items if type(value) is Floats else value
-    return items if type(items) in (list, tuple, array) and _are_numbers(items[:8]) else None
-
-
-def _are_numbers(head: Sequence[Any]) -> bool:
-    """A null or a word among them makes it a bad row, not something else."""
-    others = [item for item in head if not is_number(item)]
-    return 2 * len(others) < len(head) and all(isinstance(item, str | None) for item in others)
-
-
-def is_vector(value: Any) -> bool:
-    return numbers_in(value) is not None
-
-
-def width_of(value: Any) -> int | None:
-    """None if it is no vector."""
-    return None if (numbers := numbers_in(value)) is None else _width(numbers)
-
-
-def is_matrix(value: Any) -> bool:
-    """It has several vectors."""
-    if type(value) is Strided:
-        if len(value.shape) != 1:
-            return bool(value.shape) and not is_vector(value) and value.dtype.kind not in "US"
-        value = value.dtype.hasobject and value.part(0, min(value.shape[0], 2)).objects()
-    return type(value) in (list, tuple) and len(value) > 1 and all(map(is_vector, value[:2]))
-
-
-def mostly(test: Any, items: Sequence[Any]) -> bool:
-    return bool(items) and 4 * sum(map(bool, map(test, items))) >= 3 * len(items)
-
-
-def common_type(types: set[DType]) -> DType:
-    if len(types) == 1:
-        return dtype_named(types.pop().name)
-    return np.result_type(*(np.float32 if kind.name == "bfloat16" else kind for kind in types))
+def _common_type(types: set[DType]) -> DType:
+    return dtype_named(types.pop().name) if len(types) == 1 else common_type(types)
 
 
 @dataclass
@@ -111,8 +57,7 @@ class Matrix:
 
     def __post_init__(self) -> None:
         self.rows, self.dim = self.parts[0].shape[0], sum(part.shape[1] for part in self.parts)
-        self.dtype = common_type({part.dtype for part in self.parts})
-        self.problems: dict[int, str] = {}
+        self.dtype = _common_type({part.dtype for part in self.parts})
 
     def fill(self, start: int, block: Array) -> None:
         left = 0
@@ -123,36 +68,72 @@ class Matrix:
 
 
 class RowVectors:
-    def __init__(self, cells: Sequence[Any], budget: Budget) -> None:
-        self.rows, self._cells = len(cells), list(map(numbers_in, cells))
-        widths = Counter(_width(cell) for cell in sample(self._cells))
-        self.dim = widths.most_common(1)[0][0] if widths else 0
-        self.problems: dict[int, str] = {}
-        types: set[DType] = set()
-        for row, numbers in enumerate(self._cells):
-            if numbers is None:
-                self.problems[row] = f"expected a vector, found {_shown(cells[row])}"
-            elif (width := _width(numbers)) != self.dim:
-                self.problems[row] = f"expected {counted(self.dim, 'value')}, found {width:,}"
-            else:
-                budget.spend(width)
-                if type(numbers) is Strided and numbers.dtype.hasobject:
-                    numbers = self._cells[row] = numbers.objects()
-                if isinstance(found := _types_in(numbers), str):
-                    self.problems[row] = found
-                else:
-                    types |= found
-        self.dtype = common_type(types or {_FLOAT64})
+    """`faults` has those of the rows that have been filled. Their values are left unset."""
+
+    def __init__(
+        self,
+        name: str,
+        cells: list[Any],
+        beside: Mapping[str, Any],
+        budget: Budget,
+        options: ReadOptions,
+    ) -> None:
+        self.rows, self._cells, self._budget = len(cells), cells, budget
+        self.faults: Faults = {}
+        present = islice((cell for cell in cells if not is_missing(cell)), 4 * SAMPLED_VECTORS)
+        first = [self._plain(cell) for cell in present]
+        # A row of another width is a bad row, and has no say in the type.
+        widths = Counter(len(cell) for cell in first if isinstance(cell, list | tuple | np.ndarray))
+        if widths and (usual := widths.most_common(1)[0])[1] * 2 > len(first):
+            first = [cell for cell in first if hasattr(cell, "__len__") and len(cell) == usual[0]]
+        decoder = vector_decoder(name, first, beside, options, budget.source.notes)
+        budget.spend(self.rows * decoder.dim)
+        # A later row may need a wider type.
+        stored = {c.dtype for c in cells if type(c) is Strided and c.shape[-1:] == (decoder.dim,)}
+        types = {decoder.dtype, *(kind for kind in stored if kind.name in NUMBERS)}
+        floats = map(self._plain, filter(_has_floats, cells)) if decoder.dtype != _FLOAT64 else ()
+        if any(len(cell) == decoder.dim and readable([cell]) for cell in floats):
+            types.add(_FLOAT64)
+        self.dim, self.dtype = decoder.dim, _common_type({dtype_named(t.name) for t in types})
+        self._decoder = replace(decoder, dtype=self.dtype)
 
     def fill(self, start: int, block: Array) -> None:
+        shape = (self.dim,)
         for row, out in enumerate(block, start):
-            if row in self.problems:
-                continue
-            if type(numbers := self._cells[row]) is Strided:
-                _verify(numbers)
-                numbers.read_into(out)
+            cell = self._cells[row]
+            if type(cell) is Strided and cell.shape == shape and cell.dtype == self.dtype:
+                _verify(cell)
+                cell.read_into(out)
+            elif type(cell) is Floats and type(cell.items) is array and len(cell.items) == self.dim:
+                out[:] = cell.items
+            elif type(cell) is Instance:
+                self.faults[row] = f"expected a vector, found {described(cell)}"
             else:
-                out[:] = numbers
+                try:
+                    self._decoder.decode_into(self._plain(cell), out)
+                except ValueError as error:
+                    self.faults[row] = str(error)
+
+    def _plain(self, cell: Any, depth: int = 0) -> Any:
+        """Arrays and NumPy's numbers keep their type."""
+        if type(cell) is Strided and cell.dtype.name in NUMBERS:
+            self._budget.spend(cell.nbytes)
+            _verify(cell)
+            return cell.read()
+        if (items := as_sequence(cell, self._budget)) is not None and depth < 2:
+            if type(items) is array:
+                return np.array(items)
+            if all(issubclass(kind, int | float | np.generic) for kind in set(map(type, items))):
+                return items
+            return [self._plain(item, depth + 1) for item in items]
+        try:
+            return cell if isinstance(cell, np.generic) else as_cell(cell, self._budget)
+        except NotData as what:
+            return str(what)
+
+
+def _has_floats(cell: Any) -> bool:
+    return type(cell) is Floats or (type(cell) in (list, tuple) and float in map(type, cell))
 
 
 def _verify(array: Strided) -> None:
@@ -160,26 +141,40 @@ def _verify(array: Strided) -> None:
         verify(array.data)
 
 
-def _width(numbers: Any) -> int:
-    return int(numbers.shape[0]) if type(numbers) is Strided else len(numbers)
+def values_of(source: Source, vectors: Matrix | RowVectors, options: ReadOptions) -> Reading:
+    if not 1 <= vectors.dim <= MAX_DIM:
+        raise source.error(f"expected rows of 1 to {MAX_DIM:,} values, found {vectors.dim:,}")
+    if isinstance(vectors, Matrix) and (reading := _in_place(source, vectors, options)):
+        return reading
+    schema = Schema(vectors.dim, vectors.dtype, False, vectors.rows, rows_certain=True)
+
+    def batches() -> Iterator[Batch]:
+        for start in range(0, vectors.rows, step := source.batch_rows(schema)):
+            block = source.allocate((min(step, vectors.rows - start), schema.dim), schema.dtype)
+            vectors.fill(start, block)
+            source.progress = (start + len(block)) / vectors.rows
+            yield Batch(block)
+
+    return Reading(schema, batches())
 
 
-def _shown(value: Any) -> str:
-    return f"an array of shape {value.shape}" if type(value) is Strided else described(value)
+def _in_place(source: Source, matrix: Matrix, options: ReadOptions) -> Reading | None:
+    """For a matrix that lies in the file as it would in an npy."""
+    (array, *more), size = matrix.parts, matrix.dtype.itemsize
+    by_rows, by_columns = (matrix.dim * size, size), (size, matrix.rows * size)
+    blob = array.data
+    if more or type(blob) is not Blob or array.strides not in (by_rows, by_columns):
+        return None
+    if blob.source is not source:
+        return None
+    start, is_turned = blob.offset + array.start, array.strides != by_rows
+    layout = Dense(start, matrix.rows, matrix.dim, array.dtype, by_columns=is_turned)
+    reading = checked_reading(source, layout, options)
+    if array.nbytes == blob.size and array.dtype.isnative and not is_turned:
+        return replace(reading, batches=verified(blob, reading.batches))
 
+    def batches() -> Iterator[Batch]:
+        verify(blob)
+        yield from reading.batches
 
-def _types_in(numbers: Any) -> set[DType] | str:
-    """Or why they are no vector."""
-    if type(numbers) is array:
-        return {_FLOAT64}
-    if type(numbers) is Strided:
-        is_known = numbers.dtype.char in "fde" or numbers.dtype.name in NUMBERS
-        return {numbers.dtype} if is_known else f"values of type {numbers.dtype.name} are not read"
-    kinds = set(map(type, numbers))
-    if not kinds <= _SCALARS.keys():
-        return f"expected a number, found {described(next(n for n in numbers if not is_number(n)))}"
-    if int in kinds:
-        limit = 1 << (63 if len(kinds) == 1 else 53)
-        if any(type(number) is int and not -limit <= number < limit for number in numbers):
-            return "an integer is too large to be kept exactly"
-    return {_SCALARS[kind] for kind in kinds}
+    return replace(reading, batches=batches())

@@ -1,161 +1,328 @@
-"""Files of several named arrays: which one is the matrix, and which one has its keys."""
+"""Files of named arrays, such as npz and HDF5, as nested values."""
 
 import sys
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
-from contextlib import closing
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Literal
+from functools import cached_property, partial
+from itertools import chain, islice
+from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, DType
-from vecconv.core.errors import counted, show
-from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
+from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.column import plain
+from vecconv.core.errors import counted, listed, show
+from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.core.reading import Access, Reading, View
+from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.choosing import KeyCandidates, choose_key, choose_vector
-from vecconv.numeric.dtypes import FLOATS, INTEGERS
-from vecconv.streams.text import undecodable
+from vecconv.formats.support.labelled import Labels, labelled, without_vectors
+from vecconv.formats.support.stored_array import Stored, matrix_shape
+from vecconv.roles.fields import NUMBERS, Field, Kind
+from vecconv.roles.nodes import MOST_SHARED_BYTES, Form, Node, Path, dotted
+from vecconv.roles.table_fields import Cells, NestedField, TableFields
+from vecconv.roles.tables import POOL, FoundTable, Shape, choose_path, choose_table, find_tables
 
-NUMBERS = FLOATS + INTEGERS
-NUMPY_NUMBERS = tuple(name for name in NUMBERS if name != "bfloat16")
-_WIDE_INTEGERS = {name for name in INTEGERS if not name.endswith("int8")}
+PICKLED = "pickled objects"
+"""The type of an array whose items may be anything."""
 
-# An array of such a name is meant, even if it is unfit and another one would do.
-MEANT_NAMES = {"embedding", "embeddings", "vector", "vectors"}
+_SAMPLED, _MOST_PARTS, _MOST_BATCH_ROWS, _MOST_CELLS = 100, 20_000, 2048, 1 << 14
 
 
 @dataclass(frozen=True)
-class Stored:
-    """What a header says of one array."""
+class NamedArrays:
+    """A name may have a / between its groups."""
 
-    shape: tuple[int, ...]
-    type_name: str
-    key_kind: Literal["text", "integer"] | None = None
-    refusal: str | None = None
-    """Why it must not be read, to follow its name: "is a link to another file"."""
-    attributes: tuple[str, ...] = ()
+    source: Source
+    options: ReadOptions
+    arrays: Mapping[str, Stored]
+    matrix: Callable[[str], Reading]
+    small_arrays: Callable[[Sequence[str], Sequence[str]], Iterator[tuple[Array, list[Any]]]]
+    """Given the names of arrays and of attributes, yields each array with those values."""
+    pieces: Callable[[str], Iterator[Any]] | None = None
+    """Yields an array's rows, some at a time. Without it, nothing beside a matrix is read."""
+
+    def read(self, asked: str | None, key: str | None = None) -> Reading:
+        source, options = self.source, self.options
+        root = Group(self, self._nested(asked))
+        table = self._table(root, asked)
+        node, extra = table.node, list[NestedField]()
+        others = root.beside(table.path)
+        bad_vectors: dict[int, str] | None = None
+        if isinstance(node, ArrayNode):
+            reading = self.matrix(node.name)
+            if self.pieces is None:
+                if others and options.vector is None:
+                    source.notes.warn(
+                        f"also holds {listed(dotted(p) for p, _ in others)}, not read"
+                    )
+                return reading.with_batches(reading.batches, vector_name=node.name)
+            rows = node.stored.table_shape[0]
+        else:
+            assert isinstance(node, Group)
+            each = _ArrayPerKey(self, list(node.content.values()))
+            reading, extra, bad_vectors, rows = each.reading(), each.fields, each.faults, node.count
+        if key and key in self.arrays:
+            if refusal := self.arrays[key].refusal:
+                raise source.error(f"the array {show(key)} {refusal}; --key '' reads no keys")
+            key = key.replace("/", ".")
+        chosen = replace(options, key=key, vector=None if options.vector is None else table.name)
+        fields = TableFields(table, rows, others, chosen, source.notes, extra)
+        labels = Labels.of(
+            fields.roles, rows, source, lambda f: self._cells(f, f is fields.roles.key)
+        )
+        if isinstance(node, ArrayNode) and options.needs_vectors:
+            labels.facts["vector_name"] = node.name
+        reading = reading if options.needs_vectors else without_vectors(rows)
+        return labelled(source, reading, labels, options, bad_vectors)
+
+    def _cells(self, field: NestedField, is_key: bool) -> Cells | None:
+        is_pickled = isinstance(field.node, ArrayNode) and field.node.stored.type_name == PICKLED
+        for cell in field.cells() if is_pickled and not is_key else ():
+            if isinstance(cell, Exception):
+                self.source.notes.warn(
+                    f"the column {show(field.name)} was left out, as it holds {cell}"
+                )
+                return None
+        return field.cells
+
+    def _table(self, root: "Group", asked: str | None) -> FoundTable:
+        notes, arrays = self.source.notes, self.arrays
+        if not arrays:
+            raise notes.error("found no array that holds vectors")
+        if asked not in arrays and (asked is not None or len(arrays) > 1):
+            name = asked and asked.strip("/").replace("/", ".")
+            tables = find_tables(root, name)
+            has_records = any(table.has_records for table in tables)
+            if name is None and (has_records or len(tables) > 1):
+                rows = (n for n, a in arrays.items() if "/" in n and a.table_shape[:-1] == (1,))
+                for last, count in Counter(n.rpartition("/")[2] for n in rows).most_common(1):
+                    if count > 1 and (has_records or not any(t.is_named for t in tables)):
+                        remedy = f"--vector {last} reads the arrays that have one vector each"
+                        raise notes.error(f"{POOL}. {remedy}")
+            if tables := [table for table in tables if table.shape in _SHAPES]:
+                return choose_table(tables, name, notes)
+            if len(arrays) > _MOST_PARTS:
+                raise notes.error(POOL)
+            kinds = {
+                (n,): _LISTS.get(a.item_kind, Kind.OTHER) for n, a in arrays.items() if a.shape
+            }
+            (asked,) = choose_path(kinds, asked, notes)
+        name = asked or next(iter(arrays))
+        return FoundTable(Shape.LISTS, root.path_of(name), ArrayNode(self, name))
+
+    def _nested(self, asked: str | None) -> dict[str, Any]:
+        """Arrays that are one vector each make one object, as their keys may have a / too."""
+        rows, content = ([] if asked in self.arrays else self._rows(asked)), dict[str, Any]()
+        group = "".join(commonprefix(rows).rpartition("/")[:2])  # noqa: RUF071
+        ending = "".join(rows[0].removeprefix(group).rpartition("/")[1:]) if rows else ""
+        if not (ending.startswith("/") and all(name.endswith(ending) for name in rows)):
+            ending = ""
+        entries = {name[len(group) : len(name) - len(ending)]: name for name in rows}
+        others = [] if len(rows) == len(self.arrays) else self.arrays.keys() - set(rows)
+        if ending and (inner := [name for name in others if "/" in name.removeprefix(group)]):
+            others = set(others).difference(inner)
+            if asked is None:
+                self.source.notes.warn(f"also holds {listed(sorted(inner))}, not read")
+        for name in (name for name in self.arrays if name in others) if others else ():
+            parent, steps = content, name.split("/")
+            while len(steps) > 1 and type(parent.setdefault(steps[0], {})) is dict:
+                parent = parent[steps.pop(0)]
+            parent["/".join(steps)] = name
+        if not rows or not (content or group or ending):
+            return content or entries
+        name = (asked or ending or group).strip("/").replace("/", ".")
+        return {**content, name if name not in content else name + "/": entries}
+
+    def _rows(self, asked: str | None) -> list[str]:
+        """Those in the group that was asked for, or else all, unless there is a matrix."""
+        arrays, start, end = self.arrays, f"{asked}".rstrip("/") + "/", f"/{asked}"
+        numbers = {
+            name: array
+            for name, array in arrays.items()
+            if array.shape and array.item_kind in NUMBERS
+            if asked is None or name.startswith(start) or name.endswith(end)
+        }
+        kinds = Counter(numbers.values())
+        wide = sum(count for array, count in kinds.items() if array.table_shape[:-1] != (1,))
+        if 2 * wide >= len(numbers) or (wide and asked is None):
+            return []
+        floats = sum(count for array, count in kinds.items() if array.item_kind is Kind.FLOAT)
+        kind = (
+            Kind.FLOAT if floats and len(numbers) - floats < max(floats + 1, 10) else Kind.INTEGER
+        )
+        rows = [name for name, array in numbers.items() if array.item_kind is kind]
+        return rows if len(rows) > (asked is None) else []
+
+
+_SHAPES = (Shape.LISTS, Shape.VECTORS_BY_ID)
+_LISTS: dict[Kind | None, Kind] = {Kind.FLOAT: Kind.FLOATS, Kind.INTEGER: Kind.INTEGERS}
+
+
+class Group(Node):
+    form, label_name = Form.OBJECT, "name"
+
+    def __init__(self, file: NamedArrays, content: dict[str, Any]) -> None:
+        self._file, self.content, self.count = file, content, len(content)
+        self.names = list(islice(content, _SAMPLED))
+
+    @cached_property
+    def children(self) -> list[Node]:  # type: ignore[override]
+        return [self._child(name) for name in self.names]
+
+    @cached_property
+    def parts(self) -> list[tuple[str, Any]]:
+        return [(name, self._child(name)) for name in self.content if self.count <= _MOST_PARTS]
+
+    def _child(self, name: str) -> Node:
+        found = self.content[name]
+        return Group(self._file, found) if type(found) is dict else ArrayNode(self._file, found)
+
+    def path_of(self, name: str) -> Path:
+        return tuple(name.split("/")) if name not in self.content else (name,)
+
+    def labels(self, whole: bool = False) -> Iterator[str]:
+        return iter(self.content)
+
+    def cells(self, whole: bool = False) -> Iterator[Any]:
+        return (self._child(name).value() for name in self.content)
+
+    def value(self) -> Any:
+        return dict(zip(self.labels(), self.cells(), strict=True))
 
     @property
-    def table_shape(self) -> tuple[int, ...]:
-        """A 1-D array is one row, and (N, 1, D) is a model's output for N batches of one."""
-        if len(self.shape) == 1:
-            return (1, *self.shape)
-        rows, inner, width = self.shape[:1], self.shape[1:-1], self.shape[-1:]
-        return (*rows, *(size for size in inner if size != 1), *width)
+    def is_small(self) -> bool:
+        return self.count <= _SAMPLED and all(child.is_small for child in self.children)
 
 
-def key_kind(dtype: DType) -> Literal["text", "integer"] | None:
-    if dtype.kind in "iu":
-        return "integer"
-    return "text" if dtype.kind in "USO" and 0 < dtype.itemsize <= 4 * MAX_KEY_BYTES else None
+class ArrayNode(Node):
+    def __init__(self, file: NamedArrays, name: str) -> None:
+        self._file, self.name, self.stored = file, name, (stored := file.arrays[name])
+        if stored.refusal or stored.item_kind is None:
+            return
+        if stored.type_name == PICKLED:
+            self.form, self.count = Form.LIST, stored.shape[0]
+        elif stored.shape:
+            self.form, self.count, self.shape = Form.LIST, stored.shape[0], stored.shape
+            self.type_name, self.item_kind = stored.type_name, stored.item_kind
+        elif stored.item_kind is not Kind.OTHER:
+            self.form = Form.TEXT if stored.item_kind is Kind.TEXT else Form.NUMBER
+
+    def cells(self, whole: bool = False) -> Iterator[Any]:
+        assert self._file.pieces is not None
+        return chain.from_iterable(map(self._decoded, self._file.pieces(self.name)))
+
+    def value(self) -> Any:
+        if self._file.pieces is None:
+            return None
+        return list(map(plain, self.cells())) if self.shape else next(self.cells())
+
+    @property
+    def is_small(self) -> bool:
+        stored = self.stored
+        if stored.shape or stored.refusal or not (stored.item_kind and self._file.pieces):
+            return False
+        return len(str(self.value())) <= MOST_SHARED_BYTES
+
+    def _decoded(self, piece: Any) -> Any:
+        if type(piece) is list:
+            return piece
+        piece = piece.reshape(-1) if piece.shape[1:] in ((), (1,)) else piece
+        is_text = piece.dtype.kind == "U" and piece.size
+        if is_text and piece.reshape(-1).view(f"{piece.dtype.byteorder}u4").max() > sys.maxunicode:
+            raise self._file.source.error(f"{show(self.name)} is not Unicode; it is damaged")
+        if piece.dtype.kind in "SO":
+            return _texts(piece.tolist(), self._file.options)
+        return plain(piece) if piece.ndim == 1 else piece
 
 
-def matrix_shape(source: Source, array: Stored, what: str) -> tuple[int, int]:
-    """The rows and width of an array that can be read as vectors."""
-    if array.refusal:
-        raise source.error(f"{what} {array.refusal}")
-    if array.type_name not in NUMBERS:
-        raise source.error(
-            f"{what} has values of type {array.type_name}, which vecconv does not read; "
-            f"save it as one of {', '.join(NUMBERS)}"
-        )
-    if len(array.table_shape) != 2 or not 1 <= array.shape[-1] <= MAX_DIM:
-        raise source.error(
-            f"expected rows of 1 to {MAX_DIM:,} values, but {what} has shape {array.shape}; "
-            "reshape it to (rows, width)"
-        )
-    return array.table_shape[0], array.shape[-1]
-
-
-def choose_matrix(
-    source: Source, asked: str | None, arrays: Mapping[str, Stored], kind: str
-) -> str:
-    """Arrays of one dimension are taken only by name, or where there is nothing else."""
-    fit = [name for name, array in arrays.items() if array.key_kind != "text" or array.refusal]
-    likely = [name for name in fit if len(arrays[name].shape) > 1 or name.lower() in MEANT_NAMES]
-    if asked is not None:
-        return asked if asked in arrays else choose_vector(source.notes, asked, likely or fit, kind)
-    floats = [name for name in fit if arrays[name].shape and not arrays[name].key_kind]
-    likely = likely or floats or fit
-    # Wider integers may be token ids, which must not stand in for vectors that the file lacks.
-    wide = [name for name in likely if arrays[name].type_name in _WIDE_INTEGERS]
-    if len(likely) == 1 and (not wide or len(arrays) == 1):
-        return likely[0]
-    return choose_vector(source.notes, None, likely, kind, wide)
-
-
-def choose_key_array(
-    source: Source, asked: str | None, arrays: Mapping[str, Stored], matrix: str, kind: str
-) -> str | None:
-    rows = arrays[matrix].table_shape[0]
-    lists = {n: a for n, a in arrays.items() if n != matrix and len(a.shape) == 1 and a.key_kind}
-    usable = {n: a for n, a in lists.items() if a.shape == (rows,) or asked is not None}
-    texts = [name for name, array in usable.items() if array.key_kind == "text"]
-    integers = [name for name, array in usable.items() if array.key_kind == "integer"]
-    name = asked if asked and asked in arrays and arrays[asked].refusal else None
-    name = name or choose_key(source.notes, asked, KeyCandidates(texts, integers), kind)
-    if name is None and asked is None and sum(len(a.shape) > 1 for a in arrays.values()) == 1:
-        # Named as keys, and with no other matrix to belong to: its length is a fault.
-        name = choose_key(source.notes, None, KeyCandidates([], list(lists)), kind)
-    if name is None:
-        return None
-    remedy = "--key '' reads the vectors without keys"
-    if refusal := arrays[name].refusal:
-        raise source.error(f"the {kind} {show(name)} {refusal}; {remedy}")
-    if (count := arrays[name].shape[0]) != rows:
-        counts = f"{show(matrix)} has {counted(rows, 'row')}, but {show(name)} has {count:,} keys"
-        raise source.error(f"{counts}; {remedy}")
-    return name
-
-
-def warn_of_unread(
-    source: Source, options: ReadOptions, names: Iterable[str], read: Collection[str | None]
-) -> None:
-    """Whoever names an array knows that there are others."""
-    others = [name for name in names if name not in read]
-    if others and options.vector is None:
-        listed = ", ".join(show(name, 100) for name in others[:10])
-        more = f" and {len(others) - 10:,} more" if len(others) > 10 else ""
-        source.notes.warn(f"also holds {listed}{more}, not read; --vector NAME says what to read")
-
-
-def key_texts(source: Source, items: Array, rows_before: int, options: ReadOptions) -> list[str]:
-    """Keys from an array of integers, text or encoded text."""
-    if items.dtype.kind == "U":
-        points = items.view(f"{items.dtype.byteorder}u4").reshape(len(items), -1)
-        if (wrong := points.max(axis=1) > sys.maxunicode).any():
-            place = f"row {rows_before + int(wrong.argmax()) + 1}"
-            raise source.error("the key is not Unicode text; the file is damaged", place)
-    if items.dtype.kind not in "SO":
-        return list(map(str, items.tolist()))
-    keys: list[str] = []
+def _texts(cell: Any, options: ReadOptions) -> Any:
+    """What is not text stays bytes."""
     try:
-        for raw in items.tolist():
-            keys.append(raw.decode(options.encoding, options.encoding_errors))
-    except UnicodeError as error:
-        problem = f"the key {show(raw)} is {undecodable(error, options)}"
-        raise source.error(problem, f"row {rows_before + len(keys) + 1}") from None
-    return keys
+        return [raw.decode(options.encoding, options.encoding_errors) for raw in cell]
+    except (AttributeError, UnicodeError):
+        if len(cell) == 1 and type(cell[0]) is not list:
+            return cell
+        return [_texts(c, options) if type(c) is list else _texts([c], options)[0] for c in cell]
 
 
-def with_keys(
-    reading: Reading, name: str, array: Stored, read_keys: Callable[[], Generator[str, None, None]]
-) -> Reading:
-    """Join the rows to an array of keys, which has one for each."""
+def piece_rows(shape: tuple[int, ...], item_size: int) -> int:
+    """A good number of an array's rows to read at once."""
+    row_bytes = int(np.prod(shape[1:], dtype=object)) * item_size
+    return max(1, min(_MOST_CELLS, BATCH_BYTES // (row_bytes + 64)))
 
-    def batches() -> Iterator[Batch]:
-        with closing(read_keys()) as keys:
-            for batch in reading.batches:
-                yield replace(batch, keys=list(islice(keys, len(batch))))
 
-    def view(access: Access) -> View:
-        assert reading.view is not None
-        return replace(reading.view(access), keys=list(read_keys()))
+class _ArrayPerKey:
+    """Each array is a row, and the attributes that they all have are columns."""
 
-    integers = array.key_kind == "integer"
-    schema = replace(reading.schema, has_keys=True, integer_keys=integers, key_name=name)
-    schema = replace(schema, key_type=np.dtype(array.type_name) if integers else None)
-    return Reading(schema, batches(), view=view if reading.view else None)
+    def __init__(self, file: NamedArrays, names: list[str]) -> None:
+        self._file, self._names, arrays = file, names, file.arrays
+        kinds = Counter(map(arrays.__getitem__, names))
+        widths: Counter[int] = Counter()
+        for array, count in kinds.items():
+            widths[array.shape[-1] if array.table_shape[:-1] == (1,) else 0] += count
+        self._dim, count = widths.most_common(1)[0]
+        if 2 * count <= len(names) or not self._dim:
+            some = ", ".join(f"{show(name, 100)} {arrays[name].shape}" for name in names[:5])
+            raise file.source.error(f"its arrays differ in length, so they are no table: {some}")
+        self._kinds = {a for a in kinds if a.table_shape == (1, self._dim) and not a.refusal}
+        self._good = [name for name in names if arrays[name] in self._kinds]
+        first = (self._good or names)[0]
+        matrix_shape(file.source, arrays[first], f"the array {show(first)}")
+        self._attributes = [
+            name
+            for name in arrays[first].attributes
+            if all(name in a.attributes for a in self._kinds)
+        ]
+        if rest := {n for a in self._kinds for n in a.attributes}.difference(self._attributes):
+            lacking = listed(sorted(rest))
+            file.source.notes.warn(f"attributes that some rows lack were not read: {lacking}")
+        # The attributes come with the values, and wait here for their batch.
+        self._waiting = [deque[Any]() for _ in self._attributes]
+        self.faults = {
+            row: f"it {array.refusal}"
+            if array.refusal
+            else f"expected {counted(self._dim, 'value')}, found shape {array.shape}"
+            for row, name in enumerate(names if len(self._good) < len(names) else ())
+            if (array := arrays[name]) not in self._kinds
+        }
+
+    @property
+    def fields(self) -> list[NestedField]:
+        few = self._good[: _SAMPLED * bool(self._attributes)]
+        sample = [own for _, own in self._file.small_arrays(few, self._attributes)] if few else []
+        found = []
+        for place, name in enumerate(self._attributes):
+            seen = Field.of_cells((name,), [own[place] for own in sample])
+            cells = partial(_drained, self._waiting[place])
+            found.append(NestedField(seen.path, seen.kind, seen.first_cells, cells=cells))
+        return found
+
+    def reading(self) -> Reading:
+        dtype = np.result_type(*(array.type_name for array in self._kinds))
+        schema = Schema(self._dim, dtype, False, len(self._good))
+        return Reading(schema, self._batches(schema))
+
+    def _batches(self, schema: Schema) -> Iterator[Batch]:
+        source, limit, total = self._file.source, self._file.options.limit, len(self._names)
+        total = total if limit is None else min(total, limit + len(self.faults))
+        found = self._file.small_arrays(self._good, self._attributes)
+        lacking = [None] * len(self._attributes)
+        for start in range(0, total, step := min(source.batch_rows(schema), _MOST_BATCH_ROWS)):
+            block = source.allocate((min(step, total - start), schema.dim), schema.dtype)
+            for waiting in self._waiting:
+                waiting.clear()
+            for row, out in enumerate(block, start):
+                values, own = (out, lacking) if row in self.faults else next(found)
+                out[:] = values.reshape(-1)
+                for waiting, cell in zip(self._waiting, own, strict=True):
+                    waiting.append(cell)
+            source.progress = (start + len(block)) / total
+            yield Batch(block)
+
+
+def _drained(waiting: deque[Any]) -> Iterator[Any]:
+    while True:
+        yield waiting.popleft()
