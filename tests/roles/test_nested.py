@@ -193,7 +193,8 @@ def written(tmp_path):
 def test_one_answer(written, container, name):
     value, keys, columns = (OF_ARRAYS | OF_OBJECTS)[name]
     table = vecconv.load(written(container, value))
-    assert_table(table, keys, VALUES.astype("f8" if container == "lists.pkl" else "f4"))
+    is_wide = container == "lists.pkl" and MATRIX not in as_json(value)  # as Python's floats are
+    assert_table(table, keys, VALUES.astype("f8" if is_wide else "f4"))
     assert table.columns.keys() == columns.keys()
     for column, cells in columns.items():
         assert cells is None or list(table.columns[column]) == cells

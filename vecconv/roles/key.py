@@ -97,7 +97,7 @@ def _leads(first: Field, fields: Sequence[Field]) -> bool:
     """Without a name to go by."""
     if first.is_named or first.kind not in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
         return False
-    if len(fields) > 1 and _counts_rows(first):
+    if first.declared == "index" or (len(fields) > 1 and _counts_rows(first)):
         return False
     return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or is_mostly_short(first))
 

@@ -134,7 +134,7 @@ _MANY_VECTORS = re.compile(
     r"|(?:emb|embedding|vec|vector)_(?:dict|map|list|table|by_\w+))"
 )
 _ENCODING = re.compile(r"float\d*|u?int\d+|u?binary|base64|dense|sparse|default")
-_ROW_ID = re.compile(r"ids?|uu?id|guid|(?:custom|record|point|doc)_?id")
+_ROW_ID = re.compile(r"ids?|uu?id|guid|(?:custom|record|point|doc)_?id|keys?|words?|token")
 _GENERATED = re.compile(r"\d+|.*[0-9a-f]{8}.*", re.IGNORECASE)
 
 
@@ -154,7 +154,7 @@ def is_vectors(path: Path) -> bool:
 
 def is_row_id(name: str) -> bool:
     """Unlike `run_id`, it cannot speak of a whole table."""
-    return _ROW_ID.fullmatch(plain(name)) is not None or is_word(name)
+    return _ROW_ID.fullmatch(plain(name)) is not None
 
 
 def is_row_text(name: str) -> bool:

@@ -66,7 +66,9 @@ class TableFields:
         shared = [field for field in beside if field.is_shared]
         beside = [field for field in beside if not field.is_shared]
         fields = [*own, *beside] if table.path[-1:] == ("0",) else [*beside, *own]
-        self.fields = [*(self._with_labels(fields) if table.is_by_id else fields), *shared]
+        self.fields = [*fields, *shared]
+        if table.is_by_id:
+            self.fields = self._with_labels(self.fields)
         self.roles = self._choose()
 
     def _choose(self) -> Roles:
@@ -228,13 +230,13 @@ class TableFields:
                 return [key if field is own else field for field in fields]
         is_numbered = all(map(str.isdigit, node.names))
         name = "index" if is_numbered and node.label_name == "key" else node.label_name
-        while field_named([field for field in fields if field.name == name], name):
+        while any(field.name == name for field in fields):
             name = f"entry {name}"
         if type(first := next(node.labels(), None)) is tuple:  # such as (text, model)
             rows = [row if type(row) is tuple else (row,) for row in node.labels()]
             cells = (partial(_placed, rows, place) for place in range(max(map(len, rows))))
             return [*(self._field((f"{name}.{n}",), own) for n, own in enumerate(cells)), *fields]
-        ids = [field.path[-1] for field in fields if names.is_row_id(field.path[-1])]
+        ids = [f.path[-1] for f in fields if names.is_row_id(f.path[-1]) and not f.is_shared]
         is_counting = first in (0, "0") and list(node.names) == list(
             map(str, range(len(node.names)))
         )

@@ -117,6 +117,9 @@ def choose_table(tables: Sequence[FoundTable], asked: str | None, notes: Notes) 
         raise notes.error(
             f"{POOL}; --vector NAME reads one of {listed((t.name for t in tables), 3)}"
         )
+    if sum(names.is_weights(t.path) for t in tables) > 1 and not any(t.is_named for t in tables):
+        offered = listed((table.name for table in tables), 30)
+        raise notes.error(f"it holds a model's layers: {offered}; choose with --vector NAME")
     places = {(*table.path, *inner): table for table in tables for inner in table.vectors or [()]}
     kinds = {
         at: Kind.FLOATS if _has_fractions(table, at) else Kind.INTEGERS

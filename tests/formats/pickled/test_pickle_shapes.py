@@ -179,9 +179,10 @@ def test_choices_are_asked_for_and_the_advice_works(pickled):
     assert_table(vecconv.load(path, key="meta.sku"))
 
 
-def test_integers_that_may_be_keys_are_taken_with_a_warning(pickled):
+def test_integers_that_may_be_keys_are_taken(pickled):
     ids = [7, 3, 9]
-    assert columns(vecconv.load(pickled((VALUES, ids)))) == {"1": ids}
+    assert_table(vecconv.load(path := pickled((VALUES, ids))), ["7", "3", "9"])
+    assert columns(vecconv.load(path, key="")) == {"1": ids}
     rows = [[n, *row] for n, row in zip(ids, VALUES.tolist(), strict=True)]
     with warns("the first column, of distinct integers"):
         assert_table(vecconv.load(path := pickled(rows)), ["7", "3", "9"], WIDE)

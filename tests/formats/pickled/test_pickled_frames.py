@@ -108,7 +108,8 @@ def test_labels_beside_a_matrix(file, ids):
 
 
 def test_a_series_without_any_name(file):
-    assert_table(vecconv.load(file(pickle.dumps({"": pd.Series(KEYS), "emb": VALUES}), "t.pkl")))
+    table = vecconv.load(file(pickle.dumps({"": pd.Series(KEYS), "emb": VALUES}), "t.pkl"))
+    assert list(map(list, table.columns.values())) == [KEYS]
 
 
 def test_a_series_of_key_to_row_is_not_read_in_its_own_order(file):

@@ -126,15 +126,19 @@ class NamedArrays:
             others = set(others).difference(inner)
             if asked is None:
                 self.source.notes.warn(f"also holds {listed(sorted(inner))}, not read")
-        for name in (name for name in self.arrays if name in others) if others else ():
+
+        def put(name: str, value: Any) -> None:
             parent, steps = content, name.split("/")
             while len(steps) > 1 and type(parent.setdefault(steps[0], {})) is dict:
                 parent = parent[steps.pop(0)]
-            parent["/".join(steps)] = name
-        if not rows or not (content or group or ending):
-            return content or entries
-        name = (asked or ending or group).strip("/").replace("/", ".")
-        return {**content, name if name not in content else name + "/": entries}
+            name = "/".join(steps)
+            parent[name + "/" * (name in parent)] = value
+
+        for name in (name for name in self.arrays if name in others) if others else ():
+            put(name, name)
+        if rows and (content or group or ending):
+            put((asked or ending or group).strip("/"), entries)
+        return content or entries
 
     def _rows(self, asked: str | None) -> list[str]:
         """Those in the group that was asked for, or else all, unless there is a matrix."""
