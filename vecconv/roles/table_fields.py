@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 from vecconv.cells.keys import id_in
@@ -84,10 +85,15 @@ class TableFields:
         return choose_roles(fields, replace(options, key=key, vector=vector), self._notes)
 
     def _field(self, path: Path, cells: Cells, **facts: Any) -> NestedField:
-        def first_cells(count: int) -> list[Any]:
-            return self._table.node.plain(list(islice(cells(), count)))
-
         node: Node | None = facts.get("node")
+        sample = cache(lambda: list(islice(cells(), SAMPLED_ROWS)))
+
+        def first_cells(count: int) -> list[Any]:
+            few = (
+                islice(cells(), count) if count <= _ROWS_FOR_KIND and not node else sample()[:count]
+            )
+            return self._table.node.plain(list(few))
+
         if node and node.shape and node.item_kind:
             kind = node.item_kind if node.shape[1:] in ((), (1,)) else Kind.OTHER
         elif (kind := kind_of(first_cells(_ROWS_FOR_KIND))) is Kind.NULL:
@@ -186,7 +192,7 @@ class TableFields:
             for row in map(node.row, node.cells())
         ]
         return [
-            self._field((name,), partial(_placed, rows, place), is_named=bool(header))
+            self._field((name,), partial(map, itemgetter(place), rows), is_named=bool(header))
             for place, name in enumerate(self.cell_names)
         ]
 

@@ -70,7 +70,9 @@ class FoundTable:
         if self.shape is not Shape.COLUMNS:
             return [()]
         columns = self.node.parts
-        lists = [(n,) for n, column in columns if any(c.is_vector((n,)) for c in column.children)]
+        lists: list[Path] = [
+            (n,) for n, own in columns if any(c.is_vector((n,)) for c in own.children)
+        ]
         values = sum(c.is_numbers and bool(NUMBERED.fullmatch(n)) for n, c in columns)
         return lists or [()] * (self.node.is_object or 2 * values > len(columns) > 1)
 

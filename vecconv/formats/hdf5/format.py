@@ -74,7 +74,7 @@ class Hdf5(Format):
             if not asked and usual and (len(arrays) < 10 or usual.table_shape[:1] != (1,)):
                 asked = _USUAL_NAME  # among many vectors, it is a word like any other
             fetch, pieces = (partial(f, source, options) for f in (fetch_datasets, _pieces))
-            reading = NamedArrays(source, options, arrays, matrix, fetch, pieces).read(asked, key)  # type: ignore[arg-type]
+            reading = NamedArrays(source, options, arrays, matrix, fetch, pieces).read(asked, key)
             metric = reading.schema.metric or _metric(file)
         source.position = 0  # the structure is all over the file, which says nothing of progress
         return reading.with_batches(reading.batches, metric=metric)

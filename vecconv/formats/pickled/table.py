@@ -52,7 +52,7 @@ def read_table(content: Any, budget: Budget, options: ReadOptions) -> Reading:
     roles = fields.roles
     labels = Labels.of(roles, rows, source, lambda f: _cells(root, f, f is roles.key, budget))
     if labels.keys and labels.facts["integer_keys"]:
-        labels.facts["integer_keys"] = are_integer_ids(labels.keys())
+        labels.facts["integer_keys"] = are_integer_ids(list(labels.keys()))
     if not options.needs_vectors:
         return labelled(source, without_vectors(rows), labels, options)
     vectors = _vectors(table, rows, fields, budget, options)

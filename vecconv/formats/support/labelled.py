@@ -95,7 +95,7 @@ def labelled(
     bad_vectors: Mapping[int, str] | None = None,
 ) -> Reading:
     """`bad_vectors` says, by the time that its batch comes, what is wrong with a row."""
-    schema = replace(reading.schema, **labels.facts | {"columns": tuple(labels.columns)})
+    schema = replace(replace(reading.schema, **labels.facts), columns=tuple(labels.columns))
     if not (labels.keys or labels.columns or bad_vectors is not None):
         return replace(reading, schema=schema)
     may_skip = options.on_bad_row == "skip"

@@ -28,7 +28,7 @@ from vecconv.roles.tables import POOL, FoundTable, Shape, choose_path, choose_ta
 PICKLED = "pickled objects"
 """The type of an array whose items may be anything."""
 
-_SAMPLED, _MOST_PARTS, _MOST_BATCH_ROWS, _MOST_CELLS = 100, 20_000, 2048, 1 << 14
+_SAMPLED, _MOST_PARTS, _MOST_BATCH_ROWS, _MOST_CELLS = 100, 20_000, 2048, 1 << 12
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class NamedArrays:
                 return choose_table(tables, name, notes)
             if len(arrays) > _MOST_PARTS:
                 raise notes.error(POOL)
-            kinds = {
+            kinds: dict[Path, Kind] = {
                 (n,): _LISTS.get(a.item_kind, Kind.OTHER) for n, a in arrays.items() if a.shape
             }
             (asked,) = choose_path(kinds, asked, notes)
