@@ -15,7 +15,11 @@ FEW = 16
 MOST_SHARED_BYTES = 1 << 16
 """Of a value that is repeated in every row."""
 
-_ENCODED = re.compile(rb'"(?:[A-Za-z0-9+/=\\]{8,}+(?:"|\Z)|\[\s*+[-.\d])')
+# Base64, or a list in brackets or without.
+_ENCODED = re.compile(
+    rb'"(?:[A-Za-z0-9+/=\\]{8,}+(?:"|\Z)'
+    rb"|(?:[\w.]++\()?[\[({][\s\[]*+[-.\d]|[-+.\deE]++[\s,;|]++[-.\d])"
+)
 
 
 class Form(Enum):
