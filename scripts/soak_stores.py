@@ -70,8 +70,10 @@ def write_and_tell(write, location, store, largest_file, pipe):
     if largest_file:
         resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
     said = "the rows were written"
+    pipe.send("ready")
+    pipe.recv()
     try:
-        pipe.send("ready")
+        pipe.send("begun")
         write.run(location, store)
     except (vecconv.VecconvError, KeyboardInterrupt) as error:
         said = " ".join([repr(error), *getattr(error, "__notes__", ())])
@@ -82,7 +84,7 @@ def write_and_tell(write, location, store, largest_file, pipe):
 
 
 class Writer:
-    """A process that is ready to write by the time that this is made."""
+    """A process that waits for `begin`, so that two can set out together."""
 
     def __init__(self, write, location, store, largest_file=None):
         self.write, (self._pipe, theirs) = write, PROCESSES.Pipe()
@@ -91,6 +93,11 @@ class Writer:
         self._process.start()
         theirs.close()
         self._pipe.recv()
+
+    def begin(self):
+        self._pipe.send("begin")
+        self._pipe.recv()
+        return self
 
     def signal_after(self, seconds, number):
         if not self._pipe.poll(seconds):
@@ -160,7 +167,7 @@ class Soak:
 
     def start(self, write, location=None, **limits):
         self.requests = 0
-        return Writer(write, location or self.location, self.db.name, **limits)
+        return Writer(write, location or self.location, self.db.name, **limits).begin()
 
     def no_fault(self, write):
         writer, began = self.start(write), time.monotonic()
@@ -180,7 +187,8 @@ class Soak:
 
     def two_writers(self, write):
         other = Write(write.collection, write.appends, write.keys, next(self.versions))
-        return [writer.finish() for writer in [self.start(write), self.start(other)]]
+        writers = [Writer(its, self.location, self.db.name) for its in (write, other)]
+        return [writer.finish() for writer in list(map(Writer.begin, writers))]
 
     def full_disk(self, write):
         """On a server, it is the disk for our temporary files."""
