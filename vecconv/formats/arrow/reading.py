@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import proxy
 
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_compaction import Compacted
@@ -27,7 +28,8 @@ class ArrowReader:
         self._source, self._options = source, options
         file = self._file = RecordBatches(source, options)
         with damage(source, "the first rows"):
-            table = ArrowInput(file.fields, file.rows, self._pieces)
+            # A cycle would keep each shard in memory until the collector runs.
+            table = ArrowInput(file.fields, file.rows, partial(ArrowReader._pieces, proxy(self)))
             self._arrow = ArrowRows(table, options, source.notes)
             self._schema = self._arrow.schema()
         for name in self._arrow.columns:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from itertools import chain
 from threading import Event
 from typing import Any
+from weakref import proxy
 
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
@@ -48,7 +50,8 @@ class ParquetReader:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
         with self._damage("the first rows"):
-            table = ArrowInput(fields, self._rows, self._pieces)
+            # A cycle would keep each shard in memory until the collector runs.
+            table = ArrowInput(fields, self._rows, partial(ParquetReader._pieces, proxy(self)))
             self._arrow = ArrowRows(table, options, source.notes)
         self._dim = self._arrow.vectors.dim
         # The footer has no checksum, so memory is set aside only if the size bears it out.
