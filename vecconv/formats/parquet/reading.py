@@ -11,6 +11,7 @@ from typing import Any
 from weakref import proxy
 
 from vecconv.cells.bad_rows import BadRows
+from vecconv.core.arrow_sizes import TooLarge, check_row_count
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import counted, show
@@ -53,6 +54,8 @@ class ParquetReader:
             # A cycle would keep each shard in memory until the collector runs.
             table = ArrowInput(fields, self._rows, partial(ParquetReader._pieces, proxy(self)))
             self._arrow = ArrowRows(table, options, source.notes)
+            if not self._arrow.roles.vector:  # such a table is held in memory
+                check_row_count(self._rows, source.size or 0)
         self._dim = self._arrow.vectors.dim
         # The footer has no checksum, so memory is set aside only if the size bears it out.
         is_borne_out = self._rows * self._dim <= 16 * (source.size or 0)
@@ -82,6 +85,8 @@ class ParquetReader:
     def _damage(self, place: str) -> Iterator[None]:
         try:
             yield
+        except TooLarge as error:
+            raise self._source.error(str(error)) from None
         except (self._pa.ArrowException, OSError, UnicodeError) as error:
             said = show(" ".join(str(error).split()), 200)
             problem = f"the file is damaged, or uses what pyarrow cannot read: {said}"
