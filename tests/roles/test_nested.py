@@ -257,3 +257,23 @@ def test_what_lies_beside_a_layers_weights_is_no_column(written):
     assert not table.columns
     with warns("also holds 'bias', not read"):
         assert not vecconv.load(written("t.pkl", {"weight": VALUES, "bias": VALUES[0]})).columns
+
+
+@pytest.mark.parametrize("container", WRITERS)
+@pytest.mark.parametrize("name", ["mean", "mean_vector"])
+def test_a_vector_beside_the_matrix_does_not_stand_in_for_it(written, container, name):
+    with warns(f"also holds '{name}'"):
+        table = vecconv.load(
+            written(container, {"X": VALUES[:2], name: VALUES[2], "ids": KEYS[:2]})
+        )
+    assert (table.keys, table.vectors.tolist()) == (KEYS[:2], VALUES[:2].tolist())
+
+
+@pytest.mark.parametrize("container", WRITERS)
+def test_splits_are_a_choice(written, container):
+    path = written(container, {"dev": {"emb": -VALUES[:2]}, "test": {"emb": VALUES}})
+    assert "'dev.emb', 'test.emb'; choose with --vector" in refusal(vecconv.load, path)
+
+
+def test_an_empty_table_keeps_its_keys(written):
+    assert vecconv.load(written("t.npz", {"emb": VALUES[:0], "id": np.array([], "U1")})).keys == []

@@ -74,7 +74,8 @@ class Surroundings:
         return self._named(self._with_records(found), taken)
 
     def _sort(self, path: Path, node: Node, found: list[Neighbour], unread: list[Member]) -> None:
-        if node.is_null or (node.form in (Form.LIST, Form.OBJECT) and not node.count):
+        is_empty = not node.count and (node.is_object or (node.is_list and self.rows))
+        if node.is_null or is_empty:
             return
         if node.form is Form.FRAME and self._fits(node) and not self._points_to_rows(node):
             is_series = sum(not column.is_index for _, column in node.parts) == 1

@@ -114,7 +114,8 @@ def choose_table(tables: Sequence[FoundTable], asked: str | None, notes: Notes) 
     if len(tables) == 1 and (asked or not (is_wide and tables[0].path)):
         return tables[0]
     matrices = [t.node for t in tables if t.node.shape and not names.is_weights(t.path)]
-    is_many = len(tables) >= _MANY_MATRICES or len({t.path[-1:] for t in tables}) == 1 < len(tables)
+    is_alike = len({t.path[-1:] for t in tables}) == 1 < len(tables) and not tables[0].is_named
+    is_many = is_alike or len(tables) >= _MANY_MATRICES
     if is_many and len(matrices) == len(tables) and len({node.width for node in matrices}) == 1:
         raise notes.error(
             f"{POOL}; --vector NAME reads one of {listed((t.name for t in tables), 3)}"
@@ -204,14 +205,17 @@ class _Search:
         best = max((names.vector_name(table.path) for table in firm), default=None)
         for at, _ in rivals:
             rank = names.vector_name(at)
-            is_named = names.is_vectors(at) or (best is VectorName.AGAINST and rank > 1)
+            # Beside a sure table, `mean_vector` is no more than a fact about it.
+            least = VectorName.LIKE if best is VectorName.AGAINST else VectorName.SHORT
+            is_named = names.is_vectors(at) if best is None else rank >= least
             if is_named and (best is None or rank > best):
                 return [table for table in lists if table.is_named and self.root.is_streamed]
         if named := [table for table in lists if table.is_named]:
             return named + [table for table in firm if table.is_named and table.node.shape]
         if named := [table for table in tables if table.is_named]:
             return named
-        if any(names.is_vectors(at) and not _is_never(at) for at, _ in self.others if at):
+        unread = (at for at, node in self.others if at and not (firm and node.is_vector()))
+        if any(names.is_vectors(at) and not _is_never(at) for at in unread):
             return lists  # nothing stands in for vectors that cannot be read
         if firm:
             return found
@@ -224,7 +228,16 @@ class _Search:
         if node.shape or node.form is Form.FRAME:
             return True
         is_long = table.rows >= FEW or any(child.shape for child in node.children)
+        is_long = is_long or (table.rows > 1 and self._is_labelled(table.path, node))
         return is_long and self.second is None and not self._is_one_item(table.path)
+
+    def _is_labelled(self, path: Path, node: Node) -> bool:
+        return any(
+            other.is_list
+            and other.count == node.count
+            and (names.is_id(at[-1]) or _names_rows(at[-1]) or at[-1].isdigit())
+            for at, other in self.root.beside(path)
+        )
 
     def _shape(self, path: Path, node: Node) -> Shape | None:
         if node.shape is not None:
@@ -283,12 +296,7 @@ class _Search:
         if not path or (_is_never(path) and not is_asked):
             return not path
         has_id, is_alone = self._is_one_item(path), self.second is None
-        is_labelled = any(
-            other.is_list
-            and other.count == node.count
-            and (names.is_id(at[-1]) or _names_rows(at[-1]) or at[-1].isdigit())
-            for at, other in self.root.beside(path)
-        )
+        is_labelled = self._is_labelled(path, node)
         if names.is_one_vector(path):  # if it has several rows, they may be those of its tokens
             return not has_id and (is_labelled or (is_alone and node.count > 1))
         if is_labelled or node.count > 1:
@@ -360,7 +368,7 @@ def _shape_by_id(node: Node, path: Path) -> Shape | None:
     if node.count < FEW and 2 * sum(map(names.is_field_name, node.names)) >= node.count:
         # Yet words such as `vector` may be among the keys of a whole file.
         kinds = {(e.width, e.item_kind) if e.is_vector() else None for e in node.children}
-        if dotted(path) or node.count < 3 or len(kinds) > 1 or None in kinds:
+        if dotted(path) or node.count < 2 or len(kinds) > 1 or None in kinds:
             return None
     if 4 * sum(entry.is_vector(path) for entry in entries) >= 3 * len(entries):
         return Shape.VECTORS_BY_ID

@@ -20,6 +20,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.labelled import Labels, labelled, without_vectors
 from vecconv.formats.support.stored_array import Stored, matrix_shape
+from vecconv.roles import names
 from vecconv.roles.fields import NUMBERS, Field, Kind
 from vecconv.roles.nodes import MOST_SHARED_BYTES, Form, Node, Path, dotted
 from vecconv.roles.table_fields import Cells, NestedField, TableFields
@@ -28,6 +29,7 @@ from vecconv.roles.tables import POOL, FoundTable, Shape, choose_path, choose_ta
 PICKLED = "pickled objects"
 """The type of an array whose items may be anything."""
 
+_MANY = 10
 _SAMPLED, _MOST_PARTS, _MOST_BATCH_ROWS, _MOST_CELLS = 100, 20_000, 2048, 1 << 12
 
 
@@ -46,6 +48,10 @@ class NamedArrays:
 
     def read(self, asked: str | None, key: str | None = None) -> Reading:
         source, options = self.source, self.options
+        if asked is None and len(self.arrays) < _MANY:  # among more, it is a word like any other
+            usual = [n for n in self.arrays if names.vector_name([n]) is names.VectorName.USUAL]
+            is_flat = all(len(array.shape) <= 1 for array in self.arrays.values())
+            asked = usual[0] if len(usual) == 1 and is_flat else None
         root = Group(self, self._nested(asked))
         table = self._table(root, asked)
         node, extra = table.node, list[NestedField]()
@@ -155,7 +161,9 @@ class NamedArrays:
             return []
         floats = sum(count for array, count in kinds.items() if array.item_kind is Kind.FLOAT)
         kind = (
-            Kind.FLOAT if floats and len(numbers) - floats < max(floats + 1, 10) else Kind.INTEGER
+            Kind.FLOAT
+            if floats and len(numbers) - floats < max(floats + 1, _MANY)
+            else Kind.INTEGER
         )
         rows = [name for name, array in numbers.items() if array.item_kind is kind]
         return rows if len(rows) > (asked is None) else []
