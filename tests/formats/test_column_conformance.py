@@ -73,7 +73,10 @@ def test_duplicates_takes_rows_of_every_type(tmp_path, name):
     with warns("rows dropped"):
         vecconv.save(tmp_path / "a.vecl", table, duplicates="last")
     found = vecconv.load(tmp_path / "a.vecl").to_arrow()["cell"].combine_chunks()
-    assert found.equals(EVERY_TYPE[name].slice(1))
+    wanted = EVERY_TYPE[name].slice(1)
+    if name == "dictionary":  # whose unused categories are gone
+        found, wanted = found.dictionary_decode(), wanted.dictionary_decode()
+    assert found.equals(wanted)
 
 
 @pytest.mark.parametrize("format", HOLDERS)

@@ -1,6 +1,6 @@
 """From a cell to a key."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -53,7 +53,7 @@ def _in_extended_json(cell: dict[str, Any]) -> str | int | None:
     return text if tag in ("$oid", "$uuid", "$symbol") else None
 
 
-def are_integer_ids(cells: Sequence[Any]) -> bool:
+def are_integer_ids(cells: Collection[Any]) -> bool:
     kinds = set(map(type, cells))
     if not kinds <= {int, str}:
         kinds = set(map(type, map(id_in, cells))) - {type(None)}

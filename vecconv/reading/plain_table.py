@@ -37,5 +37,6 @@ def read_plain_table(location: Location, read: ReadOptions, context: Context) ->
                 raise
             remedy = "read options do not reach --join; export the columns as Parquet or CSV"
             raise VecconvError(f"{error} ({remedy})") from None
-    columns = {name: [] for name in reading.schema.columns} | concat_columns(parts)
+    columns: dict[str, Column] = {name: [] for name in reading.schema.columns}
+    columns |= concat_columns(parts)
     return PlainTable(sum(rows for rows, _ in parts), columns)

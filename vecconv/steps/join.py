@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
-from vecconv.core.column import Column, concat, nulls, take, type_of
+from vecconv.core.column import Column, concat, nulls, take, type_of, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, counted, listed, show
 from vecconv.core.location import Location
@@ -17,7 +17,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.reading.plain_table import PlainTable, read_plain_table
-from vecconv.roles.fields import LISTS, Field, Kind
+from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
 from vecconv.roles.key import choose_key, obstacle
 from vecconv.roles.names import is_id, is_word
 from vecconv.steps.join_keys import RowsByKey
@@ -170,7 +170,7 @@ class Join(Step):
 
 
 def _holds_vectors(name: str, cells: Column) -> bool:
-    return Field.of_cells((name,), cells).kind in (*LISTS, Kind.BYTES)
+    return Field.of_cells((name,), values_of(cells[:SAMPLED_VECTORS])).kind in (*LISTS, Kind.BYTES)
 
 
 def _like(wanted: str, names: list[str]) -> str | None:
@@ -180,7 +180,10 @@ def _like(wanted: str, names: list[str]) -> str | None:
 
 def _ids_of(other: PlainTable) -> str | None:
     """The column that gives keyless rows their keys."""
-    fields = [Field.of_cells((name,), column) for name, column in other.columns.items()]
+    fields = [
+        Field.of_cells((name,), values_of(column[:SAMPLED_ROWS]))
+        for name, column in other.columns.items()
+    ]
     ids = [field for field in fields if is_id(field.name) and obstacle(field) is None]
     key = choose_key(ids, None, ids[0], Notes(""))[0] if ids else None
     return key.name if key and None not in map(id_in, other.columns[key.name]) else None
