@@ -1,5 +1,8 @@
 """Packed bits and int8 in each store."""
 
+import json
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -7,7 +10,7 @@ import vecconv
 from tests.stores.clients import CLIENTS, PostgresClient, SqliteClient
 from tests.stores.document_clients import ChromaClient, QdrantClient
 from tests.stores.support import save
-from tests.support import KEYS, assert_table, refusal
+from tests.support import KEYS, assert_table, refusal, warns
 
 SIGNS = np.random.default_rng(0).standard_normal((3, 27), np.float32)
 PACKED = np.packbits(SIGNS > 0, axis=1)
@@ -63,3 +66,15 @@ def test_lance_keeps_the_scale_of_int8_rows(tmp_path):
     scaled = vecconv.load(tmp_path / "a.parquet").vectors
     assert_table(vecconv.load(tmp_path / "a.lance"), KEYS, scaled)
     assert "one scale" in refusal(vecconv.save, tmp_path / "a.lance", SIGNS, KEYS, append=True)
+
+
+@pytest.mark.parametrize("kind", CLIENTS)
+def test_jaccard_travels_with_bits(client_of, kind):
+    save(source := client_of(PostgresClient), SIGNS, binarize=True)
+    source.run("CREATE INDEX ON embeddings USING hnsw (embedding bit_jaccard_ops)")
+    db, back = client_of(kind), {"collection_name": "back"}
+    with warns("jaccard is only recorded") if kind is SqliteClient else nullcontext():
+        vecconv.convert(source.location, db.location, target_format=db.name)
+    vecconv.convert(db.location, source.location, collection="embeddings", **back)
+    (row,) = source.run("SELECT obj_description('back'::regclass) AS text")
+    assert json.loads(row["text"])["vecconv"]["metric"] == "jaccard"

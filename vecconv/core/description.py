@@ -170,7 +170,7 @@ def _scale(value: Any) -> float:
 def _dtype(name: Any) -> np.dtype[Any]:
     if _checked(lambda text: bool(_DTYPES.fullmatch(text)))(name) == "bfloat16":
         import_module("ml_dtypes")  # which teaches NumPy the name
-    return np.dtype(_TEXT(name))
+    return np.dtype(str(name))
 
 
 def _type_to_json(kind: Any) -> Any:

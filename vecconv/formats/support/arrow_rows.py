@@ -43,7 +43,9 @@ class ArrowRows:
         if (place := self._index.place) is not None:
             self.places.setdefault(place.path[0], place)
         declared: dict[str, Declared] = {self._index.name: "index"} if self._index.name else {}
-        own_key, own_vector = tagged_roles(table.fields)
+        own_key, own_vector, own_text = tagged_roles(table.fields)
+        if own_text and is_text(self.places[own_text].kind):
+            declared[own_text] = "text"
         if own_vector and innermost_list(self.places[own_vector].kind):
             declared[own_vector] = "vector"
         if own_key:

@@ -14,6 +14,7 @@ from vecconv.formats.support.arrow_tags import (
     KEYLESS_VECTORS,
     KEYS,
     ROLE_TAG,
+    TEXT,
     VECTORS,
     WIDTH_TAG,
     role_tag,
@@ -35,7 +36,10 @@ def arrow_fields(schema: Schema, key_name: str, vector_name: str, fixed_size: bo
     role = role_tag(VECTORS if schema.has_keys else KEYLESS_VECTORS, names)
     vector = pa.field(vector_name, lists, metadata={WIDTH_TAG: str(schema.dim), ROLE_TAG: role})
     keys = pa.field(key_name, key, metadata={ROLE_TAG: role_tag(KEYS, names)})
-    others = [pa.field(name, schema.column_types[name]) for name in schema.columns]
+    # A reader finds the usual text again by its name.
+    text = schema.text_name if schema.text_name != "text" else None
+    tags = {text: {ROLE_TAG: role_tag(TEXT, names)}} if text else {}
+    others = [pa.field(n, schema.column_types[n], metadata=tags.get(n)) for n in schema.columns]
     fields = [keys] * schema.has_keys + [vector, *others]
     return pa.schema(fields, dict(schema.metadata) or None)
 

@@ -20,7 +20,7 @@ WIDTH_TAG = b"vecconv.dim"
 ROLE_TAG = b"vecconv.role"
 UNNAMED_INDEX = "__index_level_{}__"  # as in the Parquet files that pandas writes
 
-KEYS, VECTORS, KEYLESS_VECTORS = "keys", "vectors", "keyless vectors"
+KEYS, VECTORS, KEYLESS_VECTORS, TEXT = "keys", "vectors", "keyless vectors", "text"
 
 
 def role_tag(role: str, names: list[str]) -> bytes:
@@ -28,13 +28,13 @@ def role_tag(role: str, names: list[str]) -> bytes:
     return f"{role}:{zlib.crc32(ascii(names).encode()):08x}".encode()
 
 
-def tagged_roles(fields: Any) -> tuple[str | None, str | None]:
-    """The columns that we wrote as the keys and the vectors. The keys are '' if there are none."""
-    roles = {role_tag(role, fields.names): role for role in (KEYS, VECTORS, KEYLESS_VECTORS)}
+def tagged_roles(fields: Any) -> tuple[str | None, str | None, str | None]:
+    """The columns that we wrote as keys, vectors and text. The keys are '' if there are none."""
+    roles = {role_tag(role, fields.names): role for role in (KEYS, VECTORS, KEYLESS_VECTORS, TEXT)}
     found = {roles.get((field.metadata or {}).get(ROLE_TAG, b"")): field.name for field in fields}
     if KEYLESS_VECTORS in found:
-        return "", found[KEYLESS_VECTORS]
-    return found.get(KEYS), found.get(VECTORS)
+        return "", found[KEYLESS_VECTORS], found.get(TEXT)
+    return found.get(KEYS), found.get(VECTORS), found.get(TEXT)
 
 
 @dataclass(frozen=True)

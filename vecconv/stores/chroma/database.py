@@ -11,8 +11,9 @@ from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.records import Records
-from vecconv.stores.chroma.settings import owners_settings, space_of
+from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
 from vecconv.stores.chroma.writing import ChromaWrite
+from vecconv.stores.support.documents.cells import CollectionDescription
 from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import read_documents
 from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
@@ -28,7 +29,11 @@ class ChromaDatabase(Database):
     def collections(self) -> list[str]:
         models = [model for model in self._models() if not is_temporary(model.name)]
         # One that never had a row has no width.
-        filled = [m for m in models if m.dimension or "vecconv_dim" in (m.metadata or {})]
+        filled = [
+            m
+            for m in models
+            if m.dimension or CollectionDescription.in_metadata(metadata_of(m)).dim
+        ]
         return sorted(model.name for model in filled)
 
     def find(self, name: str) -> str | None:

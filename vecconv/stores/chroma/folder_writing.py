@@ -199,7 +199,7 @@ class FolderWrite(ChromaWrite):
 
     def create_temporary(self) -> None:
         if self.mode == "append":
-            if self.facts.is_incomplete:
+            if self.description.is_incomplete:
                 raise self.notes.error(INCOMPLETE_ADVICE)
             self._rows_before = super().count(self.name)
             return
@@ -207,7 +207,7 @@ class FolderWrite(ChromaWrite):
             self._folder.drop(self.name, keep_settings=self.mode == "refill")
         self._folder.require_room()
         if self.mode == "refill":
-            self.update_metadata(self.facts.metadata | {INCOMPLETE: None})
+            self.update_metadata(self.description.entries | {INCOMPLETE: None})
         else:
             super().create_temporary()
 

@@ -9,7 +9,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.settings import SPACES, metadata_of
-from vecconv.stores.support.documents.cells import OURS, Cells, Facts, restored
+from vecconv.stores.support.documents.cells import OURS, Cells, CollectionDescription, restored
 from vecconv.stores.support.documents.pages import Documents, Page, Paging
 from vecconv.stores.support.documents.server import Portions
 
@@ -26,11 +26,11 @@ _OVERLAP = 8
 class Records:
     def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
         self._client, self._model, self._space, self._notes = client, model, space, notes
-        self.facts = Facts.parse(metadata_of(model))
+        self.description = CollectionDescription.in_metadata(metadata_of(model))
 
     @cached_property
     def document_name(self) -> str:
-        if name := self.facts.description.renamed.get(DOCUMENT):
+        if name := self.description.renamed.get(DOCUMENT):
             return name
         sample = Portions().first(
             _SAMPLED_ROWS, lambda n: self._get(limit=n, include=["metadatas"])
@@ -38,15 +38,15 @@ class Records:
         return "document" if any("text" in (row or ()) for row in sample["metadatas"]) else "text"
 
     def documents(self, source: Source, skip: int = 0) -> Documents:
-        if not (dim := self._model.dimension or self.facts.dim or source.assumed_dim):
+        if not (dim := self._model.dimension or self.description.dim or source.assumed_dim):
             name = show(self._model.name, 200)
             raise self._notes.error(f"the collection {name} never had a row, so it has no width")
         metric = next((ours for ours, space in SPACES.items() if space == self._space), None)
         if source.wants_only_schema:
-            return Documents(lambda paging: iter(()), self.facts, 0, dim, metric)
+            return Documents(lambda paging: iter(()), self.description, 0, dim, metric)
         rows = self._client.call("_count", collection_id=self._model.id) - skip
         pages = partial(self._pages, skip)
-        return Documents(pages, self.facts, rows, dim, metric, text_name=self.document_name)
+        return Documents(pages, self.description, rows, dim, metric, text_name=self.document_name)
 
     def ids(self, offset: int = 0, limit: int = _SAMPLED_ROWS) -> Iterator[list[str]]:
         """Pages overlap, which shows if deleted rows have moved others past the offset."""

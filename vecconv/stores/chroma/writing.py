@@ -16,8 +16,8 @@ from vecconv.stores.support.documents.cells import (
     INCOMPLETE,
     OURS,
     Cells,
+    CollectionDescription,
     Encoder,
-    Facts,
     is_encoded,
     may_round,
 )
@@ -61,19 +61,20 @@ class ChromaWrite(StagedCollection):
             )
         if mode == "append":
             records = database.records(name)
-            facts, self._text = replace(records.facts, dim=schema.dim), records.document_name
+            description = replace(records.description, dim=schema.dim)
+            self._text = records.document_name
         else:
-            facts, self._text = Facts.of(schema, notes), schema.text_name or ""
+            description = CollectionDescription.of_rows(schema, notes)
+            self._text = schema.text_name or ""
         renamed = {DOCUMENT: self._text} if self._text else {}
-        metadata = self._unshadowed(facts) if mode == "refill" else facts.description.metadata
-        description = replace(facts.description, renamed=renamed, metadata=metadata)
-        self.facts = replace(facts, description=description)
-        self._encoder = Encoder(facts.description, _holds, notes, _takes_name, may_round)
+        metadata = self._unshadowed(description) if mode == "refill" else description.metadata
+        self.description = replace(description, renamed=renamed, metadata=metadata)
+        self._encoder = Encoder(description, _holds, notes, _takes_name, may_round)
 
-    def _unshadowed(self, facts: Facts) -> dict[str, str]:
+    def _unshadowed(self, description: CollectionDescription) -> dict[str, str]:
         """The table's metadata, less the names that the collection's owner has set."""
         stored = {n: cell for n, cell in self.stored_metadata().items() if not n.startswith(OURS)}
-        theirs, given = Facts.parse(stored).description.metadata, facts.description.metadata
+        theirs, given = CollectionDescription.in_metadata(stored).metadata, description.metadata
         if differing := [name for name, text in theirs.items() if given.get(name, text) != text]:
             self.notes.warn(f"the collection keeps its own metadata for {listed(differing)}")
         return {name: text for name, text in given.items() if name not in theirs}
@@ -118,7 +119,7 @@ class ChromaWrite(StagedCollection):
             asked = {"name": self.temporary, "configuration": settings, "metadata": metadata}
             return self._call("create_collection", **asked)
 
-        self._ids[self.temporary] = send_metadata(self.facts.metadata, create).id
+        self._ids[self.temporary] = send_metadata(self.description.entries, create).id
 
     def drop_temporary(self) -> None:
         if self._chroma.find(self.temporary):

@@ -20,7 +20,7 @@ AND lower(referenced_table) = lower($2) AND table_name != $2 ORDER BY ALL"""
 
 def attachments_of(table: Table) -> Attachments:
     ((statement, comment),) = table.facts("sql, comment", "duckdb_tables()")
-    is_ours = table.description().vector is not None
+    is_ours = table.description().is_ours
     names = declared_rules(statement) + ["its comment"] * bool(comment and not is_ours)
     columns = table.facts("column_name, column_default, comment", "duckdb_columns()")
     generated = tuple(name for name, rule, _ in columns if rule and _is_generated(table, name))

@@ -10,7 +10,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.stores.duckdb.memory import Memory
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import folded, quoted
 from vecconv.streams.parallel import read_ahead
 
@@ -37,12 +37,12 @@ class Table:
         query = f"SELECT {self._selected(list(self._types))} FROM {self.sql} LIMIT 0"
         return self.connection.sql(query).to_arrow_table().schema
 
-    def description(self) -> Description:
+    def description(self) -> StoredDescription:
         ((comment,),) = self.facts("comment", "duckdb_tables()")
         constraints = self.facts("constraint_type, constraint_column_names", "duckdb_constraints()")
         keys = [names[0] for kind, names in constraints if kind == "PRIMARY KEY" and not names[1:]]
         as_json = [name for name, kind in self._types.items() if kind == "JSON"]
-        return Description.parse(comment).with_catalog(next(iter(keys), None), as_json)
+        return StoredDescription.parse(comment).with_catalog(next(iter(keys), None), as_json)
 
     def count(self) -> int:
         return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchone()[0])

@@ -18,7 +18,7 @@ from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.duckdb.memory import Memory
 from vecconv.stores.duckdb.tables import CATALOG, Table
 from vecconv.stores.support.arrow_feed import fed
-from vecconv.stores.support.description import Description, warn_of_types
+from vecconv.stores.support.description import StoredDescription, warn_of_types
 from vecconv.stores.support.sql import (
     folded,
     literal,
@@ -64,7 +64,7 @@ class DuckDbTransaction(Transaction):
         self._kept_rows = self._old_rows if mode == "append" else 0
         self._new_rows = 0
         self._description = (
-            Description.of(schema, _holds, notes, has_json=False)
+            StoredDescription.of(schema, _holds, notes, has_json=False)
             if self._is_new
             else table.description()
         )
@@ -128,7 +128,7 @@ class DuckDbTransaction(Transaction):
         self._run(f"{verb} TABLE {self._table.sql} ({', '.join(columns)})")
         self._describe(self._description)
 
-    def _describe(self, description: Description) -> None:
+    def _describe(self, description: StoredDescription) -> None:
         self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(description.text)}")
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:

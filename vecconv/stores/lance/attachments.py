@@ -11,7 +11,7 @@ from vecconv.stores.lance.reading import TAG, description_of, without_tags
 def attachments_of(dataset: Any, path: Path) -> Attachments:
     """Its configuration, tags and branches outlast any version."""
     fields = dataset.schema
-    is_ours = description_of(fields).vector is not None
+    is_ours = description_of(fields).is_ours
     names = [f"the index {show(index.name, 200)}" for index in dataset.describe_indices()]
     ours = (without_tags(fields).metadata or {}) if is_ours else {}
     entries = (name for name in fields.metadata or {} if name != TAG and name not in ours)

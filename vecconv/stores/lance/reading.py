@@ -8,7 +8,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 
 TAG = b"vecconv"
 """In the schema's metadata."""
@@ -18,8 +18,8 @@ READ_AHEAD = {"batch_readahead": 2, "fragment_readahead": 1, "io_buffer_size": 3
 _OTHERS_METADATA = (b"embedding_functions", b"lance:", b"lancedb:")
 
 
-def description_of(fields: Any) -> Description:
-    return Description.parse((fields.metadata or {}).get(TAG))
+def description_of(fields: Any) -> StoredDescription:
+    return StoredDescription.parse((fields.metadata or {}).get(TAG))
 
 
 def without_tags(fields: Any) -> Any:

@@ -24,7 +24,7 @@ from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.lance.reading import READ_AHEAD, TAG, description_of, read_dataset, without_tags
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 
 _LACKING = ("month_day_nano", "decimal32", "decimal64", "list_view", "large_list_view", "run_end")
 # The newest that LanceDB 0.21 opens.
@@ -68,7 +68,7 @@ class _Rows:
         if old_fields is None:
             # Lance has its own place for metadata.
             bare = replace(schema, metadata={})
-            self.description = Description.of(bare, _holds, notes, has_json=False)
+            self.description = StoredDescription.of(bare, _holds, notes, has_json=False)
         else:
             self.description = description_of(old_fields)
         stored = self.description.stored_schema(schema)
@@ -224,7 +224,7 @@ class NewVersion(Transaction):
         own = self._dataset.schema_metadata
         added = {n: text for n, text in self._schema.metadata.items() if own.get(n) != text}
         new = self._rows.description.refilled(replace(self._schema, metadata=added), self._notes)
-        if new.vector is None:
+        if not new.is_ours:
             return
         entries = {**added, TAG.decode(): replace(new, metadata={}).text}
         if changed := {n: v for n, v in entries.items() if dataset.schema_metadata.get(n) != v}:

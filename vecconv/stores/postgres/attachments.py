@@ -108,7 +108,7 @@ def _is_as_we_made_it(table: Table) -> bool:
     keys = table.facts("""
         SELECT attname, conname FROM pg_constraint JOIN pg_attribute
         ON (attrelid, attnum) = (conrelid, conkey[1]) WHERE conrelid = %s AND contype = 'p'""")
-    has_our_key = keys == [(own.key, f"{table.name}_pkey")] * bool(own.key)
+    has_our_key = keys == [(own.key_name, f"{table.name}_pkey")] * bool(own.key_name)
     return has_our_key and all(map(is_written_type, table.columns.values()))
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from vecconv.roles.choose import holding_vectors
 from vecconv.roles.fields import Field, Kind
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import quoted
 
 VECTOR_TYPES = {"vector": "f4", "halfvec": "f2"}
@@ -70,19 +70,19 @@ class Table:
         )
 
     @cached_property
-    def own_description(self) -> Description | None:
+    def own_description(self) -> StoredDescription | None:
         """What we wrote in its comment, if that is ours."""
         ((comment,),) = self.facts("SELECT obj_description(%s, 'pg_class')")
-        return None if (found := Description.parse(comment)) == Description() else found
+        return None if (found := StoredDescription.parse(comment)) == StoredDescription() else found
 
     @cached_property
-    def description(self) -> Description:
+    def description(self) -> StoredDescription:
         keys = self.facts("""
             SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
             WHERE indrelid = %s AND indisprimary AND indnkeyatts = 1 AND attnum = indkey[0]""")
         key = next((name for (name,) in keys if self.columns[name].type in _KEY_TYPES), None)
         as_json = [name for name, c in self.columns.items() if c.type in ("json", "jsonb")]
-        return (self.own_description or Description()).with_catalog(key, as_json)
+        return (self.own_description or StoredDescription()).with_catalog(key, as_json)
 
     @cached_property
     def hides_rows(self) -> bool:

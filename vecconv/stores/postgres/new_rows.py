@@ -15,7 +15,7 @@ from vecconv.stores.postgres.references import references_to
 from vecconv.stores.postgres.sequences import sequence_updates
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.postgres.writing import Copy
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
 _SPELT_MANY_WAYS = ("numeric", "interval", "timetz")
@@ -239,7 +239,7 @@ class Refill(NewRows):
         return dict(self._table.facts(query))
 
     def _update_description(self) -> None:
-        old = self._table.own_description or Description()
+        old = self._table.own_description or StoredDescription()
         if (new := old.refilled(self._schema, self._notes)) != old:
             self._describe(self._table, new)
 

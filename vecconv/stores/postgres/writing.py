@@ -23,7 +23,7 @@ from vecconv.stores.postgres.attachments import attachments_of
 from vecconv.stores.postgres.catalog import Table
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.types import arrow_type, sql_type
-from vecconv.stores.support.description import Description, warn_of_types
+from vecconv.stores.support.description import StoredDescription, warn_of_types
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut the rest off
@@ -71,12 +71,12 @@ class Copy(Transaction):
         self._run(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
         self._run(f"LOCK TABLE {self._table.sql} IN {mode} MODE")
 
-    def _describe(self, table: Table, description: Description) -> None:
+    def _describe(self, table: Table, description: StoredDescription) -> None:
         comment = import_module("psycopg.sql").quote(description.text, table.connection)
         self._run(f"COMMENT ON TABLE {table.sql} IS {comment}")
 
     def _load(
-        self, table: str, description: Description, batches: Iterable[Batch], json_type: str
+        self, table: str, description: StoredDescription, batches: Iterable[Batch], json_type: str
     ) -> int:
         """Make the table, fill it, and count its rows."""
         pa, schema = pyarrow(), self._schema
@@ -140,7 +140,9 @@ class NewTable(Copy):
                     f"{self._notes.name}: a name in PostgreSQL has 1 to {_LONGEST_NAME} bytes "
                     f"and no NUL, unlike {show(name, 100)}; see --collection-name and --keep"
                 )
-        description = Description.of(schema, lambda kind: sql_type(kind) is not None, self._notes)
+        description = StoredDescription.of(
+            schema, lambda kind: sql_type(kind) is not None, self._notes
+        )
         draft = Table(table.connection, table.schema, self._draft) if table.oid else table
         self._load(draft.sql, description, batches, "jsonb")
         self._describe(draft, description)

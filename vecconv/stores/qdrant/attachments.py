@@ -6,7 +6,7 @@ from vecconv.core.batch import VECTOR_NAME
 from vecconv.core.errors import show
 from vecconv.core.store import Attachments
 from vecconv.stores.qdrant.points import Config, vector_settings
-from vecconv.stores.support.documents.cells import OURS, Facts
+from vecconv.stores.support.documents.cells import OURS, CollectionDescription
 from vecconv.stores.support.documents.staging import is_temporary
 
 
@@ -15,7 +15,8 @@ def attachments_of(
 ) -> Attachments:
     """`stored` is the collection that the name stands for. `usual` is the config of a new one."""
     metadata = config.get("metadata") or {}
-    is_ours, vectors = Facts.parse(metadata).dim is not None, vector_settings(config)
+    is_ours = CollectionDescription.in_metadata(metadata).dim is not None
+    vectors = vector_settings(config)
     is_our_vector = is_ours and len(vectors) == 1 and VECTOR_NAME not in vectors
     our_alias = name if is_temporary(stored) else None
     kinds = {

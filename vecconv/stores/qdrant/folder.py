@@ -19,7 +19,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.qdrant.attachments import attachments_of
 from vecconv.stores.qdrant.folder_writing import ChangedPoints, NewPoints
-from vecconv.stores.qdrant.point_file import PointFile, stored_facts
+from vecconv.stores.qdrant.point_file import PointFile, stored_metadata
 from vecconv.stores.qdrant.points import Config, public_names, read_points
 from vecconv.stores.qdrant.store import CATALOG
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection
@@ -72,13 +72,13 @@ class QdrantFolder(Database):
         return file
 
     def config(self, name: str, connection: Any = None) -> Config:
-        """Its entry in meta.json, with our facts from its file. Earlier versions had them there."""
+        """Its entry in meta.json, with our description from its file, where it is kept now."""
         config = self.catalog["collections"][name]
         with ExitStack() as stack:
             if connection is None and (file := self.file_of(name)).is_file():
                 connection = stack.enter_context(plain_connection(file.as_uri()))
-            facts = stored_facts(connection) if connection else {}
-        return {**config, "metadata": {**(config.get("metadata") or {}), **facts}}
+            description = stored_metadata(connection) if connection else {}
+        return {**config, "metadata": {**(config.get("metadata") or {}), **description}}
 
     def attachments(self, collection: str) -> Attachments:
         name, aliases = self.resolved(collection), self.catalog["aliases"]

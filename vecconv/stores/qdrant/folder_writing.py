@@ -15,7 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Transaction
-from vecconv.stores.qdrant.point_file import PointFile, store_facts, stored_key
+from vecconv.stores.qdrant.point_file import PointFile, store_metadata, stored_key
 from vecconv.stores.qdrant.points import PointMaker, check_name, models, read_points
 from vecconv.stores.sqlite.opening import plain_connection
 from vecconv.stores.support.documents.cells import OURS
@@ -35,7 +35,7 @@ class _Points(Transaction):
 
     def prepare(self) -> None:
         """The first changes of the transaction."""
-        store_facts(self._connection, self._maker.facts.metadata)
+        store_metadata(self._connection, self._maker.description.entries)
 
     def write(self, batches: Iterable[Batch]) -> None:
         point, name, notes = (
@@ -100,12 +100,12 @@ class ChangedPoints(_Points):
     def prepare(self) -> None:
         metadata = self._maker.config["metadata"]
         if ours := {name: fact for name, fact in metadata.items() if name.startswith(OURS)}:
-            store_facts(self._connection, ours)
+            store_metadata(self._connection, ours)
         if not self._appends:
             self._connection.execute("DELETE FROM points")
 
     def commit(self) -> None:
-        """Our facts are in the file now, so meta.json loses any that an earlier version put."""
+        """Our description is in the file now, so meta.json loses that of an earlier version."""
         super().commit()
         config = self._folder.catalog["collections"][self._name]
         metadata = config.get("metadata") or {}

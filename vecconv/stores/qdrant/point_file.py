@@ -27,16 +27,16 @@ _FACTS = "vecconv"
 """A table beside the points. Clients before 1.16 fail on `metadata` in meta.json."""
 
 
-def stored_facts(connection: Any) -> Cells:
+def stored_metadata(connection: Any) -> Cells:
     query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ?"
     if not connection.execute(query, [_FACTS]).fetchall():
         return {}
     return {n: json.loads(fact) for n, fact in connection.execute(f"SELECT * FROM {_FACTS}")}
 
 
-def store_facts(connection: Any, facts: Cells) -> None:
+def store_metadata(connection: Any, entries: Cells) -> None:
     connection.execute(f"CREATE TABLE IF NOT EXISTS {_FACTS} (name TEXT PRIMARY KEY, value TEXT)")
-    rows = [(name, json.dumps(fact)) for name, fact in facts.items()]
+    rows = [(name, json.dumps(entry)) for name, entry in entries.items()]
     connection.executemany(f"REPLACE INTO {_FACTS} VALUES (?, ?)", rows)
 
 

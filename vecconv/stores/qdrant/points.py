@@ -15,7 +15,13 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.stores.qdrant.store import normalised
-from vecconv.stores.support.documents.cells import OURS, Cells, Encoder, Facts, restored
+from vecconv.stores.support.documents.cells import (
+    OURS,
+    Cells,
+    CollectionDescription,
+    Encoder,
+    restored,
+)
 from vecconv.stores.support.documents.pages import Documents, Page, Paging, read_documents
 from vecconv.stores.support.documents.staging import Request, is_temporary
 
@@ -96,8 +102,10 @@ def read_points(
     name = _chosen(config, options.vector, source.notes)
     settings = vector_settings(config)[name]
     metric = next((m for m, theirs in _DISTANCES.items() if theirs == settings["distance"]), None)
-    facts = Facts.parse(config.get("metadata"))
-    stored = Documents(lambda paging: pages(name, paging), facts, rows, settings["size"], metric)
+    description = CollectionDescription.in_metadata(config.get("metadata"))
+    stored = Documents(
+        lambda paging: pages(name, paging), description, rows, settings["size"], metric
+    )
     return read_documents(replace(stored, vector_name=name or VECTOR_NAME), source, options)
 
 
@@ -134,14 +142,22 @@ class PointMaker:
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
         is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
-        stored = Facts.parse(old.get("metadata")) if old else Facts(dim=schema.dim)
+        stored = (
+            CollectionDescription.in_metadata(old.get("metadata"))
+            if old
+            else CollectionDescription(dim=schema.dim)
+        )
         # Their collection gets no `dim` by a refill, and so stays theirs.
-        self.facts = stored if appends else replace(Facts.of(schema, notes), dim=stored.dim)
+        self.description = (
+            stored
+            if appends
+            else replace(CollectionDescription.of_rows(schema, notes), dim=stored.dim)
+        )
         if old is None:
             check_name(name, 200, "--vector-name", notes)
             settings = {"size": schema.dim, "distance": _DISTANCES[schema.metric or "cosine"]}
             old = {"vectors": {name: settings} if is_named else settings}
-        self.config = old if appends else {**old, "metadata": self.facts.metadata}
+        self.config = old if appends else {**old, "metadata": self.description.entries}
         settings = vector_settings(old)[self.vector_name]
         if (dtype := settings.get("datatype")) not in (None, "float32"):
             raise notes.error(
@@ -149,7 +165,7 @@ class PointMaker:
                 "write to another --collection-name"
             )
         self._normalises = settings["distance"] == "Cosine"
-        self._encoder = Encoder(self.facts.description, _holds, notes, may_round=may_round)
+        self._encoder = Encoder(self.description, _holds, notes, may_round=may_round)
 
     def encoded(self, batch: Batch) -> Request:
         keys, rows = batch.keys or [], self._encoder.rows(batch)

@@ -29,14 +29,14 @@ class ServerWrite(StagedCollection):
         if old and old.get("sharding_method") == "custom":
             raise notes.error("the collection has custom shard keys, which the rows lack")
         self._maker = PointMaker(schema, old, notes, mode == "append", may_round)
-        self.facts = self._maker.facts
+        self.description = self._maker.description
 
     def encoded(self, batch: Batch) -> Request:
         return self._maker.encoded(batch)
 
     def _create(self, name: str, marks: Cells) -> None:
         vectors = models().CreateCollection(vectors=self._maker.config["vectors"]).vectors
-        self._client.create_collection(name, vectors, metadata=self.facts.metadata | marks)
+        self._client.create_collection(name, vectors, metadata=self.description.entries | marks)
 
     def create_temporary(self) -> None:
         self._create(self.temporary, {})

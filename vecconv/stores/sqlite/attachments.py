@@ -26,7 +26,7 @@ def attachments_of(connection: Any, table: Table) -> Attachments:
             names.append(f"the full-text index {show(name, 200)}")
     others = (name for name in _referring(connection, table) if name != table.name)
     names += [f"the foreign key of the table {show(name, 200)}" for name in others]
-    is_ours = table.description.vector is not None
+    is_ours = table.description.is_ours
     query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden IN (2, 3)"
     generated = tuple(name for (name,) in connection.execute(query, [table.name]))
     return Attachments(tuple(names), f"DROP TABLE {quoted(table.name)}", is_ours, generated)

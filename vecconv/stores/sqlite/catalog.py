@@ -10,7 +10,7 @@ from typing import Any
 from vecconv.core.errors import show
 from vecconv.roles.fields import Field, Kind, kind_of
 from vecconv.roles.names import VectorName, is_about_vectors, vector_name
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import quoted
 from vecconv.stores.support.statements import COMMENT, QUOTED
 
@@ -36,7 +36,7 @@ class Table:
     name: str
     types: dict[str, str]
     """Each column's declared type, in lower case."""
-    description: Description
+    description: StoredDescription
     statement: str
     is_vec0: bool = False
     widths: dict[str, int] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class Table:
         ((rows,),) = connection.execute(f"SELECT count(*) FROM {self.sql}")
         return int(rows)
 
-    def statement_with(self, description: Description) -> str:
+    def statement_with(self, description: StoredDescription) -> str:
         if description == self.description or not (found := _VIRTUAL.match(self.statement)):
             return self.statement
         start, end = found.span(1)
@@ -109,7 +109,7 @@ def _kind_of_empty(name: str, declared: str) -> Kind:
     return Kind.FLOATS if is_meant else Kind.BYTES if "blob" in declared else Kind.TEXT
 
 
-def as_comment(description: Description) -> str:
+def as_comment(description: StoredDescription) -> str:
     """What stands between /* and */. SQLite keeps a statement, comment and all."""
     return " " + description.text.replace("/", "\\/") + " "
 
@@ -159,12 +159,12 @@ def _plain_table(connection: Any, name: str, statement: str, libsql_index: str |
     keys = [column for column, _, is_key in columns if is_key]
     key = keys[0] if len(keys) == 1 and types[keys[0]] != "blob" else None
     as_json = [column for column, kind in types.items() if kind == "json"]
-    description = Description().with_catalog(key, as_json)
+    description = StoredDescription().with_catalog(key, as_json)
     return Table(name, types, description, statement, libsql_index=libsql_index)
 
 
 def _vec0_table(name: str, statement: re.Match[str]) -> Table:
-    description, key = Description.parse(statement[1]), "rowid"
+    description, key = StoredDescription.parse(statement[1]), "rowid"
     types, metrics, options = {}, {}, []
     widths: dict[str, int] = {}
     for argument in map(str.strip, _COMMENT.sub(" ", statement[3] or "").split(",")):
@@ -182,7 +182,7 @@ def _vec0_table(name: str, statement: re.Match[str]) -> Table:
         elif not argument.startswith("+"):
             kind = "partition key" if "partition" in rest else "filterable column"
             options.append(f"the {kind} {show(column)}")
-    if key == "rowid" and description.key != "":
+    if key == "rowid" and description.has_keys is not False:
         types = {key: "integer", **types}
     description = description.with_catalog(key, ())
     return Table(name, types, description, statement.string, True, widths, metrics, tuple(options))

@@ -35,8 +35,8 @@ class TableReader:
         self.stored = {given: name for name, given in table.given_names.items()}
         self._sample = table.sample(connection)
         fields = table.fields(connection, self._sample, writes=bool(dim))
-        self._roles = roles = choose_roles(fields, table.description.for_keys(options), notes)
-        self.key = roles.key and self.stored[roles.key.name]
+        self._roles = roles = choose_roles(fields, table.description.completing(options), notes)
+        self.key = self.stored[roles.key.name] if roles.key else None
         self._values = [self.stored[field.name] for field in roles.vector]
         self.codec = self._codec(dim, notes)
 

@@ -10,7 +10,7 @@ from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.arrow_paths import is_bytes, is_float, is_text
 from vecconv.stores.sqlite.catalog import as_comment
-from vecconv.stores.support.description import Description, warn_of_types
+from vecconv.stores.support.description import StoredDescription, warn_of_types
 from vecconv.stores.support.sql import quoted, written_names
 
 _MOST_COLUMNS = 16
@@ -39,7 +39,7 @@ def create_statement(name: str, schema: Schema, notes: Notes) -> str:
             "choose with --keep"
         )
     names = _plain_names(written_names(schema), name, notes)
-    description = Description.of(schema, lambda kind: _declared(kind) is not None, notes)
+    description = StoredDescription.of(schema, lambda kind: _declared(kind) is not None, notes)
     description = replace(description, renamed={new: n for n, new in names.items() if new != n})
     types = {column: _declared(schema.column_types.get(column)) for column in schema.columns}
     read_as = {n: pyarrow().type_for_alias(_READ_AS[kind]) for n, kind in types.items() if kind}

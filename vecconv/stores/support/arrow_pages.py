@@ -22,7 +22,7 @@ from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.formats.support.arrow_tags import WIDTH_TAG
 from vecconv.numeric.dtypes import all_finite
 from vecconv.roles.fields import Field
-from vecconv.stores.support.description import Description
+from vecconv.stores.support.description import StoredDescription
 from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 32
@@ -35,7 +35,7 @@ class ArrowPages:
     pages: Callable[[list[str], int], Generator[Any, None, None]]
     """Record batches of the named columns, of about so many rows each, from the first row on."""
     rows: int
-    description: Description
+    description: StoredDescription
     rows_certain: bool = True
     head: Callable[[list[str], int], Any] | None = None
     """A table of the first so many rows, for a client whose `pages` would read far ahead."""
@@ -43,14 +43,14 @@ class ArrowPages:
     """The columns whose type in the database is that of a vector."""
 
 
-def fields_by_type(fields: Any, description: Description, notes: Notes) -> list[Field]:
+def fields_by_type(fields: Any, description: StoredDescription, notes: Notes) -> list[Field]:
     """For listing a table, which reads no row."""
     empty = ArrowInput(fields, 0, lambda name: ())
     return fields_of(empty, places_of(fields), description.declared(fields.names), notes)
 
 
 def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Reading:
-    fields, options = table.fields, table.description.for_keys(options)
+    fields, options = table.fields, table.description.completing(options)
     declared = table.description.declared(fields.names, table.vectors, bool(source.assumed_dim))
     if source.assumed_dim and not table.rows:
         width = {WIDTH_TAG: str(source.assumed_dim)}

@@ -1,15 +1,15 @@
-"""What a collection's own types cannot say. It is kept as JSON, in a comment or the like."""
+"""A collection's description. It is kept as JSON, in a comment or the like."""
 
-import base64
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import nulls, values_of
+from vecconv.core.description import Description, deserialized_type, serialized_type, texts_by_name
 from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -18,15 +18,15 @@ from vecconv.roles.fields import Declared
 from vecconv.stores.support.encoded_cells import decoded, encoded, is_plain_text
 
 JSON = "json"
+_OF_ROWS = ("metric", "metadata", "scale", "bits", "framework", "further_vectors")
+"""The items that come with the rows, where the others belong to the collection."""
 
 
 @dataclass(frozen=True)
-class Description:
-    key: str | None = None
-    """'' for a table without keys."""
-    vector: str | None = None
-    metric: str | None = None
-    metadata: Mapping[str, str] = field(default_factory=dict)
+class StoredDescription(Description):
+    """A description, less what the database states itself, and with how we encoded the columns."""
+
+    _: KW_ONLY
     encoded: Mapping[str, str] = field(default_factory=dict)
     """The columns that are stored as text, each with `JSON` or its Arrow type in base64."""
     renamed: Mapping[str, str] = field(default_factory=dict)
@@ -38,46 +38,57 @@ class Description:
     ) -> Self:
         """For a new collection. `holds` is asked of each column's Arrow type, or of None."""
         kinds = {name: schema.column_types.get(name) for name in schema.columns}
-        packed = {name: _packed(kind) for name, kind in kinds.items() if not holds(kind)}
+        packed = {
+            name: JSON if kind is None else serialized_type(kind)
+            for name, kind in kinds.items()
+            if not holds(kind)
+        }
         if lacking := [name for name in packed if kinds[name] is not None or not has_json]:
             notes.warn(
                 f"the database has no type for the columns {listed(lacking)}, so they are stored "
                 "as text or JSON; vecconv restores them on reading"
             )
-        metadata = dict(schema.metadata)
-        return cls(schema.key_name or "", schema.vector_name, schema.metric, metadata, packed)
+        own = cls(**schema.description.items, encoded=packed)
+        return replace(
+            own, dim=None, dtype=None, integer_keys=None, collection_name=None, column_types={}
+        )
 
     @classmethod
     def parse(cls, text: str | bytes | None) -> Self:
         """An empty one for any text that is not ours."""
         try:
-            found = json.loads(text or "")["vecconv"]
-            names = [found[name] for name in ("key", "vector", "metric")]
-            metadata, packed = dict(found["metadata"]), dict(found["encoded"])
-            renamed = dict(found["renamed"])
+            described = cls.from_json(found := json.loads(text or "")["vecconv"])
+            own = {name: texts_by_name(found.get(name, {})) for name in ("encoded", "renamed")}
         except (ValueError, KeyError, TypeError, RecursionError):
             return cls()
-        texts = (*filter(None, names), *metadata.values(), *packed.values(), *renamed.values())
-        if not all(isinstance(text, str) for text in texts):
-            return cls()
-        return cls(names[0], names[1], names[2], metadata, packed, renamed)
+        if described.key_name == "":  # as rows without keys were described before version 1
+            described = replace(described, key_name=None, has_keys=False)
+        return replace(described, encoded=own["encoded"], renamed=own["renamed"])
 
     @property
     def text(self) -> str:
-        return json.dumps({"vecconv": asdict(self)})
+        own = {"encoded": self.encoded, "renamed": self.renamed}
+        return json.dumps({"vecconv": self.to_json() | {n: v for n, v in own.items() if v}})
+
+    @property
+    def is_ours(self) -> bool:
+        """We wrote it. If not, it has only what the catalog says."""
+        return self.vector_name is not None
 
     def with_catalog(self, key: str | None, json_columns: Collection[str]) -> Self:
         """With what the database itself says: its primary key, and which columns hold JSON."""
         packed = {**dict.fromkeys(json_columns, JSON), **self.encoded}
-        return replace(self, key=key if self.key is None else self.key, encoded=packed)
+        key = None if self.has_keys is False else self.key_name or key
+        return replace(self, key_name=key, encoded=packed)
 
     def refilled(self, schema: Schema, notes: Notes) -> Self:
         """For a refill with such rows. A collection without a description gets none."""
-        if self.vector is None:
-            if names := list(schema.description.metadata):
+        new = schema.description
+        if not self.is_ours:
+            if names := list(new.metadata):
                 notes.warn(f"only vecconv's own tables record metadata; dropped {listed(names)}")
             return self
-        return replace(self, metric=schema.metric, metadata=dict(schema.metadata))
+        return replace(self, **{name: getattr(new, name) for name in ("text_name", *_OF_ROWS)})
 
     def declared(
         self, names: Collection[str], typed: Sequence[str] = (), writes: bool = False
@@ -86,19 +97,30 @@ class Description:
 
         Reading keeps the others of them as columns, but a write must not guess which it fills.
         """
-        vectors = [self.vector] if self.vector in names else typed
+        vectors = [self.vector_name] if self.vector_name and self.vector_name in names else typed
         roles: dict[str, Declared] = dict.fromkeys(vectors, "vector")
         if writes and len(roles) > 1:
             roles = {}
-        return roles | ({self.key: "key"} if self.key and self.key in names else {})
+        own: dict[str | None, Declared] = {self.text_name: "text", self.key_name: "key"}
+        return roles | {name: role for name, role in own.items() if name and name in names}
 
-    def for_keys(self, options: ReadOptions) -> ReadOptions:
-        """No column becomes the keys of rows that were written without any."""
-        return replace(options, key="") if options.key is None and self.key == "" else options
+    def completing(self, options: ReadOptions) -> ReadOptions:
+        """No column becomes the keys or the text of rows that were written as having none."""
+        key = "" if options.key is None and self.has_keys is False else options.key
+        text = "" if options.text is None and self.text_name == "" else options.text
+        return replace(options, key=key, text=text)
+
+    def added_to(self, schema: Schema) -> Schema:
+        """The schema with what only we recorded. The database's own metric comes first."""
+        stated = {name: item for name in _OF_ROWS if (item := getattr(self, name))}
+        stated["metadata"] = {**schema.metadata, **self.metadata}
+        stated["metric"] = schema.metric or self.metric
+        stated["text_name"] = schema.text_name or ("" if self.text_name == "" else None)
+        return replace(schema, **stated)
 
     @cached_property
     def kinds(self) -> dict[str, Any]:
-        return {name: _unpacked(text) for name, text in self.encoded.items()}
+        return {n: None if t == JSON else deserialized_type(t) for n, t in self.encoded.items()}
 
     @property
     def json_columns(self) -> list[str]:
@@ -132,12 +154,9 @@ class Description:
                 yield replace(batch, columns={**batch.columns, **own})
 
         types = {**schema.column_types, **kinds}
-        return reading.with_batches(
-            batches(),
-            column_types={name: kind for name, kind in types.items() if kind is not None},
-            metadata={**schema.metadata, **self.metadata},
-            metric=schema.metric or self.metric,
-        )
+        types = {name: kind for name, kind in types.items() if kind is not None}
+        schema = replace(self.added_to(schema), column_types=types)
+        return replace(reading, schema=schema, batches=batches())
 
 
 def warn_of_types(given: Schema, stored: Mapping[str, Any], notes: Notes) -> None:
@@ -165,15 +184,3 @@ def _restore(batch: Batch, name: str, kind: Any, notes: Notes) -> Any:
             f"the column {show(name)} should hold {kind or 'JSON'} as text, but has something else "
             f"({show(str(error), 200)}); leave it out with --keep"
         ) from None
-
-
-def _packed(kind: Any) -> str:
-    if kind is None:
-        return JSON
-    return base64.b64encode(pyarrow().schema([("", kind)]).serialize()).decode()
-
-
-def _unpacked(text: str) -> Any:
-    if text == JSON:
-        return None
-    return pyarrow("ipc").read_schema(pyarrow().py_buffer(base64.b64decode(text))).field(0).type

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
+from vecconv.core.batch import Schema
+from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
@@ -37,7 +39,8 @@ def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
 def creating(new: Reading, target: Target, notes: Notes, old_metric: str | None = None) -> Write:
     schema, options = new.schema, target.options
     key, vector = output_names(schema, options, notes)
-    metric = None if schema.is_bits else options.metric or schema.metric or old_metric or "cosine"
+    metric = options.metric or schema.metric or old_metric or "cosine"
+    metric = _for_rows(metric, schema)
     names = {"key_name": key if schema.has_keys else None, "vector_name": vector}
     return Write("create", new.with_batches(new.batches, metric=metric, **names))
 
@@ -65,7 +68,7 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         return replace(creating(new, target, notes, old_metric), mode="replace")
     kept = {
         "metadata": {**old.metadata, **new.schema.metadata},
-        "metric": None if old.is_bits else old.metric or target.options.metric or new.schema.metric,
+        "metric": _for_rows(old.metric or target.options.metric or new.schema.metric, old),
         "key_name": old.key_name,
         "vector_name": old.vector_name,
     }
@@ -73,6 +76,11 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         return Write("replace", new.with_batches(new.batches, **kept))
     new = new if target.format.takes_late_columns else existing.fitted(new)
     return Write("refill", new.with_batches(new.batches, **kept))
+
+
+def _for_rows(metric: str | None, schema: Schema) -> str | None:
+    """Bits have metrics of their own."""
+    return metric if metric in BIT_METRICS or not schema.is_bits else None
 
 
 def _refusal(name: str, misfit: str, attachments: Attachments) -> str:

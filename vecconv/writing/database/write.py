@@ -86,7 +86,9 @@ def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:
 
 
 def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> None:
-    if is_new and schema.metric not in (None, *store.metrics):
+    if is_new and schema.is_bits and schema.metric not in (None, "hamming", *store.metrics):
+        notes.warn(f"{store.name} searches bits by hamming, so {schema.metric} is only recorded")
+    elif is_new and not schema.is_bits and schema.metric not in (None, *store.metrics):
         choices = (metric for metric in store.metrics if metric in Store.metrics)
         raise UsageError(
             f"{notes.name}: {store.name} cannot search by {schema.metric}; "

@@ -62,6 +62,8 @@ def header_bytes(schema: Schema, columns: Sequence[ColumnPlace]) -> bytes:
         "key_name": schema.key_name if schema.has_keys else None,
         "vector_name": schema.vector_name,
     }
+    if schema.text_name in ("", *schema.columns):
+        facts["text_name"] = schema.text_name
     header = sealed(json.dumps(facts, separators=(",", ":")).encode())
     return header + len(header).to_bytes(8, "little")
 
@@ -94,6 +96,7 @@ def _place_of(entry: dict[str, Any], section: Section) -> ColumnPlace:
 
 def _facts_of(found: dict[str, Any], layout: Layout) -> dict[str, Any]:
     names = {role: found[role] for role in ("key_name", "vector_name")}
+    names["text_name"] = found.get("text_name")
     _require(all(isinstance(name, str | None) for name in names.values()))
     if (key_type := found["key_type"]) is not None:
         _require(key_type in _KEY_TYPES and parts.INTEGER_KEYS in layout.sections)

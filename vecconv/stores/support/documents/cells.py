@@ -16,11 +16,12 @@ from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.arrow_paths import is_list, is_text
 from vecconv.formats.support.json_cells import SpelledFloat, float_of, json_text
-from vecconv.stores.support.description import JSON, Description
+from vecconv.stores.support.description import JSON, StoredDescription
 from vecconv.stores.support.encoded_cells import plain_cells
 
 OURS = "vecconv_"
 _JSON_CELLS, _DIGITS, _ESCAPED = f"{OURS}json", f"{OURS}digits", f"{OURS}column_"
+_DESCRIPTION = f"{OURS}description"
 INCOMPLETE = f"{OURS}incomplete"
 """In a collection's metadata, while it has only some of its new rows."""
 _SCALARS = frozenset({str, int, float, bool, type(None), SpelledFloat})
@@ -29,41 +30,42 @@ Cells = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What is kept in a collection's own metadata."""
-
-    description: Description = field(default_factory=Description)
+class CollectionDescription(StoredDescription):
     """Its `encoded` lists every column. Those with a type hold that type's values as JSON does."""
-    integer_keys: bool | None = None
-    dim: int | None = None
-    is_incomplete: bool = False
+
+    is_incomplete: bool = field(default=False, kw_only=True)
 
     @classmethod
-    def of(cls, schema: Schema, notes: Notes) -> Self:
-        description = Description.of(schema, _is_as_in_json, notes)
-        columns = dict.fromkeys(schema.columns, JSON) | dict(description.encoded)
-        return cls(replace(description, encoded=columns), schema.integer_keys, schema.dim)
+    def of_rows(cls, schema: Schema, notes: Notes) -> Self:
+        """Such a store states neither the type of its ids nor, while it is empty, its width."""
+        own = cls.of(schema, _is_as_in_json, notes)
+        columns = dict.fromkeys(schema.columns, JSON) | dict(own.encoded)
+        return replace(own, encoded=columns, integer_keys=schema.integer_keys, dim=schema.dim)
 
     @classmethod
-    def parse(cls, metadata: Cells | None) -> Self:
+    def in_metadata(cls, metadata: Cells | None) -> Self:
+        """With its owner's entries. Before version 1, two items had entries of their own."""
         stored = metadata or {}
-        text, dim = stored.get(f"{OURS}description"), stored.get(f"{OURS}dim")
-        description = Description.parse(text if isinstance(text, str) else None)
+        text, dim = stored.get(_DESCRIPTION), stored.get(f"{OURS}dim")
+        own = cls.parse(text if isinstance(text, str) else None)
         theirs = {
             name: value if isinstance(value, str) else json_text(value).decode()
             for name, value in stored.items()
             if not name.startswith((OURS, "hnsw:"))
         }
-        description = replace(description, metadata={**description.metadata, **theirs})
-        integer_keys, is_incomplete = stored.get(f"{OURS}integer_keys"), stored.get(INCOMPLETE)
-        return cls(
-            description, integer_keys, dim if type(dim) is int else None, bool(is_incomplete)
+        if own.integer_keys is None and type(flag := stored.get(f"{OURS}integer_keys")) is bool:
+            own = replace(own, integer_keys=flag)
+        return replace(
+            own,
+            dim=own.dim or (dim if type(dim) is int else None),
+            metadata={**own.metadata, **theirs},
+            is_incomplete=bool(stored.get(INCOMPLETE)),
         )
 
     @property
-    def metadata(self) -> Cells:
-        facts = {"description": self.description.text, "integer_keys": bool(self.integer_keys)}
-        return {OURS + name: fact for name, fact in {**facts, "dim": self.dim}.items()}
+    def entries(self) -> Cells:
+        """For the collection's metadata."""
+        return {_DESCRIPTION: self.text}
 
 
 def _is_as_in_json(kind: Any) -> bool:
@@ -102,7 +104,7 @@ def in_json_types(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Encoder:
-    description: Description
+    description: StoredDescription
     holds: Callable[[Any], bool]
     """Whether the store gives this cell back as it is."""
     notes: Notes

@@ -20,7 +20,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.scanning import check_dim
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import Field
-from vecconv.stores.support.documents.cells import Cells, Facts
+from vecconv.stores.support.documents.cells import Cells, CollectionDescription
 from vecconv.stores.support.documents.server import Portions
 from vecconv.stores.support.encoded_cells import built_cells, plain_cells
 
@@ -45,7 +45,7 @@ class Page:
 @dataclass(frozen=True)
 class Documents:
     pages: Callable[["Paging"], Iterator[Page]]
-    facts: Facts
+    description: CollectionDescription
     rows: int
     dim: int
     metric: str | None
@@ -74,14 +74,14 @@ def rows_at_once(dim: int, rows: list[Cells]) -> int:
 def read_documents(stored: Documents, source: Source, options: ReadOptions) -> Reading:
     check_dim(source, stored.dim, "the collection")
     is_for_writing = source.assumed_dim is not None
-    if stored.facts.is_incomplete and not (options.ignore_count or is_for_writing):
+    if stored.description.is_incomplete and not (options.ignore_count or is_for_writing):
         raise source.error(f"{INCOMPLETE_ADVICE}, or pass --ignore-count to read what it has")
-    description, paging = stored.facts.description, Paging()
+    description, paging = stored.description, Paging()
     pages = stored.pages(paging)
     first = next(pages, Page([], [], []))
     names = dict.fromkeys(chain(description.encoded, *first.rows))
-    id_name = description.key or KEY_NAME
-    vector_name = stored.vector_name or description.vector or VECTOR_NAME
+    id_name = description.key_name or KEY_NAME
+    vector_name = stored.vector_name or description.vector_name or VECTOR_NAME
     key, text = _key_and_text(stored, list(names), id_name, first.rows, source, options)
     moved_id = None if key is None else "_" * (id_name in names) + id_name
     moved_vector = None if options.needs_vectors else "_" * (vector_name in names) + vector_name
@@ -89,7 +89,7 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
     known = frozenset(names)
     asked = filter(None, [*options.named_columns, options.text and text, moved_vector])
     names |= dict.fromkeys(name for name in asked if name != moved_id)
-    are_integers = stored.facts.integer_keys if key is None else None
+    are_integers = stored.description.integer_keys if key is None else None
     columns = [name for name in (*filter(None, [moved_id]), *names) if name != key]
     schema = Schema(
         stored.dim if options.needs_vectors else 0,
@@ -100,13 +100,13 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
         integer_keys=are_integer_ids(keys) if are_integers is None else bool(are_integers),
         columns=tuple(columns),
         column_types={n: k for n, k in description.kinds.items() if k is not None and n != key},
-        metadata=description.metadata,
         late_columns=True,
         key_name=id_name if key is None else key or None,
         vector_name=None if moved_vector else vector_name,
         text_name=text,
         metric=stored.metric,
     )
+    schema = description.added_to(schema)
     reader = _Batches(schema, source, options, key, moved_id, moved_vector, known)
     return Reading(schema, reader.of(chain([first], pages), paging), stored.rows)
 
@@ -123,18 +123,21 @@ def _key_and_text(
     paths = (path for path in (options.key, options.text) if path and "." in path)
     cells = {name: _cells_at(name, rows) for name in (*names, *paths)}
     filled = {name for name, own in cells.items() if any(cell is not None for cell in own)}
+    own_text = stored.description.text_name or stored.text_name
+    text = stored.description.completing(options).text
     fields = [
-        Field.of_cells((name,), own, declared="text" if name == stored.text_name else None)
+        Field.of_cells((name,), own, declared="text" if name == own_text else None)
         for name, own in cells.items()
         if name in names or name in filled
     ]
     means_ids = options.key is None or (options.key == id_name and id_name not in filled)
     # The vectors are no field, as the store keeps them apart.
-    asked = PlainReadOptions(key=None if means_ids else options.key, text=options.text)
+    asked = PlainReadOptions(key=None if means_ids else options.key, text=text)
     roles = choose_roles(fields, asked, source.notes)
     has_ids = means_ids and (options.needs_vectors or options.key is not None)
     key = roles.key.name if roles.key else None if has_ids else ""
-    return key, roles.text.name if roles.text else stored.text_name
+    # The store's own text may first turn up in a later page.
+    return key, roles.text.name if roles.text else own_text if text is None else None
 
 
 def _cells_at(name: str, rows: list[Cells]) -> list[Any]:

@@ -23,7 +23,7 @@ from vecconv.core.store import Database, Mode, Transaction
 from vecconv.core.temporary import (
     temporary_file,
 )
-from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, Facts
+from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, CollectionDescription
 from vecconv.stores.support.documents.lock import MARKER, ServerLock
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
 from vecconv.stores.support.documents.server import Portions, T
@@ -98,7 +98,7 @@ class StagedCollection(Transaction):
         self.owns_temporary = False
         self.lock: ServerLock | None = None
         """To be checked ahead of the commit."""
-        self.facts = Facts()
+        self.description = CollectionDescription()
         """To append, set it to the collection's. To refill, set it to those of the new rows."""
         self._portions: defaultdict[str, Portions] = defaultdict(Portions)
         self._files = ExitStack()
@@ -168,7 +168,7 @@ class StagedCollection(Transaction):
         if not self._is_in_place:
             self.fill(self._cut(batches))
             return
-        if self.mode == "append" and self.facts.is_incomplete:
+        if self.mode == "append" and self.description.is_incomplete:
             raise self.notes.error(INCOMPLETE_ADVICE)
         self.warn_of_kills()
         self.spool(batches)
@@ -264,7 +264,7 @@ class StagedCollection(Transaction):
                 self._saved(some := ids[start : start + step], undo)
                 self._by_parts(self.delete, some)
         self._check_count(self.name, len(new))
-        self.update_metadata({**self.facts.metadata, INCOMPLETE: None})
+        self.update_metadata({**self.description.entries, INCOMPLETE: None})
 
     def _saved(self, ids: list[Any], undo: _Spool) -> dict[Any, Any]:
         old = {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
@@ -283,7 +283,7 @@ class StagedCollection(Transaction):
         self._has_committed = False
         try:
             if metadata is not None:
-                ours = (*self.facts.metadata, INCOMPLETE)
+                ours = (*self.description.entries, INCOMPLETE)
                 self.update_metadata({fact: metadata.get(fact) for fact in ours})
         except Exception:
             self.notes.warn(f"{name} has its old rows, but may be left marked as incomplete")
