@@ -133,7 +133,7 @@ def test_a_refill_updates_only_a_comment_that_is_ours(db):
     save(db, meta={"b": "2"}, **FORCE)
     assert '"metric": "l2", "metadata": {"a": "1", "b": "2"}' in value(db, comment)
     db.run("COMMENT ON TABLE embeddings IS 'mine'")
-    with warns("dropped the metadata 'b'"):
+    with warns("record metadata; dropped 'b'"):
         save(db, meta={"b": "2"}, **FORCE)
     assert value(db, comment) == "mine"
 

@@ -15,7 +15,7 @@ from vecconv.core.reading import Reading
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.numeric.dtypes import cast
 from vecconv.reading.collect import Contents
-from vecconv.writing.column_types import Needs, settled_in_memory
+from vecconv.writing.column_types import TypeRequirements, with_column_types_in_memory
 
 
 def to_arrow(contents: Contents, notes: Notes) -> Any:
@@ -28,8 +28,8 @@ def to_arrow(contents: Contents, notes: Notes) -> Any:
     # Arrow's strings have 32-bit offsets, so a large table goes in pieces.
     step = 64 * schema.batch_rows
     pieces = [whole.take(slice(at, at + step)) for at in range(0, len(whole) or 1, step)]
-    needs = Needs("Arrow", types=True, key_type=True)
-    reading = settled_in_memory(Reading(schema, pieces), needs, notes)
+    needs = TypeRequirements("Arrow", types=True, key_type=True)
+    reading = with_column_types_in_memory(Reading(schema, pieces), needs, notes)
     fields = arrow_fields(reading.schema, *_names(reading.schema), fixed_size=True)
     try:
         return pa.concat_tables([arrow_table(piece, fields) for piece in reading.batches])

@@ -22,7 +22,7 @@ from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import reshape
 from vecconv.reading.collect import Contents, collect
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.keyed_file import open_keyed
+from vecconv.reading.one_input import open_input
 from vecconv.reading.open import prepared
 from vecconv.reading.sidecars import all_keys, with_key_file
 
@@ -57,7 +57,7 @@ def run_open(
 def _open_one(inputs: Inputs, access: Access, context: Context) -> Table:
     options, job = inputs.options, plan_job(inputs)
     with context:
-        opened = open_keyed(inputs, context)
+        opened = open_input(inputs, context)
         source, stored, key_file = opened.source, opened.reading, opened.keys
         # This refuses a key file for a table with keys of its own, and reads nothing yet.
         reading = prepared(with_key_file(stored, key_file, options), inputs, context)

@@ -10,7 +10,7 @@ from vecconv.api.searched_matrix import SearchedMatrix
 from vecconv.api.searching import checked, closest, cosine
 from vecconv.core.batch import Array, in_batches
 from vecconv.core.errors import MissingKeyError, VecconvError, show
-from vecconv.core.format import Format
+from vecconv.core.format import Container
 from vecconv.core.notes import Notes
 from vecconv.core.packed_keys import PackedKeys
 from vecconv.numeric.dtypes import cast
@@ -29,7 +29,7 @@ class _Keys(list[str]):
 
 
 class Table:
-    def __init__(self, name: str, contents: Contents, format: Format | None = None) -> None:
+    def __init__(self, name: str, contents: Contents, format: Container | None = None) -> None:
         self._name, self._schema, self._format = name, contents.schema, format
         self._matrix, self._find_on_disk = SearchedMatrix(contents.vectors), contents.find
         self._compose, self._keys_as_read = contents.compose, contents.keys

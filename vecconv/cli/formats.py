@@ -5,6 +5,7 @@ from vecconv.cli.terminal import print_columns, print_json
 
 if TYPE_CHECKING:
     from vecconv.core.format import Format
+    from vecconv.core.store import Store
 
 
 def formats(as_json: AsJson = False) -> None:
@@ -13,7 +14,7 @@ def formats(as_json: AsJson = False) -> None:
     from vecconv.stores.registry import all_stores
 
     stores = all_stores()
-    known = [*all_formats().values(), *stores.values()]
+    known: list[Format | Store] = [*all_formats().values(), *stores.values()]
     if as_json:
         print_json(
             [
@@ -34,7 +35,7 @@ def formats(as_json: AsJson = False) -> None:
     print_columns([("name", "written for", "what it is"), *rows], wrap_last=True)
 
 
-def _written_for(format: "Format") -> str:
+def _written_for(format: "Format | Store") -> str:
     if not format.writable:
         return "(read only)"
     addresses = [f"{scheme}://" for scheme in getattr(format, "schemes", ())[:1]]

@@ -44,15 +44,13 @@ class KeyRule:
     reason: str
 
 
-class Format:
-    """Subclass this, state the facts that differ, and give `sniff`, `read` and `write`."""
+class Container:
+    """What a format or a database can hold. A table is conformed to this before it is written."""
 
     name: str
     description: str
     suffixes: tuple[str, ...] = ()
     """Output with one of these names is written in this format."""
-    other_suffixes: tuple[str, ...] = ()
-    """Names that input in this format also goes by."""
     keys: Literal["required", "optional", "none"] = "required"
     holds_integer_keys: bool = False
     """If set, only keys that are text go to the key file, though `keys` is "none"."""
@@ -72,8 +70,6 @@ class Format:
     """If set, every column that `write` gets is an Arrow array of its type in the schema."""
     takes_late_columns: bool = False
     """If not set, the schema that `write` gets lists every column."""
-    has_own_escapes: bool = False
-    """If set, another format's reader may find the same shape but other keys or cells."""
     holds_metadata: bool = False
     holds_scales: bool = False
     holds_bits: bool = False
@@ -84,6 +80,19 @@ class Format:
     """The per-format options that it understands."""
     vector_name: str = VECTOR_NAME
     """What it calls the vectors by default, if `vector_name` is among its options."""
+
+    def stored_cell(self, value: Any) -> Any:
+        """What `--verify` compares, as JSON, for a column's value: as written and as read back."""
+        return value
+
+
+class Format(Container):
+    """Subclass this, state the facts that differ, and give `sniff`, `read` and `write`."""
+
+    other_suffixes: tuple[str, ...] = ()
+    """Names that input in this format also goes by."""
+    has_own_escapes: bool = False
+    """If set, another format's reader may find the same shape but other keys or cells."""
     reads_folders: bool = False
     """If set, it is offered folders (see `Source.folder`) instead of files."""
     also_reads_folders: bool = False
@@ -102,7 +111,7 @@ class Format:
         return False
 
     def claims_output(
-        self, filename: str, options: WriteOptions, source: "Format | None", schema: Schema | None
+        self, filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
     ) -> bool:
         """Whether this output suits it better than the format that the name alone would choose."""
         return False
@@ -114,10 +123,6 @@ class Format:
     def advice(self, filename: str) -> str | None:
         """A remark for the summary, when a file's name alone chose this format."""
         return None
-
-    def stored_cell(self, value: Any) -> Any:
-        """What `--verify` compares, as JSON, for a column's value: as written and as read back."""
-        return value
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         """Judge by `source.peek` and `source.size`. Any bytes may come; raise nothing."""

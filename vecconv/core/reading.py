@@ -9,7 +9,7 @@ from vecconv.core.column import Column
 from vecconv.core.notes import Notes
 
 if TYPE_CHECKING:
-    from vecconv.core.format import Format
+    from vecconv.core.format import Container
 
 Access = Literal["mmap", "chunked", "seek"]
 Compose = Callable[[list[str]], dict[str, Array]]
@@ -35,7 +35,7 @@ class Origin:
     """Where rows come from, and how far their reading has come."""
 
     notes: Notes = field(default_factory=lambda: Notes(""))
-    format: "Format | None" = None
+    format: "Container | None" = None
     """Of the first file. None for rows from memory."""
     stored: Schema | None = None
     """As the source has it, before any option or step."""

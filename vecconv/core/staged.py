@@ -1,7 +1,6 @@
 """Output that appears whole or not at all."""
 
 from abc import ABC, abstractmethod
-from pathlib import Path
 from typing import Self
 
 
@@ -9,15 +8,11 @@ class Staged(ABC):
     """Written, but not yet in its place. Leaving the block without `commit` discards it."""
 
     @abstractmethod
-    def read_back(self) -> Path | None:
-        """Where the complete output can be read, if anywhere. Nothing can be added after this."""
-
-    @abstractmethod
     def commit(self) -> None: ...
 
     @abstractmethod
     def discard(self) -> None:
-        """Remove whatever has not been committed."""
+        """Remove whatever has not been committed. It is always called, and called last."""
 
     def __enter__(self) -> Self:
         return self

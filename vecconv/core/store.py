@@ -5,17 +5,19 @@ Whatever a client raises is turned into an error without secrets by the caller o
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.format import Format
+from vecconv.core.format import Container
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.core.staged import Staged
 
 Mode = Literal["create", "replace", "refill", "append"]
 """To replace is to drop the collection and create it. To refill is to change only its rows."""
@@ -35,7 +37,7 @@ class Attachments:
     """The database computes these, so rows that lack them still fit."""
 
 
-class Transaction(ABC):
+class Transaction(Staged):
     """Rows on their way into a collection, which shows none of them before `commit`."""
 
     @abstractmethod
@@ -46,16 +48,13 @@ class Transaction(ABC):
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         """The rows that were written, in any order. Older ones may be among them if keyed."""
 
-    @abstractmethod
-    def commit(self) -> None: ...
-
     def has_committed(self) -> bool | None:
         """After `commit` failed or was interrupted: ask the database. None if it cannot tell."""
         return None
 
-    @abstractmethod
-    def discard(self) -> None:
-        """Remove whatever has not been committed. It is always called, and called last."""
+    def __exit__(self, *_: object) -> None:
+        with suppress(Exception):  # as when the connection is lost, which is the cause
+            self.discard()
 
 
 class Database(ABC):
@@ -99,7 +98,7 @@ class Database(ABC):
     def close(self) -> None: ...
 
 
-class Store(Format):
+class Store(Container):
     """A kind of database. It states what it holds as a format does, and gives `connect`."""
 
     schemes: tuple[str, ...] = ()
@@ -111,18 +110,14 @@ class Store(Format):
     metrics: tuple[str, ...] = ("cosine", "dot", "l2")
     holds_json: bool = False
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
-    _restores_mixed: bool = False
+    restores_mixed: bool = False
     """The same for mixed columns alone, which would otherwise come as text."""
     keys: Literal["required", "optional", "none"] = "optional"
     holds_columns = True
     holds_metadata = True
-    appendable = True
+    appendable = writable = True
     options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})
     """Beside `collection`, `collection_name` and `metric`, which every store takes."""
-
-    @property
-    def writable(self) -> bool:
-        return True
 
     @property
     def all_options(self) -> frozenset[str]:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from vecconv.core.errors import UsageError, VecconvWarning, suggest
-from vecconv.core.format import Format
+from vecconv.core.format import Container, Format
 
 ENTRY_POINT_GROUP = "vecconv.formats"
 
@@ -82,7 +82,7 @@ def _as_format(loaded: Any) -> Format:
     return format
 
 
-def is_built_in(format: Format) -> bool:
+def is_built_in(format: Container) -> bool:
     return type(format).__module__.startswith("vecconv.formats.")
 
 

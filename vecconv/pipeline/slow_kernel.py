@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 
 from vecconv.core.batch import Batch
-from vecconv.core.format import Format
+from vecconv.core.format import Container
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.kernels import active
@@ -21,7 +21,7 @@ _FORCED = "text is many times slower under VECCONV_KERNEL=portable; unset it for
 
 
 def note_slow_kernel(
-    source: Format | None, size: int, target: Format, values: int, notes: Notes
+    source: Container | None, size: int, target: Container, values: int, notes: Notes
 ) -> None:
     """`size` bytes are read, and `values` numbers written."""
     read = size if source and source.is_text else 0
@@ -30,7 +30,7 @@ def note_slow_kernel(
         notes.repeat(_FORCED if os.environ.get("VECCONV_KERNEL") == "portable" else _NOTICE)
 
 
-def noting_slow_kernel(reading: Reading, target: Format, notes: Notes) -> Reading:
+def noting_slow_kernel(reading: Reading, target: Container, notes: Notes) -> Reading:
     """Where no size is known beforehand, as from a pipe, the notice comes when it is reached."""
     origin, schema = reading.origin, reading.schema
 

@@ -12,7 +12,7 @@ from vecconv.core.reading import Origin, Reading
 from vecconv.reading.folders.hive import with_partition_columns
 from vecconv.reading.inputs import InputHeader, Inputs, Shard
 from vecconv.reading.joint_schema import as_joint, joint_schema, refuse_mismatch, total
-from vecconv.reading.keyed_file import open_keyed
+from vecconv.reading.one_input import open_input
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.parallel import ordered_map
@@ -57,7 +57,7 @@ def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Readin
     one = replace(inputs.only(shard), options=options)
     with outer.for_part() as context:
         # A key file that was named has the keys of all the shards.
-        opened = open_keyed(one, context, takes_named=False)
+        opened = open_input(one, context, takes_named=False)
         yield with_partition_columns(with_key_file(opened.reading, opened.keys, options), shard)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
 from vecconv.core.batch import Schema
-from vecconv.core.format import Format
+from vecconv.core.format import Container
 from vecconv.core.location import Location, optional_input
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -38,7 +38,7 @@ class InputHeader:
     """What a file says before its first row."""
 
     name: str
-    format: Format | None
+    format: Container | None
     schema: Schema
     estimated_rows: int | None = None
 

@@ -20,22 +20,15 @@ _PAUSES = (0, 0.002, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 @dataclass(frozen=True)
-class KeyedFile:
+class OpenedInput:
     source: Source
     reading: Reading
     keys: Source | None = None
 
 
-def open_keyed(inputs: Inputs, context: Context, *, takes_named: bool = True) -> KeyedFile:
+def open_keyed(inputs: Inputs, context: Context, *, takes_named: bool = True) -> OpenedInput:
     """The file with the key file that was named, or else the one beside it."""
     location, named = inputs.locations[0], inputs.keys_file
-    if inputs.store is not None:
-        from vecconv.reading.database import open_database
-
-        opened = context.enter(open_database(inputs.store, location, inputs.options, context))
-        if named is None or opened[1].schema.has_keys:
-            return KeyedFile(*opened)
-        return KeyedFile(*opened, context.enter(open_source(named, context.notes)))
     for pause in _PAUSES:
         time.sleep(pause)
         with ExitStack() as stack:
@@ -53,7 +46,7 @@ def open_keyed(inputs: Inputs, context: Context, *, takes_named: bool = True) ->
             torn = is_paired and is_torn(location)
             if not is_paired or not (torn or _replaced(location, source, before, key_file, keys)):
                 context.enter(stack.pop_all())
-                return KeyedFile(source, reading, keys)
+                return OpenedInput(source, reading, keys)
         if key_file and is_stream(key_file):
             break
     if torn:

@@ -13,7 +13,7 @@ from vecconv.formats.registry import is_built_in
 from vecconv.reading.concat import open_shards
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import as_joint, refuse_mismatch
-from vecconv.reading.keyed_file import open_keyed
+from vecconv.reading.one_input import open_input
 from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.inputs import open_source
 
@@ -26,7 +26,7 @@ def open_inputs(inputs: Inputs, context: Context) -> Reading:
 
 def _open(inputs: Inputs, context: Context) -> Reading:
     if not inputs.are_shards:
-        opened = open_keyed(inputs, context)
+        opened = open_input(inputs, context)
         return with_key_file(opened.reading, opened.keys, inputs.options)
     reading, named = open_shards(inputs, context), inputs.keys_file
     keys = context.enter(open_source(named, reading.notes)) if named else None

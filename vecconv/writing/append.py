@@ -29,7 +29,7 @@ from vecconv.steps.duplicates import Duplicates
 from vecconv.steps.watch import Watch
 from vecconv.streams.locks import locked
 from vecconv.streams.storage import exists
-from vecconv.writing.column_types import Needs, settled
+from vecconv.writing.column_types import TypeRequirements, with_column_types
 from vecconv.writing.keys import without_keys
 from vecconv.writing.target import Target
 
@@ -65,7 +65,9 @@ class Append(Step):
         context.rows_before_append = old.rows
         new = in_type_of(old, new, notes)
         if old.columns:
-            new = settled(new, Needs("Arrow", list(old.column_types), whole_table=True), context)
+            new = with_column_types(
+                new, TypeRequirements("Arrow", list(old.column_types), whole_table=True), context
+            )
             new = _in_column_types_of(old, new, context)
         joint = replace(
             _with_columns_of_both(store, new, notes),

@@ -27,7 +27,7 @@ from vecconv.reading.spool import spooled
 
 
 @dataclass
-class Survey:
+class ColumnSurvey:
     """What the columns have held. Seeing a row again changes nothing."""
 
     names: dict[str, None] = field(default_factory=dict)
@@ -41,7 +41,7 @@ class Survey:
         values = {name: SeenValues.from_dict(seen) for name, seen in facts["values"].items()}
         return cls(facts["names"], values, facts["keys"] and SeenValues.from_dict(facts["keys"]))
 
-    def merge(self, other: "Survey") -> None:
+    def merge(self, other: "ColumnSurvey") -> None:
         self.names |= other.names
         for name, seen in other.values.items():
             self.values.setdefault(name, SeenValues()).merge(seen)
@@ -56,7 +56,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Needs:
+class TypeRequirements:
     holder: str
     """What the types belong to, for messages."""
     types: bool | Collection[str] = False
@@ -80,9 +80,9 @@ class Needs:
         return not (self.keeps_json and kind.num_fields)
 
 
-def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
+def with_column_types(reading: Reading, needs: TypeRequirements, context: Context) -> Reading:
     """The reading with every column in its schema, and with the types that are needed."""
-    survey = _begun(context.column_survey or Survey(), reading.schema, needs)
+    survey = _begun(context.column_survey or ColumnSurvey(), reading.schema, needs)
     if not (reading.schema.late_columns or survey.values or survey.keys):
         return reading
     predicts = context.may_start_again and not needs.whole_table
@@ -97,22 +97,24 @@ def settled(reading: Reading, needs: Needs, context: Context) -> Reading:
     return _typed(reading, survey, needs, context.notes)
 
 
-def settled_in_memory(reading: Reading, needs: Needs, notes: Notes) -> Reading:
+def with_column_types_in_memory(reading: Reading, needs: TypeRequirements, notes: Notes) -> Reading:
     """The same, for batches that can be gone through twice."""
-    survey = _begun(Survey(), reading.schema, needs)
+    survey = _begun(ColumnSurvey(), reading.schema, needs)
     for _ in _surveyed(reading, survey, needs):
         pass
     return _typed(reading, survey, needs, notes)
 
 
-def _begun(survey: Survey, schema: Schema, needs: Needs) -> Survey:
+def _begun(survey: ColumnSurvey, schema: Schema, needs: TypeRequirements) -> ColumnSurvey:
     if needs.key_type and schema.has_keys and schema.integer_keys and schema.key_type is None:
         survey.keys = survey.keys or SeenValues()
     _note_names(survey, schema.columns, schema, needs)
     return survey
 
 
-def _note_names(survey: Survey, names: Iterable[str], schema: Schema, needs: Needs) -> None:
+def _note_names(
+    survey: ColumnSurvey, names: Iterable[str], schema: Schema, needs: TypeRequirements
+) -> None:
     for name in names:
         survey.names[name] = None
         if needs.type_for(name, schema):
@@ -120,7 +122,7 @@ def _note_names(survey: Survey, names: Iterable[str], schema: Schema, needs: Nee
 
 
 def _surveyed(
-    reading: Reading, survey: Survey, needs: Needs, predicts: bool = False
+    reading: Reading, survey: ColumnSurvey, needs: TypeRequirements, predicts: bool = False
 ) -> Iterator[Batch]:
     """With `predicts`, the types so far are final, and columns that fit them may go on in Arrow."""
     for batch in reading.batches:
@@ -141,14 +143,18 @@ def _surveyed(
         yield replace(batch, columns=columns)
 
 
-def _as_predicted(batches: Iterable[Batch], survey: Survey, predicted: Any) -> Iterator[Batch]:
+def _as_predicted(
+    batches: Iterable[Batch], survey: ColumnSurvey, predicted: Any
+) -> Iterator[Batch]:
     for batch in batches:
         if survey.outcome() != predicted:
             raise StartAgain
         yield batch
 
 
-def _typed(reading: Reading, survey: Survey, needs: Needs, notes: Notes) -> Reading:
+def _typed(
+    reading: Reading, survey: ColumnSurvey, needs: TypeRequirements, notes: Notes
+) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
     found = {name: kind for name, kind in found.items() if needs.takes(kind)}
     holder = needs.holder

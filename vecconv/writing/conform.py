@@ -9,13 +9,13 @@ from vecconv.core.batch import Batch, DType
 from vecconv.core.context import Context
 from vecconv.core.description import SCALE_MARK, Description
 from vecconv.core.errors import listed
-from vecconv.core.format import Format
+from vecconv.core.format import Container
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import best_of, holds_exactly
 from vecconv.reading.health import nonfinite_rows
 from vecconv.steps.cast import Caster
-from vecconv.writing.column_types import Needs, settled
+from vecconv.writing.column_types import TypeRequirements, with_column_types
 from vecconv.writing.target import Target
 
 
@@ -37,7 +37,7 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
         reading.batches, metadata=metadata | _marks(reading, format, context)
     )
     if target.carries_columns(schema) and not format.takes_late_columns:
-        reading = settled(reading, _needs(reading, target), context)
+        reading = with_column_types(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
         notes.warn(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
         reading = reading.with_batches(_numbered(reading.batches), has_keys=True, integer_keys=True)
@@ -47,7 +47,7 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     return reading
 
 
-def _marks(reading: Reading, format: Format, context: Context) -> dict[str, str]:
+def _marks(reading: Reading, format: Container, context: Context) -> dict[str, str]:
     """What a reader must know to make sense of the values."""
     bits = reading.schema.bits if reading.schema.is_bits else None
     marks = Description(bits=bits, scale=context.scale).marks
@@ -59,20 +59,21 @@ def _marks(reading: Reading, format: Format, context: Context) -> dict[str, str]
     return marks if format.holds_metadata else {}
 
 
-def _needs(reading: Reading, target: Target) -> Needs:
+def _needs(reading: Reading, target: Target) -> TypeRequirements:
     format = target.format
-    return Needs(
+    counts_first = not target.store and target.file_format.needs_row_count(target.options)
+    return TypeRequirements(
         holder=format.name.capitalize(),
         types=format.needs_column_types,
         # Where the keys are a column with a name, they have a type like any other.
         key_type=format.needs_column_types and ("key_name" in format.options or bool(target.store)),
         keeps_json=bool(target.store and target.store.holds_json),
-        keeps_mixed=bool(target.store and target.store._restores_mixed),
-        whole_table=format.needs_row_count(target.options) and reading.schema.rows is None,
+        keeps_mixed=bool(target.store and target.store.restores_mixed),
+        whole_table=counts_first and reading.schema.rows is None,
     )
 
 
-def _conform_values(reading: Reading, format: Format, notes: Notes) -> Reading:
+def _conform_values(reading: Reading, format: Container, notes: Notes) -> Reading:
     schema, batches = reading.schema, reading.batches
     if schema.is_bits and format.holds_bits:
         return reading
@@ -86,7 +87,7 @@ def _conform_values(reading: Reading, format: Format, notes: Notes) -> Reading:
     return reading.with_batches(batches, dtype=dtype)
 
 
-def _without_columns(reading: Reading, format: Format, notes: Notes) -> Reading:
+def _without_columns(reading: Reading, format: Container, notes: Notes) -> Reading:
     def report(names: Iterable[str]) -> None:
         problem = f"has no place for the columns {listed(names)}; dropped"
         if format.columns_on_request:
@@ -105,7 +106,7 @@ def _without_columns(reading: Reading, format: Format, notes: Notes) -> Reading:
     return reading.with_batches(batches(), columns=(), late_columns=False)
 
 
-def _refuse_nonfinite(batches: Iterable[Batch], format: Format, notes: Notes) -> Iterator[Batch]:
+def _refuse_nonfinite(batches: Iterable[Batch], format: Container, notes: Notes) -> Iterator[Batch]:
     for batch in batches:
         if len(odd := nonfinite_rows(batch)):
             problem = f"{format.name} cannot hold NaN or infinity; choose a text or binary format"
@@ -114,7 +115,7 @@ def _refuse_nonfinite(batches: Iterable[Batch], format: Format, notes: Notes) ->
 
 
 def _cast(
-    batches: Iterable[Batch], source: DType, target: DType, format: Format, notes: Notes
+    batches: Iterable[Batch], source: DType, target: DType, format: Container, notes: Notes
 ) -> Iterator[Batch]:
     caster = Caster(target, notes)
     yield from caster.over(batches)

@@ -26,7 +26,7 @@ def stage(
     reading: Reading, target: Target, context: Context, notes: Notes
 ) -> tuple[Staged, Report]:
     """The complete output of a conformed table. It is discarded with `context` if not committed."""
-    format, options = target.format, target.options
+    format, options = target.file_format, target.options
     reading = with_keys_that_fit(reading, target, notes)
     given = Fingerprint(reading.schema, format)
     if options.verify:
@@ -82,7 +82,7 @@ def with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Readin
 
 
 def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
-    format, overwrite = target.format, target.overwrites
+    format, overwrite = target.file_format, target.overwrites
     as_ids = format.holds_integer_keys and reading.schema.integer_keys and not target.keys_out
     holds_keys = reading.schema.has_keys and (format.keys != "none" or as_ids)
     key_file = target.key_file() if reading.schema.has_keys and not holds_keys else None

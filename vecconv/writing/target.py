@@ -6,7 +6,7 @@ from pathlib import Path
 
 from vecconv.core.batch import KEY_NAME, DType, Schema
 from vecconv.core.errors import UsageError, os_errors
-from vecconv.core.format import Format
+from vecconv.core.format import Container, Format
 from vecconv.core.location import Location, optional_output
 from vecconv.core.options import WriteOptions
 from vecconv.core.store import Store
@@ -21,7 +21,7 @@ from vecconv.writing.database import plan
 @dataclass(frozen=True)
 class Target:
     location: Location
-    format: Format
+    format: Format | Store
     options: WriteOptions = field(repr=False)
     chosen_by_name: bool
     shown_as: str | None = None
@@ -38,6 +38,11 @@ class Target:
         return self.format if isinstance(self.format, Store) else None
 
     @property
+    def file_format(self) -> Format:
+        assert isinstance(self.format, Format)
+        return self.format
+
+    @property
     def is_folder_of_shards(self) -> bool:
         return self.location.names_folder and not self.store
 
@@ -52,7 +57,11 @@ class Target:
 
     @property
     def advice(self) -> str | None:
-        return self.format.advice(self.filename) if self.chosen_by_name else None
+        return (
+            self.file_format.advice(self.filename)
+            if self.chosen_by_name and not self.store
+            else None
+        )
 
     @property
     def overwrites(self) -> bool:
@@ -87,7 +96,7 @@ class Target:
             )
         return place
 
-    def suited_to(self, source: Format | None, schema: Schema) -> "Target":
+    def suited_to(self, source: Container | None, schema: Schema) -> "Target":
         """The target with the format and the names that this table calls for."""
         claimant = self.chosen_by_name and _claimant(self.filename, self.options, source, schema)
         format, options = claimant or self.format, self.options
@@ -214,7 +223,7 @@ def _plain_filename(location: Location, options: WriteOptions) -> str:
 
 
 def _claimant(
-    filename: str, options: WriteOptions, source: Format | None, schema: Schema | None
+    filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
 ) -> Format | None:
     formats = all_formats().values()
     return next((f for f in formats if f.claims_output(filename, options, source, schema)), None)

@@ -70,7 +70,7 @@ class Fingerprint:
 
 
 def verify(written: Pair, given: Fingerprint, target: Target) -> None:
-    names, understood = target.options, target.format.options
+    names, understood = target.options, target.file_format.options
     has_own_keys = given.schema.has_keys and written.keys is None
     options = ReadOptions(
         dtype=given.dtype,
@@ -78,7 +78,7 @@ def verify(written: Pair, given: Fingerprint, target: Target) -> None:
         key=(names.key_name if has_own_keys else "") if "key" in understood else None,
         vector=names.vector_name if "vector" in understood else None,
     )
-    found, path = Fingerprint(given.schema, target.format), written.read_back()
+    found, path = Fingerprint(given.schema, target.file_format), written.read_back()
     key_file = optional_input(written.keys.read_back() if written.keys else None)
     failure = f"{target.name}: --verify failed, so nothing was written"
     assert path is not None
@@ -86,7 +86,7 @@ def verify(written: Pair, given: Fingerprint, target: Target) -> None:
         with Context(Notes(target.name, quiet=True)) as context:
             source = _open_staged(path, target, context)
             source.written_as = given.schema
-            reading = _read(source, target.format.name, options, context)
+            reading = _read(source, target.file_format.name, options, context)
             reading = with_key_file(
                 reading, context.enter(open_source(key_file)) if key_file else None, options
             )
@@ -101,7 +101,7 @@ def verify(written: Pair, given: Fingerprint, target: Target) -> None:
 
 def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:
     """Some tables look like others once written: a matrix of width 2, keys that are numbers."""
-    if target.format.reads_by_seeking:
+    if target.file_format.reads_by_seeking:
         return  # these start with a magic number, and unpacking one to look would take long
     try:
         with Context(Notes(target.name, quiet=True)) as context:
@@ -110,16 +110,18 @@ def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes)
         problem = str(error).removeprefix(f"{written}: ")
         notes.warn(f"written, but reading it back without options will stop at: {problem}")
         return
-    found, same_format = reading.schema, reading.origin.format is target.format
+    found, same_format = reading.schema, reading.origin.format is target.file_format
     name = (target.options.key_name or "").strip()
     same_shape = found.rows in (None, schema.rows) and found.dim == schema.dim
-    same_text = same_format or not target.format.has_own_escapes
+    same_text = same_format or not target.file_format.has_own_escapes
     if same_format and found.has_keys and not schema.has_keys and schema.columns:
         notes.warn("one of its columns will be read as keys; read it with --key '' to have none")
     elif same_format and schema.has_keys and name and (found.key_name or "").strip() != name:
         notes.warn(f"another column, or none, will be read as the keys; read it with --key {name}")
     elif not (same_shape and same_text and found.has_keys == schema.has_keys):
-        notes.warn(f"this file looks like another layout; read it with --from {target.format.name}")
+        notes.warn(
+            f"this file looks like another layout; read it with --from {target.file_format.name}"
+        )
 
 
 def _open_staged(path: Path, target: Target, context: Context) -> Source:

@@ -12,7 +12,7 @@ import orjson
 from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, type_of, values_of
-from vecconv.core.format import Fit, Format, Sink
+from vecconv.core.format import Container, Fit, Format, Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
@@ -47,7 +47,7 @@ class Records(Format):
     options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})
 
     def claims_output(
-        self, filename: str, options: WriteOptions, source: Format | None, schema: Schema | None
+        self, filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
     ) -> bool:
         if not filename.lower().endswith(".jsonl") or options.header:
             return False

@@ -22,7 +22,7 @@ from vecconv.reading.joint_schema import joint_schema, mismatch
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, status_of
-from vecconv.writing.column_types import Survey
+from vecconv.writing.column_types import ColumnSurvey
 from vecconv.writing.target import Target
 
 
@@ -147,7 +147,7 @@ def _run_with_common_types(
 ) -> list[Finished]:
     finished = _run_all(shards, options, context)
     # Only now is it known what JSON and CSV hold. Shards that took other types are done again.
-    whole = Survey()
+    whole = ColumnSurvey()
     for one in finished:
         whole.merge(one.survey)
     odd = {

@@ -18,7 +18,7 @@ from vecconv.streams.inputs import open_source
 from vecconv.streams.key_files import key_file_exists
 from vecconv.streams.outputs import write_small
 from vecconv.streams.storage import exists, make_folder, status_of
-from vecconv.writing.column_types import Survey
+from vecconv.writing.column_types import ColumnSurvey
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,18 @@ class ShardJob:
     layout: str
     """The types that the shards' headers have settled."""
     resume: bool
-    survey: Survey = field(default_factory=Survey, repr=False)
+    survey: ColumnSurvey = field(default_factory=ColumnSurvey, repr=False)
     """What is already known of the other shards' columns."""
-    own_survey: Survey | None = field(default=None, repr=False)
+    own_survey: ColumnSurvey | None = field(default=None, repr=False)
     """What this shard's hold, from its first conversion."""
 
 
 @dataclass(frozen=True)
 class Finished:
     report: Report
-    survey: Survey
+    survey: ColumnSurvey
     """Of the shard's own columns."""
-    written_for: Survey
+    written_for: ColumnSurvey
 
 
 def convert_shard(shard: ShardJob) -> Finished:
@@ -75,7 +75,7 @@ def _recorded(shard: ShardJob, origin: str) -> Finished | None:
         found = record["origin"], record["output"], record["layout"]
         if found == (origin, versions_of(shard.output), shard.layout):
             report = replace(Report(**record["report"]), warnings=(), resumed=1)
-            return Finished(report, *map(Survey.from_dict, record["surveys"]))
+            return Finished(report, *map(ColumnSurvey.from_dict, record["surveys"]))
     return None
 
 

@@ -10,12 +10,12 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.chroma.client import Client
-from vecconv.stores.chroma.records import Records
+from vecconv.stores.chroma.records import ChromaReader
 from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.support.documents.cells import CollectionDescription
 from vecconv.stores.support.documents.lock import ServerLock
-from vecconv.stores.support.documents.pages import read_documents
+from vecconv.stores.support.documents.pages import read_paged
 from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
 
 _LISTED_AT_ONCE = 100
@@ -42,9 +42,11 @@ class ChromaDatabase(Database):
     def model(self, name: str) -> Any:
         return self.client.call("get_collection", name=name)
 
-    def records(self, name: str) -> Records:
+    def records(self, name: str) -> ChromaReader:
         model = self.model(name)
-        return Records(self.client, model, space_of(model, self.legacy_space(model)), self.notes)
+        return ChromaReader(
+            self.client, model, space_of(model, self.legacy_space(model)), self.notes
+        )
 
     def legacy_space(self, model: Any) -> str | None:
         return (model.metadata or {}).get("hnsw:space")
@@ -55,7 +57,7 @@ class ChromaDatabase(Database):
         return Attachments(names, f"client.delete_collection({collection!r})", is_ours=False)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        return read_documents(self.records(collection).documents(source), source, options)
+        return read_paged(self.records(collection).paged(source), source, options)
 
     def _models(self) -> list[Any]:
         models: list[Any] = []

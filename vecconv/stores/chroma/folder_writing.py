@@ -27,7 +27,7 @@ from vecconv.stores.chroma.folder import JOURNALS, ChromaFolder, check_index
 from vecconv.stores.chroma.store import CATALOG, COPY_PREFIX
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.support.documents.cells import INCOMPLETE
-from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, read_documents
+from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, read_paged
 from vecconv.stores.support.documents.staging import Request
 from vecconv.streams.locks import locked
 from vecconv.streams.open_files import stays_open
@@ -225,8 +225,8 @@ class FolderWrite(ChromaWrite):
         return super().count(collection) - self._rows_before
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        documents = self._folder.records(self.name).documents(source, skip=self._rows_before)
-        return read_documents(documents, source, options)
+        documents = self._folder.records(self.name).paged(source, skip=self._rows_before)
+        return read_paged(documents, source, options)
 
     def take_name(self) -> None:
         self._folder.publish()

@@ -10,7 +10,7 @@ from vecconv.core.source import Source
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.settings import SPACES, metadata_of
 from vecconv.stores.support.documents.cells import OURS, Cells, CollectionDescription, restored
-from vecconv.stores.support.documents.pages import Documents, Page, Paging
+from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging
 from vecconv.stores.support.documents.server import Portions
 
 DOCUMENT = "chroma:document"
@@ -23,7 +23,7 @@ _IDS_AT_ONCE = 250_000
 _OVERLAP = 8
 
 
-class Records:
+class ChromaReader:
     def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
         self._client, self._model, self._space, self._notes = client, model, space, notes
         self.description = CollectionDescription.in_metadata(metadata_of(model))
@@ -37,16 +37,18 @@ class Records:
         )
         return "document" if any("text" in (row or ()) for row in sample["metadatas"]) else "text"
 
-    def documents(self, source: Source, skip: int = 0) -> Documents:
+    def paged(self, source: Source, skip: int = 0) -> PagedCollection:
         if not (dim := self._model.dimension or self.description.dim or source.assumed_dim):
             name = show(self._model.name, 200)
             raise self._notes.error(f"the collection {name} never had a row, so it has no width")
         metric = next((ours for ours, space in SPACES.items() if space == self._space), None)
         if source.wants_only_schema:
-            return Documents(lambda paging: iter(()), self.description, 0, dim, metric)
+            return PagedCollection(lambda paging: iter(()), self.description, 0, dim, metric)
         rows = self._client.call("_count", collection_id=self._model.id) - skip
         pages = partial(self._pages, skip)
-        return Documents(pages, self.description, rows, dim, metric, text_name=self.document_name)
+        return PagedCollection(
+            pages, self.description, rows, dim, metric, text_name=self.document_name
+        )
 
     def ids(self, offset: int = 0, limit: int = _SAMPLED_ROWS) -> Iterator[list[str]]:
         """Pages overlap, which shows if deleted rows have moved others past the offset."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from vecconv.core.errors import show
 from vecconv.core.store import Attachments
-from vecconv.stores.duckdb.tables import CATALOG, Table
+from vecconv.stores.duckdb.tables import CATALOG, DuckDbTable
 from vecconv.stores.support.sql import quoted
 from vecconv.stores.support.statements import declared_rules, mentions
 
@@ -18,7 +18,7 @@ SELECT DISTINCT table_name FROM duckdb_constraints() {_IN_FILE} AND schema_name 
 AND lower(referenced_table) = lower($2) AND table_name != $2 ORDER BY ALL"""
 
 
-def attachments_of(table: Table) -> Attachments:
+def attachments_of(table: DuckDbTable) -> Attachments:
     ((statement, comment),) = table.facts("sql, comment", "duckdb_tables()")
     is_ours = table.description().is_ours
     names = declared_rules(statement) + ["its comment"] * bool(comment and not is_ours)
@@ -37,7 +37,7 @@ def attachments_of(table: Table) -> Attachments:
     return Attachments(tuple(names), "; ".join(drops), is_ours, generated)
 
 
-def _is_generated(table: Table, column: str) -> bool:
+def _is_generated(table: DuckDbTable, column: str) -> bool:
     """The catalog gives its expression as a default, so DuckDB is asked to plan an insert."""
     try:
         table.connection.execute(
@@ -48,7 +48,7 @@ def _is_generated(table: Table, column: str) -> bool:
     return False
 
 
-def _with_referring(table: Table) -> list[Table]:
+def _with_referring(table: DuckDbTable) -> list[DuckDbTable]:
     """In an order in which they can be dropped."""
     names = table.connection.execute(_REFERRING, [table.schema, table.name]).fetchall()
     return [*(t for (name,) in names for t in _with_referring(replace(table, name=name))), table]

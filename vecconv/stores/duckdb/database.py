@@ -13,7 +13,7 @@ from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.core.temporary import temporary_folder
 from vecconv.roles.choose import holding_vectors
 from vecconv.stores.duckdb.attachments import attachments_of
-from vecconv.stores.duckdb.memory import THREADS, Memory
+from vecconv.stores.duckdb.memory import THREADS, MemoryLimit
 from vecconv.stores.duckdb.tables import CATALOG, new_table, tables_of
 from vecconv.stores.duckdb.writing import DuckDbTransaction
 from vecconv.stores.support.arrow_pages import fields_by_type
@@ -38,7 +38,7 @@ class DuckDbFile(Database):
         spill = self._scratch.enter_context(temporary_folder())
         # Attached to an empty database, the file's macros cannot stand in for built-in functions.
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill)})
-        self._memory = Memory(self._connection, writes)
+        self._memory = MemoryLimit(self._connection, writes)
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
         access += _NEW_FILE * (writes and not path.exists())
         self._connection.execute(

@@ -13,7 +13,7 @@ _READING_BYTES, _WRITING_BYTES, _MOST_BYTES = 64 << 20, 256 << 20, 16 << 30
 _CHUNK_ROWS, _COLUMN_BYTES = 2048, 2 * (256 << 10)
 
 
-class Memory:
+class MemoryLimit:
     def __init__(self, connection: Any, writes: bool) -> None:
         self._beside = connection.cursor()  # the connection itself is busy while rows flow
         self._writes = writes

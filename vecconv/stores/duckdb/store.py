@@ -17,7 +17,7 @@ class DuckDb(Store):
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
     holds_bits = True
-    _restores_mixed = True
+    restores_mixed = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head[8:12] == b"DUCK" and head[14:20] == bytes(6)  # then a version of 64 bits

@@ -8,7 +8,7 @@ from typing import Any
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.stores.duckdb.memory import Memory
+from vecconv.stores.duckdb.memory import MemoryLimit
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import folded, quoted
@@ -21,7 +21,7 @@ _READ_AS_TEXT = ("HUGEINT", "UHUGEINT", "BIGNUM", "VARINT", "BIT", "TIME WITH TI
 
 
 @dataclass(frozen=True)
-class Table:
+class DuckDbTable:
     """Its columns are looked up once, so ask for them only after it is made or replaced."""
 
     connection: Any
@@ -47,7 +47,9 @@ class Table:
     def count(self) -> int:
         return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchone()[0])
 
-    def read(self, source: Source, options: ReadOptions, memory: Memory, after: int = 0) -> Reading:
+    def read(
+        self, source: Source, options: ReadOptions, memory: MemoryLimit, after: int = 0
+    ) -> Reading:
         def scan(names: list[str], rows: int, limit: str = "") -> Iterator[Any]:
             done = after
             while True:
@@ -86,24 +88,23 @@ class Table:
         return list(self.connection.execute(query, [self.schema, self.name]).fetchall())
 
 
-def tables_of(connection: Any) -> dict[str, Table]:
+def tables_of(connection: Any) -> dict[str, DuckDbTable]:
     """By name, which outside the main schema is `schema.table`."""
     query = f"SELECT schema_name, table_name FROM duckdb_tables() WHERE database_name = '{CATALOG}'"
     found = sorted(connection.execute(query).fetchall())
     elsewhere = {f"{schema}.{name}" for schema, name in found if schema != "main"}
-    return {
-        name if schema == "main" and name not in elsewhere else f"{schema}.{name}": Table(
-            connection, schema, name
-        )
-        for schema, name in found
-    }
+    tables = {}
+    for schema, name in found:
+        is_short = schema == "main" and name not in elsewhere
+        tables[name if is_short else f"{schema}.{name}"] = DuckDbTable(connection, schema, name)
+    return tables
 
 
-def new_table(connection: Any, name: str) -> Table:
+def new_table(connection: Any, name: str) -> DuckDbTable:
     """A dot follows a schema's name if there is such a schema, or if SQL would read it so."""
     query = f"SELECT schema_name FROM duckdb_schemas() WHERE database_name = '{CATALOG}'"
     schemas = {folded(schema): schema for (schema,) in connection.execute(query).fetchall()}
     schema, _, rest = name.partition(".")
     if rest and (folded(schema) in schemas or (schema.isidentifier() and rest.isidentifier())):
-        return Table(connection, schemas.get(folded(schema), schema), rest)
-    return Table(connection, "main", name)
+        return DuckDbTable(connection, schemas.get(folded(schema), schema), rest)
+    return DuckDbTable(connection, "main", name)

@@ -15,8 +15,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
-from vecconv.stores.duckdb.memory import Memory
-from vecconv.stores.duckdb.tables import CATALOG, Table
+from vecconv.stores.duckdb.memory import MemoryLimit
+from vecconv.stores.duckdb.tables import CATALOG, DuckDbTable
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.description import StoredDescription, warn_of_types
 from vecconv.stores.support.sql import (
@@ -24,7 +24,7 @@ from vecconv.stores.support.sql import (
     literal,
     quoted,
     quoted_list,
-    refuse_alike_names,
+    refuse_clashing_names,
     written_names,
 )
 from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
@@ -52,13 +52,13 @@ def _holds(kind: Any) -> bool:
 
 class DuckDbTransaction(Transaction):
     def __init__(
-        self, table: Table, schema: Schema, mode: Mode, memory: Memory, notes: Notes
+        self, table: DuckDbTable, schema: Schema, mode: Mode, memory: MemoryLimit, notes: Notes
     ) -> None:
         self._table, self._schema, self._mode, self._notes = table, schema, mode, notes
         self._run, self._memory = table.connection.execute, memory
         self._is_new = mode in ("create", "replace")
         self._commit: Future[None] = Future()
-        refuse_alike_names(written_names(schema), notes)
+        refuse_clashing_names(written_names(schema), notes)
         self._run("BEGIN")
         self._old_rows = 0 if self._is_new else table.count()
         self._kept_rows = self._old_rows if mode == "append" else 0

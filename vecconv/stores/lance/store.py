@@ -18,7 +18,7 @@ class Lance(Store):
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
     holds_bits = True
-    _restores_mixed = True
+    restores_mixed = True
 
     def recognises(self, path: Path, head: bytes) -> bool:
         if head or is_table(path):

@@ -2,7 +2,7 @@
 
 from vecconv.core.errors import show
 from vecconv.core.store import Attachments
-from vecconv.stores.postgres.catalog import Table
+from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.postgres.types import is_written_type
 
 # What DROP ... CASCADE would take, and whether only CASCADE would.
@@ -84,7 +84,7 @@ _GRANTS = """
     ORDER BY 2"""
 
 
-def attachments_of(table: Table) -> Attachments:
+def attachments_of(table: PostgresTable) -> Attachments:
     own, dependents = table.own_description, table.facts(_DEPENDENTS)
     found: list[tuple[str, str | None]] = []
     if table.kind != "table":
@@ -102,7 +102,7 @@ def attachments_of(table: Table) -> Attachments:
     return Attachments(names, drop_command, _is_as_we_made_it(table), generated)
 
 
-def _is_as_we_made_it(table: Table) -> bool:
+def _is_as_we_made_it(table: PostgresTable) -> bool:
     if not (own := table.own_description):
         return False
     keys = table.facts("""
@@ -112,9 +112,9 @@ def _is_as_we_made_it(table: Table) -> bool:
     return has_our_key and all(map(is_written_type, table.columns.values()))
 
 
-def langchain_collections(table: Table) -> dict[str, str]:
+def langchain_collections(table: PostgresTable) -> dict[str, str]:
     """LangChain keeps them all in one table. These are the names of those with rows, by id."""
-    names = Table(table.connection, table.schema, "langchain_pg_collection")
+    names = PostgresTable(table.connection, table.schema, "langchain_pg_collection")
     if table.name != "langchain_pg_embedding" or "collection_id" not in table.columns:
         return {}
     query = f"SELECT DISTINCT collection_id::text FROM {table.sql} WHERE collection_id IS NOT NULL"

@@ -29,7 +29,7 @@ _RELATIVES = """
     """
 
 
-class Column(NamedTuple):
+class PostgresColumn(NamedTuple):
     type: str
     """As the catalog names it: `int4`, or `_int4` for an array."""
     modifier: int
@@ -42,7 +42,7 @@ class Column(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PostgresTable:
     connection: Any
     schema: str
     name: str
@@ -54,13 +54,13 @@ class Table:
         return f"{quoted(self.schema)}.{quoted(self.name)}"
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
+    def columns(self) -> dict[str, PostgresColumn]:
         rows = self.facts("""
             SELECT attname, typname, atttypmod, format_type(atttypid, -1),
                 format_type(atttypid, atttypmod), attgenerated <> ''
             FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
             WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
-        return {name: Column(*facts) for name, *facts in rows}
+        return {name: PostgresColumn(*facts) for name, *facts in rows}
 
     @cached_property
     def kind(self) -> str:
@@ -150,17 +150,17 @@ def field_by_type(name: str, kind: str, width: int) -> Field:
     return Field((name,), held, lambda count: (), "vector" if is_vector else None)
 
 
-def table_named(connection: Any, name: str) -> Table:
+def table_named(connection: Any, name: str) -> PostgresTable:
     """The table of that name, or else where it would be made."""
     query = f"""
         SELECT nspname, relname, c.oid FROM {_USERS_TABLES}
         WHERE (relname::text = %(name)s::text AND pg_table_is_visible(c.oid))
         OR nspname || '.' || relname = %(name)s::text ORDER BY length(relname) DESC"""
     if found := connection.execute(query, {"name": name}).fetchone():
-        return Table(connection, *found)
+        return PostgresTable(connection, *found)
     schema, _, rest = name.partition(".")
     query = "SELECT current_schema(), EXISTS (SELECT FROM pg_namespace WHERE nspname::text = %s)"
     current, is_schema = connection.execute(query, [schema]).fetchone()
     if rest and is_schema:
-        return Table(connection, schema, rest)
-    return Table(connection, current or "public", name)
+        return PostgresTable(connection, schema, rest)
+    return PostgresTable(connection, current or "public", name)

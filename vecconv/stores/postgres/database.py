@@ -15,7 +15,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.core.urls import is_ambiguous, split_query
 from vecconv.stores.postgres.attachments import attachments_of
-from vecconv.stores.postgres.catalog import Table, collections_of, table_named
+from vecconv.stores.postgres.catalog import PostgresTable, collections_of, table_named
 from vecconv.stores.postgres.new_rows import NewRows, Refill
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.writing import NewTable
@@ -113,7 +113,7 @@ class PostgresServer(Database):
             return self.read(collection, source, options)
         return read_table(table, source, options)
 
-    def _was_replaced(self, table: Table) -> bool:
+    def _was_replaced(self, table: PostgresTable) -> bool:
         """A table that took the name after our snapshot would look empty. This also locks it."""
         self._connection.execute(f"SELECT FROM {table.sql} LIMIT 0")
         (oid,) = self._connection.execute("SELECT %s::regclass::oid", [table.sql]).fetchone()

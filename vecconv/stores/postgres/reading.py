@@ -17,7 +17,13 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.arrow_building import built
 from vecconv.roles.vector import choose_vector
-from vecconv.stores.postgres.catalog import FLOAT_ARRAYS, VECTOR_TYPES, Column, Table, field_by_type
+from vecconv.stores.postgres.catalog import (
+    FLOAT_ARRAYS,
+    VECTOR_TYPES,
+    PostgresColumn,
+    PostgresTable,
+    field_by_type,
+)
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
@@ -26,7 +32,9 @@ _COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
 _READ_AS_TEXT = ("bit", "varbit", "sparsevec")  # unless they are the vectors
 
 
-def read_table(table: Table, source: Source, options: ReadOptions, where: str = "") -> Reading:
+def read_table(
+    table: PostgresTable, source: Source, options: ReadOptions, where: str = ""
+) -> Reading:
     pa, columns = pyarrow(), table.columns
     kinds = {name: arrow_type(column) for name, column in columns.items()}
     vector = _vector_column(table, options, source)
@@ -70,7 +78,7 @@ def read_table(table: Table, source: Source, options: ReadOptions, where: str = 
     return reading.with_batches(reading.batches, metric=metric, bits=width)
 
 
-def _vector_column(table: Table, options: ReadOptions, source: Source) -> str | None:
+def _vector_column(table: PostgresTable, options: ReadOptions, source: Source) -> str | None:
     """The one that will have the vectors, if the types tell. How it is fetched depends on that."""
     kinds = (*VECTOR_TYPES, *FLOAT_ARRAYS, *_READ_AS_TEXT)
     columns = {name: c for name, c in table.columns.items() if c.type in kinds}
@@ -89,13 +97,13 @@ def _vector_column(table: Table, options: ReadOptions, source: Source) -> str | 
     return found[0].name if options.needs_vectors else None
 
 
-def _lacks_width(table: Table, name: str) -> bool:
+def _lacks_width(table: PostgresTable, name: str) -> bool:
     """Whether neither its type nor any row shows how wide the vectors are."""
     query = f"SELECT true FROM {table.sql} WHERE {quoted(name)} IS NOT NULL LIMIT 1"
     return table.columns[name].modifier <= 0 and not table.first_value(query)
 
 
-def _packed_type(name: str, column: Column, notes: Notes) -> Any:
+def _packed_type(name: str, column: PostgresColumn, notes: Notes) -> Any:
     if column.type != "bit" or column.modifier < 1:
         cast = "vector" if column.type == "sparsevec" else "bit(N)"
         raise notes.error(

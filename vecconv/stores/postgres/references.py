@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vecconv.stores.postgres.catalog import Table
+from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.support.sql import quoted
 
 # A foreign key has a copy for each partition, on either side.
@@ -20,18 +20,18 @@ _FOREIGN_KEYS = """
 
 class Reference(NamedTuple):
     name: str
-    origin: Table
+    origin: PostgresTable
     columns: list[str]
     """Those that are referred to."""
     rows_sql: str
     """A FROM clause for the rows that are referred to, under the name `stored`."""
 
 
-def references_to(table: Table) -> list[Reference]:
+def references_to(table: PostgresTable) -> list[Reference]:
     """Those that may be in use. The table's own matter only beside another's."""
     found: list[Reference] = []
     for name, schema, relation, oid, target, is_own, own, referred in table.facts(_FOREIGN_KEYS):
-        origin = Table(table.connection, schema, relation, oid)
+        origin = PostgresTable(table.connection, schema, relation, oid)
         pairs = zip(map(quoted, own), map(quoted, referred), strict=True)
         condition = " AND ".join(f"origin.{a} = stored.{b}" for a, b in pairs)
         rows = f"{target} stored JOIN {origin.sql} origin ON {condition}"

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
-from vecconv.stores.postgres.catalog import Table
+from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.support.sql import quoted
 
 _SEQUENCES = """
@@ -21,7 +21,9 @@ _SEQUENCES = """
     WHERE atttypid = ANY('{int2, int4, int8}'::regtype[]) AND NOT seqcycle"""
 
 
-def sequence_updates(table: Table, rows: str, names: Collection[str], notes: Notes) -> list[str]:
+def sequence_updates(
+    table: PostgresTable, rows: str, names: Collection[str], notes: Notes
+) -> list[str]:
     """Statements that move them past these rows, and never back. No rollback undoes them."""
     updates = []
     for column, oid, name, step, least, most, may_read, may_set in table.facts(_SEQUENCES):

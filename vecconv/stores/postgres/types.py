@@ -4,7 +4,7 @@ from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.formats.support.arrow_paths import is_bytes, is_text
-from vecconv.stores.postgres.catalog import VECTOR_TYPES, Column
+from vecconv.stores.postgres.catalog import VECTOR_TYPES, PostgresColumn
 
 _WRITTEN_AS = {
     "bool": "boolean",
@@ -40,7 +40,7 @@ def sql_type(kind: Any) -> str | None:
     return "text" if is_text(kind) else "bytea" if is_bytes(kind) else _WRITTEN_AS.get(str(kind))
 
 
-def is_written_type(column: Column) -> bool:
+def is_written_type(column: PostgresColumn) -> bool:
     """Whether we make such columns."""
     others = ("jsonb", "bytea", "timestamp", "timestamptz", "time")
     if column.modifier >= 0:
@@ -48,7 +48,7 @@ def is_written_type(column: Column) -> bool:
     return column.type in others or column.type_sql in _WRITTEN_AS.values()
 
 
-def arrow_type(column: Column) -> Any:
+def arrow_type(column: PostgresColumn) -> Any:
     """None for a type that is read as its text."""
     pa, name = pyarrow(), column.type
     if name in VECTOR_TYPES:

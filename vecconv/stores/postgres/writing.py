@@ -20,7 +20,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Transaction
 from vecconv.formats.pgvector.binary_file import write_binary
 from vecconv.stores.postgres.attachments import attachments_of
-from vecconv.stores.postgres.catalog import Table
+from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.types import arrow_type, sql_type
 from vecconv.stores.support.description import StoredDescription, warn_of_types
@@ -34,7 +34,7 @@ _STRING_OR_MINUS_ZERO = re.compile(r'"(?:[^"\\]|\\.)*"|(-0\.0(?!\d))')
 
 class Copy(Transaction):
     def __init__(
-        self, table: Table, schema: Schema, notes: Notes, connect: Callable[[], Any]
+        self, table: PostgresTable, schema: Schema, notes: Notes, connect: Callable[[], Any]
     ) -> None:
         self._table, self._schema, self._notes, self._connect = table, schema, notes, connect
         self._run, self._draft = table.connection.execute, f"vecconv_{os.urandom(8).hex()}"
@@ -71,7 +71,7 @@ class Copy(Transaction):
         self._run(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
         self._run(f"LOCK TABLE {self._table.sql} IN {mode} MODE")
 
-    def _describe(self, table: Table, description: StoredDescription) -> None:
+    def _describe(self, table: PostgresTable, description: StoredDescription) -> None:
         comment = import_module("psycopg.sql").quote(description.text, table.connection)
         self._run(f"COMMENT ON TABLE {table.sql} IS {comment}")
 
@@ -143,7 +143,7 @@ class NewTable(Copy):
         description = StoredDescription.of(
             schema, lambda kind: sql_type(kind) is not None, self._notes
         )
-        draft = Table(table.connection, table.schema, self._draft) if table.oid else table
+        draft = PostgresTable(table.connection, table.schema, self._draft) if table.oid else table
         self._load(draft.sql, description, batches, "jsonb")
         self._describe(draft, description)
         (oid,) = self._run("SELECT %s::regclass::oid", [draft.sql]).fetchone()

@@ -22,7 +22,7 @@ from vecconv.stores.support.documents.cells import (
     Encoder,
     restored,
 )
-from vecconv.stores.support.documents.pages import Documents, Page, Paging, read_documents
+from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
 from vecconv.stores.support.documents.staging import Request, is_temporary
 
 Config = dict[str, Any]
@@ -103,10 +103,10 @@ def read_points(
     settings = vector_settings(config)[name]
     metric = next((m for m, theirs in _DISTANCES.items() if theirs == settings["distance"]), None)
     description = CollectionDescription.in_metadata(config.get("metadata"))
-    stored = Documents(
+    stored = PagedCollection(
         lambda paging: pages(name, paging), description, rows, settings["size"], metric
     )
-    return read_documents(replace(stored, vector_name=name or VECTOR_NAME), source, options)
+    return read_paged(replace(stored, vector_name=name or VECTOR_NAME), source, options)
 
 
 def _holds(cell: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from vecconv.core.errors import show
 from vecconv.core.store import Attachments
-from vecconv.stores.sqlite.catalog import Table
+from vecconv.stores.sqlite.catalog import SqliteTable
 from vecconv.stores.support.sql import folded, quoted
 from vecconv.stores.support.statements import declared_rules, mentions
 
@@ -15,7 +15,7 @@ SELECT DISTINCT t.name FROM sqlite_master t, pragma_foreign_key_list(t.name) k
 WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND k."table" = ? COLLATE NOCASE"""
 
 
-def attachments_of(connection: Any, table: Table) -> Attachments:
+def attachments_of(connection: Any, table: SqliteTable) -> Attachments:
     names = list(table.options) if table.is_vec0 else declared_rules(table.statement)
     query = "SELECT type, name, tbl_name, sql FROM sqlite_master WHERE sql NOT NULL"
     for kind, name, owner, sql in connection.execute(query):
@@ -37,11 +37,11 @@ def _external_content(statement: str) -> str:
     return found[1] if found else ""
 
 
-def _referring(connection: Any, table: Table) -> list[str]:
+def _referring(connection: Any, table: SqliteTable) -> list[str]:
     return [name for (name,) in connection.execute(_REFERRING, [table.name])]
 
 
-def orphans(connection: Any, table: Table, of_others: bool) -> Counter[tuple[str, Any, str]]:
+def orphans(connection: Any, table: SqliteTable, of_others: bool) -> Counter[tuple[str, Any, str]]:
     """Rows whose foreign key leads nowhere, each as its table, its rowid and the parent table.
 
     They are this table's, and with `of_others` those that refer to it. Our connection enforces no

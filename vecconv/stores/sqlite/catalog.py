@@ -32,7 +32,7 @@ _SAMPLED_VALUES, _SEARCHED_ROWS = 16, 5000
 
 
 @dataclass(frozen=True)
-class Table:
+class SqliteTable:
     name: str
     types: dict[str, str]
     """Each column's declared type, in lower case."""
@@ -121,7 +121,7 @@ def all_names(connection: Any) -> list[str]:
     ]
 
 
-def tables_of(connection: Any) -> dict[str, Table]:
+def tables_of(connection: Any) -> dict[str, SqliteTable]:
     query = "SELECT name, tbl_name, coalesce(sql, '') FROM sqlite_master WHERE type = ? ORDER BY 1"
     statements = {name: sql for name, _, sql in connection.execute(query, ["table"])}
     indexes = connection.execute(query, ["index"])
@@ -153,17 +153,19 @@ def _is_shadow(name: str, virtual: dict[str, re.Match[str]]) -> bool:
     return False
 
 
-def _plain_table(connection: Any, name: str, statement: str, libsql_index: str | None) -> Table:
+def _plain_table(
+    connection: Any, name: str, statement: str, libsql_index: str | None
+) -> SqliteTable:
     columns = list(connection.execute("SELECT name, type, pk FROM pragma_table_xinfo(?)", [name]))
     types = {column: kind.lower() for column, kind, _ in columns}
     keys = [column for column, _, is_key in columns if is_key]
     key = keys[0] if len(keys) == 1 and types[keys[0]] != "blob" else None
     as_json = [column for column, kind in types.items() if kind == "json"]
     description = StoredDescription().with_catalog(key, as_json)
-    return Table(name, types, description, statement, libsql_index=libsql_index)
+    return SqliteTable(name, types, description, statement, libsql_index=libsql_index)
 
 
-def _vec0_table(name: str, statement: re.Match[str]) -> Table:
+def _vec0_table(name: str, statement: re.Match[str]) -> SqliteTable:
     description, key = StoredDescription.parse(statement[1]), "rowid"
     types, metrics, options = {}, {}, []
     widths: dict[str, int] = {}
@@ -185,4 +187,6 @@ def _vec0_table(name: str, statement: re.Match[str]) -> Table:
     if key == "rowid" and description.has_keys is not False:
         types = {key: "integer", **types}
     description = description.with_catalog(key, ())
-    return Table(name, types, description, statement.string, True, widths, metrics, tuple(options))
+    return SqliteTable(
+        name, types, description, statement.string, True, widths, metrics, tuple(options)
+    )

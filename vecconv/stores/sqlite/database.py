@@ -14,7 +14,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.roles.choose import holding_vectors
 from vecconv.stores.sqlite.attachments import attachments_of
-from vecconv.stores.sqlite.catalog import Table, all_names, tables_of
+from vecconv.stores.sqlite.catalog import SqliteTable, all_names, tables_of
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection, vec_connection
 from vecconv.stores.sqlite.reading import TableReader
 from vecconv.stores.support.sql import folded
@@ -49,7 +49,7 @@ class SqliteFile(Database):
     def attachments(self, collection: str) -> Attachments:
         return attachments_of(self._connection, self._table(collection))
 
-    def _table(self, name: str) -> Table:
+    def _table(self, name: str) -> SqliteTable:
         if (table := tables_of(self._connection).get(name)) is not None:
             return table
         problem = f"{show(name)} is a view, an index or a part of another table"

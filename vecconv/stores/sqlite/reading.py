@@ -19,7 +19,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.scanning import check_dim
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import Kind
-from vecconv.stores.sqlite.catalog import Table
+from vecconv.stores.sqlite.catalog import SqliteTable
 from vecconv.stores.sqlite.vectors import VectorCodec, codec_for_empty, vec0_codec
 from vecconv.stores.support.sql import quoted
 
@@ -28,7 +28,12 @@ class TableReader:
     """Columns go by the names that they were given, and `stored` has those in the table."""
 
     def __init__(
-        self, connection: Any, table: Table, options: ReadOptions, notes: Notes, dim: int | None
+        self,
+        connection: Any,
+        table: SqliteTable,
+        options: ReadOptions,
+        notes: Notes,
+        dim: int | None,
     ) -> None:
         """`dim` is that of the rows to be written, which an empty plain table takes on."""
         self._connection, self._table, self._options = connection, table, options

@@ -29,7 +29,7 @@ def written_names(schema: Schema) -> list[str]:
     return [*[schema.key_name or ""] * schema.has_keys, schema.vector_name or "", *schema.columns]
 
 
-def refuse_alike_names(names: Iterable[str], notes: Notes) -> None:
+def refuse_clashing_names(names: Iterable[str], notes: Notes) -> None:
     seen: dict[bytes, str] = {}
     for name in names:
         if not name or "\0" in name:

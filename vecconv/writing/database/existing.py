@@ -26,7 +26,7 @@ from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.target import Target
 
 
-class Existing:
+class ExistingCollection:
     """A collection's schema. To append, also its keys and its count of rows."""
 
     def __init__(
@@ -62,9 +62,9 @@ class Existing:
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
-        return self.fitted(new)
+        return self.conformed(new)
 
-    def misfit(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
+    def mismatch(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
         """Why these rows cannot stand in for the collection's own, if they cannot."""
         old, metric = self.schema, self._target.options.metric or new.metric
         model, old_model = new.model, old.model
@@ -88,7 +88,7 @@ class Existing:
             return str(error).removeprefix(f"{self._notes.name}: ")
         return None
 
-    def fitted(self, new: Reading) -> Reading:
+    def conformed(self, new: Reading) -> Reading:
         """The new rows in the collection's schema, less the columns that they lack."""
         old = self.schema
         new = in_type_of(old, new, self._notes)
@@ -125,13 +125,13 @@ class Existing:
         column, kind = batch.columns[name], self.schema.column_types.get(name)
         if kind is None:
             return column
-        if (fitted := convert_exactly(column, kind)) is None:
+        if (converted := convert_exactly(column, kind)) is None:
             raise self._notes.error(
                 f"{self._cannot} the column {show(name)}: the collection has it as {kind}, which "
                 "would change its values; leave it out with --keep",
                 f"{batch.place(0)} or soon after",
             )
-        return fitted
+        return converted
 
 
 def _width(schema: Schema) -> str:

@@ -10,18 +10,18 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.store import Attachments, Database, Mode
 from vecconv.formats.support.json_cells import output_names
-from vecconv.writing.database.existing import Existing
+from vecconv.writing.database.existing import ExistingCollection
 from vecconv.writing.target import Target
 
 _MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Write:
+class WritePlan:
     mode: Mode
     reading: Reading
     """With the names, types and metric that the collection will have."""
-    appended_to: Existing | None = None
+    appended_to: ExistingCollection | None = None
 
 
 def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
@@ -36,35 +36,38 @@ def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
     return found or name, found is not None
 
 
-def creating(new: Reading, target: Target, notes: Notes, old_metric: str | None = None) -> Write:
+def creating(
+    new: Reading, target: Target, notes: Notes, old_metric: str | None = None
+) -> WritePlan:
     schema, options = new.schema, target.options
     key, vector = output_names(schema, options, notes)
-    metric = options.metric or schema.metric or old_metric or "cosine"
-    metric = _for_rows(metric, schema)
+    metric = _for_rows(options.metric or schema.metric or old_metric or "cosine", schema)
     names = {"key_name": key if schema.has_keys else None, "vector_name": vector}
-    return Write("create", new.with_batches(new.batches, metric=metric, **names))
+    return WritePlan("create", new.with_batches(new.batches, metric=metric, **names))
 
 
-def appending(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> Write:
-    existing = Existing(database, name, target, new.schema.dim, notes)
-    return Write("append", existing.appended(new), existing)
+def appending(
+    new: Reading, database: Database, name: str, target: Target, notes: Notes
+) -> WritePlan:
+    existing = ExistingCollection(database, name, target, new.schema.dim, notes)
+    return WritePlan("append", existing.appended(new), existing)
 
 
-def forcing(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> Write:
+def forcing(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> WritePlan:
     """--force is about the rows, so a collection is dropped only if nothing else goes with it."""
     attachments, rest = database.attachments(name), iter(new.batches)
     first = list(islice(rest, 1))
     new = new.with_batches(chain(first, rest))
     try:
-        existing = Existing(database, name, target, new.schema.dim, notes)
+        existing = ExistingCollection(database, name, target, new.schema.dim, notes)
         old = existing.schema
-        misfit = existing.misfit(new.schema, first, attachments.generated_columns)
+        mismatch = existing.mismatch(new.schema, first, attachments.generated_columns)
     except VecconvError as error:
-        old, misfit = None, str(error).removeprefix(f"{target.name}: ")
-    if misfit is not None and attachments.names:
-        raise notes.error(_refusal(name, misfit, attachments))
+        old, mismatch = None, str(error).removeprefix(f"{target.name}: ")
+    if mismatch is not None and attachments.names:
+        raise notes.error(_refusal(name, mismatch, attachments))
     old_metric = old.metric if old and not old.is_bits else None
-    if old is None or misfit is not None:
+    if old is None or mismatch is not None:
         return replace(creating(new, target, notes, old_metric), mode="replace")
     kept = {
         "metadata": {**old.metadata, **new.schema.metadata},
@@ -73,9 +76,9 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         "vector_name": old.vector_name,
     }
     if attachments.is_ours and not attachments.names:
-        return Write("replace", new.with_batches(new.batches, **kept))
-    new = new if target.format.takes_late_columns else existing.fitted(new)
-    return Write("refill", new.with_batches(new.batches, **kept))
+        return WritePlan("replace", new.with_batches(new.batches, **kept))
+    new = new if target.format.takes_late_columns else existing.conformed(new)
+    return WritePlan("refill", new.with_batches(new.batches, **kept))
 
 
 def _for_rows(metric: str | None, schema: Schema) -> str | None:
@@ -83,11 +86,11 @@ def _for_rows(metric: str | None, schema: Schema) -> str | None:
     return metric if metric in BIT_METRICS or not schema.is_bits else None
 
 
-def _refusal(name: str, misfit: str, attachments: Attachments) -> str:
+def _refusal(name: str, mismatch: str, attachments: Attachments) -> str:
     names = attachments.names
     more = f" and {len(names) - _MOST_LISTED:,} more" * (len(names) > _MOST_LISTED)
     return (
-        f"the new rows do not fit {show(name, 200)}: {misfit}. Replacing it would lose "
+        f"the new rows do not fit {show(name, 200)}: {mismatch}. Replacing it would lose "
         f"{', '.join(names[:_MOST_LISTED])}{more}. Write to another --collection-name, or drop "
         f"it first: {attachments.drop_command}"
     )

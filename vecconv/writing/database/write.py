@@ -1,7 +1,6 @@
 """Conform, write in a transaction, verify, commit."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -51,13 +50,9 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         reading, existing, keys = write.reading, write.appended_to, KeySet()
         _refuse_metric(reading.schema, store, notes, is_new=write.mode in ("create", "replace"))
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
-        transaction = database.begin(name, reading.schema, write.mode)
-        try:
+        with database.begin(name, reading.schema, write.mode) as transaction:
             report = _fill(transaction, reading.with_batches(batches), keys, target, context)
             outcome.commit(transaction, name)
-        finally:
-            with suppress(Exception):  # as when the connection is lost, which is the cause
-                transaction.discard()
     context.rows_before_append = before = existing.rows if existing else None
     return replace(report, collection=name, rows=report.rows + (before or 0))
 

@@ -43,7 +43,7 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Documents:
+class PagedCollection:
     pages: Callable[["Paging"], Iterator[Page]]
     description: CollectionDescription
     rows: int
@@ -71,7 +71,7 @@ def rows_at_once(dim: int, rows: list[Cells]) -> int:
     return max(1, min(_MOST_ROWS, BATCH_BYTES // size))
 
 
-def read_documents(stored: Documents, source: Source, options: ReadOptions) -> Reading:
+def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) -> Reading:
     check_dim(source, stored.dim, "the collection")
     is_for_writing = source.assumed_dim is not None
     if stored.description.is_incomplete and not (options.ignore_count or is_for_writing):
@@ -112,7 +112,7 @@ def read_documents(stored: Documents, source: Source, options: ReadOptions) -> R
 
 
 def _key_and_text(
-    stored: Documents,
+    stored: PagedCollection,
     names: list[str],
     id_name: str,
     rows: list[Cells],
