@@ -12,7 +12,7 @@ from tests.stores.clients import SqliteClient
 from tests.stores.support import save
 from tests.support import KEYS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
 from vecconv.stores.sqlite.store import Sqlite
-from vecconv.stores.sqlite.vectors import Packed
+from vecconv.stores.sqlite.vectors import VectorCodec
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_store_that_alters_values_is_held_to_its_tolerance(db, monkeypatch, no
     def halved(self, vectors):
         return list(map(bytes, vectors * np.float32(0.5 + noise)))
 
-    monkeypatch.setattr(Packed, "cells", halved)
+    monkeypatch.setattr(VectorCodec, "encode", halved)
     monkeypatch.setattr(Sqlite, "stored_vectors", lambda self, vectors, metric: vectors / 2)
     monkeypatch.setattr(Sqlite, "tolerance", lambda self, metric, location: 1e-6)
     vectors = random_table(3000, 256)[1]
