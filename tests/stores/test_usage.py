@@ -1,6 +1,7 @@
 """What is the same for every store, tried on one."""
 
 import gzip
+import re
 import subprocess
 import sys
 
@@ -63,7 +64,9 @@ def test_steps_shards_and_key_files_apply(db, file, tmp_path):
 def test_inspecting_text_imports_no_store(file):
     script = "import sys, vecconv; vecconv.inspect(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, file(WORD2VEC)], text=True)
-    stores = {name for name in modules.split() if "vecconv" in name and "store" in name}
+    stores = {
+        name for name in modules.split() if "vecconv" in name and re.search(r"stores?\b", name)
+    }
     assert stores == {"vecconv.stores", "vecconv.stores.registry"}
 
 
