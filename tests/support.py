@@ -1,16 +1,19 @@
 """Sample tables, exact answers and small checks that many tests share."""
 
 import os
+import re
 import subprocess
 import sys
 import warnings
 from contextlib import contextmanager
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import vecconv
+from vecconv.core.notes import Notes
 
 KEYS = ["oak", "élm", "山"]
 VALUES = np.array([[0.5, -1.25, 2.0], [1.5, 0.25, -0.75], [-2.5, 3.0, 0.125]], np.float32)
@@ -53,6 +56,15 @@ def refusal(action, *arguments, **options):
 
 def warns(pattern):
     return pytest.warns(vecconv.VecconvWarning, match=pattern)
+
+
+@contextmanager
+def remarks(pattern):
+    """The block must put a line like this in its summary."""
+    with mock.patch.object(Notes, "remark", autospec=True, side_effect=Notes.remark) as remark:
+        yield
+    made = [call.args[1] for call in remark.call_args_list]
+    assert any(re.search(pattern, line) for line in made), made
 
 
 @contextmanager

@@ -50,6 +50,8 @@ def convert(
     with byte_progress(shown(sources[0])) as progress:
         report = run_convert(sources, target, asked, progress)
     say(_summary(report))
+    for remark in report.remarks:
+        say(f"  {remark}")
 
 
 def _summary(report: "Report") -> str:

@@ -1,4 +1,4 @@
-"""Warnings about one file, gathered so that a million odd rows make one line."""
+"""Warnings and remarks about one file, gathered so that a million odd rows make one line."""
 
 import contextlib
 import sys
@@ -14,17 +14,26 @@ class Notes:
     def __init__(self, name: str, said: list[str] | None = None, *, quiet: bool = False) -> None:
         self.name = name
         self.said = [] if said is None else said
+        self.remarks: list[str] = []
         self._quiet = quiet
-        self._tallies: dict[str, tuple[int, str]] = {}
+        self._tallies: dict[tuple[str, bool], tuple[int, str]] = {}
 
     def about(self, name: str) -> "Notes":
         """Notes on another file of the same job."""
-        return type(self)(name, self.said, quiet=self._quiet)
+        notes = type(self)(name, self.said, quiet=self._quiet)
+        notes.remarks = self.remarks
+        return notes
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
 
+    def remark(self, message: str) -> None:
+        """Keep for the summary something that the run did, or was asked to do."""
+        if message not in self.remarks:
+            self.remarks.append(message)
+
     def warn(self, message: str) -> None:
+        """Say that the data is odd."""
         self.repeat(f"{self.name}: {message}")
 
     def repeat(self, message: str) -> None:
@@ -34,18 +43,19 @@ class Notes:
             if not self._quiet:
                 warnings.warn(message, VecconvWarning, stacklevel=_caller_level())
 
-    def tally(self, what: str, example: str, count: int = 1) -> None:
+    def tally(self, what: str, example: str, count: int = 1, *, remark: bool = False) -> None:
         """Count cases of `what` ("keys with spaces"), and keep the first as the example."""
-        total, first = self._tallies.get(what, (0, example))
-        self._tallies[what] = total + count, first
+        total, first = self._tallies.get((what, remark), (0, example))
+        self._tallies[what, remark] = total + count, first
 
     def first_tallied(self) -> str | None:
         return next((example for _, example in self._tallies.values()), None)
 
     def flush(self) -> None:
         tallies, self._tallies = self._tallies, {}
-        for what, (total, first) in tallies.items():
-            self.warn(f"{what}: {total:,} ({'first at ' if total > 1 else ''}{first})")
+        for (what, remark), (total, first) in tallies.items():
+            say = self.remark if remark else self.warn
+            say(f"{what}: {total:,} ({'first at ' if total > 1 else ''}{first})")
 
 
 def _caller_level() -> int:

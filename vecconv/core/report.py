@@ -55,6 +55,8 @@ class Report:
     """How many bits each row packs, if it does."""
     collection: str | None = None
     """The one that was written, in a database."""
+    remarks: tuple[str, ...] = ()
+    """What else the run did, such as rows that it was asked to drop, or columns that it encoded."""
 
 
 def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:

@@ -28,6 +28,7 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         report,
         source_format=format.name if format else None,
         warnings=tuple(context.notes.said),
+        remarks=tuple(context.notes.remarks),
         appended=None if before is None else report.rows - before,
         largest_error=context.largest_error,
         coverage=context.coverage,

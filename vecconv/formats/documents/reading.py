@@ -32,6 +32,7 @@ class _RowNotes(Notes):
 
     def __init__(self, notes: Notes, path: Path, has_several: bool) -> None:
         super().__init__(notes.name, notes.said)
+        self.remarks = notes.remarks
         self._notes, self._has_several = notes, has_several
         self._table = f" of {show(dotted(path), 100)}" if path else ""
         self.rows_before = array("q")
@@ -43,8 +44,8 @@ class _RowNotes(Notes):
     def repeat(self, message: str) -> None:
         self._notes.repeat(message)
 
-    def tally(self, what: str, example: str, count: int = 1) -> None:
-        self._notes.tally(what, self._placed(example), count)
+    def tally(self, what: str, example: str, count: int = 1, *, remark: bool = False) -> None:
+        self._notes.tally(what, self._placed(example), count, remark=remark)
 
     def _placed(self, text: str) -> str:
         if not (record := re.match(r"record (\d+)", text)):

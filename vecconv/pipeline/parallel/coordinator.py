@@ -46,6 +46,7 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     return replace(
         summed([one.report for one in finished], target.name, keys_file),
         warnings=tuple(notes.said),
+        remarks=tuple(notes.remarks),
         seconds=time.perf_counter() - started,
         shards=tuple(target.location.child(name).name for name in names),
     )
@@ -178,6 +179,8 @@ def _run_all(shards: list[ShardJob], options: ShardOptions, context: Context) ->
     finished = [outcome for outcome in ordered if isinstance(outcome, Finished)]
     for warning in (warning for one in finished for warning in one.report.warnings):
         context.notes.repeat(warning)
+    for remark in (remark for one in finished for remark in one.report.remarks):
+        context.notes.remark(remark)
     if len(finished) < len(shards):
         raise ShardsFailed(
             [outcome for outcome in ordered if isinstance(outcome, str)], len(shards)

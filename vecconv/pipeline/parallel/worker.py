@@ -74,7 +74,7 @@ def _recorded(shard: ShardJob, origin: str) -> Finished | None:
         record = json.load(source.open())
         found = record["origin"], record["output"], record["layout"]
         if found == (origin, versions_of(shard.output), shard.layout):
-            report = replace(Report(**record["report"]), warnings=(), resumed=1)
+            report = replace(Report(**record["report"]), warnings=(), remarks=(), resumed=1)
             return Finished(report, *map(ColumnSurvey.from_dict, record["surveys"]))
     return None
 
