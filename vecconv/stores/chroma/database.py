@@ -2,19 +2,15 @@
 
 from typing import Any
 
-from vecconv.core.batch import Schema
-from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.records import ChromaReader
 from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
-from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.support.documents.cells import CollectionDescription
-from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import read_paged
 from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
 
@@ -71,33 +67,3 @@ class ChromaDatabase(Database):
             warn_of_leftovers((model.name for model in models), self.notes)
         self._has_listed = True
         return models
-
-
-class ChromaServer(ChromaDatabase):
-    def __init__(self, client: Client, notes: Notes) -> None:
-        self.client, self.notes = client, notes
-        self._locks: dict[str, ServerLock] = {}
-
-    def lock(self, collection: str) -> None:
-        self._locks[collection] = lock = ServerLock(
-            lambda: [model.name for model in self._models()],
-            lambda name: self.client.call("create_collection", name=name),
-            lambda name: self.client.call("delete_collection", name=name),
-            self.notes,
-        )
-        lock.acquire(collection)
-
-    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        write = ChromaWrite(self, collection, schema, mode)
-        write.lock = self._locks.get(collection)
-        if mode == "replace":
-            self.notes.warn(
-                "Chroma cannot replace a collection at once: a kill between two renames leaves "
-                f"none named {show(collection, 200)}, and the old one as {write.temporary}-old"
-            )
-        return write
-
-    def close(self) -> None:
-        for lock in self._locks.values():
-            lock.release()
-        self.client.close()

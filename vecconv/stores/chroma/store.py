@@ -23,9 +23,9 @@ class Chroma(DocumentStore):
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         from vecconv.stores.chroma.client import server_client
-        from vecconv.stores.chroma.database import ChromaServer
         from vecconv.stores.chroma.folder import ChromaFolder
         from vecconv.stores.chroma.folder_writing import WritableFolder
+        from vecconv.stores.chroma.writing import ChromaServer
 
         if location.is_remote:
             return ChromaServer(server_client(location, writes), notes)

@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, listed, show
-from vecconv.core.store import Mode
+from vecconv.core.notes import Notes
+from vecconv.core.store import Mode, Transaction
+from vecconv.stores.chroma.client import Client
+from vecconv.stores.chroma.database import ChromaDatabase
 from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, URI
 from vecconv.stores.chroma.settings import SPACES, metadata_of, send_metadata
 from vecconv.stores.support.documents.cells import (
@@ -21,10 +24,8 @@ from vecconv.stores.support.documents.cells import (
     is_encoded,
     may_round,
 )
+from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.staging import Request, StagedCollection
-
-if TYPE_CHECKING:
-    from vecconv.stores.chroma.database import ChromaDatabase
 
 _NAME = re.compile(r"(?!.*\.\.|(\d+\.){3}\d+$)[A-Za-z0-9][A-Za-z0-9._-]{1,510}[A-Za-z0-9]")
 _PARTS = ("embeddings", "metadatas", "documents", "uris")
@@ -48,7 +49,7 @@ def _takes_name(name: str) -> bool:
 
 
 class ChromaWrite(StagedCollection):
-    def __init__(self, database: "ChromaDatabase", name: str, schema: Schema, mode: Mode) -> None:
+    def __init__(self, database: ChromaDatabase, name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(database, name, schema, mode, notes := database.notes)
         self._chroma = database
         self._most_rows: int = database.client.api.get_max_batch_size()
@@ -225,6 +226,36 @@ class ChromaWrite(StagedCollection):
 
     def _rename(self, first_name: str, new_name: str) -> None:
         self._call("_modify", id=self._ids[first_name], new_name=new_name)
+
+
+class ChromaServer(ChromaDatabase):
+    def __init__(self, client: Client, notes: Notes) -> None:
+        self.client, self.notes = client, notes
+        self._locks: dict[str, ServerLock] = {}
+
+    def lock(self, collection: str) -> None:
+        self._locks[collection] = lock = ServerLock(
+            lambda: [model.name for model in self._models()],
+            lambda name: self.client.call("create_collection", name=name),
+            lambda name: self.client.call("delete_collection", name=name),
+            self.notes,
+        )
+        lock.acquire(collection)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        write = ChromaWrite(self, collection, schema, mode)
+        write.lock = self._locks.get(collection)
+        if mode == "replace":
+            self.notes.warn(
+                "Chroma cannot replace a collection at once: a kill between two renames leaves "
+                f"none named {show(collection, 200)}, and the old one as {write.temporary}-old"
+            )
+        return write
+
+    def close(self) -> None:
+        for lock in self._locks.values():
+            lock.release()
+        self.client.close()
 
 
 def _is_text(row: Cells, name: str) -> bool:

@@ -9,16 +9,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from vecconv.core.batch import Schema
 from vecconv.core.errors import show
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database
 from vecconv.stores.qdrant.attachments import attachments_of
-from vecconv.stores.qdrant.folder_writing import ChangedPoints, NewPoints
 from vecconv.stores.qdrant.point_file import PointFile, stored_metadata
 from vecconv.stores.qdrant.points import Config, public_names, read_points
 from vecconv.stores.qdrant.store import CATALOG
@@ -102,11 +100,6 @@ class QdrantFolder(Database):
             reading = read_points(config, points.rows, points.pages, source, options)
             self._stack.enter_context(stack.pop_all())
         return reading
-
-    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        if mode in ("append", "refill"):
-            return ChangedPoints(self, self.resolved(collection), schema, mode == "append")
-        return NewPoints(self, collection, schema)
 
     def save(self, catalog: dict[str, Any]) -> None:
         draft = self._path / f".{temporary_name()}.json"

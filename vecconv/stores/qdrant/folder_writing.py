@@ -7,14 +7,15 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import UsageError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Transaction
+from vecconv.core.store import Mode, Transaction
+from vecconv.stores.qdrant.folder import QdrantFolder
 from vecconv.stores.qdrant.point_file import PointFile, store_metadata, stored_key
 from vecconv.stores.qdrant.points import PointMaker, check_name, models, read_points
 from vecconv.stores.sqlite.opening import plain_connection
@@ -22,14 +23,11 @@ from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.staging import is_temporary, temporary_name
 from vecconv.streams.syncing import sync_folder
 
-if TYPE_CHECKING:
-    from vecconv.stores.qdrant.folder import QdrantFolder
-
 
 class _Points(Transaction):
     """One transaction of SQLite."""
 
-    def __init__(self, folder: "QdrantFolder", file: Path, maker: PointMaker) -> None:
+    def __init__(self, folder: QdrantFolder, file: Path, maker: PointMaker) -> None:
         self._folder, self._file, self._maker, self._stack = folder, file, maker, ExitStack()
         self._failure: str | None = None
 
@@ -92,7 +90,7 @@ class _Points(Transaction):
 class ChangedPoints(_Points):
     """To append or to refill."""
 
-    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema, appends: bool) -> None:
+    def __init__(self, folder: QdrantFolder, name: str, schema: Schema, appends: bool) -> None:
         self._name, self._appends = name, appends
         maker = PointMaker(schema, folder.config(name), folder.notes, appends)
         super().__init__(folder, folder.file_of(name), maker)
@@ -120,7 +118,7 @@ class ChangedPoints(_Points):
 class NewPoints(_Points):
     """A file that meta.json does not list until it is whole."""
 
-    def __init__(self, folder: "QdrantFolder", name: str, schema: Schema) -> None:
+    def __init__(self, folder: QdrantFolder, name: str, schema: Schema) -> None:
         check_name(name, 255, "--collection-name", folder.notes)
         self._name, self._temporary, self._final = name, temporary_name(), folder.file_of(name)
         for other in folder.catalog["collections"].keys() - {name}:
@@ -174,3 +172,10 @@ class NewPoints(_Points):
             if is_temporary(folder.name) and folder.name not in self._folder.catalog["collections"]:
                 with suppress(OSError):
                     shutil.rmtree(folder)
+
+
+class WritableQdrantFolder(QdrantFolder):
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        if mode in ("append", "refill"):
+            return ChangedPoints(self, self.resolved(collection), schema, mode == "append")
+        return NewPoints(self, collection, schema)

@@ -5,14 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from vecconv.core.batch import Schema
 from vecconv.core.extras import import_extra
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Attachments, Database, Mode, Transaction
+from vecconv.core.store import Attachments, Database
 from vecconv.stores.qdrant.attachments import attachments_of
 from vecconv.stores.qdrant.points import (
     KEY_FIELD,
@@ -22,7 +21,6 @@ from vecconv.stores.qdrant.points import (
     public_names,
     read_points,
 )
-from vecconv.stores.qdrant.server_writing import NewCollection, Replacement, ServerWrite
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells
 from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import Page, Paging
@@ -162,10 +160,6 @@ class QdrantServer(Database):
             yield points
             if offset is None:
                 return
-
-    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        kind = {"create": NewCollection, "replace": Replacement}.get(mode, ServerWrite)
-        return kind(self, collection, schema, mode)
 
     def close(self) -> None:
         try:

@@ -2,26 +2,24 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode
+from vecconv.core.store import Mode, Transaction
 from vecconv.stores.qdrant.points import PointMaker, check_name, models
+from vecconv.stores.qdrant.server import QdrantServer
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, may_round
 from vecconv.stores.support.documents.staging import Request, StagedCollection
-
-if TYPE_CHECKING:
-    from vecconv.stores.qdrant.server import QdrantServer
 
 
 class ServerWrite(StagedCollection):
     """As it is, this appends and refills."""
 
-    def __init__(self, server: "QdrantServer", name: str, schema: Schema, mode: Mode) -> None:
+    def __init__(self, server: QdrantServer, name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(server, name, schema, mode, notes := server.notes)
         self._server, self._client, self.lock = server, server.client, server.writers
         self._stored = server.resolved(name)  # an alias may move meanwhile
@@ -90,7 +88,7 @@ class ServerWrite(StagedCollection):
 class _MarkedWrite(ServerWrite):
     """It creates the collection under its name, with a mark that only this run would make."""
 
-    def __init__(self, server: "QdrantServer", name: str, schema: Schema, mode: Mode) -> None:
+    def __init__(self, server: QdrantServer, name: str, schema: Schema, mode: Mode) -> None:
         check_name(name, 255, "--collection-name", server.notes)
         super().__init__(server, name, schema, mode)
         self._mark, self._has_created = self.temporary, False
@@ -171,3 +169,9 @@ class Replacement(_MarkedWrite):
             raise
         self.notes.warn(f"{show(self.name, 200)} is left as an alias of {self.temporary}")
         return True
+
+
+class WritableQdrantServer(QdrantServer):
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        kind = {"create": NewCollection, "replace": Replacement}.get(mode, ServerWrite)
+        return kind(self, collection, schema, mode)

@@ -49,13 +49,13 @@ class Qdrant(DocumentStore):
             return False
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
-        from vecconv.stores.qdrant.folder import QdrantFolder
-        from vecconv.stores.qdrant.server import QdrantServer
+        from vecconv.stores.qdrant.folder_writing import WritableQdrantFolder
+        from vecconv.stores.qdrant.server_writing import WritableQdrantServer
 
         if location.is_remote:
-            return QdrantServer(location, notes)
+            return WritableQdrantServer(location, notes)
         self.check_folder(path := location.resolved().path, notes, writes)
-        return QdrantFolder(path, notes, writes)
+        return WritableQdrantFolder(path, notes, writes)
 
     def stored_vectors(self, vectors: Array, metric: str) -> Array:
         return normalised(vectors) if metric == "cosine" else vectors
