@@ -14,7 +14,7 @@ int main(int, char** arguments) {
     for (float& value : values) value = normal(random);
     std::vector<char> text(kCount * kValueRoom + kPrintSlack);
     const char* const end = print_list(values.data(), kCount, ' ', text.data());
-    ListParser<float> parser({' ', '.'}, kCount, text.data() + text.size());
+    ListParser<float> parser({' ', '.', true}, kCount, text.data() + text.size());
     for (int left = std::atoi(arguments[3]); left--;) {
         if (job == "print") print_list(values.data(), kCount, ' ', text.data());
         else if (!parser.parse(text.data(), end, values.data())) return 1;

@@ -72,8 +72,9 @@ def test_objects(kernel):
         lines = [frames[path] % some_values(chance, dim, b",") for _ in "abc"]
         data = mangled((b"" if by_lines else b",").join(lines), chance)
         rows += assert_same_columns(kernel, "read_objects", data, dim, path, by_lines)
-        count = chance.choice((1, 4, 19))
-        assert kernel.has_digit_run(exactly(data), count) == portable.has_digit_run(data, count)
+        digits = bytes(chance.choices(b"0.17,", (6, 2, 6, 6, 1), k=45))
+        for text in (data, digits):
+            assert kernel.has_long_number(exactly(text)) == portable.has_long_number(text)
     assert rows > 100
 
 

@@ -135,12 +135,19 @@ def test_the_categories_of_all_shards_fit_their_index(tmp_path):
     ]
 
 
-def test_numbers_beyond_a_double_are_rounded_aloud(file, tmp_path):
-    with warns("the column 'meta' has numbers beyond a double"):
-        vecconv.convert(
-            file('{"embedding":[0.5],"meta":{"x":3.14159265358979323846264}}'),
-            tmp_path / "a.parquet",
-        )
+@pytest.mark.filterwarnings("ignore:.*written as text")
+@pytest.mark.parametrize("name", ["a.parquet", "a.csv", "a.vecl", "a.sqlite", "a.duckdb"])
+@pytest.mark.parametrize(
+    "number", ["3.14159265358979323846264", "1234567890.1234567891", "1234567891" * 3]
+)
+def test_a_long_number_keeps_its_digits(file, tmp_path, name, number):
+    record = '{"id":"a","embedding":[0.5,1],"n":%s,"meta":{"x":%s}}\n'
+    source = file(record % (number, number))
+    vecconv.convert(source, tmp_path / name)
+    vecconv.convert(tmp_path / name, tmp_path / "back.jsonl")
+    assert (tmp_path / "back.jsonl").read_text().count(number) == 2
+    (other := tmp_path / "other.jsonl").write_text(record % (number[:-1] + "2", number))
+    assert not vecconv.diff(source, other, columns=True).equal
 
 
 def test_resuming_settles_the_types_afresh(file, tmp_path):

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from vecconv.core.column import Column, plain, values_of
+from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.formats.support.text_cells import text_of
 
 _NUMBERS = (int, float, Decimal)
@@ -45,7 +46,7 @@ def same(a: Any, b: Any) -> bool:
     """1 is 1.0, a null field is an absent one, and a date is the text that JSON has for it."""
     if type(a) is type(b) and type(a) in (str, int, bool, bytes):
         return bool(a == b)
-    a, b = plain(a), plain(b)
+    a, b = (Decimal(v.text) if type(v) is SpelledFloat else plain(v) for v in (a, b))
     if a is None or b is None or isinstance(a, bool) or isinstance(b, bool):
         return a is b
     if isinstance(a, dict) and isinstance(b, dict):

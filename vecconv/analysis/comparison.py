@@ -1,5 +1,6 @@
 """How two tables differ, in any two formats."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
 
@@ -20,7 +21,8 @@ from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
 from vecconv.numeric.bits import as_packed
-from vecconv.pipeline.job import plan_job
+from vecconv.pipeline.job import Job, plan_job
+from vecconv.pipeline.run import keeping_digits
 from vecconv.pipeline.run import read as read_job
 from vecconv.streams.inputs import refuse_stdin_twice
 
@@ -81,6 +83,11 @@ def run_diff(
 ) -> Comparison:
     contexts = Context(), Context()
     jobs = [plan_job(inputs_of(inputs[n], formats[n], read, contexts[n].notes)) for n in (0, 1)]
+    return keeping_digits(lambda *jobs: _compare(jobs, contexts, options), *jobs)
+
+
+def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOptions) -> Comparison:
+    contexts = [context.for_attempt(False) for context in contexts]
     refuse_stdin_twice(*jobs[0].inputs.locations, *jobs[1].inputs.locations)
     plot = check_plot(
         options.plot, options.overwrite, [*jobs[0].inputs.locations, *jobs[1].inputs.locations]

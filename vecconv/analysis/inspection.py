@@ -14,8 +14,8 @@ from vecconv.core.option_types import as_declared
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import shortest_values
-from vecconv.pipeline.job import plan_job
-from vecconv.pipeline.run import read
+from vecconv.pipeline.job import Job, plan_job
+from vecconv.pipeline.run import keeping_digits, read
 from vecconv.steps.watch import Watch
 
 if TYPE_CHECKING:
@@ -75,12 +75,21 @@ def run_inspection(
 ) -> Inspection:
     drawing = drawing if drawing and drawing.plot else None
     checks = checks or drawing is not None
-    context, health = Context(wants_columns=checks, preview=not checks), None
+    context = Context(wants_columns=checks, preview=not checks)
     options = options if checks else replace(options, threads=options.threads or 1)
     job = plan_job(inputs_of(path, format, options, context.notes))
     if checks:  # which counts the duplicates itself
         steps = (Watch(duplicates=False) if isinstance(step, Watch) else step for step in job.steps)
         job = replace(job, steps=tuple(steps))
+    return keeping_digits(
+        lambda job: _inspect(job, context.for_attempt(False), checks, drawing), job
+    )
+
+
+def _inspect(
+    job: Job, context: Context, checks: bool, drawing: InspectOptions | None
+) -> Inspection:
+    options, health = job.inputs.options, None
     if drawing:
         from vecconv.analysis.picture import Picture
 

@@ -11,7 +11,7 @@ from vecconv.core.context import Context
 from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions, refuse_unknown
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.pipeline.job import Job, plan_job
-from vecconv.pipeline.run import read
+from vecconv.pipeline.run import keeping_digits, read
 from vecconv.reading.collect import collect
 
 
@@ -23,6 +23,11 @@ def load(path: PathsOrUrls, *, format: str | None = None, **options: Unpack[Load
 
 
 def run_load(job: Job, context: Context) -> Table:
+    with context:
+        return keeping_digits(lambda job: _load(job, context.for_attempt(False)), job)
+
+
+def _load(job: Job, context: Context) -> Table:
     with read(job, context) as reading:
         in_place = context if job.step_options == NO_STEPS else None
         contents = collect(reading, job.inputs.options.limit, in_place)

@@ -1,13 +1,16 @@
-"""The look of a number in text, and what is wrong with values that do not parse."""
+"""The look of a number in text, the type that keeps its digits, and why values do not parse."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
-from vecconv.core.batch import DType
-from vecconv.core.errors import counted, show
+from vecconv.core.batch import Array, DType
+from vecconv.core.errors import DigitsLost, counted, show
 from vecconv.core.options import ReadOptions
 from vecconv.kernels import active
+from vecconv.kernels.interface import print_room
+from vecconv.numeric.dtypes import holds_exactly
 
 NUMBER = re.compile(
     rb"[+-]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[+-]?\d++)?|inf(?:inity)?|nan(?:\(\w*\))?)", re.IGNORECASE
@@ -22,9 +25,36 @@ def is_number(text: bytes) -> bool:
     return NUMBER.fullmatch(text.replace(b",", b".")) is not None
 
 
-def text_dtype(options: ReadOptions) -> DType:
-    """Text is parsed straight to float64 if that is asked for, and otherwise to float32."""
-    return np.dtype(np.float64 if str(options.dtype) == "float64" else np.float32)
+def keeps_digits(options: ReadOptions) -> bool:
+    """The kernels' `exact`: unless a type is asked for, float32 may not round a digit away."""
+    return options.dtype is None
+
+
+def text_dtype(options: ReadOptions, parse_sample: Callable[[], object] = bool) -> DType:
+    """float32, unless a wider type is asked for, or parsing the sample as float32 loses digits."""
+    if not keeps_digits(options):
+        is_narrow = holds_exactly(np.dtype(np.float32), np.dtype(options.dtype))
+        return np.dtype(np.float32 if is_narrow else np.float64)
+    try:
+        parse_sample()
+    except DigitsLost:
+        return np.dtype(np.float64)
+    return np.dtype(np.float32)
+
+
+def digits_show_type(vectors: Array) -> bool:
+    """Whether these rows, written as text, make the table that has them read back in their type."""
+    if vectors.dtype != np.float64:
+        return bool(vectors.dtype == np.float32)
+    narrow, nothing = np.empty(vectors.shape[1], np.float32), (b"",)
+    text = np.empty(print_room(vectors[:1], nothing, nothing), np.uint8).data
+    try:
+        for row in vectors:
+            size = active.kernel.print_rows(row[None], nothing, nothing, b" ", text)
+            active.kernel.parse_values(text[:size], narrow, b" ", b".", True)
+    except DigitsLost:
+        return True
+    return False
 
 
 def values_problem(fields: list[bytes], dim: int, dtype: DType) -> str:

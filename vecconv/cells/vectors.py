@@ -1,7 +1,7 @@
 """From a cell to a vector, however it is spelled: a list or an array, a list in text, or bytes."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,7 @@ from vecconv.cells import wrappers
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import is_missing
 from vecconv.cells.lists import Numerals, have_decimal_commas, is_list, list_values, mix_up_commas
-from vecconv.cells.numbers import NUMBER, text_dtype, values_problem
+from vecconv.cells.numbers import NUMBER, keeps_digits, text_dtype, values_problem
 from vecconv.cells.packed import Packed, Packing, named_type, settle_packing
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import UsageError, VecconvError, counted, show
@@ -148,6 +148,8 @@ class VectorDecoder:
     """If the first cells had bytes. Otherwise a cell of bytes is judged alone."""
     header: bytes = b""
     point: bytes = b"."
+    exact: bool = False
+    """A list in text whose digits float32 would lose raises `DigitsLost`."""
 
     def decode(self, cells: Sequence[Any], faults: Faults) -> Array:
         """The matrix of the rows without a fault. Its own faults are added to those given."""
@@ -210,7 +212,9 @@ class VectorDecoder:
         return packing.stored.itemsize == 1 or not any(map(_list_text, cells))
 
     def _parse(self, numerals: Numerals, out: Array) -> None:
-        if active.kernel.parse_values(numerals.text, out, numerals.separator, self.point):
+        if active.kernel.parse_values(
+            numerals.text, out, numerals.separator, self.point, self.exact
+        ):
             return
         items = numerals.items
         if self.point == b",":
@@ -260,7 +264,9 @@ def vector_decoder(
     packed = [cell for cell in packed if cell.size]
     if dim is None and not packed:
         raise _no_vectors(name, cells, notes, place)
-    dtypes = {_type_of_text(v, options) if isinstance(v, Numerals) else v.dtype for v in lists}
+    dtypes = {values.dtype for values in lists if not isinstance(values, Numerals)}
+    if texts := [values for values in lists if isinstance(values, Numerals)]:
+        dtypes.add(type_of_lists(texts, dim or 0, options, point))
     packing, header = None, b""
     if packed:
         if header := Counter(cell.header for cell in packed).most_common(1)[0][0]:
@@ -274,13 +280,22 @@ def vector_decoder(
     assert dim is not None
     if dim > MAX_DIM:
         raise notes.error(f"expected a width from 1 to {MAX_DIM:,} in {show(name)}, found {dim:,}")
-    return VectorDecoder(name, dim, common_type(dtypes), packing, header, point)
+    return VectorDecoder(
+        name, dim, common_type(dtypes), packing, header, point, keeps_digits(options)
+    )
 
 
-def _type_of_text(numerals: Numerals, options: ReadOptions) -> DType:
-    """float32 would round integers of eight digits."""
-    is_long = not numerals.has_fractions and any(len(item) > 7 for item in numerals.items)
-    return np.dtype(np.float64) if is_long else text_dtype(options)
+def type_of_lists(
+    lists: Iterable[Numerals], dim: int, options: ReadOptions, point: bytes = b"."
+) -> DType:
+    """`text_dtype` by these lists. Those that are not `dim` numbers do not count."""
+
+    def parse() -> None:
+        row = np.empty(min(dim, MAX_DIM), np.float32)
+        for text, separator in lists if dim else ():
+            active.kernel.parse_values(text, row, separator, point, True)
+
+    return text_dtype(options, parse)
 
 
 def refuse_bytes_as(name: str, options: ReadOptions, notes: Notes) -> None:

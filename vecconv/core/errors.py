@@ -25,6 +25,15 @@ class BadRowError(VecconvError):
     """Those before it."""
 
 
+class DigitsLost(VecconvError):
+    """Text that was taken for float32 has a value that needs float64. The kernels raise it."""
+
+    def __str__(self) -> str:
+        cause = self.args[0] if self.args else "a value has digits that only float64 keeps"
+        remedy = "pass --dtype float64, or --dtype float32 to round"
+        return f"{cause}, and this run cannot start again; {remedy}"
+
+
 class ShardsFailed(VecconvError):
     def __init__(self, failures: list[str], shards: int) -> None:
         super().__init__(failures, shards)

@@ -42,7 +42,7 @@ class SeenValues:
 
     def add(self, values: list[Any], depth: int = 0) -> None:
         types = (found := set(map(type, values))) - {type(None)}
-        kinds = {"float" if issubclass(kind, float) else kind.__name__ for kind in types}
+        kinds = {"float" if kind is np.float64 else kind.__name__ for kind in types}
         if types == {datetime}:
             kinds = {f"datetime {value.utcoffset()}" for value in filter(None, values)}
         self._note(kinds if depth <= _DEEPEST else {_IRREGULAR})

@@ -2,6 +2,10 @@
 
 The `cut_` functions find where a chunk may end. The `read_` functions convert rows into `out`
 until it is full or a row is in any way unusual; that row is left for the caller's rules.
+
+With `exact`, those that parse text into float32 raise `DigitsLost` at a list that is right, but has
+a number whose digits float32 does not keep. It keeps them if, printed to as many digits, it gives
+that number (either one of a tie), or the number is its shortest form, or float64 gives the same.
 """
 
 from enum import IntEnum
@@ -79,8 +83,8 @@ class Kernel(Protocol):
         as a row.
         """
 
-    def has_digit_run(self, data: Bytes, count: int, /) -> bool:
-        """Whether there are `count` digits in a row."""
+    def has_long_number(self, data: Bytes, /) -> bool:
+        """Whether a run of digits and points has 18 after leading zeros, or 19 without any."""
 
     def hash_keys(self, keys: Bytes, key_end: bytes, seed: int, /) -> bytes:
         """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
@@ -91,7 +95,9 @@ class Kernel(Protocol):
         `out` is int64, with room for every hash.
         """
 
-    def parse_values(self, data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:
+    def parse_values(
+        self, data: Bytes, out: Array, separator: bytes, point: bytes, exact: bool = False, /
+    ) -> bool:
         """Fill `out` (float32 or float64); False unless `data` is exactly that many numbers.
 
         A space as `separator` means any run of blanks (space, TAB, CR, LF). Any other must stand
@@ -106,21 +112,32 @@ class Kernel(Protocol):
         key_end: bytes,
         separator: bytes,
         point: bytes,
+        exact: bool = False,
         /,
     ) -> Run:
         """Lines of key and values. `key_end` is empty for no key; a space also means TAB."""
 
-    def read_json_lines(self, data: Bytes, out: Array, longest_key: int, /) -> Run:
+    def read_json_lines(
+        self, data: Bytes, out: Array, longest_key: int, exact: bool = False, /
+    ) -> Run:
         """Lines of `{"key": [...]}`. Keys keep their quotes and escapes."""
 
-    def read_json_members(self, data: Bytes, out: Array, longest_key: int, /) -> Run:
+    def read_json_members(
+        self, data: Bytes, out: Array, longest_key: int, exact: bool = False, /
+    ) -> Run:
         """Repeats of `, "key": [...]`. Keys keep their quotes and escapes."""
 
     def read_records(self, data: Bytes, out: Array, longest_key: int, style: int, /) -> Run:
         """Binary records. A key that holds LF or NUL counts as unusual."""
 
     def read_objects(
-        self, data: Bytes, out: Array, path: tuple[bytes, ...], by_lines: bool, /
+        self,
+        data: Bytes,
+        out: Array,
+        path: tuple[bytes, ...],
+        by_lines: bool,
+        exact: bool = False,
+        /,
     ) -> Run:
         """JSON objects with a list at `path`: one to a line, or each after blanks and any comma.
 
@@ -128,7 +145,9 @@ class Kernel(Protocol):
         Only a JSON parser can tell whether that is valid.
         """
 
-    def read_cells(self, data: Bytes, out: Array, layout: CellLayout, /) -> Run:
+    def read_cells(
+        self, data: Bytes, out: Array, layout: CellLayout, exact: bool = False, /
+    ) -> Run:
         """Rows of CSV or TSV. One that has two lines with room for a vector counts as unusual.
 
         In place of the keys, each other cell gives its opening quote if any, NUL, its text, NUL.
@@ -148,7 +167,7 @@ class Kernel(Protocol):
     ) -> int:
         """Write each row (float32, float64 or int64) between its head and tail; return the size.
 
-        `out` needs `print_room` bytes.
+        `out` needs `print_room` bytes. A float32 from 2^24 up is printed as a float64.
         """
 
     def shred_cells(self, cells: list[Any], like: Shredded, /) -> tuple[Any, ...] | None:

@@ -9,7 +9,7 @@ from vecconv.core.batch import Array
 from vecconv.kernels.interface import Bytes, Cut, RecordStyle, Run
 from vecconv.kernels.portable_columns import cut_cells as cut_cells
 from vecconv.kernels.portable_columns import decode_cells as decode_cells
-from vecconv.kernels.portable_columns import has_digit_run as has_digit_run
+from vecconv.kernels.portable_columns import has_long_number as has_long_number
 from vecconv.kernels.portable_columns import print_cells as print_cells
 from vecconv.kernels.portable_columns import read_cells as read_cells
 from vecconv.kernels.portable_columns import read_objects as read_objects
@@ -72,22 +72,29 @@ def sift_hashes(blocks: tuple[bytes, ...], out: Array, /) -> int:
 
 
 def read_text_lines(
-    data: Bytes, out: Array, longest_key: int, key_end: bytes, separator: bytes, point: bytes, /
+    data: Bytes,
+    out: Array,
+    longest_key: int,
+    key_end: bytes,
+    separator: bytes,
+    point: bytes,
+    exact: bool = False,
+    /,
 ) -> Run:
     if key_end == b" ":
         key = rb"([^ \t\n]++)(?:\t| ++(?![\t\r]))"
     else:
         key = rb"([^%b\n]++)%b" % (re.escape(key_end), re.escape(key_end)) if key_end else b"()"
     rows = _matches(re.compile(key + rb"([^\n]*+)\n"), data)
-    return _run(rows, out, longest_key, lambda row, to: parse_values(row[1], to, separator, point))
+    return _run(rows, out, longest_key, _parser(separator, point, exact))
 
 
-def read_json_lines(data: Bytes, out: Array, longest_key: int, /) -> Run:
-    return _run(_matches(_JSON_LINE, data), out, longest_key, _fill_from_json)
+def read_json_lines(data: Bytes, out: Array, longest_key: int, exact: bool = False, /) -> Run:
+    return _run(_matches(_JSON_LINE, data), out, longest_key, _parser(b",", b".", exact))
 
 
-def read_json_members(data: Bytes, out: Array, longest_key: int, /) -> Run:
-    return _run(_matches(_JSON_MEMBER, data), out, longest_key, _fill_from_json)
+def read_json_members(data: Bytes, out: Array, longest_key: int, exact: bool = False, /) -> Run:
+    return _run(_matches(_JSON_MEMBER, data), out, longest_key, _parser(b",", b".", exact))
 
 
 def read_records(data: Bytes, out: Array, longest_key: int, style: int, /) -> Run:
@@ -120,8 +127,8 @@ def _run(
     return len(keys), used, b"".join(keys), bool(np.isfinite(out[: len(keys)]).all())
 
 
-def _fill_from_json(row: _Row, target: Array) -> bool:
-    return parse_values(row[1], target, b",", b".")
+def _parser(separator: bytes, point: bytes, exact: bool) -> Callable[[_Row, Array], bool]:
+    return lambda row, target: parse_values(row[1], target, separator, point, exact)
 
 
 def _fill_from_record(row: _Row, target: Array) -> bool:

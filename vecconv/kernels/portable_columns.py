@@ -15,15 +15,18 @@ _Row = tuple[bytes, bytes, bytes, int]  # the values, their separator, the rest,
 _OPENING = {True: re.compile(rb"[ \t\r]*+\{"), False: re.compile(rb"[ \t\r\n]*+,?[ \t\r\n]*+\{")}
 _TOKEN = re.compile(rb'[\[\]{}]|"(?:((?:[^"\\\n]++|\\.)*+)"([ \t\r\n]*+:[ \t\r\n]*+)?)?')
 _LIST = re.compile(rb"\[([ \t\r\n]*+[-+.\dNI][^\]]*+)\]")
+_LONG_NUMBER = re.compile(rb"(?<![\d.])(?:[0.]++[\d.]{18}|[1-9][\d.]{18})")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 
 
-def read_objects(data: Bytes, out: Array, path: tuple[bytes, ...], by_lines: bool, /) -> Run:
-    return _run(_objects(bytes(data), path, by_lines), out, b".")
+def read_objects(
+    data: Bytes, out: Array, path: tuple[bytes, ...], by_lines: bool, exact: bool = False, /
+) -> Run:
+    return _run(_objects(bytes(data), path, by_lines), out, b".", exact)
 
 
-def has_digit_run(data: Bytes, count: int, /) -> bool:
-    return b"0" * count in bytes(data).translate(bytes.maketrans(b"123456789", b"0" * 9))
+def has_long_number(data: Bytes, /) -> bool:
+    return _LONG_NUMBER.search(data) is not None
 
 
 def cut_cells(data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, int, int]:
@@ -36,8 +39,8 @@ def cut_cells(data: Bytes, separator: bytes, long_line: int, /) -> tuple[int, in
     return end, lines, lines if in_doubt else rows
 
 
-def read_cells(data: Bytes, out: Array, layout: CellLayout, /) -> Run:
-    return _run(_rows(data, out.shape[1], layout), out, layout.point)
+def read_cells(data: Bytes, out: Array, layout: CellLayout, exact: bool = False, /) -> Run:
+    return _run(_rows(data, out.shape[1], layout), out, layout.point, exact)
 
 
 def decode_cells(raw: bytes, errors: str, /) -> list[str]:
@@ -52,10 +55,10 @@ def print_cells(column: Shredded, /) -> None:
     return None
 
 
-def _run(rows: Iterator[_Row], out: Array, point: bytes) -> Run:
+def _run(rows: Iterator[_Row], out: Array, point: bytes, exact: bool) -> Run:
     rests, used = [], 0
     for target, (values, separator, rest, end) in zip(out, rows, strict=False):
-        if not parse_values(values, target, separator, point):
+        if not parse_values(values, target, separator, point, exact):
             break
         rests.append(rest)
         used = end

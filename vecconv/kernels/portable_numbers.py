@@ -1,19 +1,23 @@
 """Decimal text to numbers and back with NumPy alone, exactly as the native kernel does it."""
 
 import re
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 
 import numpy as np
 
 from vecconv.core.batch import Array
+from vecconv.core.errors import DigitsLost
 from vecconv.kernels.interface import Bytes
 
+_EXACT = Context(MAX_PREC)
 _BLANKS = b" \t\r\n"
 _DECIMAL_BYTES = b"0123456789+-.eE"
 _NOT_FINITE = re.compile(rb"([+-]?(?:inf|infinity|nan))(?:(?<=nan)\(\w*\))?", re.IGNORECASE)
 
 
-def parse_values(data: Bytes, out: Array, separator: bytes, point: bytes, /) -> bool:
+def parse_values(
+    data: Bytes, out: Array, separator: bytes, point: bytes, exact: bool = False, /
+) -> bool:
     text = bytes(data)
     if point != b".":
         if b"." in text:
@@ -35,10 +39,31 @@ def parse_values(data: Bytes, out: Array, separator: bytes, point: bytes, /) -> 
     except ValueError:
         return False
     values = wide if out.dtype == np.float64 else _round_once(wide, tokens)
-    if not named.issuperset(np.flatnonzero(np.isinf(values)).tolist()):
+    if not named.issuperset(np.flatnonzero(np.isinf(wide if exact else values)).tolist()):
         return False
+    if exact and values is not wide and not _keeps_digits(values, wide, tokens):
+        raise DigitsLost
     out[...] = values.reshape(out.shape)
     return True
+
+
+def _keeps_digits(values: Array, wide: Array, tokens: list[bytes]) -> bool:
+    sizes = np.fromiter(map(len, tokens), np.int64, len(tokens))
+    errors = np.abs(wide - values, where=np.isfinite(wide), out=np.zeros_like(wide))
+    # A token has no more digits than bytes.
+    is_near = errors * 10.0 ** np.minimum(sizes, 20) <= np.abs(wide) / 2
+    doubtful = np.flatnonzero(~is_near & (errors > 0)).tolist()
+    return all(_keeps(values[index], Decimal(tokens[index].decode())) for index in doubtful)
+
+
+def _keeps(value: np.float32, written: Decimal) -> bool:
+    if np.isinf(value):
+        return False
+    exponent = written.as_tuple().exponent
+    error = _EXACT.subtract(written, Decimal.from_float(float(value))).copy_abs()
+    if error <= Decimal((0, (5,), int(exponent) - 1)):
+        return True
+    return written.as_tuple() == Decimal(np.format_float_scientific(value, trim="-")).as_tuple()
 
 
 def _round_once(wide: Array, tokens: list[bytes]) -> Array:
@@ -64,6 +89,8 @@ def print_values(row: Array, separator: bytes) -> bytes:
         # NumPy finds the shortest digits; repr lays them out the same in every NumPy version.
         with np.printoptions(legacy=False):
             texts = [repr(float(text)) for text in row.astype(str).tolist()]
+        for index in np.flatnonzero(np.abs(row) >= 1 << 24).tolist():
+            texts[index] = repr(float(row[index]))
     else:
         texts = list(map(repr, row.tolist()))
     for index in np.flatnonzero(np.isnan(row) & np.signbit(row)).tolist():

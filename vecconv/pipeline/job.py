@@ -50,11 +50,17 @@ class Job:
     @property
     def may_start_again(self) -> bool:
         """Also whether that is worth a try: these options expect a count to be wrong."""
-        read, streams = self.inputs.options, (*self.inputs.locations, *self.side_inputs)
-        in_doubt = read.ignore_count or read.on_bad_row == "skip"
-        return not (
-            in_doubt or any(map(is_stream, streams)) or (self.target and self.target.has_stream)
-        )
+        read = self.inputs.options
+        return not (read.ignore_count or read.on_bad_row == "skip" or self.has_stream)
+
+    @property
+    def has_stream(self) -> bool:
+        read = (*self.inputs.locations, *self.side_inputs)
+        return any(map(is_stream, read)) or bool(self.target and self.target.has_stream)
+
+    def in_float64(self) -> "Job":
+        """With its text parsed so."""
+        return replace(self, inputs=self.inputs.read_as(np.float64))
 
 
 def with_parsed_dtype(read: ReadOptions, *, for_writing: bool) -> ReadOptions:
@@ -94,9 +100,8 @@ def plan_job(
         from vecconv.writing.append import Append
 
         steps += (Append(target, step_options.duplicates, read.dtype),)
-    if target and read.dtype is None and _stores_integers(target):
-        # Text has no type, and float32 would round its integers from 2^24 on.
-        inputs = replace(inputs, options=replace(read, dtype=np.dtype(np.float64)))
+    if target and read.dtype is None and (dtype := _text_type_for(target)):
+        inputs = inputs.read_as(dtype)
     inputs = replace(inputs, options=for_reading(inputs.options, step_options))
     job = Job(inputs, step_options, steps, target)
     refuse_stdin_twice(*inputs.locations, *job.side_inputs)
@@ -132,12 +137,17 @@ def _is_other_collection(inputs: Inputs, target: "Target") -> bool:
     return True
 
 
-def _stores_integers(target: "Target") -> bool:
+def _text_type_for(target: "Target") -> type[np.floating] | None:
+    """Where the target has settled the type, text is rounded once, straight to it."""
+    held = set(target.format.dtypes)
     if target.options.append and not target.store:
         from vecconv.writing.append import stored_type
 
-        return stored_type(target) in INTEGERS
-    return set(target.format.dtypes) <= set(INTEGERS)
+        if stored := stored_type(target):
+            held = {stored}
+    if held <= {*INTEGERS, "float64"}:
+        return np.float64
+    return None if held & {"float64", "int32", "int64"} else np.float32
 
 
 def refuse_to_replace(

@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import product
+from typing import TypeVar
 
 from vecconv.core.context import Context, StartAgain
-from vecconv.core.errors import VecconvError
+from vecconv.core.errors import DigitsLost, VecconvError
 from vecconv.core.garbage import seldom_collecting
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
@@ -15,12 +17,30 @@ from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
 
 Opener = Callable[[Inputs, Context], Reading]
+T = TypeVar("T")
+
+
+def keeping_digits(action: Callable[..., T], *jobs: Job) -> T:
+    """`action` of the jobs. If a late value of text needs float64, it starts again with that."""
+    ways = ([job, job.in_float64()] if job.inputs.options.dtype is None else [job] for job in jobs)
+    # A shard that is converted alone has the type of them all, so its coordinator starts again.
+    is_final = any(job.has_stream or job.inputs.joint for job in jobs)
+    *earlier, last = [jobs] if is_final else product(*ways)
+    for attempt in earlier:
+        with suppress(DigitsLost):
+            return action(*attempt)
+    return action(*last)
 
 
 def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
     """`opener` gives the rows; `save` has one for rows in memory."""
-    assert job.target is not None
     started = time.perf_counter()
+    report = keeping_digits(lambda job: _run(job, context, opener), job)
+    return replace(report, seconds=time.perf_counter() - started)
+
+
+def _run(job: Job, context: Context, opener: Opener) -> Report:
+    assert job.target is not None
     context.workers, context.scratch = job.inputs.options.workers, job.target.scratch
     # A header and the first rows are nearly always right, which is worth a rare second try.
     from vecconv.pipeline.slow_kernel import noting_slow_kernel
@@ -40,7 +60,7 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
                 vectors_from=reading.vectors_from,
                 text_from=reading.text_from,
             )
-            return replace(report, seconds=time.perf_counter() - started)
+            return report
     problem = "its reader gave another number of rows than it promised"
     raise VecconvError(f"{job.inputs.name}: {problem}")
 

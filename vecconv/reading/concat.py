@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 
+import numpy as np
+
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
@@ -22,7 +24,8 @@ _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting
 
 def open_shards(inputs: Inputs, context: Context) -> Reading:
     notes, headers = context.notes.about(inputs.name), []
-    for header in read_headers(inputs):
+    inputs, found = in_one_text_type(inputs)
+    for header in found:
         if isinstance(header, VecconvError):
             raise header
         headers.append(header)
@@ -33,6 +36,16 @@ def open_shards(inputs: Inputs, context: Context) -> Reading:
     rows = [h.schema.rows if h.schema.rows_certain else h.estimated_rows for h in headers]
     batches = context.enter(closing(_joined(inputs, schema, origin, context)))
     return Reading(schema, batches, total(rows), origin=origin)
+
+
+def in_one_text_type(inputs: Inputs) -> tuple[Inputs, list[InputHeader | VecconvError]]:
+    """If one shard is float64, the text of the others is too: 0.1 must not pass through float32."""
+    found = list(read_headers(inputs))
+    types = {header.schema.dtype.name for header in found if isinstance(header, InputHeader)}
+    if inputs.options.dtype is None and {"float32", "float64"} <= types:
+        inputs = inputs.read_as(np.float64)
+        found = list(read_headers(inputs))
+    return inputs, found
 
 
 def read_headers(inputs: Inputs) -> Iterator[InputHeader | VecconvError]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from vecconv.core.batch import Schema
 from vecconv.core.format import Container
 from vecconv.core.location import Location, optional_input
@@ -72,6 +74,10 @@ class Inputs:
         return replace(
             self, name=shard.name, files=(shard,), are_shards=False, folders=(), given=()
         )
+
+    def read_as(self, dtype: type[np.floating]) -> Self:
+        """With the type that text is parsed to. Other values change type only by a step."""
+        return replace(self, options=replace(self.options, dtype=np.dtype(dtype)))
 
     @property
     def locations(self) -> list[Location]:

@@ -6,14 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from vecconv.core.batch import Batch
+from vecconv.core.batch import Batch, DType
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import DigitsLost, UsageError
+from vecconv.core.format import Format
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
+from vecconv.numeric.dtypes import cast
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.scales import with_marks_applied
 from vecconv.streams.compression import decompressed, is_tar, is_zip, zip_member
@@ -34,9 +36,16 @@ def open_file(inputs: Inputs, context: Context) -> Iterator[tuple[Source, Readin
 
 @contextmanager
 def read_source(
-    source: Source, format_name: str | None, options: ReadOptions, context: Context
+    source: Source,
+    format_name: str | None,
+    options: ReadOptions,
+    context: Context,
+    text_type: DType | None = None,
 ) -> Iterator[tuple[Source, Reading]]:
-    """The bytes that the reader was given, which may be unpacked or copied, and its rows."""
+    """The bytes that the reader was given, which may be unpacked or copied, and its rows.
+
+    `text_type` is the type that the values of a text format are known to have been written from.
+    """
     with ExitStack() as stack:
         if is_zip(source) and (options.member or not is_known_container(source, options)):
             archive = stack.enter_context(seekable(source))
@@ -53,7 +62,7 @@ def read_source(
         options.refuse_unused(format.name, format.options)
         if format.reads_by_seeking:
             source = stack.enter_context(seekable(source))
-        reading = with_marks_applied(format.read(source, options), source)
+        reading = with_marks_applied(_read(format, source, options, text_type), source)
         stored = source.stored
         origin = Origin(
             source.notes, format, reading.schema, None if stored.folder else stored.size
@@ -63,6 +72,14 @@ def read_source(
         # Closed first: workers must have stopped before their file is closed.
         with numbered_rows(replace(reading, origin=origin), source, options, context) as numbered:
             yield source, numbered
+
+
+def _read(format: Format, source: Source, options: ReadOptions, dtype: DType | None) -> Reading:
+    if dtype is None or not format.is_text:
+        return format.read(source, options)
+    reading = format.read(source, replace(options, dtype=dtype))
+    batches = (replace(batch, vectors=cast(batch.vectors, dtype)) for batch in reading.batches)
+    return reading.with_batches(batches, dtype=dtype)
 
 
 @contextmanager
@@ -78,7 +95,11 @@ def _batches(
 ) -> Generator[Batch, None, None]:
     source.allocate, source.wants_columns = context.allocate, context.wants_columns
     source.preview = reading.origin.is_preview
-    yield from reading.batches
+    try:
+        yield from reading.batches
+    except DigitsLost:
+        cause = "its first values are float32, but a later one has digits that only float64 keeps"
+        raise DigitsLost(f"{source.name}: {cause}") from None
     # Compression checks its data only once its end has been asked for.
     if source.size is None and source is not source.stored and options.limit is None:
         while source.read(source.position, 1 << 16):

@@ -36,6 +36,7 @@ def _open(inputs: Inputs, context: Context) -> Reading:
 def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     """The reading with what does not depend on how its files were opened."""
     options, format = inputs.options, reading.origin.format
+    reading.origin.is_typed_by_digits = bool(format and format.is_text and options.dtype is None)
     reading = watching_bad_rows(reading)
     told_of_header = options.has_header is not None and options.refuses_unused
     if (

@@ -14,7 +14,7 @@ from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
 from vecconv.core.description import MODEL
-from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.errors import DigitsLost, UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
@@ -169,11 +169,12 @@ def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
 
 
 def in_type_of(store: Schema, new: Reading, notes: Notes) -> Reading:
-    if store.dtype == np.float64 and new.schema.dtype == np.float32:
-        notes.warn(
-            "it holds float64, but the new values were read as float32; "
-            "from text, --dtype float64 keeps every digit"
-        )
+    if (
+        store.dtype == np.float64
+        and new.schema.dtype == np.float32
+        and new.origin.is_typed_by_digits
+    ):
+        raise DigitsLost(f"{notes.name}: it holds float64, but the new text was read as float32")
     if (new.schema.dtype, new.schema.scaled) == (store.dtype, store.scaled):
         return new
 

@@ -7,7 +7,6 @@ again, the first rows are trusted; otherwise all the rows are seen first, and wa
 import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain, islice
 from typing import Any, Self
 
@@ -172,9 +171,8 @@ def _typed(
             return column
         if name in as_text:
             column = [_as_text(cell, notes) for cell in values_of(column)]
-        rounded = f"the column {show(name)} has numbers beyond a double, which were rounded"
         try:
-            return ArrowColumn(built(values_of(column), types[name], partial(notes.warn, rounded)))
+            return ArrowColumn(built(values_of(column), types[name]))
         except (pyarrow().ArrowException, UnicodeError) as error:
             problem = f"{holder} cannot hold the column {show(name)} ({show(str(error), 200)})"
             raise notes.error(f"{problem}; choose with --keep") from None

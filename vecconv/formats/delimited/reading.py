@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from vecconv.cells.numbers import is_number, text_dtype
+from vecconv.cells.numbers import is_number
 from vecconv.cells.vectors import refuse_bytes_as, vector_decoder
 from vecconv.core.batch import Schema
 from vecconv.core.errors import show
@@ -42,7 +42,7 @@ from vecconv.formats.delimited.scan import DelimitedParser, noting_a_total
 from vecconv.formats.delimited.syntax import Cell, Cells, is_quoted
 from vecconv.formats.support.numbers import CR_ALONE
 from vecconv.formats.support.repeated_header import RepeatedHeader
-from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows
+from vecconv.formats.support.scanning import BadRow, Scan, check_dim, estimate_rows, scanned_dtype
 from vecconv.formats.support.text_cells import are_of_one_type, scalar_of
 from vecconv.roles.fields import SAMPLED_ROWS
 from vecconv.streams.text import as_utf8, peek_text
@@ -67,9 +67,10 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     dim = decoder.dim if decoder else len(layout.values)
     if options.needs_vectors:
         check_dim(source, dim, f"line {first.line}")
+    parser = DelimitedParser(source.notes, reader, dim, converters, options)
     schema = Schema(
         dim,
-        decoder.dtype if decoder else text_dtype(options),
+        decoder.dtype if decoder else scanned_dtype(data, parser, dim, bom + start),
         has_keys=layout.key is not None,
         integer_keys=reader.spelling.ids is not None,
         columns=tuple(layout.names[column] for column in layout.others),
@@ -79,7 +80,6 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         vector_columns=() if decoder else tuple(filter(None, map(layout.name_of, layout.values))),
     )
     line = 1 + text.count(b"\n", 0, start)
-    parser = DelimitedParser(source.notes, reader, dim, converters, options)
     scan = Scan(source, data, parser, schema, bom + start, line)
     if other_cells := len(sample.rows) * len(layout.others):
         scan.bytes_per_cell = max(1, (seen - start) / other_cells)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vecconv.cells.lists import list_values
-from vecconv.cells.numbers import is_number, values_problem
+from vecconv.cells.numbers import is_number, keeps_digits, values_problem
 from vecconv.cells.vectors import VectorDecoder
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
@@ -47,7 +47,7 @@ class RowReader:
     ) -> None:
         self.dialect, self.layout, self._options = dialect, layout, options
         self.spelling, self.point = spelling, spelling.point
-        self._errors = utf8_errors(options)
+        self._errors, self.exact = utf8_errors(options), keeps_digits(options)
         values, width = layout.values, len(layout.names)
         self.outer = sorted(set(range(width)).difference(values))
         """The columns whose cells `read` returns."""
@@ -75,14 +75,17 @@ class RowReader:
         if decoder := self.spelling.decoder:
             text = unquoted(cells[self.layout.values[0]]).strip()
             found = None if decoder.packing else list_values(text, self.point)
-            if not (found and active.kernel.parse_values(found[0], out, found[1], self.point)):
+            if not (
+                found
+                and active.kernel.parse_values(found[0], out, found[1], self.point, self.exact)
+            ):
                 try:
                     decoder.decode_into(text.decode(errors="replace"), out)
                 except ValueError as error:
                     raise BadRow(str(error)) from None
         elif self.layout.values:
             fields = [unquoted(cells[column]) for column in self.layout.values]
-            if not active.kernel.parse_values(b";".join(fields), out, b";", self.point):
+            if not active.kernel.parse_values(b";".join(fields), out, b";", self.point, self.exact):
                 raise BadRow(self._problem([field.strip() for field in fields], out.dtype))
 
     def outer_cells(self, row: bytes) -> list[Cell]:
@@ -97,7 +100,7 @@ class RowReader:
         separator = self.dialect.separator
         if separator == b"\t":
             text, separator = text.translate(_TAB_AS_SEMICOLON), b";"
-        return active.kernel.parse_values(text, out, separator, self.point)
+        return active.kernel.parse_values(text, out, separator, self.point, self.exact)
 
     def _cells(self, row: bytes) -> list[bytes]:
         cells, width = self.dialect.cells(row), len(self.layout.names)

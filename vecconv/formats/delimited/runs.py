@@ -37,7 +37,9 @@ class RunReader:
         if not self._applies:
             return 0, 0, True
         out = parsed.block[parsed.rows :]
-        rows, used, raw, finite = active.kernel.read_cells(data, out, self._cells)
+        rows, used, raw, finite = active.kernel.read_cells(
+            data, out, self._cells, self._reader.exact
+        )
         if not rows:
             return 0, 0, True
         try:

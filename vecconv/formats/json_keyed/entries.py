@@ -57,7 +57,7 @@ class _JsonScanner(Scanner):
         if values is None:
             problem = f"expected a list of numbers, found {show(entry['other'])}"
             raise BadRow(f"{problem} for the key {show(key)}", used)
-        if not active.kernel.parse_values(values, out, b",", b"."):
+        if not active.kernel.parse_values(values, out, b",", b".", self.exact):
             fields = [field.strip() for field in values.split(b",")] if values.strip() else []
             problem = f"{values_problem(fields, self.dim, out.dtype)} for the key {show(key)}"
             # A list that holds more than numbers may not end at its first bracket.
@@ -73,7 +73,7 @@ class JsonLineScanner(_JsonScanner):
         return active.kernel.cut_lines(data)
 
     def run(self, data: memoryview, out: Array) -> Run:
-        return active.kernel.read_json_lines(data, out, MAX_KEY_BYTES)
+        return active.kernel.read_json_lines(data, out, MAX_KEY_BYTES, self.exact)
 
     def one(self, data: memoryview, at: int, out: Array) -> Step:
         line = line_at(data, at)
@@ -107,7 +107,7 @@ class JsonObjectScanner(_JsonScanner):
         return active.kernel.cut_json(data)
 
     def run(self, data: memoryview, out: Array) -> Run:
-        return active.kernel.read_json_members(data, out, MAX_KEY_BYTES)
+        return active.kernel.read_json_members(data, out, MAX_KEY_BYTES, self.exact)
 
     def one(self, data: memoryview, at: int, out: Array) -> Step:
         if self._CLOSING.match(data, at):

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import orjson
 
-from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.format import Fit, Format, Sink
@@ -23,7 +22,7 @@ from vecconv.formats.json_keyed.entries import (
     not_json_remark,
 )
 from vecconv.formats.support.numbers import HEADER, TEXT_DTYPES, RowFrames, header_line, write_rows
-from vecconv.formats.support.scanning import Scan, check_dim, estimate_rows
+from vecconv.formats.support.scanning import Scan, Scanner, check_dim, estimate_rows, scanned_dtype
 from vecconv.kernels import active
 from vecconv.streams.text import as_utf8, peek_text
 
@@ -118,13 +117,14 @@ class _KeyedJson(Format):
             raise source.error(problem, f"line {line}")
         dim = start.dim if start.dim is not None else self._usual_width(source, start, line)
         check_dim(source, dim, "line 1")
-        schema = Schema(dim, text_dtype(options), True, start.rows)
         offset += start.body
         if self.by_line or not body:
             offset += 0 if body else len(start.text)
-            scan = Scan(source, data, JsonLineScanner(dim, options), schema, offset, line)
+            scanner: Scanner = JsonLineScanner(dim, options)
         else:
-            scan = Scan(source, data, JsonObjectScanner(dim, options), schema, offset + 1)
+            scanner, offset, line = JsonObjectScanner(dim, options), offset + 1, 1
+        schema = Schema(dim, scanned_dtype(data, scanner, dim, offset), True, start.rows)
+        scan = Scan(source, data, scanner, schema, offset, line)
         return Reading(schema, scan, estimate_rows(source, offset, active.kernel.cut_json(body)))
 
     def _usual_width(self, source: Source, start: _Start, line: int) -> int:

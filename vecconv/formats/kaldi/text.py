@@ -2,7 +2,7 @@
 
 import re
 
-from vecconv.cells.numbers import text_dtype, values_problem
+from vecconv.cells.numbers import values_problem
 from vecconv.core.batch import Array, Schema
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
@@ -18,6 +18,7 @@ from vecconv.formats.support.scanning import (
     check_dim,
     estimate_rows,
     line_at,
+    scanned_dtype,
 )
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
@@ -44,9 +45,9 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     if b"\n" in first[2].strip():
         raise source.error(matrix_problem("several"), f"record 1, key {show(first[1])}")
     check_dim(source, dim := len(first[2].split()), "line 1")
-    schema = Schema(dim, text_dtype(options), has_keys=True)
     is_matrix = first[2].lstrip(b" \t\r").startswith(b"\n")
     scanner = (_Matrices if is_matrix else _Vectors)(dim, options)
+    schema = Schema(dim, scanned_dtype(data, scanner, dim, start), has_keys=True)
     estimate = estimate_rows(source, start, scanner.cut(memoryview(sample)[start:]))
     return Reading(schema, Scan(source, data, scanner, schema, start), estimate)
 
@@ -78,7 +79,7 @@ class _Vectors(Scanner):
         return self._row(opening[1], line[opening.end() : -1], out, used)
 
     def _row(self, key: bytes, values: bytes, out: Array, used: int) -> Step:
-        if not active.kernel.parse_values(values, out, b" ", b"."):
+        if not active.kernel.parse_values(values, out, b" ", b".", self.exact):
             problem = values_problem(re.findall(rb"[^ \t\r\n]+", values), self.dim, out.dtype)
             raise BadRow(f"{problem} after the key {show(key)}", used)
         return Step(used, self.decode_key(key, "utf-8", utf8_errors(self.options), used))

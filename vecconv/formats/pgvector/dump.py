@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import chain
 
 from vecconv.cells.keys import are_integer_ids
-from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.options import ReadOptions
@@ -150,7 +149,7 @@ class DumpReader:
         layout = layout_around(place, names, cells, options, notes)
         schema = Schema(
             dim,
-            text_dtype(self._options),
+            table.sample.dtype(place, dim, options),
             has_keys=layout.key is not None,
             integer_keys=layout.key is not None and are_integer_ids(cells[layout.key]),
             columns=layout.other_names,

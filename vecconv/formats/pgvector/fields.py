@@ -42,7 +42,7 @@ def fields_of(line: bytes) -> list[bytes]:
     return [] if len(fields) == 1 and fields[0].strip(b" ") in (b"", END_OF_DATA) else fields
 
 
-def parse_vector(field: bytes, out: Array, used: int) -> None:
+def parse_vector(field: bytes, out: Array, used: int, exact: bool) -> None:
     field = field.strip(b" ")
     if field == NULL:
         raise BadRow("the vector is NULL", used)
@@ -50,6 +50,6 @@ def parse_vector(field: bytes, out: Array, used: int) -> None:
         raise BadRow(f"expected a vector such as [1,2.5], found {show(field)}", used)
     if not field.endswith(b"]"):
         raise BadRow("the vector has no closing ']'; the file may be cut short", used)
-    if not active.kernel.parse_values(field[1:-1], out, b",", b"."):
+    if not active.kernel.parse_values(field[1:-1], out, b",", b".", exact):
         values = [value.strip() for value in field[1:-1].split(b",")]
         raise BadRow(values_problem(values, len(out), out.dtype), used)

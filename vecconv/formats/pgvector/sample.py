@@ -9,9 +9,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from vecconv.cells.lists import Numerals
 from vecconv.cells.numbers import NUMBER
+from vecconv.cells.vectors import type_of_lists
+from vecconv.core.batch import DType
 from vecconv.core.format import Fit
 from vecconv.core.limits import MAX_ROW_BYTES
+from vecconv.core.options import ReadOptions
 from vecconv.formats.pgvector.converters import Converter, converter_by_look
 from vecconv.formats.pgvector.fields import NULL, fields_of, unescaped
 from vecconv.roles.fields import Kind
@@ -108,6 +112,10 @@ class CopySample:
         """Of most of its lists; 0 if it has none."""
         widths = [f.count(b",") + 1 for f in self.columns[column] if _ANY_LIST.fullmatch(f)]
         return max(widths, key=widths.count, default=0)
+
+    def dtype(self, column: int, dim: int, options: ReadOptions) -> DType:
+        fields = self.columns[column] if column < len(self.columns) else []
+        return type_of_lists((Numerals(field.strip()[1:-1]) for field in fields), dim, options)
 
     def bit_strings(self) -> dict[int, int]:
         """The columns that could be read as bits, each with the length of most of its fields."""

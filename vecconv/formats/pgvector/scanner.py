@@ -31,13 +31,13 @@ class CopyScanner(Scanner):
 
     def run(self, data: memoryview, out: Array) -> Run:
         head_at, parse = _PLAIN_HEAD[self._keyed].match, active.kernel.parse_values
-        keys, at = [], 0
+        keys, at, exact = [], 0, self.exact
         for row in out:
             head = head_at(data, at)
             if not head or len(head[1]) > MAX_KEY_BYTES:
                 break
             values = _PLAIN_VALUES.match(data, head.end())
-            if not values or b"\n" in values[1] or not parse(values[1], row, b",", b"."):
+            if not values or b"\n" in values[1] or not parse(values[1], row, b",", b".", exact):
                 break
             keys.append(head[1])
             at = values.end()
@@ -54,7 +54,7 @@ class CopyScanner(Scanner):
         if len(fields) != 1 + self._keyed:
             wanted = "a key, a TAB and a vector" if self._keyed else "a vector alone"
             raise BadRow(f"expected {wanted}, found {counted(len(fields), 'column')}", used)
-        parse_vector(fields[-1], out, used)
+        parse_vector(fields[-1], out, used, self.exact)
         if not self._keyed:
             return Step(used)
         if fields[0] == NULL:

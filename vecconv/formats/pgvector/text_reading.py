@@ -3,7 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
@@ -54,7 +53,7 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     texts = {at: texts_of(sample.columns[at]) for at in by_look if at != layout.vector}
     schema = Schema(
         dim,
-        text_dtype(options),
+        sample.dtype(layout.vector, dim, options),
         has_keys=layout.key is not None,
         integer_keys=layout.key in texts and all(map(is_integer, texts[layout.key])),
         columns=layout.other_names,

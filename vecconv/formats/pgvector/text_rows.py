@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.numbers import keeps_digits
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
@@ -81,7 +82,7 @@ class TextRows:
         if self.schema.bits:
             parse_bits(fields[layout.vector], out, self.schema.bits)
         else:
-            parse_vector(fields[layout.vector], out, 0)
+            parse_vector(fields[layout.vector], out, 0, keeps_digits(self.options))
         row: list[Any] = [None if layout.key is None else self._key(fields[layout.key])]
         for at in layout.others:
             convert = self.converters.get(at, str)

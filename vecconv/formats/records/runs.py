@@ -13,6 +13,7 @@ import orjson
 from vecconv.cells import wrappers
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import decode_keys, id_in
+from vecconv.cells.numbers import keeps_digits
 from vecconv.core.options import ReadOptions
 from vecconv.formats.records.rows import RowReader
 from vecconv.formats.records.sample import Path
@@ -34,7 +35,9 @@ class RunReader:
     def read(self, data: memoryview, parsed: Parsed) -> tuple[int, int, bool]:
         """The run's rows and bytes, and whether they were added to `parsed`."""
         layout, out = self._layout, parsed.block[parsed.rows :]
-        rows, used, rest, finite = active.kernel.read_objects(data, out, self._path, self._by_lines)
+        rows, used, rest, finite = active.kernel.read_objects(
+            data, out, self._path, self._by_lines, keeps_digits(self._options)
+        )
         if not rows:
             return 0, 0, True
         try:

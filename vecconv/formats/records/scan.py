@@ -173,7 +173,7 @@ class RecordParser(ChunkParser):
             parts: list[bytes | memoryview] = [b'],"":['] * (2 * len(rows) + 1)
             parts[0], parts[1::2], parts[-1] = b',"":[', [cell.text for cell in cells], b"]"
             block, text = np.empty((len(rows), dim), dtype), memoryview(b"".join(parts))
-            count, _, _, finite = active.kernel.read_json_members(text, block, 2)
+            count, _, _, finite = active.kernel.read_json_members(text, block, 2, self.exact)
             if count == len(rows):
                 return block, finite
         blocks = []

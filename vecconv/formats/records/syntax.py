@@ -118,7 +118,7 @@ def is_blank(data: bytes, span: Span) -> bool:
 
 def has_long_number(text: bytes) -> bool:
     """Whether it may have one that orjson would round."""
-    return active.kernel.has_digit_run(text, 19)
+    return active.kernel.has_long_number(text)
 
 
 def parse_json(text: bytes, options: ReadOptions) -> Any:

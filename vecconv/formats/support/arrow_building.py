@@ -4,7 +4,6 @@
 conversions. So the types of JSON are built from their buffers.
 """
 
-from collections.abc import Callable
 from itertools import chain, repeat
 from operator import is_, is_not
 from typing import Any
@@ -14,13 +13,11 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.seen_values import members
 from vecconv.formats.support.arrow_shredding import fitting_array
-from vecconv.formats.support.json_cells import SpelledFloat
 
 _NUMBERS = {"int64": np.int64, "uint64": np.uint64, "double": np.float64}
 
 
-def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
-    """The array. `on_rounding` is called if a JSON number had more digits than a double."""
+def built(values: list[Any], kind: Any) -> Any:
     if (fitting := fitting_array(values, kind)) is not None:
         return fitting
     pa, name = pyarrow(), str(kind)
@@ -37,8 +34,6 @@ def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
     def or_else(blank: Any) -> list[Any]:
         return [blank if value is None else value for value in values] if has_nulls else values
 
-    if name == "double" and SpelledFloat in set(map(type, values)):
-        on_rounding()
     if name in _NUMBERS:
         return array(kind, np.array(or_else(0), _NUMBERS[name]))
     if name == "bool":
@@ -49,11 +44,11 @@ def built(values: list[Any], kind: Any, on_rounding: Callable[[], None]) -> Any:
             return array(kind, offsets.astype(np.int32), b"".join(raw))
     elif pa.types.is_list(kind):
         lists = or_else(())
-        items = built(list(chain.from_iterable(lists)), kind.value_type, on_rounding)
+        items = built(list(chain.from_iterable(lists)), kind.value_type)
         return array(kind, _offsets(lists).astype(np.int32), children=[items])
     elif pa.types.is_struct(kind):
         objects = or_else({})
-        fields = [built(members(objects, field.name), field.type, on_rounding) for field in kind]
+        fields = [built(members(objects, field.name), field.type) for field in kind]
         return array(kind, children=fields)
     return pa.array(values, kind)
 

@@ -72,4 +72,4 @@ def _key_array(keys: list[str], kind: Any) -> Any:
     pa = pyarrow()
     if pa.types.is_integer(kind):
         return arrow_view(np.array(list(map(int, keys)), str(kind)))
-    return built(keys, kind, lambda: None)
+    return built(keys, kind)

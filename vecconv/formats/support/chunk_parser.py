@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from vecconv.cells.numbers import keeps_digits
 from vecconv.core.batch import Array, Batch
 from vecconv.core.options import ReadOptions
 
@@ -73,6 +74,10 @@ class ChunkParser(ABC):
     suffix = b""
     least_bytes_per_value = 2
     options: ReadOptions
+
+    @property
+    def exact(self) -> bool:
+        return keeps_digits(self.options)
 
     @abstractmethod
     def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:

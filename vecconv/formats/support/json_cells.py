@@ -5,6 +5,7 @@ import datetime
 import json
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from itertools import repeat
 from typing import Any
@@ -24,9 +25,12 @@ _BECAME_NULL = "JSON cannot hold NaN or infinity, so those in other columns beca
 
 
 class SpelledFloat(float):
-    """A JSON number with more digits or a wider range than a float has. JSON gets `text` back."""
+    """A JSON number with more digits or a wider range than a float has. It prints as `text`."""
 
     text: str
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 def float_of(text: str) -> float:
@@ -38,6 +42,13 @@ def float_of(text: str) -> float:
     spelled = SpelledFloat(number)
     spelled.text = text
     return spelled
+
+
+def has_spelled_float(value: Any) -> bool:
+    with suppress(TypeError):  # orjson refuses a float's subclass, and is quicker than a look
+        orjson.dumps(value)
+        return False
+    return SpelledFloat in map(type, _leaves(value))
 
 
 def output_names(schema: Schema, options: WriteOptions, notes: Notes) -> tuple[str, str]:
@@ -124,12 +135,14 @@ def _for_orjson(value: Any) -> Any:
 
 
 def _has_nonfinite(value: Any) -> bool:
+    floats = (leaf for leaf in _leaves(value) if isinstance(leaf, float | np.floating))
+    return any(type(leaf) is not SpelledFloat and not math.isfinite(leaf) for leaf in floats)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
     waiting = [value]
     while waiting:
-        value = waiting.pop()
-        is_float = isinstance(value, float | np.floating) and not isinstance(value, SpelledFloat)
-        if is_float and not math.isfinite(value):
-            return True
-        if isinstance(value, dict | list | tuple):
+        if isinstance(value := waiting.pop(), dict | list | tuple):
             waiting += value.values() if isinstance(value, dict) else value
-    return False
+        else:
+            yield value

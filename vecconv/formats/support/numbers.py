@@ -58,8 +58,6 @@ def write_rows(
 
     def pieces() -> Iterable[_Piece]:
         for batch in batches:
-            if _needs_float64(batch.vectors):
-                sink.notes.warn("float32 cannot hold these values; read back with --dtype float64")
             heads, tails = map(tuple, frames(batch) if len(batch) else ((), ()))
             for start in range(0, len(batch), piece_rows):
                 rows = slice(start, start + piece_rows)
@@ -85,9 +83,3 @@ def _printable(vectors: Array) -> Array:
     if not is_float(vectors.dtype):
         return vectors.astype(np.int64, copy=False)
     return vectors if vectors.dtype == np.float64 else cast(vectors, np.dtype(np.float32))
-
-
-def _needs_float64(vectors: Array) -> bool:
-    if is_float(vectors.dtype):
-        return bool(vectors.dtype == np.float64)
-    return max(int(vectors.max(initial=0)), -int(vectors.min(initial=0))) > 1 << 24

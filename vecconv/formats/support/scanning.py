@@ -16,7 +16,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from vecconv.cells.bad_rows import skip_or_refuse
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.cells.numbers import text_dtype
+from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
@@ -38,6 +39,7 @@ from vecconv.streams.text import undecodable
 _LINE = re.compile(rb"[^\n]*+\n")
 _DENSE_CELL_BYTES = 24
 _CELLS_AT_ONCE = 1 << 18
+_TYPE_SAMPLE_BYTES = 1 << 16
 
 
 class Step(NamedTuple):
@@ -164,6 +166,21 @@ def line_at(data: memoryview, at: int) -> bytes:
 def check_dim(source: Source, dim: int, place: str) -> None:
     if not 1 <= dim <= MAX_DIM:
         raise source.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place)
+
+
+def scanned_dtype(data: Source, parser: ChunkParser, dim: int, offset: int) -> DType:
+    """`text_dtype` by the first rows from byte `offset`."""
+
+    def parse_sample() -> None:
+        size = min(_TYPE_SAMPLE_BYTES + 32 * dim, MAX_ROW_BYTES)  # a row of doubles, at least
+        text = data.peek(offset + size)[offset:]
+        is_all = len(text) < size
+        sample = memoryview(parser.prefix + text + parser.suffix * is_all)
+        end, _, rows, found = parser.extent(sample, is_all, 1)
+        rows = min(rows, end // max(1, parser.least_bytes_per_value * dim))
+        parser.parse(Chunk(sample[:end], np.empty((rows, dim), np.float32), 1, None, found, False))
+
+    return text_dtype(parser.options, parse_sample)
 
 
 @dataclass

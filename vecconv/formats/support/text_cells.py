@@ -18,6 +18,8 @@ from vecconv.core.arrow_values import leaf_types
 from vecconv.core.column import ArrowColumn, Column, plain, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
+from vecconv.formats.support.json_cells import float_of, has_spelled_float, json_text
+from vecconv.kernels import active
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,19}", re.ASCII)
 _FLOAT = re.compile(
@@ -53,7 +55,8 @@ def nested_of(text: str) -> Any:
     """The list or dict that `text_of` would print so, or else the text."""
     if text.startswith(("[", "{")):
         with suppress(ValueError, RecursionError):
-            value = json.loads(text)
+            has_long_number = active.kernel.has_long_number(text.encode(errors="replace"))
+            value = json.loads(text, parse_float=float_of if has_long_number else None)
             return value if text_of(value) == text else text
     return text
 
@@ -68,6 +71,8 @@ def text_of(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, list | tuple | dict):
+        if has_spelled_float(value):
+            return json_text(value).decode()
         return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_for_json)
     if isinstance(value, date | time):
         return value.isoformat()

@@ -6,14 +6,13 @@ One reader serves all four. They differ in what they assume when named, and in w
 import re
 from collections.abc import Iterable, Iterator
 
-from vecconv.cells.numbers import text_dtype
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
-from vecconv.formats.support.scanning import Scan, check_dim
+from vecconv.formats.support.scanning import Scan, check_dim, scanned_dtype
 from vecconv.formats.text.layout import Layout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text
@@ -60,8 +59,9 @@ class _TextFormat(Format):
             source.notes.warn(remark)
         if layout.style.point != b".":
             source.notes.warn("commas in the values were read as decimal commas")
-        schema = Schema(layout.dim, text_dtype(options), layout.keyed, layout.rows)
         scanner = TextScanner(layout, options)
+        dtype = scanned_dtype(data, scanner, layout.dim, start + layout.start)
+        schema = Schema(layout.dim, dtype, layout.keyed, layout.rows)
         scan = Scan(source, data, scanner, schema, start + layout.start, layout.first_line)
         known = source.size is not None and layout.row_bytes
         estimate = round((source.size or 0) / layout.row_bytes) if known else None

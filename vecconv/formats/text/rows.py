@@ -49,7 +49,9 @@ class TextScanner(Scanner):
 
     def run(self, data: memoryview, out: Array) -> Run:
         layout = self._layout
-        run = active.kernel.read_text_lines(data, out, MAX_KEY_BYTES, layout.key_end, *layout.style)
+        run = active.kernel.read_text_lines(
+            data, out, MAX_KEY_BYTES, layout.key_end, *layout.style, self.exact
+        )
         repeat = self._names.find(data[: run[1]], out[: run[0]]) if self._names else None
         return run if repeat is None else self.run(data[:repeat], out)
 
@@ -67,7 +69,7 @@ class TextScanner(Scanner):
         if EMPTY_ROW.fullmatch(line):
             return Step(used, is_row=False)
         parse = active.kernel.parse_values
-        split = next((s for s in self._splits(line) if parse(s[1], out, *style)), None)
+        split = next((s for s in self._splits(line) if parse(s[1], out, *style, self.exact)), None)
         if split is None:
             counts = LATER_HEADER.fullmatch(line) if self._layout.rows is not None else None
             if counts and int(counts[2]) == self.dim:

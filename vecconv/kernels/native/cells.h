@@ -8,7 +8,7 @@ namespace vecconv {
 struct CellLayout {
     char separator, point;
     size_t before, after;  // cells
-    bool in_one_cell;
+    bool in_one_cell, exact;
 };
 
 // Past the quote that closes the cell which the one at `p` opens; null unless the cell ends there.
@@ -75,9 +75,10 @@ public:
     CellReader(std::string_view data, CellLayout layout, size_t dim)
         : p_(data.data()), end_(p_ + data.size()), layout_(layout), dim_(dim),
           // To the parser, a TAB is a blank.
-          parser_({layout.in_one_cell ? ',' : layout.separator == '\t' ? ' ' : layout.separator, layout.point},
+          parser_({layout.in_one_cell ? ',' : layout.separator == '\t' ? ' ' : layout.separator, layout.point,
+                   layout.exact},
                   dim, end_),
-          spaced_parser_({' ', layout.point}, dim, end_) {}
+          spaced_parser_({' ', layout.point, layout.exact}, dim, end_) {}
 
     const char* position() const { return p_; }
 

@@ -21,6 +21,8 @@ char* print_list(const T* values, size_t count, char separator, char* out) {
     else return print_list_plain(values, count, separator, out);
 }
 
+struct DigitsLost {};  // a list is right, but only float64 keeps its digits
+
 // Parses lists of `count` numbers that lie in a buffer ending at `buffer_end`.
 template <class T>
 class ListParser {
@@ -31,10 +33,17 @@ public:
     bool parse(const char* p, const char* end, T* out) {
         if constexpr (std::is_same_v<T, float>)
             if (path_.find_edges && end - p < INT32_MAX) return parse_in_two_passes(p, end - p, out);
-        return parse_list_plain(p, end, syntax_, out, count_);
+        return parse_list_plain(p, end, syntax_, out, count_) || refuse(p, end);
     }
 
 private:
+    VECCONV_OUT_OF_LINE bool refuse(const char* p, const char* end) const {
+        if (!syntax_.exact || !std::is_same_v<T, float> || static_cast<size_t>(end - p) < count_) return false;
+        std::vector<double> wide(count_);
+        if (parse_list_plain(p, end, syntax_, wide.data(), count_)) throw DigitsLost{};
+        return false;
+    }
+
     bool parse_in_two_passes(const char* text, size_t size, float* out) {
         if (size < count_) return false;
         if (static_cast<size_t>(buffer_end_ - text) < size + kOverread) {
@@ -47,7 +56,7 @@ private:
         if (lists_++ % kListsAlike == 0) are_tiny_ = size <= 11 * count_ && has_tiny_tokens(text);
         const auto usual = are_tiny_ ? path_.parse_tiny : path_.parse_short;
         const auto convert = size >= 17 * count_ || has_exponent ? path_.parse_long : usual;
-        return convert(text, edges_.data(), syntax_.point, out, count_);
+        return convert(text, edges_.data(), syntax_, out, count_) || refuse(text, text + size);
     }
 
     // Nearly all of them, as each other one takes as long as twenty.

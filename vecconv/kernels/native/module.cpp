@@ -73,12 +73,10 @@ PyObject* py_cut_cells(PyObject* args) {
     return Py_BuildValue("nnn", Py_ssize_t(cut.end), Py_ssize_t(cut.lines), Py_ssize_t(cut.rows));
 }
 
-PyObject* py_has_digit_run(PyObject* args) {
+PyObject* py_has_long_number(PyObject* args) {
     PyObject* text;
-    Py_ssize_t count;
-    require(PyArg_ParseTuple(args, "On", &text, &count));
-    if (count < 1) throw std::invalid_argument("a run has at least one digit");
-    return PyBool_FromLong(has_digit_run(Buffer(text, PyBUF_SIMPLE).bytes(), count));
+    require(PyArg_ParseTuple(args, "O", &text));
+    return PyBool_FromLong(has_long_number(Buffer(text, PyBUF_SIMPLE).bytes()));
 }
 
 PyObject* py_hash_keys(PyObject* args) {
@@ -94,8 +92,10 @@ PyObject* py_hash_keys(PyObject* args) {
 
 PyObject* py_parse_values(PyObject* args) {
     PyObject *text, *array;
-    Syntax syntax;
-    require(PyArg_ParseTuple(args, "OOcc", &text, &array, &syntax.separator, &syntax.point));
+    Syntax syntax{};
+    int exact = 0;
+    require(PyArg_ParseTuple(args, "OOcc|p", &text, &array, &syntax.separator, &syntax.point, &exact));
+    syntax.exact = exact != 0;
     const Buffer data(text, PyBUF_SIMPLE), out(array, kOutArray);
     const auto parse = [&](auto* values) {
         using T = std::remove_pointer_t<decltype(values)>;
@@ -115,9 +115,11 @@ PyObject* py_read_text_lines(PyObject* args) {
     PyObject *text, *array;
     Py_ssize_t longest_key;
     const char* key_end;
-    Syntax syntax;
-    require(PyArg_ParseTuple(args, "OOnycc", &text, &array, &longest_key, &key_end,
-                             &syntax.separator, &syntax.point));
+    Syntax syntax{};
+    int exact = 0;
+    require(PyArg_ParseTuple(args, "OOnycc|p", &text, &array, &longest_key, &key_end,
+                             &syntax.separator, &syntax.point, &exact));
+    syntax.exact = exact != 0;
     return text_run(text, array, longest_key, syntax,
                     [=](const char* p, const char* end) { return text_line(p, end, *key_end); });
 }
@@ -126,8 +128,9 @@ template <Row (*locate)(const char*, const char*)>
 PyObject* py_read_json(PyObject* args) {
     PyObject *text, *array;
     Py_ssize_t longest_key;
-    require(PyArg_ParseTuple(args, "OOn", &text, &array, &longest_key));
-    return text_run(text, array, longest_key, {',', '.'}, locate);
+    int exact = 0;
+    require(PyArg_ParseTuple(args, "OOn|p", &text, &array, &longest_key, &exact));
+    return text_run(text, array, longest_key, {',', '.', exact != 0}, locate);
 }
 
 PyObject* py_read_records(PyObject* args) {
@@ -167,13 +170,13 @@ PyObject* py_sift_hashes(PyObject* args) {
 
 PyObject* py_read_objects(PyObject* args) {
     PyObject *text, *array, *names;
-    int by_lines;
-    require(PyArg_ParseTuple(args, "OOO!p", &text, &array, &PyTuple_Type, &names, &by_lines));
+    int by_lines, exact = 0;
+    require(PyArg_ParseTuple(args, "OOO!p|p", &text, &array, &PyTuple_Type, &names, &by_lines, &exact));
     size_t size = 0;
     const Names path = byte_strings(names, PyTuple_Size(names), size);
     if (path.empty()) throw std::invalid_argument("a path has at least one name");
     return run_with(text, array, [&](std::string_view data, auto block) {
-        return read_objects(data, block, path, by_lines != 0);
+        return read_objects(data, block, path, by_lines != 0, exact != 0);
     });
 }
 
@@ -181,12 +184,12 @@ PyObject* py_read_cells(PyObject* args) {
     PyObject *text, *array;
     char separator, point;
     Py_ssize_t before, after;
-    int in_one_cell;
-    require(PyArg_ParseTuple(args, "OO(ccnnp)", &text, &array, &separator, &point, &before, &after,
-                             &in_one_cell));
+    int in_one_cell, exact = 0;
+    require(PyArg_ParseTuple(args, "OO(ccnnp)|p", &text, &array, &separator, &point, &before, &after,
+                             &in_one_cell, &exact));
     if (before < 0 || after < 0 || std::strchr("\"\r\n", separator))
         throw std::invalid_argument("no row has such cells");
-    const CellLayout layout{separator, point, size_t(before), size_t(after), in_one_cell != 0};
+    const CellLayout layout{separator, point, size_t(before), size_t(after), in_one_cell != 0, exact != 0};
     return run_with(text, array,
                     [&](std::string_view data, auto block) { return read_cells(data, block, layout); });
 }
@@ -282,6 +285,10 @@ PyObject* guarded(PyObject*, PyObject* args) {
     try {
         return function(args);
     } catch (const PythonError&) {
+    } catch (const DigitsLost&) {
+        const Owned errors(PyImport_ImportModule("vecconv.core.errors"));
+        const Owned error(errors ? PyObject_GetAttrString(errors.get(), "DigitsLost") : nullptr);
+        if (error) PyErr_SetNone(error.get());
     } catch (const std::bad_alloc&) {
         PyErr_NoMemory();
     } catch (const std::exception& error) {
@@ -295,7 +302,7 @@ PyMethodDef methods[] = {
     {"cut_json", guarded<py_cut_json>, METH_VARARGS, nullptr},
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
-    {"has_digit_run", guarded<py_has_digit_run>, METH_VARARGS, nullptr},
+    {"has_long_number", guarded<py_has_long_number>, METH_VARARGS, nullptr},
     {"hash_keys", guarded<py_hash_keys>, METH_VARARGS, nullptr},
     {"sift_hashes", guarded<py_sift_hashes>, METH_VARARGS, nullptr},
     {"parse_values", guarded<py_parse_values>, METH_VARARGS, nullptr},

@@ -4,13 +4,16 @@
 // just above round to the same float, so does the token. Whatever is left goes to exact.h.
 #pragma once
 
-#include "exact.h"
+#include <type_traits>
+
+#include "digits.h"
 
 namespace vecconv {
 
 struct Syntax {
     char separator;  // ' ' is any run of blanks; anything else stands exactly once between values
     char point;
+    bool exact;  // a float32 must keep the token's digits
 };
 
 inline bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
@@ -28,11 +31,12 @@ constexpr double kPowersOfTen[] = {
     1e-20, 1e-19, 1e-18, 1e-17, 1e-16, 1e-15, 1e-14, 1e-13, 1e-12, 1e-11, 1e-10, 1e-9,
     1e-8,  1e-7,  1e-6,  1e-5,  1e-4,  1e-3,  1e-2,  1e-1,  1e0,   1e1,   1e2,   1e3,
     1e4,   1e5,   1e6,   1e7,   1e8,   1e9,   1e10,  1e11,  1e12,  1e13,  1e14,  1e15,
-    1e16,  1e17,  1e18,  1e19,  1e20,  1e21,  1e22};
+    1e16,  1e17,  1e18,  1e19,  1e20,  1e21,  1e22,  1e23,  1e24,  1e25,  1e26,  1e27,
+    1e28,  1e29,  1e30,  1e31,  1e32,  1e33,  1e34,  1e35,  1e36,  1e37,  1e38};
 
 constexpr double power_of_ten(int64_t exponent) { return kPowersOfTen[exponent - kLowestPower]; }
 
-// Wider than the four double roundings on the way, which are 2^-53 each at most.
+// Wider than the five double roundings on the way, which are 2^-53 each at most.
 constexpr double kJustBelow = 1 - 0x1p-50, kJustAbove = 1 + 0x1p-50;
 
 // False if it cannot be sure.
@@ -73,23 +77,26 @@ VECCONV_OUT_OF_LINE bool parse_hard(std::string_view token, bool is_decimal, Dec
 
 // True if all of [p, end), which is not empty, is one number that T can hold.
 template <class T>
-bool parse_number(const char* p, const char* end, char point, T& out) {
+bool parse_number(const char* p, const char* end, Syntax syntax, T& out) {
     const bool negative = *p == '-';
     p += negative || *p == '+';
     const char* const first = p;
     constexpr int64_t kFull = 100'000'000'000'000'000;
     int64_t digits = 0, exponent = 0;
     bool cut = false;
+    uint64_t all_digits = 0;  // once some are cut; they wrap around
+    int64_t cut_decimals = 0;
     for (; p < end && is_digit(*p); ++p) {
         if (digits < kFull) digits = digits * 10 + (*p - '0');
         else cut = true, ++exponent;
     }
     bool has_digits = p > first;
-    if (p < end && *p == point) {
+    const bool is_cut_early = cut;
+    if (p < end && *p == syntax.point) {
         for (++p; p < end && is_digit(*p); ++p) {
             has_digits = true;
             if (digits < kFull) digits = digits * 10 + (*p - '0'), --exponent;
-            else cut = true;
+            else all_digits = (cut ? all_digits : digits) * 10 + (*p - '0'), cut = true, ++cut_decimals;
         }
     }
     if (end - p >= 2 && (*p | 0x20) == 'e') {
@@ -101,14 +108,24 @@ bool parse_number(const char* p, const char* end, char point, T& out) {
         exponent += down ? -written : written;
     }
     const bool is_decimal = has_digits && p == end;
-    if (is_decimal && scale({digits, exponent, cut}, negative, out)) return true;
     const std::string_view token(first, end - first);
-    return parse_hard(token, is_decimal, {digits, exponent, cut}, negative, out);
+    if (is_decimal && scale({digits, exponent, cut}, negative, out)) {
+        if constexpr (std::is_same_v<T, float>) {
+            if (!syntax.exact || digits < 1'000'000) return true;  // it keeps any six digits
+            if (!is_cut_early && surely_keeps_digits(out, cut ? all_digits : digits, exponent - cut_decimals, 1))
+                return true;
+        }
+    } else if (!parse_hard(token, is_decimal, {digits, exponent, cut}, negative, out)) {
+        return false;
+    }
+    if constexpr (std::is_same_v<T, float>)
+        return !syntax.exact || !is_decimal || keeps_digits(out, token, {digits, exponent, cut});
+    else return true;
 }
 
 // The same, kept out of the loops that seldom need it.
-VECCONV_OUT_OF_LINE inline bool parse_odd_number(const char* p, const char* end, char point, float& out) {
-    return parse_number(p, end, point, out);
+VECCONV_OUT_OF_LINE inline bool parse_odd_number(const char* p, const char* end, Syntax syntax, float& out) {
+    return parse_number(p, end, syntax, out);
 }
 
 // True if [p, end) is exactly `count` numbers.
@@ -122,7 +139,7 @@ bool parse_list_plain(const char* p, const char* end, Syntax syntax, T* out, siz
         }
         const char* const token = p;
         while (p < end && !is_blank(*p) && *p != syntax.separator) ++p;
-        if (p == token || !parse_number(token, p, syntax.point, out[i])) return false;
+        if (p == token || !parse_number(token, p, syntax, out[i])) return false;
     }
     return skip_blanks(p, end) == end;
 }

@@ -59,9 +59,9 @@ inline Row object_with_list(const char* p, const char* end, const Names& path) {
 }
 
 template <class T>
-Run read_objects(std::string_view data, Block<T> block, const Names& path, bool by_lines) {
+Run read_objects(std::string_view data, Block<T> block, const Names& path, bool by_lines, bool exact) {
     const char* const data_end = data.data() + data.size();
-    ListParser<T> parser({',', '.'}, block.dim, data_end);
+    ListParser<T> parser({',', '.', exact}, block.dim, data_end);
     Run run;
     for (; run.rows < block.rows; ++run.rows) {
         const char* p = data.data() + run.used;
@@ -83,14 +83,19 @@ Run read_objects(std::string_view data, Block<T> block, const Names& path, bool 
     return run;
 }
 
-// Any `count` digits in a row cover one of every `count` places, so only those are looked at.
-inline bool has_digit_run(std::string_view text, size_t count) {
-    for (size_t at = count - 1; at < text.size(); at += count) {
-        if (!is_digit(text[at])) continue;
+// Such a number covers one of every 19 places, so only those are looked at.
+inline bool has_long_number(std::string_view text) {
+    constexpr size_t kLong = 19;
+    const auto is_part = [&](size_t at) { return is_digit(text[at]) || text[at] == '.'; };
+    for (size_t at = kLong - 1; at < text.size(); at += kLong) {
+        if (!is_part(at)) continue;
         size_t first = at, last = at + 1;
-        while (first && is_digit(text[first - 1])) --first;
-        while (last < text.size() && is_digit(text[last])) ++last;
-        if (last - first >= count) return true;
+        while (first && is_part(first - 1)) --first;
+        while (last < text.size() && is_part(last)) ++last;
+        const size_t start = first;
+        while (first < last && (text[first] == '0' || text[first] == '.')) ++first;
+        if (last - first >= kLong - (first > start)) return true;
+        at = last - 1;
     }
     return false;
 }

@@ -19,6 +19,9 @@ constexpr size_t kValueRoom = 26, kPrintSlack = 64;
 template <class T>
 VECCONV_OUT_OF_LINE char* print_any(T value, char* out) {
     using B = Binary<T>;
+    // From 2^24 on, the shortest form is another integer, which only float64 would read back.
+    if constexpr (std::is_same_v<T, float>)
+        if (std::abs(value) >= 0x1p24f) return print_any<double>(value, out);
     const uint64_t bits = B::bits_of(value), magnitude = bits & ~B::kSign;
     if (bits & B::kSign) *out++ = '-';
     if (!magnitude || magnitude >= B::kInfinity)

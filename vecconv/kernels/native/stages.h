@@ -12,7 +12,7 @@ namespace vecconv {
 constexpr size_t kOverread = 64;
 constexpr size_t kSpareEdges = 96;  // edges are stored in whole vectors, before they are counted
 
-// Short: no exponent, and at most 13 digits after the point. Long: up to 31 bytes, then any e-dd.
+// Short: no exponent, and at most 13 digits after the point. Long: up to 28 of them, then any e-dd.
 enum Shape { kShort, kLong };
 
 // A bit for each of 64 bytes.
@@ -54,14 +54,14 @@ bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, s
 // One token of the form -ddd.ddde-dd, under 32 bytes; false leaves it to parse_number.
 // `Digits` marks which of 32 bytes are no digits, and reads the first 16 digits around a point.
 template <class Digits>
-bool parse_usual(const char* p, const char* end, char point, float& out) {
+bool parse_usual(const char* p, const char* end, Syntax syntax, float& out) {
     const bool negative = *p == '-';
     p += negative;
     if (end - p > 31) return false;
     const int size = static_cast<int>(end - p);
     const uint64_t others = Digits::others(p) | ~uint64_t{0} << size;
     const int before_point = trailing_zeros(others);
-    const bool has_point = before_point < size && p[before_point] == point;
+    const bool has_point = before_point < size && p[before_point] == syntax.point;
     const int digits_end = has_point ? trailing_zeros(others & (others - 1)) : before_point;
     const int count = digits_end - has_point;
     int exponent = 0;
@@ -73,29 +73,41 @@ bool parse_usual(const char* p, const char* end, char point, float& out) {
         exponent = ((e[2] - '0') * 10 + (e[3] - '0')) * (',' - e[1]);  // ',' lies between + and -
     }
     const Decimal first{Digits::leading(p, before_point, count), before_point - 16 + exponent, count > 16};
-    return count && scale(first, negative, out);
+    if (!count || !scale(first, negative, out)) return false;
+    if (count <= 6 || !syntax.exact) return true;
+    if (count <= 16) return surely_keeps_digits(out, first.digits, first.exponent, kPowersOfFive[16 - count] << (16 - count));
+    uint64_t digits = first.digits;
+    for (int at = 17; at <= count; ++at) digits = digits * 10 + (p[at] - '0');
+    return before_point <= 16 && surely_keeps_digits(out, digits, first.exponent + 16 - count, 1);
 }
 
-using ParseGroup = unsigned (*)(const char* text, const uint32_t* edges, char point, float* out);
+// A bit for each token that was not converted, and for each whose digits may not be kept.
+struct Doubts {
+    unsigned values, digits;
+};
+
+using ParseGroup = Doubts (*)(const char* text, const uint32_t* edges, char point, float* out);
 
 // `parse_group` converts kGroup tokens of the shape that nearly every embedding value has: a sign,
-// one digit, a point and more digits. It returns a bit for each token that must be done alone.
+// one digit, a point and more digits. Those in doubt are done alone.
 template <class Digits, size_t kGroup, ParseGroup parse_group>
-bool parse_tokens(const char* text, const uint32_t* edges, char point, float* out, size_t count) {
+bool parse_tokens(const char* text, const uint32_t* edges, Syntax syntax, float* out, size_t count) {
     const auto parse_alone = [=](size_t at, unsigned alone) {
         for (; VECCONV_SELDOM(alone); alone &= alone - 1) {
             const size_t i = at + trailing_zeros(alone);
             const char *p = text + edges[2 * i], *end = text + edges[2 * i + 1];
-            if (!parse_usual<Digits>(p, end, point, out[i]) && !parse_odd_number(p, end, point, out[i]))
+            if (!parse_usual<Digits>(p, end, syntax, out[i]) && !parse_odd_number(p, end, syntax, out[i]))
                 return false;
         }
         return true;
     };
     // Not tested in the loop, where it would make GCC build the group's constants each time round.
     if (count < kGroup) return parse_alone(0, (1u << count) - 1);
+    const unsigned checked = syntax.exact ? ~0u : 0;
     for (size_t next = 0; next < count; next += kGroup) {
         const size_t at = std::min(next, count - kGroup);  // the last overlaps
-        if (!parse_alone(at, parse_group(text, edges + 2 * at, point, out + at))) return false;
+        const Doubts doubts = parse_group(text, edges + 2 * at, syntax.point, out + at);
+        if (!parse_alone(at, doubts.values | (doubts.digits & checked))) return false;
     }
     return true;
 }
@@ -116,7 +128,7 @@ bool all_finite_plain(const void* values, size_t count) {
 
 // What one kind of processor does with float32. Without `find_edges`, lists are parsed in one pass.
 struct Processor {
-    using ParseTokens = bool (*)(const char*, const uint32_t*, char, float*, size_t);
+    using ParseTokens = bool (*)(const char*, const uint32_t*, Syntax, float*, size_t);
 
     const char* name;
     bool (*is_here)();

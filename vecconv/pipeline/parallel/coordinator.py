@@ -6,16 +6,18 @@ from dataclasses import replace
 
 from vecconv.core.batch import Schema
 from vecconv.core.context import Context
-from vecconv.core.errors import ShardsFailed, UsageError, VecconvError
+from vecconv.core.errors import DigitsLost, ShardsFailed, UsageError, VecconvError
 from vecconv.core.notes import Notes
 from vecconv.core.report import Report, summed
 from vecconv.core.shard_options import ShardOptions
 from vecconv.pipeline.job import Job
-from vecconv.pipeline.parallel.executors import on_cluster, on_processes
+from vecconv.pipeline.parallel.digest import digest_of
+from vecconv.pipeline.parallel.executors import Outcome, on_cluster, on_processes
 from vecconv.pipeline.parallel.outputs import by_subfolder, check_folder, output_names, record_name
-from vecconv.pipeline.parallel.worker import Finished, ShardJob
+from vecconv.pipeline.parallel.worker import Finished, ShardJob, recorded
+from vecconv.pipeline.run import keeping_digits
 from vecconv.pipeline.slow_kernel import note_slow_kernel
-from vecconv.reading.concat import read_headers
+from vecconv.reading.concat import in_one_text_type
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import joint_schema, mismatch
@@ -37,7 +39,13 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     subfolders = by_subfolder(target.location, names)
     for subfolder, coming in subfolders.items():
         mark_unfinished(subfolder, coming)
-    finished = _run_with_common_types(shards, options, context)
+
+    def convert_all(attempt: Job) -> list[Finished]:
+        again = attempt is not job and _plan_shards(attempt, target, names, options, notes)
+        return _run_with_common_types(again or shards, options, context)
+
+    was_widened = options.resume and _was_widened(shards)
+    finished = keeping_digits(convert_all, job.in_float64() if was_widened else job)
     if job.inputs.are_shards:
         refuse_changed(job.inputs)
     for subfolder in subfolders:
@@ -50,6 +58,18 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
         seconds=time.perf_counter() - started,
         shards=tuple(target.location.child(name).name for name in names),
     )
+
+
+def _was_widened(shards: list[ShardJob]) -> bool:
+    """Whether an earlier run had to start again in float64."""
+    inputs = shards[0].job.inputs
+    is_narrow = inputs.joint is not None and inputs.joint.schema.dtype.name == "float32"
+    for shard in shards if inputs.options.dtype is None and is_narrow else ():
+        layout = shard.layout.replace("float32", "float64", 1)
+        wide = replace(shard, job=shard.job.in_float64(), layout=layout)
+        if recorded(wide, digest_of(wide.job) or ""):
+            return True
+    return False
 
 
 def _refuse_whole_table_options(job: Job) -> None:
@@ -83,8 +103,9 @@ def _as_shards(inputs: Inputs) -> Inputs:
 def _plan_shards(
     job: Job, target: Target, names: list[str], options: ShardOptions, notes: Notes
 ) -> list[ShardJob]:
-    inputs, read, folder = job.inputs, job.inputs.options, target.location.absolute()
-    first, joint = _joint_header(inputs, notes)
+    inputs, found = in_one_text_type(job.inputs)
+    read, folder = inputs.options, target.location.absolute()
+    first, joint = _joint_header(inputs, found, notes)
     schema = joint
     for step in job.steps:
         schema = step.check(schema, first.name)
@@ -119,12 +140,13 @@ def _plan_shards(
     return shards
 
 
-def _joint_header(inputs: Inputs, notes: Notes) -> tuple[InputHeader, Schema]:
+def _joint_header(
+    inputs: Inputs, found: list[InputHeader | VecconvError], notes: Notes
+) -> tuple[InputHeader, Schema]:
     """The first shard that can be read, and the schema of all those that are like it.
 
     One damaged shard stops no other, but a fault common to the first few stops all at once.
     """
-    found = list(read_headers(inputs))
     if not any(isinstance(header, InputHeader) for header in found[:5]):
         raise found[0]  # type: ignore[misc]
     first, *rest = (header for header in found if isinstance(header, InputHeader))
@@ -168,7 +190,7 @@ def _run_all(shards: list[ShardJob], options: ShardOptions, context: Context) ->
     else:
         cores = replace(shards[0].job.inputs.options, threads=None).workers
         outcomes = on_processes(shards, min(options.workers or cores, len(shards)))
-    results: dict[int, Finished | str] = {}
+    results: dict[int, Outcome] = {}
     sizes, done = [shard.job.inputs.files[0].size or 0 for shard in shards], 0
     with closing(outcomes):
         for number, outcome in outcomes:
@@ -176,6 +198,9 @@ def _run_all(shards: list[ShardJob], options: ShardOptions, context: Context) ->
             if context.progress:
                 context.progress(done, sum(sizes))
     ordered = [results[number] for number in range(len(shards))]
+    for outcome in ordered:
+        if isinstance(outcome, DigitsLost):
+            raise outcome
     finished = [outcome for outcome in ordered if isinstance(outcome, Finished)]
     for warning in (warning for one in finished for warning in one.report.warnings):
         context.notes.repeat(warning)

@@ -8,14 +8,15 @@ from collections.abc import Generator
 from concurrent.futures import BrokenExecutor, as_completed
 from contextlib import suppress
 
-from vecconv.core.errors import VecconvError
+from vecconv.core.errors import DigitsLost, VecconvError
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
 from vecconv.core.urls import shown
 from vecconv.pipeline.parallel.worker import Finished, ShardJob, convert_shard
 from vecconv.streams.remote_errors import remote_errors
 
-Outcomes = Generator[tuple[int, Finished | str], None, None]
+Outcome = Finished | DigitsLost | str
+Outcomes = Generator[tuple[int, Outcome], None, None]
 """As they come: the number of a job, and its result or what went wrong."""
 
 _DASK_RETRIES = 2
@@ -27,7 +28,7 @@ def on_processes(jobs: list[ShardJob], workers: int) -> Outcomes:
             try:
                 yield number, convert_shard(job)
             except VecconvError as error:
-                yield number, str(error)
+                yield number, _explained(error, job)
         return
     waiting = list(range(len(jobs)))
     while waiting:
@@ -42,7 +43,7 @@ def on_processes(jobs: list[ShardJob], workers: int) -> Outcomes:
 
 def _in_pool(
     jobs: list[ShardJob], chosen: list[int], workers: int
-) -> Generator[tuple[int, Finished | str], None, list[int]]:
+) -> Generator[tuple[int, Outcome], None, list[int]]:
     """Returns the jobs that a worker's death left undone."""
     # Unlike the standard pool, loky's does not run the caller's script again in each worker.
     from loky import ProcessPoolExecutor
@@ -97,14 +98,16 @@ def on_cluster(jobs: list[ShardJob], address: str, notes: Notes) -> Outcomes:
                     "--resume does the shards that are left"
                 )
             try:
-                outcome = future.result()
+                outcome: Outcome = future.result()
             except Exception as error:
                 outcome = _explained(error, jobs[number])
             future.release()
             yield number, outcome
 
 
-def _explained(error: BaseException, job: ShardJob) -> str:
+def _explained(error: BaseException, job: ShardJob) -> DigitsLost | str:
+    if isinstance(error, DigitsLost):
+        return error
     if isinstance(error, VecconvError):
         return str(error)
     text = f"{type(error).__name__}: {error}"

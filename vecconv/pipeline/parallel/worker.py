@@ -46,7 +46,7 @@ class Finished:
 
 def convert_shard(shard: ShardJob) -> Finished:
     origin = digest_of(shard.job)
-    if shard.resume and origin and (finished := _recorded(shard, origin)):
+    if shard.resume and origin and (finished := recorded(shard, origin)):
         return finished
     for location in (shard.record, shard.output):
         make_folder(location.folder)
@@ -64,7 +64,7 @@ def convert_shard(shard: ShardJob) -> Finished:
     return Finished(report, shard.own_survey or survey, survey)
 
 
-def _recorded(shard: ShardJob, origin: str) -> Finished | None:
+def recorded(shard: ShardJob, origin: str) -> Finished | None:
     if not exists(shard.record):
         return None
     with (

@@ -52,7 +52,7 @@ def read_table(
         if dtype := "u1" if name == bits else VECTOR_TYPES.get(columns[name].type):
             return _vectors(values, kinds[name], dtype)
         try:
-            return built(list(values), fields.field(name).type, lambda: None)
+            return built(list(values), fields.field(name).type)
         except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:
             problem = f"the column {show(name)} has a value that Arrow's {kinds[name]} cannot hold"
             raise source.error(f"{problem} ({error}); leave it out with --keep") from None

@@ -33,7 +33,9 @@ class VectorCodec:
         if (packing := self.decoder.packing) is None:
             if not np.isfinite(vectors).all():
                 raise ValueError("its vectors are JSON, which cannot hold NaN or infinity")
-            return [orjson.dumps(v, option=orjson.OPT_SERIALIZE_NUMPY).decode() for v in vectors]
+            # From 2^24 up, the shortest form of a float32 is another number.
+            rows = (v if np.abs(v).max() < 1 << 24 else v.astype(np.float64) for v in vectors)
+            return [orjson.dumps(v, option=orjson.OPT_SERIALIZE_NUMPY).decode() for v in rows]
         if packing.encoding != "bytes":
             raise ValueError(f"rows are not appended to vectors in {packing.encoding}")
         vectors = _MIRRORED.take(vectors) if self.bits else vectors

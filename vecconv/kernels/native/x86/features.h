@@ -18,9 +18,9 @@
 #endif
 
 // The AVX2 files use intrinsics only, as MSVC has no operators on vectors.
-#define VECCONV_AVX2 VECCONV_TARGET("avx2,bmi,bmi2,lzcnt,popcnt")
+#define VECCONV_AVX2 VECCONV_TARGET("avx2,fma,bmi,bmi2,lzcnt,popcnt")
 #define VECCONV_AVX512 \
-    VECCONV_TARGET("avx2,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")
+    VECCONV_TARGET("avx2,fma,bmi,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512dq,avx512vl,avx512vbmi2")
 
 namespace vecconv {
 
@@ -57,9 +57,9 @@ inline unsigned saved_registers() { return static_cast<unsigned>(_xgetbv(0)); }
 inline bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
 
 inline bool has_avx2() {
-    constexpr unsigned kPopcnt = 1u << 23, kOsXsave = 1u << 27, kAvx = 1u << 28, kXmmAndYmm = 0x06;
+    constexpr unsigned kFma = 1u << 12, kPopcnt = 1u << 23, kOsXsave = 1u << 27, kAvx = 1u << 28, kXmmAndYmm = 0x06;
     constexpr unsigned kBmi = 1u << 3, kAvx2Bit = 1u << 5, kBmi2 = 1u << 8, kLzcnt = 1u << 5;
-    return cpu_id(0).eax >= 7 && has_all(cpu_id(1).ecx, kPopcnt | kOsXsave | kAvx) &&
+    return cpu_id(0).eax >= 7 && has_all(cpu_id(1).ecx, kFma | kPopcnt | kOsXsave | kAvx) &&
            has_all(saved_registers(), kXmmAndYmm) && has_all(cpu_id(7).ebx, kBmi | kAvx2Bit | kBmi2) &&
            has_all(cpu_id(0x80000001).ecx, kLzcnt);
 }

@@ -1,5 +1,5 @@
-// The second pass in AVX2, eight tokens at a time. The first 13 digits after the point bracket the
-// value, as in number.h.
+// The second pass in AVX2, eight tokens at a time. The value is bracketed as in number.h, and
+// then held against the token's digits as in digits.h.
 #pragma once
 
 #include "edges_avx2.h"
@@ -31,6 +31,7 @@ struct TokenPair {
     __m256i groups;    // of four digits, together worth value * 10^14
     __m256i negative;  // in every byte
     __m256i odd;       // not zero where a byte does not fit
+    __m256i rest;      // of a long token, the groups that follow: worth 10^15 times as much
 };
 
 template <Shape kShape>
@@ -48,15 +49,17 @@ VECCONV_AVX2 inline TokenPair read_pair(const char* text, const uint32_t* edges,
     const __m256i digits = _mm256_and_si256(_mm256_sub_epi8(_mm256_shuffle_epi8(tokens, from), zeros),
                                             _mm256_cmpgt_epi8(sizes, from));
     __m256i odd = _mm256_subs_epu8(digits, highest);
+    __m256i rest = _mm256_setzero_si256();
     if constexpr (kShape == kLong) {
-        const __m256i places = both_halves(
-            _mm_setr_epi8(15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30));
-        const __m256i rest = _mm256_sub_epi8(load_pair(text + 15, edges, i), _mm256_set1_epi8('0'));
-        odd = _mm256_or_si256(odd, _mm256_and_si256(_mm256_subs_epu8(rest, _mm256_set1_epi8(9)),
-                                                    _mm256_cmpgt_epi8(sizes, places)));
+        // In the same order, so the first two have changed places.
+        rest = _mm256_sub_epi8(_mm256_shuffle_epi8(load_pair(text + 15, edges, i), from), _mm256_set1_epi8('0'));
+        rest = _mm256_and_si256(rest, _mm256_cmpgt_epi8(_mm256_sub_epi8(sizes, _mm256_set1_epi8(15)), from));
+        odd = _mm256_or_si256(odd, _mm256_subs_epu8(rest, _mm256_set1_epi8(9)));
+        const __m256i weights = both_halves(_mm_setr_epi8(1, 10, 10, 1, 10, 1, 10, 1, 10, 1, 10, 1, 10, 1, 10, 1));
+        rest = _mm256_madd_epi16(_mm256_maddubs_epi16(rest, weights), _mm256_set1_epi32(1 << 16 | 100));
     }
     const __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
-    return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative, odd};
+    return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative, odd, rest};
 }
 
 // The exponent of each token that ends in e+dd or e-dd, which is then taken off its size.
@@ -88,54 +91,112 @@ VECCONV_AVX2 inline __m256d to_doubles(__m256i words) {
     return _mm256_cvtepi32_pd(_mm256_extracti128_si256(words, kHalf));
 }
 
-// Four floats, and a bit in `unsure` for each whose bracket holds a point of rounding.
-template <Shape kShape, int kHalf>
-VECCONV_AVX2 inline __m128 round_four(__m256i high, __m256i low, __m256i cut, __m256i exponents,
-                                      unsigned& unsure) {
-    const __m256d least = _mm256_add_pd(times(to_doubles<kHalf>(high), 1e8), to_doubles<kHalf>(low));
-    __m256d most = least, power = _mm256_set1_pd(1e-14);
-    if constexpr (kShape == kLong) {
-        most = _mm256_add_pd(most, to_doubles<kHalf>(_mm256_and_si256(cut, _mm256_set1_epi32(10))));
-        power = _mm256_i32gather_pd(kPowersOfTen - kLowestPower - 14,
-                                    _mm256_extracti128_si256(exponents, kHalf), 8);
-    }
-    const __m128 below = _mm256_cvtpd_ps(_mm256_mul_pd(least, times(power, kJustBelow)));
-    const __m128 above = _mm256_cvtpd_ps(_mm256_mul_pd(most, times(power, kJustAbove)));
-    unsure |= _mm_movemask_ps(_mm_cmpneq_ps(below, above)) << 4 * kHalf;
-    return below;
-}
-
 VECCONV_AVX2 inline unsigned top_bits(__m256i words) {
     return _mm256_movemask_ps(_mm256_castsi256_ps(words));
 }
 
-// Converts the eight tokens at `edges`, and returns a bit for each that must be done again.
+// The 16 digits of each of eight tokens, in two halves.
+struct EightNumbers {
+    __m256i high, low;
+};
+
+VECCONV_AVX2 inline EightNumbers join_groups(__m256i a, __m256i b, __m256i c, __m256i d) {
+    const __m256i join = _mm256_set1_epi32(1 << 16 | 10000);
+    const __m256i ab = _mm256_madd_epi16(_mm256_packus_epi32(a, b), join);
+    const __m256i cd = _mm256_madd_epi16(_mm256_packus_epi32(c, d), join);
+    return {pick_words<0x88>(ab, cd), pick_words<0xDD>(ab, cd)};
+}
+
+template <int kHalf>
+VECCONV_AVX2 inline __m256d to_doubles(EightNumbers numbers) {
+    return _mm256_fmadd_pd(to_doubles<kHalf>(numbers.high), _mm256_set1_pd(1e8), to_doubles<kHalf>(numbers.low));
+}
+
+// The two ends of the bracket, rounded, and how far the first is from the token, in 10^-14.
+struct FourFloats {
+    __m128 below, above, error;
+};
+
+template <Shape kShape, int kHalf>
+VECCONV_AVX2 inline FourFloats round_four(EightNumbers first, EightNumbers rest, __m256i exponents, bool any_exponent) {
+    const __m256d digits = to_doubles<kHalf>(first);
+    __m256d whole = digits, more = digits, power = _mm256_set1_pd(1e-14), inverse = _mm256_set1_pd(1e14);
+    if constexpr (kShape == kLong) {
+        more = to_doubles<kHalf>(rest);
+        whole = _mm256_fmadd_pd(more, _mm256_set1_pd(1e-15), digits);
+        if (any_exponent) {
+            const __m256i places = _mm256_sub_epi32(_mm256_setzero_si256(), exponents);
+            if (_mm256_testz_si256(places, _mm256_set1_epi32(~7))) {  // a gather is slow
+                const __m256 tens = _mm256_permutevar8x32_ps(_mm256_setr_ps(1, 10, 100, 1e3f, 1e4f, 1e5f, 1e6f, 1e7f), places);
+                inverse = times(_mm256_cvtps_pd(_mm256_extractf128_ps(tens, kHalf)), 1e14);
+            } else {
+                inverse = _mm256_i32gather_pd(kPowersOfTen - kLowestPower + 14, _mm256_extracti128_si256(places, kHalf), 8);
+            }
+            power = _mm256_div_pd(_mm256_set1_pd(1), inverse);
+        }
+    }
+    const __m128 below = _mm256_cvtpd_ps(_mm256_mul_pd(whole, times(power, kJustBelow)));
+    const __m128 above = _mm256_cvtpd_ps(_mm256_mul_pd(whole, times(power, kJustAbove)));
+    __m256d error = _mm256_fmsub_pd(_mm256_cvtps_pd(below), inverse, digits);
+    if constexpr (kShape == kLong) error = _mm256_fnmadd_pd(more, _mm256_set1_pd(1e-15), error);
+    return {below, above, _mm256_cvtpd_ps(error)};
+}
+
+// Just under half the way to the float below, in 10^-14: one that is so near needs no bracket.
+VECCONV_AVX2 inline __m256 half_gaps(__m256 values) {
+    const __m256i below = _mm256_sub_epi32(_mm256_castps_si256(values), _mm256_set1_epi32(1));
+    const __m256 binade = _mm256_castsi256_ps(_mm256_and_si256(below, _mm256_set1_epi32(0x7F800000)));
+    return _mm256_mul_ps(binade, _mm256_set1_ps(0x1p-24f * 1e14f * kSureShare));
+}
+
+// How far a float may be from each token and surely keep its digits, in 10^-14.
 template <Shape kShape>
-VECCONV_AVX2 inline unsigned parse_eight_avx2(const char* text, const uint32_t* edges, char point, float* out) {
+VECCONV_AVX2 inline __m256 allowed_errors(__m256i sizes, __m256i high, __m256i exponents, bool any_exponent) {
+    if constexpr (kShape == kShort)  // any float32 below 10 keeps six decimals
+        return _mm256_permutevar8x32_ps(_mm256_loadu_ps(&kHalfDigits[8]), _mm256_max_epi32(sizes, _mm256_set1_epi32(8)));
+    const __m256 eights = _mm256_setr_ps(1, 1e-8f, 1e-16f, 1e-24f, 0, 0, 0, 0);
+    const __m256 half_digit = _mm256_mul_ps(_mm256_permutevar8x32_ps(_mm256_loadu_ps(&kHalfDigits[0]), sizes),
+                                            _mm256_permutevar8x32_ps(eights, _mm256_srli_epi32(sizes, 3)));
+    const __m256 half_step = _mm256_mul_ps(_mm256_cvtepi32_ps(high), _mm256_set1_ps(kHalfWideStep));
+    __m256 slack = _mm256_set1_ps(kSlack);
+    if (any_exponent) {
+        const __m256i is_inexact = _mm256_cmpgt_epi32(_mm256_abs_epi32(exponents), _mm256_set1_epi32(8));
+        slack = _mm256_blendv_ps(slack, _mm256_set1_ps(kInexactSlack), _mm256_castsi256_ps(is_inexact));
+    }
+    return _mm256_sub_ps(_mm256_max_ps(half_digit, half_step), slack);
+}
+
+// Converts the eight tokens at `edges`.
+template <Shape kShape>
+VECCONV_AVX2 inline Doubts parse_eight_avx2(const char* text, const uint32_t* edges, char point, float* out) {
     __m256i sizes = token_sizes(edges), exponents = _mm256_setzero_si256();
     if constexpr (kShape == kLong) exponents = take_exponents(text, edges, sizes);
     const TokenPair a = read_pair<kShape>(text, edges, 0, sizes, point),
                     b = read_pair<kShape>(text, edges, 1, sizes, point),
                     c = read_pair<kShape>(text, edges, 2, sizes, point),
                     d = read_pair<kShape>(text, edges, 3, sizes, point);
-    const __m256i join = _mm256_set1_epi32(1 << 16 | 10000);
-    const __m256i ab = _mm256_madd_epi16(_mm256_packus_epi32(a.groups, b.groups), join);
-    const __m256i cd = _mm256_madd_epi16(_mm256_packus_epi32(c.groups, d.groups), join);
-    const __m256i high = pick_words<0x88>(ab, cd), low = pick_words<0xDD>(ab, cd);
+    const EightNumbers digits = join_groups(a.groups, b.groups, c.groups, d.groups);
+    const EightNumbers rest = join_groups(a.rest, b.rest, c.rest, d.rest);
     const __m256i negative = _mm256_blend_epi32(_mm256_blend_epi32(a.negative, b.negative, 0x22),
                                                 _mm256_blend_epi32(c.negative, d.negative, 0x88), 0xCC);
-    const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative);
-    const __m256i cut = _mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(15));
-    const __m256i too_long = kShape == kLong ? _mm256_cmpgt_epi32(sizes, _mm256_set1_epi32(31)) : cut;
-    unsigned again = top_bits(_mm256_or_si256(too_long, _mm256_cmpeq_epi32(unsigned_sizes, _mm256_setzero_si256())));
-    const __m128 first = round_four<kShape, 0>(high, low, cut, exponents, again);
-    const __m128 second = round_four<kShape, 1>(high, low, cut, exponents, again);
-    const __m256 signs = _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31));
-    _mm256_storeu_ps(out, _mm256_or_ps(_mm256_set_m128(second, first), signs));
-
     // Saturating packs keep what is not zero, and leave a word for each token.
     const __m256i odd = _mm256_packs_epi16(_mm256_packs_epi16(a.odd, b.odd), _mm256_packs_epi16(c.odd, d.odd));
-    return again | (255 ^ top_bits(_mm256_cmpeq_epi32(odd, _mm256_setzero_si256())));
+    const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative), zero = _mm256_setzero_si256();
+    const __m256i too_long = _mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(kShape == kLong ? 30 : 15));
+    const __m256i fits = _mm256_andnot_si256(_mm256_or_si256(too_long, _mm256_cmpeq_epi32(unsigned_sizes, zero)),
+                                             _mm256_cmpeq_epi32(odd, zero));
+    const bool any_exponent = kShape == kLong && !_mm256_testz_si256(exponents, exponents);
+    const FourFloats first = round_four<kShape, 0>(digits, rest, exponents, any_exponent);
+    const FourFloats second = round_four<kShape, 1>(digits, rest, exponents, any_exponent);
+    const __m256 values = _mm256_set_m128(second.below, first.below);
+    _mm256_storeu_ps(out, _mm256_or_ps(values, _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31))));
+
+    const __m256 errors = _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_set_m128(second.error, first.error));
+    const __m256 is_sure = kShape == kShort ? _mm256_cmp_ps(errors, half_gaps(values), _CMP_LT_OQ)
+                                            : _mm256_cmp_ps(values, _mm256_set_m128(second.above, first.above), _CMP_EQ_OQ);
+    const __m256 allowed = allowed_errors<kShape>(unsigned_sizes, digits.high, exponents, any_exponent);
+    return {255 ^ top_bits(_mm256_and_si256(fits, _mm256_castps_si256(is_sure))),
+            top_bits(_mm256_castps_si256(_mm256_cmp_ps(errors, allowed, _CMP_GT_OQ)))};
 }
 
 // The digits of tokens `i`, `i + 1`, `i + 4` and `i + 5`, as in `read_pair` but 8 bytes for each.
@@ -154,12 +215,12 @@ VECCONV_AVX2 inline TokenPair read_tiny_four(const char* text, const uint32_t* e
                                             _mm256_cmpgt_epi8(_mm256_add_epi8(own_sizes, negative), order));
     const __m256i twos = _mm256_maddubs_epi16(digits, _mm256_set1_epi16(1 << 8 | 10));
     return {_mm256_madd_epi16(twos, _mm256_set1_epi32(1 << 16 | 100)), negative,
-            _mm256_subs_epu8(digits, _mm256_set1_epi64x(0x0909090909090900))};
+            _mm256_subs_epu8(digits, _mm256_set1_epi64x(0x0909090909090900)), _mm256_setzero_si256()};
 }
 
 // As `parse_eight_avx2`, for up to six digits after the point. The digits and 10^6 are then exact
-// as floats, so one division rounds rightly.
-VECCONV_AVX2 inline unsigned parse_tiny_avx2(const char* text, const uint32_t* edges, char point, float* out) {
+// as floats, so one division rounds rightly. Below 10, float32 keeps any six decimals.
+VECCONV_AVX2 inline Doubts parse_tiny_avx2(const char* text, const uint32_t* edges, char point, float* out) {
     const __m256i sizes = token_sizes(edges), zero = _mm256_setzero_si256();
     const TokenPair a = read_tiny_four(text, edges, 0, _mm256_unpacklo_epi32(sizes, zero), point),
                     b = read_tiny_four(text, edges, 2, _mm256_unpackhi_epi32(sizes, zero), point);
@@ -170,7 +231,7 @@ VECCONV_AVX2 inline unsigned parse_tiny_avx2(const char* text, const uint32_t* e
     const __m256i unsigned_sizes = _mm256_add_epi32(sizes, negative);
     const __m256i fits = _mm256_andnot_si256(_mm256_cmpgt_epi32(unsigned_sizes, _mm256_set1_epi32(8)),
                                              _mm256_cmpgt_epi32(unsigned_sizes, zero));
-    return 255 ^ top_bits(_mm256_and_si256(fits, _mm256_cmpeq_epi32(_mm256_packs_epi16(a.odd, b.odd), zero)));
+    return {255 ^ top_bits(_mm256_and_si256(fits, _mm256_cmpeq_epi32(_mm256_packs_epi16(a.odd, b.odd), zero))), 0};
 }
 
 }  // namespace vecconv

@@ -61,8 +61,9 @@ VECCONV_AVX512 inline __m512i digit_groups(__m512i tokens, __m512i sizes, char p
                              _mm512_set1_epi32(1 << 16 | 100));
 }
 
-// Converts the eight tokens at `edges`, and returns a bit for each that must be done again.
-VECCONV_AVX512 inline unsigned parse_eight_avx512(const char* text, const uint32_t* edges, char point, float* out) {
+// Converts the eight tokens at `edges`. Below 10, float32 keeps any six decimals, as tiny ones have.
+template <bool kTiny>
+VECCONV_AVX512 inline Doubts parse_eight_avx512(const char* text, const uint32_t* edges, char point, float* out) {
     const __m512i spans = _mm512_loadu_si512(edges);
     const __m512i sizes = _mm512_maskz_sub_epi32(0x5555, _mm512_srli_epi64(spans, 32), spans);
     const __m512i first = load_alternate(text, edges), second = load_alternate(text, edges + 2);
@@ -83,14 +84,19 @@ VECCONV_AVX512 inline unsigned parse_eight_avx512(const char* text, const uint32
     const __m512i one = _mm512_set1_epi64(1);
     const __m512i after_first_digit =
         _mm512_sub_epi64(_mm512_mask_sub_epi64(sizes, negative, sizes, one), one);
-    unsigned again = _mm512_cmpgt_epu64_mask(after_first_digit, _mm512_set1_epi64(14)) |
+    unsigned again = _mm512_cmpgt_epu64_mask(after_first_digit, _mm512_set1_epi64(kTiny ? 7 : 14)) |
                      _mm256_cmp_ps_mask(low, high, _CMP_NEQ_UQ);
     if (odd_first | odd_second) {
         const __m128i odd = _mm_unpacklo_epi16(_mm_cvtsi64_si128(odd_first),
                                                _mm_cvtsi64_si128(odd_second));
         again |= _mm_test_epi16_mask(odd, odd);
     }
-    return again;
+    if constexpr (kTiny) return {again, 0};
+    const __m512d error = _mm512_abs_pd(_mm512_fmsub_pd(_mm512_cvtps_pd(low), _mm512_set1_pd(1e14), digits));
+    const __m512d allowed =
+        _mm512_permutex2var_pd(_mm512_cvtps_pd(_mm256_loadu_ps(&kHalfDigits[1])), after_first_digit,
+                               _mm512_cvtps_pd(_mm256_loadu_ps(&kHalfDigits[9])));
+    return {again, _mm512_cmp_pd_mask(error, allowed, _CMP_GT_OQ)};
 }
 
 }  // namespace vecconv
