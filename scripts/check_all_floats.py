@@ -28,7 +28,7 @@ def wrong_round_trips(every: int) -> int:
         bits = np.arange(start, min(start + BLOCK * every, 1 << 32), every).astype(np.uint32)
         values, found = bits.view(np.float32), back[: len(bits)]
         size = active.kernel.print_rows(values[None], frame, frame, b" ", text)
-        parsed = active.kernel.parse_values(text[:size], found, b" ", b".")
+        parsed = active.kernel.parse_values(text[:size], found, b" ", b".", True)
         # Text keeps a NaN's sign, and no payload.
         wanted = np.where(np.isnan(values), bits & SIGN | QUIET_NAN, bits)
         wrong += np.count_nonzero(found.view(np.uint32) != wanted) if parsed else len(bits)

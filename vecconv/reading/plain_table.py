@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import Column, concat_columns
 from vecconv.core.context import Context
@@ -21,6 +23,7 @@ class PlainTable:
 
 def read_plain_table(location: Location, read: ReadOptions, context: Context) -> PlainTable:
     options = PlainReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
+    options = replace(options, dtype=np.dtype(np.float32))  # values, if it has any, are not used
     with replace(context.for_part(), wants_columns=True, progress=None) as own:
         try:
             reading = open_inputs(resolve([location], None, options, context.notes), own)
