@@ -67,13 +67,6 @@ def test_a_forced_narrowing_is_reported_and_overflow_refused(tmp_path):
     )
 
 
-@pytest.mark.parametrize("vectors", [np.array([[0.1, 0.2, 3]]), np.array([[2**24 + 1, 1, 2]])])
-def test_text_that_needs_float64_says_so(tmp_path, vectors):
-    with warns("--dtype float64"):
-        vecconv.save(tmp_path / "a.vec", vectors, ["a"])
-    assert np.array_equal(vecconv.load(tmp_path / "a.vec", dtype="float64").vectors, vectors)
-
-
 def test_output_that_would_be_misread_says_so(tmp_path):
     with warns("--from glove"):
         vecconv.save(tmp_path / "a", VALUES, ["0.5", "1.5", "2.5"], format="glove")

@@ -121,7 +121,7 @@ REFUSALS = [
     (CLEAN.replace("élm", "a,b"), "line 3: expected 4 cells, found 5; a cell that holds ','"),
     (CLEAN.replace("0.25", ""), "line 3: expected a number in the column 'd1', found nothing"),
     (CLEAN.replace("0.5,-1.25,2.0", "NA,NA,NA"), "line 2: expected a number in the column 'd0'"),
-    (CLEAN.replace("0.25", "1e39"), "line 3: value 2, '1e39', is too large for float32"),
+    (CLEAN.replace("0.25", "1e309"), "line 3: value 2, '1e309', is too large for float64"),
     (EUROPEAN.replace("0,25", "1.025"), "line 3: expected a number with the decimal mark ','"),
     (CLEAN.replace("élm", '"élm'), "line 3: the quote that opens '\"élm' does not close"),
     (CLEAN.replace("oak", '"a\n\nb"').replace("3.0", "x"), "line 6: expected a number"),

@@ -68,7 +68,7 @@ def test_wrapped_values_are_rounded_once(file, kernel, wrapper):
     texts = ["7.038531e-26", "16777217.000000001", "-0", "9007199254740991"]
     path = file(f'{{"id":"a","embedding":{WRAPPERS[wrapper](texts)}}}\n' * 2)
     with any_warnings():
-        single, double = vecconv.load(path).vectors, vecconv.load(path, dtype="float64").vectors
+        single, double = vecconv.load(path, dtype="float32").vectors, vecconv.load(path).vectors
     assert single.view("u4")[0].tolist() == [0x15AE43FD, 0x4B800001, 0x80000000, 0x5A000000]
     assert double[0].tolist() == list(map(float, texts))
 

@@ -181,7 +181,7 @@ BAD_RECORDS = {
     '{"id": "x", "embedding": [1, null, 3]}': "value 2 of 3, found 'null'",
     '{"id": "x", "embedding": [null, 2, 3]}': "value 1 is null",
     '{"id": "x", "embedding": [[1, 2, 3], [4, 5, 6]]}': "a list of 2 vectors",
-    '{"id": "x", "embedding": [1, 2, 1e39]}': "too large for float32",
+    '{"id": "x", "embedding": [1, 2, 1e309]}': "too large for float64",
     '{"id": "x", "embedding": "AAAAPw=="}': "found 'AAAAPw=='",
     '{"id": "x", "embedding": "n/a"}': "found 'n/a'",
     '{"id": null, "embedding": [1, 2, 3]}': "the key in 'id' is null",
@@ -383,6 +383,6 @@ def test_writing_many_small_cells_takes_little_memory(tmp_path):
 
 def test_a_field_for_each_value_is_rounded_once(file):
     text = '{"id": "%s", "d0": 1.00000005960464477539063, "d1": 2, "n": 3}\n'
-    table = vecconv.load(file(text % "a" + text % "b", "in.ndjson"))
+    table = vecconv.load(file(text % "a" + text % "b", "in.ndjson"), dtype="float32")
     assert table.vectors.tolist() == [[1 + 2**-23, 2]] * 2
     assert table.columns == {"n": [3, 3]}

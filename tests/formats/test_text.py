@@ -81,7 +81,7 @@ REFUSALS = [
     (ROWS.replace(" 2.0", ""), "line 1: expected 3 values, found 2"),
     (ROWS.replace("2.0", "oops"), "line 1: expected a number as value 3 of 3, found 'oops'"),
     (BARE.replace("1.5", "NA"), "line 2: expected a number as value 1 of 3, found 'NA'"),
-    (WORD2VEC.replace("0.25", "1e39"), "line 3: value 2, '1e39', is too large for float32"),
+    (WORD2VEC.replace("0.25", "1e309"), "line 3: value 2, '1e309', is too large for float64"),
     (WORD2VEC.replace("élm", "\n"), "line 3: a blank line and then a row with no key"),
     ("2 9\na 1:0.5 4:2\nb 3:1\n", "line 2: found sparse index:value pairs"),
     ("5 3\n" + ROWS, "promises 5 rows, but the file has 3; it may be cut short. --ignore-count"),

@@ -170,7 +170,8 @@ def test_printing_is_shortest_and_reads_back(kernel):
     values = np.r_[usual, usual.round(3), powers, finite_floats(3000, 6), np.float32([0, -0.0] * 8)]
     tokens = printed(kernel, values)
     assert list(map(exact_float32, tokens)) == values.view(np.uint32).tolist()
-    assert tokens == [repr(float(np.format_float_scientific(value))) for value in values]
+    wanted = [v if abs(v) >= 1 << 24 else np.format_float_scientific(v) for v in values]
+    assert tokens == [repr(float(number)) for number in wanted]
 
 
 def test_printing_other_types(kernel):

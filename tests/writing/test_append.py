@@ -113,14 +113,6 @@ def test_a_killed_append_leaves_the_old_table_and_no_held_lock(file, store):
     assert_table(vecconv.load(store), *BOTH)
 
 
-def test_text_that_would_lose_digits_on_its_way_to_a_float64_store(file, tmp_path):
-    vecconv.save(store := tmp_path / "a.vecl", VALUES, KEYS, dtype="float64")
-    with warns("--dtype float64 keeps every digit"):
-        vecconv.convert(file("ash 0.1 2 3\n"), store, append=True)
-    vecconv.convert(file("fir 0.1 2 3\n"), store, append=True, dtype="float64")
-    assert vecconv.open(store)["fir"][0] == 0.1
-
-
 def test_duplicates_cannot_apply_to_a_keyless_store(file, tmp_path):
     vecconv.save(store := tmp_path / "a.vecl", VALUES)
     options = {"append": True, "drop_keys": True, "duplicates": "first"}

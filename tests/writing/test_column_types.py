@@ -135,7 +135,7 @@ def test_the_categories_of_all_shards_fit_their_index(tmp_path):
     ]
 
 
-@pytest.mark.filterwarnings("ignore:.*written as text")
+@pytest.mark.filterwarnings("ignore:.* as text")
 @pytest.mark.parametrize("name", ["a.parquet", "a.csv", "a.vecl", "a.sqlite", "a.duckdb"])
 @pytest.mark.parametrize(
     "number", ["3.14159265358979323846264", "1234567890.1234567891", "1234567891" * 3]

@@ -69,6 +69,7 @@ def values_problem(fields: list[bytes], dim: int, dtype: DType) -> str:
             found = show(field) if field else "nothing"
             return f"expected a number as value {number} of {dim}, found {found}"
         if not active.kernel.parse_values(field, probe, b" ", b"."):
-            remedy = "; --dtype float64 holds more" if dtype == np.float32 else ""
-            return f"value {number}, {show(field)}, is too large for {dtype}{remedy}"
+            if not active.kernel.parse_values(field, np.empty(1), b" ", b"."):
+                return f"value {number}, {show(field)}, is too large for float64"
+            return f"value {number}, {show(field)}, is too large for {dtype}; try --dtype float64"
     return f"expected {counted(dim, 'value')}, found {len(fields):,}"

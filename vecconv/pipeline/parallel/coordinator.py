@@ -11,10 +11,9 @@ from vecconv.core.notes import Notes
 from vecconv.core.report import Report, summed
 from vecconv.core.shard_options import ShardOptions
 from vecconv.pipeline.job import Job
-from vecconv.pipeline.parallel.digest import digest_of
 from vecconv.pipeline.parallel.executors import Outcome, on_cluster, on_processes
 from vecconv.pipeline.parallel.outputs import by_subfolder, check_folder, output_names, record_name
-from vecconv.pipeline.parallel.worker import Finished, ShardJob, recorded
+from vecconv.pipeline.parallel.worker import Finished, ShardJob, digest_of, recorded
 from vecconv.pipeline.run import keeping_digits
 from vecconv.pipeline.slow_kernel import note_slow_kernel
 from vecconv.reading.concat import in_one_text_type
