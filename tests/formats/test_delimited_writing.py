@@ -187,7 +187,8 @@ def test_polars_both_ways(tmp_path, vectors, name, separator):
     pl.DataFrame(vectors).with_columns(text=pl.Series(ODD_KEYS)).write_csv(
         path, separator=separator
     )
-    assert_table(vecconv.load(path, key="text"), ODD_KEYS, vectors)
+    # Polars prints 2^27 as 134217730.0, which is another number.
+    assert_table(vecconv.load(path, key="text", dtype="float32"), ODD_KEYS, vectors)
 
 
 def test_keep_names_keeps_the_names_of_the_values(file, tmp_path):

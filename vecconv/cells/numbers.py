@@ -69,7 +69,7 @@ def values_problem(fields: list[bytes], dim: int, dtype: DType) -> str:
             found = show(field) if field else "nothing"
             return f"expected a number as value {number} of {dim}, found {found}"
         if not active.kernel.parse_values(field, probe, b" ", b"."):
-            if not active.kernel.parse_values(field, np.empty(1), b" ", b"."):
-                return f"value {number}, {show(field)}, is too large for float64"
-            return f"value {number}, {show(field)}, is too large for {dtype}; try --dtype float64"
+            fits = active.kernel.parse_values(field, np.empty(1), b" ", b".")
+            limit = f"{dtype}; --dtype float64 holds it" if fits else "float64"
+            return f"value {number}, {show(field)}, is too large for {limit}"
     return f"expected {counted(dim, 'value')}, found {len(fields):,}"
