@@ -135,7 +135,9 @@ inline Doubts parse_four_neon(const char* text, const uint32_t* edges, char poin
     }
     const float32x4_t error = vabsq_f32(vcvt_high_f32_f64(vcvt_f32_f64(errors.first), errors.second));
 
-    const uint32x4_t too_long = vcgtq_u32(unsigned_sizes, vdupq_n_u32(kShape == kLong ? 30 : 15));
+    uint32x4_t too_long = vcgtq_u32(unsigned_sizes, vdupq_n_u32(kShape == kLong ? 30 : 15));
+    if constexpr (kShape == kLong)  // so many zeros that the value is subnormal, and may have been flushed
+        too_long = vorrq_u32(too_long, vandq_u32(vcltq_f32(below, vdupq_n_f32(FLT_MIN)), vcgtzq_f32(error)));
     const uint32x4_t fits = vandq_u32(vceqzq_u32(word_of_each(a.odd, b.odd, c.odd, d.odd)), vceqq_f32(below, above));
     const uint32x4_t good = vbicq_u32(fits, vorrq_u32(too_long, vceqzq_u32(unsigned_sizes))), bits = {1, 2, 4, 8};
     return {vaddvq_u32(vbicq_u32(bits, good)), vaddvq_u32(vandq_u32(bits, vcgtq_f32(error, allowed)))};

@@ -1,5 +1,5 @@
-// The second pass in AVX2, eight tokens at a time. The value is bracketed as in number.h, and
-// then held against the token's digits as in digits.h.
+// The second pass in AVX2, eight tokens at a time. A float's distance from its token says both
+// whether it is the nearest, and whether it keeps the digits (digits.h).
 #pragma once
 
 #include "edges_avx2.h"
@@ -112,41 +112,38 @@ VECCONV_AVX2 inline __m256d to_doubles(EightNumbers numbers) {
     return _mm256_fmadd_pd(to_doubles<kHalf>(numbers.high), _mm256_set1_pd(1e8), to_doubles<kHalf>(numbers.low));
 }
 
-// The two ends of the bracket, rounded, and how far the first is from the token, in 10^-14.
+// What turns each value into its digits times 10^14. It is exact up to 10^22.
+template <int kHalf>
+VECCONV_AVX2 inline __m256d scales_for(__m256i exponents) {
+    const __m256i places = _mm256_sub_epi32(_mm256_setzero_si256(), exponents);
+    if (!_mm256_testz_si256(places, _mm256_set1_epi32(~7)))  // a gather is slow
+        return _mm256_i32gather_pd(kPowersOfTen - kLowestPower + 14, _mm256_extracti128_si256(places, kHalf), 8);
+    const __m256 tens = _mm256_permutevar8x32_ps(_mm256_setr_ps(1, 10, 100, 1e3f, 1e4f, 1e5f, 1e6f, 1e7f), places);
+    return times(_mm256_cvtps_pd(_mm256_extractf128_ps(tens, kHalf)), 1e14);
+}
+
+// Floats that are most likely the nearest, and how far they are from the tokens, in 10^-14.
 struct FourFloats {
-    __m128 below, above, error;
+    __m128 values, errors, scales;
 };
 
 template <Shape kShape, int kHalf>
 VECCONV_AVX2 inline FourFloats round_four(EightNumbers first, EightNumbers rest, __m256i exponents, bool any_exponent) {
-    const __m256d digits = to_doubles<kHalf>(first);
-    __m256d whole = digits, more = digits, power = _mm256_set1_pd(1e-14), inverse = _mm256_set1_pd(1e14);
-    if constexpr (kShape == kLong) {
-        more = to_doubles<kHalf>(rest);
-        whole = _mm256_fmadd_pd(more, _mm256_set1_pd(1e-15), digits);
-        if (any_exponent) {
-            const __m256i places = _mm256_sub_epi32(_mm256_setzero_si256(), exponents);
-            if (_mm256_testz_si256(places, _mm256_set1_epi32(~7))) {  // a gather is slow
-                const __m256 tens = _mm256_permutevar8x32_ps(_mm256_setr_ps(1, 10, 100, 1e3f, 1e4f, 1e5f, 1e6f, 1e7f), places);
-                inverse = times(_mm256_cvtps_pd(_mm256_extractf128_ps(tens, kHalf)), 1e14);
-            } else {
-                inverse = _mm256_i32gather_pd(kPowersOfTen - kLowestPower + 14, _mm256_extracti128_si256(places, kHalf), 8);
-            }
-            power = _mm256_div_pd(_mm256_set1_pd(1), inverse);
-        }
-    }
-    const __m128 below = _mm256_cvtpd_ps(_mm256_mul_pd(whole, times(power, kJustBelow)));
-    const __m128 above = _mm256_cvtpd_ps(_mm256_mul_pd(whole, times(power, kJustAbove)));
-    __m256d error = _mm256_fmsub_pd(_mm256_cvtps_pd(below), inverse, digits);
-    if constexpr (kShape == kLong) error = _mm256_fnmadd_pd(more, _mm256_set1_pd(1e-15), error);
-    return {below, above, _mm256_cvtpd_ps(error)};
+    const __m256d digits = to_doubles<kHalf>(first), more = to_doubles<kHalf>(rest), finer = _mm256_set1_pd(1e-15);
+    const __m256d whole = kShape == kLong ? _mm256_fmadd_pd(more, finer, digits) : digits;
+    const __m256d scales = any_exponent ? scales_for<kHalf>(exponents) : _mm256_set1_pd(1e14);
+    const __m128 values = _mm256_cvtpd_ps(any_exponent ? _mm256_div_pd(whole, scales) : times(whole, 1e-14));
+    __m256d errors = _mm256_fmsub_pd(_mm256_cvtps_pd(values), scales, digits);
+    if constexpr (kShape == kLong) errors = _mm256_fnmadd_pd(more, finer, errors);
+    return {values, _mm256_cvtpd_ps(errors), _mm256_cvtpd_ps(scales)};
 }
 
-// Just under half the way to the float below, in 10^-14: one that is so near needs no bracket.
-VECCONV_AVX2 inline __m256 half_gaps(__m256 values) {
-    const __m256i below = _mm256_sub_epi32(_mm256_castps_si256(values), _mm256_set1_epi32(1));
+// Just under half the way to the float below, or 0 if that is not normal. So near, it is the nearest.
+VECCONV_AVX2 inline __m256 half_gaps(__m256 values, __m256 scales) {
+    const __m256i below = _mm256_sub_epi32(_mm256_max_epi32(_mm256_castps_si256(values), _mm256_set1_epi32(1)),
+                                           _mm256_set1_epi32(1));
     const __m256 binade = _mm256_castsi256_ps(_mm256_and_si256(below, _mm256_set1_epi32(0x7F800000)));
-    return _mm256_mul_ps(binade, _mm256_set1_ps(0x1p-24f * 1e14f * kSureShare));
+    return _mm256_mul_ps(binade, _mm256_mul_ps(scales, _mm256_set1_ps(0x1p-24f * kSureShare)));
 }
 
 // How far a float may be from each token and surely keep its digits, in 10^-14.
@@ -188,12 +185,12 @@ VECCONV_AVX2 inline Doubts parse_eight_avx2(const char* text, const uint32_t* ed
     const bool any_exponent = kShape == kLong && !_mm256_testz_si256(exponents, exponents);
     const FourFloats first = round_four<kShape, 0>(digits, rest, exponents, any_exponent);
     const FourFloats second = round_four<kShape, 1>(digits, rest, exponents, any_exponent);
-    const __m256 values = _mm256_set_m128(second.below, first.below);
+    const __m256 values = _mm256_set_m128(second.values, first.values);
     _mm256_storeu_ps(out, _mm256_or_ps(values, _mm256_castsi256_ps(_mm256_slli_epi32(negative, 31))));
 
-    const __m256 errors = _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_set_m128(second.error, first.error));
-    const __m256 is_sure = kShape == kShort ? _mm256_cmp_ps(errors, half_gaps(values), _CMP_LT_OQ)
-                                            : _mm256_cmp_ps(values, _mm256_set_m128(second.above, first.above), _CMP_EQ_OQ);
+    const __m256 errors = _mm256_andnot_ps(_mm256_set1_ps(-0.0f), _mm256_set_m128(second.errors, first.errors));
+    const __m256 scales = kShape == kLong ? _mm256_set_m128(second.scales, first.scales) : _mm256_set1_ps(1e14f);
+    const __m256 is_sure = _mm256_cmp_ps(errors, half_gaps(values, scales), _CMP_LE_OQ);
     const __m256 allowed = allowed_errors<kShape>(unsigned_sizes, digits.high, exponents, any_exponent);
     return {255 ^ top_bits(_mm256_and_si256(fits, _mm256_castps_si256(is_sure))),
             top_bits(_mm256_castps_si256(_mm256_cmp_ps(errors, allowed, _CMP_GT_OQ)))};
