@@ -202,7 +202,9 @@ class VectorDecoder:
         if cell[:1] + cell[-1:] != "[]" or self.point != b"." or not cell.isascii():
             return False
         is_float = self.dtype.char in "fd"
-        return is_float and active.kernel.parse_values(cell[1:-1].encode(), out, b",", b".")
+        return is_float and active.kernel.parse_values(
+            cell[1:-1].encode(), out, b",", b".", self.exact
+        )
 
     def _are_bare_bytes(self, cells: Sequence[Any], packing: Packing) -> bool:
         if self.header or set(map(type, cells)) != {bytes}:
