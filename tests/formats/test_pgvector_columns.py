@@ -117,24 +117,24 @@ def test_the_columns_follow_the_vector_in_the_order_asked(chunks, tmp_path, form
     vecconv.convert(
         chunks, tmp_path / "out", target_format=format, keep="n,tags,no,text", verify=True
     )
-    assert (tmp_path / "out").read_bytes() == wanted
+    found = (tmp_path / "out").read_bytes()
+    if format == "pgvector-bin":  # without the header's extension
+        found = found[:15] + bytes(4) + found[19 + int.from_bytes(found[15:19]) :]
+    assert found == wanted
 
 
 @BOTH
-def test_columns_that_are_not_named_are_dropped(chunks, tmp_path, format, monkeypatch):
+def test_the_columns_can_be_left_out(chunks, tmp_path, format, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with warns("only the columns that --keep names"):
-        vecconv.convert(chunks, tmp_path / "out", target_format=format, verify=True)
+    vecconv.convert(chunks, tmp_path / "out", target_format=format, keep="", verify=True)
     vecconv.save(tmp_path / "bare", PAIR, ["a"], format=format)
     assert (tmp_path / "out").read_bytes() == (tmp_path / "bare").read_bytes()
 
 
 def test_text_needs_no_pyarrow(chunks, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    report = vecconv.convert(
-        chunks, tmp_path / "out", target_format="pgvector", keep="n,tags", verify=True
-    )
-    assert report.columns == ("n", "tags")
+    report = vecconv.convert(chunks, tmp_path / "out", target_format="pgvector", verify=True)
+    assert report.columns == ("text", "n", "tags", "no")
 
 
 @BOTH

@@ -51,7 +51,7 @@ def _number_contents(matrix: Any, roles: Roles, series: dict[str, Any], notes: N
     if roles.key:
         contents = _with_keys(contents, plain_cells(series.pop(roles.key.name)), notes)
     contents = _with_columns(contents, series, notes)
-    return replace(contents, schema=replace(contents.schema, columns_named=False, **roles.names))
+    return replace(contents, schema=replace(contents.schema, **roles.names))
 
 
 def table_contents(table: Table, notes: Notes) -> Contents:
@@ -144,8 +144,6 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
         if name in contents.columns:
             raise UsageError(f"the table already has a column {show(name)}")
         added[name] = typed_column(values)
-    named = contents.schema.columns_named or not contents.columns
-    contents = replace(contents, schema=replace(contents.schema, columns_named=named))
     types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
     return _joined(contents, added, types, notes)
 

@@ -28,7 +28,14 @@ def convert_exactly(
     if isinstance(column, ArrowColumn) and type_of(column) == kind:
         return column
     pa, values = pyarrow(), values_of(column)
-    failures = (pa.ArrowException, ValueError, TypeError, AttributeError, OverflowError)
+    failures = (
+        pa.ArrowException,
+        ValueError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        NotImplementedError,
+    )
     if codec is None and set(map(type, values)) <= {str, type(None)}:
         with suppress(*failures):
             if pa.types.is_timestamp(kind) or pa.types.is_date(kind):

@@ -36,8 +36,6 @@ class Schema(Description):
     columns: tuple[str, ...] = ()
     late_columns: bool = False
     """A batch may bring columns that are not listed. They are null in the batches without them."""
-    columns_named: bool = False
-    """The user chose these columns by name."""
     key_type: DType | None = None
     """Of integer keys, if the source states one. Every key is then sure to fit it."""
     fixed_size: bool = False

@@ -62,8 +62,8 @@ class Container:
     max_dim: int = MAX_DIM
     holds_nonfinite: bool = True
     holds_columns: bool = False
-    columns_on_request: bool = False
-    """If set, it holds only the columns that `--keep` names."""
+    has_arrays: bool = False
+    """Its names are those of whole arrays, and not of the fields of a row."""
     columns_in_key_file: bool = False
     """If set, they stand beside the keys there, by TABs and under a header."""
     needs_column_types: bool = False

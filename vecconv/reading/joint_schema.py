@@ -34,7 +34,7 @@ def mismatch(header: InputHeader, first: InputHeader) -> str | None:
     if own.is_bits and other.is_bits and own.bits != other.bits:
         return f"rows of {own.bits} bits, but {first.name} has {other.bits}; {_ALIKE}"
     # An array's name is a label, but a field's name says what is in it.
-    if not all(one.format and one.format.holds_columns for one in (header, first)):
+    if not all(f and f.holds_columns and not f.has_arrays for f in (header.format, first.format)):
         return None
     both = own.vector_columns, other.vector_columns
     if all(both) and both[0] != both[1]:

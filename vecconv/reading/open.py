@@ -66,16 +66,14 @@ def with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
         problem = f"no column {show(missing[0])} to keep; its other columns: {listed(own, 100)}"
         raise reading.notes.error(problem)
     if options.kept_columns is None:
-        return reading.with_batches(reading.batches, columns_named=True)
+        return reading
     batches = (
         replace(
             batch, columns={name: batch.columns[name] for name in kept if name in batch.columns}
         )
         for batch in reading.batches
     )
-    return reading.with_batches(
-        batches, columns=tuple(kept), late_columns=False, columns_named=True
-    )
+    return reading.with_batches(batches, columns=tuple(kept), late_columns=False)
 
 
 def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:

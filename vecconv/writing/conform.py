@@ -90,8 +90,6 @@ def _conform_values(reading: Reading, format: Container, notes: Notes) -> Readin
 def _without_columns(reading: Reading, format: Container, notes: Notes) -> Reading:
     def report(names: Iterable[str]) -> None:
         problem = f"has no place for the columns {listed(names)}; dropped"
-        if format.columns_on_request:
-            problem = f"carries only the columns that --keep names; dropped {listed(names)}"
         if names:
             notes.warn(f"{format.name} {problem}")
 

@@ -121,9 +121,8 @@ class Target:
 
     def carries_columns(self, schema: Schema) -> bool:
         format = self.format
-        unasked = format.columns_on_request and not schema.columns_named
         homeless = format.columns_in_key_file and self.options.drop_keys
-        return format.holds_columns and not (unasked or homeless)
+        return format.holds_columns and not homeless
 
     def numbers_rows(self, schema: Schema) -> bool:
         """Whether the rows get their numbers as keys."""

@@ -3,12 +3,13 @@
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.errors import UsageError, show
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.lazy_rows import LazyRows
@@ -16,6 +17,7 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.hdf5.file import (
     check_storage,
     damage_named,
@@ -25,9 +27,17 @@ from vecconv.formats.hdf5.file import (
 )
 from vecconv.formats.hdf5.listing import fetch_datasets, list_datasets
 from vecconv.formats.hdf5.matlab import CLASS, cell_texts
-from vecconv.formats.support.dense.batches import checked_reading, write_rows
+from vecconv.formats.support.column_arrays import (
+    INDEX,
+    ColumnArray,
+    ColumnArrays,
+    is_array_name,
+    read_as_indexed,
+)
+from vecconv.formats.support.dense.batches import checked_reading, write_values
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian
 from vecconv.formats.support.dense.rows import runs
+from vecconv.formats.support.json_cells import output_names
 from vecconv.formats.support.named_arrays import NamedArrays, piece_rows
 from vecconv.formats.support.stored_array import NUMPY_NUMBERS, matrix_shape
 
@@ -49,6 +59,7 @@ class Hdf5(Format):
     suffixes = (".hdf5", ".h5")
     keys = "none"
     dtypes = NUMPY_NUMBERS
+    holds_columns = has_arrays = True
     options = frozenset({"key", "vector", "vector_name"})
     vector_name = _USUAL_NAME
     reads_by_seeking = True
@@ -74,7 +85,10 @@ class Hdf5(Format):
             if not asked and usual and (len(arrays) < 10 or usual.table_shape[:1] != (1,)):
                 asked = _USUAL_NAME  # among many vectors, it is a word like any other
             fetch, pieces = (partial(f, source, options) for f in (fetch_datasets, _pieces))
-            reading = NamedArrays(source, options, arrays, matrix, fetch, pieces).read(asked, key)
+            named, indexed = NamedArrays(source, options, arrays, matrix, fetch, pieces), None
+            if INDEX in file.attrs:
+                indexed = read_as_indexed(named, str(file.attrs[INDEX]))
+            reading = indexed or named.read(asked, key)
             metric = reading.schema.metric or _metric(file)
         source.position = 0  # the structure is all over the file, which says nothing of progress
         return reading.with_batches(reading.batches, metric=metric)
@@ -85,21 +99,41 @@ class Hdf5(Format):
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
-        h5py, name = import_h5py(), options.vector_name or _USUAL_NAME
-        if not name.isprintable() or name == "." or "/" in name:
+        usual = VECTOR_NAME if _USUAL_NAME in schema.columns else _USUAL_NAME
+        named = replace(options, vector_name=options.vector_name or usual)
+        h5py, (_, name) = import_h5py(), output_names(schema, named, sink.notes)
+        if not is_array_name(name):
             raise UsageError(f"a dataset at the root of an HDF5 file cannot be called {show(name)}")
         # h5py only sets the room aside, so the values go in like those of any other format.
         settings = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
         settings.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
         settings.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
-        with _first_error(), h5py.File(sink.stream, "w") as file:
+        with (
+            _first_error(),
+            temporary_file(sink.scratch) as spool,
+            h5py.File(sink.stream, "w") as file,
+        ):
             shape, dtype = (schema.rows, schema.dim), little_endian(schema.dtype.name)
             dataset = file.create_dataset(name, shape, dtype, dcpl=settings, track_times=False)
-            offset = dataset.id.get_offset()
             if schema.metric and schema.metric.isidentifier():
                 file.attrs[_DISTANCE] = _DISTANCE_OF.get(schema.metric, schema.metric)
-        sink.stream.seek(offset or 0)
-        write_rows(sink.stream, batches)
+            columns = ColumnArrays(spool, schema, [name])
+            sink.stream.seek(dataset.id.get_offset() or 0)
+            for batch in batches:
+                write_values(sink.stream, batch.vectors)
+                columns.add(batch, sink.notes)
+            for array, column in columns.by_array.items():
+                _write_column(file, array, column, schema.rows or 0)
+            if schema.columns:
+                file.attrs[INDEX] = columns.index(None, name)
+
+
+def _write_column(file: Any, name: str, column: ColumnArray, rows: int) -> None:
+    (dtype, shape), start = column.form, 0
+    dtype = import_h5py().string_dtype() if dtype.kind == "U" else dtype
+    dataset = file.create_dataset(name, (rows, *shape), dtype, track_times=False)
+    for block in column.blocks(dtype):
+        dataset[start : (start := start + len(block))] = block
 
 
 @contextmanager

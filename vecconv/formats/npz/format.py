@@ -14,12 +14,13 @@ from vecconv.streams.compression import is_zip
 
 class Npz(Format):
     name = "npz"
-    description = "a zip of NumPy arrays: the vectors, and their keys if any"
+    description = "a zip of NumPy arrays: the vectors, and any keys and columns"
     suffixes = (".npz",)
     keys = "optional"
     # NumPy pads text with NUL, and strips it when an item is read.
     key_rule = KeyRule(re.compile(r"\0\Z"), "a NUL at its end")
     dtypes = NUMPY_NUMBERS
+    holds_columns = has_arrays = True
     options = frozenset({"key", "vector", "key_name", "vector_name"})
     reads_by_seeking = True
     writes_by_seeking = True

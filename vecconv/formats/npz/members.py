@@ -11,9 +11,11 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
+from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
 from vecconv.formats.npy import Header, read_header
 from vecconv.formats.npz.entries import check_name, entries, open_entry
+from vecconv.formats.support.column_arrays import INDEX
 from vecconv.formats.support.stored_array import Stored
 from vecconv.streams.compression import damage_named, unpacked_source
 
@@ -49,6 +51,7 @@ class Listing:
     arrays: dict[str, Stored] = field(default_factory=dict)
     other_files: list[str] = field(default_factory=list)
     tagged: dict[bytes, str] = field(default_factory=dict)
+    index: bytes = b""
 
 
 def list_members(source: Source) -> Listing:
@@ -58,6 +61,9 @@ def list_members(source: Source) -> Listing:
         for info in entries(source):
             check_name(archive, info)
             if info.filename.endswith("/") or info.filename.startswith("__MACOSX/"):
+                continue
+            if info.filename == INDEX:
+                found.index = open_entry(archive, info).read(MAX_ROW_BYTES)
                 continue
             if (name := info.filename.removesuffix(".npy")) == info.filename:
                 found.other_files.append(name)

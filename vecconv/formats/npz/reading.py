@@ -24,6 +24,7 @@ from vecconv.formats.npz.members import (
     list_members,
     member_named,
 )
+from vecconv.formats.support.column_arrays import read_as_indexed
 from vecconv.formats.support.dense.batches import checked_reading, dense_batches
 from vecconv.formats.support.dense.layout import Dense, is_believable
 from vecconv.formats.support.dense.rows import as_bytes
@@ -56,7 +57,8 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
 
     fetch, pieces = partial(fetch_arrays, source), partial(_pieces, source, {})
     file = NamedArrays(source, options, arrays, matrix, fetch, pieces)
-    reading = file.read(asked, tagged.get(KEY_TAG) if is_tagged else options.key)
+    reading = read_as_indexed(file, listing.index) if listing.index else None
+    reading = reading or file.read(asked, tagged.get(KEY_TAG) if is_tagged else options.key)
     source.position = 0
     return reading
 

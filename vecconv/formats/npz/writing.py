@@ -19,8 +19,10 @@ from vecconv.core.temporary import (
 )
 from vecconv.formats.npy import header_bytes, matrix_header
 from vecconv.formats.npz.members import KEY_TAG, VECTOR_TAG
+from vecconv.formats.support.column_arrays import INDEX, ColumnArray, ColumnArrays
 from vecconv.formats.support.dense.batches import write_values
 from vecconv.formats.support.dense.rows import as_bytes
+from vecconv.formats.support.json_cells import output_names
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,19}")
 _PADDING_FIELD = 0xD935  # the extra field that zip tools know as alignment
@@ -29,16 +31,20 @@ _MAX_PADDED_BYTES, _MAX_PADDING_RATIO = 1 << 30, 100
 
 
 def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions) -> None:
-    vector_name, key_name = options.vector_name or VECTOR_NAME, options.key_name or KEY_NAME
-    if schema.has_keys and vector_name == key_name:
-        raise UsageError(f"the keys and the vectors cannot both be called {show(key_name)}")
-    with temporary_file(sink.scratch) as spool, zipfile.ZipFile(sink.stream, "w") as archive:
+    key_name, vector_name = output_names(schema, options, sink.notes)
+    with (
+        temporary_file(sink.scratch) as spool,
+        temporary_file(sink.scratch) as cells,
+        zipfile.ZipFile(sink.stream, "w") as archive,
+    ):
         keys = _Keys(spool, schema)
+        columns = ColumnArrays(cells, schema, [vector_name, *[key_name] * schema.has_keys])
         with _new_member(archive, vector_name, sink.stream.tell()) as member:
             member.write(matrix_header(schema))
             for batch in batches:
                 write_values(member, batch.vectors)
                 keys.add(batch.keys or [])
+                columns.add(batch, sink.notes)
         if schema.has_keys:
             keys.refuse_waste(sink)
             with _new_member(archive, key_name, sink.stream.tell()) as member:
@@ -46,6 +52,37 @@ def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: Wri
         if (vector_name, key_name) != (VECTOR_NAME, KEY_NAME):
             for info, tag in zip(archive.infolist(), (VECTOR_TAG, KEY_TAG), strict=False):
                 info.comment = tag
+        for name, column in columns.by_array.items():
+            with _new_member(archive, name, sink.stream.tell()) as member:
+                _write_column(member, column, schema.rows or 0, sink)
+        if schema.columns:
+            index = columns.index(key_name if schema.has_keys else None, vector_name)
+            archive.writestr(zipfile.ZipInfo(INDEX), index)
+
+
+def _write_column(member: BinaryIO, column: ColumnArray, rows: int, sink: Sink) -> None:
+    dtype, shape = column.form
+    if dtype.kind == "U":
+        longest, characters = 1, 0
+        for texts in column.pieces():
+            longest, characters = max(longest, *map(len, texts)), characters + sum(map(len, texts))
+        dtype, what = np.dtype(f"<U{longest}"), f"cell of {show(column.name)}"
+        _refuse_waste(sink, rows, dtype, characters, what, "leave it out with --keep")
+    member.write(header_bytes(dtype, (rows, *shape)))
+    for block in column.blocks(dtype):
+        member.write(as_bytes(block))
+
+
+def _refuse_waste(
+    sink: Sink, count: int, dtype: DType, characters: int, what: str, remedy: str
+) -> None:
+    size = count * dtype.itemsize
+    if size > max(_MAX_PADDED_BYTES, _MAX_PADDING_RATIO * 4 * characters):
+        raise VecconvError(
+            f"{sink.notes.name}: npz pads every {what} to the longest, which has "
+            f"{dtype.itemsize // 4:,} characters, so they would take {size:,} bytes; "
+            f"write npy, whose keys and columns go to text files, or {remedy}"
+        )
 
 
 def _new_member(archive: zipfile.ZipFile, name: str, offset: int) -> BinaryIO:
@@ -88,13 +125,7 @@ class _Keys:
         return np.dtype(f"<U{self._longest}")
 
     def refuse_waste(self, sink: Sink) -> None:
-        size = self._count * self._dtype.itemsize
-        if size > max(_MAX_PADDED_BYTES, _MAX_PADDING_RATIO * 4 * self._characters):
-            raise VecconvError(
-                f"{sink.notes.name}: npz pads every key to the longest, which has "
-                f"{self._longest:,} characters, so the keys would take {size:,} bytes; "
-                "write npy, whose keys go to a text file, or pass --drop-keys"
-            )
+        _refuse_waste(sink, self._count, self._dtype, self._characters, "key", "pass --drop-keys")
 
     def write(self, stream: BinaryIO) -> None:
         dtype = self._dtype

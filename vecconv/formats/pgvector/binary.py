@@ -12,7 +12,7 @@ from vecconv.formats.pgvector.copy_format import CopyFormat
 
 class PgvectorBinary(CopyFormat):
     name = "pgvector-bin"
-    description = "PostgreSQL COPY binary: a text key and a vector"
+    description = "PostgreSQL COPY binary: a text key, a vector and any columns"
     needs_column_types = True
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:

@@ -1,14 +1,18 @@
 """Reading and writing a whole file of binary COPY."""
 
+import json
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
+from vecconv.core.description import Description
 from vecconv.core.format import Sink
-from vecconv.core.limits import BATCH_BYTES
+from vecconv.core.limits import BATCH_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
@@ -22,22 +26,34 @@ from vecconv.formats.pgvector.binary_rows import (
     BinaryRows,
     Row,
 )
-from vecconv.formats.pgvector.binary_types import codec_for
+from vecconv.formats.pgvector.binary_types import codec_for, is_json, typed_codec
 from vecconv.formats.pgvector.bits import as_bits
 from vecconv.formats.pgvector.cells import Cells
-from vecconv.formats.pgvector.layout import layout_as_written
+from vecconv.formats.pgvector.layout import (
+    CopyLayout,
+    layout_around,
+    layout_as_written,
+    vector_place,
+)
 from vecconv.formats.support.scanning import estimate_rows
+from vecconv.roles.fields import Kind
 
 _SIGNATURE = b"PGCOPY\n\xff\r\n\0"
 _HEADER = struct.Struct(">11sII")  # signature, flags, size of an extension to skip
+_OWN_EXTENSION = b"vecconv\0"
 _VALUE_TYPES = {4: ">f4", 2: ">f2", 0: "u1"}  # vector, halfvec and bit
 
 
 def read_binary(source: Source, options: ReadOptions) -> Reading:
     start, codecs = _first_row(source), {}
+    own = None if source.written_as else _own_description(source, start)
     if written := source.written_as:
         layout = layout_as_written(written)
         codecs = {at: codec_for(written.column_types[layout.names[at]]) for at in layout.others}
+    elif own:
+        layout = _described_layout(own, options, source)
+        types = {name: own.column_types.get(name, pyarrow().string()) for name in layout.names}
+        codecs = {at: typed_codec(types[layout.names[at]]) for at in layout.others}
     else:
         layout = find_layout(source, options, start)
     walker = BinaryRows(source, options, start, layout)
@@ -47,6 +63,15 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
     stored = np.dtype(_VALUE_TYPES[walker.value_bytes])
     names = tuple(layout.names[at] for at in codecs)
     schema = Schema(walker.width, stored.newbyteorder("="), layout.key is not None, columns=names)
+    if own:
+        schema = replace(
+            schema,
+            key_name=None if layout.key is None else layout.names[layout.key],
+            vector_name=own.vector_name,
+            text_name=layout.text_name,
+            integer_keys=layout.key == 0 and bool(own.integer_keys),
+            column_types={name: types[name] for name in names if not is_json(types[name])},
+        )
     schema = as_bits(schema, walker.width) if layout.is_bits else schema
     # Stopping at the limit leaves alone whatever is wrong beyond it.
     rows = islice(chain([first], rest), options.limit)
@@ -63,10 +88,13 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
             keys, values, fields = zip(*some, strict=True)
             block = source.allocate((len(some), schema.dim), schema.dtype)
             block[:] = np.frombuffer(b"".join(values), stored).reshape(block.shape)
-            columns = {
-                layout.names[at]: codec.decode(row[at] for row in fields)
-                for at, codec in codecs.items()
-            }
+            try:
+                columns = {
+                    layout.names[at]: codec.decode(row[at] for row in fields)
+                    for at, codec in codecs.items()
+                }
+            except (ValueError, ArithmeticError, struct.error, RecursionError):
+                raise source.error("a cell is not of its column's type; it is damaged") from None
             yield Batch(block, list(keys) if schema.has_keys else None, columns)
 
     return Reading(schema, batches(), estimate_rows(source, start, (walker.offset - start, 1)))
@@ -77,7 +105,8 @@ def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
     count = COUNT.pack(1 + schema.has_keys + len(codecs))
     width = SIZE.pack(schema.bits) if schema.is_bits else VECTOR_HEAD.pack(schema.dim, 0)
     vector_head = SIZE.pack(4 + schema.dtype.itemsize * schema.dim) + width
-    sink.stream.write(_HEADER.pack(_SIGNATURE, 0, 0))
+    extension = _extension(schema) if codecs else b""
+    sink.stream.write(_HEADER.pack(_SIGNATURE, 0, len(extension)) + extension)
     for batch in batches:
         heads = [count + vector_head] * len(batch)
         if batch.keys is not None:
@@ -92,6 +121,39 @@ def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
         )
         sink.stream.write(b"".join(chain.from_iterable(rows)))
     sink.stream.write(COUNT.pack(END))
+
+
+def _extension(schema: Schema) -> bytes:
+    """The names and types of the fields, in the part of the header that PostgreSQL skips."""
+    key, vector = schema.key_name or KEY_NAME, schema.vector_name or VECTOR_NAME
+    while key in schema.columns:
+        key = f"_{key}"
+    while vector in (key, *schema.columns):
+        vector = f"_{vector}"
+    own = replace(schema.description, key_name=key, vector_name=vector, metadata={}, metric=None)
+    return _OWN_EXTENSION + json.dumps(own.to_json()).encode()
+
+
+def _own_description(source: Source, start: int) -> Description | None:
+    extension = source.peek(min(start, MAX_ROW_BYTES))[_HEADER.size :]
+    if not extension.startswith(_OWN_EXTENSION):
+        return None
+    try:
+        return Description.from_json(json.loads(extension.removeprefix(_OWN_EXTENSION)))
+    except (ValueError, RecursionError):
+        raise source.error("the description in its header is damaged", "byte 19") from None
+
+
+def _described_layout(own: Description, options: ReadOptions, source: Source) -> CopyLayout:
+    keys = [own.key_name or KEY_NAME] * bool(own.has_keys)
+    names = [*keys, own.vector_name or VECTOR_NAME, *own.column_types]
+    vector_place(names, {len(keys): Kind.FLOATS}, options, source.notes)
+    texts = {*keys, *(name for name, kind in own.column_types.items() if "string" in str(kind))}
+    cells = {at: ["" if name in texts else True] for at, name in enumerate(names)}
+    key = "".join(keys) if options.key is None else options.key
+    asked = replace(options, key=key, text=own.text_name if options.text is None else options.text)
+    layout = layout_around(len(keys), names, cells, asked, source.notes)
+    return replace(layout, is_bits=own.bits is not None)
 
 
 def _sized(field: bytes | None) -> bytes:

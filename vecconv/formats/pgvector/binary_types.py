@@ -3,14 +3,16 @@
 docs/pgvector.md has the same mapping as a table.
 """
 
+import json
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
 from uuid import UUID
 
+from vecconv.cells.conversion import convert_exactly
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import Column, values_of
 from vecconv.formats.pgvector.cells import Cells
@@ -65,12 +67,31 @@ def codec_for(arrow_type: Any) -> Codec:
         return Codec(_pack_numeric, _unpack_numeric)
     if extension == "arrow.uuid":
         return Codec(lambda value: value.bytes, lambda field: UUID(bytes=field))
-    if extension == "arrow.json" or (types.is_nested(kind) and not types.is_union(kind)):
+    if extension == "arrow.json" or is_json(arrow_type):
         texts = partial(Cells.texts, is_json=True)
         return Codec(lambda text: _JSONB_VERSION + text.encode(), lambda f: f[1:].decode(), texts)
     if "binary" in str(kind) and not types.is_union(kind):
         return Codec(bytes, bytes)
     return Codec(str.encode, bytes.decode, Cells.texts)
+
+
+def is_json(arrow_type: Any) -> bool:
+    types, kind = pyarrow().types, value_type(arrow_type)
+    return bool(types.is_nested(kind) and not types.is_union(kind))
+
+
+def typed_codec(arrow_type: Any) -> Codec:
+    """It decodes to the type that was written, or for nested cells to their JSON's values."""
+    codec = codec_for(arrow_type)
+    if is_json(arrow_type):
+        return replace(codec, unpack=lambda field: json.loads(field[1:]))
+
+    def column(values: list[Any]) -> Column:
+        if (typed := convert_exactly(codec.column(values), arrow_type)) is None:
+            raise ValueError(arrow_type)
+        return typed
+
+    return replace(codec, column=column)
 
 
 def _fixed(code: str) -> tuple[Callable[[Any], bytes], Callable[[bytes], Any]]:

@@ -22,8 +22,7 @@ class CopyFormat(Format):
     holds_nonfinite = False
     holds_bits = True
     options = frozenset({"key", "vector"})
-    # COPY names no columns, so an unexpected one would break the command that loads the file.
-    holds_columns = columns_on_request = True
+    holds_columns = True
 
     def stored_cell(self, value: Any) -> Any:
         from vecconv.formats.pgvector.cells import cell_text

@@ -35,7 +35,7 @@ _TRANSCODED_BYTES = 4 << 20
 
 class Records(Format):
     name = "records"
-    description = 'JSON Lines of {"id": ..., "embedding": [...], ...}; also read as one array'
+    description = 'JSON Lines of {"id": ..., "embedding": [...], ...}; one array for .json'
     is_text = True
     suffixes = (".ndjson",)
     other_suffixes = (".jsonl", ".json")
@@ -49,7 +49,7 @@ class Records(Format):
     def claims_output(
         self, filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
     ) -> bool:
-        if not filename.lower().endswith(".jsonl") or options.header:
+        if not filename.lower().endswith((".jsonl", ".json")) or options.header:
             return False
         asks_for_fields = (
             options.key_name or options.vector_name or options.drop_keys or options.keep_names
@@ -106,7 +106,17 @@ class Records(Format):
                 tails = _tails(columns, schema, sink.notes)
             return RowFrames(heads, tails)
 
-        write_rows(sink, schema, batches, frames, b",")
+        if not (sink.filename or "").lower().endswith(".json"):
+            return write_rows(sink, schema, batches, frames, b",")
+        marks = chain([b""], repeat(b","))
+
+        def items(batch: Batch) -> RowFrames:
+            heads, tails = frames(batch)
+            return RowFrames([next(marks) + head for head in heads], tails)
+
+        sink.stream.write(b"[")
+        write_rows(sink, schema, batches, items, b",")
+        sink.stream.write(b"]\n")
 
 
 def _tails(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[bytes]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.cells.bad_rows import BadRows, Faults
+from vecconv.cells.conversion import convert_exactly
 from vecconv.cells.keys import decode_keys
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
@@ -17,6 +18,7 @@ from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
+from vecconv.formats.support.arrow_shredding import fitting_array
 from vecconv.formats.support.stored_array import NUMPY_NUMBERS
 from vecconv.roles.fields import Kind, Roles
 from vecconv.roles.table_fields import SHARED_KEY, Cells, NestedField
@@ -72,13 +74,21 @@ def _arrow_type(column: NestedField) -> Any:
     return pyarrow().list_(pyarrow().from_numpy_dtype(np.dtype(node.type_name)), node.shape[1])
 
 
-def _column(cells: list[Any], arrow_type: Any) -> Column:
-    if not (cells and type(cells[0]) is np.ndarray):
-        return cells
+def _column(cells: list[Any], arrow_type: Any, source: Source) -> Column:
+    if cells and type(cells[0]) is np.ndarray:
+        if arrow_type is not None and cells[0].dtype.kind in "iuf":
+            values = arrow_view(np.concatenate(cells, dtype=cells[0].dtype.newbyteorder("=")))
+            rows = pyarrow().FixedSizeListArray.from_arrays(values, len(cells[0]))
+            if rows.type == arrow_type:
+                return ArrowColumn(rows)
+        cells = list(map(plain, cells))
     if arrow_type is None:
-        return list(map(plain, cells))
-    values = np.concatenate(cells, dtype=cells[0].dtype.newbyteorder("="))
-    return ArrowColumn(pyarrow().FixedSizeListArray.from_arrays(arrow_view(values), len(cells[0])))
+        return cells
+    if (fitting := fitting_array(cells, arrow_type)) is not None:
+        return ArrowColumn(fitting)
+    if (typed := convert_exactly(cells, arrow_type)) is None:
+        raise source.error(f"a column has cells that are not {arrow_type}, as it says of itself")
+    return typed
 
 
 def without_vectors(rows: int) -> Reading:
@@ -114,7 +124,7 @@ def labelled(
             if keys is not None:
                 texts = decode_keys(list(islice(keys, count)), schema.key_name, options, faults)
             own = {
-                name: _column(list(islice(cells, count)), schema.column_types.get(name))
+                name: _column(list(islice(cells, count)), schema.column_types.get(name), source)
                 for name, cells in columns.items()
             }
             source.position = position  # which is that of the values
