@@ -15,12 +15,13 @@ def paths(tmp_path):
     return a, b
 
 
-def test_columns_are_reported_and_count_only_on_request(paths, cli):
+def test_columns_count_unless_they_are_waived(paths, cli):
     found = vecconv.diff(*paths, any_order=True)
-    assert (found.equal, found.same_order, found.columns_only_in_a) == (True, False, ["old"])
+    assert (found.equal, found.same_order, found.columns_only_in_a) == (False, False, ["old"])
     assert (found.differing_columns, found.differing_columns_at) == ({"text": 1}, {"text": "élm"})
-    status, out, _ = cli("diff", *paths, "--any-order")
-    assert (status, "differs in 1 row (at 'élm')" in out, "--columns" in out) == (0, True, True)
+    status, out, _ = cli("diff", *paths, "--any-order", "--no-columns")
+    assert (status, "differs in 1 row (at 'élm')" in out, "--no-columns" in out) == (0, True, True)
+    assert cli("diff", *paths, "--any-order")[0] == 1
     assert cli("diff", *paths, "--any-order", "--columns")[0] == 1
     assert cli("diff", *paths, "--any-order", "--columns", "--keep", "n")[0] == 0
     assert cli("diff", *paths, "--columns", "--keep", "n")[0] == 1

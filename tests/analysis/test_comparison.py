@@ -62,7 +62,8 @@ def test_what_counts_as_equal(file, b, tolerance, equal):
 def test_options_go_to_the_side_that_can_use_them(file, tmp_path):
     np.savez(tmp_path / "b.npz", x=VALUES, y=-VALUES)
     keys = file("\n".join(KEYS), "keys")
-    assert vecconv.diff(file(WORD2VEC), tmp_path / "b.npz", vector="x", keys_file=keys).equal
+    options = {"vector": "x", "keys_file": keys, "columns": False}
+    assert vecconv.diff(file(WORD2VEC), tmp_path / "b.npz", **options).equal
 
 
 def test_recall_is_what_faiss_finds_between_different_widths(tmp_path):

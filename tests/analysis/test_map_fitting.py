@@ -35,7 +35,7 @@ def test_an_affine_map_is_recovered_from_the_shared_keys(paths, method):
     files = paths(y=Y[:99:-1], y_keys=KEYS[:99:-1])
     report = vecconv.fit(*files, method=method, **({"hidden": 8} if method == "mlp" else {}))
     assert (report.pairs, report.held_out, report.paired_by, report.dim) == (300, 30, "key", (6, 9))
-    assert (report.scores.precision_at_1, report.baseline.precision_at_1) == (1, 0)
+    assert report.search.precision_at_1 == 1
     np.testing.assert_allclose(applied(files), Y, atol=1e-4)
 
 
@@ -51,7 +51,7 @@ def test_procrustes_finds_a_rotation_in_either_direction(paths):
 
 def test_scores_are_of_the_held_out_pairs_and_the_map_is_of_all(paths):
     y, design = Y + NOISE, np.c_[X, np.ones(400)]
-    report = vecconv.fit(*(files := paths(y=y)), seed=5, holdout=0.25)
+    report = vecconv.fit(*(files := paths(y=y)), seed=5, holdout=0.25, method="linear")
     held, kept = np.split(np.random.default_rng(5).permutation(400), [100])
     found, mean = design[held] @ np.linalg.lstsq(design[kept], y[kept])[0], y[kept].mean(axis=0)
 
@@ -62,8 +62,6 @@ def test_scores_are_of_the_held_out_pairs_and_the_map_is_of_all(paths):
         {
             "mse": np.mean((found - y[held]) ** 2),
             "mean_cosine": cosines(found, y[held]).diagonal().mean(),
-            "precision_at_1": np.mean(cosines(found - mean, y - mean).argmax(axis=1) == held),
-            "raw_precision_at_1": np.mean(cosines(found, y).argmax(axis=1) == held),
         }
     )
     assert report.baseline.mse == pytest.approx(np.mean((y[held] - mean) ** 2))
@@ -73,13 +71,13 @@ def test_scores_are_of_the_held_out_pairs_and_the_map_is_of_all(paths):
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_mlp_learns_what_a_line_cannot_at_any_scale(paths, scale):
     x, y = (X + 5) * scale, np.abs(X) / scale
-    linear = vecconv.fit(*paths(x, y)).scores.mse
+    linear = vecconv.fit(*paths(x, y), method="linear").scores.mse
     assert vecconv.fit(*(files := paths(x, y)), **SMALL_MLP).scores.mse < linear / 10
     assert np.mean((applied(files) - y) ** 2) < linear / 10
 
 
 def test_mlp_stops_before_it_learns_noise(paths):
-    linear = vecconv.fit(*paths(y=Y + NOISE)).scores.mse
+    linear = vecconv.fit(*paths(y=Y + NOISE), method="linear").scores.mse
     report = vecconv.fit(*paths(y=Y + NOISE), method="mlp")
     assert (report.epochs, report.scores.mse) == (0, linear)
 
@@ -95,7 +93,7 @@ def test_the_seed_decides(paths):
 
 def test_keyless_rows_pair_by_position(paths):
     report = vecconv.fit(*paths(x_keys=None))
-    assert (report.paired_by, report.scores.precision_at_1) == ("row", 1)
+    assert (report.paired_by, report.search.precision_at_1) == ("row", 1)
     assert "has 400 rows and y.vecl has 399" in refusal(vecconv.fit, *paths(X, Y[1:], None, None))
 
 
@@ -106,13 +104,13 @@ def test_a_list_of_pairs(paths, file, layout):
     listed = file("".join(layout.format(*pair) for pair in pairs))
     with warns("absent key: 1 .line 402: .*y.vecl has no 'gone'"):
         report = vecconv.fit(*paths(y_keys=others), pairs=listed)
-    assert (report.pairs, report.paired_by, report.scores.precision_at_1) == (400, "list", 1)
+    assert (report.pairs, report.paired_by, report.search.precision_at_1) == (400, "list", 1)
 
 
 def test_a_key_with_two_targets_is_held_out_whole_and_may_find_either(paths, file):
     files = paths(y=np.vstack([Y, Y + NOISE / 100]), y_keys=KEYS + [f"{key}b" for key in KEYS])
     report = vecconv.fit(*files, pairs=file("".join(f"{k}\t{k}\n{k}\t{k}b\n" for k in KEYS)))
-    assert (report.held_out, report.scores.precision_at_1) == (80, 1)
+    assert (report.held_out, report.search.precision_at_1) == (80, 1)
 
 
 def test_few_pairs(paths):
@@ -173,3 +171,20 @@ def test_copies_of_a_row_are_held_out_with_it(paths):
 
 def test_rows_of_zeros_are_not_copies(paths):
     assert vecconv.fit(*paths(np.vstack([X[:200], np.zeros_like(X[200:])]))).held_out == 40
+
+
+def test_a_map_takes_only_its_source_model_and_gives_its_target_model(paths, tmp_path):
+    x, y, fitted = paths()
+    vecconv.save(x, X, KEYS, meta={"model": "small"}, overwrite=True)
+    vecconv.save(y := y.with_suffix(".duckdb"), Y, KEYS, meta={"model": "large"}, metric="l2")
+    vecconv.fit(x, y, fitted)
+    table = vecconv.load(x, map=fitted)
+    assert (table.metadata, table.metric) == ({"before_map.model": "small", "model": "large"}, "l2")
+    vecconv.save(other := tmp_path / "other.vecl", X, KEYS)
+    assert vecconv.load(other, map=fitted).metadata == {"model": "large"}
+    vecconv.convert(x, tmp_path / "few.vecl", pca=2, map_out=tmp_path / "pca")
+    vecconv.save(other, X, KEYS, meta={"model": "other"}, overwrite=True)
+    for file in (fitted, tmp_path / "pca"):
+        message = refusal(vecconv.load, other, map=file)
+        assert "are of the model 'other'" in message
+        assert "maps those of 'small'" in message

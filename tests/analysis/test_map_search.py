@@ -42,12 +42,11 @@ def published(mapped, gold):
 
 
 def test_held_out_pairs_search_the_whole_target(paths, listed):
-    report = vecconv.fit(*paths, pairs=listed(range(400)), holdout=0.5)
+    report = vecconv.fit(*paths, pairs=listed(range(400)), holdout=0.5, method="linear")
     held, kept = np.split(np.random.default_rng(0).permutation(400), [200])
     design = np.c_[X, np.ones(1200)]
     wanted = published(design @ np.linalg.lstsq(design[kept], Y[kept])[0], {n: {n} for n in held})
     assert list(vars(report.search).values()) == [*wanted, 200, "held-out", 1200, 1200]
-    assert report.search.precision_at_1 < report.scores.raw_precision_at_1
 
 
 def test_test_pairs_score_the_saved_map_once_for_each_source(paths, listed):
@@ -58,30 +57,35 @@ def test_test_pairs_score_the_saved_map_once_for_each_source(paths, listed):
     assert list(vars(report.search).values()) == [*wanted, 200, "test-pairs", 1200, 1200]
 
 
-def test_test_pairs_that_were_trained_on_or_are_absent(paths, listed, file):
+def test_test_pairs_are_never_fitted(paths, listed, file):
     options = {"pairs": listed(range(400)), "overwrite": True}
-    with warns("10 of its 30 source keys are among the pairs that the map is fitted on"):
-        vecconv.fit(*paths, test_pairs=listed(range(390, 420), "test.tsv"), **options)
+    vecconv.save(paths[0], np.vstack([X[:389], X[419], X[390:]]), KEYS, overwrite=True)  # a copy
+    vecconv.fit(*paths, pairs=listed(range(389), "rest.tsv"))
+    wanted, tests = paths[2].read_bytes(), listed(range(390, 420), "test.tsv")
+    assert vecconv.fit(*paths, test_pairs=tests, **options).pairs == 389
+    assert paths[2].read_bytes() == wanted
+    message = refusal(vecconv.fit, *paths, test_pairs=options["pairs"], **options)
+    assert "outside --test-pairs: found 0" in message
     with warns("absent key"):
         message = refusal(vecconv.fit, *paths, test_pairs=file("a\tb\n"), **options)
     assert "none of its pairs is in both tables" in message
 
 
-def test_the_default_points_to_a_better_method_and_best_takes_it(paths, listed, cli):
+def test_a_worse_method_points_to_the_better_which_the_default_takes(paths, listed, cli):
     command = "fit", *paths, "--pairs", listed(range(1200)), "--force", "--holdout", 0.5
     vecconv.save(paths[0], X * np.linspace(1, 9, 16), KEYS, overwrite=True)  # no rotation undoes it
     assert "--method linear searches better" in cli(*command, "--method", "procrustes")[2]
     assert "searches better" not in cli(*command)[2]
-    assert json.loads(cli(*command, "--method", "best", "--json")[1])["method"] == "linear"
+    assert json.loads(cli(*command, "--json")[1])["method"] == "linear"
 
     # Hubs near the mean attract the rows that least squares draws there.
     hubs = Y.mean(axis=0) + 0.3 * random_table(300, 16, 3)[1]
     vecconv.save(paths[0], X + random_table(1200, 16, 4)[1] / 2, KEYS, overwrite=True)
     vecconv.save(paths[1], hubs, [f"hub{n}" for n in range(300)], append=True)
-    assert "--method procrustes searches better" in cli(*command)[2]
+    assert "--method procrustes searches better" in cli(*command, "--method", "linear")[2]
     cli(*command, "--method", "procrustes")
     wanted = paths[2].read_bytes()
-    assert "chosen by held-out precision@1 (linear 0." in cli(*command, "--method", "best")[2]
+    assert "chosen by held-out precision@1 (linear 0." in cli(*command)[2]
     assert paths[2].read_bytes() == wanted
 
 

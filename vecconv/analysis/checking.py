@@ -10,13 +10,12 @@ from vecconv.analysis.geometry import Geometry, Spread, sample_size
 from vecconv.core.batch import Array, Batch
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
-from vecconv.numeric.norms import norms
+from vecconv.numeric.norms import UNIT_TOLERANCE, norms
 from vecconv.numeric.repeats import Repeats
 from vecconv.reading.collect import Contents, collect
 from vecconv.reading.health import watch_duplicates
 from vecconv.steps.sample import Reservoir
 
-_UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
 _BINS = 8
 
 
@@ -108,7 +107,7 @@ class _Findings:
             rows=self._rows,
             damaged_rows=damaged_rows,
             repeated_rows=repeated,
-            normalized=bool(bins) and max(1 - bins[0].low, bins[-1].high - 1) <= _UNIT_TOLERANCE,
+            normalized=bool(bins) and max(1 - bins[0].low, bins[-1].high - 1) <= UNIT_TOLERANCE,
             norms=bins,
             examples=self._examples,
             spread=None,

@@ -14,13 +14,16 @@ from vecconv.analysis.recall import choose_queries, neighbours_of_rows, share_ke
 from vecconv.analysis.value_differences import Moved, ValueDifferences
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import DiffKeywords
+from vecconv.api.queries import searched_by
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
+from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
 from vecconv.numeric.bits import as_packed
+from vecconv.numeric.norms import are_unit
 from vecconv.pipeline.job import Job, plan_job
 from vecconv.pipeline.run import keeping_digits
 from vecconv.pipeline.run import read as read_job
@@ -30,7 +33,7 @@ from vecconv.streams.inputs import refuse_stdin_twice
 @dataclass(frozen=True)
 class Comparison:
     equal: bool
-    """The same keys, order and width, and values within the tolerance; see `DiffOptions`."""
+    """The same keys, order, width, columns and ranking, and values within the tolerance."""
     rows: tuple[int, int]
     dim: tuple[int, int]
     dtype: tuple[str, str]
@@ -59,6 +62,13 @@ class Comparison:
     """Of the cosine between paired rows."""
     moved_most: list[Moved] = field(default_factory=list)
     recall_metrics: tuple[str, str] | None = None
+    metric: tuple[str | None, str | None] = (None, None)
+    """As each table states it."""
+    metrics_rank_alike: bool = True
+
+    def __bool__(self) -> bool:
+        # `if diff(a, b)` can be read as "they differ" and as "they are equal".
+        raise TypeError("the result of diff is neither true nor false; use its .equal")
 
 
 def diff(
@@ -100,7 +110,12 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
             raise UsageError(f"{keyless} has no keys, which --any-order needs; see --keys-file")
         if plot and a.schema.dim != b.schema.dim:
             raise UsageError("--plot draws the cosines of paired rows, but the widths differ")
+        stated = a.schema.metric, b.schema.metric
+        same_metric = None in stated or stated[0] == stated[1]
+        rank_alike = same_metric or set(stated) <= {"cosine", "dot", "l2"}
         for matched in matching:
+            if rank_alike and not same_metric:
+                rank_alike = all(are_unit(s.vectors) for s in (matched.first, matched.second))
             if a.schema.dim == b.schema.dim:
                 values.add(matched)
             columns.add(matched.labels, matched.first.columns, matched.second.columns)
@@ -117,6 +132,7 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
     other_columns = options.columns and (differing or columns.only_in(0) or columns.only_in(1))
     found = Comparison(
         equal=same_rows
+        and rank_alike
         and a.schema.dim == b.schema.dim
         and not (values.differing or other_columns),
         rows=(first.rows, second.rows),
@@ -143,6 +159,8 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
         cosine_percentiles=percentiles(cosines) if values.compared else None,
         moved_most=values.moved,
         recall_metrics=metrics,
+        metric=stated,
+        metrics_rank_alike=rank_alike,
     )
     if plot and values.compared:
         from vecconv.analysis.plots.comparison import draw
@@ -162,12 +180,15 @@ def _recall(
     queries = choose_queries(tables[0], options.queries, top, options.seed)
     packed = [as_packed(table) for table in tables]
     for side, (own, other) in enumerate((schemas, schemas[::-1])):
-        is_asked = options.metric == "hamming"
+        is_asked = (options.metric or own.metric) == "hamming"
         # Not every format has a place to say so, but a byte for each eight floats is evidence.
         is_eighth = own.dim == -(-other.dim // 8) and packed[1 - side] is None
         seems_so = own.dtype != np.int8 and (is_eighth or (other.is_bits and own.dim == other.dim))
         is_bits = packed[side] is not None and (own.is_bits or is_asked or seems_so)
-        metrics.append("hamming" if is_bits else "cosine" if is_asked else options.metric)
+        asked = None if is_asked else options.metric
+        # A table that states no metric is searched as the other is.
+        stated = own.metric or (None if other.metric in BIT_METRICS else other.metric)
+        metrics.append("hamming" if is_bits else asked or searched_by("AB"[side], stated))
         table = packed[side] if is_bits else tables[side]
         found.append(neighbours_of_rows(table, queries, top, metrics[-1]))
     if options.metric == "hamming" and "hamming" not in metrics:

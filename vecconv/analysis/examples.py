@@ -47,7 +47,7 @@ class Examples:
     def __init__(self, inputs: Inputs, *, columns: bool = False) -> None:
         table = run_load(plan_job(inputs), Context(wants_columns=columns))
         self.name, self.vectors, self.columns = inputs.name, quantities(table), table.columns
-        self.has_keys = table.keys is not None
+        self.has_keys, self.schema = table.keys is not None, table._schema
         self._keys = table.keys or list(map(str, range(len(table))))
         self.rows: dict[str, int] = {}
         for row, key in enumerate(self._keys):

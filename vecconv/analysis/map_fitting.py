@@ -20,7 +20,7 @@ from vecconv.core.errors import VecconvError, counted, os_errors
 from vecconv.core.location import Location, PathOrUrl, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, WriteOptions, refuse_unknown
-from vecconv.formats.map_file import write_map
+from vecconv.formats.map_file import Spaces, write_map
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.pipeline.job import refuse_to_replace
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -87,8 +87,8 @@ def run_fit(
         progress("reading", None)
         listed, to_test = (read_pair_list(one, read) if one else None for one in lists)
         x, y = map(Examples, tables)
-        pairs, paired_by = pair_up(x, y, listed)
-        tests = pairs_to_test(x, y, to_test, pairs) if to_test else None
+        tests = pairs_to_test(x, y, to_test) if to_test else None
+        pairs, paired_by = pair_up(x, y, listed, tests)
         _warn_if_few(pairs, Notes(output.name))
         trial = run_trial(pairs, y.vectors, options, progress)
         options = replace(options, method=trial.method)
@@ -100,8 +100,12 @@ def run_fit(
             )
         tested = None if tests is None else (tests, space_map)
         search = _search_scores(trial, tested, (x.vectors, y.vectors), progress)
+        # A map gives floats, also where the target's rows are bits.
+        spaces = Spaces(
+            x.schema.model, y.schema.model, None if y.schema.is_bits else y.schema.metric
+        )
         with os_errors(output.name, "write"):
-            write_map(output.stream, space_map, options.method)
+            write_map(output.stream, space_map, options.method, spaces)
         output.commit()
     shape = space_map.dims, len(pairs), paired_by, trial.held_out, trial.epochs
     tried = {method: precisions(ranks)[0] for method, ranks in trial.ranks.items()}

@@ -1,7 +1,7 @@
 """Which row of one table is to become which row of another."""
 
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -51,8 +51,10 @@ def read_pair_list(location: Location, read: ReadOptions) -> PairList:
     return PairList(entries[has_header:], source.notes)
 
 
-def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tuple[Pairs, str]:
-    """The pairs, and what they go by: "list", "key" or "row"."""
+def pair_up(
+    source: Examples, target: Examples, listed: PairList | None, tests: Pairs | None
+) -> tuple[Pairs, str]:
+    """The pairs to fit, and what they go by: "list", "key" or "row"."""
     described = f"{source.describe_keys()}, and {target.describe_keys()}"
     if listed is not None:
         by, rows = "list", _listed_rows(source, target, listed)
@@ -67,6 +69,11 @@ def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tupl
     else:
         by, rows = "row", _same_rows(source, target)
         what, remedy = "rows", f"give more of {source.name} and {target.name}"
+    if tests is not None:
+        # By value, so that a copy of a test row is not fitted either.
+        firsts = first_equal(chain(tests.x, source.take([row for row, _ in rows])))
+        rows = list(compress(rows, firsts[len(tests) :] >= len(tests)))
+        what += " outside --test-pairs"
     sources, targets = [row for row, _ in rows], [row for _, row in rows]
     if (count := len(set(sources))) < MIN_EXAMPLES:
         raise VecconvError(
@@ -82,7 +89,7 @@ def pair_up(source: Examples, target: Examples, listed: PairList | None) -> tupl
     return Pairs(x, target.take(targets), groups), by
 
 
-def pairs_to_test(source: Examples, target: Examples, listed: PairList, trained: Pairs) -> Pairs:
+def pairs_to_test(source: Examples, target: Examples, listed: PairList) -> Pairs:
     rows = _listed_rows(source, target, listed)
     if not rows:
         raise listed.notes.error(
@@ -90,16 +97,9 @@ def pairs_to_test(source: Examples, target: Examples, listed: PairList, trained:
             f"{target.describe_keys()}; source keys come first"
         )
     sources = [row for row, _ in rows]
-    pairs = Pairs(
+    return Pairs(
         source.take(sources), target.take([row for _, row in rows]), _numbered(np.array(sources))
     )
-    is_seen = first_equal(chain(trained.x, pairs.x))[len(trained) :] < len(trained)
-    if seen := len(np.unique(pairs.groups[is_seen])):
-        listed.notes.warn(
-            f"{seen:,} of its {counted(len(set(sources)), 'source key')} are among the pairs that "
-            "the map is fitted on, which makes the scores too high; list others with --pairs"
-        )
-    return pairs
 
 
 def _groups(x: Array, sources: list[int]) -> Array:

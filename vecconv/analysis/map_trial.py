@@ -7,12 +7,13 @@ import numpy as np
 from vecconv.analysis.examples import Progress, within
 from vecconv.analysis.map_methods import best_epochs, find_map
 from vecconv.analysis.map_pairs import Pairs
-from vecconv.analysis.map_scores import MAX_QUERIES, Scores, score
+from vecconv.analysis.map_scores import Scores, score
 from vecconv.analysis.map_search import Retrieval, is_clearly_better, precisions
 from vecconv.core.analysis_options import FitOptions
 from vecconv.core.batch import Array
 from vecconv.numeric.space_map import SpaceMap
 
+_MAX_QUERIES = 4096  # a precision's standard error is then below 0.008
 _CLOSED_FORMS = ("linear", "procrustes")  # the first has the lower error, and wins a tie
 
 
@@ -52,14 +53,14 @@ def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progr
         maps["mlp"] = find_map(kept, options, epochs, fitting)
     progress("scoring", None)
     groups = np.random.default_rng(options.seed).permutation(np.unique(pairs.groups[held]))
-    asked = np.isin(pairs.groups, groups[:MAX_QUERIES])
+    asked = np.isin(pairs.groups, groups[:_MAX_QUERIES])
     queries = replace(pairs, x=pairs.x[asked], y=pairs.y[asked], groups=pairs.groups[asked])
     retrieval = Retrieval(queries, targets)
     ranks = {name: retrieval.by_cosine(space_map) for name, space_map in maps.items()}
     method = _best(ranks) if options.method == "best" else options.method
     chosen, centre = maps[method], kept.y.mean(axis=0, dtype=np.float64)
     constant = SpaceMap(chosen.centre, np.zeros(chosen.dims), centre)
-    scores, baseline = (score(m, pairs, held, centre, options.seed) for m in (chosen, constant))
+    scores, baseline = (score(m, pairs, held) for m in (chosen, constant))
     return MapTrial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks)
 
 

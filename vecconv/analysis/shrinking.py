@@ -12,13 +12,14 @@ from vecconv.analysis.shrink_ways import TOP, ShrinkTrial, Way, ways_to_try
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import ShrinkKeywords
 from vecconv.api.load import load
+from vecconv.api.queries import check_models
 from vecconv.core.analysis_options import DiffOptions, ShrinkOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import counted
 from vecconv.core.location import Location
-from vecconv.core.notes import Notes
 from vecconv.core.options import PathsOrUrls, ReadOptions, refuse_unknown
+from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import all_finite
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read as read_job
@@ -79,7 +80,7 @@ def run_shrink(
     if len(rows) <= TOP:
         raise notes.error(f"recall@{TOP} needs more than {TOP} rows, but it has {len(rows)}")
     stage("searching the table as it is", None)
-    trial, ways = ShrinkTrial(rows, _queries(options, rows, read, notes), metric), list[Way]()
+    trial, ways = ShrinkTrial(rows, _queries(options, rows, read, reading), metric), list[Way]()
     for number, (name, measure) in enumerate(planned := list(ways_to_try(trial))):
         stage(name, number / len(planned))
         ways += filter(None, [measure(name)])
@@ -102,12 +103,13 @@ def run_shrink(
     return found
 
 
-def _queries(options: ShrinkOptions, rows: Array, read: ReadOptions, notes: Notes) -> Array:
+def _queries(options: ShrinkOptions, rows: Array, read: ReadOptions, table: Reading) -> Array:
     """Vectors, or the numbers of the rows that `diff --recall` would take."""
     if options.queries is None:
         return choose_queries(rows, DiffOptions.queries, TOP, options.seed)
     given = load(options.queries, encoding=read.encoding, encoding_errors=read.encoding_errors)
-    queries, notes = given.vectors, notes.about(Location.input(options.queries).name)
+    queries, notes = given.vectors, table.notes.about(Location.input(options.queries).name)
+    check_models(notes.name, given._schema, table.schema)
     if queries.shape[1] != rows.shape[1] or not len(queries):
         found = f"{counted(len(queries), 'row')} of {queries.shape[1]:,}"
         raise notes.error(f"expected queries of {rows.shape[1]:,} values, found {found}")

@@ -92,7 +92,7 @@ class DiffKeywords(ReadKeywords, total=False):
     seed: int | None
     columns: bool
     any_order: bool
-    metric: Literal["cosine", "dot", "l2", "hamming"]
+    metric: Literal["cosine", "dot", "l2", "hamming"] | None
     plot: str | PathLike[str] | None
     overwrite: bool
 

@@ -44,6 +44,7 @@ def run_open(
     options: ReadOptions,
     access: Access = "mmap",
     columns: bool = True,
+    checksums: bool = False,
 ) -> Table:
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
@@ -51,10 +52,10 @@ def run_open(
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards:
         return run_load(plan_job(inputs), context)
-    return _open_one(inputs, access, context)
+    return _open_one(inputs, access, context, checksums)
 
 
-def _open_one(inputs: Inputs, access: Access, context: Context) -> Table:
+def _open_one(inputs: Inputs, access: Access, context: Context, checksums: bool = False) -> Table:
     options, job = inputs.options, plan_job(inputs)
     with context:
         opened = open_input(inputs, context)
@@ -62,6 +63,7 @@ def _open_one(inputs: Inputs, access: Access, context: Context) -> Table:
         # This refuses a key file for a table with keys of its own, and reads nothing yet.
         reading = prepared(with_key_file(stored, key_file, options), inputs, context)
         if stored.view and _can_view(reading.schema, source, options):
+            source.wants_checksums = checksums
             schema, view = _unscaled(reading.schema, stored.view(access))
             if key_file is not None and view.keys is None:
                 view = replace(

@@ -7,13 +7,33 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.core.errors import UsageError, VecconvError, suggest
+from vecconv.core.description import Description
+from vecconv.core.errors import UsageError, VecconvError, show, suggest
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.numeric.bits import as_packed
 from vecconv.numeric.dtypes import FLOATS, INTEGERS
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import METRICS
+
+
+def searched_by(name: str, stated: str | None) -> str:
+    """The metric of a search that names none."""
+    if stated not in (None, *METRICS):
+        raise VecconvError(
+            f"{name}: its metric is {show(stated or '')}, which vecconv cannot search by; "
+            "choose another with --metric"
+        )
+    return stated or "cosine"
+
+
+def check_models(name: str, queries: Description, table: Description) -> None:
+    if queries.model and table.model and queries.model != table.model:
+        raise VecconvError(
+            f"{name}: these queries are of the model {show(queries.model, 200)}, but the table is "
+            f"of {show(table.model, 200)}; convert them with a --map from 'vecconv fit' or, if the "
+            "models are the same, with the table's name for it as --meta model=NAME"
+        )
 
 
 def check_search(name: str, rows: Any, top: int, metric: str) -> None:

@@ -23,10 +23,13 @@ class RowNumber(NamedTuple):
 
 
 def closest(
-    table: "Table", terms: tuple[Any, Any, Any], top: int, metric: str
+    table: "Table", terms: tuple[Any, Any, Any], top: int, metric: str | None
 ) -> list[tuple[int, float]]:
     """Rows and scores for a query, and for what is added to it and subtracted from it."""
     query, positive, negative = terms[0], *map(asked.terms_of, terms[1:])
+    if metric is None:  # an analogy is defined by cosine, whatever the table states
+        is_analogy = (positive or negative) and not table._schema.is_bits
+        metric = "cosine" if is_analogy else table._metric(None)
     asked.check_search(table._name, table._matrix.rows, top, metric)
     if query is None and not (positive or negative):
         raise UsageError("similar needs a key or a vector, or positive= and negative=")
@@ -67,6 +70,7 @@ def checked(table: "Table", queries: Any, top: int, metric: str) -> Any:
     name, rows = table._name, table._matrix.rows
     asked.check_search(name, rows, top, metric)
     if hasattr(queries, "_matrix"):
+        asked.check_models(queries._name, queries._schema, table._schema)
         name, queries = queries._name, queries._matrix.rows
     matrix = asked.as_matrix(name, queries, rows.shape[1])
     asked.check_queries(name, matrix, rows, metric)

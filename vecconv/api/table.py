@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.api.queries import searched_by
 from vecconv.api.searched_matrix import SearchedMatrix
 from vecconv.api.searching import checked, closest, cosine
 from vecconv.core.batch import Array, in_batches
+from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import MissingKeyError, VecconvError, show
 from vecconv.core.format import Container
 from vecconv.core.notes import Notes
@@ -61,6 +63,11 @@ class Table:
     @property
     def metadata(self) -> Mapping[str, str]:
         return self._schema.metadata
+
+    @property
+    def metric(self) -> str | None:
+        """What the rows are searched by, if the source states it."""
+        return self._schema.metric
 
     def __len__(self) -> int:
         return len(self._matrix.values)
@@ -138,11 +145,11 @@ class Table:
     ) -> list[tuple[str | int, float]]:
         """The keys closest to a key or a vector, with their scores. Keyless rows go by number.
 
-        `metric` is cosine, dot, l2, or hamming, the default for packed bits. With `positive` or
-        `negative`, the query is a sum of unit vectors, as for an analogy. The keys of the query are
-        left out of the answer.
+        `metric` is cosine, dot, l2 or hamming: by default the table's own, else cosine, or hamming
+        for packed bits. With `positive` or `negative`, the query is a sum of unit vectors, as for
+        an analogy. The keys of the query are left out of the answer.
         """
-        found = closest(self, (query, positive, negative), top, self._metric(metric))
+        found = closest(self, (query, positive, negative), top, metric)
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
     def search(self, queries: Any, top: int = 10, metric: str | None = None) -> Neighbours:
@@ -151,7 +158,11 @@ class Table:
         return self._matrix.nearest(checked(self, queries, top, metric), top, metric)
 
     def _metric(self, asked: str | None) -> str:
-        return asked if asked is not None else "hamming" if self._schema.is_bits else "cosine"
+        if asked is not None:
+            return asked
+        if self._schema.is_bits and self.metric not in BIT_METRICS:
+            return "hamming"
+        return searched_by(self._name, self.metric)
 
     def similarity(self, a: Any, b: Any) -> float:
         """The cosine of two keys or vectors. Packed bits count as 1 and -1."""

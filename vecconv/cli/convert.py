@@ -80,6 +80,7 @@ def _summary(report: "Report") -> str:
         bool(report.columns) and counted(len(report.columns), "other column"),
         bool(report.renamed) and f"renamed {renamed} (--keep-names keeps them)",
         report.verified and "verified",
+        bool(report.not_verified) and f"not verified: {' and '.join(report.not_verified)}",
         report.keys_file and f"keys in {report.keys_file}",
         report.advice,
     ]

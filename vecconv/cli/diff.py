@@ -35,7 +35,7 @@ def diff(
     options: DiffOptions,
     read: SharedReadOptions,
 ) -> None:
-    """Compare two tables: keys, order and values. Exit 0 if they are equal, 1 if not."""
+    """Compare two tables. Exit 0 if they are equal, 1 if they differ, 2 on an error."""
     from vecconv.analysis.comparison import run_diff
 
     found = run_diff((a, b), (a_format, b_format), read, options)
@@ -83,6 +83,10 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
             f"column {show(name)}",
             f"differs in {counted(rows, 'row')}{_at(found.differing_columns_at[name])}",
         )
+    if None not in found.metric and found.metric[0] != found.metric[1]:
+        effect = "alike, as all have length 1" if found.metrics_rank_alike else "differently"
+        named = " and ".join(show(metric or "") for metric in found.metric)
+        yield "metrics", f"{named}, which rank the rows {effect}"
     if found.recall is not None:
         a, b = found.recall_metrics or ("", "")
         by = "" if a == b == "cosine" else f", by {a}" if a == b else f", A by {a} and B by {b}"
@@ -92,7 +96,7 @@ def _lines(found: "Comparison", options: DiffOptions) -> Iterator[tuple[str, str
         )
     within = f" within {options.tolerance:g}" if found.largest_error else ""
     if found.differing_columns or found.columns_only_in_a or found.columns_only_in_b:
-        within += ", but for the other columns (--columns makes them count)"
+        within += ", but for the other columns (--no-columns)"
     yield "result", f"equal{within}" if found.equal else f"different{_hidden_cause(found)}"
 
 

@@ -14,7 +14,7 @@ EXAMPLES = {
     },
     "diff": {
         "The same keys and the same values?": "in.vec out.bin",
-        "The same columns too, in any order?": "chunks.jsonl chunks.parquet --columns --any-order",
+        "The same columns too, in any order?": "chunks.jsonl chunks.parquet --any-order",
         "How many neighbours did shrinking keep?": "in.vec words.vecl --recall 10",
     },
     "get": {

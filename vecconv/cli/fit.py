@@ -42,7 +42,7 @@ def fit(
         print_json(asdict(report))
     else:
         _print_search(report)
-        measures = "MSE", "mean cosine", "centred P@1 among pairs", "raw P@1 among pairs"
+        measures = "MSE", "mean cosine"
         print_columns(
             [
                 (f"{report.held_out:,} held out", *measures),
@@ -75,8 +75,7 @@ def _choice(report: "FitReport", options: FitOptions) -> str | None:
 
 
 def _cells(scores: "Scores") -> list[str]:
-    shares = scores.mean_cosine, scores.precision_at_1, scores.raw_precision_at_1
-    return [f"{scores.mse:#.4g}", *(f"{share:.4f}" for share in shares)]
+    return [f"{scores.mse:#.4g}", f"{scores.mean_cosine:.4f}"]
 
 
 def _summary(report: "FitReport") -> str:
@@ -84,6 +83,8 @@ def _summary(report: "FitReport") -> str:
         f"wrote {report.map}: {report.method} from {report.dim[0]} to {report.dim[1]} values, "
         f"fitted on all {counted(report.pairs, 'pair')} by {report.paired_by}"
     )
+    if report.search.queries_from == "test-pairs":
+        summary += " outside --test-pairs"
     if report.epochs == 0:
         return f"{summary}; no network improved on least squares, so the map is linear"
     return f"{summary} for {counted(report.epochs, 'epoch')}" if report.epochs else summary

@@ -36,8 +36,8 @@ def get(
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
-    table = run_open(file, source_format, read, columns=bool(show))
-    # All are found before any is printed, so that a missing key leaves no partial answer.
+    table = run_open(file, source_format, read, columns=bool(show), checksums=True)
+    # All are found before any is printed, so that a missing key or damage leaves no partial answer.
     shown = ShownColumns(table, show, file)
     found = [(key, table[key], table.row(key) if show else 0) for key in keys or ()]
     for row in rows or ():
@@ -49,8 +49,9 @@ def get(
             [shown.beside({"key": key, "vector": values}, row) for key, row, values in answers]
         )
         return
-    for key, row, values in answers:
-        print(harmless(key), " ".join(map(str, values)), *shown.cells(row), sep="\t")
+    cells = [shown.cells(row) for _, row, _ in answers]
+    for (key, _, values), others in zip(answers, cells, strict=True):
+        print(harmless(key), " ".join(map(str, values)), *others, sep="\t")
 
 
 def require_row(table: "Table", row: int, file: str) -> None:

@@ -17,6 +17,7 @@ from vecconv.core.urls import secrets_of
 
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
+    failed = 2 if arguments[:1] == ["diff"] else 1  # whose 1 says that the tables differ
     with warnings.catch_warnings(), _secrets_hidden(arguments):
         warnings.simplefilter("always", VecconvWarning)
         warnings.showwarning = _show_warning
@@ -28,11 +29,11 @@ def run(arguments: list[str]) -> int:
         except ShardsFailed as error:
             for line in (*error.failures, error.summary):
                 say(f"error: {line}")
-            return 1
+            return failed
         except VecconvError as error:
             if not (str(error).startswith("stdout: ") and _is_closed_pipe(error.__cause__)):
                 say(f"error: {error}")
-            return 2 if isinstance(error, UsageError) else 1
+            return 2 if isinstance(error, UsageError) else failed
         except KeyboardInterrupt as interrupt:
             _say_notes(interrupt)
             return 130
@@ -41,15 +42,15 @@ def run(arguments: list[str]) -> int:
             where = error.filename or "stdout: cannot write"
             if not _is_closed_pipe(error):
                 say(f"error: {where}: {error.strerror or error}")
-            return 1
+            return failed
         except RuntimeError as error:
             if "start new thread" not in str(error):
                 raise
             say(f"error: {error}; the system's limit on threads or memory is reached")
-            return 1
+            return failed
         except MemoryError:
             say("error: out of memory")
-            return 1
+            return failed
     return 0
 
 

@@ -47,7 +47,7 @@ def similar(
         Literal["cosine", "dot", "l2", "hamming"] | None,
         typer.Option(
             metavar="cosine|dot|l2|hamming",
-            help="The score (default: cosine, or hamming for packed bits).",
+            help="The score (default: the table's own, else cosine, or hamming for packed bits).",
         ),
     ] = None,
     source_format: SourceFormat = None,
@@ -83,15 +83,14 @@ def similar(
         )
         return
     table = run_open(file, source_format, read, columns=bool(show))
-    used = table._metric(metric)
     printer = _Printer(table, ShownColumns(table, show, file), as_json)
     if queries is not None:
-        printer.print_each(_open_queries(queries, read), top, used)
+        printer.print_each(_open_queries(queries, read), top, table._metric(metric))
         return
     if row is not None:
         require_row(table, row, file)
     terms = (query if row is None else RowNumber(row)), plus, minus
-    printer.print_one(closest(table, terms, top, used))
+    printer.print_one(closest(table, terms, top, metric))
 
 
 def _open_queries(file: str, read: ReadOptions) -> "Table":

@@ -49,11 +49,13 @@ class DiffOptions(Options):
     )
     queries: int = option(2000, "How many rows --recall tries.", metavar="N", lowest=1)
     seed: int | None = option(0, "Seed for choosing them.", metavar="N", lowest=0)
-    columns: bool = option(False, "Count a difference in the other columns too.")
+    columns: bool = option(
+        True, "Count a difference in the other columns.", flag="--columns/--no-columns"
+    )
     any_order: bool = option(False, "Do not count another order of the keys as a difference.")
-    metric: str = option(
-        "cosine",
-        "What --recall searches by. Packed bits go by Hamming distance.",
+    metric: str | None = option(
+        None,
+        "What --recall searches by (default: the tables' own, else cosine; hamming for bits).",
         choices=("cosine", "dot", "l2", "hamming"),
     )
     plot: PathOrUrl | None = option(
@@ -73,7 +75,7 @@ class DiffOptions(Options):
 @dataclass(frozen=True)
 class FitOptions(Options):
     method: str = option(
-        "linear",
+        "best",
         "A rotation, least squares, or that plus a network; best tries the first two in a search.",
         choices=("procrustes", "linear", "mlp", "best"),
     )
@@ -81,7 +83,9 @@ class FitOptions(Options):
         None, "Lines of source key, TAB, target key (default: the shared keys).", metavar="FILE"
     )
     test_pairs: PathOrUrl | None = option(
-        None, "Pairs to score the search on (default: the held-out ones).", metavar="FILE"
+        None,
+        "Pairs to score the search on, and not to fit (default: the held-out ones).",
+        metavar="FILE",
     )
     holdout: float = option(0.1, "The share of the pairs to score on.", metavar="X")
     seed: int | None = option(0, "Seed for the split and for training.", metavar="N", lowest=0)

@@ -30,6 +30,8 @@ class Report:
     source_format: str | None = None
     seconds: float = 0.0
     verified: bool = False
+    not_verified: tuple[str, ...] = ()
+    """What `verified` does not cover."""
     appended: int | None = None
     """By how many rows an existing store grew."""
     largest_error: float | None = None
@@ -70,6 +72,7 @@ def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:
         keys_file=parts[0].keys_file and keys_file,
         largest_error=max(errors, default=None),
         shards=tuple(part.target for part in parts),
+        not_verified=tuple(dict.fromkeys(item for part in parts for item in part.not_verified)),
         resumed=sum(part.resumed for part in parts),
         columns=tuple(dict.fromkeys(name for part in parts for name in part.columns)),
     )

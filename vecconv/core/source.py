@@ -63,6 +63,8 @@ class Source:
         """Only the first rows are wanted, and each byte costs: read in small pieces."""
         self.wants_columns = True
         """If not set when the first batch is asked for, batches may lack the schema's columns."""
+        self.wants_checksums = False
+        """A view is to verify what it reads, which costs more than the read."""
         self.written_as: Schema | None = None
         """Set by `--verify`, for a file that does not state the names or types of its columns."""
         self.assumed_dim: int | None = None

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -22,16 +22,25 @@ _NOT_A_MAP = "this is not a map; 'vecconv fit' writes one"
 _DAMAGED = "the map is damaged; copy it or fit it again"
 
 
-def write_map(stream: BinaryIO, space_map: SpaceMap, method: str) -> None:
+class Spaces(NamedTuple):
+    """What the tables on a map's two sides stated. Each is an entry of the file's metadata."""
+
+    source_model: str | None = None
+    target_model: str | None = None
+    target_metric: str | None = None
+
+
+def write_map(stream: BinaryIO, space_map: SpaceMap, method: str, spaces: Spaces) -> None:
     tensors = space_map.astype(np.float32).tensors()
     checksum = _checksum(tensors.values())
     metadata = {_VERSION_ENTRY: VERSION, _METHOD_ENTRY: method, _CHECKSUM_ENTRY: checksum}
+    metadata |= {f"vecconv.{name}": text for name, text in spaces._asdict().items() if text}
     stream.write(header_bytes({n: ("float32", t.shape) for n, t in tensors.items()}, metadata))
     for tensor in tensors.values():
         stream.write(little_endian_bytes(tensor))
 
 
-def read_map(opened: Source) -> SpaceMap:
+def read_map(opened: Source) -> tuple[SpaceMap, Spaces]:
     if opened.peek(9)[8:] != b"{":
         found = f"found {show(opened.peek(160))}" if opened.peek(1) else "found nothing"
         raise opened.error(f"expected a safetensors file, {found}; {_NOT_A_MAP}")
@@ -53,7 +62,8 @@ def read_map(opened: Source) -> SpaceMap:
     for name, tensor in tensors.items():
         if not np.isfinite(tensor).all():
             raise source.error(f"the tensor {show(name)} has NaN or infinity; {_DAMAGED}")
-    return SpaceMap(**tensors)
+    spaces = Spaces(*(header.metadata.get(f"vecconv.{name}") for name in Spaces._fields))
+    return SpaceMap(**tensors), spaces
 
 
 def _check_version(source: Source, header: Header) -> None:

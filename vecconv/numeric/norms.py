@@ -4,6 +4,8 @@ import numpy as np
 
 from vecconv.core.batch import Array
 
+UNIT_TOLERANCE = 0.01  # wide enough for unit rows stored as bfloat16 or int8
+
 
 def norms(block: Array) -> Array:
     """Each row's length, in float64, where float32's squares cannot overflow or vanish."""
@@ -30,3 +32,8 @@ def unit_rows(block: Array) -> Array:
 def extreme_rows(lengths: Array) -> Array:
     """Those whose length has overflowed or lost digits, or whose products with others would."""
     return np.flatnonzero((lengths > 1e150) | ((lengths > 0) & (lengths < 1e-150)))
+
+
+def are_unit(block: Array) -> bool:
+    """Whether every row has length 1, so that cosine, dot and l2 rank them alike."""
+    return bool((np.abs(norms(block) - 1) <= UNIT_TOLERANCE).all())

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vecconv.core.batch import Schema
 from vecconv.core.context import Context
-from vecconv.core.errors import VecconvError
+from vecconv.core.description import MODEL
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.streams.inputs import open_source
+
+if TYPE_CHECKING:
+    from vecconv.formats.map_file import Spaces
 
 _BEFORE_MAP = "before_map."
 
@@ -28,7 +32,7 @@ class Map(Step):
         return Map, (self.location.absolute(),)
 
     @cached_property
-    def _map(self) -> SpaceMap:
+    def _stored(self) -> tuple[SpaceMap, "Spaces"]:
         from vecconv.formats.map_file import read_map  # hashlib would slow every start
 
         with open_source(self.location) as source:
@@ -38,22 +42,35 @@ class Map(Step):
         return [self.location]
 
     def check_files(self) -> None:
-        _ = self._map
+        _ = self._stored
 
     def check(self, schema: Schema, name: str) -> Schema:
-        takes, gives = self._map.dims
+        space_map, (model, target_model, _) = self._stored
+        takes, gives = space_map.dims
         if schema.dim != takes:
-            remedy = "fit one with this table's model as SRC"
-            if schema.dim == gives:
-                remedy = "for the other direction, fit one with SRC and DST swapped"
-            raise VecconvError(
-                f"{name}: its rows have {schema.dim} values, but {self.location.name} maps "
-                f"{takes} to {gives}; {remedy}"
+            own, maps = f"have {schema.dim} values", f"{takes} to {gives}"
+            is_reversed = schema.dim == gives
+        elif model and schema.model and model != schema.model:
+            own, maps = (
+                f"are of the model {show(schema.model, 200)}",
+                f"those of {show(model, 200)}",
             )
-        return replace(schema, dim=gives)
+            is_reversed = schema.model == target_model
+        else:
+            return replace(schema, dim=gives)
+        remedy = "fit one with this table's model as SRC"
+        if is_reversed:
+            remedy = "for the other direction, fit one with SRC and DST swapped"
+        raise VecconvError(
+            f"{name}: its rows {own}, but {self.location.name} maps {maps}; {remedy}"
+        )
 
     def apply(self, reading: Reading, context: Context) -> Reading:
-        return mapped(reading, self._map)
+        space_map, (_, model, metric) = self._stored
+        reading = mapped(reading, space_map)
+        metadata = {**reading.schema.metadata, **({MODEL: model} if model else {})}
+        metric = metric or reading.schema.metric
+        return reading.with_batches(reading.batches, metadata=metadata, metric=metric)
 
 
 def mapped(reading: Reading, space_map: SpaceMap) -> Reading:

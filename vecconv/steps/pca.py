@@ -11,7 +11,7 @@ from vecconv.core.errors import UsageError, counted, os_errors
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
-from vecconv.formats.map_file import write_map
+from vecconv.formats.map_file import Spaces, write_map
 from vecconv.numeric.components import MAX_WIDTH, Covariance
 from vecconv.reading.spool import spooled
 from vecconv.steps.map import mapped
@@ -62,7 +62,7 @@ class Pca(Step):
         for location in self.writes():
             output = context.enter(open_output(location, overwrite=self.overwrite))
             with os_errors(location.name, "write"):
-                write_map(output.stream, projection, "pca")
+                write_map(output.stream, projection, "pca", Spaces(reading.schema.model))
             output.read_back()
             context.side_outputs.append(output)
         return mapped(whole, projection.astype(np.float32))

@@ -30,7 +30,7 @@ def write_parts(reading: Reading, target: Target, context: Context) -> Report:
         try:
             make_folder(swap.waiting)
             report = _write_waiting(reading, target, swap.waiting, context, old)
-            swap.declare_complete(report, durable=bool(old))
+            swap.declare_complete(report, durable=bool(old) or target.options.verify)
             swap.finish()
         except BaseException:
             with suppress(VecconvError):  # the first error is the cause

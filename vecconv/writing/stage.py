@@ -45,9 +45,10 @@ def stage(
         if not counter.finished:
             raise notes.error("the writer left rows out")
         notes.flush()
+        unchecked: tuple[str, ...] = ()
         if written := pair.read_back():
             if options.verify:
-                verify(pair, given, target)
+                unchecked = verify(pair, given, target)
             warn_if_misread(written, replace(reading.schema, rows=counter.rows), target, notes)
         return pair, Report(
             target=target.name,
@@ -60,6 +61,7 @@ def stage(
             warnings=(),
             advice=target.advice,
             verified=options.verify,
+            not_verified=unchecked,
             columns=tuple(dict.fromkeys((*given.schema.columns, *counter.columns))),
         )
 
@@ -95,7 +97,7 @@ def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
         opened(target.location, seekable=format.writes_by_seeking, is_text=format.is_text)
     )
     keys = context.enter(opened(key_file, is_text=True)) if key_file else None
-    data.is_durable |= target.durable
+    data.is_durable |= target.durable or target.options.verify
     return Pair(data, keys, beside)
 
 

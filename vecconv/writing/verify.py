@@ -10,12 +10,13 @@ from xxhash import xxh3_128
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
-from vecconv.core.errors import VecconvError, show
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.format import Format
 from vecconv.core.location import Location, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.core.report import Report
 from vecconv.core.source import Source
 from vecconv.formats.support.json_cells import json_text
 from vecconv.numeric.dtypes import cast, holds_exactly
@@ -69,7 +70,8 @@ class Fingerprint:
         }
 
 
-def verify(written: Pair, given: Fingerprint, target: Target) -> None:
+def verify(written: Pair, given: Fingerprint, target: Target) -> tuple[str, ...]:
+    """Raises an error for any difference, and returns what it could not check."""
     names, understood = target.options, target.file_format.options
     has_own_keys = given.schema.has_keys and written.keys is None
     options = ReadOptions(
@@ -95,8 +97,43 @@ def verify(written: Pair, given: Fingerprint, target: Target) -> None:
     except VecconvError as error:
         raise VecconvError(f"{failure}: {str(error).removeprefix(f'{path}: ')}") from None
     wanted, read = given.facts(given.schema), found.facts(reading.schema)
+    for name, text in given.schema.description.metadata.items():
+        fact = f"metadata {show(name, 200)}"
+        wanted[fact], read[fact] = text, reading.schema.metadata.get(name)
     if differing := [fact for fact in wanted | read if wanted.get(fact) != read.get(fact)]:
         raise VecconvError(f"{failure}: read back, it differs in its {' and '.join(differing)}")
+    return not_read_back(given.schema, reading.schema)
+
+
+def not_read_back(given: Schema, found: Schema) -> tuple[str, ...]:
+    """The stated items of the description that the output does not confirm."""
+    own = given.description
+    entries = [name for name, text in own.metadata.items() if found.metadata.get(name) != text]
+    types = [
+        name for name, kind in own.column_types.items() if found.column_types.get(name) != kind
+    ]
+    items = {
+        "the metric": own.metric not in (None, found.metric),
+        f"the metadata {listed(entries)}": entries,
+        f"the types of the columns {listed(types)}": types,
+    }
+    return tuple(item for item, is_open in items.items() if is_open)
+
+
+def not_covered(given: Schema, report: Report, target: Target, context: Context) -> tuple[str, ...]:
+    """Of all that came to be written, what was not read back and found the same."""
+    dropped = [name for name in given.columns if name not in report.columns]
+    entries = [] if target.format.holds_metadata else [*given.metadata, *target.options.metadata]
+    items = {
+        **dict.fromkeys(report.not_verified, True),
+        f"the columns {listed(dropped)}": dropped,
+        f"the metadata {listed(entries)}": entries,
+        "the rows that were there before": target.store and context.rows_before_append,
+        "the index": target.options.index,
+        "the upload": target.location.is_remote and not target.store,
+        "the files that steps wrote": context.side_outputs,
+    }
+    return tuple(item for item, is_open in items.items() if is_open)
 
 
 def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:

@@ -9,10 +9,12 @@ from vecconv.writing.conform import conform
 from vecconv.writing.split import write_parts
 from vecconv.writing.stage import stage
 from vecconv.writing.target import Target
+from vecconv.writing.verify import not_covered
 
 
 def write(reading: Reading, target: Target, context: Context) -> Report:
-    bits = reading.schema.bits if reading.schema.is_bits else None
+    given = reading.schema
+    bits = given.bits if given.is_bits else None
     if target.store:
         from vecconv.writing.database.write import write_collection
 
@@ -29,6 +31,7 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         source_format=format.name if format else None,
         warnings=tuple(context.notes.said),
         remarks=tuple(context.notes.remarks),
+        not_verified=not_covered(given, report, target, context) if report.verified else (),
         appended=None if before is None else report.rows - before,
         largest_error=context.largest_error,
         coverage=context.coverage,

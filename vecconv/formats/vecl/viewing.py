@@ -1,4 +1,4 @@
-"""Random access, in the three ways of the published design. `SUMS` is not looked at."""
+"""Random access, in the three ways of the published design. `SUMS` is used only on request."""
 
 import sys
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from vecconv.core.batch import Array
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
-from vecconv.formats.vecl.blocks import Bytes
+from vecconv.formats.vecl.blocks import Bytes, checked_bytes
 from vecconv.formats.vecl.keys import StoredKeys
 from vecconv.formats.vecl.layout import KEY_TEXT, SCALES, Layout
 from vecconv.formats.vecl.reading import fill_rows, read_offsets
@@ -24,8 +24,10 @@ _CACHED_BLOCKS = 8
 
 
 def open_view(source: Source, layout: Layout, columns: "Columns | None", access: Access) -> View:
-    file = Bytes(source.detached())
-    mapped = source.map() if access == "mmap" else None
+    checks = source.wants_checksums and bool(layout.sections)
+    file = checked_bytes(source.detached(), layout) if checks else Bytes(source.detached())
+    mapped = source.map() if access == "mmap" and not checks else None
+    section = layout.sections.get(SCALES)
     contents = file if mapped is None else _Mapped(file.source, memoryview(mapped))
     shape = layout.rows, layout.dim
     vectors: Any
@@ -38,11 +40,14 @@ def open_view(source: Source, layout: Layout, columns: "Columns | None", access:
         def fetch(rows: Array) -> Array:
             block = np.empty((len(rows), layout.dim), layout.dtype)
             fill_rows(contents, offsets_of(rows), block)
+            if checks and section:  # the scales are mapped, so this is what verifies them
+                for row in rows.tolist():
+                    file.read(section.offset + 4 * row, 4)
             return block
 
         vectors = LazyRows(shape, layout.dtype, fetch)
     scales = None
-    if section := layout.sections.get(SCALES):
+    if section:
         scales = np.frombuffer(mapped or source.map(), "<f4", layout.rows, section.offset)
     keys = StoredKeys(contents, layout) if KEY_TEXT in layout.sections else None
     stored = columns.on_disk(contents) if columns else {}

@@ -23,6 +23,7 @@ from vecconv.numeric.dtypes import cast
 from vecconv.reading.database import read_collection
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.target import Target
+from vecconv.writing.verify import not_read_back
 
 
 class _Sums:
@@ -53,6 +54,7 @@ class Verifier:
         self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
         self._given, self._columns = _Sums(store), set(schema.columns)
         self._tolerance = tolerance
+        self.not_verified: tuple[str, ...] = ()
         # Values that may differ a little cannot be hashed, so they wait on disk.
         self._spool = temporary_file(context.scratch) if self._tolerance else None
         self._hashes: list[Array] = [np.empty(0, np.int64)]
@@ -107,6 +109,7 @@ class Verifier:
         with read_collection(transaction.read_back, target.location, options, quiet) as (_, stored):
             if stored.schema.dim != schema.dim:
                 raise VecconvError("read back, it differs in its width")
+            self.not_verified = not_read_back(schema, stored.schema)
             for batch in stored.batches:
                 # A table's column that was not given may have a default, or be generated.
                 if appends or not self._store.takes_late_columns:

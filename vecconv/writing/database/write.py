@@ -117,6 +117,7 @@ def _fill(
         keys_file=None,
         warnings=(),
         verified=target.options.verify,
+        not_verified=verifier.not_verified if verifier else (),
         columns=tuple(dict.fromkeys((*schema.columns, *counter.columns))),
     )
 
