@@ -46,6 +46,7 @@ def convert_exactly(
     for given in [values] if codec else _ways_to_give(column, values):
         with suppress(*failures):
             converted = ArrowColumn(array := build(given, kind))
+            array.validate(full=True)  # Arrow's cast of a list view gives wrong offsets
             found = codec.encode(array) if codec else values_of(converted)
             if array.type == kind and _are_same(found, values):
                 return converted

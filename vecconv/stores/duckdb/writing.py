@@ -14,6 +14,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
+from vecconv.formats.support.arrow_paths import is_list
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.duckdb.memory import MemoryLimit
 from vecconv.stores.duckdb.tables import CATALOG, DuckDbTable
@@ -30,7 +31,16 @@ from vecconv.stores.support.sql import (
 from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
 
 _INDEX_ROW_BYTES = 128
-_LACKING = ("halffloat", "decimal256", "duration", "struct<>", "dense_union", "sparse_union")
+_LACKING = (
+    "halffloat",
+    "date64",
+    "decimal256",
+    "duration",
+    "struct<>",
+    "dense_union",
+    "sparse_union",
+    "month_day_nano",
+)
 
 
 def _holds(kind: Any) -> bool:
@@ -38,9 +48,11 @@ def _holds(kind: Any) -> bool:
         return False
     types = pyarrow().types
     if hasattr(kind, "storage_type"):
-        return _holds(kind.storage_type)
+        return str(kind) == "extension<arrow.uuid>"
     if types.is_dictionary(kind):
         return _holds(kind.value_type)
+    if types.is_decimal(kind) and not 0 <= kind.scale <= kind.precision:
+        return False
     if types.is_timestamp(kind):
         return not (kind.tz and kind.unit == "ns")
     fields = [kind.field(number) for number in range(kind.num_fields)]
@@ -48,6 +60,23 @@ def _holds(kind: Any) -> bool:
     if types.is_struct(kind) and (len(names) < len(fields) or b"" in names):
         return False
     return not str(kind).startswith(_LACKING) and all(_holds(field.type) for field in fields)
+
+
+def _fits(array: Any) -> bool:
+    """DuckDB counts intervals and zoned times in 64 bits of microseconds."""
+    pa, kind = pyarrow(), array.type
+    if pa.types.is_interval(kind):
+        return not any(cell and cell.nanoseconds % 1000 for cell in array.to_pylist())
+    if pa.types.is_timestamp(kind) and kind.tz:
+        try:
+            array.cast(pa.timestamp("us", kind.tz))
+        except pa.ArrowInvalid:
+            return False
+    if pa.types.is_struct(kind):
+        return all(map(_fits, array.flatten()))
+    if pa.types.is_map(kind):
+        array = array.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+    return not is_list(array.type) or _fits(array.flatten())
 
 
 class DuckDbTransaction(Transaction):
@@ -114,6 +143,12 @@ class DuckDbTransaction(Transaction):
         index_bytes = self._old_rows * _INDEX_ROW_BYTES
         for batch in filter(len, batches):
             table = arrow_table(self._description.stored_batch(batch, self._notes), fields)
+            for name in (f.name for f in fields if re.search("_interval|tz=", str(f.type))):
+                if not all(map(_fits, table[name].chunks)):
+                    raise self._notes.error(
+                        f"the column {show(name)} has a time that DuckDB's microseconds cannot "
+                        "hold; leave it out with --keep"
+                    )
             if not self._is_new:
                 index_bytes += len(batch) * _INDEX_ROW_BYTES + 2 * sum(map(len, batch.keys or ()))
             self._memory.fit(fields, table.nbytes // len(table), index_bytes)

@@ -15,6 +15,7 @@ from vecconv.stores.support.sql import quoted, written_names
 
 _MOST_COLUMNS = 16
 _RESERVED = ("rowid", "distance", "k")
+_LIKE_A_VECTOR_TYPE = re.compile("float|f32|int8|i8|bit", re.IGNORECASE)
 _READ_AS = {"text": "string", "blob": "binary", "float": "float64", "integer": "int64"}
 
 
@@ -38,7 +39,7 @@ def create_statement(name: str, schema: Schema, notes: Notes) -> str:
             f"a vec0 table holds {_MOST_COLUMNS} other columns at most, not {len(schema.columns)}; "
             "choose with --keep"
         )
-    names = _plain_names(written_names(schema), name, notes)
+    names = _plain_names(schema, name, notes)
     description = StoredDescription.of(schema, lambda kind: _declared(kind) is not None, notes)
     description = replace(description, renamed={new: n for n, new in names.items() if new != n})
     types = {column: _declared(schema.column_types.get(column)) for column in schema.columns}
@@ -68,12 +69,14 @@ def _key_type(schema: Schema, notes: Notes) -> str:
     return "integer" if schema.integer_keys else "text"
 
 
-def _plain_names(names: list[str], table: str, notes: Notes) -> dict[str, str]:
+def _plain_names(schema: Schema, table: str, notes: Notes) -> dict[str, str]:
     """sqlite-vec parses the columns itself, and knows no quotes."""
-    plain, taken = {}, {*_RESERVED, table.lower()}
+    names, plain, taken = written_names(schema), {}, {*_RESERVED, table.lower()}
     for name in names:
         new = re.sub(r"\W", "_", name, flags=re.ASCII)
-        new = new if new[:1].isalpha() else f"c_{new}"
+        # It takes `+bitrate integer` for a vector that is named + and has the type bit.
+        if not new[:1].isalpha() or (name in schema.columns and _LIKE_A_VECTOR_TYPE.match(new)):
+            new = f"c_{new}"
         while new.lower() in taken or (new != name and new in names):
             new += "_"
         taken.add(new.lower())

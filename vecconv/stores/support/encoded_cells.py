@@ -1,6 +1,7 @@
 """Cells as text, for a column whose type a database lacks, and back again without loss.
 
-A time, a decimal or bytes become plain text, and anything else JSON.
+A time, a decimal or bytes become plain text, and anything else JSON. A time outside the years
+1 to 9999 is the count of its units since 1970.
 """
 
 import base64
@@ -19,6 +20,9 @@ from vecconv.formats.support.arrow_paths import is_bytes, is_float, is_list, is_
 from vecconv.formats.support.json_cells import as_json, float_of, json_text
 
 _LONG_NUMBER = re.compile(r"[0-9][0-9.]{18}|[0-9][eE][-+]?[0-9]{3}")
+_COUNT = re.compile(r"(?:<value out of range: )?(-?[0-9]+)>?")  # old stores have Arrow's wording
+_PRINTED_DAYS = range(-719_162, 2_932_897)
+_UNITS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def encoded(column: Column, kind: Any, notes: Notes) -> list[str | None]:
@@ -93,15 +97,57 @@ def plain_cells(array: Any) -> list[Any]:
         return plain_cells(array.cast(pa.list_(_entries(kind))))
     if is_list(kind) or pa.types.is_struct(kind):
         return _plain_nested(array)
+    if pa.types.is_union(kind):
+        return _plain_union(array)
     if _is_printed(kind):
-        in_utc = array.cast(pa.timestamp(kind.unit, "+00:00")) if getattr(kind, "tz", 0) else array
-        return list(in_utc.cast(pa.string()).to_pylist())
+        return array.cast(pa.string()).to_pylist() if pa.types.is_decimal(kind) else _times(array)
     values = list((array.view(_ticks(kind)) if _ticks(kind) else array).to_pylist())
     if is_bytes(kind):
         return [None if raw is None else base64.b64encode(raw).decode() for raw in values]
     if is_float(kind):
         return [v if v is None or math.isfinite(v) else str(v) for v in values]
-    return values
+    return [value and list(value) for value in values] if pa.types.is_interval(kind) else values
+
+
+def _times(array: Any) -> list[str | None]:
+    pa, kind = pyarrow(), array.type
+    unit = getattr(kind, "unit", "ms")
+    a_day = 1 if kind.bit_width == 32 else 86_400 * _UNITS_A_SECOND[unit]
+    # Arrow prints the first second of the nanoseconds' range, but cannot parse it.
+    low, high = max(_PRINTED_DAYS.start * a_day, 10**9 - 2**63), _PRINTED_DAYS.stop * a_day
+    in_utc = array.cast(pa.timestamp(unit, "+00:00")) if getattr(kind, "tz", 0) else array
+    counts = array.view(f"int{kind.bit_width}").to_pylist()
+    texts = zip(counts, in_utc.cast(pa.string()).to_pylist(), strict=True)
+    return [text if n is None or low <= n < high else str(n) for n, text in texts]
+
+
+def _built_times(cells: list[str | None], kind: Any) -> Any:
+    pa, integers = pyarrow(), f"int{kind.bit_width}"
+    far = [_COUNT.fullmatch(cell or "") for cell in cells]
+    texts = pa.array([None if n else cell for n, cell in zip(far, cells, strict=True)], pa.string())
+    counts = pa.array([n and int(n[1]) for n in far], integers)
+    return pyarrow("compute").coalesce(texts.cast(kind).view(integers), counts).view(kind)
+
+
+def _plain_union(array: Any) -> list[Any]:
+    """Each cell as its type's code and its value."""
+    cells = []
+    for cell in array:
+        member = array.type.field(array.type.type_codes.index(cell.type_code))
+        cells.append([cell.type_code, *plain_cells(pyarrow().array([cell.value], member.type))])
+    return cells
+
+
+def _built_union(cells: list[Any], kind: Any) -> Any:
+    pa = pyarrow()
+    cells = [cell or (kind.type_codes[0], None) for cell in cells]
+    members = [
+        built_cells([value if own == code else None for own, value in cells], field.type)
+        for code, field in zip(kind.type_codes, kind, strict=True)
+    ]
+    buffers = [None, pa.array([code for code, _ in cells], pa.int8()).buffers()[1]]
+    buffers += [pa.array(range(len(cells)), pa.int32()).buffers()[1]] * (kind.mode == "dense")
+    return pa.Array.from_buffers(kind, len(cells), buffers, children=members)
 
 
 def _plain_nested(array: Any) -> list[Any]:
@@ -129,10 +175,14 @@ def built_cells(cells: list[Any], kind: Any) -> Any:
         return pyarrow("compute").run_end_encode(
             built_cells(cells, kind.value_type), kind.run_end_type
         )
+    if pa.types.is_union(kind):
+        return _built_union(cells, kind)
     if kind.num_fields or pa.types.is_struct(kind):
         return _built_nested(cells, kind)
-    if _is_printed(kind):
+    if pa.types.is_decimal(kind):
         return pa.array(cells, pa.string()).cast(kind)
+    if _is_printed(kind):
+        return _built_times(cells, kind)
     if _ticks(kind):
         return pa.array(cells, _ticks(kind)).view(kind)
     if is_float(kind):
