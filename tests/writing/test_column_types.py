@@ -159,13 +159,13 @@ def test_resuming_settles_the_types_afresh(file, tmp_path):
         with any_warnings():
             vecconv.convert(*places, target_format="parquet", **options)
         assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [kind]
-    # The records of the first release have no surveys.
+    # A record that is not understood means that its shard is converted again.
     for record in (tmp_path / "out/.vecconv").iterdir():
         facts = json.loads(record.read_text())
         record.write_text(
             json.dumps({name: facts[name] for name in ("origin", "output", "report")})
         )
-    assert vecconv.convert(*places, target_format="parquet", **options).resumed == 2
+    assert vecconv.convert(*places, target_format="parquet", **options).resumed == 0
     file(records(id=[2], s=[7]), "in/2.jsonl")
     vecconv.convert(*places, target_format="parquet", **options)
     assert [schema.field("s").type for schema in schemas_in(tmp_path / "out")] == [pa.float64()]
