@@ -17,8 +17,8 @@ PAGE = Path(__file__).parents[1] / "docs" / "formats.md"
 _FAMILY_PAGES = {
     "text-formats.md": ("text", "json_keyed", "binary_keyed"),
     "store.md": ("vecl",),
-    "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann"),
-    "csv.md": ("delimited", "projector"),
+    "array-formats.md": ("npy", "npz", "safetensors", "hdf5", "ann", "raw", "indexes"),
+    "csv.md": ("delimited", "projector", "xlsx"),
     "parquet.md": ("parquet", "arrow"),
     "json-records.md": ("records",),
     "bulk.md": ("bulk",),

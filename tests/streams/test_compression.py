@@ -85,4 +85,4 @@ def test_through_a_pipe(content):
 def test_a_workbook_is_named(tmp_path):
     with zipfile.ZipFile(tmp_path / "file", "w") as archive:
         archive.writestr("xl/workbook.xml", "")
-    assert "Excel" in refusal(vecconv.load, tmp_path / "file")
+    assert "workbook" in refusal(vecconv.load, tmp_path / "file")

@@ -21,6 +21,7 @@ class ReadKeywords(TypedDict, total=False):
     limit: int | None
     threads: int | None
     bytes_as: Any
+    width: int | None
     subwords: bool
     collection: str | None
 

@@ -260,6 +260,8 @@ def vector_decoder(
     packed = [values for values in found if isinstance(values, Packed)]
     widths = Counter(filter(None, map(width_of, lists)))
     dim = widths.most_common(1)[0][0] if widths else None
+    if dim is not None and options.width:
+        dim = options.width
     if dim is not None and options.bytes_as is None:
         # Among lists, a word such as "none" is a bad row, though it is base64 too.
         packed = [cell for cell in packed if cell.header or cell.size == 4 * dim]
@@ -275,7 +277,7 @@ def vector_decoder(
             options = replace(options, bytes_as=_bson_type(name, header, options, notes))
         data = [cell.data for cell in packed if cell.header == header]
         packing = settle_packing(name, data, beside, options, notes)
-        packing = replace(packing, dim=(dim := dim or packing.dim))
+        packing = replace(packing, dim=(dim := options.width or dim or packing.dim))
         dtypes.add(packing.dtype)
     else:
         refuse_bytes_as(name, options, notes)

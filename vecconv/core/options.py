@@ -102,7 +102,9 @@ class ReadOptions(Options):
     keep: Names | None = option(
         None, "Carry only these other columns; '*,meta.page' adds one to the rest.", metavar="A,B"
     )
-    member: str | None = option(None, "Which file of a zip or a tar to read.", metavar="NAME")
+    member: str | None = option(
+        None, "Which file of a zip or a tar, or sheet of a workbook, to read.", metavar="NAME"
+    )
     keys_file: PathOrUrl | None = option(
         None, "Keys for a keyless input: a line each, vocab.json or tokenizer.json.", metavar="FILE"
     )
@@ -127,6 +129,9 @@ class ReadOptions(Options):
         "Type of vectors stored as bytes, base64 or hex: float16, bfloat16, int8, '>f4'...",
         metavar="TYPE",
         per_format=True,
+    )
+    width: int | None = option(
+        None, "Values in a row: of a raw file, or where rows differ.", metavar="N", lowest=1
     )
     subwords: bool = option(
         False, "Compose unknown words from a fastText model's n-grams.", per_format=True

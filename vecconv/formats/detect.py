@@ -6,6 +6,8 @@ import re
 from vecconv.core.format import Fit, Format
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
+from vecconv.formats.indexes import annoy
+from vecconv.formats.raw import NEEDS_WIDTH, are_bare_floats
 from vecconv.formats.registry import all_formats, format_named, is_built_in
 from vecconv.streams.compression import is_tar
 
@@ -59,6 +61,8 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
         raise source.error("is a folder, but not a model's")
     if not is_folder and fit < Fit.LIKELY and (cause := _foreign(source, options)):
         raise source.error(cause)
+    if not (is_folder or fit or name) and are_bare_floats(source):
+        raise source.error(NEEDS_WIDTH)
     if not (fit or named or name):
         raise source.error(
             f"not a known embedding format (it starts {source.peek(24)!r}); "
@@ -79,6 +83,7 @@ def is_one_table(folder: Source, format_name: str | None) -> bool:
 def is_known_container(source: Source, options: ReadOptions) -> bool:
     """Whether a format takes this archive as a whole."""
     files = [format for format in all_formats().values() if not format.reads_folders]
+    files = [format for format in files if not options.member or "member" in format.options]
     return any(_sniff(format, source, options) == Fit.CERTAIN for format in files)
 
 
@@ -104,4 +109,6 @@ def _foreign(source: Source, options: ReadOptions) -> str | None:
         return "the file is empty but for blank lines"
     if options.is_utf8 and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "not valid UTF-8: it starts with a UTF-16 byte order mark; pass --encoding utf-16"
+    if not source.format_was_named and annoy.is_annoy(source):
+        return annoy.NOT_READ
     return next((cause for start, cause in _FOREIGN if re.match(start, head)), None)

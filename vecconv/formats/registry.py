@@ -40,6 +40,8 @@ _BUILT_IN = (
     "parquet.format:Parquet",
     "arrow.format:Arrow",
     "faiss.format:Faiss",
+    "indexes.hnswlib:Hnswlib",
+    "indexes.usearch:Usearch",
     "gguf.format:Gguf",
     "kaldi.format:Kaldi",
     "kaldi.format:KaldiText",
@@ -50,6 +52,8 @@ _BUILT_IN = (
     "pickled.format:Pickle",
     "pickled.format:Torch",
     "pickled.format:Gensim",
+    "xlsx:Xlsx",
+    "raw:Raw",
 )
 
 

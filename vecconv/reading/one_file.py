@@ -16,6 +16,7 @@ from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader, is_known_container
 from vecconv.formats.registry import format_named
 from vecconv.numeric.dtypes import cast
+from vecconv.reading.as_asked import as_asked
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.scales import with_marks_applied
 from vecconv.streams.compression import decompressed, is_tar, is_zip, zip_member
@@ -47,7 +48,7 @@ def read_source(
     `text_type` is the type that the values of a text format are known to have been written from.
     """
     with ExitStack() as stack:
-        if is_zip(source) and (options.member or not is_known_container(source, options)):
+        if is_zip(source) and not is_known_container(source, options):
             archive = stack.enter_context(seekable(source))
             source = stack.enter_context(zip_member(archive, options.member))
             source = stack.enter_context(decompressed(source))
@@ -56,10 +57,10 @@ def read_source(
 
             source = stack.enter_context(tar_member(source, options.member))
             source = stack.enter_context(decompressed(source))
-        elif options.member and options.refuses_unused:
+        elif options.member and options.refuses_unused and not is_zip(source):
             raise UsageError(f"{source.name} is not a zip or a tar, so --member does not apply")
         format = choose_reader(source, options, format_name)
-        options.refuse_unused(format.name, format.options)
+        options.refuse_unused(format.name, format.options | {"bytes_as"})  # see `as_asked`
         if format.reads_by_seeking:
             source = stack.enter_context(seekable(source))
         reading = with_marks_applied(_read(format, source, options, text_type), source)
@@ -87,7 +88,8 @@ def numbered_rows(
     reading: Reading, source: Source, options: ReadOptions, context: Context
 ) -> Iterator[Reading]:
     with closing(_batches(reading, source, options, context)) as batches:
-        yield reading.with_batches(_numbered(reading.with_batches(batches), source))
+        numbered = reading.with_batches(_numbered(reading.with_batches(batches), source))
+        yield as_asked(numbered, options)
 
 
 def _batches(

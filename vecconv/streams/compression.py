@@ -98,8 +98,6 @@ def zip_member(source: Source, member: str | None) -> Iterator[Source]:
     with damage_named(source, "zip"):
         archive = zipfile.ZipFile(source.open())
     names = archive.namelist()
-    if member is None and any(f"/{name}".endswith("/xl/workbook.xml") for name in names):
-        raise source.error("this is an Excel workbook; save the sheet as CSV")
     chosen = choose_member(source, names, member, "zip")
     with damage_named(source, "zip"):
         stream = archive.open(chosen)

@@ -115,7 +115,11 @@ class _KeyedJson(Format):
         elif not body.startswith(b"{"):
             problem = f"expected a JSON object, found {show(body)}{not_json_remark(body)}"
             raise source.error(problem, f"line {line}")
-        dim = start.dim if start.dim is not None else self._usual_width(source, start, line)
+        dim = (
+            start.dim
+            if start.dim is not None
+            else options.width or self._usual_width(source, start, line)
+        )
         check_dim(source, dim, "line 1")
         offset += start.body
         if self.by_line or not body:

@@ -131,7 +131,11 @@ class DumpReader:
         declared: Declared | None = "vector" if table.types else None
         place = vector_place(names, kinds, replace(options, vector=None), notes, declared)
         bits = table.bit_columns().get(vector := names[place])
-        check_dim(self._source, dim := bits or table.width(vector), f"column {show(vector)}")
+        check_dim(
+            self._source,
+            dim := bits or self._options.width or table.width(vector),
+            f"column {show(vector)}",
+        )
         converters = {
             at: converter_for(table.types[name])
             if name in table.types

@@ -45,7 +45,7 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     else:
         layout = _layout(source, options, sample, header)
         at = layout.vector
-        dim = sample.bit_strings()[at] if layout.is_bits else sample.width(at)
+        dim = sample.bit_strings()[at] if layout.is_bits else options.width or sample.width(at)
         check_dim(source, dim, place)
     is_bare = not layout.others and layout.vector == len(layout.names) - 1
     # --verify compares the cells as text.

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from vecconv.cells.packed import named_type
 from vecconv.cells.vectors import VectorDecoder, common_type, refuse_bytes_as, vector_decoder
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, DType
@@ -42,7 +43,8 @@ def settle_vectors(
         cells = cells if any(cells) else roles.vector[0].sample
         beside = _stated(table, place) | first_values(roles.columns)
         return _Cells(place, vector_decoder(name, cells, beside, options, notes))
-    refuse_bytes_as(name, options, notes)
+    if roles.is_wide or str(number_type(place.kind)) != "uint8":
+        refuse_bytes_as(name, options, notes)
     return _Columns(own, notes) if roles.is_wide else _Lists(table, name, place, options, notes)
 
 
@@ -100,7 +102,13 @@ class _Lists:
         self._name, self._place, self._notes = name, place, notes
         self.dtype = _common_dtype({number_type(self._place.kind)})
         fixed = getattr(innermost_list(self._place.kind), "list_size", None)
-        self.dim = self._width(table, options) if fixed is None else int(fixed)
+        self.dim = (
+            int(fixed) if fixed is not None else self._asked(options) or self._width(table, options)
+        )
+
+    def _asked(self, options: ReadOptions) -> int | None:
+        stored = named_type(options) if self.dtype == np.uint8 else None
+        return options.width and options.width * (1 if stored is None else stored.itemsize)
 
     def _width(self, table: ArrowInput, options: ReadOptions) -> int:
         widths: Counter[int] = Counter()

@@ -1,0 +1,1 @@
+"""The files of nearest-neighbour libraries, whose graphs are passed over."""
