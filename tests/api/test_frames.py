@@ -97,7 +97,7 @@ def test_key_and_vector_are_chosen_as_in_parquet(out, make):
     frame = make({"a": KEYS, "b": ["x", None, "z"], "v": VALUES.tolist(), "w": [[1.5]] * 3})
     assert "choose with --vector" in refusal(vecconv.save, out, frame)
     report = vecconv.save(out, frame, key="a", vector="v", keep="b", dtype="float32")
-    assert (report.columns, report.renamed) == (("b",), {"a": "id", "v": "embedding"})
+    assert (report.columns, report.renamed) == (("b",), {})
     assert_table(table := vecconv.load(out))
     assert table.columns == {"b": ["x", None, "z"]}
 
@@ -160,17 +160,15 @@ def test_columns_that_do_not_fit_the_rows(out, columns, problem):
 def test_names_key_type_and_fixed_size(tmp_path, out, cli):
     fixed = EMBEDDING.cast(pa.list_(pa.float32(), 3))
     pq.write_table(pa.table({"doc_id": IDS, "emb": fixed}), path := tmp_path / "in.parquet")
-    assert "renamed 'doc_id' to 'id' and 'emb' to 'embedding'" in cli("convert", path, out)[2]
+    said = cli("convert", path, out, "--no-keep-names")[2]
+    assert "renamed 'doc_id' to 'id' and 'emb' to 'embedding'" in said
     assert pq.read_table(out).equals(pa.table({"id": IDS, "embedding": fixed}))
-    assert "renamed" not in cli("convert", path, out, "--keep-names", "--force", "--verify")[2]
+    assert "renamed" not in cli("convert", path, out, "--force", "--verify")[2]
     assert pq.read_table(out).equals(pq.read_table(path))
-    vecconv.convert(path, tmp_path / "a.jsonl", keep_names=True)
+    vecconv.convert(path, tmp_path / "a.jsonl")
     assert (tmp_path / "a.jsonl").read_text().startswith('{"doc_id":7,"emb":[0.5,')
     vecconv.convert(tmp_path / "a.jsonl", out, fixed_size=True, overwrite=True)
     assert pq.read_schema(out).types == [pa.int64(), fixed.type]
-    assert "--keep-names does not apply" in refusal(
-        vecconv.convert, path, tmp_path / "a.vec", keep_names=True
-    )
 
 
 def test_columns_follow_keys_that_were_reordered_by_hand(source, out):

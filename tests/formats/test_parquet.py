@@ -149,7 +149,7 @@ def test_columns_that_are_not_kept_are_not_read(parquet, out):
     path.write_bytes(path.read_bytes().replace(b"damage", b"DAMAGE"))
     assert "checksum" in refusal(vecconv.convert, path, out)
     vecconv.convert(path, out, keep="n")
-    assert pq.read_table(out).column_names == ["id", "embedding", "n"]
+    assert pq.read_table(out).column_names == ["id", "v", "n"]
 
 
 TYPED = {
@@ -176,7 +176,7 @@ def test_typed_columns_as_records(parquet, tmp_path):
     vecconv.convert(parquet({"id": KEYS, "v": VECTORS, **TYPED}), tmp_path / "out.jsonl")
     assert json.loads((tmp_path / "out.jsonl").read_bytes().splitlines()[0]) == {
         "id": "oak",
-        "embedding": LISTS[0],
+        "v": LISTS[0],
         "small": 1,
         "when": "1970-01-01 00:00:00.000000001",
         "times": [{"at": "1970-01-01 00:00:00.000000001"}],

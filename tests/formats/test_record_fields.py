@@ -240,7 +240,7 @@ UUID = "00000000-0000-0000-0000-000000000005"
 )
 def test_ids_in_other_forms(file, tmp_path, ids, wanted):
     vecconv.convert(file(with_ids(ids, "_id")), tmp_path / "out.ndjson")
-    found = [record["id"] for record in read_lines(tmp_path / "out.ndjson")]
+    found = [record["_id"] for record in read_lines(tmp_path / "out.ndjson")]
     assert repr(found) == repr(wanted)
 
 

@@ -165,7 +165,7 @@ def test_failed_requests(file, failure):
 
 def test_the_envelope_of_a_batch_travels_only_if_kept(file, tmp_path):
     vecconv.convert(file(LAYOUTS["batch"]), tmp_path / "a.jsonl")
-    assert read_lines(tmp_path / "a.jsonl") == [{"id": k, "embedding": v} for k, v in ROWS]
+    assert read_lines(tmp_path / "a.jsonl") == [{"custom_id": k, "embedding": v} for k, v in ROWS]
     vecconv.convert(file(LAYOUTS["batch"]), tmp_path / "b.jsonl", keep="response.body.model")
     assert read_lines(tmp_path / "b.jsonl")[0]["response.body.model"] == "m"
 
@@ -330,7 +330,7 @@ def test_nan_in_another_column_is_reported(file, tmp_path):
 
 def test_a_column_cannot_take_the_keys_name(file, tmp_path):
     path, out = file(lines({"id": 1, "w": k, "vector": v} for k, v in ROWS)), tmp_path / "o.ndjson"
-    assert "--key-name" in refusal(vecconv.convert, path, out, key="w")
+    assert "--key-name" in refusal(vecconv.convert, path, out, key="w", keep_names=False)
     with warns("read it with --key word"):
         vecconv.convert(path, out, key="w", key_name="word", vector_name="v")
     assert read_lines(out)[0] == {"word": "oak", "v": ROWS[0][1], "id": 1}

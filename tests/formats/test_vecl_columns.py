@@ -264,7 +264,7 @@ def test_parquet_comes_back_equal(path, names):
 
 
 def test_without_anything_to_record_there_is_no_section(path):
-    vecconv.save(path, pa.table({"doc_id": [1, 2, 3], "vec": VALUES.tolist()}), key="doc_id")
+    vecconv.save(path, pa.table({"id": [1, 2, 3], "embedding": VALUES.tolist()}))
     assert b"COLS" not in sections(path.read_bytes())
 
 

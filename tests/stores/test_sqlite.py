@@ -293,7 +293,7 @@ def test_l1_travels(db, client_of, tmp_path):
     db.run("INSERT INTO t (embedding) VALUES ('[3, 4]')")
     vecconv.convert(db.location, tmp_path / "between.duckdb")
     vecconv.convert(tmp_path / "between.duckdb", (copy := client_of(SqliteClient)).location)
-    search = "SELECT distance FROM embeddings WHERE embedding MATCH '[0, 0]' AND k = 1"
+    search = "SELECT distance FROM t WHERE embedding MATCH '[0, 0]' AND k = 1"
     assert copy.run(search) == [{"distance": 7}]
 
 

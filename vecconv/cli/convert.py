@@ -78,7 +78,7 @@ def _summary(report: "Report") -> str:
         report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
         report.text_from and f"text from {show(report.text_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),
-        bool(report.renamed) and f"renamed {renamed} (--keep-names keeps them)",
+        bool(report.renamed) and f"renamed {renamed}",
         report.verified and "verified",
         bool(report.not_verified) and f"not verified: {' and '.join(report.not_verified)}",
         report.keys_file and f"keys in {report.keys_file}",

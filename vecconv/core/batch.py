@@ -36,6 +36,10 @@ class Schema(Description):
     columns: tuple[str, ...] = ()
     late_columns: bool = False
     """A batch may bring columns that are not listed. They are null in the batches without them."""
+    names_lists: bool = False
+    """The names of the keys and the vectors are those of whole lists or arrays, not of fields."""
+    evident_roles: tuple[str, ...] = ()
+    """Those of "key" and "vector" that were found without a flag or a declaration."""
     key_type: DType | None = None
     """Of integer keys, if the source states one. Every key is then sure to fit it."""
     fixed_size: bool = False
@@ -61,6 +65,11 @@ class Schema(Description):
             column_types=of_columns(self.column_types),
             further_vectors=of_columns(self.further_vectors),
         )
+
+    @property
+    def has_named_fields(self) -> bool:
+        is_named = self.key_name or self.vector_name or self.vector_columns
+        return bool(self.columns or (is_named and not self.names_lists))
 
     @property
     def is_bits(self) -> bool:

@@ -223,11 +223,14 @@ class WriteOptions(Options):
     )
     drop_keys: bool = option(False, "Write no key file beside a keyless output.")
     key_name: str | None = option(
-        None, "Name of the key column (default: id).", metavar="NAME", per_format=True
+        None,
+        "Name of the key column (default: the source's, or id).",
+        metavar="NAME",
+        per_format=True,
     )
     vector_name: str | None = option(
         None,
-        "Name of the vector column, tensor or dataset (default: embedding).",
+        "Name of the vector column, tensor or dataset (default: the source's, or embedding).",
         metavar="NAME",
         per_format=True,
     )
@@ -235,14 +238,16 @@ class WriteOptions(Options):
         False, "In CSV, guard text that a spreadsheet would run as a formula.", per_format=True
     )
     keep_names: bool = option(
-        False, "Call the keys and the vectors what the source does.", per_format="vector_name"
+        True,
+        "Call the keys, the vectors and a collection what the source does.",
+        flag="--keep-names/--no-keep-names",
     )
     fixed_size: bool = option(
         False, "In Parquet and Arrow, store the vectors as fixed-size lists.", per_format=True
     )
     collection_name: str | None = option(
         None,
-        "The table or collection to write in a database (default: embeddings).",
+        "The table or collection to write in a database (default: the source's, or embeddings).",
         metavar="NAME",
         per_format=True,
     )

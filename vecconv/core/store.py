@@ -61,6 +61,8 @@ class Database(ABC):
     """An open connection."""
 
     default_collection = "embeddings"
+    own_collection: str | None = None
+    """The one that the location itself names."""
     """What is written without `--collection-name`."""
 
     @abstractmethod
@@ -108,6 +110,10 @@ class Store(Container):
     side_files: tuple[str, ...] = ()
     """How the names end of the logs that it keeps beside its file."""
     metrics: tuple[str, ...] = ("cosine", "dot", "l2")
+    shortest_name: int = 1
+    """Of a collection."""
+    prefers_unnamed_vector: bool = False
+    """Its queries must name a vector that has a name, so only its own collections pass one on."""
     holds_json: bool = False
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
     restores_mixed: bool = False

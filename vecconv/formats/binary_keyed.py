@@ -9,7 +9,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import VecconvError, show
-from vecconv.core.format import Fit, Format, KeyRule, Sink
+from vecconv.core.format import Container, Fit, Format, KeyRule, Sink
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
@@ -155,6 +155,11 @@ class Word2VecBinary(Format):
     suffixes = (".w2v",)
     other_suffixes = (".bin",)
     key_rule = KeyRule(re.compile(r"[ \r\n\0]"), "a space, line break or NUL")
+
+    def claims_output(
+        self, filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
+    ) -> bool:
+        return source is self and filename.lower().endswith(".bin")
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         header = _TEXT_COUNTS.match(source.peek(64))

@@ -59,7 +59,7 @@ class Safetensors(Format):
     keys = "none"
     dtypes = NUMBERS
     holds_metadata = True
-    holds_scales = True
+    holds_scales = has_arrays = True
     options = frozenset({"vector", "vector_name"})
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:

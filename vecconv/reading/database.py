@@ -39,6 +39,7 @@ def open_database(
         with read_collection(partial(database.read, name), location, options, context) as opened:
             opened[1].origin.format, opened[1].origin.collection = store, name
             marked = with_marks_applied(opened[1], opened[0])
+            marked = replace(marked, schema=replace(marked.schema, collection_name=name))
             marked.origin.stored = marked.schema
             yield opened[0], marked
 

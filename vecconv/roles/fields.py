@@ -86,6 +86,8 @@ class Roles:
     columns: tuple[Field, ...]
     reasons: Mapping[str, str] = field(default_factory=dict)
     """Why the vector, the key and the text were chosen."""
+    are_lists: bool = False
+    """The vectors are a list or an array of their own, and no field of a row."""
 
     @property
     def is_wide(self) -> bool:
@@ -105,6 +107,12 @@ class Roles:
             "text_name": self.text and self.text.name,
             "vector_name": named[0] if named and not self.is_wide else None,
             "vector_columns": named if self.is_wide else (),
+            "names_lists": self.are_lists,
+            "evident_roles": tuple(
+                role
+                for role, why in self.reasons.items()
+                if role != "text" and not why.startswith(("--", "declared"))
+            ),
             "columns": tuple(column.name for column in self.columns),
         }
 

@@ -82,7 +82,9 @@ class TableFields:
                 f"has no field {show(vector)} that can hold vectors; those that can: "
                 + (show(table.name) if table.name else "the rows, so leave --vector out")
             )
-        return choose_roles(fields, replace(options, key=key, vector=vector), self._notes)
+        roles = choose_roles(fields, replace(options, key=key, vector=vector), self._notes)
+        has_fields = table.has_records or table.shape is Shape.COLUMNS or self.cell_names
+        return replace(roles, are_lists=not has_fields)
 
     def _field(self, path: Path, cells: Cells, **facts: Any) -> NestedField:
         node: Node | None = facts.get("node")

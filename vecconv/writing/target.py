@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from vecconv.core.batch import KEY_NAME, DType, Schema
 from vecconv.core.errors import UsageError, os_errors
@@ -16,6 +17,7 @@ from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, refuse_web
 from vecconv.streams.storage import is_stream, local_file
 from vecconv.writing.database import plan
+from vecconv.writing.names import kept_names
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Target:
     durable: bool = False
     replaces: tuple[Location, ...] = ()
     """These three are for a part, which is written in one place and replaces data in another."""
+    kept_names: dict[str, Any] = field(default_factory=dict, hash=False)
+    """The source's names for a new collection, by the option that would give each."""
 
     @property
     def name(self) -> str:
@@ -100,13 +104,16 @@ class Target:
         """The target with the format and the names that this table calls for."""
         claimant = self.chosen_by_name and _claimant(self.filename, self.options, source, schema)
         format, options = claimant or self.format, self.options
-        if options.keep_names:
-            key_name = options.key_name or (
-                schema.key_name if "key_name" in format.options else None
-            )
-            vector_name = options.vector_name or schema.vector_name
-            options = replace(options, key_name=key_name, vector_name=vector_name)
-        return replace(self, format=format, options=options)
+        kept = kept_names(format, source, schema) if options.keep_names else {}
+        asked = {options.key_name, options.vector_name}
+        names: dict[str, Any] = {
+            option: name
+            for option, name in kept.items()
+            if not (getattr(options, option) or name in asked)
+        }
+        if self.store:  # whose existing collections keep their own
+            return replace(self, kept_names=names)
+        return replace(self, format=format, options=replace(options, **names))
 
     def renamed(self, schema: Schema) -> dict[str, str]:
         """The source's names that give way to the format's own, though none was asked for."""
@@ -116,7 +123,7 @@ class Target:
             own: name
             for option, name in reversed(usual.items())
             if name and option in self.format.options and not getattr(self.options, option)
-            if (own := getattr(schema, option)) not in (None, name)
+            if (own := getattr(schema, option)) not in (None, name, self.kept_names.get(option))
         }
 
     def carries_columns(self, schema: Schema) -> bool:

@@ -37,6 +37,7 @@ class Bulk(Format):
     holds_nonfinite = False
     holds_columns = True
     takes_late_columns = True
+    marks_roles = False
     options = frozenset({"key", "vector", "vector_name", "bytes_as"})
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:

@@ -103,7 +103,10 @@ class _File:
         if named["text_name"] and options.text:
             chosen = replace(chosen, text=named["text_name"])
         reading = read_records(*self._rewritten(rewriter.records, table.path), 0, chosen)
-        own = {name: named[name] for name in ("key_name", "vector_name", "vector_columns")}
+        own = {
+            name: named[name]
+            for name in ("key_name", "vector_name", "vector_columns", "names_lists")
+        }
         schema = replace(reading.schema, **own)
         return self._counted(replace(reading, schema=schema), rows if is_counted else None)
 

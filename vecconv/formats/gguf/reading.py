@@ -82,7 +82,7 @@ def _tensor_reading(
             "float32, and only approximate those that the model was trained to"
         )
         reading = blocks.reading(layout, options)
-    return reading.with_batches(reading.batches, vector_name=name)
+    return reading.with_batches(reading.batches, vector_name=name, names_lists=True)
 
 
 def _check_size(source: Source, header: Header, layout: Dense, options: ReadOptions) -> None:

@@ -59,6 +59,8 @@ def read_npz(source: Source, options: ReadOptions) -> Reading:
     file = NamedArrays(source, options, arrays, matrix, fetch, pieces)
     reading = read_as_indexed(file, listing.index) if listing.index else None
     reading = reading or file.read(asked, tagged.get(KEY_TAG) if is_tagged else options.key)
+    if is_tagged and tagged:
+        reading = replace(reading, schema=replace(reading.schema, names_lists=False))
     source.position = 0
     return reading
 

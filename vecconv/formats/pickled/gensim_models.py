@@ -46,7 +46,7 @@ def read_gensim(source: Source, options: ReadOptions) -> Reading:
     reading = labelled(source, reading, labels, options)
     if options.subwords:
         reading = replace(reading, compose=composer(table, reading, texts()), view=None)
-    return reading.with_batches(reading.batches, vector_name=name)
+    return reading.with_batches(reading.batches, vector_name=name, names_lists=True)
 
 
 def _choose_table(

@@ -44,6 +44,7 @@ class Records(Format):
     holds_nonfinite = False
     holds_columns = True
     takes_late_columns = True
+    marks_roles = False
     options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})
 
     def claims_output(
@@ -51,10 +52,10 @@ class Records(Format):
     ) -> bool:
         if not filename.lower().endswith((".jsonl", ".json")) or options.header:
             return False
-        asks_for_fields = (
-            options.key_name or options.vector_name or options.drop_keys or options.keep_names
-        )
-        return bool(asks_for_fields or isinstance(source, Records) or (schema and schema.columns))
+        if options.key_name or options.vector_name or options.drop_keys:
+            return True
+        keeps_lines = isinstance(source, Records) and filename.lower().endswith(".jsonl")
+        return keeps_lines or bool(schema and schema.has_named_fields)
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         # CERTAIN, because `jsonl` and `json` find any object that starts with a list LIKELY.

@@ -64,7 +64,9 @@ class NamedArrays:
                     source.notes.warn(
                         f"also holds {listed(dotted(p) for p, _ in others)}, not read"
                     )
-                return reading.with_batches(reading.batches, vector_name=node.name)
+                return reading.with_batches(
+                    reading.batches, vector_name=node.name, names_lists=True
+                )
             rows = node.stored.table_shape[0]
         else:
             assert isinstance(node, Group)

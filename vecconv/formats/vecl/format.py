@@ -1,6 +1,7 @@
 """VECL, the indexed file. docs/vecl-format.md is the specification."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -58,4 +59,6 @@ class Vecl(Format):
     ) -> None:
         from vecconv.formats.vecl.writing import write_vecl
 
+        if schema.names_lists or not options.keep_names:
+            schema = replace(schema, key_name=None, vector_name=None)
         write_vecl(sink, schema, batches)

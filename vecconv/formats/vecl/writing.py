@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.temporary import (
@@ -62,8 +62,12 @@ def write_vecl(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
 
 def _needs_column_section(schema: Schema) -> bool:
     has_key_type = schema.has_keys and schema.integer_keys and schema.key_type is not None
+    has_names = {schema.key_name, schema.vector_name} - {None, KEY_NAME, VECTOR_NAME}
     return bool(
-        schema.columns or schema.fixed_size or (has_key_type and schema.key_type != np.int64)
+        schema.columns
+        or (has_names and not schema.vector_columns)
+        or schema.fixed_size
+        or (has_key_type and schema.key_type != np.int64)
     )
 
 

@@ -16,6 +16,7 @@ class Chroma(DocumentStore):
     name = "chroma"
     description = "Chroma: a folder, or a server at chroma://HOST:PORT"
     schemes = ("chroma",)
+    shortest_name = 3
     options = frozenset({"key", "key_name", "vector_name"})
 
     def recognises(self, path: Path, head: bytes) -> bool:

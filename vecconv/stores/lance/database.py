@@ -31,7 +31,7 @@ class LanceFolder(Database):
         named_as_table = path.suffix.lower() == SUFFIX and not tables_in(path)
         self._is_one_table = is_table(path) or named_as_table
         if self._is_one_table:
-            self.default_collection = path.stem
+            self.own_collection = path.stem
 
     def collections(self) -> list[str]:
         if self._is_one_table:

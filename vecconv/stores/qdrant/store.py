@@ -34,6 +34,7 @@ class Qdrant(DocumentStore):
     schemes = ("qdrant",)
     max_dim = 65536
     metrics = ("cosine", "dot", "l2", "l1")
+    prefers_unnamed_vector = True
     options = frozenset({"key", "vector", "key_name", "vector_name"})
 
     def recognises(self, path: Path, head: bytes) -> bool:

@@ -26,7 +26,8 @@ class WritePlan:
 
 def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
     """Its name, and whether it exists."""
-    name = target.options.collection_name or database.default_collection
+    name = target.options.collection_name or database.own_collection
+    name = name or target.kept_names.get("collection_name") or database.default_collection
     database.lock(name)
     if (found := database.find(name)) is not None and not target.overwrites:
         raise UsageError(
@@ -39,7 +40,7 @@ def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
 def creating(
     new: Reading, target: Target, notes: Notes, old_metric: str | None = None
 ) -> WritePlan:
-    schema, options = new.schema, target.options
+    schema, options = new.schema, replace(target.options, **target.kept_names)
     key, vector = output_names(schema, options, notes)
     metric = _for_rows(options.metric or schema.metric or old_metric or "cosine", schema)
     names = {"key_name": key if schema.has_keys else None, "vector_name": vector}
