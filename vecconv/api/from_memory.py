@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column
 from vecconv.api.series import plain_cells
-from vecconv.api.table import Table
 from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
@@ -21,6 +20,9 @@ from vecconv.numeric.dtypes import FLOATS, INTEGERS
 from vecconv.reading.collect import Contents
 from vecconv.roles.fields import Roles
 
+if TYPE_CHECKING:
+    from vecconv.api.table import Table
+
 
 def contents_of(
     vectors: Any, keys: Any, columns: Any, options: ReadOptions, notes: Notes
@@ -28,15 +30,15 @@ def contents_of(
     if isinstance(keys, set | frozenset) or not isinstance(keys, Iterable | None):
         raise UsageError(f"keys go to the rows in order; pass a list, not {type(keys).__name__}")
     contents = None
-    if is_frame(vectors) and not isinstance(vectors, Table):
+    if is_frame(vectors):
         if numbers := number_frame(vectors, keys is not None, options, notes):
             contents = _number_contents(*numbers, notes)
         else:
             contents = frame_contents(vectors, keys is not None, options, notes)
     elif options.key is not None or options.vector is not None:
         raise UsageError("key and vector choose among the columns of a frame or an Arrow table")
-    elif isinstance(vectors, Table):
-        contents = table_contents(vectors, notes)
+    elif isinstance(vectors, Contents):
+        contents = vectors
     elif isinstance(vectors, Mapping):
         if keys is not None and list(keys) != list(vectors):
             raise UsageError("a dict has its own keys; to take only some of them, pass select=")
@@ -54,7 +56,7 @@ def _number_contents(matrix: Any, roles: Roles, series: dict[str, Any], notes: N
     return replace(contents, schema=replace(contents.schema, **roles.names))
 
 
-def table_contents(table: Table, notes: Notes) -> Contents:
+def table_contents(table: "Table", notes: Notes) -> Contents:
     """Its `vectors` and `keys` may have been replaced since it was read."""
     own, found = table._schema, _matrix_contents(table.vectors, notes)
     facts = {name: getattr(found.schema, name) for name in ("dim", "dtype", "rows", "rows_certain")}
@@ -75,7 +77,7 @@ def table_contents(table: Table, notes: Notes) -> Contents:
     return _joined(contents, _columns_in_step(table, notes), types, notes)
 
 
-def _columns_in_step(table: Table, notes: Notes) -> Mapping[str, Column]:
+def _columns_in_step(table: "Table", notes: Notes) -> Mapping[str, Column]:
     """The columns follow their keys, if the table's rows have been chosen or reordered by hand."""
     columns, keys = table.columns, table.keys
     if columns and keys is not None and keys is not table._own_keys and table._own_keys is not None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from vecconv.api.arguments import format_name
-from vecconv.api.from_memory import contents_of
+from vecconv.api.from_memory import contents_of, table_contents
 from vecconv.api.keywords import SaveKeywords
 from vecconv.api.table import Table
 from vecconv.core.context import Context
@@ -50,7 +50,8 @@ def save(
         plan_job(Inputs(target.name, (), None, read), steps, target),
         Context(Notes(target.name)),
     )
-    contents = contents_of(vectors, keys, columns, read, context.notes)
+    given = table_contents(vectors, context.notes) if isinstance(vectors, Table) else vectors
+    contents = contents_of(given, keys, columns, read, context.notes)
     source_format = vectors._format if isinstance(vectors, Table) else None
 
     def from_memory(inputs: Inputs, attempt: Context) -> Reading:
