@@ -1,7 +1,9 @@
-"""Records and CSV as tables that need not have vectors."""
+"""Tables that need not have vectors."""
 
 import pytest
 
+from tests.roles.test_containers import WRITERS
+from tests.roles.test_nested import WRITERS as ARRAY_WRITERS
 from vecconv.core.context import Context
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
@@ -66,3 +68,17 @@ def test_many_chunks_with_a_bad_row(file, chunk_bytes):
     rows = [f"k{n},{n}\n" for n in range(300)]
     path = file("".join(["id,n\n", *rows[:250], "a,b,c\n", *rows[250:]]), "in.csv")
     assert columns(path, on_bad_row="skip")["n"] == list(range(300))
+
+
+@pytest.mark.parametrize("name", ["columns.pkl", "records.pkl", "frame.pkl", "table.parquet"])
+def test_typed_containers(tmp_path, name):
+    table = {"word": TABLE["word"], "box": TABLE["box"]}
+    WRITERS[name](tmp_path / name, table)
+    assert columns(tmp_path / name) == table
+
+
+@pytest.mark.parametrize("name", ["t.npz", "t.h5"])
+def test_arrays_of_one_length_are_columns(tmp_path, name):
+    table = {"word": ["oak", "elm"], "year": [1990, 2001]}
+    ARRAY_WRITERS[name](tmp_path / name, table)
+    assert columns(tmp_path / name) == table

@@ -73,6 +73,7 @@ CASES = {
         "user_id",
         vector=("x", "y", "z"),
     ),
+    "many columns": Case({"id": WORDS, **{f"n{n}_": TITLES for n in range(120)}, **E}, "id"),
     "JSON in text": Case(spelled(lambda row: json.dumps(row.tolist())), "id"),
     "NumPy's print": Case(spelled(str), "id"),
     "NumPy's repr": Case(spelled(repr), "id"),

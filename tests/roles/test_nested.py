@@ -277,3 +277,16 @@ def test_splits_are_a_choice(written, container):
 
 def test_an_empty_table_keeps_its_keys(written):
     assert vecconv.load(written("t.npz", {"emb": VALUES[:0], "id": np.array([], "U1")})).keys == []
+
+
+@pytest.mark.parametrize("container", WRITERS)
+@pytest.mark.parametrize("ids", [KEYS, IDS])
+@pytest.mark.parametrize("width", [3, 20, 150])
+def test_a_list_for_each_of_many_values(written, container, ids, width):
+    vectors = np.arange(3 * width, dtype="f4").reshape(3, width) + 0.5
+    path = written(container, {"id": ids} | {f"d{n}": v for n, v in enumerate(vectors.T)})
+    if container in ("t.npz", "t.h5"):  # where an array is otherwise one row
+        assert "seem to be a table's columns" in refusal(vecconv.load, path)
+    else:
+        table = vecconv.load(path)
+        assert (table.keys, table.vectors.tolist()) == (list(map(str, ids)), vectors.tolist())

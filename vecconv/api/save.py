@@ -50,8 +50,8 @@ def save(
         plan_job(Inputs(target.name, (), None, read), steps, target),
         Context(Notes(target.name)),
     )
-    given = table_contents(vectors, context.notes) if isinstance(vectors, Table) else vectors
-    contents = contents_of(given, keys, columns, read, context.notes)
+    held = table_contents(vectors, context.notes) if isinstance(vectors, Table) else vectors
+    contents = contents_of(held, keys, columns, read, context.notes)
     source_format = vectors._format if isinstance(vectors, Table) else None
 
     def from_memory(inputs: Inputs, attempt: Context) -> Reading:

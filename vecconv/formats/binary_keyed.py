@@ -15,7 +15,14 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import header_line
-from vecconv.formats.support.scanning import BadRow, Scan, Scanner, Step, check_dim, estimate_rows
+from vecconv.formats.support.scanning import (
+    BadRow,
+    Scan,
+    Scanned,
+    Scanner,
+    check_dim,
+    estimate_rows,
+)
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, RecordStyle, Run
 
@@ -46,12 +53,12 @@ class _RecordScanner(Scanner):
             return raw.decode("utf-8", errors).split("\n")[:-1]
         return [key.decode(self._encoding, errors) for key in raw.split(b"\n")[:-1]]
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         left = len(data) - at
         if self._style == RecordStyle.LENGTH_THEN_KEY:
             key, values = self._counted_key(data, at)
         elif left < 16 and not bytes(data[at:]).strip(b"\r\n"):
-            return Step(left, is_row=False)
+            return Scanned(left, is_row=False)
         else:
             key, values = self._spaced_key(data, at)
         used = values + 4 * self.dim - at
@@ -59,7 +66,9 @@ class _RecordScanner(Scanner):
             problem = f"the file ends after {left:,} bytes of this record"
             raise BadRow(f"{problem}, which needs at least {used:,}; it is cut short", left)
         out[:] = np.frombuffer(data, "<f4", self.dim, values)
-        return Step(used, self.decode_key(key, self._encoding, self.options.encoding_errors, used))
+        return Scanned(
+            used, self.decode_key(key, self._encoding, self.options.encoding_errors, used)
+        )
 
     def _counted_key(self, data: memoryview, at: int) -> tuple[bytes, int]:
         size = int.from_bytes(data[at : at + 4], "little", signed=len(data) - at >= 4)

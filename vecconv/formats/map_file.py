@@ -9,7 +9,7 @@ import numpy as np
 from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.source import Source
-from vecconv.formats.support.safetensors_header import Header, header_bytes, read_header
+from vecconv.formats.support.safetensors_header import SafetensorsHeader, header_bytes, read_header
 from vecconv.numeric.dtypes import little_endian_bytes
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.streams.inputs import seekable
@@ -66,7 +66,7 @@ def read_map(opened: Source) -> tuple[SpaceMap, Spaces]:
     return SpaceMap(**tensors), spaces
 
 
-def _check_version(source: Source, header: Header) -> None:
+def _check_version(source: Source, header: SafetensorsHeader) -> None:
     version = header.metadata.get(_VERSION_ENTRY)
     if version is None:
         raise source.error(f"its metadata has no {show(_VERSION_ENTRY)}, so {_NOT_A_MAP}")
@@ -76,7 +76,7 @@ def _check_version(source: Source, header: Header) -> None:
         )
 
 
-def _checked_names(source: Source, header: Header) -> list[str]:
+def _checked_names(source: Source, header: SafetensorsHeader) -> list[str]:
     """In the order of the checksum, whatever their order in the file."""
     layout = _AFFINE | _NETWORK if header.tensors.keys() & _NETWORK else _AFFINE
     if header.tensors.keys() != layout.keys():

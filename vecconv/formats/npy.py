@@ -24,7 +24,7 @@ _LENGTH_BYTES = {b"\1\0": 2, b"\2\0": 4, b"\3\0": 4}
 
 
 @dataclass(frozen=True)
-class Header:
+class NpyHeader:
     shape: tuple[int, ...]
     by_columns: bool
     dtype: DType
@@ -64,7 +64,7 @@ def _another_array(size: int, surplus: bytes) -> str | None:
     return "another array was saved after the first" if surplus.startswith(MAGIC) else None
 
 
-def read_header(source: Source, place: str = "header") -> Header:
+def read_header(source: Source, place: str = "header") -> NpyHeader:
     def first(count: int) -> bytes:
         if len(head := source.peek(count)) < count:
             problem = f"expected at least {count} bytes, found {len(head)}; it is cut short"
@@ -97,7 +97,7 @@ def read_header(source: Source, place: str = "header") -> Header:
             "; it is damaged",
             place,
         )
-    return Header(shape, by_columns, dtype, start + length)
+    return NpyHeader(shape, by_columns, dtype, start + length)
 
 
 def holds_objects(source: Source) -> bool:

@@ -30,7 +30,7 @@ from vecconv.formats.support.named_arrays import NamedArrays
 from vecconv.formats.support.safetensors_header import (
     MAX_HEADER_BYTES,
     METADATA,
-    Header,
+    SafetensorsHeader,
     header_bytes,
     read_header,
 )
@@ -134,7 +134,7 @@ class Safetensors(Format):
             shutil.copyfileobj(second, sink.stream, 1 << 20)
 
 
-def _own_metadata(header: Header) -> dict[str, str]:
+def _own_metadata(header: SafetensorsHeader) -> dict[str, str]:
     return {
         key: value
         for key, value in header.metadata.items()
@@ -143,7 +143,7 @@ def _own_metadata(header: Header) -> dict[str, str]:
 
 
 def _fetch(
-    source: Source, header: Header, names: Sequence[str], _attributes: Sequence[str]
+    source: Source, header: SafetensorsHeader, names: Sequence[str], _attributes: Sequence[str]
 ) -> Generator[tuple[Array, list[Any]], None, None]:
     for name in names:
         tensor = header.tensors[name]
@@ -153,7 +153,7 @@ def _fetch(
         yield values, []
 
 
-def _scales(source: Source, header: Header, values: Dense, name: str) -> Dense:
+def _scales(source: Source, header: SafetensorsHeader, values: Dense, name: str) -> Dense:
     tensor = header.tensors.get(name)
     if (
         tensor is None

@@ -70,7 +70,7 @@ class Field:
 
     @cached_property
     def present(self) -> list[Any]:
-        return [cell for cell in self.sample if not is_missing(cell)]
+        return [cell for cell in self.sample if type(cell) in (str, int) or not is_missing(cell)]
 
     def is_within(self, other: "Field") -> bool:
         return len(self.path) > len(other.path) and self.path[: len(other.path)] == other.path

@@ -103,7 +103,9 @@ def _leads(first: Field, fields: Sequence[Field]) -> bool:
 
 
 def _could_be_keys(field: Field) -> bool:
-    if names.is_provenance(field.path[-1]) or not (_is_complete(field) and not _long_cells(field)):
+    if names.is_provenance(field.path[-1]) or not _is_complete(field):
+        return False
+    if any(map(_is_long, _texts(field))):
         return False
     return not (_is_json(field) or (field.present and all(map(_TIME.fullmatch, _texts(field)))))
 
@@ -126,7 +128,7 @@ def _is_distinct(field: Field, share: float = 1) -> bool:
 
 
 def _texts(field: Field) -> list[str]:
-    return [str(id_in(cell)) for cell in field.present]
+    return [cell if type(cell) is str else str(id_in(cell)) for cell in field.present]
 
 
 def is_mostly_short(field: Field) -> bool:
@@ -135,8 +137,13 @@ def is_mostly_short(field: Field) -> bool:
 
 
 def _long_cells(field: Field) -> int:
-    words = (islice(_WORD.finditer(text), _MOST_WORDS, None) for text in _texts(field))
-    return sum(map(any, words))
+    return sum(map(_is_long, _texts(field)))
+
+
+def _is_long(text: str) -> bool:
+    if text.isascii() and len(text) <= _LONGEST_WORD:  # the same, but faster
+        return len(text.split(None, _MOST_WORDS)) > _MOST_WORDS
+    return any(islice(_WORD.finditer(text), _MOST_WORDS, None))
 
 
 def _is_json(field: Field) -> bool:

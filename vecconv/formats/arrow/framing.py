@@ -18,7 +18,7 @@ _BLOCK_BYTES = 24
 _LONGEST_METADATA = 2 * MAX_ROW_BYTES
 
 
-class Framing(NamedTuple):
+class IpcFraming(NamedTuple):
     is_file: bool
     schema: range
     """The bytes that have it: the footer, or the first message."""
@@ -40,7 +40,7 @@ def starts_stream(head: bytes) -> bool:
         return False
 
 
-def framing_of(source: Source, may_be_cut: bool) -> Framing:
+def framing_of(source: Source, may_be_cut: bool) -> IpcFraming:
     """Raises ValueError if the messages are damaged."""
     if is_file := source.peek(8) == FILE_MAGIC:
         schema = _footer(source)
@@ -57,7 +57,7 @@ def framing_of(source: Source, may_be_cut: bool) -> Framing:
         )
     batches = [message for message in found if message and message.kind == _RECORD_BATCH]
     rows = [message.rows for message in batches]
-    return Framing(is_file, schema, rows, any(message.is_compressed for message in batches))
+    return IpcFraming(is_file, schema, rows, any(message.is_compressed for message in batches))
 
 
 def _footer(source: Source) -> range:

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.core.errors import show
 from vecconv.formats.documents.outline import Outline, outline
-from vecconv.formats.documents.text import Broken, Entries, Text, name_of, split_member
+from vecconv.formats.documents.text import Broken, Entries, JsonText, name_of, split_member
 
 _TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|\[[^"\[\]{]*+\]|[\[\]{},]', re.DOTALL)
 
@@ -16,7 +16,7 @@ _TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"|\[[^"\[\]{]*+\]|[\[\]{},]', r
 class ByName:
     """The values of an object, asked for by name. That is quickest in their own order."""
 
-    def __init__(self, text: Text, node: Outline) -> None:
+    def __init__(self, text: JsonText, node: Outline) -> None:
         self._text, self._node = text, node
         self._members = self._all()
         self._hashes: np.ndarray | None = None
@@ -61,7 +61,7 @@ class ByName:
         return np.ascontiguousarray(index[order, 0])
 
 
-def items_of(text: Text, node: Outline) -> Iterator[Outline]:
+def items_of(text: JsonText, node: Outline) -> Iterator[Outline]:
     """Unlike the entries of a table, these may be of any length."""
     at = node.start + 1
     for _ in range(node.count):

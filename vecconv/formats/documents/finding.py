@@ -9,7 +9,7 @@ from vecconv.formats.documents.text import (
     PIECE_BYTES,
     Broken,
     CutShort,
-    Text,
+    JsonText,
     unexpected,
 )
 from vecconv.roles.tables import FoundTable, Shape, find_tables
@@ -18,7 +18,7 @@ from vecconv.roles.tables import FoundTable, Shape, find_tables
 class Series:
     """`first` and `after` give where a document starts, or None at the end of the file."""
 
-    def __init__(self, text: Text, start: int) -> None:
+    def __init__(self, text: JsonText, start: int) -> None:
         self._text = text
         at, byte = text.next_byte(start)
         inner, first = text.next_byte(at + 1)
@@ -44,7 +44,7 @@ class Series:
 
 def is_document(source: Source, start: int, asked: str | None) -> bool:
     """It holds a table, or is too long to be read as a record. Only its head is looked at."""
-    text = Text(source, HEAD_BYTES)
+    text = JsonText(source, HEAD_BYTES)
     series = Series(text, start)
     root, is_too_long = Outline(text, series.first), False
     try:
@@ -70,7 +70,7 @@ def _needs_rewriting(table: FoundTable) -> bool:
     return table.shape is not Shape.RECORDS and not is_keyed
 
 
-def second_document(text: Text, series: Series, first: Outline) -> Outline | None:
+def second_document(text: JsonText, series: Series, first: Outline) -> Outline | None:
     second = None
     with suppress(Broken):
         if first.end and (start := series.after(first.end)):
@@ -78,7 +78,7 @@ def second_document(text: Text, series: Series, first: Outline) -> Outline | Non
     return second
 
 
-def _is_one_of_lines(text: Text, root: Outline) -> bool:
+def _is_one_of_lines(text: JsonText, root: Outline) -> bool:
     """The next line starts as the first does, which is then a damaged record."""
     at, opening = root.start, root.head.partition(b":")[0]
     while piece := text.read(at, PIECE_BYTES):

@@ -9,13 +9,14 @@ from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.formats.documents.text import (
     Broken,
     Entries,
-    Text,
+    JsonText,
     name_of,
     split_member,
     unexpected,
 )
 from vecconv.roles.fields import SAMPLED_ROWS
 from vecconv.roles.nodes import FEW, MOST_SHARED_BYTES, Form, Node
+from vecconv.roles.tables import value_columns
 
 _MOST_ITEMS, _MOST_MEMBERS, _MOST_NODES, _DEEPEST = 8, 100, 20_000, 12
 _SHOWN_BYTES, _SAMPLED_BYTES = 256, 1 << 18
@@ -30,7 +31,7 @@ class Outline(Node):
     children: list["Outline"]
     names: list[str]
 
-    def __init__(self, text: Text, start: int) -> None:
+    def __init__(self, text: JsonText, start: int) -> None:
         self._text, self.start, self.children, self.names = text, start, [], []
         self.end = 0
         """0 if it was not followed that far."""
@@ -81,10 +82,17 @@ def _parsed(text: bytes) -> Any:
         return None
 
 
+def _has_columns(node: Outline) -> bool:
+    """Its members so far are a table's columns, so all the others are needed too."""
+    if not all(c.is_list and c.count == node.children[0].count for c in node.children):
+        return False
+    return bool(value_columns(node)) or 2 * sum(c.is_numbers for c in node.children) < node.count
+
+
 class Outliner:
     """Fills nodes in place, so that what came before a fault can still be looked at."""
 
-    def __init__(self, text: Text) -> None:
+    def __init__(self, text: JsonText) -> None:
         self._text, self._nodes = text, 0
 
     def fill(self, node: Outline, depth: int = 0) -> Outline:
@@ -146,9 +154,11 @@ class Outliner:
             return True
         if node.is_list or (depth > 1 and self._nodes > _MOST_NODES):
             return node.count >= _MOST_ITEMS
-        if node.count == FEW and not depth:
-            return all(child.is_numbers for child in node.children)
-        return node.count >= _MOST_MEMBERS
+        if depth:
+            return node.count >= _MOST_MEMBERS
+        if node.count == FEW:
+            return all(child.is_numbers for child in node.children) and not _has_columns(node)
+        return node.count == _MOST_NODES or (node.count == _MOST_MEMBERS and not _has_columns(node))
 
     def _read_name(self, node: Outline, at: int) -> int:
         """Returns where the value starts."""
@@ -164,5 +174,5 @@ class Outliner:
         return at + 1
 
 
-def outline(text: Text, at: int, depth: int = 0) -> Outline:
+def outline(text: JsonText, at: int, depth: int = 0) -> Outline:
     return Outliner(text).fill(Outline(text, at), depth)

@@ -8,7 +8,7 @@ from vecconv.cells.packed import stated_width
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.documents.outline import Outline
-from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text, name_of
+from vecconv.formats.documents.text import PIECE_BYTES, Broken, JsonText, name_of
 from vecconv.roles.nodes import Path, dotted
 from vecconv.roles.tables import FoundTable, row_list
 
@@ -16,7 +16,7 @@ _UNFINISHED_ESCAPE = re.compile(rb"\\(?:u[0-9a-fA-F]{0,3})?\Z")
 
 
 def packed_rows(
-    text: Text, table: FoundTable, others: list[tuple[Path, Outline]]
+    text: JsonText, table: FoundTable, others: list[tuple[Path, Outline]]
 ) -> Iterator[bytes]:
     node = table.node
     assert isinstance(node, Outline)
@@ -56,7 +56,7 @@ def _decoded(digits: bytes, name: str, node: Outline) -> bytes:
         raise Broken(problem, node.start) from None
 
 
-def _digits(text: Text, node: Outline) -> Iterator[bytes]:
+def _digits(text: JsonText, node: Outline) -> Iterator[bytes]:
     """The string's content. Some writers escape `/`, `+` and `=`, or break it into lines."""
     at, end = node.start + 1, node.end - 1
     while at < end:

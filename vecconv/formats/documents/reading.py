@@ -17,7 +17,7 @@ from vecconv.core.source import Source
 from vecconv.formats.documents.finding import Series, second_document
 from vecconv.formats.documents.outline import Outline, outline
 from vecconv.formats.documents.rewriting import TableRewriter, blocks_of
-from vecconv.formats.documents.text import PIECE_BYTES, Broken, Text
+from vecconv.formats.documents.text import PIECE_BYTES, Broken, JsonText
 from vecconv.formats.documents.wrapped import ListRewriter
 from vecconv.formats.records.reading import layout_of, read_records
 from vecconv.roles.nodes import Path, dotted
@@ -58,7 +58,7 @@ class _RowNotes(Notes):
 
 def read_document(source: Source, data: Source, start: int, options: ReadOptions) -> Reading:
     """`data` is the source itself or its text as UTF-8, which begins at `start`."""
-    text = Text(data)
+    text = JsonText(data)
     series = Series(text, start)
     try:
         root = outline(text, series.first)
@@ -82,7 +82,7 @@ def read_document(source: Source, data: Source, start: int, options: ReadOptions
 @dataclass(frozen=True)
 class _File:
     source: Source
-    text: Text
+    text: JsonText
     series: Series
     first: Outline
     is_alone: bool

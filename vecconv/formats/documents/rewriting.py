@@ -13,11 +13,11 @@ from vecconv.core.options import ReadOptions
 from vecconv.formats.documents.entries import ByName, items_of, split_row
 from vecconv.formats.documents.outline import Outline
 from vecconv.formats.documents.packed import packed_rows
-from vecconv.formats.documents.text import Broken, Entries, Text, name_of, quoted, split_member
+from vecconv.formats.documents.text import Broken, Entries, JsonText, name_of, quoted, split_member
 from vecconv.roles.beside import Link, Neighbour, Surroundings
 from vecconv.roles.nodes import Form, Path
 from vecconv.roles.table_fields import SHARED_KEY, TableFields, header_names, header_of
-from vecconv.roles.tables import FoundTable, Shape, row_list
+from vecconv.roles.tables import BY_ROWS, FoundTable, Shape, row_list
 
 Members = list[tuple[Path, Outline]]
 
@@ -32,7 +32,7 @@ class Block:
     others: Members
 
 
-def blocks_of(text: Text, root: Outline, like: FoundTable) -> Iterator[Block]:
+def blocks_of(text: JsonText, root: Outline, like: FoundTable) -> Iterator[Block]:
     """The document's rows, where the first document has them."""
     node = root.at(like.path)
     if node is None or node.form is not like.node.form:
@@ -78,7 +78,7 @@ def _grouped(table: Outline, others: Members) -> Members:
 class TableRewriter:
     """The fields and their roles are those of the `first` block."""
 
-    def __init__(self, text: Text, first: Block, options: ReadOptions, notes: Notes) -> None:
+    def __init__(self, text: JsonText, first: Block, options: ReadOptions, notes: Notes) -> None:
         self._text, self._table, self._notes = text, first.table, notes
         self._fields = TableFields(first.table, first.rows, first.others, options, notes)
         self.roles = roles = self._fields.roles
@@ -136,6 +136,8 @@ class TableRewriter:
         if table.shape is Shape.PACKED:
             rows = packed_rows(text, table, block.others)
         if table.shape is Shape.COLUMNS:
+            if not (whole := cast(Outline, table.node)).end:
+                raise Broken(f"there are too many columns; {BY_ROWS}", whole.start)
             lists = (Entries(text, cast(Outline, each).start) for each in table.node.children)
             rows = (b"[%b]" % b",".join([c for _, c in row]) for row in zip(*lists, strict=True))
         own = (self._of_cells(r, vector) if self._names else b"%b:%b" % (vector, r) for r in rows)

@@ -34,7 +34,7 @@ class CutShort(Broken):
         super().__init__("the file ends before the document is closed; it is cut short", at)
 
 
-class Text:
+class JsonText:
     """A source that can be read anywhere. What a stream has beyond its head is spooled."""
 
     def __init__(self, source: Source, end: int | None = None) -> None:
@@ -124,7 +124,7 @@ class Text:
 class Entries:
     """The offset and the text of each item of a list, or each member of an object."""
 
-    def __init__(self, text: Text, start: int) -> None:
+    def __init__(self, text: JsonText, start: int) -> None:
         self._text, self._start = text, start
         self.end = start
         """Just past the closing bracket, once all have been taken."""
@@ -169,7 +169,7 @@ def quoted(name: str) -> bytes:
     return json.dumps(name).encode()
 
 
-def unexpected(text: Text, at: int, wanted: str) -> Broken:
+def unexpected(text: JsonText, at: int, wanted: str) -> Broken:
     found = text.read(at, 200)
     if not found:
         return CutShort(at)

@@ -14,8 +14,8 @@ from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.notes import Notes
 from vecconv.formats.documents.outline import Outline, outline
 from vecconv.formats.documents.rewriting import numbered_keys
-from vecconv.formats.documents.text import Broken, Entries, Text, quoted
-from vecconv.formats.records.layout import Layout
+from vecconv.formats.documents.text import Broken, Entries, JsonText, quoted
+from vecconv.formats.records.layout import RecordLayout
 from vecconv.formats.records.sample import EACH
 from vecconv.roles.nodes import Path, dotted
 
@@ -24,13 +24,13 @@ _ITEM, _KEY = b"\0item", b"\0key"  # JSON has no such byte
 
 @dataclass(frozen=True)
 class ListRewriter:
-    text: Text
+    text: JsonText
     path: Path
     notes: Notes
-    layout: Layout | None = None
+    layout: RecordLayout | None = None
     """Once it is known, what the reader does across the items of a record is done here."""
 
-    def for_layout(self, layout: Layout) -> "ListRewriter":
+    def for_layout(self, layout: RecordLayout) -> "ListRewriter":
         if layout.vector[: len(self.path) + 1] != (*self.path, EACH):
             name = show(dotted(self.path))
             raise self.notes.error(

@@ -14,7 +14,7 @@ import orjson
 
 from vecconv.core.errors import VecconvError
 from vecconv.core.limits import BATCH_BYTES
-from vecconv.formats.faiss.contents import Contents, contents_of
+from vecconv.formats.faiss.contents import IndexContents, contents_of
 from vecconv.formats.faiss.header import index_header
 from vecconv.formats.faiss.ids import ID_TYPE
 from vecconv.formats.faiss.library import faiss, said_by
@@ -80,7 +80,7 @@ def _read(size: int) -> Any:
     return index
 
 
-def _send(index: Any, contents: Contents, output: BinaryIO) -> None:
+def _send(index: Any, contents: IndexContents, output: BinaryIO) -> None:
     found = {"has_ids": contents.ids is not None, "loss": contents.loss, "metric": contents.metric}
     output.write(orjson.dumps(found) + b"\n")
     output.flush()

@@ -20,18 +20,18 @@ Rows = Callable[[int, int], Array]
 
 
 @dataclass(frozen=True)
-class Contents:
+class IndexContents:
     rows: Rows
     ids: Array | None
     loss: str | None
     metric: str | None
 
 
-def contents_of(index: Any) -> Contents:
+def contents_of(index: Any) -> IndexContents:
     is_cosine = normalizes(index) and index.metric_type in (DOT, L2)
     metric = "cosine" if is_cosine else metric_named(index.metric_type)
     is_binary = is_a(index, "IndexBinary")
-    return Contents(*_rows_and_ids(index), loss_in(index), None if is_binary else metric)
+    return IndexContents(*_rows_and_ids(index), loss_in(index), None if is_binary else metric)
 
 
 def _rows_and_ids(index: Any) -> tuple[Rows, Array | None]:

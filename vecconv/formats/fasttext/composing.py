@@ -6,13 +6,13 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.options import ReadOptions
-from vecconv.formats.fasttext.header import Header
+from vecconv.formats.fasttext.header import FastTextHeader
 from vecconv.numeric.subwords import average_in, ngram_hashes
 
 END_OF_LINE = b"</s>"
 
 
-def ngram_rows(words: list[bytes], header: Header) -> tuple[Array, Array]:
+def ngram_rows(words: list[bytes], header: FastTextHeader) -> tuple[Array, Array]:
     """The rows of all the words' n-grams among the buckets, and how many each word has."""
     settings = header.settings
     hashes, counts = ngram_hashes(words, settings.minn, settings.maxn * bool(settings.buckets))
@@ -24,7 +24,7 @@ def ngram_rows(words: list[bytes], header: Header) -> tuple[Array, Array]:
 
 
 class Composer:
-    def __init__(self, header: Header, options: ReadOptions) -> None:
+    def __init__(self, header: FastTextHeader, options: ReadOptions) -> None:
         self._header, self._is_cut = header, options.limit is not None
         self._encoding = "utf-8" if options.is_utf8 else options.encoding
         self.matrix: Array | None = None

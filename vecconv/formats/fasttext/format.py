@@ -18,7 +18,7 @@ from vecconv.core.temporary import (
     temporary_file,
 )
 from vecconv.formats.fasttext.composing import Composer, ngram_rows
-from vecconv.formats.fasttext.header import MAGIC, Cursor, Header, is_old_model, read_header
+from vecconv.formats.fasttext.header import MAGIC, Cursor, FastTextHeader, is_old_model, read_header
 from vecconv.numeric.subwords import average_in
 from vecconv.streams.parallel import ordered_map
 from vecconv.streams.text import undecodable
@@ -53,7 +53,7 @@ class FastText(Format):
 class _Matrix:
     """The input matrix: a row for each word, then one for each bucket of n-grams."""
 
-    def __init__(self, source: Source, header: Header) -> None:
+    def __init__(self, source: Source, header: FastTextHeader) -> None:
         self._source, self._settings = source, header.settings
         self.row_bytes = 4 * header.settings.dim
         self.start = header.matrix_start
@@ -102,7 +102,7 @@ class _Job(NamedTuple):
 
 
 def _batches(
-    source: Source, header: Header, matrix: _Matrix, cursor: Cursor, options: ReadOptions
+    source: Source, header: FastTextHeader, matrix: _Matrix, cursor: Cursor, options: ReadOptions
 ) -> Iterator[Batch]:
     settings = header.settings
 
@@ -132,7 +132,7 @@ def _batches(
         yield from stack.enter_context(closing(ordered_map(compose, jobs, options.workers)))
 
 
-def _jobs(source: Source, header: Header, options: ReadOptions) -> Iterator[_Job]:
+def _jobs(source: Source, header: FastTextHeader, options: ReadOptions) -> Iterator[_Job]:
     encoding = "utf-8" if options.is_utf8 else options.encoding
     row, wanted = 0, header.settings.words if options.limit is None else options.limit
     for joined in header.word_blocks:

@@ -43,7 +43,7 @@ class Settings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Header:
+class FastTextHeader:
     settings: Settings
     is_old: bool
     """The first releases wrote no magic number, version, prune count or flags."""
@@ -118,7 +118,7 @@ class Cursor:
         self._at = 0
 
 
-def read_header(source: Source, cursor: Cursor, batch_bytes: int) -> Header:
+def read_header(source: Source, cursor: Cursor, batch_bytes: int) -> FastTextHeader:
     is_old = source.peek(4) != MAGIC
     if is_old and not is_old_model(source):
         found = source.peek(4).hex(" ")
@@ -146,7 +146,7 @@ def read_header(source: Source, cursor: Cursor, batch_bytes: int) -> Header:
     if (shape := cursor.unpack("<qq")) != wanted:
         problem = f"expected a matrix of shape {wanted}, found {shape}; the file is damaged"
         raise source.error(problem, f"byte {cursor.offset - 16}")
-    return Header(settings, is_old, blocks, cursor.offset)
+    return FastTextHeader(settings, is_old, blocks, cursor.offset)
 
 
 def _check(source: Source, found: Settings) -> None:

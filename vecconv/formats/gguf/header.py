@@ -17,7 +17,7 @@ _MOST_DIMENSIONS = _DEEPEST_ARRAY = 8
 
 
 @dataclass(frozen=True)
-class Tensor:
+class GgufTensor:
     shape: tuple[int, ...]
     """As NumPy would have it: the file lists the width first."""
     kind: int
@@ -25,7 +25,7 @@ class Tensor:
     """From the end of the header."""
 
 
-class Header:
+class GgufHeader:
     def __init__(self, source: Source) -> None:
         self._source, self._file, self._size = source, source.open(), source.size or 0
         self._at = 0
@@ -39,7 +39,7 @@ class Header:
         self.is_split, self._alignment = False, 32
         for _ in range(entries):
             self._read_entry()
-        self.tensors: dict[str, Tensor] = {}
+        self.tensors: dict[str, GgufTensor] = {}
         for _ in range(tensors):
             self._read_tensor()
         self.end = self._at + -self._at % self._alignment
@@ -65,7 +65,9 @@ class Header:
         if name in self.tensors:
             raise self._damaged(f"two tensors are named {show(name, 100)}")
         shape = [self._number("Q") for _ in range(dimensions)]
-        self.tensors[name] = Tensor(tuple(reversed(shape)), self._number("I"), self._number("Q"))
+        self.tensors[name] = GgufTensor(
+            tuple(reversed(shape)), self._number("I"), self._number("Q")
+        )
 
     def _skip(self, kind: int, count: int, depth: int) -> None:
         if kind in _SCALAR_BYTES:

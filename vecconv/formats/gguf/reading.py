@@ -10,7 +10,7 @@ from vecconv.core.errors import counted, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
-from vecconv.formats.gguf.header import Header
+from vecconv.formats.gguf.header import GgufHeader
 from vecconv.formats.gguf.quantized import Quantized
 from vecconv.formats.support.dense.batches import checked_reading
 from vecconv.formats.support.dense.layout import Dense, little_endian
@@ -26,7 +26,7 @@ _PLAIN_TYPES = {
 
 
 def read_table(source: Source, options: ReadOptions) -> Reading:
-    header = Header(source)
+    header = GgufHeader(source)
     name = _chosen(source, header, options.vector)
     height, tokens = header.tensors[name].shape[0], header.tokens
     table = header.tensors.get(_TOKEN_TABLE)
@@ -48,7 +48,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     return _with_keys(reading, _decoded(source, tokens, options))
 
 
-def _chosen(source: Source, header: Header, asked: str | None) -> str:
+def _chosen(source: Source, header: GgufHeader, asked: str | None) -> str:
     matrices = [name for name, tensor in header.tensors.items() if len(tensor.shape) == 2]
     if asked is None and _TOKEN_TABLE in matrices:
         return _TOKEN_TABLE
@@ -61,7 +61,7 @@ def _chosen(source: Source, header: Header, asked: str | None) -> str:
 
 
 def _tensor_reading(
-    source: Source, header: Header, name: str, rows: int, options: ReadOptions
+    source: Source, header: GgufHeader, name: str, rows: int, options: ReadOptions
 ) -> Reading:
     tensor, place = header.tensors[name], f"tensor {show(name, 100)}"
     check_dim(source, dim := tensor.shape[1], place)
@@ -85,7 +85,7 @@ def _tensor_reading(
     return reading.with_batches(reading.batches, vector_name=name, names_lists=True)
 
 
-def _check_size(source: Source, header: Header, layout: Dense, options: ReadOptions) -> None:
+def _check_size(source: Source, header: GgufHeader, layout: Dense, options: ReadOptions) -> None:
     size = source.size or 0
     if size < layout.end:
         problem = f"expected at least {layout.end:,} bytes, found {size:,}; it is cut short"

@@ -10,7 +10,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES, is_too_long
 from vecconv.core.options import ReadOptions
-from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
+from vecconv.formats.support.scanning import BadRow, Scanned, Scanner, line_at
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.text import utf8_errors
@@ -45,7 +45,7 @@ class _JsonScanner(Scanner):
         keys: list[str] = orjson.loads(b"[%b]" % raw[:-1].replace(b"\n", b","))
         return keys
 
-    def read_entry(self, entry: re.Match[bytes], out: Array, used: int) -> Step:
+    def read_entry(self, entry: re.Match[bytes], out: Array, used: int) -> Scanned:
         quoted = self.decode_key(entry["key"], "utf-8", self._errors, used)
         try:
             key = json.loads(quoted)  # orjson refuses the lone surrogates that JSON allows
@@ -63,7 +63,7 @@ class _JsonScanner(Scanner):
             # A list that holds more than numbers may not end at its first bracket.
             flat = self.unit == "line" or not re.search(rb'["\[{]', values)
             raise BadRow(problem, used if flat else None)
-        return Step(used, key)
+        return Scanned(used, key)
 
 
 class JsonLineScanner(_JsonScanner):
@@ -75,11 +75,11 @@ class JsonLineScanner(_JsonScanner):
     def run(self, data: memoryview, out: Array) -> Run:
         return active.kernel.read_json_lines(data, out, MAX_KEY_BYTES, self.exact)
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         line = line_at(data, at)
         used, line = len(line), line.strip()
         if not line:
-            return Step(used, is_row=False)
+            return Scanned(used, is_row=False)
         entry = ENTRY.match(line, 1) if line.startswith(b"{") else None
         if not entry:
             cut = "" if line.endswith(b"}") else ", which has no closing brace"
@@ -109,9 +109,9 @@ class JsonObjectScanner(_JsonScanner):
     def run(self, data: memoryview, out: Array) -> Run:
         return active.kernel.read_json_members(data, out, MAX_KEY_BYTES, self.exact)
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         if self._CLOSING.match(data, at):
-            return Step(len(data) - at, is_row=False)
+            return Scanned(len(data) - at, is_row=False)
         between = self._BETWEEN.match(data, at)
         entry = ENTRY.match(data, between.end()) if between else None
         if entry:

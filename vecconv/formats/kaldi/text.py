@@ -13,8 +13,8 @@ from vecconv.formats.kaldi.shapes import matrix_problem
 from vecconv.formats.support.scanning import (
     BadRow,
     Scan,
+    Scanned,
     Scanner,
-    Step,
     check_dim,
     estimate_rows,
     line_at,
@@ -64,11 +64,11 @@ class _Vectors(Scanner):
     def decode_keys(self, raw: bytes) -> None:
         return None
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         line = line_at(data, at)
         used, line = len(line), line.rstrip()
         if not line:
-            return Step(used, is_row=False)
+            return Scanned(used, is_row=False)
         if not (opening := _VECTOR.match(line)):
             raise BadRow(f"expected a key and values in brackets, found {show(line)}", used)
         if opening.end() == len(line):
@@ -78,11 +78,11 @@ class _Vectors(Scanner):
             raise BadRow(f"{problem}; it may be cut short", used)
         return self._row(opening[1], line[opening.end() : -1], out, used)
 
-    def _row(self, key: bytes, values: bytes, out: Array, used: int) -> Step:
+    def _row(self, key: bytes, values: bytes, out: Array, used: int) -> Scanned:
         if not active.kernel.parse_values(values, out, b" ", b".", self.exact):
             problem = values_problem(re.findall(rb"[^ \t\r\n]+", values), self.dim, out.dtype)
             raise BadRow(f"{problem} after the key {show(key)}", used)
-        return Step(used, self.decode_key(key, "utf-8", utf8_errors(self.options), used))
+        return Scanned(used, self.decode_key(key, "utf-8", utf8_errors(self.options), used))
 
 
 class _Matrices(_Vectors):
@@ -92,9 +92,9 @@ class _Matrices(_Vectors):
         ends = [found.end() for found in _MATRIX_END.finditer(data)]
         return max(ends, default=0), len(ends)
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         if _BLANK.match(data, at):
-            return Step(len(data) - at, is_row=False)
+            return Scanned(len(data) - at, is_row=False)
         if not (entry := _MATRIX.match(data, at)):
             found = show(bytes(data[at : at + 200]).lstrip())
             raise BadRow(f"expected a key and values in brackets, found {found}")

@@ -13,7 +13,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
-from vecconv.formats.npy import Header, read_header
+from vecconv.formats.npy import NpyHeader, read_header
 from vecconv.formats.npz.entries import check_name, entries, open_entry
 from vecconv.formats.support.column_arrays import INDEX
 from vecconv.formats.support.stored_array import Stored
@@ -26,7 +26,7 @@ KEY_TAG, VECTOR_TAG = b"vecconv.key", b"vecconv.vector"
 @dataclass(frozen=True)
 class Member:
     info: zipfile.ZipInfo
-    header: Header
+    header: NpyHeader
 
     def check_size(self, source: Source) -> None:
         values = np.prod(self.header.shape, dtype=object)
@@ -105,9 +105,9 @@ class _Headers:
 
     def __init__(self, source: Source) -> None:
         self._notes = source.notes
-        self._last: tuple[bytes, Header] | None = None
+        self._last: tuple[bytes, NpyHeader] | None = None
 
-    def of(self, entry: zipfile.ZipExtFile) -> Header:
+    def of(self, entry: zipfile.ZipExtFile) -> NpyHeader:
         inside = Source(entry, self._notes)  # type: ignore[arg-type]
         if self._last is None or inside.peek(len(self._last[0])) != self._last[0]:
             header = read_header(inside, f"array {show(entry.name.removesuffix('.npy'))}")

@@ -23,12 +23,12 @@ from vecconv.formats.pgvector.binary_rows import (
     NULL,
     SIZE,
     VECTOR_HEAD,
+    BinaryRow,
     BinaryRows,
-    Row,
 )
 from vecconv.formats.pgvector.binary_types import codec_for, is_json, typed_codec
 from vecconv.formats.pgvector.bits import as_bits
-from vecconv.formats.pgvector.cells import Cells
+from vecconv.formats.pgvector.cells import CopyCells
 from vecconv.formats.pgvector.layout import (
     CopyLayout,
     layout_around,
@@ -76,7 +76,7 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
     # Stopping at the limit leaves alone whatever is wrong beyond it.
     rows = islice(chain([first], rest), options.limit)
 
-    def some_rows() -> Iterator[Row]:
+    def some_rows() -> Iterator[BinaryRow]:
         stop = walker.offset + BATCH_BYTES
         for row in islice(rows, schema.batch_rows):
             yield row
@@ -113,7 +113,7 @@ def write_binary(sink: Sink, schema: Schema, batches: Iterable[Batch]) -> None:
             keys = map(str.encode, batch.keys)
             heads = [count + SIZE.pack(len(key)) + key + vector_head for key in keys]
         columns = [
-            map(_sized, codec.encode(Cells(batch, name, sink.notes)))
+            map(_sized, codec.encode(CopyCells(batch, name, sink.notes)))
             for name, codec in codecs.items()
         ]
         rows = zip(

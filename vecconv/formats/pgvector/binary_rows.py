@@ -26,7 +26,7 @@ END = NULL = -1
 Fields = list[bytes | None]
 
 
-class Row(NamedTuple):
+class BinaryRow(NamedTuple):
     key: str
     values: bytes
     fields: Fields
@@ -77,7 +77,7 @@ class BinaryRows:
         self._size = self.value_bytes = self.width = 0
         """The width counts values or bits, and a bit takes 0 bytes."""
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[BinaryRow]:
         row, good_rows, layout = 0, 0, self._layout
         while True:
             row, start = row + 1, self.offset
@@ -86,7 +86,7 @@ class BinaryRows:
                     break
                 fields, self.offset = found[0], start + found[1]
                 key = "" if layout.key is None else self._key(fields[layout.key])
-                good = Row(key, self._values(fields[layout.vector]), fields)
+                good = BinaryRow(key, self._values(fields[layout.vector]), fields)
             except BadRow as bad:
                 place = f"row {row} (byte {start})"
                 if bad.used is None:

@@ -15,7 +15,7 @@ from uuid import UUID
 from vecconv.cells.conversion import convert_exactly
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import Column, values_of
-from vecconv.formats.pgvector.cells import Cells
+from vecconv.formats.pgvector.cells import CopyCells
 from vecconv.formats.pgvector.times import from_ticks, time_type, to_ticks, value_type
 
 _JSONB_VERSION = b"\1"
@@ -32,7 +32,7 @@ _NUMBERS = {
 _TIMES = {"date": "i", "timestamp": "q", "time": "q", "interval": "q8x"}  # no days or months
 
 
-def _python_values(cells: Cells) -> list[Any]:
+def _python_values(cells: CopyCells) -> list[Any]:
     return values_of(cells.batch.columns[cells.name])
 
 
@@ -40,12 +40,12 @@ def _python_values(cells: Cells) -> list[Any]:
 class Codec:
     pack: Callable[[Any], bytes]
     unpack: Callable[[bytes], Any]
-    values: Callable[[Cells], Sequence[Any]] = _python_values
+    values: Callable[[CopyCells], Sequence[Any]] = _python_values
     """What `pack` is given."""
     column: Callable[[list[Any]], Column] = list
     """The column, from what `unpack` gives."""
 
-    def encode(self, cells: Cells) -> list[bytes | None]:
+    def encode(self, cells: CopyCells) -> list[bytes | None]:
         return [None if value is None else self.pack(value) for value in self.values(cells)]
 
     def decode(self, fields: Iterable[bytes | None]) -> Column:
@@ -68,11 +68,11 @@ def codec_for(arrow_type: Any) -> Codec:
     if extension == "arrow.uuid":
         return Codec(lambda value: value.bytes, lambda field: UUID(bytes=field))
     if extension == "arrow.json" or is_json(arrow_type):
-        texts = partial(Cells.texts, is_json=True)
+        texts = partial(CopyCells.texts, is_json=True)
         return Codec(lambda text: _JSONB_VERSION + text.encode(), lambda f: f[1:].decode(), texts)
     if "binary" in str(kind) and not types.is_union(kind):
         return Codec(bytes, bytes)
-    return Codec(str.encode, bytes.decode, Cells.texts)
+    return Codec(str.encode, bytes.decode, CopyCells.texts)
 
 
 def is_json(arrow_type: Any) -> bool:

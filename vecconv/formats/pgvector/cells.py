@@ -48,7 +48,7 @@ def _as_loaded(value: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Cells:
+class CopyCells:
     """One column of a batch, on its way to PostgreSQL."""
 
     batch: Batch

@@ -7,7 +7,7 @@ from vecconv.core.errors import counted
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
-from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
+from vecconv.formats.support.scanning import BadRow, Scanned, Scanner, line_at
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
 from vecconv.streams.text import utf8_errors
@@ -46,19 +46,19 @@ class CopyScanner(Scanner):
     def decode_keys(self, raw: bytes) -> list[str] | None:
         return raw.decode("utf-8", self._errors).split("\n") if self._keyed else None
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         line = line_at(data, at)
         used, fields = len(line), fields_of(line)
         if not fields:
-            return Step(used, is_row=False)
+            return Scanned(used, is_row=False)
         if len(fields) != 1 + self._keyed:
             wanted = "a key, a TAB and a vector" if self._keyed else "a vector alone"
             raise BadRow(f"expected {wanted}, found {counted(len(fields), 'column')}", used)
         parse_vector(fields[-1], out, used, self.exact)
         if not self._keyed:
-            return Step(used)
+            return Scanned(used)
         if fields[0] == NULL:
             raise BadRow("the key is NULL", used)
         key = unescaped(fields[0])
         remark = _UNESCAPED if self._may_be_tsv and key != fields[0] else None
-        return Step(used, self.decode_key(key, "utf-8", self._errors, used), remark=remark)
+        return Scanned(used, self.decode_key(key, "utf-8", self._errors, used), remark=remark)

@@ -5,7 +5,7 @@ from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, to_arrow, type_of
-from vecconv.formats.pgvector.cells import Cells
+from vecconv.formats.pgvector.cells import CopyCells
 
 _DAY = 86_400 * 10**9
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -49,7 +49,7 @@ def time_type(kind: Any) -> TimeType | None:
     return _TIME if types.is_time(kind) else _INTERVAL if types.is_duration(kind) else None
 
 
-def to_ticks(cells: Cells, target: TimeType) -> list[int | None]:
+def to_ticks(cells: CopyCells, target: TimeType) -> list[int | None]:
     """The counts that binary COPY holds. A time that has none is refused."""
     counts: list[int | None] = []
     for row, moment in enumerate(_nanoseconds(cells)):
@@ -66,7 +66,7 @@ def from_ticks(counts: list[int | None], target: TimeType, kind: Any) -> ArrowCo
     return ArrowColumn(pyarrow().array(own, _integers(kind)).view(kind))
 
 
-def check_times_as_text(cells: Cells) -> None:
+def check_times_as_text(cells: CopyCells) -> None:
     kind = type_of(cells.batch.columns[cells.name])
     if kind is None or (target := time_type(kind)) is None:
         return
@@ -80,13 +80,13 @@ def check_times_as_text(cells: Cells) -> None:
             cells.report(row, f"that PostgreSQL will round in a column of type {target.name}")
 
 
-def _ticks(cells: Cells, row: int, moment: int, target: TimeType) -> int:
+def _ticks(cells: CopyCells, row: int, moment: int, target: TimeType) -> int:
     if (count := (moment - target.epoch) // target.tick) not in target.ticks:
         raise cells.refusal(row, f"a time out of the range of PostgreSQL's {target.name}")
     return count
 
 
-def _nanoseconds(cells: Cells) -> list[int | None]:
+def _nanoseconds(cells: CopyCells) -> list[int | None]:
     column, pa = cells.batch.columns[cells.name], pyarrow()
     array = to_arrow(column, type_of(column))
     while array.type != value_type(array.type):

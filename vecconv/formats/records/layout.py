@@ -27,7 +27,7 @@ _ITEM_NUMBER = re.compile(r"\[(\d{1,9})\](?=\.)|\.(\d{1,9})(?=\.)|\[\*?\](?=\.)"
 
 
 @dataclass(frozen=True)
-class Layout:
+class RecordLayout:
     names: dict[str, Any]
     """As `Schema` takes them."""
     values: tuple[Path, ...]
@@ -56,7 +56,7 @@ def is_batch_output(fields: Mapping[Path, Field]) -> bool:
     return _BATCH_KEY in fields and ("response",) in fields
 
 
-def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> Layout:
+def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> RecordLayout:
     """The vectors come first, as their place decides what a row is, and so what its fields are."""
     found = survey(sample.records)
     values, only_item = _vector_paths(found, options, notes)
@@ -93,7 +93,7 @@ def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> L
         known[up] = frozenset([*(p[-1] for p in (*found, *by_path) if p[:-1] == up), *about])
     key = paths[roles.key] if roles.key else None
     is_rows_own = EACH not in vector or EACH in (key or ())  # else an index may be put after it
-    return Layout(
+    return RecordLayout(
         names=roles.names,
         values=values,
         is_wide=roles.is_wide,

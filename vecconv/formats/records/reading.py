@@ -10,8 +10,8 @@ from vecconv.core.batch import Schema
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.records.layout import Layout, choose_layout
-from vecconv.formats.records.rows import Row, RowReader
+from vecconv.formats.records.layout import RecordLayout, choose_layout
+from vecconv.formats.records.rows import RecordReader, Row
 from vecconv.formats.records.sample import RecordSample, dotted, take_sample
 from vecconv.formats.records.scan import RecordParser
 from vecconv.formats.records.syntax import Framing
@@ -37,11 +37,11 @@ def scan_records(
     data: Source,
     offset: int,
     sample: RecordSample,
-    layout: Layout,
+    layout: RecordLayout,
     options: ReadOptions,
     parser_type: type[RecordParser] = RecordParser,
 ) -> Reading:
-    reader, rows, count = RowReader(layout, options), list[Row](), 0
+    reader, rows, count = RecordReader(layout, options), list[Row](), 0
     for record in sample.records:
         if len(rows) >= _ROWS_FOR_WIDTH and rows[-1].vector and rows[len(rows) // 2].vector:
             break
@@ -67,7 +67,11 @@ def scan_records(
 
 
 def _decoder(
-    source: Source, sample: RecordSample, layout: Layout, rows: list[Row], options: ReadOptions
+    source: Source,
+    sample: RecordSample,
+    layout: RecordLayout,
+    rows: list[Row],
+    options: ReadOptions,
 ) -> VectorDecoder:
     cells = [row.vector for row in rows]
     if rows[0].problem and not any(cells):
@@ -78,7 +82,7 @@ def _decoder(
     return replace(decoder, dtype=text_dtype(options)) if decoder.dtype == np.float32 else decoder
 
 
-def layout_of(source: Source, data: Source, options: ReadOptions) -> Layout:
+def layout_of(source: Source, data: Source, options: ReadOptions) -> RecordLayout:
     return choose_layout(source.notes, _sample_of(source, data, options), options)
 
 

@@ -11,7 +11,7 @@ from vecconv.cells.packed import Packed
 from vecconv.cells.vectors import readable
 from vecconv.core.errors import show
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.layout import Layout
+from vecconv.formats.records.layout import RecordLayout
 from vecconv.formats.records.sample import EACH, Path, dotted
 from vecconv.formats.records.syntax import Record, Span
 from vecconv.formats.support.scanning import BadRow
@@ -38,10 +38,10 @@ class Row:
     remarks: tuple[tuple[str, str], ...] = ()
 
 
-class RowReader:
+class RecordReader:
     """Workers share it, so it keeps no state."""
 
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, layout: RecordLayout, options: ReadOptions) -> None:
         self.layout, self._options = layout, options
         self._key_name = dotted(layout.key or ())
         self._list = layout.vector[: layout.vector.index(EACH)] if EACH in layout.vector else None

@@ -1,7 +1,7 @@
 """Runs of regular records: the kernel converts their vectors, and orjson parses all the rest.
 
-A run gives what `RowReader` would, column by column. If one of its records might be a bad row or
-worth a warning, the whole run is left to `RowReader`.
+A run gives what `RecordReader` would, column by column. If one of its records might be a bad row or
+worth a warning, the whole run is left to `RecordReader`.
 """
 
 from contextlib import suppress
@@ -15,7 +15,7 @@ from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import decode_keys, id_in
 from vecconv.cells.numbers import keeps_digits
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.rows import RowReader
+from vecconv.formats.records.rows import RecordReader
 from vecconv.formats.records.sample import Path
 from vecconv.formats.records.syntax import has_long_number, parse_json
 from vecconv.formats.support.chunk_parser import Parsed
@@ -25,7 +25,7 @@ from vecconv.kernels import active
 class RunReader:
     """Workers share it, so it keeps no state."""
 
-    def __init__(self, reader: RowReader, by_lines: bool, options: ReadOptions) -> None:
+    def __init__(self, reader: RecordReader, by_lines: bool, options: ReadOptions) -> None:
         self._reader, self._layout = reader, reader.layout
         self._by_lines, self._options = by_lines, options
         self._path = tuple(

@@ -14,7 +14,7 @@ from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.rows import Row, RowReader
+from vecconv.formats.records.rows import RecordReader, Row
 from vecconv.formats.records.runs import RunReader
 from vecconv.formats.records.syntax import (
     Frames,
@@ -53,7 +53,7 @@ class Text(NamedTuple):
 class RecordParser(ChunkParser):
     notes: Notes
     framing: Framing
-    reader: RowReader
+    reader: RecordReader
     decoder: VectorDecoder | None
     schema: Schema
     options: ReadOptions

@@ -24,7 +24,15 @@ from vecconv.roles import names
 from vecconv.roles.fields import NUMBERS, Field, Kind
 from vecconv.roles.nodes import MOST_SHARED_BYTES, Form, Node, Path, dotted
 from vecconv.roles.table_fields import Cells, NestedField, TableFields
-from vecconv.roles.tables import POOL, FoundTable, Shape, choose_path, choose_table, find_tables
+from vecconv.roles.tables import (
+    POOL,
+    FoundTable,
+    Shape,
+    choose_path,
+    choose_table,
+    find_tables,
+    value_columns,
+)
 
 PICKLED = "pickled objects"
 """The type of an array whose items may be anything."""
@@ -48,6 +56,8 @@ class NamedArrays:
 
     def read(self, asked: str | None, key: str | None = None) -> Reading:
         source, options = self.source, self.options
+        if not options.needs_vectors and self.pieces and (columns := self._as_columns()):
+            return columns
         if asked is None and len(self.arrays) < _MANY:  # among more, it is a word like any other
             usual = [n for n in self.arrays if names.vector_name([n]) is names.VectorName.USUAL]
             is_flat = all(len(array.shape) <= 1 for array in self.arrays.values())
@@ -86,6 +96,18 @@ class NamedArrays:
         reading = reading if options.needs_vectors else without_vectors(rows)
         return labelled(source, reading, labels, options, bad_vectors)
 
+    def _as_columns(self) -> Reading | None:
+        """Where no vectors are wanted, arrays of one length are a table's columns."""
+        root, source = Group(self, {name: name for name in self.arrays}), self.source
+        if not root.parts or len({part.count for _, part in root.parts}) > 1:
+            return None
+        if not all(part.is_list for _, part in root.parts):
+            return None
+        table = FoundTable(Shape.COLUMNS, (), root)
+        roles = TableFields(table, table.rows, [], self.options, source.notes).roles
+        labels = Labels.of(roles, table.rows, source, lambda field: self._cells(field, False))
+        return labelled(source, without_vectors(table.rows), labels, self.options)
+
     def _cells(self, field: NestedField, is_key: bool) -> Cells | None:
         is_pickled = isinstance(field.node, ArrayNode) and field.node.stored.type_name == PICKLED
         for cell in field.cells() if is_pickled and not is_key else ():
@@ -100,6 +122,11 @@ class NamedArrays:
         notes, arrays = self.source.notes, self.arrays
         if not arrays:
             raise notes.error("found no array that holds vectors")
+        if asked is None and (values := self._value_columns()):
+            raise notes.error(
+                f"the arrays {listed(values, 2)} seem to be a table's columns, each with one value "
+                "of every vector; save them as one matrix, as from numpy.column_stack"
+            )
         if asked not in arrays and (asked is not None or len(arrays) > 1):
             name = asked and asked.strip("/").replace("/", ".")
             tables = find_tables(root, name)
@@ -120,6 +147,15 @@ class NamedArrays:
             (asked,) = choose_path(kinds, asked, notes)
         name = asked or next(iter(arrays))
         return FoundTable(Shape.LISTS, root.path_of(name), ArrayNode(self, name))
+
+    def _value_columns(self) -> list[str]:
+        """Without ids beside them, the arrays are rows."""
+        arrays = self.arrays
+        if len(arrays) > _MOST_PARTS or len({array.item_kind for array in arrays.values()}) < 2:
+            return []
+        whole = Group(self, {name: name for name in arrays})
+        whole.names = list(arrays)
+        return value_columns(whole)
 
     def _nested(self, asked: str | None) -> dict[str, Any]:
         """Arrays that are one vector each make one object, as their keys may have a / too."""

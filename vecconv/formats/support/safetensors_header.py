@@ -40,14 +40,14 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Header:
+class SafetensorsHeader:
     tensors: dict[str, Tensor]
     metadata: dict[str, str]
     file_size: int
     """As the header has it."""
 
 
-def read_header(source: Source) -> Header:
+def read_header(source: Source) -> SafetensorsHeader:
     """Only peeks, so a stream can be asked more than once."""
     start, entries = _entries(source)
     metadata = entries.pop(METADATA, None) or {}
@@ -63,7 +63,7 @@ def read_header(source: Source) -> Header:
                 "header",
             )
         reached = tensor.end
-    return Header(tensors, metadata, reached)
+    return SafetensorsHeader(tensors, metadata, reached)
 
 
 def _entries(source: Source) -> tuple[int, dict[str, Any]]:

@@ -42,7 +42,7 @@ _CELLS_AT_ONCE = 1 << 18
 _TYPE_SAMPLE_BYTES = 1 << 16
 
 
-class Step(NamedTuple):
+class Scanned(NamedTuple):
     """What `Scanner.one` made of a unit (a line or a record)."""
 
     used: int
@@ -87,7 +87,7 @@ class Scanner(ChunkParser):
         """The keys of a run. On a ValueError, its rows are read again one at a time."""
 
     @abstractmethod
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         """Read the unit at `at` by the full rules into the row `out`, or raise BadRow."""
 
     def decode_key(self, raw: bytes, encoding: str, errors: str, used: int) -> str:

@@ -13,7 +13,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.support.scanning import Scan, check_dim, scanned_dtype
-from vecconv.formats.text.layout import Layout, Told, infer_layout
+from vecconv.formats.text.layout import TextLayout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text
 from vecconv.streams.text import as_utf8
@@ -109,7 +109,7 @@ def _up_to_second_header(scan: Scan, source: Source, schema: Schema) -> Iterator
         yield batch
 
 
-def _name_of(layout: Layout) -> str:
+def _name_of(layout: TextLayout) -> str:
     if not layout.keyed:
         return Matrix.name
     if layout.key_end == b"\t":

@@ -28,7 +28,7 @@ class Told(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     dim: int = 0
     keyed: bool = True
     key_end: bytes = b" "
@@ -68,19 +68,19 @@ class Layout:
 
 
 @lru_cache(maxsize=1)  # each text format asks while sniffing, and the reader once more
-def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
+def infer_layout(text: bytes, whole: bool, told: Told) -> TextLayout:
     if b"\n" not in text.rstrip() and b"\r" in text.rstrip() and b"\0" not in text:
         numeric = most(NUMBER.fullmatch(field) for field in text[:4096].split())
-        return Layout(doubt=(CR_ALONE, "line 1"), fitting=0.01 * numeric)
+        return TextLayout(doubt=(CR_ALONE, "line 1"), fitting=0.01 * numeric)
     lines, style = sample_lines(text, whole)
     if not lines:
         problem = f"found no row of values that ends within the limit of {MAX_ROW_BYTES:,} bytes"
-        return Layout(doubt=("the file holds no rows" if whole else problem, "line 1"))
+        return TextLayout(doubt=("the file holds no rows" if whole else problem, "line 1"))
     first = lines[0]
     markup = first.text.lstrip().startswith((b"{", b"[", b"<")) and first.numbers < 2
     if markup and first.is_prose and not told.keyed:
         problem = f"expected a key and then numbers, found {show(first.text)}"
-        return Layout(doubt=(problem, f"line {first.number}"))
+        return TextLayout(doubt=(problem, f"line {first.number}"))
     layout = _from_lines(text, lines, style, told)
     if told.keyed is None and layout.rows is None and layout.dim <= 2 - layout.keyed:
         last_fields = [line.fields[-1] for line in lines if layout.fits(line) and line.fields]
@@ -111,7 +111,7 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> Layout:
     return _without_key_tail(replace(layout, key_end=joint.mark, remarks=remarks), lines)
 
 
-def _without_key_tail(layout: Layout, lines: list[Line]) -> Layout:
+def _without_key_tail(layout: TextLayout, lines: list[Line]) -> TextLayout:
     rows = [line for line in lines if line.start >= layout.start and layout.fits(line)]
     if not (layout.keyed and (tail := key_tail_of(rows, layout.dim))):
         return layout
@@ -119,7 +119,7 @@ def _without_key_tail(layout: Layout, lines: list[Line]) -> Layout:
     return replace(layout, key_tail=tail, remarks=(*layout.remarks, remark))
 
 
-def _from_lines(text: bytes, lines: list[Line], style: Style, told: Told) -> Layout:
+def _from_lines(text: bytes, lines: list[Line], style: Style, told: Told) -> TextLayout:
     if told.has_header is not False:
         if layout := _under_counts(lines, style, told, cut_short=not text.endswith(b"\n")):
             return layout
@@ -134,7 +134,9 @@ def _from_lines(text: bytes, lines: list[Line], style: Style, told: Told) -> Lay
     return _doubt_column_numbers(_past_preamble(layout, lines, None, titles=True), lines)
 
 
-def _under_counts(lines: list[Line], style: Style, told: Told, cut_short: bool) -> Layout | None:
+def _under_counts(
+    lines: list[Line], style: Style, told: Told, cut_short: bool
+) -> TextLayout | None:
     """The layout if an `N D` line heads the rows."""
     above = list(takewhile(lambda line: line.is_prose, lines[:-1]))
     header, *rows = lines[len(above) :]
@@ -155,13 +157,13 @@ def _under_counts(lines: list[Line], style: Style, told: Told, cut_short: bool) 
     )
 
 
-def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> Layout:
+def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> TextLayout:
     # A row of values with a damaged one in the middle has few numbers at its end, as a title has.
     rows = [line for line in lines if not line.is_prose or any(map(is_fraction, line.fields[:1]))]
     rows = rows or [line for line in lines if line.numbers] or lines
     keyed, remarks = has_keys(rows, dim) if told.keyed is None else (told.keyed, ())
     key_end = b"\t" if told.tab_ends_key else key_end_of(rows, style) if keyed else b""
-    layout = Layout(0, keyed, key_end, style, remarks=remarks)
+    layout = TextLayout(0, keyed, key_end, style, remarks=remarks)
     if dim is None:
         votes = Counter(map(layout.width_of, rows))
         fitting = {d: sum(map(replace(layout, dim=d).fits, rows)) for d in votes}
@@ -176,8 +178,8 @@ def _from_rows(lines: list[Line], style: Style, told: Told, dim: int | None) -> 
 
 
 def _past_preamble(
-    layout: Layout, lines: list[Line], header: Line | None, *, titles: bool = False
-) -> Layout:
+    layout: TextLayout, lines: list[Line], header: Line | None, *, titles: bool = False
+) -> TextLayout:
     """Start after the header, and after any comments and `titles` above the first row."""
 
     def is_title(line: Line) -> bool:
@@ -204,7 +206,7 @@ def _title_remarks(lines: list[Line]) -> tuple[str, ...]:
     return (f"line {titles[0].number}{last}: no row of values, so skipped as a title",)
 
 
-def _doubt_column_numbers(layout: Layout, lines: list[Line]) -> Layout:
+def _doubt_column_numbers(layout: TextLayout, lines: list[Line]) -> TextLayout:
     """pandas names columns 0, 1, 2..., which looks like a row."""
     rows = [line for line in lines if line.start >= layout.start]
     if len(rows) < 2 or layout.dim < 2 or not rows[1].has_fraction:

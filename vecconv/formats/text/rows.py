@@ -9,8 +9,8 @@ from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.numbers import LATER_HEADER, is_fraction
 from vecconv.formats.support.repeated_header import REPEATED_HEADERS, RepeatedHeader
-from vecconv.formats.support.scanning import BadRow, Scanner, Step, line_at
-from vecconv.formats.text.layout import Layout
+from vecconv.formats.support.scanning import BadRow, Scanned, Scanner, line_at
+from vecconv.formats.text.layout import TextLayout
 from vecconv.formats.text.sample import EMPTY_ROW
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
@@ -33,7 +33,7 @@ def _text(line: bytes) -> str:
 class TextScanner(Scanner):
     suffix = b"\n"
 
-    def __init__(self, layout: Layout, options: ReadOptions) -> None:
+    def __init__(self, layout: TextLayout, options: ReadOptions) -> None:
         super().__init__(layout.dim, options)
         self._layout = layout
         self._errors = utf8_errors(options)
@@ -60,24 +60,24 @@ class TextScanner(Scanner):
             raw = raw.replace(tail + b"\n", b"\n")
         return raw.decode("utf-8", self._errors).split("\n")[:-1] if self._layout.keyed else None
 
-    def one(self, data: memoryview, at: int, out: Array) -> Step:
+    def one(self, data: memoryview, at: int, out: Array) -> Scanned:
         line = line_at(data, at)
         used, style = len(line), self._layout.style
         if self._names and self._names.matches(line):
-            return Step(used, _text(line), is_row=False, remark=REPEATED_HEADERS)
+            return Scanned(used, _text(line), is_row=False, remark=REPEATED_HEADERS)
         line = line[:-1].rstrip(b" \t\r" + style.separator)
         if EMPTY_ROW.fullmatch(line):
-            return Step(used, is_row=False)
+            return Scanned(used, is_row=False)
         parse = active.kernel.parse_values
         split = next((s for s in self._splits(line) if parse(s[1], out, *style, self.exact)), None)
         if split is None:
             counts = LATER_HEADER.fullmatch(line) if self._layout.rows is not None else None
             if counts and int(counts[2]) == self.dim:
-                return Step(used, _text(line), False, REPEATED_HEADERS, promised=int(counts[1]))
+                return Scanned(used, _text(line), False, REPEATED_HEADERS, promised=int(counts[1]))
             raise BadRow(self._problem(line, out.dtype), used)
         raw_key, _, by_spaces = split
         if raw_key is None:
-            return Step(used)
+            return Scanned(used)
         if not raw_key and _blank_line_before(data, at):
             problem = "a blank line and then a row with no key: the key holds a line break"
             raise BadRow(problem, used, units_back=1)
@@ -86,7 +86,7 @@ class TextScanner(Scanner):
         if spaced and len(fields := style.fields(raw_key)) > 1 and is_fraction(fields[-1]):
             raise BadRow(self._problem(line, out.dtype), used)
         key = self.decode_key(raw_key, "utf-8", self._errors, used)
-        return Step(used, key, remark="keys with spaces" if spaced else None)
+        return Scanned(used, key, remark="keys with spaces" if spaced else None)
 
     def _splits(self, line: bytes) -> list[tuple[bytes | None, bytes, bool]]:
         """The ways to part key from values, best first, and whether each went by spaces."""

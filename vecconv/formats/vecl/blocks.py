@@ -7,7 +7,7 @@ from xxhash import xxh3_64
 
 from vecconv.core.batch import Array
 from vecconv.core.source import Source
-from vecconv.formats.vecl.layout import BLOCK_BYTES, SUMS, Layout, checksum, damaged
+from vecconv.formats.vecl.layout import BLOCK_BYTES, SUMS, VeclLayout, checksum, damaged
 
 
 class Bytes:
@@ -37,7 +37,7 @@ class Bytes:
 class CheckedBytes(Bytes):
     """Gives no byte before the whole of its block has been verified."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: Source, layout: VeclLayout) -> None:
         super().__init__(source)
         self._plain = Bytes(source)
         self._sums, size = layout.sections[SUMS]
@@ -64,7 +64,7 @@ class CheckedBytes(Bytes):
             self.read(block * BLOCK_BYTES, 1)
 
 
-def checked_bytes(source: Source, layout: Layout) -> Bytes:
+def checked_bytes(source: Source, layout: VeclLayout) -> Bytes:
     return CheckedBytes(source, layout) if layout.sections else Bytes(source)
 
 

@@ -44,9 +44,9 @@ class Vecl(Format):
         layout = read_layout(source)
         schema, columns = read_schema(source, layout), None
         if COLUMNS in layout.sections:
-            from vecconv.formats.vecl.columns.reading import Columns
+            from vecconv.formats.vecl.columns.reading import StoredColumns
 
-            columns = Columns(source, layout, options.kept_columns)
+            columns = StoredColumns(source, layout, options.kept_columns)
             schema = columns.described(schema)
         batches = read_batches(source, layout, schema, columns, options)
         return Reading(schema, batches, view=partial(open_view, source, layout, columns))

@@ -14,7 +14,7 @@ from vecconv.core.errors import VecconvError
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.packed_keys import PackedKeys
 from vecconv.formats.vecl.blocks import Bytes
-from vecconv.formats.vecl.layout import KEY_ENDS, KEY_INDEX, KEY_TEXT, Layout, damaged
+from vecconv.formats.vecl.layout import KEY_ENDS, KEY_INDEX, KEY_TEXT, VeclLayout, damaged
 
 _KEYS_A_BUCKET = 8
 _KEYS_AT_ONCE = 1 << 14
@@ -35,7 +35,7 @@ def bucket_starts(sorted_entries: Array) -> Array:
 
 
 class StoredKeys(Sequence[str]):
-    def __init__(self, file: Bytes, layout: Layout) -> None:
+    def __init__(self, file: Bytes, layout: VeclLayout) -> None:
         self._file, self._rows = file, layout.rows
         self._ends = layout.sections[KEY_ENDS].offset
         self._text = layout.sections[KEY_TEXT]

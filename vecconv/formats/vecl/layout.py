@@ -35,7 +35,7 @@ class Section(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class VeclLayout:
     rows: int
     dim: int
     index: int
@@ -69,7 +69,7 @@ def damaged(source: Source | Notes, problem: str, place: str) -> VecconvError:
     return source.error(f"{problem}; the file is damaged, so copy or convert it again", place)
 
 
-def read_layout(source: Source) -> Layout:
+def read_layout(source: Source) -> VeclLayout:
     """Reads the same few bytes whatever the file's size."""
     header = source.peek(HEADER_BYTES)
     _require_size(source, HEADER_BYTES, "the header")
@@ -87,7 +87,7 @@ def read_layout(source: Source) -> Layout:
         raise source.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", "byte 12")
     if not HEADER_BYTES <= header_size <= index:
         raise damaged(source, f"a header of {header_size} bytes, an index at {index}", "byte 16")
-    layout = Layout(rows, dim, index, data)
+    layout = VeclLayout(rows, dim, index, data)
     if extended:
         sections = _read_sections(source, table, count)
         layout = replace(layout, sections=sections, dtype=_read_dtype(source, magic, sections))
@@ -139,7 +139,7 @@ def _read_dtype(source: Source, magic: bytes, sections: dict[bytes, Section]) ->
     return dtype_named(name)
 
 
-def _check_sections(source: Source, layout: Layout, table: int) -> None:
+def _check_sections(source: Source, layout: VeclLayout, table: int) -> None:
     """Checksums show damage; this shows a writer that broke the specification."""
     rows, sections = layout.rows, layout.sections
     sizes = {kind: section.size for kind, section in sections.items()}

@@ -15,15 +15,15 @@ from vecconv.core.source import Source
 from vecconv.formats.vecl import layout as parts
 from vecconv.formats.vecl.blocks import Bytes, checked_bytes
 from vecconv.formats.vecl.keys import StoredKeys
-from vecconv.formats.vecl.layout import Layout, damaged
+from vecconv.formats.vecl.layout import VeclLayout, damaged
 from vecconv.numeric.dtypes import all_finite, swap_if_big_endian
 from vecconv.streams.parallel import ordered_map
 
 if TYPE_CHECKING:
-    from vecconv.formats.vecl.columns.reading import Columns
+    from vecconv.formats.vecl.columns.reading import StoredColumns
 
 
-def read_schema(source: Source, layout: Layout) -> Schema:
+def read_schema(source: Source, layout: VeclLayout) -> Schema:
     return Schema(
         dim=layout.dim,
         dtype=layout.dtype,
@@ -36,7 +36,7 @@ def read_schema(source: Source, layout: Layout) -> Schema:
     )
 
 
-def _read_metadata(source: Source, layout: Layout) -> dict[str, str]:
+def _read_metadata(source: Source, layout: VeclLayout) -> dict[str, str]:
     if (section := layout.sections.get(parts.METADATA)) is None:
         return {}
     raw = source.read(*section)
@@ -48,7 +48,11 @@ def _read_metadata(source: Source, layout: Layout) -> dict[str, str]:
 
 
 def read_batches(
-    source: Source, layout: Layout, schema: Schema, columns: "Columns | None", options: ReadOptions
+    source: Source,
+    layout: VeclLayout,
+    schema: Schema,
+    columns: "StoredColumns | None",
+    options: ReadOptions,
 ) -> Iterator[Batch]:
     file = checked_bytes(source, layout)
     stored_keys = StoredKeys(file, layout) if schema.has_keys else None
@@ -99,7 +103,7 @@ def _check_key_type(source: Source, keys: list[str], key_type: DType) -> None:
         raise damaged(source, f"not every key is {key_type}", "keys") from None
 
 
-def read_offsets(file: Bytes, layout: Layout, start: int, count: int) -> Array:
+def read_offsets(file: Bytes, layout: VeclLayout, start: int, count: int) -> Array:
     """Index entries, each known to point at a whole vector."""
     offsets = file.array(layout.index + 8 * start, count, "<u8")
     last = (file.source.size or 0) - layout.row_bytes

@@ -13,17 +13,19 @@ from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
 from vecconv.formats.vecl.blocks import Bytes, checked_bytes
 from vecconv.formats.vecl.keys import StoredKeys
-from vecconv.formats.vecl.layout import KEY_TEXT, SCALES, Layout
+from vecconv.formats.vecl.layout import KEY_TEXT, SCALES, VeclLayout
 from vecconv.formats.vecl.reading import fill_rows, read_offsets
 
 if TYPE_CHECKING:
-    from vecconv.formats.vecl.columns.reading import Columns
+    from vecconv.formats.vecl.columns.reading import StoredColumns
 
 _INDEX_BLOCK_ROWS = 4096
 _CACHED_BLOCKS = 8
 
 
-def open_view(source: Source, layout: Layout, columns: "Columns | None", access: Access) -> View:
+def open_view(
+    source: Source, layout: VeclLayout, columns: "StoredColumns | None", access: Access
+) -> View:
     checks = source.wants_checksums and bool(layout.sections)
     file = checked_bytes(source.detached(), layout) if checks else Bytes(source.detached())
     mapped = source.map() if access == "mmap" and not checks else None
@@ -66,7 +68,7 @@ class _Mapped(Bytes):
         return self._mapped[offset : offset + count].tobytes()
 
 
-def _even_spacing(file: Bytes, layout: Layout) -> tuple[int, int] | None:
+def _even_spacing(file: Bytes, layout: VeclLayout) -> tuple[int, int] | None:
     """The first vector's offset and the step to the next, if they can be viewed as an array."""
     if sys.byteorder != "little":
         return None
@@ -82,7 +84,7 @@ def _even_spacing(file: Bytes, layout: Layout) -> tuple[int, int] | None:
     return (first, step) if step >= layout.row_bytes else None
 
 
-def _by_seek(file: Bytes, layout: Layout) -> Callable[[Array], Array]:
+def _by_seek(file: Bytes, layout: VeclLayout) -> Callable[[Array], Array]:
     def offsets_of(rows: Array) -> Array:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1) if len(rows) else []
         return _joined([read_offsets(file, layout, int(run[0]), len(run)) for run in runs])
@@ -90,7 +92,7 @@ def _by_seek(file: Bytes, layout: Layout) -> Callable[[Array], Array]:
     return offsets_of
 
 
-def _through_cache(file: Bytes, layout: Layout) -> Callable[[Array], Array]:
+def _through_cache(file: Bytes, layout: VeclLayout) -> Callable[[Array], Array]:
     @lru_cache(_CACHED_BLOCKS)
     def index_block(number: int) -> Array:
         start = number * _INDEX_BLOCK_ROWS

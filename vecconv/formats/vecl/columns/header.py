@@ -12,7 +12,7 @@ import numpy as np
 from vecconv.core.batch import Schema
 from vecconv.core.source import Source
 from vecconv.formats.vecl import layout as parts
-from vecconv.formats.vecl.layout import Layout, Section, damaged, sealed
+from vecconv.formats.vecl.layout import Section, VeclLayout, damaged, sealed
 
 ENTRY = struct.Struct("<5Q")
 MAX_BLOCK_ROWS = 1 << 16
@@ -20,7 +20,7 @@ MAX_HEADER_BYTES = 100_000_000
 _KEY_TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 
 
-class Entry(NamedTuple):
+class ColumnEntry(NamedTuple):
     """A block, in its column's index. Offsets count from the start of the section."""
 
     end_row: int
@@ -40,7 +40,7 @@ class ColumnPlace:
 
 
 @dataclass(frozen=True)
-class Header:
+class ColumnsHeader:
     section: Section
     columns: list[ColumnPlace]
     facts: dict[str, Any]
@@ -68,7 +68,7 @@ def header_bytes(schema: Schema, columns: Sequence[ColumnPlace]) -> bytes:
     return header + len(header).to_bytes(8, "little")
 
 
-def read_header(source: Source, layout: Layout) -> Header:
+def read_header(source: Source, layout: VeclLayout) -> ColumnsHeader:
     section = layout.sections[parts.COLUMNS]
     end = sum(section) - 8
     size, place = int.from_bytes(source.read(end, 8), "little"), f"byte {end}"
@@ -81,7 +81,7 @@ def read_header(source: Source, layout: Layout) -> Header:
             raise source.error("the encoding of a column needs a newer vecconv", place)
         columns = [_place_of(entry, section) for entry in found["columns"]]
         _require(len({column.name for column in columns}) == len(columns))
-        return Header(section, columns, _facts_of(found, layout))
+        return ColumnsHeader(section, columns, _facts_of(found, layout))
     except (ValueError, TypeError, KeyError, RecursionError):
         raise damaged(source, "the header of the columns is malformed", place) from None
 
@@ -94,7 +94,7 @@ def _place_of(entry: dict[str, Any], section: Section) -> ColumnPlace:
     return ColumnPlace(name, index, blocks, schema)
 
 
-def _facts_of(found: dict[str, Any], layout: Layout) -> dict[str, Any]:
+def _facts_of(found: dict[str, Any], layout: VeclLayout) -> dict[str, Any]:
     names = {role: found[role] for role in ("key_name", "vector_name")}
     names["text_name"] = found.get("text_name")
     _require(all(isinstance(name, str | None) for name in names.values()))

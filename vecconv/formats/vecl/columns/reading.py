@@ -17,11 +17,11 @@ from vecconv.formats.vecl.blocks import Bytes
 from vecconv.formats.vecl.columns.arrow_messages import ArrowDecoder
 from vecconv.formats.vecl.columns.header import read_header
 from vecconv.formats.vecl.columns.stored import StoredColumn
-from vecconv.formats.vecl.layout import Layout, damaged
+from vecconv.formats.vecl.layout import VeclLayout, damaged
 
 
-class Columns:
-    def __init__(self, source: Source, layout: Layout, kept: list[str] | None) -> None:
+class StoredColumns:
+    def __init__(self, source: Source, layout: VeclLayout, kept: list[str] | None) -> None:
         self._header, self._rows, self._notes = (
             read_header(source, layout),
             layout.rows,

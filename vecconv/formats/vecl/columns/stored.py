@@ -14,7 +14,7 @@ from vecconv.core.column import ArrowColumn, Column, concat, nulls, take, values
 from vecconv.core.errors import show
 from vecconv.formats.vecl.blocks import Bytes
 from vecconv.formats.vecl.columns.arrow_messages import ArrowDecoder
-from vecconv.formats.vecl.columns.header import ENTRY, MAX_BLOCK_ROWS, ColumnPlace, Entry
+from vecconv.formats.vecl.columns.header import ENTRY, MAX_BLOCK_ROWS, ColumnEntry, ColumnPlace
 from vecconv.formats.vecl.columns.json_values import values_in
 from vecconv.formats.vecl.layout import Section, checksum, damaged
 
@@ -60,9 +60,9 @@ class StoredColumn(Sequence[Any]):
         return f"<column of {self._rows} on disk>"
 
     def load_index(self) -> Array:
-        """The index, with a row for each `Entry`. It stays in memory from now on."""
+        """The index, with a row for each `ColumnEntry`. It stays in memory from now on."""
         self._index = self._read_index(0, self._place.blocks)
-        return np.frombuffer(self._index, "<u8").reshape(-1, len(Entry._fields))
+        return np.frombuffer(self._index, "<u8").reshape(-1, len(ColumnEntry._fields))
 
     def _values(self, piece: Column) -> list[Any]:
         try:
@@ -103,16 +103,16 @@ class StoredColumn(Sequence[Any]):
             raise ValueError("its block has other rows than the index says")
         return rows, content
 
-    def _dictionaries_of(self, entry: Entry) -> memoryview:
+    def _dictionaries_of(self, entry: ColumnEntry) -> memoryview:
         wanted = Section(entry.dictionaries_offset, entry.dictionaries_size)
         if (last := self._dictionaries)[0] != wanted:
             last = self._dictionaries = wanted, self._unsealed(wanted)
         return last[1]
 
-    def _entry(self, number: int) -> Entry:
+    def _entry(self, number: int) -> ColumnEntry:
         if self._index is None:
-            return Entry(*ENTRY.unpack(self._read_index(number, 1)))
-        return Entry(*ENTRY.unpack_from(self._index, ENTRY.size * number))
+            return ColumnEntry(*ENTRY.unpack(self._read_index(number, 1)))
+        return ColumnEntry(*ENTRY.unpack_from(self._index, ENTRY.size * number))
 
     def _read_index(self, first: int, count: int) -> bytes:
         offset = self._section.offset + self._place.index + ENTRY.size * first
