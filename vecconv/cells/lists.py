@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from vecconv.cells.numbers import is_number
 
-_LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[))?(\[\s*+\[|[\[({])")
+_LIST_START = re.compile(rb"\s*+(?:[\w.]++\((?=\[)|c(?=\())?(\[\s*+\[|[\[({])")
 _LIST_END = re.compile(rb"[\])}\s]++(?:,\s*+\w++=[^\[\]]*+)?")
 _CLOSERS = {b"[": b"]", b"(": b")", b"{": b"}"}
 _SCALAR_CALL = re.compile(rb"(?:np|numpy)\.(?:float|u?int)\d++\(")
@@ -17,6 +17,10 @@ _BARE_INTEGERS = re.compile(rb"[-\d ]++(?:[;|][-\d ]++)++")
 _GAP_BESIDE_DECIMAL_COMMAS = re.compile(rb"\s*+[;|]\s*+|,?\s++")
 _IN_HALVES = re.compile(rb"-?\d++,\d++(?:,-?\d++,\d++)*+")
 _HALF_OF_A_FRACTION = re.compile(rb"(?:-?\d++,\d++,)*?(?:-0,[1-9]|-?\d++,0\d)")
+_QUOTED_FRACTIONS = re.compile(rb"""[\[({]\s*+['"][-+]?\d*+(?:\.\d|e-)""")
+_DICT_START = re.compile(rb"""\[?\{\s*+['"][^\W\d]""")
+_DICT_VECTOR = re.compile(rb"""['"](?:embeddings?|vector)['"]:\s*+(?:[\w.]++\()?(\[[^\]]*+\])""")
+_DICT_NAME = re.compile(rb"""['"]:""")
 
 
 class Numerals(NamedTuple):
@@ -43,8 +47,20 @@ class Numerals(NamedTuple):
         )
 
 
+def _bare(text: bytes) -> bytes:
+    """Without quotes around its numbers, or the dict in which it is the one vector."""
+    if _DICT_START.match(text) and len(found := _DICT_VECTOR.findall(text)) == 1:
+        text = found[0]
+    return text.translate(None, b"'\"") if _QUOTED_FRACTIONS.match(text) else text
+
+
+def has_other_fields(text: bytes) -> bool:
+    return _DICT_START.match(text) is not None and len(_DICT_NAME.findall(text)) > 1
+
+
 def is_list(text: bytes) -> bool:
     """Judged by its start, so that a damaged list still counts."""
+    text = _bare(text)
     if _ACCOUNTING_MINUS.fullmatch(text):
         return False
     start = _LIST_START.match(text)
@@ -64,7 +80,7 @@ def are_bare_integers(text: bytes) -> bool:
 
 def list_values(text: bytes, point: bytes = b".") -> Numerals | None:
     """What is between the brackets, if there are any, and its separator. None if it is unclosed."""
-    if start := _LIST_START.match(text):
+    if start := _LIST_START.match(text := _bare(text)):
         if b"(" in text and _SCALAR_CALL.search(text, start.end()):
             text = _SCALAR_CALL.sub(b"", text).replace(b")", b"") + b")" * (start[1] == b"(")
         end = text.find(_CLOSERS[start[1][:1]], start.end())

@@ -11,9 +11,17 @@ import numpy as np
 from vecconv.cells import wrappers
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import is_missing
-from vecconv.cells.lists import Numerals, have_decimal_commas, is_list, list_values, mix_up_commas
+from vecconv.cells.lists import (
+    Numerals,
+    has_other_fields,
+    have_decimal_commas,
+    is_list,
+    list_values,
+    mix_up_commas,
+)
 from vecconv.cells.numbers import NUMBER, keeps_digits, text_dtype, values_problem
 from vecconv.cells.packed import Packed, Packing, named_type, settle_packing
+from vecconv.cells.serialized import deserialized
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import UsageError, VecconvError, counted, show
 from vecconv.core.limits import MAX_DIM
@@ -37,14 +45,17 @@ def values_in(cell: Any, point: bytes = b".") -> Values:
         return inside
     if isinstance(inside, str | bytes) and inside and not wrappers.may_be_sparse(inside):
         if (text := _list_text(inside)) is None:
-            return Packed(inside)
+            if (held := deserialized(inside)) is None:
+                return Packed(inside)
+            return Packed(held) if isinstance(held, str | bytes) else values_in(held)
         if (numerals := list_values(text, point)) is None:
             raise ValueError(f"{show(inside)}, which is not one whole list")
         return numerals
     if isinstance(inside, np.ndarray) and inside.ndim:
         return _of_array(inside)
     if type(inside) is dict and (packed := wrappers.packed_in(inside)):
-        return packed
+        held = None if packed.header else deserialized(packed.data)
+        return packed if held is None or isinstance(held, str | bytes) else values_in(held)
     if wrappers.may_be_sparse(cell):
         raise ValueError(SPARSE)
     if type(inside) in (list, tuple):
@@ -150,6 +161,8 @@ class VectorDecoder:
     point: bytes = b"."
     exact: bool = False
     """A list in text whose digits float32 would lose raises `DigitsLost`."""
+    is_serialized: bool = False
+    """Some of the first cells were pickles or their like."""
 
     def decode(self, cells: Sequence[Any], faults: Faults) -> Array:
         """The matrix of the rows without a fault. Its own faults are added to those given."""
@@ -255,7 +268,14 @@ def vector_decoder(
     `place` is that of the first cell, where rows do not go by their numbers.
     """
     point = _decimal_mark(name, cells, notes)
+    cells = _bare_marked(cells)
     found = readable(cells, point)
+    spelled = [cell for cell in cells if isinstance(cell, str | bytes)]
+    is_serialized = any(
+        isinstance(v, np.ndarray) for v in readable(spelled[:_LISTS_FOR_STYLE], point)
+    )
+    if any(has_other_fields(text) for text in filter(None, map(_list_text, spelled[:1]))):
+        notes.warn(f"the cells of {show(name)} are dicts, whose other fields were left out")
     lists = [values for values in found if not isinstance(values, Packed)]
     packed = [values for values in found if isinstance(values, Packed)]
     widths = Counter(filter(None, map(width_of, lists)))
@@ -285,8 +305,25 @@ def vector_decoder(
     if dim > MAX_DIM:
         raise notes.error(f"expected a width from 1 to {MAX_DIM:,} in {show(name)}, found {dim:,}")
     return VectorDecoder(
-        name, dim, common_type(dtypes), packing, header, point, keeps_digits(options)
+        name, dim, common_type(dtypes), packing, header, point, keeps_digits(options), is_serialized
     )
+
+
+def _bare_marked(cells: Sequence[Any]) -> Sequence[Any]:
+    """Among bare bytes of its own length, a cell that starts as a pickle does is a coincidence."""
+    spelled = [cell for cell in cells[:64] if isinstance(cell, str | bytes)]
+    bare = [
+        cell
+        for cell in spelled
+        if any(type(v) is Packed and v.data is cell for v in readable([cell]))
+    ]
+    if 2 * len(bare) <= len(spelled):
+        return cells
+    usual = Counter(map(len, bare)).most_common(1)[0][0]
+    return [
+        Packed(c) if isinstance(c, str | bytes) and len(c) == usual and not _list_text(c) else c
+        for c in cells
+    ]
 
 
 def type_of_lists(

@@ -48,8 +48,8 @@ def _rows(source: Source, options: ReadOptions) -> Any:
         book = calamine.CalamineWorkbook.from_filelike(source.open())
         if asked is not None and asked not in book.sheet_names:
             raise source.error(f"has no sheet {show(asked)}; it has {listed(book.sheet_names)}")
-        sheet = book.get_sheet_by_name(asked) if asked else book.get_sheet_by_index(0)
-    except calamine.CalamineError as error:
+        sheet = book.get_sheet_by_name(asked or book.sheet_names[0], load_merged_cells=False)
+    except (calamine.CalamineError, IndexError) as error:
         raise source.error(f"the workbook is damaged: {show(str(error), 200)}") from None
     if others := [name for name in book.sheet_names if name != sheet.name and not asked]:
         source.notes.remark(f"read the sheet {show(sheet.name)}; --member reads {listed(others)}")

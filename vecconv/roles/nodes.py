@@ -18,7 +18,7 @@ MOST_SHARED_BYTES = 1 << 16
 # Base64, or a list in brackets or without.
 _ENCODED = re.compile(
     rb'"(?:[A-Za-z0-9+/=\\]{8,}+(?:"|\Z)'
-    rb"|(?:[\w.]++\()?[\[({][\s\[]*+[-.\d]|[-+.\deE]++[\s,;|]++[-.\d])"
+    rb"|(?:[\w.]++\(|c)?[\[({][\s\['\\\x22]*+[-.\d]|[-+.\deE]++[\s,;|]++[-.\d])"
 )
 
 

@@ -36,7 +36,7 @@ class Spelling(NamedTuple):
 
     @property
     def is_packed(self) -> bool:
-        return self.decoder is not None and self.decoder.packing is not None
+        return self.decoder is not None and bool(self.decoder.packing or self.decoder.is_serialized)
 
 
 class RowReader:

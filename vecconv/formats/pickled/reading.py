@@ -1,12 +1,17 @@
 """From a file to the inert values in it, and on to its table."""
 
+import io
 from typing import Any
 
+import numpy as np
+
+from vecconv.core.errors import VecconvError
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.faiss.serialized import read_serialized
-from vecconv.formats.npy import MAGIC, read_header
+from vecconv.formats.npy import MAGIC, holds_objects, read_header
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.format import LEGACY_TORCH
 from vecconv.formats.pickled.machine import Machine
@@ -14,6 +19,7 @@ from vecconv.formats.pickled.nodes import ValueNode
 from vecconv.formats.pickled.table import read_table
 from vecconv.formats.pickled.tensors import TensorCalls, load_legacy
 from vecconv.formats.pickled.values import Blob, Budget
+from vecconv.formats.pickled.vectors import plain_vector
 from vecconv.streams.compression import is_zip
 
 
@@ -78,3 +84,19 @@ def _load_torch(source: Source, budget: Budget) -> Any:
     if not LEGACY_TORCH.match(source.peek(32)):
         return load_pickle(source, budget)
     return load_legacy(Blob(source, 0, source.size or 0), budget)
+
+
+def load_cell(content: bytes) -> Any:
+    """The plain value of a small file that is kept in a cell. A ValueError says what is wrong."""
+    source = Source(io.BytesIO(content), Notes("a pickle or an npy", quiet=True), size=len(content))
+    try:
+        if content.startswith(MAGIC) and not holds_objects(source):
+            header = read_header(source)
+            layout = header.layout(source, "the array")
+            if layout.end != len(content):
+                raise source.error(f"it has {len(content):,} bytes, not {layout.end:,}")
+            values = np.frombuffer(content, header.dtype, offset=header.size)
+            return values.astype(layout.dtype).reshape(header.shape)
+        return plain_vector(_load_torch(source, budget := Budget(source)), budget)
+    except VecconvError as error:
+        raise ValueError(str(error)) from None

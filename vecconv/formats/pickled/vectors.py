@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -78,8 +79,9 @@ class RowVectors:
         budget: Budget,
         options: ReadOptions,
     ) -> None:
-        self.rows, self._cells, self._budget = len(cells), cells, budget
+        self.rows, self._cells = len(cells), cells
         self.faults: Faults = {}
+        self._plain = partial(plain_vector, budget=budget)
         present = islice((cell for cell in cells if not is_missing(cell)), 4 * SAMPLED_VECTORS)
         first = [self._plain(cell) for cell in present]
         # A row of another width is a bad row, and has no say in the type.
@@ -114,22 +116,23 @@ class RowVectors:
                 except ValueError as error:
                     self.faults[row] = str(error)
 
-    def _plain(self, cell: Any, depth: int = 0) -> Any:
-        """Arrays and NumPy's numbers keep their type."""
-        if type(cell) is Strided and cell.dtype.name in NUMBERS:
-            self._budget.spend(cell.nbytes)
-            _verify(cell)
-            return cell.read()
-        if (items := as_sequence(cell, self._budget)) is not None and depth < 2:
-            if type(items) is array:
-                return np.array(items)
-            if all(issubclass(kind, int | float | np.generic) for kind in set(map(type, items))):
-                return items
-            return [self._plain(item, depth + 1) for item in items]
-        try:
-            return cell if isinstance(cell, np.generic) else as_cell(cell, self._budget)
-        except NotData as what:
-            return str(what)
+
+def plain_vector(cell: Any, budget: Budget, depth: int = 0) -> Any:
+    """Arrays and NumPy's numbers keep their type."""
+    if type(cell) is Strided and cell.dtype.name in NUMBERS:
+        budget.spend(cell.nbytes)
+        _verify(cell)
+        return cell.read()
+    if (items := as_sequence(cell, budget)) is not None and depth < 2:
+        if type(items) is array:
+            return np.array(items)
+        if all(issubclass(kind, int | float | np.generic) for kind in set(map(type, items))):
+            return items
+        return [plain_vector(item, budget, depth + 1) for item in items]
+    try:
+        return cell if isinstance(cell, np.generic) else as_cell(cell, budget)
+    except NotData as what:
+        return str(what)
 
 
 def _has_floats(cell: Any) -> bool:

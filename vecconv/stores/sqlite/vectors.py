@@ -30,6 +30,8 @@ class VectorCodec:
         return _MIRRORED.take(vectors) if self.bits else vectors
 
     def encode(self, vectors: Array) -> list[Any]:
+        if self.decoder.is_serialized:
+            raise ValueError("rows are not appended to vectors that are pickles or their like")
         if (packing := self.decoder.packing) is None:
             if not np.isfinite(vectors).all():
                 raise ValueError("its vectors are JSON, which cannot hold NaN or infinity")
