@@ -363,7 +363,7 @@ def _decimal_mark(name: str, cells: Sequence[Any], notes: Notes) -> bytes:
     texts = (_list_text(cell) for cell in cells[:64] if isinstance(cell, str | bytes))
     lists = list(filter(None, texts))[:_LISTS_FOR_STYLE]
     if have_decimal_commas(lists):
-        notes.warn(f"the lists in {show(name)} were read with decimal commas")
+        notes.remark(f"the lists in {show(name)} were read with decimal commas")
         return b","
     if mix_up_commas(lists):
         raise notes.error(

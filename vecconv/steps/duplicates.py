@@ -61,7 +61,7 @@ class Duplicates(Step):
                 what = f"rows dropped, the {self.policy} of each key being kept"
                 if self.policy == "update":
                     what = "rows that update an earlier row of their key"
-                reading.notes.tally(what, batch.place(int(here.argmax())), count)
+                reading.notes.tally(what, batch.place(int(here.argmax())), count, remark=True)
             yield batch.filter(~here)
 
 

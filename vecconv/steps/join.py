@@ -157,7 +157,7 @@ class Join(Step):
                 reading.notes.tally(what, batch.place(int(alone[0])), len(alone))
             yield self._joined(reading, batch, padded, found)
         if self.read.limit is None and (left := rows.never_found()):
-            notes.warn(
+            notes.remark(
                 f"keys that match no row of {reading.name}: {len(left):,} (such as {show(left[0])})"
             )
 

@@ -37,7 +37,9 @@ class NearDuplicates(Step):
             for start in range(0, len(whole), _ROWS_AT_ONCE):
                 batch = whole.take(slice(start, start + _ROWS_AT_ONCE))
                 if len(dropped := np.flatnonzero(~(is_new := kept.add(batch.vectors)))):
-                    reading.notes.tally(what, batch.place(int(dropped[0])), len(dropped))
+                    reading.notes.tally(
+                        what, batch.place(int(dropped[0])), len(dropped), remark=True
+                    )
                 yield batch.filter(is_new)
 
 

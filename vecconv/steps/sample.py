@@ -57,7 +57,7 @@ class Sample(Step):
             reservoir.add(batch)
         rows = sum(map(len, batches := reservoir.batches()))
         if rows < self.size:
-            reading.notes.warn(
+            reading.notes.remark(
                 f"--sample {self.size} keeps all, as there are {counted(rows, 'row')}"
             )
         return reading.with_batches(batches, rows=rows, rows_certain=True)

@@ -132,7 +132,7 @@ def _report_missing(
     if moments is not None and not moments.rows:
         raise notes.error(f"{lacks}, and has no finite rows to take a mean of")
     outcome = "are left out" if options.missing == "skip" else f"get {options.missing} vectors"
-    notes.warn(f"{lacks}; they {outcome}{hint}")
+    notes.remark(f"{lacks}; they {outcome}{hint}")
 
 
 def _filled(

@@ -39,7 +39,7 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     if target.carries_columns(schema) and not format.takes_late_columns:
         reading = with_column_types(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
-        notes.warn(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
+        notes.remark(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
         reading = reading.with_batches(_numbered(reading.batches), has_keys=True, integer_keys=True)
     for name in () if reading.schema.has_keys else ("keys_out", "key_name"):
         if getattr(target.options, name) is not None:

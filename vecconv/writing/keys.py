@@ -73,12 +73,12 @@ class KeyCheck:
                         place,
                     )
                 if self.on_bad_key == "skip":
-                    self.notes.tally("rows skipped for their keys", place)
+                    self.notes.tally("rows skipped for their keys", place, remark=True)
                     continue
                 key = _SURROGATE.sub("\ufffd", key)
                 key = self.rule.forbidden.sub("_", key) if self.rule else key
                 keys[index] = key.encode()[:MAX_KEY_BYTES].decode(errors="ignore")
-                self.notes.tally("keys replaced", f"{place}, now {show(keys[index])}")
+                self.notes.tally("keys replaced", f"{place}, now {show(keys[index])}", remark=True)
             kept.append(index)
         return replace(batch, keys=keys).take(kept)
 

@@ -34,7 +34,7 @@ class ArrowReader:
             self._schema = self._arrow.schema()
         for name in self._arrow.columns:
             if extension := next(disabled_extensions(self._arrow.places[name].field), None):
-                source.notes.warn(
+                source.notes.remark(
                     f"the column {show(name)} has the extension type {show(extension, 100)}, "
                     "and was read as the plain values that store it"
                 )

@@ -117,7 +117,7 @@ def plan_rows(
     layout = columns.with_roles(layout, typed, literal)
     ids = None if layout.key is None else id_spelling(cells.get(layout.key, []), quotes_tell)
     if ids == "float":
-        notes.warn("ids such as 1.0 were read as integers; in quotes they would stay text")
+        notes.remark("ids such as 1.0 were read as integers; in quotes they would stay text")
     reader = RowReader(sample.dialect, layout, spelling._replace(ids=ids), options)
     return reader, {column: converters.get(column, as_text) for column in layout.others}
 
@@ -152,7 +152,7 @@ def _decimal_mark(sample: TableSample, layout: TableLayout, notes: Notes) -> byt
     if not commas or len(commas) <= sum(b"." in text for text in texts):
         return b"."
     if all(map(_THOUSANDS.fullmatch, commas)):
-        notes.warn(f"the comma in values such as {show(commas[0])} was read as a decimal one")
+        notes.remark(f"the comma in values such as {show(commas[0])} was read as a decimal one")
     return b","
 
 

@@ -137,7 +137,7 @@ class TableWriter:
             else:
                 if not isinstance(value, str):
                     form = "Base64 text" if isinstance(value, bytes) else "text"
-                    self._sink.notes.warn(f"the column {show(name)} was written as {form}")
+                    self._sink.notes.remark(f"the column {show(name)} was written as {form}")
                 text = text_of(value)
                 cells.append(self._cell(text, row, not isinstance(scalar_of(text), str)))
         return cells

@@ -57,12 +57,12 @@ class Builder:
                     self._train(spool)
                 index = self._filled(spool, ids.all if self._schema.has_keys else None)
         if loss := loss_in(index):
-            sink.notes.warn(
+            sink.notes.remark(
                 f"the index does not keep its vectors exactly ({loss}); keep the source, as they "
                 "can be read back only approximately, if at all"
             )
         elif normalizes(index):
-            sink.notes.warn(f"--index {self._options.index} scales the rows to length 1")
+            sink.notes.remark(f"--index {self._options.index} scales the rows to length 1")
         self._save(index, library.write_index_binary if self._is_binary else library.write_index)
 
     def _train(self, spool: IO[bytes]) -> None:

@@ -32,7 +32,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     table = header.tensors.get(_TOKEN_TABLE)
     if not tokens or (height != len(tokens) and not (table and table.shape[:1] == (height,))):
         if name == _TOKEN_TABLE:
-            source.notes.warn("the file has no tokens, so the rows have no keys")
+            source.notes.remark("the file has no tokens, so the rows have no keys")
         return _tensor_reading(source, header, name, height, options)
     if height < len(tokens):
         raise source.error(

@@ -74,7 +74,7 @@ def _check_type(field: Any, notes: Notes) -> None:
         parquet.ParquetWriter(trial := pa.BufferOutputStream(), pa.schema([field])).close()
         stored = parquet.read_schema(pa.BufferReader(trial.getvalue())).field(0).type
     if stored != field.type:
-        notes.warn(f"Parquet has no {field.type}, so the column {show(field.name)} is {stored}")
+        notes.remark(f"Parquet has no {field.type}, so the column {show(field.name)} is {stored}")
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def cells_of(name: str, column: Column, notes: Notes) -> list[Any]:
     values = values_of(column)
     if isinstance(column, ArrowColumn):
         if any(str(leaf).startswith("duration") for leaf in leaf_types(column.type)):
-            notes.warn(
+            notes.remark(
                 f"the column {show(name)} was written as text, so it is no longer a duration"
             )
         if column.has_far_times:

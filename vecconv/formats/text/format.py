@@ -58,7 +58,7 @@ class _TextFormat(Format):
         for remark in layout.remarks:
             source.notes.warn(remark)
         if layout.style.point != b".":
-            source.notes.warn("commas in the values were read as decimal commas")
+            source.notes.remark("commas in the values were read as decimal commas")
         scanner = TextScanner(layout, options)
         dtype = scanned_dtype(data, scanner, layout.dim, start + layout.start)
         schema = Schema(layout.dim, dtype, layout.keyed, layout.rows)

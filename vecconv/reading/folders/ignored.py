@@ -50,7 +50,7 @@ def without_other_files(files: list[Shard], reader: Inputs, notes: Notes) -> lis
     # If none opens, reading the first will say why.
     for kind in others if len(others) < len(kinds) else ():
         group = kinds.pop(kind)
-        notes.warn(
+        notes.remark(
             f"passed over {counted(len(group), 'file')} that cannot be read as embeddings "
             f"({'such as ' * (len(group) > 1)}{group[0].relative})"
         )

@@ -42,7 +42,7 @@ def without_shell_order(given: list[Location], notes: Notes) -> list[Location]:
         )
         if is_glob and ordered != group:
             moved = next(new for new, old in zip(ordered, group, strict=True) if new != old)
-            notes.warn(
+            notes.remark(
                 f"the inputs came in a shell's order, and are read by their numbers instead: "
                 f"{moved.name} before {names[ordered.index(moved)]}"
             )

@@ -99,7 +99,7 @@ class ChromaReader:
                 if name in (row := rows[number]) and not (name == URI and row[name] == text):
                     moved = f"metadata.{name}"
                     row[moved] = row.pop(name)
-                    self._notes.warn(f"some metadata is named {show(name)} too; read as {moved}")
+                    self._notes.remark(f"some metadata is named {show(name)} too; read as {moved}")
                 rows[number] = {name: text, **row}
         return rows
 

@@ -89,7 +89,7 @@ class ChromaWrite(StagedCollection):
         keys = batch.keys or []
         ids = [key if key and not key.startswith(ESCAPED_ID) else ESCAPED_ID + key for key in keys]
         if ids != keys:
-            self.notes.warn(
+            self.notes.remark(
                 f"an empty key, or one that starts with {ESCAPED_ID}, gets that prefix; "
                 "vecconv restores it on reading"
             )

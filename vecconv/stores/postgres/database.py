@@ -101,7 +101,9 @@ class PostgresServer(Database):
             # A function in a view may yet reach such rows, which is then an error.
             self._connection.execute(f"SET LOCAL row_security = {options.ignore_count}")
         elif options.ignore_count:
-            source.notes.warn("row security applies, so only the rows that this role sees are read")
+            source.notes.remark(
+                "row security applies, so only the rows that this role sees are read"
+            )
         else:
             raise source.error(
                 f"row security may hide rows of {show(collection, 200)} from this role; connect "

@@ -125,7 +125,7 @@ class Copy(Transaction):
         query = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
         if not self._run(query).fetchone():
             self._run("CREATE EXTENSION vector")
-            self._notes.warn("the database lacked the extension vector, which is being added")
+            self._notes.remark("the database lacked the extension vector, which is being added")
         return str(self._run(query).fetchone()[0])
 
 

@@ -173,7 +173,7 @@ class PointMaker:
         if others := [row for row, key in enumerate(keys) if key != str(ids[row])]:
             for row in others:
                 rows[row][KEY_FIELD] = keys[row]
-            self._notes.warn(
+            self._notes.remark(
                 "Qdrant's ids are unsigned integers or UUIDs, so other keys get a UUID made from "
                 f"them, and stay in the payload as {KEY_FIELD}; vecconv restores them on reading"
             )

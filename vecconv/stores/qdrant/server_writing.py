@@ -136,7 +136,7 @@ class Replacement(_MarkedWrite):
     """The new rows are all on the server before the old ones go, so they are sent twice."""
 
     def write(self, batches: Iterable[Batch]) -> None:
-        self.notes.warn(
+        self.notes.remark(
             f"Qdrant cannot replace a collection at once: a kill after {show(self.name, 200)} is "
             f"deleted leaves the new rows, all of them, as {self.temporary}"
         )

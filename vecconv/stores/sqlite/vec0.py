@@ -64,7 +64,7 @@ def _vector_type(schema: Schema) -> str:
 
 def _key_type(schema: Schema, notes: Notes) -> str:
     if schema.integer_keys and str(schema.key_type) == "uint64":
-        notes.warn("SQLite has no uint64, so the keys are text")
+        notes.remark("SQLite has no uint64, so the keys are text")
         return "text"
     return "integer" if schema.integer_keys else "text"
 
@@ -82,7 +82,7 @@ def _plain_names(schema: Schema, table: str, notes: Notes) -> dict[str, str]:
         taken.add(new.lower())
         plain[name] = new
         if new != name:
-            notes.warn(
+            notes.remark(
                 f"a vec0 table cannot name a column {show(name)}, so it is {show(new)} there; "
                 "vecconv restores the name on reading"
             )

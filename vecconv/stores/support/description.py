@@ -44,7 +44,7 @@ class StoredDescription(Description):
             if not holds(kind)
         }
         if lacking := [name for name in packed if kinds[name] is not None or not has_json]:
-            notes.warn(
+            notes.remark(
                 f"the database has no type for the columns {listed(lacking)}, so they are stored "
                 "as text or JSON; vecconv restores them on reading"
             )
@@ -163,7 +163,7 @@ def warn_of_types(given: Schema, stored: Mapping[str, Any], notes: Notes) -> Non
     """Of each column that will be read back in another Arrow type, but with the same values."""
     for name, own in given.column_types.items():
         if name in stored and str(own) != "null" and _outline(own) != _outline(stored[name]):
-            notes.warn(f"the database has no {own}, so the column {show(name)} is {stored[name]}")
+            notes.remark(f"the database has no {own}, so the column {show(name)} is {stored[name]}")
 
 
 def _outline(kind: Any) -> Any:

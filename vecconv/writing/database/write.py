@@ -147,7 +147,7 @@ class _Altering:
         alters = f"{self._store.name} alters values under {self._metric}"
         if error := measured or self._foreseen:
             context.largest_error = max(error, context.largest_error or 0)
-            context.notes.warn(
+            context.notes.remark(
                 f"{self._store.name} scales rows to length 1 under {self._metric} (largest change "
                 f"{error:.3g}): their cosines stay the same, but their lengths are lost. "
                 "A collection made with --metric dot or l2 keeps the values"
@@ -156,4 +156,4 @@ class _Altering:
             )
         elif measured is None and self._tolerance:
             bound = f"by at most {self._tolerance:.3g} of a row's largest"
-            context.notes.warn(f"{alters}, {bound}; --verify measures the largest error")
+            context.notes.remark(f"{alters}, {bound}; --verify measures the largest error")

@@ -120,7 +120,7 @@ class Encoder:
             is_free = self.takes_name(name) and not name.startswith(OURS)
             stored = name if is_free else _ESCAPED + name
             if not is_free:
-                self.notes.warn(
+                self.notes.remark(
                     f"the name {show(name)} is reserved, so that column is stored as "
                     f"{show(stored)}; vecconv restores it on reading"
                 )
@@ -133,7 +133,7 @@ class Encoder:
                 elif type(cell) in (float, list, dict) and self.may_round(cell):
                     row.setdefault(_DIGITS, {})[stored] = cell
         if rounded := dict.fromkeys(name for row in rows for name in row.get(_DIGITS, ())):
-            self.notes.warn(
+            self.notes.remark(
                 f"the database may change the last digit of floats, as in {show(min(rounded))}, so "
                 f"their digits are also kept in {_DIGITS}; vecconv restores them on reading"
             )
@@ -156,7 +156,7 @@ class Encoder:
                 return
         row[stored] = _exact_json(cell)
         row.setdefault(_JSON_CELLS, []).append(stored)
-        self.notes.warn(
+        self.notes.remark(
             f"the column {show(name)} has values that the database cannot hold as they are, so "
             "those are stored as JSON text; vecconv restores them on reading"
         )

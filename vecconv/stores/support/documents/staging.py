@@ -178,7 +178,7 @@ class StagedCollection(Transaction):
         action, left = "append", f"some of them in {name}"
         if self.mode == "refill":
             action, left = "replace a collection", f"old and new ones in {name}, marked incomplete"
-        self.notes.warn(
+        self.notes.remark(
             f"the database cannot {action} at once: a kill in the last step, after all rows are "
             f"read and checked, leaves {left}"
         )
