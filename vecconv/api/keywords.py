@@ -30,7 +30,7 @@ class StepKeywords(TypedDict, total=False):
     join: str | PathLike[str] | None
     join_on: str | None
     where: str | None
-    duplicates: Literal["keep", "first", "last", "update", "error"]
+    duplicates: Literal["keep", "first", "last", "update", "error"] | None
     select: str | PathLike[str] | Iterable[str] | None
     fallback: Literal["lower"] | None
     missing: Literal["error", "skip", "zero", "mean", "random"]

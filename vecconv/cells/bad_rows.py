@@ -6,6 +6,8 @@ from vecconv.core.errors import BadRowError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 
+TITLE_OR_ROW = "this could be a title or a damaged row; --on-bad-row skip leaves it out"
+
 
 def skip_or_refuse(
     source: Source, options: ReadOptions, problem: str, place: str, rows_before: Sequence[int]

@@ -57,6 +57,7 @@ class Container:
     key_rule: KeyRule | None = None
     dtypes: tuple[str, ...] = ("float32",)
     """What `write` accepts. Other types are cast to one of these; narrowing goes to the first."""
+    holds_repeated_keys: bool = True
     is_text: bool = False
     """Its values are parsed and printed by the kernel."""
     max_dim: int = MAX_DIM

@@ -27,6 +27,11 @@ class Notes:
     def error(self, problem: str, place: str | None = None) -> VecconvError:
         return VecconvError(f"{self.name}: {place + ': ' if place else ''}{problem}")
 
+    def incomplete(self, problem: str, ignore_count: bool) -> None:
+        if not ignore_count:
+            raise self.error(f"{problem}; --ignore-count reads what is there")
+        self.remark(problem)
+
     def remark(self, message: str) -> None:
         """Keep for the summary something that the run did, or was asked to do."""
         if message not in self.remarks:

@@ -24,9 +24,10 @@ class StepOptions(Options):
     where: str | None = option(
         None, 'Keep the rows for which this is true, as in "meta.page < 3".', metavar="SQL"
     )
-    duplicates: str = option(
-        "keep",
-        "For a key that repeats; update puts its last row in the place of its first.",
+    duplicates: str | None = option(
+        None,
+        "For a key that repeats; update puts its last row in the place of its first "
+        "(default: keep, but --append refuses a key that is there).",
         choices=("keep", "first", "last", "update", "error"),
     )
     select: PathOrUrl | Iterable[str] | None = option(
@@ -101,7 +102,11 @@ class StepOptions(Options):
     @property
     def drops_rows(self) -> bool:
         choices = self.join, self.where, self.select, self.near_duplicates, self.sample
-        return any(one is not None for one in choices) or self.duplicates not in ("keep", "error")
+        return any(one is not None for one in choices) or self.duplicates not in (
+            None,
+            "keep",
+            "error",
+        )
 
     @property
     def uses_columns(self) -> bool:

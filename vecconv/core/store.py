@@ -103,6 +103,7 @@ class Database(ABC):
 class Store(Container):
     """A kind of database. It states what it holds as a format does, and gives `connect`."""
 
+    holds_nonfinite = False  # no search can rank such a row
     schemes: tuple[str, ...] = ()
     """Of its servers' addresses, as in `postgresql://`."""
     is_embedded: bool = True

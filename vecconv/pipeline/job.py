@@ -14,6 +14,7 @@ from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.sidecars import key_files_beside
+from vecconv.steps.finite import Finite
 from vecconv.steps.order import for_reading, plan_steps
 from vecconv.steps.watch import Watch
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -96,6 +97,8 @@ def plan_job(
         steps = tuple(Watch(duplicates=False) if isinstance(s, Watch) else s for s in steps)
     else:
         steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
+    if target and read.on_bad_row == "skip" and not target.format.holds_nonfinite:
+        steps = (Finite(), *steps)
     if target and write.append and not target.store:
         from vecconv.writing.append import Append
 

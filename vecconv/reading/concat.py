@@ -12,6 +12,7 @@ from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Origin, Reading
 from vecconv.reading.folders.hive import with_partition_columns
+from vecconv.reading.folders.names import with_splits
 from vecconv.reading.inputs import InputHeader, Inputs, Shard
 from vecconv.reading.joint_schema import as_joint, joint_schema, refuse_mismatch, total
 from vecconv.reading.one_input import open_input
@@ -24,7 +25,7 @@ _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting
 
 def open_shards(inputs: Inputs, context: Context) -> Reading:
     notes, headers = context.notes.about(inputs.name), []
-    inputs, found = in_one_text_type(inputs)
+    inputs, found = in_one_text_type(replace(inputs, files=with_splits(inputs.files)))
     for header in found:
         if isinstance(header, VecconvError):
             raise header

@@ -12,9 +12,8 @@ from vecconv.formats.detect import is_one_table
 from vecconv.reading.folders.hive import with_partitions
 from vecconv.reading.folders.ignored import is_ignored, is_ignored_folder, without_other_files
 from vecconv.reading.folders.names import (
+    check_gaps,
     in_natural_order,
-    warn_of_gaps,
-    warn_of_splits,
     without_shell_order,
 )
 from vecconv.reading.folders.saved_dataset import saved_entries
@@ -74,9 +73,7 @@ def resolve(
             refuse_unfinished(folder)
     if not files:
         raise VecconvError(f"{name}: there are no embedding files in it")
-    warn_of_gaps(files, notes)
-    if len(given) == 1:  # whoever names them one by one knows
-        warn_of_splits(files, notes)
+    check_gaps(files, options.ignore_count, notes)
     filled = [shard for shard in with_partitions(files) if not is_empty_partition(shard)]
     inputs = Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
     inputs = replace(inputs, given=tuple(given))
@@ -170,7 +167,7 @@ class _Search:
             )
         self.folders.append(folder)
         listed = list_folder(folder)
-        check_spark_folder(folder, list(listed), self._notes)
+        check_spark_folder(folder, list(listed), self._reader.options.ignore_count, self._notes)
         if (saved := saved_entries(folder, listed)) is not None:
             listed = {name: listed[name] for name in saved}
             self._stated |= {folder.child(name): at for at, name in enumerate(saved)}

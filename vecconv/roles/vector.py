@@ -261,16 +261,16 @@ def _are_ids(values: list[Field], fields: list[Field], notes: Notes) -> bool:
     if values[0] is not fields[0] or fields[1] is not values[1]:
         return values[0] is fields[0]
     first = values[0].present
-    if is_distinct := 10 * len(set(first)) >= 9 * len(first):
-        notes.warn(
-            "the first column, of distinct integers, was read as keys; --key '' reads it as values"
+    if 10 * len(set(first)) < 9 * len(first):
+        rest = show(f"{values[1].name}..{values[-1].name}", 200)
+        raise notes.error(
+            "the first column, of integers that repeat, could be labels or values; "
+            f"--vector {rest} leaves it out of the vectors, and --key '' reads it as values"
         )
-    else:
-        notes.warn(
-            "the first column, of integers that repeat, was read as values; if they are ids, "
-            f"--key {show(values[0].name)} reads them as keys"
-        )
-    return is_distinct
+    notes.warn(
+        "the first column, of distinct integers, was read as keys; --key '' reads it as values"
+    )
+    return True
 
 
 def _as_asked(fields: Sequence[Field], asked: str, notes: Notes) -> tuple[Field, ...]:

@@ -12,7 +12,7 @@ from vecconv.core.reading import Reading
 class FoundRows:
     """A slot for each key that is looked for. The last, which -1 names, stays zero and null."""
 
-    def __init__(self, reading: Reading, keys: Iterable[str], duplicates: str) -> None:
+    def __init__(self, reading: Reading, keys: Iterable[str], duplicates: str | None) -> None:
         self._schema, self._notes, self._duplicates = reading.schema, reading.notes, duplicates
         self._slots = {key: slot for slot, key in enumerate(dict.fromkeys(keys))}
         count = len(self._slots) + 1

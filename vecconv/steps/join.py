@@ -28,6 +28,7 @@ class Join(Step):
     location: Location
     on: str | None
     read: ReadOptions
+    duplicates: str | None = None
     flag = "--join"
     needs_whole_table = "a row's match may be in any shard"
 
@@ -49,7 +50,8 @@ class Join(Step):
             batches = self._by_position(reading, other, key, added)
         else:
             assert key is not None
-            batches = self._by_key(reading, RowsByKey(other.columns[key], key, notes), added, notes)
+            rows = RowsByKey(other.columns[key], key, added.values(), self.duplicates, notes)
+            batches = self._by_key(reading, rows, added, notes)
         types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
         joined = reading.with_batches(
             batches,
@@ -141,7 +143,7 @@ class Join(Step):
     ) -> Iterator[Batch]:
         # A row of nulls at the end, which -1 takes.
         padded = {name: concat([c, nulls(1, type_of(c))]) for name, c in added.items()}
-        own = self._own_column(reading.schema)
+        own, has_rows = self._own_column(reading.schema), False
         for batch in reading.batches:
             labels: Any = batch.keys
             if own is not None:
@@ -151,11 +153,16 @@ class Join(Step):
                     f"the column {show(self.on or '')} turns up too late for --join-on; "
                     "convert the table to Parquet first"
                 )
-            found = rows.find(labels)
+            found, has_rows = rows.find(labels), has_rows or len(batch) > 0
             if len(alone := np.flatnonzero(found < 0)):
                 what = f"rows without a match in {self.location.name}, whose new columns are null"
                 reading.notes.tally(what, batch.place(int(alone[0])), len(alone))
             yield self._joined(reading, batch, padded, found)
+        if self.read.limit is None and has_rows and not rows.any_found():
+            raise notes.error(
+                f"none of its keys ({listed(rows.never_found(), 3)}) matches a row of "
+                f"{reading.name}; name the column to match with --join-on"
+            )
         if self.read.limit is None and (left := rows.never_found()):
             notes.remark(
                 f"keys that match no row of {reading.name}: {len(left):,} (such as {show(left[0])})"

@@ -14,8 +14,16 @@ from vecconv.formats.support.text_cells import scalar_of
 
 
 class RowsByKey:
-    def __init__(self, column: Column, name: str, notes: Notes) -> None:
-        values = values_of(column)
+    def __init__(
+        self,
+        column: Column,
+        name: str,
+        added: Iterable[Column],
+        duplicates: str | None,
+        notes: Notes,
+    ) -> None:
+        values, self._notes = values_of(column), notes
+        repeats: list[tuple[int, int]] = []
         self._rows: dict[str | None, int] = {}
         self._found = np.zeros(len(values) + 1, bool)
         # A CSV's cells 1.0 and true have become values, so such a key must become one too.
@@ -23,10 +31,18 @@ class RowsByKey:
         for row, key in enumerate(map(_as_key, values)):
             if key is None:
                 notes.tally(f"rows with no {show(name)}, which were not joined", f"row {row + 1}")
-            elif self._rows.setdefault(key, row) != row:
-                what = "rows that repeat a key, whose first row was joined"
-                notes.tally(what, f"row {row + 1}, key {show(key)}")
+            elif (first := self._rows.setdefault(key, row)) != row:
+                if duplicates in ("last", "update"):
+                    self._rows[key] = row
+                elif duplicates != "first":
+                    repeats.append((first, row))
         notes.flush()
+        self._disputed = {
+            first: f"rows {first + 1} and {row + 1} differ, but have the key {show(values[row])}"
+            for cells in map(values_of, added if repeats else ())
+            for first, row in repeats
+            if cells[first] != cells[row] and repr(cells[first]) != repr(cells[row])  # NaN
+        }
 
     def find(self, labels: Iterable[Any]) -> Array:
         """The row of each, or -1."""
@@ -34,7 +50,13 @@ class RowsByKey:
             labels = (scalar_of(label) if type(label) is str else label for label in labels)
         rows = np.fromiter((self._rows.get(_as_key(label), -1) for label in labels), np.int64)
         self._found[rows] = True
+        for row in filter(self._disputed.__contains__, rows.tolist() if self._disputed else ()):
+            remedy = "--duplicates first or last says which to join"
+            raise self._notes.error(f"{self._disputed[row]}; {remedy}")
         return rows
+
+    def any_found(self) -> bool:
+        return bool(self._found[:-1].any())
 
     def never_found(self) -> list[str]:
         return [str(key) for key, row in self._rows.items() if not self._found[row]]

@@ -25,12 +25,12 @@ def plan_steps(
     selects, space_map = options.select is not None, optional_input(options.map)
     joined, map_out = optional_input(options.join), optional_output(options.map_out)
     # An append sees old and new rows together, so duplicates are left to it.
-    drops_duplicates = options.duplicates != "keep" and not (selects or write.append)
+    drops_duplicates = options.duplicates not in (None, "keep") and not (selects or write.append)
     narrowed_by = "--pca" if options.pca else space_map and space_map.name
     steps = (
         (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
-        joined and _step("join")(joined, options.join_on, read),
+        joined and _step("join")(joined, options.join_on, read, options.duplicates),
         options.where is not None and _step("where")(options.where),
         options.uses_columns and read.keep is not None and _step("keep")(read),
         selects and _step("select")(options, read, write.overwrite),

@@ -163,16 +163,13 @@ def read_wanted(source: Source, read: ReadOptions, pad: str | None) -> list[str]
         return lines
     if not any(lines):
         raise UsageError(f"{source.name} lists no keys for --select")
-    if not lines[0] and pad is None:
-        problem = "is blank, and leaving it out would move every key up a row"
-        raise source.error(f"{problem}; {_REMEDY}, or else delete the line", "line 1")
-    lines[0] = lines[0] or pad or ""
-    wanted = [lines[0], *filter(None, lines[1:])]
-    if lines[: len(wanted)] != wanted:
-        source.notes.warn(
-            f"blank lines are no keys, and get no rows (line {lines.index('', 1) + 1})"
-        )
-    return wanted
+    while not lines[-1]:
+        lines.pop()
+    if "" in lines and pad is None:
+        problem = "is blank, and leaving it out would move every key after it up a row"
+        place = f"line {lines.index('') + 1}"
+        raise source.error(f"{problem}; {_REMEDY}, or else delete the line", place)
+    return [line or pad or "" for line in lines]
 
 
 def require_pad(wanted: list[str], pad: str | None) -> None:

@@ -30,6 +30,7 @@ from vecconv.steps.watch import Watch
 from vecconv.streams.locks import locked
 from vecconv.streams.storage import exists
 from vecconv.writing.column_types import TypeRequirements, with_column_types
+from vecconv.writing.database.unique_keys import KeySet, key_hashes
 from vecconv.writing.keys import without_keys
 from vecconv.writing.target import Target
 
@@ -39,7 +40,7 @@ class Append(Step):
     """The store's rows, untouched, and then the new ones in the store's type."""
 
     target: Target
-    duplicates: str
+    duplicates: str | None
     asked_dtype: DType | None
 
     def apply(self, reading: Reading, context: Context) -> Reading:
@@ -48,7 +49,7 @@ class Append(Step):
         context.enter(locked(self.target.location, required=True))
         if exists(self.target.location):
             reading = self._after_store(reading, context)
-        if self.duplicates != "keep":
+        if self.duplicates and self.duplicates != "keep":
             step = Duplicates(self.duplicates)
             step.check(reading.schema, reading.name)
             reading = step.apply(reading, context)
@@ -77,9 +78,19 @@ class Append(Step):
         )
 
         def batches() -> Iterator[Batch]:
+            stored = KeySet()
             with opened:  # Windows cannot replace a file that is open
-                yield from as_joint(store, joint, context).batches
+                for batch in as_joint(store, joint, context).batches:
+                    if batch.keys and self.duplicates is None:
+                        stored.add(key_hashes(batch.keys))
+                    yield batch
             for batch in as_joint(new, joint, context).batches:
+                if batch.keys and (there := stored.has(key_hashes(batch.keys))).any():
+                    raise notes.error(
+                        "it has this key already; --duplicates update or last takes the new row, "
+                        "first the old one, and keep both",
+                        batch.place(int(there.argmax())),
+                    )
                 assert batch.source_rows is not None
                 yield replace(batch, source_rows=batch.source_rows + (old.rows or 0))
 

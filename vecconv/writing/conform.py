@@ -107,7 +107,9 @@ def _without_columns(reading: Reading, format: Container, notes: Notes) -> Readi
 def _refuse_nonfinite(batches: Iterable[Batch], format: Container, notes: Notes) -> Iterator[Batch]:
     for batch in batches:
         if len(odd := nonfinite_rows(batch)):
-            problem = f"{format.name} cannot hold NaN or infinity; choose a text or binary format"
+            problem = (
+                f"{format.name} cannot hold NaN or infinity; --on-bad-row skip leaves such rows out"
+            )
             raise notes.error(problem, batch.place(odd[0]))
         yield batch
 

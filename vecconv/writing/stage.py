@@ -17,6 +17,7 @@ from vecconv.reading.spool import spooled
 from vecconv.streams.outputs import check_target, open_output
 from vecconv.streams.pairs import Pair
 from vecconv.streams.storage import is_stream
+from vecconv.writing.database.unique_keys import KeySet, unique
 from vecconv.writing.keys import ONE_KEY_A_LINE, KeyCheck, into_key_file, without_keys
 from vecconv.writing.target import Target
 from vecconv.writing.verify import Fingerprint, verify, warn_if_misread
@@ -78,6 +79,8 @@ def with_keys_that_fit(reading: Reading, target: Target, notes: Notes) -> Readin
     if format.keys == "none":
         check = replace(check, rule=format.key_rule or ONE_KEY_A_LINE, holder="a key file")
     reading = reading.with_batches(check.over(reading.batches))
+    if not format.holds_repeated_keys:
+        reading = reading.with_batches(unique(reading.batches, KeySet(), None, notes, format.name))
     if options.on_bad_key == "skip":
         return reading.with_batches(reading.batches, rows=None, rows_certain=False)
     return reading

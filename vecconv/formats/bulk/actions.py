@@ -3,6 +3,7 @@
 An action is told by its shape, not by counting lines, so that one lost line spoils only one row.
 """
 
+import io
 import re
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -14,14 +15,15 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.bulk import COLUMNS, KEY
+from vecconv.formats.bulk.replay import has_changes, replayed
 from vecconv.formats.records.layout import choose_layout
 from vecconv.formats.records.reading import LAYOUT_BYTES, scan_records
 from vecconv.formats.records.rows import Row
 from vecconv.formats.records.sample import take_sample
 from vecconv.formats.records.scan import RecordParser, Text
-from vecconv.formats.records.syntax import Record, Span, is_blank
+from vecconv.formats.records.syntax import Framing, Record, Span, is_blank
 from vecconv.formats.support.scanning import BadRow
-from vecconv.streams.text import as_utf8
+from vecconv.streams.text import PieceStream, as_utf8
 
 _FIELDS = {KEY: KEY, "_routing": "_routing"} | {name: column for column, name in COLUMNS.items()}
 # Lists of numbers are no part of an action, so a record that is called "index" is not one.
@@ -30,13 +32,19 @@ _ACTION = re.compile(
     rb'\s*+\{\s*+"(index|create|update|delete)"\s*+:\s*+\{(?:%b|\{(?:%b)*+\})*+\}\s*+\}\s*+'
     % (_FLAT, _FLAT)
 )
-_DELETES = "delete actions ignored, so any rows with their ids are still read"
+_TOO_LATE = (
+    "cannot replay the action {}; give a plain UTF-8 file, not a pipe or a compressed one, "
+    "with each action and document on a line, and an _id in each update and delete"
+)
 _DROPPED = "actions whose other parameters were dropped"
 _MOST_BLANK_LINES = 1000  # between an action and its document
 
 
 def read_bulk(source: Source, options: ReadOptions) -> Reading:
     data, offset = as_utf8(source, options)
+    if is_replayed := has_changes(data):
+        pieces = replayed(data.open(offset), lambda line: verb_of(line, (0, len(line))))
+        data, offset = Source(io.BufferedReader(PieceStream(pieces)), source.notes), 0
     lines = take_sample(data, options, LAYOUT_BYTES, ReadOptions())
     records = {record.span: record for record in lines.records}
     verbs = {span: verb_of(record.data, span) for span, record in records.items()}
@@ -51,7 +59,8 @@ def read_bulk(source: Source, options: ReadOptions) -> Reading:
         problem = problem or "found no action line that is followed by a document"
         raise source.error(*lines.fault or (problem,))
     layout = choose_layout(source.notes, sample, options)
-    return scan_records(source, data, offset, sample, layout, options, BulkParser)
+    parser = _ReplayedParser if is_replayed and lines.framing is Framing.LINES else BulkParser
+    return scan_records(source, data, offset, sample, layout, options, parser)
 
 
 def verb_of(data: bytes, span: Span) -> bytes | None:
@@ -95,6 +104,8 @@ class BulkRecord(Record):
 class BulkParser(RecordParser):
     """The rows of actions and documents."""
 
+    refused: tuple[bytes, ...] = (b"delete", b"update")
+
     def _run_reader(self) -> None:
         return None
 
@@ -119,6 +130,8 @@ class BulkParser(RecordParser):
         answered = set(actions.values())
 
         def rows_of(span: Span, unit: int) -> list[Row]:
+            if verbs[span] in self.refused:
+                raise self.notes.error(_TOO_LATE.format(show(data[slice(*span)].strip())))
             if span in answered:
                 return []
             if span in actions:
@@ -128,13 +141,15 @@ class BulkParser(RecordParser):
                     rows[0].remarks += ((_DROPPED, listed(document.dropped)),)
                 return rows
             line = show(data[slice(*span)].strip())
-            if verbs[span] == b"delete":
-                return [Row(unit, problem=line, ignored_as=_DELETES)]
             if verbs[span]:
                 raise BadRow(f"expected a document after the action {line}, found none")
             raise BadRow(f'expected an action such as {{"index": {{}}}}, found {line}')
 
         return rows_of
+
+
+class _ReplayedParser(BulkParser):
+    refused = (b"delete",)  # an update that is left is the first of its id
 
 
 def pairs(spans: list[Span], verbs: dict[Span, bytes | None]) -> list[tuple[Span, Span]]:

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from vecconv.cells.bad_rows import TITLE_OR_ROW
 from vecconv.cells.numbers import is_number
 from vecconv.cells.vectors import refuse_bytes_as, vector_decoder
 from vecconv.core.batch import Schema
@@ -184,9 +185,10 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Table
     told = options.has_header or options.key or options.vector
     if sample.header and not told and header_may_be_row(sample):
         name = show(sample.header.text(sample.value_columns[0]))
-        source.notes.warn(
-            f"line {sample.header.line} was read as the header, with {name} as the vectors' name; "
-            "confirm with --has-header, or pass --no-has-header if it is a damaged row"
+        raise source.error(
+            f"this could be a header, with {name} as the vectors' name, or a damaged row; "
+            "say which with --has-header or --no-has-header",
+            f"line {sample.header.line}",
         )
     if not sample.header and options.has_header is None:
         first = sample.rows[0]
@@ -201,6 +203,8 @@ def _checked_sample(source: Source, data: Source, options: ReadOptions) -> Table
     for title in sample.titles:
         # Above a header nothing can be a row; with none, this may be a damaged one.
         if not title.cells[0].startswith(b"#") and (is_unsure or title.width > 1):
+            if not sample.header and options.needs_vectors and options.on_bad_row != "skip":
+                raise source.error(TITLE_OR_ROW, f"line {title.line}")
             source.notes.tally("lines skipped as a title", f"line {title.line}")
     return sample
 

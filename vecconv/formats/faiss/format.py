@@ -1,5 +1,6 @@
 """FAISS indexes. Flat ones are read and written here, and all others by the library."""
 
+import io
 import re
 from collections.abc import Iterable
 
@@ -25,6 +26,7 @@ class Faiss(Format):
     other_suffixes = (".index", ".faissindex")
     keys = "none"
     holds_integer_keys = True
+    holds_nonfinite = False
     dtypes = ("float32", "uint8")
     options = frozenset({"metric", "index", "vector"})
     also_reads_folders = True
@@ -44,29 +46,24 @@ class Faiss(Format):
             return read_folder(source, _stems_with_documents(source.folder), options)
         if options.vector is not None and options.refuses_unused:
             raise UsageError(f"{source.name} is one index, so --vector does not apply")
-        if (
-            source.path
-            and source.path.suffix == ".faiss"
-            and source.path.with_suffix(".pkl").exists()
-        ):
-            source.notes.warn(
-                "the .pkl file beside it was not read; for LangChain's ids, texts and metadata, "
-                "name the folder"
-            )
+        if source.path and source.path.suffix == ".faiss":
+            texts = source.path.with_suffix(".pkl")
+            if _has_documents(Location.input(texts)):
+                from vecconv.formats.faiss.langchain import read_pair
+
+                data, notes = texts.read_bytes(), source.notes.about(str(texts))
+                return read_pair(source, Source(io.BytesIO(data), notes, size=len(data)), options)
         return read_index(source, options)
 
     def check_output(self, location: Location) -> None:
         if not location.filename.endswith(".faiss") or not exists(location):
             return
         texts = location.folder.child(location.filename.removesuffix(".faiss") + ".pkl")
-        if (status := status_of(texts)) is None or not status.size or status.is_folder:
-            return
-        with open_source(texts) as source:
-            if _DOCUMENT_STORE.search(source.peek(512)):
-                raise UsageError(
-                    f"{texts.name} has the ids and texts of the rows of {location.name}, and would "
-                    "give them to other rows; write to another name, or move both files away first"
-                )
+        if _has_documents(texts):
+            raise UsageError(
+                f"{texts.name} has the ids and texts of the rows of {location.name}, and would "
+                "give them to other rows; write to another name, or move both files away first"
+            )
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return is_flat(options.index)
@@ -77,6 +74,13 @@ class Faiss(Format):
         from vecconv.formats.faiss.writing import write_index
 
         write_index(sink, schema, batches, options)
+
+
+def _has_documents(texts: Location) -> bool:
+    if (status := status_of(texts)) is None or not status.size or status.is_folder:
+        return False
+    with open_source(texts) as source:
+        return _DOCUMENT_STORE.search(source.peek(512)) is not None
 
 
 def _stems_with_documents(folder: Folder) -> list[str]:

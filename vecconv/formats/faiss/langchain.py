@@ -32,8 +32,14 @@ def read_folder(source: Source, stems: list[str], options: ReadOptions) -> Readi
     choose_reader(file, options, "faiss")  # names a Git LFS pointer and its like
     # `load` sets its own allocator only after this has returned.
     file.allocate = lambda shape, dtype: source.allocate(shape, dtype)
-    index = read_index(file, options)
-    store = _Docstore(source.folder.open(f"{stem}.pkl"), index.schema.rows or 0)
+    return read_pair(file, source.folder.open(f"{stem}.pkl"), options, source)
+
+
+def read_pair(
+    file: Source, texts: Source, options: ReadOptions, folder: Source | None = None
+) -> Reading:
+    source, index = folder or file, read_index(file, options)
+    store = _Docstore(texts, index.schema.rows or 0)
     fields = [name for name in options.named_columns if name.startswith(f"{_METADATA}.")]
     names = tuple(dict.fromkeys((_TEXT, _METADATA, *filter(store.has_field, fields))))
 
@@ -62,7 +68,7 @@ class _Docstore:
             case _:
                 raise file.error(
                     f"expected LangChain's documents and ids, found {described(found)}; the "
-                    ".faiss file can be read by itself"
+                    ".faiss file can be read once this one is moved away"
                 )
         if len(ids) != rows:
             raise self._mismatch(f"{counted(len(ids), 'id')}, but the index has {rows:,} rows")

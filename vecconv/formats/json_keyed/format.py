@@ -177,3 +177,4 @@ class WholeJson(_KeyedJson):
     description = "whole-JSON: one object of key to list"
     suffixes = (".json", ".json2")
     by_line = False
+    holds_repeated_keys = False  # a parser would keep only the last

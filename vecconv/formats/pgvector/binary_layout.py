@@ -37,10 +37,10 @@ def find_layout(source: Source, options: ReadOptions, start: int) -> CopyLayout:
     cells = {at: [b""] for at in range(len(names))}
     layout = layout_around(vector, names, cells, asked, source.notes, key_leads=vector > 0)
     layout = replace(layout, is_bits=names[vector] in bits)
-    if found and layout.others:
-        source.notes.warn(
+    if found and layout.others and options.kept_columns is None:
+        raise source.error(
             f"binary COPY does not say what types its columns have, so {listed(layout.other_names)}"
-            " cannot be read; dropped. COPY's text format keeps them"
+            " cannot be read; export in COPY's text format, or leave them out with --keep ''"
         )
     return layout
 

@@ -23,7 +23,9 @@ from vecconv.formats.pickled.values import (
     described,
 )
 
-_AS_THEY_ARE = frozenset({type(None), bool, int, float, dt.datetime, dt.date, dt.timedelta})
+_AS_THEY_ARE = frozenset(
+    {type(None), bool, int, float, dt.datetime, dt.date, dt.time, dt.timedelta}
+)
 _MISSING = ("pandas.NA", "pandas._libs.missing.NA", "pandas._libs.tslibs.nattype.")
 _NANOSECONDS = 10
 _TIME_UNITS: dict[int, Any] = {7: "s", 8: "ms", 9: "us", _NANOSECONDS: "ns"}

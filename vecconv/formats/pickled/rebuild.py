@@ -3,7 +3,9 @@
 import datetime as dt
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -127,11 +129,38 @@ def _latin1(text: Any = "", encoding: Any = "latin1") -> bytes:
 
 
 def _datetime(packed: Any, zone: Any = None) -> Any:
-    if not isinstance(zone, dt.timezone | None):
+    if (known := _zone(zone)) is None and zone is not None:
         return Instance("datetime.datetime", (packed, zone))
     raw = as_bytes(packed)
     day = int.from_bytes(raw[:2]), raw[2] & 0x7F, raw[3]
-    return dt.datetime(*day, raw[4], raw[5], raw[6], int.from_bytes(raw[7:10]), zone)
+    clock = raw[4], raw[5], raw[6], int.from_bytes(raw[7:10])
+    moment = dt.datetime(*day, *clock, known, fold=raw[2] >> 7)
+    return moment.replace(tzinfo=dt.timezone(offset)) if (offset := moment.utcoffset()) else moment
+
+
+def _time(packed: Any, zone: Any = None) -> Any:
+    if zone is not None:
+        return Instance("datetime.time", (packed, zone))
+    raw = as_bytes(packed)
+    return dt.time(raw[0] & 0x7F, raw[1], raw[2], int.from_bytes(raw[3:6]))
+
+
+def _zone(zone: Any) -> dt.tzinfo | None:
+    match zone:
+        case dt.timezone():
+            return zone
+        case Instance(name="pytz._UTC" | "dateutil.tz.tz.tzutc"):
+            return dt.UTC
+        case Instance(name="pytz._p", arguments=[_, int(seconds), *_]):
+            return dt.timezone(dt.timedelta(seconds=seconds))
+        case Instance(name="pytz.FixedOffset", arguments=[int(minutes)]):
+            return dt.timezone(dt.timedelta(minutes=minutes))
+        case Instance(attributes={"_offset": dt.timedelta() as offset}):
+            return dt.timezone(offset)
+        case Instance(arguments=[str(key), *_]):  # zoneinfo's, or another that goes by its name
+            with suppress(KeyError, ValueError, OSError):
+                return ZoneInfo(key)
+    return None
 
 
 def _date(packed: Any) -> dt.date:
@@ -159,6 +188,7 @@ REBUILDERS: dict[str, Rebuilder] = {
     ),
     "datetime.datetime": _datetime,
     "datetime.date": _date,
+    "datetime.time": _time,
     "datetime.timedelta": lambda days=0, seconds=0, micro=0: dt.timedelta(days, seconds, micro),
     "datetime.timezone": lambda offset, *_: dt.timezone(offset),
 }

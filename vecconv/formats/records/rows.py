@@ -33,8 +33,6 @@ class Row:
     late: dict[str, Any] | None = None
     """The fields that the first records lack, by their dotted names."""
     problem: str | None = None
-    ignored_as: str | None = None
-    """With a `problem`: it is no row, bad or good, and is counted under these words."""
     remarks: tuple[tuple[str, str], ...] = ()
 
 

@@ -39,7 +39,6 @@ from vecconv.kernels import active
 
 _MOST_LATE_FIELDS = 200  # with more, their names are data, and each would cost a cell in every row
 _PARSED = (np.float32, np.float64)
-_LEFT_OUT = "fields left out, as too many turn up late (--keep names those to carry)"
 
 
 class Text(NamedTuple):
@@ -102,7 +101,10 @@ class RecordParser(ChunkParser):
                 if name in cells:
                     cells[name][row] = value
                 else:
-                    self.notes.tally(_LEFT_OUT, show(name))
+                    raise self.notes.error(
+                        f"over {_MOST_LATE_FIELDS} fields turn up after the first records, such as "
+                        f"{show(name)}; name those to carry with --keep, or none with --keep ''"
+                    )
         return replace(batch, columns={**batch.columns, **cells}) if cells else batch
 
     def _run_reader(self) -> RunReader | None:
@@ -144,7 +146,7 @@ class RecordParser(ChunkParser):
             if row.problem:
                 key = "" if row.key is None else f"key {show(row.key)}: "
                 place = partial(self._place, chunk, row.unit)
-                parsed.note(row.ignored_as or BAD, place, key + row.problem)
+                parsed.note(BAD, place, key + row.problem)
                 continue
             for what, detail in row.remarks:
                 parsed.note(what, partial(self._place, chunk, row.unit), detail)

@@ -6,6 +6,7 @@ One reader serves all four. They differ in what they assume when named, and in w
 import re
 from collections.abc import Iterable, Iterator
 
+from vecconv.cells.bad_rows import TITLE_OR_ROW
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink
 from vecconv.core.options import ReadOptions, WriteOptions
@@ -14,6 +15,8 @@ from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.support.scanning import Scan, check_dim, scanned_dtype
 from vecconv.formats.text.layout import TextLayout, Told, infer_layout
+from vecconv.formats.text.keys import LABELS_OR_VALUES
+from vecconv.formats.text.layout import Layout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text
 from vecconv.streams.text import as_utf8
@@ -55,6 +58,10 @@ class _TextFormat(Format):
             problem = f"expected a key and then numbers, found {text[layout.start :][:40]!r}"
             raise source.error(problem, f"line {layout.first_line}")
         check_dim(source, layout.dim, f"line {max(1, layout.first_line - 1)}")
+        if layout.doubtful_title and options.on_bad_row != "skip":
+            raise source.error(TITLE_OR_ROW, f"line {layout.doubtful_title}")
+        if LABELS_OR_VALUES in layout.remarks:
+            raise source.error(LABELS_OR_VALUES)
         for remark in layout.remarks:
             source.notes.warn(remark)
         if layout.style.point != b".":

@@ -14,9 +14,9 @@ _TYPESET_MINUS = "\N{MINUS SIGN}".encode()
 INTEGER_KEYS = (
     "the first column, of distinct integers, was read as keys; --from matrix reads it as values"
 )
-_INTEGER_VALUES = (
-    "the first column, of integers that repeat, was read as values; if they are ids, "
-    "--from glove reads them as keys"
+LABELS_OR_VALUES = (
+    "the first column, of integers that repeat, could be labels or values; "
+    "--from glove reads it as keys, and --from matrix as values"
 )
 
 
@@ -37,7 +37,7 @@ def has_keys(rows: list[Line], dim: int | None) -> tuple[bool, tuple[str, ...]]:
         return not most(is_fraction(first.replace(_TYPESET_MINUS, b"-")) for first in firsts), ()
     if not (all(map(INTEGER.fullmatch, firsts)) and any(row.has_fraction for row in rows)):
         return False, ()
-    return (True, (INTEGER_KEYS,)) if mostly_distinct(firsts) else (False, (_INTEGER_VALUES,))
+    return (True, (INTEGER_KEYS,)) if mostly_distinct(firsts) else (False, (LABELS_OR_VALUES,))
 
 
 def key_end_of(rows: list[Line], style: Style) -> bytes:

@@ -43,6 +43,8 @@ class TextLayout:
     remarks: tuple[str, ...] = ()
     doubt: tuple[str, str] | None = None
     """The problem and its place, if the file cannot be read without more being said."""
+    doubtful_title: int | None = None
+    """The number of a skipped line that may be a damaged row."""
     names: bytes = b""
     """The line of column names, if `--has-header` says that there is one."""
     key_tail: bytes = b""
@@ -195,6 +197,10 @@ def _past_preamble(
     if last is None:
         return layout
     remarks = layout.remarks + _title_remarks(skipped)
+    # A key alone, or before some values, may be a row that lost the others.
+    for line in skipped:
+        if not line.is_comment and (line.count == 1 or any(map(is_fraction, line.fields))):
+            layout = replace(layout, doubtful_title=line.number)
     return replace(layout, start=last.end, first_line=last.number + 1, remarks=remarks)
 
 

@@ -22,7 +22,7 @@ from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import joint_schema, mismatch
 from vecconv.reading.resolve import refuse_changed
 from vecconv.reading.sidecars import KEY_FILE_ENDING
-from vecconv.streams.storage import is_stream, status_of
+from vecconv.streams.storage import is_stream, remove, status_of
 from vecconv.writing.column_types import ColumnSurvey
 from vecconv.writing.target import Target
 
@@ -33,7 +33,7 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     _refuse_whole_table_options(job)
     job = replace(job, inputs=_as_shards(job.inputs))
     names = output_names(job.inputs, target)
-    check_folder(job.inputs, names, target, options.resume, notes)
+    stale = check_folder(job.inputs, names, target, options.resume, notes)
     shards = _plan_shards(job, target, names, options, notes)
     subfolders = by_subfolder(target.location, names)
     for subfolder, coming in subfolders.items():
@@ -47,6 +47,8 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
     finished = keeping_digits(convert_all, job.in_float64() if was_widened else job)
     if job.inputs.are_shards:
         refuse_changed(job.inputs)
+    for location in stale:
+        remove(location)
     for subfolder in subfolders:
         mark_finished(subfolder, notes)
     keys_file = target.location.child("*" + KEY_FILE_ENDING).name

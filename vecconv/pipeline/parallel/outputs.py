@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import UsageError, counted
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.pipeline.job import refuse_to_replace
 from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.inputs import Inputs, Shard
 from vecconv.reading.sidecars import KEY_FILE_ENDING
-from vecconv.streams.storage import exists, list_folder
+from vecconv.streams.storage import exists, is_folder, list_folder
 from vecconv.writing.target import Target
 
 
@@ -41,7 +41,8 @@ def by_subfolder(folder: Location, names: list[str]) -> dict[Location, list[str]
 
 def check_folder(
     inputs: Inputs, names: list[str], target: Target, resume: bool, notes: Notes
-) -> None:
+) -> list[Location]:
+    """Returns the files of an earlier conversion that --force removes once this one is done."""
     folder = target.location
     if any(map(folder.is_within, inputs.folders)):
         raise UsageError(f"{target.name} is in the input folder; write to another place")
@@ -55,11 +56,18 @@ def check_folder(
             raise UsageError(f"{output.name} already exists; pass {remedy}")
     others = (name for name in present.difference(names) if name.endswith(target.shard_suffix))
     left = sorted(name for name in others if not name.startswith(".") and ".keys." not in name)
-    if left:
+    # Whoever converts a few files again does not mean to lose the other shards.
+    is_whole = target.options.overwrite and all(map(is_folder, inputs.given or inputs.locations))
+    stale = {name for name in left if is_whole and record_name(name) in present}
+    if left := [name for name in left if name not in stale]:
         notes.warn(
             f"holds {len(left):,} other such files, which a reader of the folder will take for "
             f"shards too (first: {left[0]})"
         )
+    if stale:
+        notes.remark(f"removed {counted(len(stale), 'shard')} of an earlier conversion")
+    beside = (name for name in present.difference(names) if name.rsplit(".", 2)[0] in stale)
+    return [folder.child(name) for name in (*stale, *beside, *map(record_name, stale))]
 
 
 def _files_within(folder: Location, prefix: str = "") -> Iterator[str]:

@@ -11,6 +11,7 @@ from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.inputs import Inputs, Shard
 from vecconv.reading.one_file import open_file
 from vecconv.streams.compression import split_compression
+from vecconv.streams.inputs import open_source
 from vecconv.streams.remote_errors import TransferError
 
 _IGNORED = re.compile(
@@ -22,6 +23,7 @@ _IGNORED = re.compile(
 )
 _IGNORED_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
 _FOR_ANY_USE = (".txt", ".json", ".jsonl", ".csv", ".tsv")
+_VALUES = re.compile(rb"(?:\.\d{1,40}(?:[eE][-+]?\d{1,3})?[ \t,;]{1,3}-?\d{0,20}){2}\.\d")
 _PART_FILES = (".part", ".crdownload", ".incomplete", ".partial")
 
 
@@ -50,6 +52,9 @@ def without_other_files(files: list[Shard], reader: Inputs, notes: Notes) -> lis
     # If none opens, reading the first will say why.
     for kind in others if len(others) < len(kinds) else ():
         group = kinds.pop(kind)
+        for shard in filter(_has_rows, group if kind in _FOR_ANY_USE else ()):
+            problem = f"{shard.relative} looks like a damaged table (name it alone to see why)"
+            notes.incomplete(problem, reader.options.ignore_count)
         notes.remark(
             f"passed over {counted(len(group), 'file')} that cannot be read as embeddings "
             f"({'such as ' * (len(group) > 1)}{group[0].relative})"
@@ -72,6 +77,12 @@ def _opens(inputs: Inputs) -> bool:
         if isinstance(error, TransferError) or isinstance(error.__cause__, OSError):
             raise
         return False
+
+
+def _has_rows(shard: Shard) -> bool:
+    """Several runs of fractions, which settings and logs seldom have."""
+    with open_source(shard.location) as source:
+        return len(_VALUES.findall(source.peek(1 << 16))) > 1
 
 
 def _refuse_copies(files: list[Shard]) -> None:

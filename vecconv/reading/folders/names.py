@@ -4,9 +4,9 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
-from vecconv.core.errors import listed
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.reading.inputs import Shard
@@ -58,7 +58,7 @@ def in_natural_order(items: Iterable[Item], name_of: Callable[[Item], str]) -> l
     return sorted(items, key=order)
 
 
-def warn_of_gaps(files: list[Shard], notes: Notes) -> None:
+def check_gaps(files: list[Shard], ignore_count: bool, notes: Notes) -> None:
     """A download that lost a shard looks just like a whole table."""
     series = defaultdict(set)
     for shard in files:
@@ -67,20 +67,22 @@ def warn_of_gaps(files: list[Shard], notes: Notes) -> None:
     for (before, after, promised), numbers in series.items():
         span = max(numbers) - min(numbers) + 1
         if len(numbers) < promised:
-            notes.warn(f"of the shards {before}*{after}, only {len(numbers):,} are here")
+            problem = f"of the shards {before}*{after}, only {len(numbers):,} are here"
+            notes.incomplete(problem, ignore_count)
         elif len(numbers) < span < 2 * len(numbers):
             first = next(n for n in range(min(numbers), max(numbers)) if n not in numbers)
             notes.warn(f"the shards {before}*{after} skip number {first}; is one missing?")
 
 
-def warn_of_splits(files: list[Shard], notes: Notes) -> None:
-    """Test rows that are joined to training rows spoil every later measurement."""
-    named = (_SPLIT.findall(shard.relative.lower()) for shard in files)
-    if len(splits := dict.fromkeys("-".join(found) for found in named if found)) > 1:
-        notes.warn(
-            f"the splits {listed(splits)} are read as one table; "
-            "to read only one, name its folder or give a glob of its files"
-        )
+def with_splits(files: tuple[Shard, ...]) -> tuple[Shard, ...]:
+    """Test rows that are joined to training rows must still be told from them."""
+    splits = ["-".join(_SPLIT.findall(shard.relative.lower())) or None for shard in files]
+    if len(set(splits) - {None}) < 2:
+        return files
+    return tuple(
+        replace(shard, partition={"split": split, **shard.partition})
+        for shard, split in zip(files, splits, strict=True)
+    )
 
 
 def _stem(shard: Shard) -> str:

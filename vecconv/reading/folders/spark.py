@@ -15,14 +15,17 @@ _SCHEMA_ONLY_BYTES = 1 << 20
 _MAY_BE_PARQUET = re.compile(r".*\.(parquet|parq|pq)(\..*)?|[^.]*", re.IGNORECASE)
 
 
-def check_spark_folder(folder: Location, names: list[str], notes: Notes) -> None:
+def check_spark_folder(
+    folder: Location, names: list[str], ignore_count: bool, notes: Notes
+) -> None:
     if "_delta_log" in names:
         raise VecconvError(
             f"{folder.name}: a Delta table keeps replaced and deleted rows in its files; "
             "export it as plain Parquet, or choose files with a glob"
         )
     if "_temporary" in names and "_SUCCESS" not in names:
-        notes.about(folder.name).warn("has _temporary and no _SUCCESS; did its job finish?")
+        problem = "has _temporary and no _SUCCESS, so its job has not finished"
+        notes.about(folder.name).incomplete(problem, ignore_count)
 
 
 def is_empty_partition(shard: Shard) -> bool:

@@ -12,7 +12,7 @@ class Postgres(Store):
     schemes = ("postgresql", "postgres")
     is_embedded = False
     dtypes = ("float32", "float16")
-    key_rule, max_dim, holds_nonfinite = CopyFormat.key_rule, CopyFormat.max_dim, False
+    key_rule, max_dim = CopyFormat.key_rule, CopyFormat.max_dim
     needs_column_types = True
     holds_json = True
     holds_bits = True

@@ -69,7 +69,8 @@ def vector_settings(config: Config) -> dict[str, Config]:
     return {"": vectors} if type(vectors.get("size")) is int else vectors
 
 
-def _chosen(config: Config, asked: str | None, notes: Notes) -> str:
+def _chosen(config: Config, asked: str | None, source: Source) -> str:
+    notes = source.notes
     vectors, sparse = vector_settings(config), list(config.get("sparse_vectors") or ())
     dense = [name for name, its in vectors.items() if not its.get("multivector_config")]
     unnamed = [""] * ("" in vectors and asked == VECTOR_NAME and asked not in vectors)
@@ -92,14 +93,18 @@ def _chosen(config: Config, asked: str | None, notes: Notes) -> str:
         )
     if others := [name for name in kinds if name != candidates[0]]:
         shown = (f"{show(name)} ({'dense' if name in dense else kinds[name]})" for name in others)
-        notes.warn(f"only one vector of each point is read; left out {', '.join(shown)}")
+        problem = f"only one vector of each point is read, which leaves out {', '.join(shown)}"
+        if asked is None and source.assumed_dim is None:  # a writer leaves the others alone
+            own = show(candidates[0] or VECTOR_NAME)
+            raise notes.error(f"{problem}; to go on without, pass --vector {own}")
+        notes.remark(problem)
     return candidates[0]
 
 
 def read_points(
     config: Config, rows: int, pages: Pages, source: Source, options: ReadOptions
 ) -> Reading:
-    name = _chosen(config, options.vector, source.notes)
+    name = _chosen(config, options.vector, source)
     settings = vector_settings(config)[name]
     metric = next((m for m, theirs in _DISTANCES.items() if theirs == settings["distance"]), None)
     description = CollectionDescription.in_metadata(config.get("metadata"))

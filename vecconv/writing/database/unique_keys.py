@@ -36,7 +36,11 @@ class KeySet:
 
 
 def unique(
-    batches: Iterable[Batch], seen: KeySet, stored: KeySet | None, notes: Notes
+    batches: Iterable[Batch],
+    seen: KeySet,
+    stored: KeySet | None,
+    notes: Notes,
+    holder: str = "a database",
 ) -> Iterator[Batch]:
     """The batches, whose keys are added to `seen`. None may be there already, or in `stored`."""
     for batch in batches:
@@ -54,7 +58,7 @@ def unique(
                 repeats = np.ones(len(batch), bool)
                 repeats[np.unique(hashes, return_index=True)[1]] = False
                 raise notes.error(
-                    "duplicate key, which a database cannot hold; "
+                    f"duplicate key, which {holder} cannot hold; "
                     "--duplicates first or last keeps one of each",
                     batch.place(int((repeats | seen.has(hashes)).argmax())),
                 )

@@ -10,7 +10,6 @@ from vecconv.core.store import Store
 
 class DocumentStore(Store):
     keys = "required"
-    holds_nonfinite = False
     takes_late_columns = True
 
     def stored_cell(self, value: Any) -> Any:
