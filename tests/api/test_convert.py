@@ -2,7 +2,17 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    ROWS,
+    VALUES,
+    WORD2VEC,
+    assert_table,
+    random_table,
+    refusal,
+    remarks,
+    warns,
+)
 
 
 def test_the_report(file, tmp_path):
@@ -35,10 +45,10 @@ def test_more_rows_than_promised_are_all_converted(file, tmp_path):
 def test_bad_keys(tmp_path):
     keys, out = ["oak", "red maple", "a\nb"], tmp_path / "out.vec"
     assert "row 2, key 'red maple'" in refusal(vecconv.save, out, VALUES, keys)
-    with warns("keys replaced: 2"):
+    with remarks("keys replaced: 2"):
         vecconv.save(out, VALUES, keys, on_bad_key="replace")
     assert_table(vecconv.load(out), ["oak", "red_maple", "a_b"])
-    with warns("rows skipped for their keys: 2"):
+    with remarks("rows skipped for their keys: 2"):
         vecconv.save(out, VALUES, keys, on_bad_key="skip", overwrite=True)
     assert_table(vecconv.load(out), ["oak"], VALUES[:1])
 
@@ -54,7 +64,7 @@ def test_keys_that_no_format_holds(tmp_path, key):
 
 
 def test_keyless_rows_get_numbers(tmp_path):
-    with warns("numbers"):
+    with remarks("numbers"):
         vecconv.save(tmp_path / "out.bin", VALUES)
     assert_table(vecconv.load(tmp_path / "out.bin"), ["0", "1", "2"])
 

@@ -11,7 +11,7 @@ import pytest
 
 import vecconv
 from tests.columns import EVERY_TYPE, table_with
-from tests.support import KEYS, VALUES, assert_table, command, random_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, command, random_table, refusal, remarks, warns
 from vecconv.formats.arrow import mapped_bytes
 
 TEXTS = ["An oak", None, "A hill"]
@@ -120,7 +120,7 @@ def test_no_python_code_gets_to_see_an_extension_type(file, new):
     pa.register_extension_type(Claimed())
     try:
         Claimed.calls = 0
-        with warns("the column 'text' has the extension type 'test.claimed'"):
+        with remarks("the column 'text' has the extension type 'test.claimed'"):
             assert vecconv.load(path).columns == {"text": TEXTS}
         assert not Claimed.calls
     finally:

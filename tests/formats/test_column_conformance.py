@@ -5,7 +5,7 @@ import pytest
 
 import vecconv
 from tests.columns import ARROW_ONLY, EVERY_TYPE, PLAIN, table_with
-from tests.support import KEYS, VALUES, any_warnings, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, refusal, remarks
 from vecconv.analysis.column_differences import same
 from vecconv.core.column import ArrowColumn
 from vecconv.formats.registry import all_formats
@@ -70,7 +70,7 @@ def test_between_any_two_formats(tmp_path, source, target, step):
 @pytest.mark.parametrize("name", EVERY_TYPE)
 def test_duplicates_takes_rows_of_every_type(tmp_path, name):
     table = table_with(cell=EVERY_TYPE[name]).set_column(0, "id", pa.array(["a", "b", "a"]))
-    with warns("rows dropped"):
+    with remarks("rows dropped"):
         vecconv.save(tmp_path / "a.vecl", table, duplicates="last")
     found = vecconv.load(tmp_path / "a.vecl").to_arrow()["cell"].combine_chunks()
     wanted = EVERY_TYPE[name].slice(1)
@@ -113,7 +113,7 @@ def test_one_text_column_verifies_without_keys(tmp_path, format):
     ],
 )
 def test_text_formats_report_times_that_change(tmp_path, format, name, warning, text):
-    with warns(warning):
+    with remarks(warning):
         vecconv.save(tmp_path / "a", table_with(cell=EVERY_TYPE[name]), format=format)
     assert vecconv.load(tmp_path / "a", format=format).columns["cell"][0] == text
 
@@ -123,7 +123,7 @@ def test_parquet_reports_or_refuses_the_types_that_it_lacks(tmp_path):
     assert "the column 'cell', which is month_day" in refusal(
         vecconv.save, out, table_with(cell=ARROW_ONLY["interval"])
     )
-    with warns(r"no timestamp\[s\], so the column 'cell' is timestamp\[ms\]"):
+    with remarks(r"no timestamp\[s\], so the column 'cell' is timestamp\[ms\]"):
         assert "overflow" in refusal(
             vecconv.save, out, table_with(cell=pa.array([2**62] * 3, seconds))
         )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, assert_table, refusal, remarks, warns
 
 LISTS = [f'"{row}"' for row in VALUES.tolist()]
 WIDE = [",".join(map(str, row)) for row in VALUES.tolist()]
@@ -38,10 +38,10 @@ def test_ids_that_pandas_made_floats(tmp_path):
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame({"id": [7, None, 12], "title": KEYS, "embedding": VALUES.tolist()})
     frame.to_csv(path := tmp_path / "t.csv", index=False)
-    with warns("read as integers"):
+    with remarks("read as integers"):
         assert "line 3: the id in 'id' is empty" in refusal(vecconv.load, path)
     frame.fillna(3).to_csv(path, index=False)
-    with warns("read as integers"):
+    with remarks("read as integers"):
         assert_table(vecconv.load(path), IDS)
 
 
@@ -164,7 +164,7 @@ def test_a_repeated_header_may_end_in_tabs(file, kernel, end):
 def test_decimal_commas_in_a_list(file, gap, row):
     lists = [text.replace(",", "|").replace(".", ",").replace("|", gap) for text in WIDE]
     rows = [row.format(*pair) for pair in zip(KEYS, lists, strict=True)]
-    with warns("read with decimal commas"):
+    with remarks("read with decimal commas"):
         assert_table(vecconv.load(file("\n".join([f"id{row[2]}embedding", *rows]), "in.csv")))
 
 

@@ -15,6 +15,7 @@ from tests.support import (
     assert_table,
     random_table,
     refusal,
+    remarks,
     warns,
 )
 from vecconv.formats.delimited.rows import RowReader
@@ -103,7 +104,7 @@ def test_judgements_are_reported(file, text, warning):
 
 
 def test_more_judgements_are_reported(file):
-    with warns("'1,250' was read as a decimal"):
+    with remarks("'1,250' was read as a decimal"):
         assert vecconv.load(file("id;d0\na;1,250\n")).vectors.tolist() == [[1.25]]
     with warns("read as keys"):
         assert vecconv.load(file("7,0.5,1\n8,1.5,2\n", "in.csv")).keys == ["7", "8"]

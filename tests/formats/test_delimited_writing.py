@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusal, warns
+from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusal, remarks, warns
 from vecconv.bench.datasets import write_batches
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.location import Location
@@ -96,7 +96,7 @@ def test_columns_may_be_arrays(tmp_path):
 
 
 def test_types_that_do_not_come_back_are_reported(tmp_path):
-    with warns("the column '.' was written as"):
+    with remarks("the column '.' was written as"):
         path = write(tmp_path / "t.csv", {"a": [Decimal("1.5")] * 3, "b": [b"\xff"] * 3})
     assert read(path)[1].columns == {"a": ["1.5"] * 3, "b": ["/w=="] * 3}
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import vecconv
-from tests.support import any_warnings, assert_table, random_table, refusal, warns
+from tests.support import any_warnings, assert_table, random_table, refusal, remarks, warns
 
 ROWS, DIM = 700, 16
 NAMES, VECTORS = random_table(ROWS, DIM)
@@ -181,7 +181,7 @@ def test_values_change_for_cosine_only_on_request(tmp_path):
 
 
 def test_a_quantized_index_is_trained_and_says_that_it_loses(tmp_path):
-    with warns(r"does not keep its vectors exactly \(IndexIVFPQ\)"):
+    with remarks(r"does not keep its vectors exactly \(IndexIVFPQ\)"):
         vecconv.save(out := tmp_path / "a.faiss", UNIT, index="IVF4,PQ8x4")
     assert (faiss.read_index(str(out)).search(UNIT, 1)[1][:, 0] == np.arange(ROWS)).mean() > 0.8
 

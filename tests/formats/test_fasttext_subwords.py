@@ -7,7 +7,7 @@ import pytest
 
 import vecconv
 from tests.formats.test_fasttext import KEYS, input_matrix, model
-from tests.support import assert_table, refusal, warns
+from tests.support import assert_table, refusal, remarks
 from vecconv.numeric.subwords import ngram_hashes
 
 UNKNOWN = ["élms", "nation", "水", "x"]
@@ -59,7 +59,7 @@ def test_a_word_beyond_the_limit_still_has_its_own_row(path):
 def test_a_word_without_ngrams_stays_absent(file):
     path = file(model(minn=5), "model.bin")
     assert refusal(vecconv.load(path, subwords=True).__getitem__, "x").endswith("has no key 'x'")
-    with warns("lacks 2 of the 3 selected keys"):
+    with remarks("lacks 2 of the 3 selected keys"):
         table = vecconv.load(path, subwords=True, select=["x", "\ud800", "long"], missing="mean")
     assert np.array_equal(table["long"], vecconv.load(path, subwords=True)["long"])
     np.testing.assert_allclose(table["x"], vecconv.load(path).vectors.mean(axis=0), 1e-5)

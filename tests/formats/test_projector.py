@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, assert_table, refusal, warns
+from tests.support import KEYS, ROWS, VALUES, assert_table, refusal, remarks, warns
 
 TABBED = "0.5\t-1.25\t2.0\n1.5\t0.25\t-0.75\n-2.5\t3.0\t0.125\n"
 
@@ -20,7 +20,7 @@ def test_the_pair_is_written_and_read_back(tmp_path):
 def test_labels_that_the_projector_would_misread(tmp_path, key):
     arguments = tmp_path / "out", VALUES, [key, "b", "c"]
     assert "row 1" in refusal(vecconv.save, *arguments, format="projector")
-    with warns("keys replaced"):
+    with remarks("keys replaced"):
         vecconv.save(*arguments, format="projector", on_bad_key="replace")
     assert vecconv.load(tmp_path / "out").keys[0] in ("_", "a_", "a_b")
 

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, WORD2VEC, any_warnings, assert_table, refusal, warns
+from tests.support import (
+    KEYS,
+    ROWS,
+    VALUES,
+    WORD2VEC,
+    any_warnings,
+    assert_table,
+    refusal,
+    remarks,
+    warns,
+)
 
 BARE = "0.5 -1.25 2.0\n1.5 0.25 -0.75\n-2.5 3.0 0.125\n"
 
@@ -40,7 +50,7 @@ def test_a_title_is_skipped_and_reported(file, text):
 
 
 def test_decimal_commas(file):
-    with warns("decimal commas"):
+    with remarks("decimal commas"):
         assert_table(vecconv.load(file(ROWS.replace(".", ","))))
 
 

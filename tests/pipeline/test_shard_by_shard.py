@@ -13,6 +13,7 @@ from tests.support import (
     posix_only,
     random_table,
     refusal,
+    remarks,
     warns,
 )
 
@@ -83,7 +84,7 @@ def test_the_workers_warnings_reach_the_caller(places):
     vecconv.save(
         places[0] / "part-00001.vec.gz", VECTORS[:1], ["a b"], overwrite=True, format="tab-text"
     )
-    with warns("keys replaced"):
+    with remarks("keys replaced"):
         convert(places, target_format="word2vec", on_bad_key="replace", workers=2)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal, remarks, warns
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def test_a_folder_a_glob_and_a_shells_list_are_one_table(folder, cli, tmp_path):
     for inputs in (folder, folder / "part_*", f"{tmp_path}/**/*.npy"):
         assert_table(vecconv.load(inputs))
         assert_table(vecconv.open(inputs))
-    with warns("a shell's order"):
+    with remarks("a shell's order"):
         assert_table(vecconv.load(sorted(folder.glob("[!.]*"))))
     assert cli("convert", *sorted(folder.glob("*.npy")), tmp_path / "out.vec")[0] == 0
     assert cli("diff", folder, tmp_path / "out.vec")[0] == 0
@@ -60,7 +60,7 @@ def test_a_damaged_shard_is_never_passed_over(folder, name):
 
 def test_other_files_are_passed_over_aloud(folder):
     (folder / "make.py").write_text("import numpy\n")
-    with warns("passed over 1 file .*make.py"):
+    with remarks("passed over 1 file .*make.py"):
         assert_table(vecconv.load(folder))
 
 
@@ -135,7 +135,7 @@ def test_splitting_survives_a_header_that_promises_too_few(file, tmp_path, promi
 
 
 def test_row_numbers_run_on_as_keys(tmp_path):
-    with warns("numbers"):
+    with remarks("numbers"):
         vecconv.save(f"{tmp_path}/", VALUES, format="packed", shard_rows=2)
     assert_table(vecconv.load(tmp_path), ["0", "1", "2"])
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import random_table, refusal, warns
+from tests.support import random_table, refusal, remarks, warns
 from vecconv.core.batch import Batch
 from vecconv.steps import near_duplicates
 from vecconv.steps.sample import Reservoir
@@ -21,7 +21,7 @@ def test_a_sample_is_in_order_repeatable_and_the_same_from_any_format(tmp_path):
     assert np.array_equal(table.vectors, vectors[rows])
     assert list(vecconv.load(tmp_path / "t.jsonl", sample=100, seed=3).columns["n"]) == rows
     assert list(vecconv.load(tmp_path / "t.parquet", sample=100).columns["n"]) != rows
-    with warns("keeps all, as there are 5,000 rows"):
+    with remarks("keeps all, as there are 5,000 rows"):
         assert len(vecconv.load(tmp_path / "t.parquet", sample=6000)) == 5000
 
 
@@ -51,7 +51,7 @@ def test_near_duplicates_are_those_of_the_plain_rule(tmp_path, monkeypatch, cosi
     keys, vectors = random_table(3000, 5)
     vecconv.save(path := tmp_path / "t.vecl", vectors, keys, columns={"n": list(range(3000))})
     kept = first_of_each(vectors, cosine)
-    with warns(f"near duplicates dropped, .*: {3000 - len(kept):,} "):
+    with remarks(f"near duplicates dropped, .*: {3000 - len(kept):,} "):
         table = vecconv.load(path, near_duplicates=cosine)
     assert list(table.columns["n"]) == kept
     assert np.array_equal(table.vectors, vectors[kept])

@@ -4,7 +4,15 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    WORD2VEC,
+    assert_table,
+    random_table,
+    refusal,
+    remarks,
+)
 
 PADDED = np.vstack([np.zeros((1, 3), np.float32), VALUES[::-1]])
 FROM_ONE = {key: 3 - row for row, key in enumerate(KEYS)}
@@ -19,7 +27,7 @@ def test_the_pad_gets_zeros_and_is_not_missing(file, tmp_path, missing):
 
 
 def test_other_absent_keys_are_filled_as_without_it(file):
-    with warns("lacks 1 of the 2 selected keys .'gone'."):
+    with remarks("lacks 1 of the 2 selected keys .'gone'."):
         table = vecconv.load(file(WORD2VEC), select=["", "gone", "oak"], pad="", missing="mean")
     np.testing.assert_allclose(table.vectors, [[0, 0, 0], VALUES.mean(axis=0), VALUES[0]], 1e-6)
 

@@ -12,6 +12,7 @@ from tests.support import (
     assert_table,
     random_table,
     refusal,
+    remarks,
     warns,
 )
 from vecconv.formats.registry import format_named
@@ -49,7 +50,7 @@ def test_what_missing_keys_get(tmp_path):
     absent = [f"x{n}" for n in range(6000)]
 
     def filled(missing, **options):
-        with warns("lacks 6,000 of the 6,001"):
+        with remarks("lacks 6,000 of the 6,001"):
             table = vecconv.load(path, select=[*absent, keys[3]], missing=missing, **options)
         assert np.array_equal(table.vectors[-1], vectors[3])
         return table.vectors[:-1]
@@ -81,7 +82,7 @@ def test_memory_follows_the_selection(tmp_path):
 )
 def test_duplicates(file, chunk_bytes, policy, keys, firsts):
     chunk_bytes(13)
-    with warns(f"the {policy} of each key being kept: 3"):
+    with remarks(f"the {policy} of each key being kept: 3"):
         table = vecconv.load(file(REPEATS), duplicates=policy)
     assert (table.keys, table.vectors[:, 0].tolist()) == (list(keys), firsts)
     with warns(f"the {policy} being selected"):
@@ -215,7 +216,7 @@ def test_float64_rows_at_the_ends_of_the_range_keep_their_direction(tmp_path):
 
 def test_a_vocabularys_empty_token_keeps_its_row(file):
     vocabulary = file('{"oak": 2, "": 1, "山": 0}', "vocab.json")
-    with warns("lacks 1 of the 3"):
+    with remarks("lacks 1 of the 3"):
         table = vecconv.load(file(WORD2VEC), select=vocabulary, missing="zero")
     assert_table(table, ["山", "", "oak"], np.float32([VALUES[2], [0, 0, 0], VALUES[0]]))
 
@@ -230,6 +231,6 @@ def test_filling_reports_what_it_costs_the_integers(tmp_path, wanted):
 
 def test_random_rows_stay_within_the_type(tmp_path):
     vecconv.save(path := tmp_path / "a.vecl", np.float16([[65000], [-65000]]), ["a", "b"])
-    with warns("lacks 50"):
+    with remarks("lacks 50"):
         table = vecconv.load(path, select=map(str, range(50)), missing="random")
     assert np.abs(table.vectors).max() == 65504

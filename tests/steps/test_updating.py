@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, warns
+from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, remarks, warns
 
 
 @pytest.mark.parametrize("batch_bytes", [1, 250, 1 << 20])
@@ -20,7 +20,7 @@ def test_rows_end_as_in_a_dict(tmp_path, monkeypatch, batch_bytes, different, dt
         stored = vecconv.load(source).vectors
     monkeypatch.setattr("vecconv.core.batch.BATCH_BYTES", batch_bytes)
     monkeypatch.setattr("vecconv.steps.updating._SPAN_BYTES", 8 * batch_bytes)
-    with warns(f"update an earlier row of their key: {200 - len(last)} "):
+    with remarks(f"update an earlier row of their key: {200 - len(last)} "):
         assert vecconv.convert(source, out, duplicates="update").dtype == dtype
     assert_table(table := vecconv.load(out), list(last), stored[list(last.values())])
     assert list(table.columns["typed"]) == list(last.values())
@@ -29,7 +29,7 @@ def test_rows_end_as_in_a_dict(tmp_path, monkeypatch, batch_bytes, different, dt
 
 def test_an_append_keeps_every_rows_number(tmp_path):
     vecconv.save(store := tmp_path / "a.vecl", VALUES, KEYS)
-    with warns("update an earlier row of their key: 1 .row 5, key 'oak'"):
+    with remarks("update an earlier row of their key: 1 .row 5, key 'oak'"):
         report = vecconv.save(store, -VALUES[:2], ["ash", "oak"], append=True, duplicates="update")
     assert report.appended == 1
     assert_table(
@@ -52,7 +52,7 @@ def test_long_cells_count_towards_the_rows_that_move_at_once(monkeypatch):
     monkeypatch.setattr("vecconv.streams.chunks.CHUNK_BYTES", 1 << 18)
     tracemalloc.start()
     try:
-        with warns("update an earlier row"):
+        with remarks("update an earlier row"):
             vecconv.convert("a.ndjson", "b.ndjson", duplicates="update", threads=1)
         assert tracemalloc.get_traced_memory()[1] < 8000 * 4000  # the texts that move
     finally:

@@ -11,7 +11,16 @@ import pytest
 import vecconv
 from tests.stores.document_clients import ChromaClient, ChromaServerClient, QdrantClient
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
-from tests.support import KEYS, VALUES, any_warnings, posix_only, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_warnings,
+    posix_only,
+    random_table,
+    refusal,
+    remarks,
+    warns,
+)
 
 
 @pytest.fixture
@@ -37,7 +46,7 @@ def test_floats_keep_their_last_digit_and_stay_numbers(either):
     keys, vectors = random_table(300, 2)
     floats = np.random.default_rng(0).random(300).tolist()
     columns = {"x": floats, "both": [[x, 1e200 * x] for x in floats]}
-    with warns("last digit of floats"):
+    with remarks("last digit of floats"):
         save(either, vectors, keys, columns=columns, verify=True)
     with either.opened() as client:
         collection = client.get_collection("embeddings")
@@ -48,7 +57,7 @@ def test_floats_keep_their_last_digit_and_stay_numbers(either):
 
 def test_cosine_gives_its_largest_error_and_refuses_what_it_would_lose(chroma):
     keys, vectors = random_table(50, 16)
-    with warns("alters values under cosine .largest error"):
+    with remarks("alters values under cosine .largest error"):
         report = save(chroma, vectors, keys, metric="cosine", verify=True)
     assert report.largest_error == np.abs(vecconv.load(chroma.location).vectors - vectors).max()
     huge = {"vectors": VALUES * np.float32(1e25), "collection_name": "huge"}

@@ -14,7 +14,15 @@ import pytest
 
 import vecconv
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
-from tests.support import KEYS, VALUES, any_warnings, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_warnings,
+    assert_table,
+    random_table,
+    refusal,
+    remarks,
+)
 
 ODD_KEYS = ["", " ", "007", "7", "NULL", "a\tb\n", "'); DROP TABLE x; --", '"', "山😀", "A", "a"]
 MOMENT = dt.datetime(2024, 2, 29, 12, 30, 1, 250_000)
@@ -154,7 +162,7 @@ def test_integer_keys_and_metadata_come_back(db, tmp_path):
 
 def test_rows_without_keys(db):
     if not db.keyless:
-        with warns("needs keys"):
+        with remarks("needs keys"):
             save(db, keys=None, verify=True)
         assert sorted(vecconv.load(db.location).keys) == ["0", "1", "2"]
         return

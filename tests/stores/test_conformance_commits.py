@@ -9,7 +9,7 @@ import pytest
 
 import vecconv
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, options_for, save
-from tests.support import KEYS, ROWS, VALUES, posix_only, random_table, refusal, warns
+from tests.support import KEYS, ROWS, VALUES, posix_only, random_table, refusal, remarks
 from vecconv.writing.database import verify
 
 MODES = pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_a_duplicate_key_is_an_error_and_the_advice_works(db, rows):
     assert "--duplicates first" in message
     assert db.collections() == []
     assert not any(db.folder.iterdir())
-    with warns("rows dropped"):
+    with remarks("rows dropped"):
         save(db, vectors[[0, 1, -1]], keys[:2] + keys[-1:], duplicates="first")
     assert_holds(db, "embeddings", keys[:2], vectors[:2])
 

@@ -21,7 +21,7 @@ from tests.stores.document_clients import (
 )
 from tests.stores.qdrant_mock import Loopback, bound_socket
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
-from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, remarks, warns
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.stores.chroma.writing import ChromaWrite
@@ -74,7 +74,7 @@ def test_keys_from_a_column_and_a_column_named_id(client_of, kind):
 
 @FOLDERS
 def test_a_type_is_not_forced_on_what_others_added(client_of, kind):
-    with warns("no type for the columns 'n'"):
+    with remarks("no type for the columns 'n'"):
         save(db := client_of(kind), keys=[1, 2, 3], columns={"n": pa.array([1, 2, 3], "i1")})
     with db.opened() as client:
         if kind is ChromaClient:

@@ -6,7 +6,7 @@ import pytest
 import vecconv
 from tests.stores.clients import LanceClient, arrow_rows
 from tests.stores.support import TEXTS, convert, save
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal, remarks, warns
 
 lance = pytest.importorskip("lance")
 
@@ -85,7 +85,7 @@ def test_a_table_among_shards_leaves_them_shards(db, tmp_path):
     vecconv.save(tmp_path / "part.npy", VALUES)
     db.location = tmp_path
     convert(tmp_path / "part.npy", db)
-    with warns("passed over"):
+    with remarks("passed over"):
         assert np.array_equal(vecconv.load(tmp_path).vectors, VALUES)
 
 

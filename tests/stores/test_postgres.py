@@ -11,7 +11,7 @@ import pytest
 import vecconv
 from tests.stores.clients import PostgresClient
 from tests.stores.support import assert_holds, save
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal, remarks, warns
 from vecconv.writing.database.verify import Verifier
 
 pytest.importorskip("psycopg")
@@ -55,7 +55,7 @@ def test_the_table_has_its_key_and_its_vector_type(db, dtype, kind):
 
 def test_the_extension_is_added_if_it_is_missing(db):
     db.run("DROP EXTENSION vector")
-    with warns("lacked the extension vector"):
+    with remarks("lacked the extension vector"):
         save(db)
     assert_holds(db, "embeddings")
 

@@ -13,7 +13,7 @@ import vecconv
 from tests.stores.clients import PostgresClient
 from tests.stores.support import assert_holds, save
 from tests.stores.test_postgres import LANGCHAIN, UUID
-from tests.support import KEYS, VALUES, assert_table, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, refusal, remarks, warns
 from vecconv.stores.postgres.database import PostgresServer
 from vecconv.writing.database.verify import Verifier
 
@@ -150,7 +150,7 @@ def tenant(db, role):
 @pytest.mark.parametrize("name", ["embeddings", "v"])
 def test_row_security_does_not_shorten_a_read(tenant, name):
     assert "--ignore-count" in refusal(vecconv.load, tenant, collection=name)
-    with warns("only the rows that this role sees"):
+    with remarks("only the rows that this role sees"):
         assert list(vecconv.load(tenant, collection=name, ignore_count=True).keys) == ["oak"]
 
 

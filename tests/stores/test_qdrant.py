@@ -16,7 +16,16 @@ import vecconv
 from tests.stores.document_clients import QdrantClient, QdrantServerClient
 from tests.stores.support import TEXTS, assert_holds, by_key, save
 from tests.stores.test_chroma import MakesFolder
-from tests.support import KEYS, VALUES, any_warnings, posix_only, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_warnings,
+    posix_only,
+    random_table,
+    refusal,
+    remarks,
+    warns,
+)
 
 models = pytest.importorskip("qdrant_client.http.models")
 DENSE = models.VectorParams(size=3, distance="Dot")
@@ -42,7 +51,7 @@ def insert(db, key, point):
 
 def test_ids_are_kept_where_qdrant_takes_them(either):
     keys = ["0", str(2**64 - 1), GUID, GUID.upper(), "007", "-1", str(2**64)]
-    with warns("Qdrant's ids are unsigned integers or UUIDs"):
+    with remarks("Qdrant's ids are unsigned integers or UUIDs"):
         save(either, random_table(7, 2)[1], keys, verify=True)
     with either.opened() as client:
         ids = {point.id for point in client.scroll("embeddings")[0]}
@@ -61,7 +70,7 @@ def test_two_keys_with_one_id_are_refused(either):
 @pytest.mark.parametrize("verify", [False, True])
 def test_cosine_gives_the_largest_error(either, verify):
     vectors = np.array([[3, 4, 0], [0, 0, 0], [0, 1, 0]], "f4")
-    with warns(r"to length 1 under cosine \(largest change 3.2\): their cosines stay the same"):
+    with remarks(r"to length 1 under cosine \(largest change 3.2\): their cosines stay the same"):
         report = save(either, vectors, metric="cosine", verify=verify)
     assert report.largest_error == pytest.approx(3.2)
     assert_holds(either, "embeddings", KEYS, vectors / np.float32([[5], [1], [1]]))
@@ -243,7 +252,7 @@ def test_manhattan_is_kept_and_named(either, client_of):
 
 
 def test_the_catalog_has_only_what_old_clients_take(qdrant):
-    with warns("no type for the columns 'n'"):
+    with remarks("no type for the columns 'n'"):
         save(qdrant, columns={"n": pa.array([1, 2, 3], "i1")}, meta={"model": "m"})
     catalog = json.loads((qdrant.location / "meta.json").read_text())
     assert catalog["collections"] == {"embeddings": {"vectors": {"size": 3, "distance": "Euclid"}}}

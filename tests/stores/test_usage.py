@@ -11,7 +11,15 @@ import pytest
 import vecconv
 from tests.stores.clients import SqliteClient
 from tests.stores.support import save
-from tests.support import KEYS, VALUES, WORD2VEC, assert_table, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    WORD2VEC,
+    assert_table,
+    random_table,
+    refusal,
+    remarks,
+)
 from vecconv.stores.sqlite.store import Sqlite
 from vecconv.stores.sqlite.vectors import VectorCodec
 
@@ -83,6 +91,6 @@ def test_a_store_that_alters_values_is_held_to_its_tolerance(db, monkeypatch, no
     if noise > 1e-6:
         assert "differs in its values" in refusal(save, db, vectors, keys, verify=True)
         return
-    with warns("alters values under cosine .largest error"):
+    with remarks("alters values under cosine .largest error"):
         report = save(db, vectors, keys, verify=True)
     assert report.largest_error == pytest.approx(np.abs(vectors).max() / 2)

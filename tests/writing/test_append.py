@@ -16,6 +16,7 @@ from tests.support import (
     posix_only,
     random_table,
     refusal,
+    remarks,
     warns,
 )
 from vecconv.core.batch import Batch, Schema
@@ -85,7 +86,7 @@ def test_duplicates_span_old_and_new(file, store):
     assert "duplicate of row 1" in refusal(
         vecconv.convert, update, store, append=True, duplicates="error"
     )
-    with warns("rows dropped"):
+    with remarks("rows dropped"):
         vecconv.convert(update, store, append=True, duplicates="last")
     assert_table(vecconv.load(store), [*KEYS[1:], "oak"], np.float32([*VALUES[1:], [7, 8, 9]]))
     with warns("duplicate keys: 1"):
