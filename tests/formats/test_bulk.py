@@ -71,10 +71,9 @@ def test_actions_without_ids(file, name, keys):
     assert_table(vecconv.load(file(text), key=name))
 
 
-def test_deletes_and_other_parameters_are_reported(file):
+def test_idle_deletes_pass_and_other_parameters_are_reported(file):
     delete = lines([{"delete": {"_id": "gone"}}])
-    with warns("delete actions ignored.*: 2 .first at line 1"):
-        assert_table(vecconv.load(file(delete + TEXT + delete)))
+    assert_table(vecconv.load(file(delete + TEXT + delete)))
     text = lines(line for row in ROWS for line in indexed(*row, pipeline="p"))
     with warns("parameters were dropped: 3.*'pipeline'"):
         assert_table(vecconv.load(file(text)))

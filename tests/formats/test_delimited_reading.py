@@ -310,8 +310,7 @@ def test_damage_raises_only_our_error(file, how, edits, has_header):
 def test_a_header_that_could_be_a_damaged_row_is_not_taken_in_silence(file):
     rows = "".join(f'{key},"{values}"\n' for key, values in zip(KEYS, VALUES.tolist(), strict=True))
     path = file("oak,failed\n" + rows, "in.csv")
-    with warns("line 1 was read as the header, with 'failed' as the vectors' name"):
-        assert_table(vecconv.load(path))
+    assert "or a damaged row; say which with --has-header" in refusal(vecconv.load, path)
     assert "line 1" in refusal(vecconv.load, path, has_header=False)
     assert_table(vecconv.load(path, has_header=True))
     assert_table(vecconv.load(path, vector="failed"))

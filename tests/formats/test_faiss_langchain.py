@@ -62,9 +62,10 @@ def test_several_indexes_need_a_choice(tmp_path):
     assert_table(vecconv.load(tmp_path, vector="b"))
 
 
-def test_the_index_alone_points_to_the_folder(tmp_path):
-    with warns("name the folder"):
-        assert_table(vecconv.load(saved(tmp_path) / "index.faiss"), None)
+def test_the_index_alone_is_read_with_its_documents(tmp_path):
+    whole, named = vecconv.load(folder := saved(tmp_path)), vecconv.load(folder / "index.faiss")
+    assert_table(named, list(whole.keys))
+    assert named.columns == whole.columns != {}
 
 
 def test_nothing_in_the_pickle_is_run(tmp_path):

@@ -111,18 +111,18 @@ def test_a_bad_line_is_refused_or_skipped(file, line, problem):
 
 def test_binary_with_more_columns_gives_its_keys_and_vectors(file):
     path = file(HEADER + row(b"1", b"a", None, None) + row(b"2", b"b", VECTOR, b"\0") + END)
-    with warns("bad rows skipped|'column 2', 'column 4' cannot be read.*text format"):
-        assert_table(vecconv.load(path, on_bad_row="skip"), ["2"], PAIR)
+    assert "leave them out with --keep ''" in refusal(vecconv.load, path)
+    with warns("bad rows skipped"):
+        assert_table(vecconv.load(path, on_bad_row="skip", keep=""), ["2"], PAIR)
     with any_warnings():
-        assert vecconv.load(path, on_bad_row="skip", key="column 2").keys == ["b"]
-        assert vecconv.load(path, on_bad_row="skip", key="").keys is None
+        assert vecconv.load(path, on_bad_row="skip", key="column 2", keep="").keys == ["b"]
+        assert vecconv.load(path, on_bad_row="skip", key="", keep="").keys is None
 
 
 def test_binary_with_two_vectors_needs_one_named(file):
     path = file(HEADER + row(b"a", VECTOR, VECTOR[:4] + bytes(8)) + END)
     assert "'column 2', 'column 3'; choose with --vector" in refusal(vecconv.load, path)
-    with warns("'column 3' cannot be read"):
-        assert_table(vecconv.load(path, vector="column 2"), ["a"], PAIR)
+    assert_table(vecconv.load(path, vector="column 2", keep=""), ["a"], PAIR)
 
 
 @pytest.mark.parametrize(

@@ -302,8 +302,8 @@ def test_a_late_field_is_accounted_for(late, tmp_path, monkeypatch):
         vecconv.convert(late, tmp_path / "a.npy")
     assert "'late'" in str(said[-1].message)
     monkeypatch.setattr(record_scan, "_MOST_LATE_FIELDS", 0)
-    with warns("left out.*'late'"):
-        assert "late" not in vecconv.load(late).columns
+    assert "such as 'late'; name those to carry with --keep" in refusal(vecconv.load, late)
+    assert not vecconv.load(late, keep="").columns
     with warns("no field 'late'"):
         assert vecconv.load(late, keep="late").columns == {"late": [None, None, [1, 2.5], None]}
 

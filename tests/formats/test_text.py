@@ -132,8 +132,7 @@ def test_a_first_column_of_integers(file):
         assert vecconv.load(path).keys == ["7", "8"]
     assert vecconv.load(path, format="matrix").vectors.shape == (2, 3)
     assert vecconv.load(file("2 2\n7 0.5 1\n8 1.5 2\n")).keys == ["7", "8"]
-    with warns("integers that repeat"):
-        assert vecconv.load(file("7 0.5 1\n7 1.5 2\n")).keys is None
+    assert "integers that repeat" in refusal(vecconv.load, file("7 0.5 1\n7 1.5 2\n"))
     assert vecconv.load(file("7 5 1\n8 1 2\n")).keys is None
 
 

@@ -84,8 +84,8 @@ def test_nearly_distinct_integers_are_keys(file, name, gap):
         assert_table(vecconv.load(file(joined(keys, gap, gap, values), name)), keys, values)
     keys[1] = "1"
     path = file(joined(keys, gap, gap, values), name)
-    with warns("integers that repeat, was read as values; if they are ids, --from glove"):
-        assert vecconv.load(path).vectors[:, 0].tolist() == list(map(int, keys))
+    assert "could be labels or values; --from glove" in refusal(vecconv.load, path)
+    assert vecconv.load(path, format="matrix").vectors[:, 0].tolist() == list(map(int, keys))
     with any_warnings():
         assert_table(vecconv.load(path, format="glove"), keys, values)
 

@@ -1,7 +1,7 @@
 import pytest
 
 import vecconv
-from tests.support import any_warnings, refusal, warns
+from tests.support import any_warnings, refusal, remarks, warns
 
 
 def test_value_columns_in_another_order(file, tmp_path):
@@ -39,6 +39,5 @@ def test_named_inputs_are_reordered_only_after_a_shell(file):
 
     assert (order(2, 1), order(10, 2, 1), order(1, 2, 10)) == ([2, 1], [10, 2, 1], [1, 2, 10])
     assert order(1, 10, 2) == order(10, 1, 2) == [1, 2, 10]
-    with warns("a shell's order.*v2.txt before .*v10.txt|duplicate keys") as said:
+    with remarks("a shell's order.*v2.txt before .*v10.txt"), warns("duplicate keys"):
         vecconv.load([paths[n] for n in (1, 10, 2)])
-    assert "shell" in str(said[0].message)

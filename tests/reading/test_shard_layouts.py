@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, posix_only, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, posix_only, refusal
 
 
 def save_rows(folder, *names, **options):
@@ -74,8 +74,8 @@ def test_a_part_of_no_bytes_is_empty_only_after_success(tmp_path):
 
 def test_an_unfinished_spark_job_and_a_delta_table(tmp_path):
     save_rows(tmp_path, "part-0.parquet", "_temporary/0/part-1.parquet")
-    with warns("did its job finish"):
-        assert len(vecconv.load(tmp_path)) == 1
+    assert "its job has not finished" in refusal(vecconv.load, tmp_path)
+    assert len(vecconv.load(tmp_path, ignore_count=True)) == 1
     (tmp_path / "_delta_log").mkdir()
     assert "Delta table" in refusal(vecconv.load, tmp_path)
     assert len(vecconv.load(tmp_path / "**/*.parquet")) == 1

@@ -77,11 +77,11 @@ def test_one_shard_in_two_forms_is_refused(folder):
         (["p-0-of-3-9f86d081", "p-1-of-3-60303ae2"], "only 2 are here"),
     ],
 )
-def test_a_missing_number_gets_a_warning(tmp_path, names, warning):
+def test_a_missing_number_is_reported(tmp_path, names, warning):
     for name in names:
         vecconv.save(tmp_path / f"{name}.npy", VALUES)
-    with warns(warning):
-        vecconv.load(tmp_path)
+    with (remarks if "-of-" in names[0] else warns)(warning):
+        vecconv.load(tmp_path, ignore_count=True)
 
 
 def test_nothing_to_read(tmp_path):
@@ -157,6 +157,5 @@ def test_joined_splits_are_named(tmp_path, name):
     for split in ("train", "test"):
         (path := tmp_path / name.format(split)).parent.mkdir(parents=True, exist_ok=True)
         np.save(path, VALUES)
-    with warns("the splits 'test', 'train' are read as one table"):
-        assert len(vecconv.load(tmp_path)) == 6
+    assert list(vecconv.load(tmp_path).columns["split"]) == ["test"] * 3 + ["train"] * 3
     assert len(vecconv.load(f"{tmp_path}/**/{name.format('train')}")) == 3

@@ -8,7 +8,16 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, WORD2VEC, any_warnings, assert_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    WORD2VEC,
+    any_warnings,
+    assert_table,
+    refusal,
+    remarks,
+    warns,
+)
 
 TEXTS = {"text": ['a "b"\nc', "007", None], "page": [1, 2, 3]}
 FRAME = pd.DataFrame({"id": KEYS, **TEXTS})
@@ -90,14 +99,12 @@ def test_a_skipped_row_takes_its_partner_with_it(file):
 
 
 def test_what_does_not_match_is_reported(vectors, file):
-    texts = file("id,n\noak,1\nash,2\noak,3\n,4\n山,5\n", "t.csv")
-    with warns("") as caught:
+    texts = file("id,n\noak,1\nash,2\noak,1\n,4\n山,5\n", "t.csv")
+    with warns("") as caught, remarks(r": 1 \(such as 'ash'\)"):
         assert columns(vecconv.load(vectors, join=texts)) == {"n": [1, None, 5]}
     said = "\n".join(str(warning.message) for warning in caught)
-    assert "rows that repeat a key, whose first row was joined: 1 (row 3, key 'oak')" in said
     assert "rows with no 'id', which were not joined: 1 (row 4)" in said
     assert "whose new columns are null: 1 (row 2, key 'élm')" in said
-    assert ": 1 (such as 'ash')" in said
 
 
 def test_join_on_names_a_column_of_either_table(tmp_path, vectors, file):

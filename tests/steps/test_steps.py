@@ -25,8 +25,7 @@ def test_select_gives_exactly_those_keys_in_that_order(file):
     assert_table(vecconv.load(source, select=words), ["山", "oak"], VALUES[[2, 0]])
     with warns("duplicate keys"):
         assert_table(vecconv.load(source, select=iter(["oak"] * 2)), ["oak"] * 2, VALUES[[0, 0]])
-    with warns("blank lines .*line 2"):
-        assert vecconv.load(source, select=file("山\n\noak", "words")).keys == ["山", "oak"]
+    assert "line 2: is blank" in refusal(vecconv.load, source, select=file("山\n\noak", "words"))
 
 
 def test_an_exact_match_beats_an_earlier_lower_case_one(file, cli, tmp_path):

@@ -116,7 +116,7 @@ def test_typed_columns_come_back_and_any_change_is_reported(db, half):
     for name, given in columns.items():
         found = table[name].combine_chunks()
         if name not in ("kind", "nothing") and found.type != given.type and name != "labels":
-            assert any(f"'{name}'" in warning for warning in report.warnings), name
+            assert any(f"'{name}'" in line for line in report.remarks), name
         if name == "guid":
             assert list(map(str, found.to_pylist())) == list(map(str, given.to_pylist()))
         elif name == "missing" and found.null_count == 2:

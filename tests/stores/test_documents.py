@@ -44,7 +44,7 @@ def test_any_cell_comes_back_and_the_run_says_how(client_of, kind):
     with any_warnings():
         columns = {"cell": ODD_CELLS, "text": ODD_CELLS}
         report = save(db := client_of(kind), vectors, keys, columns=columns, verify=True)
-    assert any("'cell' has values" in said and "restores" in said for said in report.warnings)
+    assert any("'cell' has values" in said and "restores" in said for said in report.remarks)
     found = by_key(vecconv.load(db.location))
     for name in columns:
         assert repr([found[key][1][name] for key in keys]) == repr(ODD_CELLS)

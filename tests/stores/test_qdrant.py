@@ -83,6 +83,15 @@ def test_unit_vectors_keep_every_bit_in_a_folder(qdrant):
     assert_holds(qdrant, "embeddings", keys, vectors)
 
 
+def test_a_further_vector_is_left_out_only_on_request(either):
+    vectors = {"a": [1, 2, 3], "bm25": models.SparseVector(indices=[1], values=[0.5])}
+    with either.opened() as client:
+        client.create_collection("docs", {"a": DENSE}, {"bm25": models.SparseVectorParams()})
+        client.upsert("docs", [models.PointStruct(id=1, vector=vectors)])
+    assert "pass --vector 'a'" in refusal(vecconv.load, either.location)
+    assert vecconv.load(either.location, vector="a").vectors.tolist() == [[1, 2, 3]]
+
+
 def test_named_sparse_and_multi_vectors(either):
     multi = DENSE.model_copy(
         update={"multivector_config": models.MultiVectorConfig(comparator="max_sim")}
@@ -98,7 +107,7 @@ def test_named_sparse_and_multi_vectors(either):
     assert "choose among 'a', 'b' with --vector" in refusal(vecconv.load, place)
     assert "'bm25' has sparse vectors" in refusal(vecconv.load, place, vector="bm25")
     assert "'late' has multi-vectors" in refusal(vecconv.load, place, vector="late")
-    with warns(r"left out 'b' \(dense\), 'late' \(multi-vectors\), 'bm25' \(sparse vectors\)"):
+    with remarks(r"leaves out 'b' \(dense\), 'late' \(multi-vectors\), 'bm25' \(sparse vectors\)"):
         assert vecconv.load(place, vector="a").vectors.tolist() == [[1, 2, 3], [7, 8, 9]]
     with any_warnings():
         assert "key '2': it has no vector" in refusal(vecconv.load, place, vector="b")

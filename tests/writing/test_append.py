@@ -90,7 +90,7 @@ def test_duplicates_span_old_and_new(file, store):
         vecconv.convert(update, store, append=True, duplicates="last")
     assert_table(vecconv.load(store), [*KEYS[1:], "oak"], np.float32([*VALUES[1:], [7, 8, 9]]))
     with warns("duplicate keys: 1"):
-        vecconv.convert(update, store, append=True)
+        vecconv.convert(update, store, append=True, duplicates="keep")
 
 
 def test_appenders_at_once_lose_nothing(tmp_path):
