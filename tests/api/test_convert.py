@@ -54,7 +54,7 @@ def test_bad_keys(tmp_path):
 
 
 def test_replacing_that_merges_keys_is_reported(tmp_path):
-    with warns("replaced"), warns("duplicate keys: 1"):
+    with remarks("replaced"), warns("duplicate keys: 1"):
         vecconv.save(tmp_path / "out.vec", VALUES, ["a b", "a_b", "c"], on_bad_key="replace")
 
 

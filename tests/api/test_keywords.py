@@ -32,7 +32,7 @@ def test_every_function_declares_its_keywords(name):
     [
         {"overwrite": "false"},
         {"normalize": 2},
-        {"duplicates": None},
+        {"duplicates": 3},
         {"select": KEYS, "missing": None},
         {"on_bad_key": None},
         {"dtype": 3},

@@ -61,7 +61,7 @@ def test_a_cosine_of_1_and_rows_that_have_none(tmp_path):
     row = random_table(1, 300)[1][0]
     rows = [row, row * 0, row * 4, row * 0, row * np.nan, row + 1e-3, row]
     np.save(path := tmp_path / "t.npy", rows)
-    with warns("NaN"), warns("dropped.*: 2 "):
+    with warns("NaN"), remarks("dropped.*: 2 "):
         assert len(vecconv.load(path, near_duplicates=1)) == 5
     assert "above 0 and up to 1" in refusal(vecconv.load, path, near_duplicates=98)
 
