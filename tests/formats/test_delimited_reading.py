@@ -187,8 +187,9 @@ def test_an_unnamed_index(file):
     assert vecconv.load(file(",0,1\n7,0.5,1.5\n3,2.5,3.5\n")).keys == ["7", "3"]
     assert columns(file(",id,0,1\n7,a,0.5,1.5\n3,b,2.5,3.5\n")) == {"column 1": [7, 3]}
     rows = "".join(f"{number},k{number},0.5,1.5\n" for number in [*range(1100), 9999])
-    with warns("left out as row numbers"):
-        assert columns(file(",id,0,1\n" + rows)) == {}
+    path = file(",id,0,1\n" + rows)
+    assert "--keep '*,column 1' carries it" in refusal(vecconv.load, path)
+    assert vecconv.load(path, keep="*,column 1").columns["column 1"][-1] == 9999
 
 
 @pytest.mark.parametrize("key", ["NA", "null", "nan", "007", "1e5", " a ", "#", "", 'a"b'])

@@ -13,7 +13,7 @@ from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_of
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
 from vecconv.formats.text.format import Matrix, TabText
-from vecconv.formats.text.keys import INTEGER_KEYS
+from vecconv.formats.text.keys import INTEGER_KEYS, LABELS_OR_VALUES
 from vecconv.formats.text.layout import Told, infer_layout
 from vecconv.formats.text.sample import sample_text
 
@@ -55,6 +55,8 @@ class Projector(Format):
         # As for the projector, a first field that is no number is a label; an integer is a value.
         labelled = layout.keyed and INTEGER_KEYS not in layout.remarks
         for remark in () if source.format_was_named else layout.remarks:
+            if remark == LABELS_OR_VALUES:
+                raise source.error(remark)
             source.notes.warn(remark)
         source.format_was_named = True
         return (TabText() if labelled else Matrix()).read(source, options)

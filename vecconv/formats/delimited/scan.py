@@ -89,9 +89,10 @@ class DelimitedParser(ChunkParser):
         if self._counts_rows and layout.row_numbers is not None:
             numbers = range(rows_before, rows_before + parsed.rows)
             if list(map(str.strip, parsed.found)) != list(map(str, numbers)):
-                name = show(layout.names[layout.row_numbers])
-                self.notes.warn(
-                    f"{name} was left out as row numbers, but later holds something else"
+                name = layout.names[layout.row_numbers]
+                raise self.notes.error(
+                    f"{show(name)} began as row numbers, but later holds something else; "
+                    f"--keep {show('*,' + name)} carries it"
                 )
         if batch.keys and self.reader.spelling.ids == "float":
             return replace(batch, keys=whole_ids(batch.keys, self.notes))
