@@ -18,7 +18,7 @@ from tests.stores.clients import Client
 from tests.stores.qdrant_mock import Loopback, QdrantMock, bound_socket
 
 # Said by nearly every run. Tests of their own ask for them.
-USUAL_WARNINGS = "Qdrant's ids are|cannot (replace a collection|append) at once|has the temporary"
+USUAL_WARNINGS = "has the temporary"
 
 
 class DocumentClient(Client):

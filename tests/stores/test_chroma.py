@@ -161,11 +161,11 @@ vecconv.save(sys.argv[1], numpy.ones((1, 2), "f4"), ["new"], overwrite=True)
 
 
 @posix_only
-def test_a_kill_between_the_renames_leaves_what_the_run_said(client_of):
+def test_a_kill_between_the_renames_leaves_both_collections(client_of):
     save(chroma := client_of(ChromaServerClient))
-    run = subprocess.run([sys.executable, "-c", KILLED, chroma.location], capture_output=True)
+    subprocess.run([sys.executable, "-c", KILLED, chroma.location], capture_output=True)
     new, old = sorted(name for name in chroma.collections() if "-lock-" not in name)
-    assert f"and the old one as {old}" in run.stderr.decode()
+    assert old == f"{new}-old"
     assert_holds(chroma, old)
     with warns("has the temporary collections"):
         assert list(vecconv.load(chroma.location, collection=new).keys) == ["new"]

@@ -117,7 +117,7 @@ def test_an_append_that_fails_is_taken_back(client_of, kind, monkeypatch):
 
     monkeypatch.setattr(writer, "send", failing)
     monkeypatch.setattr(writer, "request_rows", lambda *_: 1)
-    with warns("cannot append at once: a kill in the last step"):
+    with remarks("cannot append at once: a kill in the last step"):
         assert "the disk is full" in refusal(save, db, keys=["x", "y", "z"], append=True)
     assert_holds(db, "embeddings")
 

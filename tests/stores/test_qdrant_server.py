@@ -11,7 +11,7 @@ import vecconv
 from tests.stores.document_clients import QdrantServerClient
 from tests.stores.support import TEXTS, assert_holds, by_key, save
 from tests.stores.test_qdrant import DENSE, models, names_in
-from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, remarks, warns
 from vecconv.stores.qdrant.server_writing import ServerWrite
 from vecconv.stores.support.documents import lock, server
 
@@ -53,7 +53,7 @@ def test_doubles_that_the_engine_rounds_come_back(db):
     floats += [1.7976931348623157e308, 5e-324, -0.0, *rng.random(297).tolist()]
     short = [float(f"{x:.14g}") for x in rng.random(600) * 10.0 ** rng.integers(-6, 14, 600)]
     columns = {"x": floats, "nested": [{"a": [x], "b": "t"} for x in floats], "short": short}
-    with warns("may change the last digit"):
+    with remarks("may change the last digit"):
         save(db, random_table(600, 2)[1], range(600), columns=columns, verify=True)
     rows = db.rows("embeddings")
     assert [row["x"] for row in rows] != floats

@@ -16,7 +16,6 @@ from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line,
 from vecconv.formats.support.scanning import Scan, check_dim, scanned_dtype
 from vecconv.formats.text.layout import TextLayout, Told, infer_layout
 from vecconv.formats.text.keys import LABELS_OR_VALUES
-from vecconv.formats.text.layout import Layout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text
 from vecconv.streams.text import as_utf8

@@ -246,7 +246,7 @@ class ChromaServer(ChromaDatabase):
         write = ChromaWrite(self, collection, schema, mode)
         write.lock = self._locks.get(collection)
         if mode == "replace":
-            self.notes.warn(
+            self.notes.remark(
                 "Chroma cannot replace a collection at once: a kill between two renames leaves "
                 f"none named {show(collection, 200)}, and the old one as {write.temporary}-old"
             )
