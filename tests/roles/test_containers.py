@@ -157,3 +157,13 @@ def test_flags_mean_the_same_everywhere(container, tmp_path):
         found, loaded = vecconv.inspect(path, **flags), vecconv.load(path, **flags)
     assert (found.keys_from, found.text_from, list(loaded.keys)) == ("text", "note", PROSE)
     assert np.array_equal(loaded.vectors, -MATRIX)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "pickle"])
+@pytest.mark.parametrize("index", [IDS, None])
+def test_the_index_of_a_bare_matrix(kind, index, tmp_path):
+    with any_warnings():
+        getattr(pd.DataFrame(MATRIX, index), f"to_{kind}")(path := tmp_path / f"t.{kind}")
+        table = vecconv.load(path)
+    assert (table.keys and list(table.keys)) == (index and list(map(str, index)))
+    assert np.array_equal(table.vectors, MATRIX)

@@ -8,7 +8,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.roles.asked import field_named
 from vecconv.roles.fields import NUMBERS, Field, Kind, Roles
-from vecconv.roles.key import choose_key, choose_text, obstacle
+from vecconv.roles.key import choose_key, choose_text, labels_matrix, obstacle
 from vecconv.roles.names import VectorName, vector_name
 from vecconv.roles.vector import NoVectors, choose_vector
 
@@ -30,6 +30,8 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
     if options.key is None and options.needs_vectors:
         first = beside[0] if len(beside) == 1 else fields[0]
         key, reasons["key"] = choose_key(beside, text, first, notes)
+        if key is None and beside == [first] and labels_matrix(first, vector):
+            key, reasons["key"] = first, "pandas' index"
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
     return Roles(vector, key, text if text in columns else None, columns, reasons)

@@ -71,6 +71,16 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
     return (texts[0], "the only short, distinct text") if is_only else (None, "no field stands out")
 
 
+def labels_matrix(field: Field, vector: Sequence[Field]) -> bool:
+    """An index of integers beside columns without names, as in `DataFrame(matrix, index=ids)`."""
+    is_index = field.declared == "index" and field.kind is Kind.INTEGER
+    is_matrix = all(value.name.isdigit() for value in vector)
+    if not (is_index and is_matrix and _is_complete(field) and _is_distinct(field)):
+        return False
+    ids = [int(str(id_in(cell))) for cell in field.present]
+    return ids != sorted(ids) and 0 not in ids  # unlike row numbers, filtered or shuffled
+
+
 def obstacle(field: Field) -> str | None:
     """What it holds, if that cannot be keys."""
     if field.kind in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
