@@ -77,6 +77,10 @@ class Node:
         """One of its `cells`, as a list if it is one."""
         return cell
 
+    def record(self, cell: Any) -> dict[Any, Any]:
+        """The fields of one of its `cells`, if it has any."""
+        return cell if type(cell) is dict else {}
+
     @property
     def is_small(self) -> bool:
         """It is plain data, and short enough to be given to every row."""

@@ -139,7 +139,7 @@ class TableFields:
 
     def _of_records(self, records: list[Any], above: Path, prefix: Path) -> list[NestedField]:
         """An object is opened if it may hold the vectors, or a field that was asked for."""
-        records = [record if type(record) is dict else {} for record in records]
+        records = list(map(self._table.node.record, records))
         options, found = self._options, []
         asked = [options.key, options.vector, options.text, *options.named_columns]
         for name in dict.fromkeys(chain.from_iterable(records)):

@@ -25,11 +25,13 @@ POOL = (
     "has one vector for each key, so pool each matrix first, as by its mean, or join the batches"
 )
 _DEEPEST_TABLE, _DEEPEST_FIELD, _MANY_MATRICES = 64, 8, 10
+_SPLITS = frozenset({"train", "test", "queries", "documents", "corpus", "data", "x"})
 _USUAL_COLUMN = re.compile(r"(?:[a-z]{0,2}|dim|col|(?:emb|vec|feat)[a-z]*)[_ ]?\d*", re.IGNORECASE)
 
 
 class Shape(Enum):
     VECTORS_BY_ID = "an object of id to vector"
+    GROUPS_BY_ID = "an object of id to several vectors"
     RECORDS_BY_ID = "an object of id to record"
     LISTS = "a list of lists"
     PACKED = "one base64 matrix"
@@ -50,7 +52,7 @@ class FoundTable:
 
     @property
     def is_by_id(self) -> bool:
-        return self.shape in (Shape.VECTORS_BY_ID, Shape.RECORDS_BY_ID)
+        return self.shape in (Shape.VECTORS_BY_ID, Shape.GROUPS_BY_ID, Shape.RECORDS_BY_ID)
 
     @property
     def has_records(self) -> bool:
@@ -246,6 +248,9 @@ class _Search:
         is_alone = not path and self.second is None
         if node.form is Form.FRAME or (is_alone and value_columns(node)):
             return Shape.COLUMNS
+        is_meant = self.asked == dotted(path) if self.asked else not path or names.is_vectors(path)
+        if is_meant and self.second is None and _has_groups(node) and not self._is_one_item(path):
+            return Shape.GROUPS_BY_ID
         if shape := _shape_by_id(node, path):
             return shape if self._names_are_ids(FoundTable(shape, path, node)) else None
         if _has_rows(node, path) and self._lists_are_rows(path, node):
@@ -389,6 +394,17 @@ def _shape_by_id(node: Node, path: Path) -> Shape | None:
         if is_larger and inner.count > 1 and not all(map(names.is_generated, node.names)):
             return None
     return Shape.RECORDS_BY_ID
+
+
+def _has_groups(node: Node) -> bool:
+    """A list of vectors for each name. An array of two axes is more likely one for each token."""
+    groups = node.children if node.is_object and node.count > 1 else ()
+    if not any(g.is_matrix for g in groups) or not all(g.is_list and not g.shape for g in groups):
+        return False
+    if node.count < FEW and any(names.is_field_name(n) or n.lower() in _SPLITS for n in node.names):
+        return False
+    rows = [row for group in groups for row in group.children]
+    return all(row.is_vector() for row in rows) and len({row.width for row in rows}) == 1
 
 
 def _is_like(record: Node, model: Node, vector: Path) -> bool:

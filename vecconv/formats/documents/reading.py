@@ -97,7 +97,7 @@ class _File:
                 rewriter = TableRewriter(self.text, block, options, notes)
         if rewriter is None:
             raise notes.error(f"{show(table.name)} has no rows")
-        is_counted = self.is_alone and self.first.end > 0
+        is_counted = self.is_alone and self.first.end > 0 and table.shape is not Shape.GROUPS_BY_ID
         named = rewriter.roles.names
         chosen = replace(options, key=rewriter.key, vector=rewriter.vector)
         if named["text_name"] and options.text:

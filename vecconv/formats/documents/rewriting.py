@@ -184,7 +184,12 @@ class TableRewriter:
                 what = "names left out, as their records have another id"
                 self._notes.tally(what, show(name_of(name, at)))
             first = b"%b:%b" % (field or quoted(self.key), name) if field or not own else b""
-            yield [first, own, *(b"%b:%b" % (n, column.take(name, at)) for n, column in named)]
+            rest = [b"%b:%b" % (n, column.take(name, at)) for n, column in named]
+            if block.table.shape is Shape.GROUPS_BY_ID and value.startswith(b"["):
+                for one in split_row(value):
+                    yield [first, b"%b:%b" % (vector, one.strip() or b"null"), *rest]
+            else:
+                yield [first, own, *rest]
         for title, column in columns.items():
             if column.unused:
                 what = f"entries of {show(title)} left out, as they have no vector"

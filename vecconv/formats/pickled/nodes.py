@@ -14,7 +14,7 @@ from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.cells import NotData, as_array, as_cell, as_sequence
 from vecconv.formats.pickled.pandas_values import is_frame, pandas_items, read_frame
 from vecconv.formats.pickled.tensors import module_tensors
-from vecconv.formats.pickled.values import Blob, Budget, Instance, Unordered
+from vecconv.formats.pickled.values import Blob, Budget, Instance, Unordered, as_record
 from vecconv.formats.support.named_arrays import piece_rows
 from vecconv.formats.support.stored_array import item_kind
 from vecconv.roles import names
@@ -46,7 +46,7 @@ class ValueNode(Node):
         elif is_frame(value):
             self._frame = read_frame(value, budget)
             self.form, self.count = Form.FRAME, self._frame.rows
-        elif type(members := module_tensors(value) or value) is dict:
+        elif type(members := module_tensors(value) or as_record(value)) is dict:
             self._as_object(members, members.values())
         elif (items := as_sequence(value, budget)) is not None or (
             items := pandas_items(value, budget)
@@ -80,6 +80,15 @@ class ValueNode(Node):
         elif whole := self._parallel_lists():
             return ValueNode(whole, self._budget, self._seen)
         return self
+
+    def ungrouped(self) -> "ValueNode":
+        """Each name is repeated for each of its vectors. With none, it is a bad row."""
+        groups = [self.row(item) or [None] for item in self._items]
+        self._budget.spend(_ROW_BYTES * sum(map(len, groups)))
+        labels = [name for name, group in zip(self._labels, groups, strict=True) for _ in group]
+        node = self._child({})
+        node._as_object(labels, list(chain.from_iterable(groups)))
+        return node
 
     def _are_parts(self) -> bool:
         """Dicts of key to vector that share no key, unlike records."""
@@ -214,6 +223,9 @@ class ValueNode(Node):
         if self.is_list and not self.shape:
             return dict(enumerate(self._items))
         return self.plain([self.raw])[0] if self.is_scalar else self.raw
+
+    def record(self, cell: Any) -> dict[Any, Any]:
+        return super().record(as_record(cell))
 
     def row(self, cell: Any) -> Any:
         return cell if type(cell) in (list, tuple) else list(as_sequence(cell, self._budget) or ())

@@ -10,7 +10,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.faiss.serialized import read_serialized
+from vecconv.formats.faiss.serialized import read_around_index, read_serialized
 from vecconv.formats.npy import MAGIC, holds_objects, read_header
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.format import LEGACY_TORCH
@@ -29,7 +29,9 @@ def read_pickle(source: Source, options: ReadOptions) -> Reading:
     budget = Budget(source)
     content = load_pickle(source, budget)
     index = read_serialized(source, content, options) if options.vector is None else None
-    return index or read_table(content, budget, options)
+    return (
+        index or read_around_index(content, budget, options) or read_table(content, budget, options)
+    )
 
 
 def load_pickle(source: Source, budget: Budget) -> Any:

@@ -40,6 +40,8 @@ def read_table(content: Any, budget: Budget, options: ReadOptions) -> Reading:
     _refuse_unknown_vectors(root, (), options.vector, budget)
     tables = find_tables(root, options.vector)
     table = choose_table(tables, options.vector, source.notes) if tables else whole_table(root)
+    if table.shape is Shape.GROUPS_BY_ID and isinstance(table.node, ValueNode):
+        table = replace(table, shape=Shape.VECTORS_BY_ID, node=table.node.ungrouped())
     others, rows = root.beside(table.path), table.rows
     if table.shape is Shape.PACKED and (counting := row_list(others)):
         rows = counting[1].count
@@ -123,11 +125,10 @@ def as_keys(node: ValueNode, cells: list[Any]) -> list[Any]:
 def _refuse_unknown_vectors(node: ValueNode, path: Path, asked: str | None, budget: Budget) -> None:
     """What is asked for, or named like the vectors, must be them."""
     is_meant = dotted(path) == asked if asked else names.vector_name(path) is names.VectorName.USUAL
-    if (
-        node.form is Form.OTHER
-        and (is_meant or not path)
-        and (what := _unknown_in(node.raw, budget))
-    ):
+    is_opaque = node.form is Form.OTHER and (is_meant or not path)
+    if is_meant and node.is_object and type(node.raw) is Instance:
+        is_opaque = not find_tables(ValueNode(node.raw, budget), None)
+    if is_opaque and (what := _unknown_in(node.raw, budget)):
         raise _unknown_error(budget, dotted(path), what)
     for name, child in node.members if not path and node.count < FEW and not is_meant else ():
         if asked or not any(other.is_matrix and names.is_vectors([n]) for n, other in node.members):

@@ -5,6 +5,7 @@ depth and pays a `Budget`, as `cells.as_cell` does, and never prints, compares o
 """
 
 import io
+import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,6 +19,11 @@ MAX_DEPTH = 64
 MAX_EXPANSION = 500
 """Memory for each stored byte. Only a compressed pickle can reach it."""
 _FREE_BYTES = 128 << 20
+# The attributes of their objects are internals, such as the three arrays of a sparse matrix.
+_LIBRARY = re.compile(
+    r"(?:numpy|scipy|sparse|sklearn|pandas|polars|pyarrow|xarray|torch\w*|keras|tensorflow|jax"
+    r"|gensim|faiss|hnswlib|annoy|uuid|argparse)\."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,6 +125,10 @@ class Budget:
                 "memory, which is not read; if you trust it, decompress it first"
             )
 
+    def allow(self, size: int) -> None:
+        """For values that were decoded from the file, and may be larger than it."""
+        self._left += 2 * size
+
     def spend(self, size: int) -> None:
         self._left -= size
         if self._left < 0:
@@ -126,6 +136,13 @@ class Budget:
                 "the pickle refers to the same values so often that they come to over 16 times "
                 "its size, which is not read"
             )
+
+
+def as_record(value: Any) -> Any:
+    """An object of the program's own class is its attributes. Anything else is left as it is."""
+    if type(value) is not Instance or value.arguments or value.items is not None:
+        return value
+    return value if _LIBRARY.match(value.name) else value.attributes or value
 
 
 def as_bytes(value: Any) -> bytes:
