@@ -92,7 +92,7 @@ def test_a_blank_line_among_selected_keys(file):
 
 @pytest.mark.parametrize(
     ("name", "client"),
-    [("t.faiss", "numpy"), ("t.duckdb", "duckdb"), ("t.lance", "lancedb"), ("t.db", "sqlite_vec")],
+    [("t.faiss", "numpy"), ("t.duckdb", "duckdb"), ("t.lance", "lance"), ("t.db", "sqlite_vec")],
 )
 def test_nan_goes_to_no_index(file, name, client):
     pytest.importorskip(client)

@@ -93,7 +93,7 @@ def test_nothing_to_read(tmp_path):
 def test_types_are_widened_to_hold_every_shard(tmp_path):
     vecconv.save(tmp_path / "1.vecl", VALUES[:1], dtype="float16")
     vecconv.save(tmp_path / "2.vecl", VALUES[1:], dtype="bfloat16")
-    with warns("so all are float32"):
+    with remarks("so all are float32"):
         assert_table(vecconv.load(tmp_path), None)
 
 

@@ -239,3 +239,10 @@ def test_progress_reaches_its_total(db, tmp_path):
 def test_it_is_listed(db, cli):
     listed = {entry["name"]: entry for entry in json.loads(cli("formats", "--json")[1])}
     assert listed[db.name]["database"]
+
+
+def test_an_ordinary_write_warns_of_nothing(db):
+    columns = {"text": ["a", "b", "c"], "tags": [["x"], [], None], "meta": [{"n": 0.1}] * 3}
+    assert save(db, columns=columns, verify=True).warnings == ()
+    assert save(db, VALUES[:1], ["again"], append=True).warnings == ()
+    assert save(db, columns=columns, overwrite=True).warnings == ()

@@ -78,7 +78,11 @@ def joint_schema(headers: Sequence[InputHeader], kept: list[str] | None, notes: 
         if not holds_exactly(dtype, own):
             raise VecconvError(f"{header.name}: no type holds its {own} and the other shards' too")
         if own != dtypes[0]:
-            notes.tally(f"shards of another type than {dtypes[0]}, so all are {dtype}", header.name)
+            notes.tally(
+                f"shards of another type than {dtypes[0]}, so all are {dtype}",
+                header.name,
+                remark=True,
+            )
     if len(marks := {schema.bits if schema.is_bits else None for schema in schemas}) > 1:
         notes.warn("only some of the shards say that they hold packed bits, so all are numbers")
     return replace(

@@ -14,8 +14,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, header_line, write_rows
 from vecconv.formats.support.scanning import Scan, check_dim, scanned_dtype
-from vecconv.formats.text.layout import TextLayout, Told, infer_layout
 from vecconv.formats.text.keys import LABELS_OR_VALUES
+from vecconv.formats.text.layout import TextLayout, Told, infer_layout
 from vecconv.formats.text.rows import TextScanner
 from vecconv.formats.text.sample import is_binary, sample_text
 from vecconv.streams.text import as_utf8
