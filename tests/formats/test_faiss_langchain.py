@@ -68,6 +68,18 @@ def test_the_index_alone_is_read_with_its_documents(tmp_path):
     assert named.columns == whole.columns != {}
 
 
+def test_vectors_of_deleted_documents_can_be_skipped(tmp_path):
+    documents = {k: Stated({"page_content": k * 2, "metadata": {}}) for k in "ac"}
+    for ids in ({0: "a", 2: "c"}, dict(enumerate("abc"))):
+        content = pickle.dumps((Stated({"_dict": documents}), ids))
+        (saved(tmp_path) / "index.pkl").write_bytes(content)
+        assert "skip" in refusal(vecconv.load, tmp_path)
+        with warns("no document"):
+            table = vecconv.load(tmp_path, on_bad_row="skip")
+        assert (list(table.keys), table.columns["page_content"]) == (["a", "c"], ["aa", "cc"])
+        assert table.vectors.tobytes() == VALUES[::2].tobytes()
+
+
 def test_nothing_in_the_pickle_is_run(tmp_path):
     call = Stated(None, (os.mkdir, (str(tmp_path / "made"),)))
     with warns("values that are not data, and became null: 1"):
@@ -78,8 +90,6 @@ def test_nothing_in_the_pickle_is_run(tmp_path):
 
 def test_files_that_do_not_belong_together(tmp_path):
     assert "2 ids, but the index has 3" in refusal(vecconv.load, saved(tmp_path, keys="ab"))
-    (tmp_path / "index.pkl").write_bytes(pickle.dumps(TEXTS))
-    assert "expected LangChain's documents and ids, found a list" in refusal(vecconv.load, tmp_path)
 
 
 @pytest.mark.parametrize("overwrite", [False, True])

@@ -16,6 +16,7 @@ from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import shortest_values
 from vecconv.pipeline.job import Job, plan_job
 from vecconv.pipeline.run import keeping_digits, read
+from vecconv.reading.folders.pointer import point_to_neighbour
 from vecconv.steps.watch import Watch
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Inspection:
     text_from: str | None = None
     collection: str | None = None
     """The one that was read, of a database."""
+    remarks: tuple[str, ...] = ()
+    """What was put together, or could be."""
 
 
 def inspect(
@@ -97,6 +100,7 @@ def _inspect(
     with read(job, context) as reading:
         if drawing:
             picture.check(reading)
+        point_to_neighbour(reading, job.inputs)
         schema, origin, columns = (
             reading.schema,
             reading.origin,
@@ -133,6 +137,7 @@ def _inspect(
         keys_from=reading.keys_from,
         vectors_from=reading.vectors_from,
         text_from=reading.text_from,
+        remarks=tuple(context.notes.remarks),
         collection=origin.collection,
     )
 

@@ -27,7 +27,7 @@ class ReadKeywords(TypedDict, total=False):
 
 
 class StepKeywords(TypedDict, total=False):
-    join: str | PathLike[str] | None
+    join: str | PathLike[str] | Iterable[Any] | None
     join_on: str | None
     where: str | None
     duplicates: Literal["keep", "first", "last", "update", "error"] | None

@@ -29,7 +29,8 @@ def run_load(job: Job, context: Context) -> Table:
 
 def _load(job: Job, context: Context) -> Table:
     with read(job, context) as reading:
-        in_place = context if job.step_options == NO_STEPS else None
+        steps = job.step_options  # a frame to join cannot be compared
+        in_place = context if steps.join is None and steps == NO_STEPS else None
         contents = collect(reading, job.inputs.options.limit, in_place)
     return Table(reading.name, contents, reading.origin.format)
 

@@ -50,7 +50,7 @@ def run_open(
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
-    if inputs.are_shards:
+    if inputs.are_shards or inputs.assembly:
         return run_load(plan_job(inputs), context)
     return _open_one(inputs, access, context, checksums)
 

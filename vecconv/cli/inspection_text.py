@@ -45,6 +45,7 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "columns": ", ".join(found.columns),
     }
     metadata = [("meta", f"{name}={value[:200]}") for name, value in found.metadata.items()]
+    metadata += [("note", remark) for remark in found.remarks]
     return [(name, text) for name, text in facts.items() if text] + metadata
 
 

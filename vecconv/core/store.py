@@ -69,6 +69,10 @@ class Database(ABC):
     def collections(self) -> list[str]:
         """The names of those that hold vectors."""
 
+    def tables(self) -> list[str]:
+        """Their names, with vectors or without."""
+        return self.collections()
+
     def find(self, name: str) -> str | None:
         """The database's own spelling of the name, if anything has it, with vectors or without."""
         return name if name in self.collections() else None

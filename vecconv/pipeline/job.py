@@ -39,6 +39,7 @@ class Job:
     @property
     def side_inputs(self) -> list[Location]:
         named = [self.inputs.keys_file] if self.inputs.keys_file else []
+        named += self.inputs.assembly.files if self.inputs.assembly else ()
         return named + [location for step in self.steps for location in step.reads()]
 
     @property
@@ -81,7 +82,8 @@ def plan_job(
     read = inputs.options
     if read.subwords and inputs.are_shards:
         raise UsageError("--subwords applies to a single fastText model, not to shards")
-    if read.subwords and step_options.select is None and (target or step_options != NO_STEPS):
+    has_steps = step_options.join is not None or step_options != NO_STEPS
+    if read.subwords and step_options.select is None and (target or has_steps):
         raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
     if target and write.append and str(read.dtype) == "int8" and not target.format.holds_scales:

@@ -13,6 +13,7 @@ from vecconv.core.garbage import seldom_collecting
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
+from vecconv.reading.folders.pointer import point_to_neighbour
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
 
@@ -49,6 +50,8 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
     for may_start_again in (True, False) if job.may_start_again else (False,):
         with suppress(StartAgain), context.for_attempt(may_start_again) as attempt:
             reading = opener(job.inputs, attempt)
+            if job.step_options.join is None and not job.inputs.joint:
+                point_to_neighbour(reading, job.inputs)
             target = job.target.suited_to(reading.origin.format, reading.schema)
             attempt.wants_columns = target.carries_columns(reading.schema)
             rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)

@@ -35,7 +35,7 @@ def open_database(
         raise notes.error("cannot read: no such file or folder")
     with connected(store, location, notes) as database:
         with client_errors(location, "read"):
-            name = _chosen(database, options.collection, notes)
+            name = _chosen(database, options, notes)
         with read_collection(partial(database.read, name), location, options, context) as opened:
             opened[1].origin.format, opened[1].origin.collection = store, name
             marked = with_marks_applied(opened[1], opened[0])
@@ -78,10 +78,11 @@ def _checked(stored: Reading, is_certain: bool, source: Source, place: Location)
         )
 
 
-def _chosen(database: Database, asked: str | None, notes: Notes) -> str:
+def _chosen(database: Database, options: ReadOptions, notes: Notes) -> str:
+    asked = options.collection
     if asked is not None and (found := database.find(asked)) is not None:
         return found
-    names = database.collections()
+    names = database.collections() or ([] if options.needs_vectors else database.tables())
     if asked is not None:
         raise notes.error(f"has no collection {show(asked, 200)}; it has {listed(names, 100)}")
     if not names:

@@ -1,6 +1,6 @@
 """The files that one table is read from, and how."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
@@ -14,6 +14,7 @@ from vecconv.core.reading import Reading
 from vecconv.streams.storage import Status
 
 if TYPE_CHECKING:
+    from vecconv.core.context import Context
     from vecconv.core.store import Store
 
 
@@ -50,6 +51,17 @@ class InputHeader:
 
 
 @dataclass(frozen=True)
+class Assembly:
+    """How other files complete the rows of a matrix."""
+
+    files: tuple[Location, ...]
+    options: ReadOptions = field(repr=False)
+    """Those for the matrix."""
+    complete: Callable[[Reading, "Inputs", "Context"], Reading] = field(repr=False)
+    needs_columns: bool = False
+
+
+@dataclass(frozen=True)
 class Inputs:
     name: str
     files: tuple[Shard, ...]
@@ -65,6 +77,7 @@ class Inputs:
     """For a shard that is read alone: the first shard's header, with the schema of them all."""
     store: "Store | None" = None
     """Set if the one input is a database."""
+    assembly: Assembly | None = None
 
     @classmethod
     def of_file(cls, location: Location, format_name: str | None, options: ReadOptions) -> Self:

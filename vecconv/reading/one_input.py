@@ -1,12 +1,23 @@
 """Opening one input, be it a file or a database."""
 
+from dataclasses import replace
+
 from vecconv.core.context import Context
 from vecconv.reading.inputs import Inputs
 from vecconv.reading.keyed_file import OpenedInput, open_keyed
+from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.inputs import open_source
 
 
 def open_input(inputs: Inputs, context: Context, *, takes_named: bool = True) -> OpenedInput:
+    if assembly := inputs.assembly:
+        context.wants_columns |= assembly.needs_columns
+        options = replace(assembly.options, dtype=inputs.options.dtype)
+        opened = open_keyed(replace(inputs, options=options), context)
+        matrix = with_key_file(opened.reading, opened.keys, options)
+        file = inputs.keys_file
+        named = context.enter(open_source(file, context.notes)) if file else None
+        return OpenedInput(opened.source, assembly.complete(matrix, inputs, context), named)
     if inputs.store is None:
         return open_keyed(inputs, context, takes_named=takes_named)
     from vecconv.reading.database import open_database  # which a file has no need to load

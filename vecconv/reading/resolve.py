@@ -1,6 +1,7 @@
 """Which files a folder, a glob or several inputs stand for, and in what order."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -9,8 +10,16 @@ from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.formats.detect import is_one_table
+from vecconv.formats.registry import format_written_as
 from vecconv.reading.folders.hive import with_partitions
-from vecconv.reading.folders.ignored import is_ignored, is_ignored_folder, without_other_files
+from vecconv.reading.folders.ignored import (
+    MOST_COMPANIONS,
+    is_ignored,
+    is_ignored_folder,
+    kind_of_file,
+    refuse_database,
+    without_other_files,
+)
 from vecconv.reading.folders.names import (
     check_gaps,
     in_natural_order,
@@ -62,10 +71,12 @@ def resolve(
         if store:
             return replace(Inputs.of_file(location, format_name, options), store=store)
     if len(given) == 1 and not _stands_for_many(given[0], format_name):
-        return Inputs.of_file(given[0], format_name, options)
+        lone = Inputs.of_file(given[0], format_name, options)
+        return _of_framework(lone) or lone
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
     notes = notes.about(name)
     search, given = _Search(format_name, options, notes), without_shell_order(given, notes)
+    search.assembles = len(given) == 1 and options.needs_vectors
     files = search.shards_in(given)
     _refuse_repeats(files)
     for folder in dict.fromkeys([*search.folders, *(shard.location.folder for shard in files)]):
@@ -74,6 +85,8 @@ def resolve(
     if not files:
         raise VecconvError(f"{name}: there are no embedding files in it")
     check_gaps(files, options.ignore_count, notes)
+    if search.assembled:
+        return search.assembled
     filled = [shard for shard in with_partitions(files) if not is_empty_partition(shard)]
     inputs = Inputs(name, tuple(filled or files), format_name, options, True, tuple(search.folders))
     inputs = replace(inputs, given=tuple(given))
@@ -81,6 +94,33 @@ def resolve(
     if _versions_now(inputs) != _versions(files):
         raise notes.error(_CHANGED)
     return inputs
+
+
+def _of_framework(inputs: Inputs) -> Inputs | None:
+    names = [file.relative for file in inputs.files]
+    if any(name.endswith("vector_store.json") for name in names):
+        from vecconv.reading.folders.llamaindex import storage_inputs
+
+        return storage_inputs(inputs)
+    if "chroma-embeddings.parquet" in names:
+        from vecconv.reading.folders.old_chroma import chroma_inputs
+
+        return chroma_inputs(inputs)
+    return None
+
+
+def _assembled(folder: Inputs, notes: Notes) -> Inputs | None:
+    """The folder as one matrix with other files about its rows, unless it is shards."""
+    own = replace(folder, files=tuple(file for file in folder.files if "/" not in file.relative))
+    if found := _of_framework(own):
+        return found
+    tables = [f for f in folder.files if (k := kind_of_file(f)) != ".txt" and format_written_as(k)]
+    is_numbered = len({re.sub(r"\d+", "", file.relative) for file in tables}) < len(tables)
+    if is_numbered or not 1 < len(own.files) == len(folder.files) <= MOST_COMPANIONS:
+        return None
+    from vecconv.reading.folders.companions import matrix_inputs
+
+    return matrix_inputs(own, notes)
 
 
 def refuse_changed(inputs: Inputs) -> None:
@@ -130,6 +170,9 @@ class _Search:
     def __init__(self, format_name: str | None, options: ReadOptions, notes: Notes) -> None:
         self._reader = Inputs("", (), format_name, replace(options, keys_file=None))
         self._notes = notes
+        self._options = options
+        self.assembles = False
+        self.assembled: Inputs | None = None
         self.folders: list[Location] = []
         self._stated: dict[Location, int] = {}
         """The places of the shards that their folder lists in an order of its own."""
@@ -143,6 +186,11 @@ class _Search:
         if _stands_for_many(given, self._reader.format_name):
             found = self._within(given, "") if is_folder(given) else self._matching(given)
             ordered = in_natural_order(found, self._sorting_name)
+            if self.assembles and is_folder(given) and not self._stated:
+                whole = Inputs(given.name, tuple(ordered), self._reader.format_name, self._options)
+                if found_whole := _assembled(whole, self._notes):
+                    self.assembled = found_whole
+                    return list(found_whole.files)
             return without_other_files(ordered, self._reader, self._notes)
         if is_ignored(given.filename) and not is_folder(given):
             return []
@@ -167,6 +215,7 @@ class _Search:
             )
         self.folders.append(folder)
         listed = list_folder(folder)
+        refuse_database(folder, listed)
         check_spark_folder(folder, list(listed), self._reader.options.ignore_count, self._notes)
         if (saved := saved_entries(folder, listed)) is not None:
             listed = {name: listed[name] for name in saved}

@@ -1,6 +1,7 @@
 """Keys that live beside a keyless file."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from typing import cast
@@ -15,9 +16,15 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_names, split_labels
 from vecconv.formats.support.vocabulary import read_keys
+from vecconv.roles.names import is_heading
 from vecconv.streams.storage import names_for
 
 KEY_FILE_ENDING = ".keys.txt"
+_TABLE_START = re.compile(
+    rb"(?s)\x80[\2-\5]|\x93NUMPY|PAR1\x15|ARROW1\0|SQLite format 3\0|.{8}DUCK.\0"
+    rb"|\s*\[\s*(?:\{\s*\"|-?\d+\s*,)"
+)
+_WRAPPED_LISTS = re.compile(rb'\s*\{\s*"(?:\d+"\s*:\s*"|[^[]*\[\s*["{\d])')
 
 
 def key_files_beside(location: Location) -> list[Location]:
@@ -46,7 +53,7 @@ def with_key_file(reading: Reading, key_file: Source | None, options: ReadOption
 
 
 def all_keys(key_file: Source, rows: int, options: ReadOptions, notes: Notes) -> list[str]:
-    keys = list(read_keys(key_file, options))
+    keys = list(_read_keys(key_file, options))
     while len(keys) > rows and not keys[-1]:
         keys.pop()
     if len(keys) != rows:
@@ -54,9 +61,28 @@ def all_keys(key_file: Source, rows: int, options: ReadOptions, notes: Notes) ->
     return keys
 
 
+def _read_keys(key_file: Source, options: ReadOptions) -> Iterable[str]:
+    """Lines and vocabularies come first. A file that was named may also be any table."""
+    name, head = key_file.filename.lower(), key_file.peek(200)
+    if options.keys_file is None or key_file.stored.size is None or name.endswith(".txt"):
+        return read_keys(key_file, options)
+    cells = head.partition(b"\n")[0].decode(errors="replace").split(",")
+    is_csv = name.endswith(".csv") and any(map(is_heading, cells))
+    if not (is_csv or _TABLE_START.match(head)):
+        try:
+            return read_keys(key_file, options)
+        except VecconvError:
+            is_tokenizer = b'"added_tokens"' in head or b'"vocab"' in head
+            if is_tokenizer or not (_WRAPPED_LISTS.match(head) or name.endswith(".jsonl")):
+                raise
+    from vecconv.reading.lining_up import read_key_column
+
+    return read_key_column(Location.input(options.keys_file), options, key_file.notes)
+
+
 def _lines(key_file: Source, options: ReadOptions) -> Iterator[str]:
     """Nothing is read until the first is asked for."""
-    yield from read_keys(key_file, options)
+    yield from _read_keys(key_file, options)
 
 
 def _keyed(

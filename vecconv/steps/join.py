@@ -16,7 +16,8 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
-from vecconv.reading.plain_table import PlainTable, read_plain_table
+from vecconv.reading.plain_file import PlainTable
+from vecconv.reading.plain_table import frame_table, read_plain_table
 from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
 from vecconv.roles.key import choose_key, obstacle
 from vecconv.roles.names import is_id, is_word
@@ -25,7 +26,8 @@ from vecconv.steps.join_keys import RowsByKey
 
 @dataclass(frozen=True)
 class Join(Step):
-    location: Location
+    other: Location | Any
+    """A file or a database, or else a frame."""
     on: str | None
     read: ReadOptions
     duplicates: str | None = None
@@ -33,7 +35,11 @@ class Join(Step):
     needs_whole_table = "a row's match may be in any shard"
 
     def reads(self) -> list[Location]:
-        return [self.location]
+        return [self.other] if isinstance(self.other, Location) else []
+
+    @property
+    def _name(self) -> str:
+        return self.other.name if self.reads() else "the frame"
 
     def check(self, schema: Schema, name: str) -> Schema:
         """Keyless rows may get keys, so each step is checked again as it is applied."""
@@ -41,8 +47,12 @@ class Join(Step):
 
     def apply(self, reading: Reading, context: Context) -> Reading:
         context.wants_columns = True
-        other, notes = read_plain_table(self.location, self.read, context), context.notes
-        notes, schema = notes.about(self.location.name), reading.schema
+        other = (
+            read_plain_table(self.other, self.read, context)
+            if self.reads()
+            else frame_table(self.other)
+        )
+        notes, schema = context.notes.about(self._name), reading.schema
         by_position = self.on is None and not schema.has_keys
         key = _ids_of(other) if by_position else self._key_column(other, reading, notes)
         added = self._to_add(other, key, reading)
@@ -60,7 +70,7 @@ class Join(Step):
         )
         if not (by_position and key):
             return joined
-        reading.origin.key_file = f"{key} in {self.location.name}"
+        reading.origin.key_file = f"{key} in {self._name}"
         integers = are_integer_ids(other.columns[key])
         return joined.with_batches(batches, has_keys=True, key_name=key, integer_keys=integers)
 
@@ -102,7 +112,7 @@ class Join(Step):
         for name in self.read.named_columns:
             if name not in added and (whole := name.partition(".")[0]) in set(added) - taken:
                 raise UsageError(
-                    f"--keep takes the columns of {self.location.name} whole, so name "
+                    f"--keep takes the columns of {self._name} whole, so name "
                     f"{show(whole)} for {show(name)}"
                 )
         if kept is not None:
@@ -113,7 +123,7 @@ class Join(Step):
     def _refuse_clash(self, reading: Reading, added: Iterable[str], own: Iterable[str]) -> None:
         if both := sorted(set(added).intersection(own)):
             raise reading.notes.error(
-                f"it has {listed(both)}, and so has {self.location.name}; rename one of them, or "
+                f"it has {listed(both)}, and so has {self._name}; rename one of them, or "
                 "choose the other columns with --keep"
             )
 
@@ -134,7 +144,7 @@ class Join(Step):
         total = rows + reading.origin.skipped_rows
         if total > other.rows or (total < other.rows and rows != self.read.limit):
             raise reading.notes.error(
-                f"has {counted(total, 'row')}, but {self.location.name} has {other.rows:,}; rows "
+                f"has {counted(total, 'row')}, but {self._name} has {other.rows:,}; rows "
                 "without keys are joined by position, so there must be as many of each"
             )
 
@@ -155,7 +165,7 @@ class Join(Step):
                 )
             found, has_rows = rows.find(labels), has_rows or len(batch) > 0
             if len(alone := np.flatnonzero(found < 0)):
-                what = f"rows without a match in {self.location.name}, whose new columns are null"
+                what = f"rows without a match in {self._name}, whose new columns are null"
                 reading.notes.tally(what, batch.place(int(alone[0])), len(alone))
             yield self._joined(reading, batch, padded, found)
         if self.read.limit is None and has_rows and not rows.any_found():

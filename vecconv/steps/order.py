@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
+from os import PathLike
 
 from vecconv.core.errors import UsageError
-from vecconv.core.location import optional_input, optional_output
+from vecconv.core.location import Location, optional_input, optional_output
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
@@ -23,14 +24,17 @@ def plan_steps(
     needs_values = options.computes_values or options.binarize or options.near_duplicates
     keeps_scales = holds_scales and not needs_values and (read.dtype is None or is_int8)
     selects, space_map = options.select is not None, optional_input(options.map)
-    joined, map_out = optional_input(options.join), optional_output(options.map_out)
+    joined = (
+        Location.input(options.join) if isinstance(options.join, str | PathLike) else options.join
+    )
+    map_out = optional_output(options.map_out)
     # An append sees old and new rows together, so duplicates are left to it.
     drops_duplicates = options.duplicates not in (None, "keep") and not (selects or write.append)
     narrowed_by = "--pca" if options.pca else space_map and space_map.name
     steps = (
         (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
-        joined and _step("join")(joined, options.join_on, read, options.duplicates),
+        joined is not None and _step("join")(joined, options.join_on, read, options.duplicates),
         options.where is not None and _step("where")(options.where),
         options.uses_columns and read.keep is not None and _step("keep")(read),
         selects and _step("select")(options, read, write.overwrite),

@@ -85,4 +85,5 @@ def _has_documents(texts: Location) -> bool:
 
 def _stems_with_documents(folder: Folder) -> list[str]:
     stems = (name.removesuffix(".faiss") for name in folder.names if name.endswith(".faiss"))
-    return [stem for stem in stems if f"{stem}.pkl" in folder.names]
+    paired = (stem for stem in stems if f"{stem}.pkl" in folder.names)
+    return [stem for stem in paired if _DOCUMENT_STORE.search(folder.open(f"{stem}.pkl").peek(512))]

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from vecconv.cells.bad_rows import BadRows
 from vecconv.core.batch import Batch
 from vecconv.core.errors import VecconvError, counted, listed, show
 from vecconv.core.limits import MAX_KEY_BYTES, is_too_long
@@ -21,6 +22,7 @@ from vecconv.formats.pickled.machine import unpickle
 from vecconv.formats.pickled.values import Budget, Instance, described
 
 _TEXT, _METADATA = "page_content", "metadata"
+_STALE = "the vector has no document, as when that was deleted"
 
 
 def read_folder(source: Source, stems: list[str], options: ReadOptions) -> Reading:
@@ -39,28 +41,33 @@ def read_pair(
     file: Source, texts: Source, options: ReadOptions, folder: Source | None = None
 ) -> Reading:
     source, index = folder or file, read_index(file, options)
-    store = _Docstore(texts, index.schema.rows or 0)
+    store = _Docstore(texts, index.schema.rows or 0, options)
     fields = [name for name in options.named_columns if name.startswith(f"{_METADATA}.")]
     names = tuple(dict.fromkeys((_TEXT, _METADATA, *filter(store.has_field, fields))))
 
     def batches() -> Iterator[Batch]:
-        numbers = count()
+        numbers, bad = count(), BadRows(source, options)
         for batch in index.batches:
             labels = map(int, batch.keys) if batch.keys else (next(numbers) for _ in batch.vectors)
             keys, documents = zip(*map(store.entry, labels), strict=True)
+            faults = {row: _STALE for row, document in enumerate(documents) if not document}
+            kept = bad.kept(len(batch), faults, None)
             columns = {
                 name: [store.cell(*entry, name) for entry in zip(keys, documents, strict=True)]
                 for name in (names if source.wants_columns else ())
             }
-            yield replace(batch, keys=list(keys), columns=columns)
+            batch = replace(batch, keys=list(keys), columns=columns)
+            yield batch if kept is None else batch.take(kept)
         store.notes.flush()
 
     schema = replace(index.schema, has_keys=True, integer_keys=False, key_type=None, columns=names)
+    is_certain = schema.rows_certain and options.on_bad_row != "skip"
+    schema = replace(schema, rows_certain=is_certain, text_name=_TEXT, framework="langchain")
     return Reading(schema, batches(), index.estimated_rows)
 
 
 class _Docstore:
-    def __init__(self, file: Source, rows: int) -> None:
+    def __init__(self, file: Source, rows: int, options: ReadOptions) -> None:
         self.notes, self._budget = file.notes, Budget(file)
         match found := unpickle(file):
             case (Instance(attributes={"_dict": dict(documents)}), dict(ids)):
@@ -70,7 +77,12 @@ class _Docstore:
                     f"expected LangChain's documents and ids, found {described(found)}; the "
                     ".faiss file can be read once this one is moved away"
                 )
-        if len(ids) != rows:
+        if len(ids) < rows and options.on_bad_row != "skip":
+            raise file.error(
+                f"it has {counted(len(ids), 'id')}, but the index has {rows:,} rows; if documents "
+                "were deleted and their vectors stayed, --on-bad-row skip leaves those out"
+            )
+        if len(ids) > rows:
             raise self._mismatch(f"{counted(len(ids), 'id')}, but the index has {rows:,} rows")
         if len(documents) > rows:
             self.notes.warn(f"documents without a vector were left out: {len(documents) - rows:,}")
@@ -82,6 +94,8 @@ class _Docstore:
 
     def entry(self, label: int) -> tuple[str, dict[Any, Any]]:
         """The key and the document's fields, for a row's number or its id in the index."""
+        if label not in self._ids:
+            return "", {}
         try:
             key = as_cell(name := self._ids.get(label), self._budget)
         except NotData:
@@ -91,6 +105,8 @@ class _Docstore:
         if is_too_long(key := str(key)):
             raise self.notes.error(f"the id {show(key)} is over {MAX_KEY_BYTES:,} bytes")
         document = self._documents.get(name if isinstance(name, Instance | int) else key)
+        if document is None:
+            return key, {}
         if not isinstance(document, Instance) or _TEXT not in document.attributes:
             raise self._mismatch(f"no document for the id {show(key)}")
         return key, document.attributes

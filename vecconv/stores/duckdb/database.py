@@ -53,6 +53,9 @@ class DuckDbFile(Database):
             {name: fields_by_type(t.fields, t.description(), self._notes) for name, t in tables}
         )
 
+    def tables(self) -> list[str]:
+        return list(tables_of(self._connection))
+
     def find(self, name: str) -> str | None:
         tables = tables_of(self._connection)
         in_full = {folded(f"{table.schema}.{table.name}"): n for n, table in tables.items()}

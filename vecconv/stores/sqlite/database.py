@@ -40,6 +40,9 @@ class SqliteFile(Database):
                 tables[name] = table.fields(self._connection, sample, writes=False)
         return holding_vectors(tables)
 
+    def tables(self) -> list[str]:
+        return list(tables_of(self._connection))
+
     def find(self, name: str) -> str | None:
         return next((n for n in all_names(self._connection) if folded(n) == folded(name)), None)
 

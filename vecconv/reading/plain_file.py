@@ -1,0 +1,192 @@
+"""A file without vectors, in memory, as the lists and dicts that it has for some rows."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from vecconv.cells.keys import id_in, is_missing
+from vecconv.core.batch import KEY_NAME
+from vecconv.core.column import Column, concat_columns, plain
+from vecconv.core.context import Context
+from vecconv.core.errors import show
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import PlainReadOptions, ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.formats import npy
+from vecconv.formats.pickled.cells import NotData
+from vecconv.formats.pickled.format import Pickle
+from vecconv.formats.pickled.nodes import ValueNode
+from vecconv.formats.pickled.reading import load_pickle
+from vecconv.formats.pickled.values import Budget, Instance
+from vecconv.reading.database import open_database
+from vecconv.reading.folders.names import split_suffix
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.one_file import open_file
+from vecconv.roles import names
+from vecconv.roles.beside import Link, Surroundings
+from vecconv.roles.nodes import FEW, Form, Node, Path, dotted
+from vecconv.roles.tables import FoundTable, Shape
+from vecconv.stores.registry import store_at
+from vecconv.streams.inputs import open_source, seekable
+
+_MATRIX = FoundTable(Shape.LISTS, ("vectors",), Node())
+_RECORDS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{")
+_DEEPEST = 4
+
+
+@dataclass(frozen=True)
+class PlainTable:
+    rows: int
+    columns: Mapping[str, Column]
+    labels: list[str] | None = None
+    """If it was a dict: the name of each entry."""
+    file: str = ""
+
+
+def plain_options(read: ReadOptions) -> ReadOptions:
+    options = PlainReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
+    return replace(options, dtype=np.dtype(np.float32))  # values, if it has any, are not used
+
+
+def all_columns(reading: Reading) -> PlainTable:
+    key_name = reading.schema.key_name or KEY_NAME
+    parts = [
+        (len(batch), {key_name: batch.keys, **batch.columns} if batch.keys else batch.columns)
+        for batch in reading.batches
+    ]
+    columns: dict[str, Column] = {name: [] for name in reading.schema.columns}
+    return PlainTable(sum(rows for rows, _ in parts), columns | concat_columns(parts))
+
+
+def read_columns(file: Location, read: ReadOptions, context: Context) -> PlainTable:
+    own = replace(context.for_part(), wants_columns=True, progress=None, allocate=np.empty)
+    options, store = plain_options(read), store_at(file, None)
+    opening = (
+        open_database(store, file, options, own)
+        if store
+        else open_file(Inputs.of_file(file, None, options), own)
+    )
+    with own, opening as (_, reading):
+        return replace(all_columns(reading), file=file.filename)
+
+
+def read_entries(
+    file: Location, rows: int | None, read: ReadOptions, notes: Notes
+) -> list[PlainTable] | None:
+    """The tables in a nested value or in lines, or None for a file that a format reads as rows."""
+    with open_source(file, notes) as opened:
+        is_pickle = bool(Pickle().sniff(opened, read))
+        is_text = opened.filename.lower().endswith((".txt", ".json"))
+        if not (is_pickle or is_text or opened.peek(6) == npy.MAGIC):
+            return None
+        with seekable(opened) as source:
+            budget = Budget(source)
+            value = load_pickle(source, budget) if is_pickle else _value_in(source, read)
+            if value is None:
+                return None
+            root = ValueNode(value, budget)
+            found = list(_members((split_suffix(file.filename)[0],), root, rows, budget))
+            tables = _tables(found, rows, root.plain if is_pickle else list, source.notes)
+            return [replace(table, file=file.filename) for table in tables if table.columns]
+
+
+def _value_in(source: Source, read: ReadOptions) -> Any:
+    if source.peek(6) == npy.MAGIC:
+        header = npy.read_header(source)
+        try:
+            values = np.frombuffer(source.open(header.size).read(), header.dtype)
+            values = values.reshape(header.shape, order="F" if header.by_columns else "C")
+            values = values.astype(str) if values.dtype.kind == "S" else values
+            return plain(values.reshape(-1) if values.shape[1:] == (1,) else values)
+        except ValueError:
+            raise source.error("the array is not what its header says; it is damaged") from None
+    if _RECORDS.match(source.peek(100)):
+        return None
+    try:
+        text = source.open().read().decode(read.encoding, read.encoding_errors).lstrip("\ufeff")
+        if source.filename.lower().endswith(".json"):
+            return json.loads(text)
+    except (ValueError, RecursionError):
+        return None  # its format's reader will say what it is
+    lines = re.split("\r?\n", text.rstrip("\r\n"))
+    cells = re.split("[,;\t]", lines[0])
+    is_table = text.startswith('{"') or (len(cells) > 1 and any(map(names.is_heading, cells)))
+    return None if is_table else lines
+
+
+def _members(
+    path: Path, node: ValueNode, rows: int | None, budget: Budget
+) -> Iterator[tuple[Path, ValueNode]]:
+    """The lists and the dicts of entries, out of the tuples, dicts and objects that wrap them."""
+    is_object = isinstance(node.raw, Instance) and node.form in (Form.OTHER, Form.OBJECT)
+    if is_object:
+        node = ValueNode(node.raw.attributes, budget)
+    if len(path) <= _DEEPEST and (is_object or _is_wrapper(node, rows)):
+        for name, child in node.parts:
+            yield from _members((*path, name), child, rows, budget)
+    else:
+        yield path, node
+
+
+def _is_wrapper(node: ValueNode, rows: int | None) -> bool:
+    inner = node.children if node.count < FEW else []
+    if node.is_list:
+        is_pair = type(node.raw) is tuple or (
+            rows != node.count and inner and inner[0].count == rows
+        )
+        return bool(is_pair and inner) and not any(child.is_scalar for child in inner)
+    if not any(child.count for child in inner) or all(map(names.is_generated, node.names)):
+        return False
+    if len(inner) < 2 or not all(child.is_object for child in inner):
+        return True
+    shared = set.intersection(*(set(child.names) for child in inner))
+    return all(map(names.is_generated, shared)) or inner[0].count == rows != node.count
+
+
+def _tables(
+    members: list[tuple[Path, ValueNode]], rows: int | None, as_data: Any, notes: Notes
+) -> Iterator[PlainTable]:
+    lists = [node.count for _, node in members if node.form in (Form.LIST, Form.FRAME)]
+    if rows is None or (lists and rows not in lists):
+        rows = max(lists or [node.count for _, node in members], default=0)
+    quiet = Notes(notes.name, quiet=True)
+    found = Surroundings(_MATRIX, rows, members, ReadOptions(key=""), quiet).neighbours(())
+    linked = [each for each in found if each.link is not Link.SHARED]
+    dicts = [m for m in members if m[1].is_object and not any(m[1] is n.node for n in linked)]
+    columns: dict[str, Column] = {}
+    for each in found if linked else ():
+        if not (each.link is Link.SHARED and (each.node.is_object or each.path[-1] == "id")):
+            cells = as_data(list(each.cells(_MATRIX.node, rows)))
+            is_ids = each.link is Link.VOCABULARY and KEY_NAME not in columns
+            own = _columns((KEY_NAME,) if is_ids else each.path, cells, notes)
+            columns |= {dotted((each.name, n)) if n in columns else n: c for n, c in own.items()}
+    yield PlainTable(rows, columns)
+    for path, node in dicts:
+        own = _columns(path, as_data(list(node.cells())), notes)
+        yield PlainTable(node.count, own, as_labels(as_data(list(node.labels()))))
+
+
+def _columns(path: Path, cells: list[Any], notes: Notes) -> dict[str, Column]:
+    """Records give their fields, and anything else is one column."""
+    name = dotted(path) if path[-1].isdigit() else path[-1]
+    if what := next((cell for cell in cells if type(cell) is NotData), None):
+        notes.warn(f"the column {show(name)} was left out, as it holds {what}")
+        return {}
+    if str in (kinds := set(map(type, cells))) and float in kinds:
+        cells = [None if is_missing(cell) else cell for cell in cells]  # pandas' mark for null
+    if kinds - {type(None)} != {dict}:
+        return {name: list(map(plain, cells)) if np.ndarray in kinds else cells}
+    own = dict.fromkeys(chain.from_iterable(filter(None, cells)))
+    return {field: [(cell or {}).get(field) for cell in cells] for field in own}
+
+
+def as_labels(cells: Iterable[Any]) -> list[str]:
+    """What cannot be an id gives ''."""
+    return ["" if (found := id_in(cell)) is None else str(found) for cell in cells]
