@@ -113,7 +113,7 @@ def test_more_judgements_are_reported(file):
         assert len(vecconv.load(path)) == 4
     assert_table(vecconv.load(path, has_header=True, vector="400..500"))
     with warns("'Total', may be a sum"):
-        assert len(vecconv.load(file(CLEAN + "Total,-0.5,2,1.375\n"))) == 4
+        assert len(vecconv.load(file(CLEAN + "Total,-0.5,2,9\n"))) == 4
 
 
 LIST = lines('{},"[{}, {}, {}]"', "id,embedding")
@@ -131,7 +131,6 @@ REFUSALS = [
     (CLEAN.replace("d2", "d1"), "line 1: more than one column is named 'd1'"),
     (CLEAN.replace(",d2", ""), "line 2: expected 3 cells, found 4"),
     (CLEAN + CLEAN.replace("d1,d2", "d2,d1"), "line 5: expected a number"),
-    (CLEAN.replace("\n", "\r"), "lines end in CR alone"),
     (CLEAN.encode("gbk"), "--encoding"),
     (LIST.replace(", 0.25", ""), "line 3: expected 3 values, found 2"),
     (LIST.replace("0.25", "None"), "line 3: expected a number as value 2 of 3, found 'None'"),

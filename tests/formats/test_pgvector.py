@@ -69,8 +69,6 @@ def test_keys_in_brackets_are_no_vectors(file):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("a\t[1,2]\rb\t[1,2]\r", "end in CR alone"),
-        ("a\t[1,2]\tx\rb\t[1,2]\ty\r", "end in CR alone"),
         ("a\tb\n", "SELECT key::text"),
     ],
 )

@@ -98,7 +98,6 @@ REFUSALS = [
     ("9" * 18 + " 3\n" + ROWS, "but the file has 3"),
     ("3 99999999999\n" + ROWS, "line 1: expected a width from 1 to 1,048,576"),
     ("3 4\n" + ROWS, "line 2: expected 4 values, found 3"),
-    (BARE.replace("\n", "\r"), "lines end in CR alone"),
     ("3 2\n1.5 2\n3.5 4\n5.5 6\n", "line 1: '3 2' could be a header or a row"),
     ("word 0 1 2\n" + ROWS, "line 1: 0, 1, 2... could be the names of columns"),
     (WORD2VEC.encode("gbk"), "line 3: the key"),

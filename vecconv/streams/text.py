@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from vecconv.core.options import ReadOptions
@@ -18,7 +19,17 @@ def peek_text(source: Source, options: ReadOptions, count: int) -> tuple[bytes, 
     whole = len(head) < count
     if not options.is_utf8:
         head = head.decode(options.encoding, "replace").encode(errors="replace")
+    if _ends_lines_by_cr(head):
+        head = head.replace(b"\r", b"\n")
     return head.removeprefix(codecs.BOM_UTF8), whole
+
+
+def _ends_lines_by_cr(head: bytes) -> bool:
+    """As Excel's "CSV (Macintosh)" does, which has LF only inside quotes."""
+    if (end := head.find(b"\r")) < 0 or b"\n" in head[: end + 2] or b"\0" in head[:end]:
+        return False
+    outside = b"".join(head.rstrip().split(b'"')[::2])
+    return b"\r" in outside and b"\n" not in outside
 
 
 def as_utf8(source: Source, options: ReadOptions) -> tuple[Source, int]:
@@ -27,6 +38,10 @@ def as_utf8(source: Source, options: ReadOptions) -> tuple[Source, int]:
     if not options.is_utf8:
         stream = io.BufferedReader(PieceStream(_transcode(source, options)))
         text = Source(stream, source.notes, filename=source.filename)
+    if _ends_lines_by_cr(text.peek(1 << 16)):
+        pieces = iter(partial(text.open().read, 1 << 20), b"")
+        lines = PieceStream(piece.replace(b"\r", b"\n") for piece in pieces)
+        text = Source(io.BufferedReader(lines), source.notes, filename=source.filename)
     return text, len(codecs.BOM_UTF8) if text.peek(3) == codecs.BOM_UTF8 else 0
 
 

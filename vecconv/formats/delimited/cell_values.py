@@ -18,6 +18,8 @@ IdSpelling = Literal["integer", "float"]
 
 # One missing id makes pandas write all the others as floats. Spreadsheets print long ones so.
 _FLOAT_ID = re.compile(r"-?(?:0|[1-9]\d{0,19})\.0|-?[1-9](?:\.\d++)?[eE]\+\d\d", re.ASCII)
+# R prints a round number so where that is shorter. Six digits are what others cut a number to.
+_ROUND_ID = re.compile(r"-?[1-9](?:\.\d{1,4})?e\+(?:0[5-9]|1[0-4])", re.ASCII)
 _EXPONENT = re.compile(r"e[-+]?\d++[,\]}]")
 
 
@@ -71,13 +73,14 @@ def id_spelling(keys: Sequence[Cell], quotes_tell: bool) -> IdSpelling | None:
     texts = [text for text, quoted in keys if text or (quoted and quotes_tell)]
     if not texts or (quotes_tell and any(quoted for _, quoted in keys)):
         return None
-    if all(map(is_integer, texts)):
+    if all(is_integer(text) or ("+" in text and _FLOAT_ID.fullmatch(text)) for text in texts):
         return "integer"
     return "float" if all(map(_FLOAT_ID.fullmatch, texts)) else None
 
 
 def whole_ids(keys: list[str], notes: Notes) -> list[str]:
-    """The keys with `7.0` as `7`."""
+    """The keys with `7.0` as `7`, and `1e+05` as `100000`."""
+    keys = [f"{float(key):.0f}" if _ROUND_ID.fullmatch(key) else key for key in keys]
     for key in keys:
         if _FLOAT_ID.fullmatch(key) and not (key.endswith(".0") and abs(float(key)) < 2**53):
             raise notes.error(

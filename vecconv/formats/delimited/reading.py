@@ -31,6 +31,7 @@ from vecconv.formats.delimited.header import (
     header_may_be_row,
 )
 from vecconv.formats.delimited.layout import Columns, TableLayout
+from vecconv.formats.delimited.respelling import respelled
 from vecconv.formats.delimited.rows import RowReader, Spelling
 from vecconv.formats.delimited.sample import (
     best_sample,
@@ -39,7 +40,7 @@ from vecconv.formats.delimited.sample import (
     rows_of,
     sample_table,
 )
-from vecconv.formats.delimited.scan import DelimitedParser, noting_a_total
+from vecconv.formats.delimited.scan import DelimitedParser, without_total
 from vecconv.formats.delimited.syntax import Cell, Cells, is_quoted
 from vecconv.formats.support.numbers import CR_ALONE
 from vecconv.formats.support.repeated_header import RepeatedHeader
@@ -57,7 +58,7 @@ Converters = dict[int, Callable[[Cells], list[Any]]]
 
 
 def read_table(source: Source, options: ReadOptions) -> Reading:
-    data, bom = as_utf8(source, options)
+    data, bom = respelled(*as_utf8(source, options))
     sample = _checked_sample(source, data, options)
     first = sample.header or sample.rows[0]
     start = sample.header.end if sample.header else first.start
@@ -88,7 +89,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
     if data.size is not None:
         data.forget_peeked()
     estimate = estimate_rows(source, start, (seen - start, len(sample.rows)))
-    return Reading(schema, noting_a_total(scan, source.notes, options.limit), estimate)
+    return Reading(schema, without_total(scan, source, options.limit), estimate)
 
 
 def plan_rows(

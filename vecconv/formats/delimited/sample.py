@@ -21,6 +21,7 @@ from vecconv.formats.delimited.header import (
     lacks_first_name,
 )
 from vecconv.formats.delimited.packed import Asked, is_packed_row, named_packed, unnamed_packed
+from vecconv.formats.delimited.respelling import respelled_head
 from vecconv.formats.delimited.syntax import Dialect, is_quoted, unquoted
 from vecconv.formats.support.joined_keys import Joint, joint_of
 from vecconv.formats.support.numbers import HEADER
@@ -48,7 +49,7 @@ def sample_table(source: Source, options: ReadOptions) -> TableSample | None:
         text, whole = peek_text(source, options, size)
         if _OTHER_CONTENT.match(text):
             return None
-        sample, rows = best_sample(text + b"\n" * whole, whole, asked)
+        sample, rows = best_sample(respelled_head(text) + b"\n" * whole, whole, asked)
         if whole or rows >= (8 if size < 1 << 20 else 3):
             break
     return sample

@@ -11,6 +11,7 @@ from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
+from vecconv.core.source import Source
 from vecconv.formats.delimited.cell_values import whole_ids
 from vecconv.formats.delimited.rows import STRAY_QUOTES, RowReader, swallows_rows
 from vecconv.formats.delimited.runs import RunReader
@@ -27,7 +28,9 @@ from vecconv.formats.support.repeated_header import REPEATED_HEADERS
 from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 
-_TOTALS = ("Total", "TOTAL", "Grand Total")
+_TOTALS = ("", "total", "totals", "grand total", "sum", "summe", "gesamt", "all")
+_SUMMED = 8
+"""Of the values in a row."""
 
 
 @dataclass
@@ -94,7 +97,8 @@ class DelimitedParser(ChunkParser):
                     f"{show(name)} began as row numbers, but later holds something else; "
                     f"--keep {show('*,' + name)} carries it"
                 )
-        if batch.keys and self.reader.spelling.ids == "float":
+        ids = self.reader.spelling.ids
+        if batch.keys and (ids == "float" or (ids and "+" in "".join(batch.keys))):
             return replace(batch, keys=whole_ids(batch.keys, self.notes))
         return batch
 
@@ -137,13 +141,31 @@ class DelimitedParser(ChunkParser):
         return end
 
 
-def noting_a_total(batches: Iterable[Batch], notes: Notes, limit: int | None) -> Iterator[Batch]:
-    last_key, rows = "", 0
-    for batch in batches:
-        last_key, rows = batch.keys[-1] if batch.keys else last_key, rows + len(batch)
-        yield batch
-    if last_key in _TOTALS and (limit is None or rows < limit):
-        notes.warn(f"the last row, {show(last_key)}, may be a sum; it was read too")
+def without_total(batches: Iterable[Batch], source: Source, limit: int | None) -> Iterator[Batch]:
+    """A last row that is named like a total, and is the sum of those above, is no vector."""
+    held, rows, sums = None, 0, np.zeros(1)
+    for batch in filter(len, batches):
+        if held is not None:
+            yield held
+        held, rows = None, rows + len(batch)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = sums + batch.vectors[:, :_SUMMED].sum(axis=0, dtype=np.float64)
+        may_end = batch.keys and (limit is None or rows < limit) and not source.written_as
+        if may_end and batch.keys and batch.keys[-1].strip(" :").lower() in _TOTALS:
+            held = batch
+        else:
+            yield batch
+    if held is not None:
+        last, key = held.vectors[-1, :_SUMMED], (held.keys or [""])[-1]
+        rounding = min(0.006, 0.02 * np.abs(last).max(initial=0))
+        if rows > 2 and rounding and np.allclose(last, sums - last, rtol=0.01, atol=rounding):
+            source.notes.warn(
+                f"the last row, {show(key)}, is the sum of the others; it was left out"
+            )
+            held = held.take(list(range(len(held) - 1)))
+        elif key in ("Total", "TOTAL", "Grand Total"):
+            source.notes.warn(f"the last row, {show(key)}, may be a sum; it was read too")
+        yield held
 
 
 def _text_of(data: memoryview) -> bytes:
