@@ -76,6 +76,8 @@ ONE_FILE = [
         *ONE_FILE,
         {"ids.json": IDS, "text.txt": "\n".join(TEXTS)},
         {"id.npy": np.array(IDS), "text.npy": np.array(TEXTS, object)},
+        {"ids.json": IDS, "text.jsonl": "\n".join(map(json.dumps, TEXTS)), "a/b.pdf": "%PDF"},
+        {"ids.json": IDS, "docs.pkl": [SimpleNamespace(id=None, text=text) for text in TEXTS]},
         {"ids.json": IDS, "corpus.csv": FRAME[::-1]},
         {"ids.txt": "\n".join(IDS), "docs.json": BY_ID},
         {"id2row.json": {k: IDS.index(k) for k in sorted(IDS)}, "text.pkl": TEXTS},
@@ -134,6 +136,16 @@ def test_keys_file_takes_them_too(tmp_path, files):
 def test_an_index_with_ids_goes_by_them(tmp_path, ids, files):
     table = vecconv.load(folder(tmp_path, {"a.index": index(ids=ids)} | files))
     assert contents(table) == (list(map(str, ids)), {"text": TEXTS})
+
+
+def test_a_dict_by_numbers_goes_by_the_ids_if_those_are_the_same_numbers(tmp_path):
+    files = {"e.npy": VALUES, "ids.json": [3, 2, 1, 0], "text.json": dict(enumerate(TEXTS[::-1]))}
+    assert contents(vecconv.load(folder(tmp_path, files))) == (list("3210"), {"text": TEXTS})
+
+
+def test_a_row_needs_no_entry_in_a_dict_that_is_only_looked_up_in(tmp_path):
+    files = {"e.npy": VALUES, "source.json": list("aabc"), "size.json": {"a": 7, "b": 9}}
+    assert vecconv.load(folder(tmp_path, files)).columns["size"] == [7, 7, 9, None]
 
 
 def test_vectors_of_deleted_documents(tmp_path):

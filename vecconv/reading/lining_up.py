@@ -43,12 +43,13 @@ class LinedUp:
     def _add(self, table: PlainTable) -> bool:
         places, by = self._by_id(table)
         if places is None:
-            if table.labels is not None or table.rows != self.rows:
+            if table.labels not in (None, self._numbers) or table.rows != self.rows:
                 return False
             # An index's ids that number the rows are what its program looks them up by.
             is_numbered = self.keys is not None and set(self.keys) == set(self._numbers)
             places = np.array(self.keys, int) if is_numbered else np.arange(self.rows)
-        self.has_entry &= places >= 0
+        if len(np.unique(places[places >= 0])) == np.count_nonzero(places >= 0):
+            self.has_entry &= places >= 0  # unlike a table that is only looked up in
         if left := table.rows - len(np.unique(places[places >= 0])):
             self.notes.warn(f"entries of {table.file} without a vector were left out: {left:,}")
         for name, column in table.columns.items():
@@ -66,8 +67,9 @@ class LinedUp:
         """The entry of each row or -1, and the column that has its id."""
         ids = [n for n in table.columns if names.is_id(n) or names.is_word(n)]
         theirs: dict[str | None, list[str]] = {n: as_labels(table.columns[n]) for n in ids}
-        ours: list[str | None] = [None] if self.keys or table.labels is not None else []
-        ours += self.columns
+        ours: list[str | None] = [name for name in self.columns if names.is_row_id(name)]
+        ours += [None] if self.keys or table.labels is not None else []
+        ours += [name for name in self.columns if name not in ours]
         for by, labels in (theirs if table.labels is None else {None: table.labels}).items():
             if len(entries := {label: at for at, label in enumerate(labels)}) < len(labels):
                 continue
@@ -96,12 +98,13 @@ class LinedUp:
 def as_one_table(tables: Sequence[PlainTable], notes: Notes) -> PlainTable:
     """Those of one file. The names of a dict's entries are its ids."""
     first = min(tables, key=lambda table: table.labels is not None)
-    found = LinedUp(first.rows, first.labels, notes)
+    keys = None if first.labels == list(map(str, range(first.rows))) else first.labels
+    found = LinedUp(first.rows, keys, notes)
     found.add(tables)
-    if first.labels is None or as_labels(found.columns.get(KEY_NAME, ())) == first.labels:
+    if keys is None or as_labels(found.columns.get(KEY_NAME, ())) == keys:
         return PlainTable(first.rows, found.columns)
     others = {f"document.{n}" if n == KEY_NAME else n: c for n, c in found.columns.items()}
-    return PlainTable(first.rows, {KEY_NAME: first.labels, **others})
+    return PlainTable(first.rows, {KEY_NAME: keys, **others})
 
 
 def read_key_column(file: Location, options: ReadOptions, notes: Notes) -> list[str]:

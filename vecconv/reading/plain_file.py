@@ -84,6 +84,7 @@ def read_entries(
     with open_source(file, notes) as opened:
         is_pickle = bool(Pickle().sniff(opened, read))
         is_text = opened.filename.lower().endswith((".txt", ".json"))
+        is_text = is_text or (opened.filename.endswith(".jsonl") and opened.peek(1) == b'"')
         if not (is_pickle or is_text or opened.peek(6) == npy.MAGIC):
             return None
         with seekable(opened) as source:
@@ -113,6 +114,8 @@ def _value_in(source: Source, read: ReadOptions) -> Any:
         text = source.open().read().decode(read.encoding, read.encoding_errors).lstrip("\ufeff")
         if source.filename.lower().endswith(".json"):
             return json.loads(text)
+        if source.filename.endswith(".jsonl"):
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
     except (ValueError, RecursionError):
         return None  # its format's reader will say what it is
     lines = re.split("\r?\n", text.rstrip("\r\n"))
@@ -165,15 +168,22 @@ def _tables(
         if not (each.link is Link.SHARED and (each.node.is_object or each.path[-1] == "id")):
             cells = as_data(list(each.cells(_MATRIX.node, rows)))
             is_ids = each.link is Link.VOCABULARY and KEY_NAME not in columns
-            own = _columns((KEY_NAME,) if is_ids else each.path, cells, notes)
+            own = _columns(
+                (KEY_NAME,) if is_ids else each.path, cells, notes, _has_tuples(each.node)
+            )
             columns |= {dotted((each.name, n)) if n in columns else n: c for n, c in own.items()}
-    yield PlainTable(rows, columns)
+    is_by_row = [each.link for each in linked] == [Link.BY_ROW]  # or by ids that look the same
+    yield PlainTable(rows, columns, list(map(str, range(rows))) if is_by_row else None)
     for path, node in dicts:
-        own = _columns(path, as_data(list(node.cells())), notes)
+        own = _columns(path, as_data(list(node.cells())), notes, _has_tuples(node))
         yield PlainTable(node.count, own, as_labels(as_data(list(node.labels()))))
 
 
-def _columns(path: Path, cells: list[Any], notes: Notes) -> dict[str, Column]:
+def _has_tuples(node: Node) -> bool:
+    return all(isinstance(row, ValueNode) and type(row.raw) is tuple for row in node.children)
+
+
+def _columns(path: Path, cells: list[Any], notes: Notes, are_tuples: bool) -> dict[str, Column]:
     """Records give their fields, and anything else is one column."""
     name = dotted(path) if path[-1].isdigit() else path[-1]
     if what := next((cell for cell in cells if type(cell) is NotData), None):
@@ -181,10 +191,19 @@ def _columns(path: Path, cells: list[Any], notes: Notes) -> dict[str, Column]:
         return {}
     if str in (kinds := set(map(type, cells))) and float in kinds:
         cells = [None if is_missing(cell) else cell for cell in cells]  # pandas' mark for null
+    if kinds == {list} and are_tuples and len(set(map(len, cells))) == 1:
+        places = enumerate(zip(*cells, strict=True))
+        parts = (_columns((*path, str(at)), list(own), notes, False) for at, own in places)
+        found = [item for part in parts for item in part.items()]
+        if len(dict(found)) == len(found):
+            return dict(found)
     if kinds - {type(None)} != {dict}:
         return {name: list(map(plain, cells)) if np.ndarray in kinds else cells}
     own = dict.fromkeys(chain.from_iterable(filter(None, cells)))
-    return {field: [(cell or {}).get(field) for cell in cells] for field in own}
+    columns: dict[str, Column] = {f: [(cell or {}).get(f) for cell in cells] for f in own}
+    if all(cell is None for cell in columns.get(KEY_NAME, ())):  # as in LangChain's documents
+        columns.pop(KEY_NAME, None)
+    return columns
 
 
 def as_labels(cells: Iterable[Any]) -> list[str]:

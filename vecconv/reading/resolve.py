@@ -10,7 +10,6 @@ from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.formats.detect import is_one_table
-from vecconv.formats.registry import format_written_as
 from vecconv.reading.folders.hive import with_partitions
 from vecconv.reading.folders.ignored import (
     MOST_COMPANIONS,
@@ -41,6 +40,7 @@ from vecconv.streams.storage import (
     status_of,
 )
 
+_OF_DOCUMENTS = (".pdf", ".docx", ".html", ".png", ".jpg", ".jpeg", ".py", ".pyc", ".log")
 _CHANGED = "its files changed while they were being read; try again once they are finished"
 
 
@@ -114,9 +114,10 @@ def _assembled(folder: Inputs, notes: Notes) -> Inputs | None:
     own = replace(folder, files=tuple(file for file in folder.files if "/" not in file.relative))
     if found := _of_framework(own):
         return found
-    tables = [f for f in folder.files if (k := kind_of_file(f)) != ".txt" and format_written_as(k)]
+    tables = [file for file in folder.files if not kind_of_file(file).endswith(_OF_DOCUMENTS)]
     is_numbered = len({re.sub(r"\d+", "", file.relative) for file in tables}) < len(tables)
-    if is_numbered or not 1 < len(own.files) == len(folder.files) <= MOST_COMPANIONS:
+    is_nested = any("/" in file.relative for file in tables)
+    if is_numbered or is_nested or not 1 < len(own.files) <= MOST_COMPANIONS:
         return None
     from vecconv.reading.folders.companions import matrix_inputs
 

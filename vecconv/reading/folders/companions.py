@@ -47,13 +47,17 @@ def matrix_inputs(inputs: Inputs, notes: Notes) -> Inputs | None:
     }
     opened = {n: h for n, h in headers.items() if isinstance(h, InputHeader)}
     sure = [h for h in opened.values() if is_matrix(h)]
-    sure = sure or [h for h in opened.values() if h.format and h.format.name == "faiss"]
+    bare = [h for h in opened.values() if h.format and h.format.name in ("faiss", "npy")]
+    sure = sure or [h for h in bare if h.schema.dtype.kind == "f" and h.schema.dim > 1]
     shapes = {(h.schema.dim, h.schema.dtype.kind) for h in sure}
     alike = [n for n, h in opened.items() if (h.schema.dim, h.schema.dtype.kind) in shapes]
     matrices = [file for file in inputs.files if file.relative in alike]
     others = [file for file in inputs.files if file not in matrices and file is not chosen]
     if not (matrices and (chosen or not any(_is_shard(f, headers, matrices) for f in others))):
         return None
+
+    if options.vector is not None and all(opened[file.relative] in bare for file in matrices):
+        raise open_choice(inputs.name, matrices)
 
     def with_others(matrix: Shard) -> Inputs:
         assembly = Assembly(tuple(file.location for file in others), options, _with_entries)
@@ -67,7 +71,9 @@ def matrix_inputs(inputs: Inputs, notes: Notes) -> Inputs | None:
     has_texts = len(full) == 1 and is_named_for_entries(split_suffix(full[0].relative)[0])
     is_indexed = len(indexes) == 1 or has_texts
     if is_indexed and len(full) < 2:
-        best = max([*full, *indexes, *matrices], key=lambda f: opened[f.relative].schema.has_keys)
+        schemas = {file.relative: opened[file.relative].schema for file in matrices}
+        worth = {name: (own.has_keys, own.dtype.itemsize) for name, own in schemas.items()}
+        best = max([*indexes, *matrices], key=lambda file: worth[file.relative])
         best = full[0] if full else best
         copies = [file for file in matrices if file is not best]
         if all(_are_equal(reader.only(best), reader.only(file)) for file in copies):
@@ -107,7 +113,11 @@ def _are_equal(best: Inputs, copy: Inputs) -> bool:
     with _rows_of(best) as one, _rows_of(copy) as other:
         rows = ((row for batch in r.batches for row in batch.vectors) for r in (one, other))
         is_bare = not (other.schema.has_keys or other.schema.columns)
-        return is_bare and all(np.array_equal(a, b) for a, b in zip_longest(*rows))
+        is_bare = is_bare and other.schema.dtype.kind == "f"
+        return is_bare and all(
+            a is not None and b is not None and np.array_equal(a.astype(b.dtype), b)
+            for a, b in zip_longest(*rows)
+        )
 
 
 def _read(inputs: Inputs, context: Context, rows: int | None = None) -> list[PlainTable]:
@@ -157,7 +167,8 @@ def _with_entries(reading: Reading, inputs: Inputs, context: Context) -> Reading
                 "to read those without it, pass --key ''"
             )
     if unread := [file.filename for file in files if file.filename not in found.files]:
-        notes.warn(
+        is_odd = any(is_named_for_entries(split_suffix(name)[0]) for name in unread)
+        (notes.warn if is_odd else notes.remark)(
             f"passed over {counted(len(unread), 'file')} without an entry for each row "
             f"({'such as ' * (len(unread) > 1)}{unread[0]})"
         )
