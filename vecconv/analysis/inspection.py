@@ -54,6 +54,8 @@ class Inspection:
     """The one that was read, of a database."""
     remarks: tuple[str, ...] = ()
     """What was put together, or could be."""
+    framework: str | None = None
+    """The one whose marks it has."""
 
 
 def inspect(
@@ -139,6 +141,7 @@ def _inspect(
         text_from=reading.text_from,
         remarks=tuple(context.notes.remarks),
         collection=origin.collection,
+        framework=schema.framework,
     )
 
 

@@ -66,6 +66,7 @@ class WriteKeywords(TypedDict, total=False):
     fixed_size: bool
     collection_name: str | None
     metric: Literal["cosine", "dot", "l2"] | None
+    framework: Literal["langchain", "llamaindex", "none"] | None
     index: str | None
 
 

@@ -52,6 +52,10 @@ def convert(
     say(_summary(report))
     for remark in report.remarks:
         say(f"  {remark}")
+    if report.open_with:
+        say("open it with:")
+        for line in report.open_with.splitlines():
+            say(f"    {line}")
 
 
 def _summary(report: "Report") -> str:
@@ -79,6 +83,7 @@ def _summary(report: "Report") -> str:
         report.text_from and f"text from {show(report.text_from, 200)}",
         bool(report.columns) and counted(len(report.columns), "other column"),
         bool(report.renamed) and f"renamed {renamed}",
+        report.framework and f"laid out for {report.framework}",
         report.verified and "verified",
         bool(report.not_verified) and f"not verified: {' and '.join(report.not_verified)}",
         report.keys_file and f"keys in {report.keys_file}",

@@ -34,6 +34,7 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "file": found.file,
         "format": found.format,
         "collection": found.collection,
+        "framework": found.framework,
         "shards": f"{found.shards:,}" if found.shards > 1 else None,
         "rows": "unknown until all is read" if found.rows is None else rows.format(found.rows),
         "dim": str(found.dim),

@@ -21,6 +21,7 @@ MODEL = "model"
 """The entry of the metadata that names what made the vectors."""
 BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
 """Entries for `bits` and `scale`, in a file that has a place for metadata but none for these."""
+FRAMEWORK_MARK = "vecconv.framework"
 BIT_METRICS = ("hamming", "jaccard")
 
 VectorKind = Literal["dense", "sparse", "multi"]
@@ -102,11 +103,12 @@ class Description:
     def marks(self) -> dict[str, str]:
         """The entries of metadata that `with_marks_read` takes out again."""
         bits = {} if self.bits is None else {BITS_MARK: str(self.bits)}
+        bits |= {FRAMEWORK_MARK: self.framework} if self.framework else {}
         return bits | ({} if self.scale is None else {SCALE_MARK: f"{self.scale:.9g}"})
 
     def with_marks_read(self) -> Self:
         """Other tools pass metadata on, so a scale holds only while the values are int8."""
-        if not self.metadata.keys() & {BITS_MARK, SCALE_MARK}:
+        if not self.metadata.keys() & {BITS_MARK, SCALE_MARK, FRAMEWORK_MARK}:
             return self
         metadata, bits, scale = dict(self.metadata), self.bits, self.scale
         with suppress(ValueError):
@@ -116,7 +118,8 @@ class Description:
                 scale = _scale(float(text))
             except ValueError:
                 raise ValueError(f"expected a number as {SCALE_MARK}, found {show(text)}") from None
-        return replace(self, metadata=metadata, bits=bits, scale=scale)
+        framework = metadata.pop(FRAMEWORK_MARK, self.framework)
+        return replace(self, metadata=metadata, bits=bits, scale=scale, framework=framework)
 
 
 def serialized_type(kind: Any) -> str:

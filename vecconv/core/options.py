@@ -257,6 +257,11 @@ class WriteOptions(Options):
         choices=("cosine", "dot", "l2"),
         per_format=True,
     )
+    framework: str | None = option(
+        None,
+        "Lay out the output for this framework (default: the output's or the source's, if any).",
+        choices=("langchain", "llamaindex", "none"),
+    )
     index: str | None = option(
         None,
         "The FAISS index to build, such as HNSW32 or IVF1024,PQ48 (default: Flat).",

@@ -59,6 +59,10 @@ class Report:
     """The one that was written, in a database."""
     remarks: tuple[str, ...] = ()
     """What else the run did, such as rows that it was asked to drop, or columns that it encoded."""
+    framework: str | None = None
+    """The one whose layout was written."""
+    open_with: str | None = None
+    """Lines of Python that open the result as `store`, with the application's `embeddings`."""
 
 
 def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:

@@ -15,6 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Store
+from vecconv.frameworks.registry import extended, recognised
 from vecconv.reading.one_file import numbered_rows
 from vecconv.reading.scales import with_marks_applied
 from vecconv.stores.connection import client_errors, connected
@@ -35,11 +36,13 @@ def open_database(
         raise notes.error("cannot read: no such file or folder")
     with connected(store, location, notes) as database:
         with client_errors(location, "read"):
+            database = extended(database, store, notes)
             name = _chosen(database, options, notes)
         with read_collection(partial(database.read, name), location, options, context) as opened:
             opened[1].origin.format, opened[1].origin.collection = store, name
             marked = with_marks_applied(opened[1], opened[0])
             marked = replace(marked, schema=replace(marked.schema, collection_name=name))
+            marked = recognised(marked, store, name)
             marked.origin.stored = marked.schema
             yield opened[0], marked
 
@@ -91,4 +94,4 @@ def _chosen(database: Database, options: ReadOptions, notes: Notes) -> str:
         raise notes.error(
             f"has {len(names):,} collections: {listed(names, 100)}; choose with --collection NAME"
         )
-    return names[0]
+    return database.find(names[0]) or names[0]

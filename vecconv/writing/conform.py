@@ -12,6 +12,7 @@ from vecconv.core.errors import listed
 from vecconv.core.format import Container
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
+from vecconv.core.store import Store
 from vecconv.numeric.dtypes import best_of, holds_exactly
 from vecconv.reading.health import nonfinite_rows
 from vecconv.steps.cast import Caster
@@ -36,7 +37,8 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     reading = reading.with_batches(
         reading.batches, metadata=metadata | _marks(reading, format, context)
     )
-    if target.carries_columns(schema) and not format.takes_late_columns:
+    is_typed = format.takes_late_columns or (target.layout and target.layout.states_types)
+    if target.carries_columns(schema) and not is_typed:
         reading = with_column_types(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
         notes.remark(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
@@ -50,7 +52,8 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
 def _marks(reading: Reading, format: Container, context: Context) -> dict[str, str]:
     """What a reader must know to make sense of the values."""
     bits = reading.schema.bits if reading.schema.is_bits else None
-    marks = Description(bits=bits, scale=context.scale).marks
+    framework = None if isinstance(format, Store) else reading.schema.framework
+    marks = Description(bits=bits, scale=context.scale, framework=framework).marks
     if SCALE_MARK in marks and not format.holds_metadata:
         context.notes.warn(
             f"{format.name} has no place for the scale; multiply its integers by "

@@ -92,7 +92,8 @@ def _open_pair(reading: Reading, target: Target, context: Context) -> Pair:
     holds_keys = reading.schema.has_keys and (format.keys != "none" or as_ids)
     key_file = target.key_file() if reading.schema.has_keys and not holds_keys else None
     beside = [] if holds_keys else target.key_files
-    format.check_output(target.location)
+    if not target.layout:
+        format.check_output(target.location)
     for location in beside:
         check_target(location, overwrite)
     opened = partial(open_output, overwrite=overwrite, like=[target.location, *target.replaces])

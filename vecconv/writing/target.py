@@ -12,10 +12,12 @@ from vecconv.core.location import Location, optional_output
 from vecconv.core.options import WriteOptions
 from vecconv.core.store import Store
 from vecconv.formats.registry import all_formats, format_named, format_written_as
+from vecconv.frameworks.framework import FolderLayout, Layout
+from vecconv.frameworks.registry import FRAMEWORKS, layouts_in
 from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, refuse_web
-from vecconv.streams.storage import is_stream, local_file
+from vecconv.streams.storage import is_folder, is_stream, local_file
 from vecconv.writing.database import plan
 from vecconv.writing.names import kept_names
 
@@ -32,6 +34,8 @@ class Target:
     """These three are for a part, which is written in one place and replaces data in another."""
     kept_names: dict[str, Any] = field(default_factory=dict, hash=False)
     """The source's names for a new collection, by the option that would give each."""
+    layout: Layout | None = None
+    """The framework's, once the rows are in it."""
 
     @property
     def name(self) -> str:
@@ -45,6 +49,11 @@ class Target:
     def file_format(self) -> Format:
         assert isinstance(self.format, Format)
         return self.format
+
+    @property
+    def has_layouts(self) -> bool:
+        """Some framework keeps its documents there."""
+        return self.options.framework != "none" and bool(layouts_in(self.format.name))
 
     @property
     def is_folder_of_shards(self) -> bool:
@@ -145,6 +154,7 @@ class Target:
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
     if store := plan.store_for(location, format_name, _plain_filename(location, options)):
         plan.refuse_impossible(store, location, options)
+        _refuse_framework(store, options)
         return Target(location, store, options, chosen_by_name=False)
     into_folder = location.names_folder
     if options.suffix is not None and not (
@@ -169,12 +179,20 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
             f"cannot tell a format from the name {location.name}; "
             "pass --to FORMAT ('vecconv formats' lists them)"
         )
+    _refuse_framework(format, options)
+    layout = next((its for _, its in layouts_in(format.name) if options.framework != "none"), None)
+    if isinstance(layout, FolderLayout) and (options.framework or not into_folder):
+        if is_folder(location):
+            location, into_folder = location.child(layout.filename), False
+        elif into_folder and not location.is_remote:
+            location, into_folder = Location.output(location.path), False
     target = Target(location, format, options, chosen_by_name=not format_name)
     _refuse_impossible(target)
     if into_folder or options.shard_rows:
         return _in_shards(target)
     refuse_web(location)
-    format.check_output(location)
+    if not (layout and options.overwrite):  # else it depends on the rows, and is asked later
+        format.check_output(location)
     beside = target.key_files if format.keys == "none" else []
     for output in filter(None, (location, target.keys_out, *beside)):
         check_target(output, target.overwrites)
@@ -184,6 +202,15 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     if target.keys_out is not None and target.keys_out.resolved() == location.resolved():
         raise UsageError("--keys-out must differ from the output")
     return target
+
+
+def _refuse_framework(format: Container, options: WriteOptions) -> None:
+    framework = FRAMEWORKS.get(options.framework or "")
+    if framework and format.name not in framework.layouts:
+        raise UsageError(
+            f"--framework {framework.name} does not apply to {format.name}; write to "
+            f"{', '.join(framework.layouts)}, or leave the flag out for plain columns"
+        )
 
 
 def _in_shards(target: Target) -> Target:

@@ -5,7 +5,10 @@ from dataclasses import replace
 from vecconv.core.context import Context
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
+from vecconv.frameworks.registry import layouts_in
+from vecconv.writing.application_folder import application_in_folder, write_folder
 from vecconv.writing.conform import conform
+from vecconv.writing.framework import as_plain_columns, with_text
 from vecconv.writing.split import write_parts
 from vecconv.writing.stage import stage
 from vecconv.writing.target import Target
@@ -15,17 +18,31 @@ from vecconv.writing.verify import not_covered
 def write(reading: Reading, target: Target, context: Context) -> Report:
     given = reading.schema
     bits = given.bits if given.is_bits else None
+    if target.has_layouts:
+        reading = with_text(reading)
     if target.store:
         from vecconv.writing.database.write import write_collection
 
         report = write_collection(reading, target.store, target, context)
+    elif application := application_in_folder(reading, target):
+        report = write_folder(reading, application, target, context)
     elif target.options.shard_rows:
+        reading = as_plain_columns(reading, target)
         report = write_parts(reading := conform(reading, target, context), target, context)
     else:
-        reading = conform(reading, target, context)
+        reading = conform(as_plain_columns(reading, target), target, context)
         staged, report = stage(reading, target, context, context.notes)
         staged.commit()
     before, format = context.rows_before_append, reading.origin.format
+    if report.framework or given.framework:  # whose columns may have gone into others
+        given = replace(given, columns=given.columns * (not report.columns))
+    elif format and given.text_name and not target.options.framework:
+        for framework, layout in layouts_in(format.name):
+            if layout.is_flat and target.format.name in framework.layouts:
+                context.notes.remark(
+                    f"written as plain columns; for a {framework.title} application, pass "
+                    f"--framework {framework.name}"
+                )
     return replace(
         report,
         source_format=format.name if format else None,
@@ -38,5 +55,7 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         scale=context.scale,
         kept_variance=context.kept_variance,
         bits=bits,
-        renamed={} if target.store and before is not None else target.renamed(reading.schema),
+        renamed={}
+        if report.framework or (target.store and before is not None)
+        else target.renamed(reading.schema),
     )

@@ -48,6 +48,8 @@ class PostgresTable:
     name: str
     oid: int | None = None
     """None if there is no such table."""
+    without: tuple[str, ...] = ()
+    """Columns that are not to be seen."""
 
     @property
     def sql(self) -> str:
@@ -60,7 +62,7 @@ class PostgresTable:
                 format_type(atttypid, atttypmod), attgenerated <> ''
             FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
             WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped ORDER BY attnum""")
-        return {name: PostgresColumn(*facts) for name, *facts in rows}
+        return {name: PostgresColumn(*facts) for name, *facts in rows if name not in self.without}
 
     @cached_property
     def kind(self) -> str:
@@ -80,7 +82,8 @@ class PostgresTable:
         keys = self.facts("""
             SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid
             WHERE indrelid = %s AND indisprimary AND indnkeyatts = 1 AND attnum = indkey[0]""")
-        key = next((name for (name,) in keys if self.columns[name].type in _KEY_TYPES), None)
+        typed = {name for name, column in self.columns.items() if column.type in _KEY_TYPES}
+        key = next((name for (name,) in keys if name in typed), None)
         as_json = [name for name, c in self.columns.items() if c.type in ("json", "jsonb")]
         return (self.own_description or StoredDescription()).with_catalog(key, as_json)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from functools import partial
 
 from vecconv.core.batch import Schema
@@ -47,59 +48,67 @@ class PostgresServer(Database):
         if "connect_timeout=" not in address and "PGCONNECT_TIMEOUT" not in os.environ:
             settings["connect_timeout"] = _CONNECT_SECONDS
         # Without prepared statements, it works through a pooler such as PgBouncer too.
-        self._connect = partial(
+        self.connect = partial(
             psycopg.connect,
             address,
             prepare_threshold=None,
             fallback_application_name="vecconv",
             **settings,
         )
-        self._connection, self._writes, levels = self._connect(), writes, psycopg.IsolationLevel
+        self.connection, self._writes, levels = self.connect(), writes, psycopg.IsolationLevel
         if not writes:
-            self._connection.read_only = True
+            self.connection.read_only = True
         # A writer must see all that was committed before it got its locks.
         level = levels.READ_COMMITTED if writes else levels.REPEATABLE_READ
-        self._connection.isolation_level = level
+        self.connection.isolation_level = level
         self._start_transaction()
 
     def _start_transaction(self) -> None:
         # Older servers lack some of the settings.
-        self._connection.execute(
+        self.connection.execute(
             "SELECT set_config(name, value, true) FROM unnest(%s::text[], %s::text[]) "
             "AS s(name, value) WHERE current_setting(name, true) IS NOT NULL",
             [list(_SETTINGS), list(_SETTINGS.values())],
         )
 
     def collections(self) -> list[str]:
-        return collections_of(self._connection)
+        return collections_of(self.connection)
 
     def find(self, name: str) -> str | None:
-        return name if table_named(self._connection, name).oid else None
+        return name if table_named(self.connection, name).oid else None
 
     def lock(self, collection: str) -> None:
         """A parent shows its partitions' rows, so it is locked too, but not against siblings."""
-        table = table_named(self._connection, collection)
+        table = table_named(self.connection, collection)
         parents = table.facts("""
             SELECT nspname, relname FROM lineage JOIN pg_class c USING (oid)
             JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid <> %s""")
         locks = {(table.schema, table.name): "lock", **dict.fromkeys(parents, "lock_shared")}
         for (schema, name), kind in locks.items():
             query = f"SELECT pg_try_advisory_xact_{kind}(hashtextextended(%s, 0))"
-            if not self._connection.execute(query, [f"vecconv {schema}.{name}"]).fetchone()[0]:
+            if not self.connection.execute(query, [f"vecconv {schema}.{name}"]).fetchone()[0]:
                 raise self._notes.error(
                     f"another run is writing {show(name, 200)}; try again once it has finished"
                 )
 
     def attachments(self, collection: str) -> Attachments:
-        return attachments_of(table_named(self._connection, collection))
+        return attachments_of(table_named(self.connection, collection))
 
-    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        table = table_named(self._connection, collection)
+    def read(
+        self,
+        collection: str,
+        source: Source,
+        options: ReadOptions,
+        where: str = "",
+        without: tuple[str, ...] = (),
+    ) -> Reading:
+        """`where` and `without` leave out rows and columns."""
+        table = replace(table_named(self.connection, collection), without=without)
         if self._writes:
-            return read_table(table, source, options)
+            return read_table(table, source, options, where)
         if not table.hides_rows:
             # A function in a view may yet reach such rows, which is then an error.
-            self._connection.execute(f"SET LOCAL row_security = {options.ignore_count}")
+            self.connection.execute(f"SET LOCAL row_security = {options.ignore_count}")
         elif options.ignore_count:
             source.notes.remark(
                 "row security applies, so only the rows that this role sees are read"
@@ -110,20 +119,20 @@ class PostgresServer(Database):
                 "as a role with BYPASSRLS, or pass --ignore-count to read the rows that it sees"
             )
         if self._was_replaced(table):
-            self._connection.rollback()
+            self.connection.rollback()
             self._start_transaction()
-            return self.read(collection, source, options)
-        return read_table(table, source, options)
+            return self.read(collection, source, options, where, without)
+        return read_table(table, source, options, where)
 
     def _was_replaced(self, table: PostgresTable) -> bool:
         """A table that took the name after our snapshot would look empty. This also locks it."""
-        self._connection.execute(f"SELECT FROM {table.sql} LIMIT 0")
-        (oid,) = self._connection.execute("SELECT %s::regclass::oid", [table.sql]).fetchone()
+        self.connection.execute(f"SELECT FROM {table.sql} LIMIT 0")
+        (oid,) = self.connection.execute("SELECT %s::regclass::oid", [table.sql]).fetchone()
         return bool(oid != table.oid)
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         kind = NewRows if mode == "append" else Refill if mode == "refill" else NewTable
-        return kind(table_named(self._connection, collection), schema, self._notes, self._connect)
+        return kind(table_named(self.connection, collection), schema, self._notes, self.connect)
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()

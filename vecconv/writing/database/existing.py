@@ -134,6 +134,15 @@ class ExistingCollection:
         return converted
 
 
+def stored_schema(database: Database, name: str, target: Target, dim: int) -> Schema:
+    """With the columns of its first rows."""
+    options = ReadOptions(vector=target.options.vector_name, on_bad_row="skip")
+    quiet = Context(Notes(target.name, quiet=True), preview=True)
+    reader = partial(_read_for_writing, database, name, dim, True)
+    with read_collection(reader, target.location, options, quiet) as (_, reading):
+        return reading.schema
+
+
 def _width(schema: Schema) -> str:
     return f"{schema.width} {'bits' if schema.is_bits else 'values'}"
 

@@ -10,7 +10,10 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.store import Attachments, Database, Mode
 from vecconv.formats.support.json_cells import output_names
+from vecconv.frameworks.registry import extended
+from vecconv.writing.database.application import application_for, usual_name
 from vecconv.writing.database.existing import ExistingCollection
+from vecconv.writing.framework import Application
 from vecconv.writing.target import Target
 
 _MOST_LISTED = 20
@@ -24,17 +27,25 @@ class WritePlan:
     appended_to: ExistingCollection | None = None
 
 
-def locked_collection(database: Database, target: Target) -> tuple[str, bool]:
-    """Its name, and whether it exists."""
-    name = target.options.collection_name or database.own_collection
-    name = name or target.kept_names.get("collection_name") or database.default_collection
-    database.lock(name)
+def locked_collection(
+    database: Database, schema: Schema, target: Target, notes: Notes
+) -> tuple[str, bool, Application | None]:
+    """Its name in the database, whether it exists, and the framework that it is written in."""
+    assert target.store is not None
+    shown = target.options.collection_name or database.own_collection
+    shown = shown or target.kept_names.get("collection_name") or usual_name(schema, target)
+    database.lock(name := (shown := shown or database.default_collection))
+    whole = extended(database, target.store, notes)
+    if application := application_for(schema, whole, name, target):
+        database, name = whole, application.layout.stored_name(application.collection)
+        if name != shown:
+            database.lock(name)
     if (found := database.find(name)) is not None and not target.overwrites:
         raise UsageError(
-            f"{target.name} already has {show(found, 200)}; pass --force to replace it, "
-            "--append to add to it, or another --collection-name"
+            f"{target.name} already has {show(shown if application else found, 200)}; pass --force "
+            "to replace it, --append to add to it, or another --collection-name"
         )
-    return found or name, found is not None
+    return found or name, found is not None, application
 
 
 def creating(

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
 
 import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.store import Store, Transaction
-from vecconv.roles.fields import SAMPLED_ROWS, Field
-from vecconv.roles.key import choose_text
-from vecconv.roles.names import document_rank
+from vecconv.frameworks.registry import extended
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
@@ -24,6 +20,7 @@ from vecconv.writing.database.mode import appending, creating, forcing, locked_c
 from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
 from vecconv.writing.database.verify import Verifier
+from vecconv.writing.framework import as_plain_columns, with_text
 from vecconv.writing.stage import RowCounter, with_keys_that_fit
 from vecconv.writing.target import Target
 
@@ -38,9 +35,14 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         connected(store, target.location, notes, draft) as database,
         client_errors(target.location, "write"),
     ):
-        name, exists = locked_collection(database, target)
+        name, exists, application = locked_collection(database, reading.schema, target, notes)
+        if application:
+            reading, target = application.laid_out(reading, target, context)
+            database = extended(database, store, notes)
+        else:
+            reading = as_plain_columns(reading, target)
         reading = with_keys_that_fit(conform(reading, target, context), target, notes)
-        reading = _with_text(reading)
+        reading = with_text(reading)
         if not exists:
             write = creating(reading, target, notes)
         elif target.options.append:
@@ -48,26 +50,16 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         else:
             write = forcing(reading, database, name, target, notes)
         reading, existing, keys = write.reading, write.appended_to, KeySet()
+        if application:
+            reading = reading.with_batches(reading.batches, framework=application.framework.name)
         _refuse_metric(reading.schema, store, notes, is_new=write.mode in ("create", "replace"))
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
         with database.begin(name, reading.schema, write.mode) as transaction:
             report = _fill(transaction, reading.with_batches(batches), keys, target, context)
             outcome.commit(transaction, name)
     context.rows_before_append = before = existing.rows if existing else None
-    return replace(report, collection=name, rows=report.rows + (before or 0))
-
-
-def _with_text(reading: Reading) -> Reading:
-    """Columns from memory, from --join or from a plugin have not been looked at for the text."""
-    if reading.text_from or reading.schema.text_name == "":
-        return reading
-    rest = iter(reading.batches)
-    first = list(islice(rest, 1))
-    named = [(n, c) for b in first for n, c in b.columns.items() if document_rank(n) is not None]
-    fields = [Field.of_cells((name,), values_of(c[:SAMPLED_ROWS])) for name, c in named]
-    text, _ = choose_text(fields, None)
-    name = text.name if text else reading.schema.text_name
-    return reading.with_batches(chain(first, rest), text_name=name)
+    report = replace(report, collection=name, rows=report.rows + (before or 0))
+    return application.reported(report, reading.schema, target, context) if application else report
 
 
 def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:

@@ -1,0 +1,1 @@
+"""How applications lay out their documents in each store. See docs/move-an-application.md."""

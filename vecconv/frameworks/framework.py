@@ -1,0 +1,163 @@
+"""What a framework declares and does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
+from vecconv.core.location import Location
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Attachments, Database, Mode, Store, Transaction
+from vecconv.frameworks.documents import Documents, fields_of, texts_of
+
+
+@dataclass(frozen=True)
+class Destination:
+    location: Location
+    collection: str
+    """As the application calls it."""
+    old: Schema | None
+    """Of the collection that is there."""
+    appends: bool
+    notes: Notes
+    typed: Callable[[Reading], Reading]
+    """Gives the same rows with every column listed, and in an Arrow type."""
+
+
+class Layout(ABC):
+    """How one class of a framework keeps its documents in one store."""
+
+    metric: str | None = None
+    """What the class searches by unless it is told. None if it asks the store."""
+    default_collection: str | None = None
+    key_name: str = KEY_NAME
+    vector_name: str | None = VECTOR_NAME
+    """None if the class can be told any."""
+    states_types: bool = False
+    """If set, a column that `stored` gives no type is JSON, whatever its cells are."""
+    is_flat: bool = False
+    """Plain columns are this layout too, so it may be appended to a collection with no mark."""
+
+    @abstractmethod
+    def shows(self, schema: Schema, collection: str) -> bool:
+        """Whether a collection has marks of it. The name is the one that the database gave."""
+
+    def stored_name(self, collection: str) -> str:
+        """What the database calls the collection that the application calls so."""
+        return collection
+
+    def application_name(self, stored: str) -> str:
+        return stored
+
+    def text_name(self, schema: Schema) -> str | None:
+        """The column with the texts, in a collection that shows it."""
+        return schema.text_name
+
+    @abstractmethod
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        """`rows` with these batches, and their columns, text and types. It comes with none."""
+
+    @abstractmethod
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        """Lines of Python that make `store` of what was written. The model is `embeddings`."""
+
+
+class NestedLayout(Layout):
+    """A text, and beside it the metadata as one object."""
+
+    text, metadata, states_types = "page_content", "metadata", True
+
+    def text_name(self, schema: Schema) -> str | None:
+        return self.text if self.text in schema.columns else schema.text_name
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        text, metadata = self.text, self.metadata
+        batches = (one.with_columns({text: one.texts, metadata: one.metadata}) for one in documents)
+        return rows.with_batches(batches, columns=(text, metadata), text_name=text)
+
+
+class FolderLayout(NestedLayout):
+    """A file of vectors, and beside it one of the documents that `stored` gives."""
+
+    filename: str
+    """Of the vectors, in a folder that the user names."""
+
+    @abstractmethod
+    def documents_file(self, vectors: Location) -> Location: ...
+
+    @abstractmethod
+    def write(self, batches: Iterable[Batch], stream: BinaryIO) -> Iterator[Batch]:
+        """Passes the batches on."""
+
+    @abstractmethod
+    def read_back(self, source: Source) -> Iterator[tuple[object, ...]]:
+        """Each row's id and cells, in order."""
+
+
+class ExtendedDatabase(Database):
+    """Passes every call on to the store's own. Subclass it for `Framework.extended`."""
+
+    def __init__(self, inner: Database, notes: Notes) -> None:
+        self.inner, self.notes = inner, notes
+
+    @property
+    def base(self) -> Any:
+        """The store's own, under any other framework's."""
+        return self.inner.base if isinstance(self.inner, ExtendedDatabase) else self.inner
+
+    def collections(self) -> list[str]:
+        return self.inner.collections()
+
+    def find(self, name: str) -> str | None:
+        return self.inner.find(name)
+
+    def lock(self, collection: str) -> None:
+        self.inner.lock(collection)
+
+    def attachments(self, collection: str) -> Attachments:
+        return self.inner.attachments(collection)
+
+    def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
+        return self.inner.read(collection, source, options)
+
+    def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
+        return self.inner.begin(collection, schema, mode)
+
+    def close(self) -> None:
+        self.inner.close()
+
+
+class Framework:
+    """As it stands, this reads plain columns: a text, and the rest as metadata."""
+
+    name: str = ""
+    title: str = ""
+    layouts: Mapping[str, tuple[Layout, ...]] = {}
+    """By the store's or the format's name. A new collection gets the first."""
+    objects: tuple[str, ...] = ("metadata",)
+    """The names of a column that holds each row's metadata as one object."""
+    extras: str = ""
+    """What `Documents.extras` hold, for the summary of a move that leaves them behind."""
+
+    def extended(self, database: Database, store: Store, notes: Notes) -> Database:
+        """The database with the collections that only this framework knows of."""
+        return database
+
+    def has_text(self, schema: Schema) -> bool:
+        return bool(schema.text_name) and (
+            schema.text_name in schema.columns or schema.late_columns
+        )
+
+    def documents(self, batch: Batch, schema: Schema, notes: Notes) -> Documents:
+        """By the columns alone, as the rows of any of its layouts may come by way of a file."""
+        text = schema.text_name or ""
+        metadata = fields_of(batch, text, self.objects, notes)
+        return Documents(batch, texts_of(batch, text, notes), metadata)
+
+    def plain(self, reading: Reading, keeps_mark: bool) -> Reading:
+        """For a target without its layout. If that keeps the mark, `documents` must read these."""
+        return reading

@@ -1,0 +1,200 @@
+"""LangChain's layout in each store."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import VECTOR_NAME, Batch, Schema
+from vecconv.core.column import ArrowColumn, to_arrow
+from vecconv.core.errors import listed
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Reading
+from vecconv.core.store import Database, Store
+from vecconv.frameworks import clients
+from vecconv.frameworks.clients import call
+from vecconv.frameworks.documents import Documents, beside_text, flattened
+from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout
+from vecconv.frameworks.langchain.faiss import FaissFolder
+from vecconv.frameworks.langchain.shared_table import PREFIX, WithSharedTable
+
+NAME = "langchain"
+_POSTGRES_DISTANCES = {"l2": "EUCLIDEAN", "dot": "MAX_INNER_PRODUCT"}
+
+
+class Chroma(Layout):
+    default_collection, is_flat = NAME, True
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        return schema.framework == NAME or collection == NAME
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        text = (to.appends and to.old and to.old.text_name) or "page_content"
+        batches = (beside_text(text, some, some.metadata, to.notes) for some in documents)
+        return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        given = "client=client", "embedding_function=embeddings"
+        return [
+            "from langchain_chroma import Chroma",
+            *clients.chroma_client(to.location),
+            f"store = {call('Chroma', *given, collection_name=to.collection)}",
+        ]
+
+
+class Qdrant(NestedLayout):
+    metric, vector_name = "cosine", None
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        return schema.framework == NAME or set(schema.columns) == {self.text, self.metadata}
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        name = {"l2": "EUCLID", "dot": "DOT", "l1": "MANHATTAN"}.get(schema.metric or "")
+        vector = None if schema.vector_name == VECTOR_NAME else schema.vector_name
+        given = ["client", repr(to.collection), "embeddings"]
+        given += [f"distance=Distance.{name}"] * bool(name)
+        return [
+            "from langchain_qdrant import QdrantVectorStore",
+            *["from qdrant_client.models import Distance"] * bool(name),
+            *clients.qdrant_client(to.location),
+            f"store = {call('QdrantVectorStore', *given, vector_name=vector)}",
+        ]
+
+
+class LanceDB(NestedLayout):
+    metric, default_collection, vector_name, text = "l2", "vectorstore", "vector", "text"
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        is_marked = schema.framework == NAME or collection == self.default_collection
+        return is_marked and self.text in schema.columns
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        """Each field gets its type alone, so that one of mixed values leaves the others theirs."""
+        pa, text, prefix = pyarrow(), self.text, f"{self.metadata}."
+        old = to.old.column_types.get(self.metadata) if to.old and to.appends else None
+        known = [prefix + field.name for field in old] if old and old.num_fields else []
+
+        def apart() -> Iterator[Batch]:
+            for some in documents:
+                fields = {prefix + name: cells for name, cells in flattened(some.metadata).items()}
+                yield some.with_columns({text: some.texts, **fields})
+
+        typed = to.typed(rows.with_batches(apart(), columns=(text, *known), late_columns=True))
+        kinds = {name: typed.schema.column_types[name] for name in typed.schema.columns[1:]}
+        fields = [(name.removeprefix(prefix), kind) for name, kind in kinds.items()]
+        if known and (new := fields[len(known) :]):
+            raise to.notes.error(
+                f"cannot append the metadata {listed(name for name, _ in new)}, which the table "
+                "has no field for; leave it out with --keep"
+            )
+        # A struct needs a field, and this is the one that LangChain gives such rows.
+        struct = pa.struct(fields or [(self.key_name, pa.string())])
+
+        def together(batch: Batch) -> Batch:
+            arrays = [to_arrow(batch.columns[name], kind) for name, kind in kinds.items()]
+            arrays = arrays or [pa.array(batch.keys, pa.string())]
+            cells = ArrowColumn(pa.StructArray.from_arrays(arrays, fields=list(struct)))
+            texts = ArrowColumn(to_arrow(batch.columns[text], pa.string()))
+            return replace(batch, columns={text: texts, self.metadata: cells})
+
+        types = {text: pa.string(), self.metadata: struct}
+        batches = map(together, typed.batches)
+        return typed.with_batches(batches, columns=tuple(types), column_types=types, text_name=text)
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        is_table = to.location.filename == f"{to.collection}.lance"
+        folder = clients.local_path(to.location.folder if is_table else to.location)
+        metric = None if schema.metric in (None, self.metric) else schema.metric
+        # In its default mode, adding a document would delete all the others.
+        named = {"uri": folder, "table_name": to.collection, "mode": "append", "distance": metric}
+        return [
+            "from langchain_community.vectorstores import LanceDB",
+            f"store = {call('LanceDB', 'embedding=embeddings', **named)}",
+            *[f"search = {{'metrics': {metric!r}}}  # give each search **search"] * bool(metric),
+        ]
+
+
+class PGVector(NestedLayout):
+    """See `shared_table`."""
+
+    metric, default_collection, text, metadata = "cosine", NAME, "document", "cmetadata"
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        return collection.startswith(PREFIX)
+
+    def stored_name(self, collection: str) -> str:
+        return PREFIX + collection.removeprefix(PREFIX)
+
+    def application_name(self, stored: str) -> str:
+        return stored.removeprefix(PREFIX)
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        rows = super().stored(rows, documents, to)
+        return rows.with_batches(rows.batches, column_types={self.text: pyarrow().string()})
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        name = _POSTGRES_DISTANCES.get(schema.metric or "")
+        given = ["embeddings", *[f"distance_strategy=DistanceStrategy.{name}"] * bool(name)]
+        url, also = clients.postgres_url(to.location), "DistanceStrategy, " * bool(name)
+        return [
+            f"from langchain_postgres.vectorstores import {also}PGVector",
+            f"store = {call('PGVector', *given, connection=url, collection_name=to.collection)}",
+        ]
+
+
+class PGVectorStore(NestedLayout):
+    """Only the application makes such a table. It may give fields of the metadata a column."""
+
+    metric, key_name, text, metadata = "cosine", "langchain_id", "content", "langchain_metadata"
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        return schema.key_name == self.key_name and self.text in schema.columns
+
+    def _own_columns(self, to: Destination) -> list[str]:
+        others = self.text, self.metadata, f"{self.text}_tsv"
+        return [name for name in (to.old.columns if to.old else ()) if name not in others]
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        own = self._own_columns(to)
+        has_rest = to.old is None or self.metadata in to.old.columns
+
+        def batch(some: Documents) -> Batch:
+            columns = {name: [row.get(name) for row in some.metadata] for name in own}
+            rest = [{n: v for n, v in row.items() if n not in own} for row in some.metadata]
+            others = {self.metadata: rest} if has_rest else flattened(rest)
+            return some.with_columns({self.text: some.texts, **columns, **others})
+
+        names = (self.text, *own, *[self.metadata] * has_rest)
+        return rows.with_batches(map(batch, documents), columns=names, text_name=self.text)
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        name = {"l2": "EUCLIDEAN", "dot": "INNER_PRODUCT"}.get(schema.metric or "")
+        space, _, table = to.collection.rpartition(".")
+        given = ["engine", "embeddings", repr(table)]
+        given += [f"distance_strategy=DistanceStrategy.{name}"] * bool(name)
+        named = {"schema_name": space or None, "metadata_columns": self._own_columns(to) or None}
+        return [
+            "from langchain_postgres import PGEngine, PGVectorStore",
+            *["from langchain_postgres.v2.indexes import DistanceStrategy"] * bool(name),
+            f"engine = PGEngine.from_connection_string({clients.postgres_url(to.location)!r})",
+            f"store = {call('PGVectorStore.create_sync', *given, **named)}",
+        ]
+
+
+class LangChain(Framework):
+    name, title = NAME, "LangChain"
+    objects = (NestedLayout.metadata, PGVector.metadata, PGVectorStore.metadata)
+    layouts = {  # noqa: RUF012
+        "chroma": (Chroma(),),
+        "faiss": (FaissFolder(),),
+        "lance": (LanceDB(),),
+        "postgres": (PGVector(), PGVectorStore()),
+        "qdrant": (Qdrant(),),
+    }
+
+    def extended(self, database: Database, store: Store, notes: Notes) -> Database:
+        return WithSharedTable(database, notes) if store.name == "postgres" else database
+
+    def documents(self, batch: Batch, schema: Schema, notes: Notes) -> Documents:
+        index = f"{PGVectorStore.text}_tsv"  # made from the text, for hybrid search
+        columns = {name: cells for name, cells in batch.columns.items() if name != index}
+        return super().documents(replace(batch, columns=columns), schema, notes)

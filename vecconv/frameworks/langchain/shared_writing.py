@@ -1,0 +1,123 @@
+"""Writing one collection of `PGVector`'s table, and no row of any other."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import ArrowColumn
+from vecconv.core.errors import show
+from vecconv.core.format import Sink
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Reading
+from vecconv.core.source import Source
+from vecconv.core.store import Mode
+from vecconv.formats.pgvector.binary_file import write_binary
+from vecconv.frameworks.framework import ExtendedDatabase
+from vecconv.stores.postgres.catalog import table_named
+from vecconv.stores.postgres.references import references_to
+from vecconv.stores.postgres.writing import Copy
+from vecconv.stores.support.description import StoredDescription
+from vecconv.stores.support.encoded_cells import encoded
+
+_TYPES = {"id": "varchar", "embedding": "vector", "document": "varchar", "cmetadata": "jsonb"}
+_CREATE = """
+    CREATE TABLE IF NOT EXISTS langchain_pg_collection (
+        uuid uuid PRIMARY KEY, name varchar NOT NULL UNIQUE, cmetadata json);
+    CREATE TABLE langchain_pg_embedding (
+        id varchar PRIMARY KEY,
+        collection_id uuid REFERENCES langchain_pg_collection ON DELETE CASCADE,
+        embedding {}.vector, document varchar, cmetadata jsonb)"""
+_INDEX = (
+    "CREATE INDEX ix_cmetadata_gin ON langchain_pg_embedding USING gin (cmetadata jsonb_path_ops)"
+)
+
+
+class SharedRows(Copy):
+    def __init__(self, database: ExtendedDatabase, name: str, schema: Schema, mode: Mode) -> None:
+        shared, _, self._name = name.partition("/")
+        table = table_named(database.base.connection, shared)
+        super().__init__(table, schema, database.notes, database.base.connect)
+        self._database, self._appends = database, mode == "append"
+
+    def write(self, batches: Iterable[Batch]) -> None:
+        table = self._table
+        if table.oid:
+            self._refuse_table()
+        else:
+            self._run(_CREATE.format(self._extension()))
+        its_id = self._enter()
+        if not self._appends:
+            self._run(f"DELETE FROM {table.sql} WHERE collection_id = %s", [its_id])
+        try:
+            self._copy(batches, its_id)
+        except table.connection.Error as error:
+            if error.sqlstate != "23505":
+                raise
+            raise self._notes.error(
+                "LangChain's ids are unique over all its collections, and another has one of "
+                f"these ({show(error.diag.message_detail or '', 200)}); write to another database, "
+                "or pass --drop-keys for new ids"
+            ) from None
+        if not table.oid:
+            self._run(_INDEX)
+
+    def read_back(self, source: Source, options: ReadOptions) -> Reading:
+        # A new wrapper, as the tables may not have been there before.
+        database = type(self._database)(self._database.inner, self._notes)
+        return database.read(f"{self._table.name}/{self._name}", source, options)
+
+    def _refuse_table(self) -> None:
+        table = self._table
+        if not _TYPES.items() <= {name: c.type for name, c in table.columns.items()}.items():
+            problem = "is not as langchain-postgres makes it"
+        elif table.hides_rows:
+            problem = "has row security"
+        elif not self._appends and self._entry() and references_to(table):
+            problem = "has rows that other tables refer to"
+        else:
+            return
+        raise self._notes.error(f"{show(table.name)} {problem}; write to another database")
+
+    def _entry(self) -> Any:
+        query = "SELECT uuid, cmetadata::text FROM langchain_pg_collection WHERE name = %s"
+        return self._run(query, [self._name]).fetchone()
+
+    def _enter(self) -> uuid.UUID:
+        """The collection's id. Our description goes where the application has put nothing."""
+        its_id, old = self._entry() or (uuid.uuid4(), None)
+        own = self._schema.description
+        metric = None if own.metric == "cosine" else own.metric
+        described = StoredDescription(metric=metric, metadata=own.metadata, vector_name="embedding")
+        new = described.text if metric or own.metadata else None
+        if self._appends or not (old in (None, "null") or StoredDescription.parse(old).is_ours):
+            return its_id
+        self._run(
+            "INSERT INTO langchain_pg_collection (uuid, name, cmetadata) VALUES (%s, %s, %s) "
+            "ON CONFLICT (uuid) DO UPDATE SET cmetadata = excluded.cmetadata",
+            [its_id, self._name, new],
+        )
+        return its_id
+
+    def _copy(self, batches: Iterable[Batch], its_id: uuid.UUID) -> None:
+        pa = pyarrow()
+        # A UUID is sent as its 16 bytes.
+        kinds = {"document": pa.string(), "cmetadata": pa.json_(), "collection_id": pa.binary()}
+        schema = replace(self._schema, columns=tuple(kinds), column_types=kinds)
+
+        def stored() -> Iterator[Batch]:
+            for batch in batches:
+                columns = {
+                    "cmetadata": encoded(batch.columns["cmetadata"], None, self._notes),
+                    "collection_id": ArrowColumn(pa.repeat(its_id.bytes, len(batch))),
+                }
+                vectors = batch.vectors.astype("f4", copy=False)
+                yield replace(batch, vectors=vectors, columns={**batch.columns, **columns})
+
+        statement = f"COPY {self._table.sql} (id, embedding, {', '.join(kinds)}) FROM STDIN"
+        with self._table.connection.cursor().copy(f"{statement} (FORMAT binary)") as copy:
+            write_binary(Sink(copy, self._notes), replace(schema, dtype=np.dtype("f4")), stored())

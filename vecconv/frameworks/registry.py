@@ -1,0 +1,45 @@
+"""The frameworks, and which of them a collection shows."""
+
+from dataclasses import replace
+
+from vecconv.core.batch import Schema
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Reading
+from vecconv.core.store import Database, Store
+from vecconv.frameworks.framework import Framework, Layout
+from vecconv.frameworks.langchain.layouts import LangChain
+
+FRAMEWORKS: dict[str, Framework] = {one.name: one for one in (LangChain(),)}
+"""The one with the surest marks is first."""
+
+
+def extended(database: Database, store: Store, notes: Notes) -> Database:
+    for framework in FRAMEWORKS.values():
+        database = framework.extended(database, store, notes)
+    return database
+
+
+def layouts_in(container: str) -> list[tuple[Framework, Layout]]:
+    return [(one, its) for one in FRAMEWORKS.values() for its in one.layouts.get(container, ())]
+
+
+def shown_by(schema: Schema, store: Store, collection: str) -> tuple[Framework, Layout] | None:
+    """What we recorded comes before a name that may be there by chance."""
+    pairs = sorted(layouts_in(store.name), key=lambda pair: pair[0].name != schema.framework)
+    return next((pair for pair in pairs if pair[1].shows(schema, collection)), None)
+
+
+def recognised(reading: Reading, store: Store, collection: str) -> Reading:
+    """A collection's rows as they are stored, with what its framework says of them."""
+    if not (found := shown_by(schema := reading.schema, store, collection)):
+        return reading
+    framework, layout = found
+    reading.origin.collection = name = layout.application_name(collection)
+    stated = replace(
+        schema,
+        framework=framework.name,
+        metric=schema.metric or layout.metric,
+        text_name=layout.text_name(schema),
+        collection_name=name,
+    )
+    return replace(reading, schema=stated)

@@ -1,0 +1,180 @@
+"""Which framework an output is written in, and its rows in that framework's layout."""
+
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+
+import numpy as np
+
+from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import values_of
+from vecconv.core.context import Context, StartAgain
+from vecconv.core.errors import UsageError
+from vecconv.core.reading import Reading
+from vecconv.core.report import Report
+from vecconv.frameworks.documents import Documents
+from vecconv.frameworks.framework import Destination, Framework, Layout
+from vecconv.frameworks.registry import FRAMEWORKS
+from vecconv.reading.spool import spooled
+from vecconv.roles.fields import SAMPLED_ROWS, Field
+from vecconv.roles.key import choose_text
+from vecconv.roles.names import document_rank
+from vecconv.writing.column_types import TypeRequirements, with_column_types
+from vecconv.writing.target import Target
+
+_UNIT_ENOUGH = 1e-3  # as rows that were once float16 are
+_RANKING_ALIKE = ("cosine", "dot", "l2")
+
+
+@dataclass(frozen=True)
+class Application:
+    """Where and how an output is written for a framework."""
+
+    framework: Framework
+    layout: Layout
+    collection: str = ""
+    old: Schema | None = None
+
+    def laid_out(
+        self, reading: Reading, target: Target, context: Context
+    ) -> tuple[Reading, Target]:
+        options, layout = target.options, self.layout
+        if not _has_text(reading.schema):
+            raise UsageError(
+                f"{self.framework.title} needs a text for each row, and {reading.name} shows none; "
+                "name its column with --text, add one with --join, or pass --framework none"
+            )
+        if reading.schema.is_bits:
+            raise UsageError(f"{self.framework.title} cannot search bits; pass --framework none")
+        names = {"key_name": layout.key_name, "vector_name": layout.vector_name}
+        for option, name in names.items():
+            if name and getattr(options, option) not in (None, name):
+                raise UsageError(
+                    f"{self.framework.title} has its own names, so {options.flag(option)} needs "
+                    "--framework none"
+                )
+        if options.drop_keys or not reading.schema.has_keys:
+            context.notes.remark(f"{self.framework.title} needs ids, so the rows got new UUIDs")
+            reading = reading.with_batches(map(_with_new_ids, reading.batches), has_keys=True)
+        reading = self._with_metric(reading, target, context)
+        bare = replace(reading.schema, columns=(), column_types={}, late_columns=False)
+        bare = replace(bare, framework=self.framework.name, integer_keys=False, key_type=None)
+        documents, to = self._documents(reading, context), self._destination(target, context)
+        rows = layout.stored(replace(reading, schema=bare), documents, to)
+        if target.store:
+            vector = layout.vector_name or options.vector_name
+            vector = vector or target.kept_names.get("vector_name")
+            options = replace(options, key_name=layout.key_name, vector_name=vector)
+        options = replace(options, drop_keys=False)
+        return rows, replace(target, options=options, layout=layout, kept_names={})
+
+    def reported(self, report: Report, schema: Schema, target: Target, context: Context) -> Report:
+        schema = replace(schema, metric=schema.metric or self.layout.metric)
+        lines = self.layout.open_with(schema, self._destination(target, context))
+        name = self.collection if target.store else None
+        named = replace(report, framework=self.framework.name, collection=name)
+        return replace(named, open_with="\n".join(lines))
+
+    def _destination(self, target: Target, context: Context) -> Destination:
+        def typed(reading: Reading) -> Reading:
+            needs = TypeRequirements(target.format.name.capitalize(), types=True)
+            return with_column_types(reading, needs, context)
+
+        place = target.location, self.collection, self.old
+        return Destination(*place, target.options.append, context.notes, typed)
+
+    def _documents(self, reading: Reading, context: Context) -> Iterator[Documents]:
+        source = _source(reading.schema)
+        for batch in reading.batches:
+            documents = source.documents(batch, reading.schema, context.notes)
+            if source is not self.framework and any(documents.extras or ()):
+                context.notes.remark(f"{self.framework.title} has no place for {source.extras}")
+                documents = replace(documents, extras=None)
+            yield documents
+
+    def _with_metric(self, reading: Reading, target: Target, context: Context) -> Reading:
+        """Rows of length 1 rank alike by all three, so they get the one that the class expects."""
+        own = reading.schema.metric
+        expected = (self.old and self.old.metric) or self.layout.metric
+        if target.options.metric or own is None:
+            return reading.with_batches(reading.batches, metric=target.options.metric or expected)
+        if own == expected or not {own, expected} <= set(_RANKING_ALIKE):
+            return reading
+        reading, are_unit = _with_lengths_seen(reading, context)
+        if not are_unit:
+            return reading
+        changes = "" if {own, expected} == {"cosine", "dot"} else ", but scores will change"
+        context.notes.remark(
+            f"searched by {expected}, as {self.framework.title} expects here, and no longer by "
+            f"{own}: the rows have length 1, so they rank as before{changes}"
+        )
+        return reading.with_batches(reading.batches, metric=expected)
+
+
+def wanted_framework(schema: Schema, target: Target) -> Framework | None:
+    """The one that was asked for, or else the source's, while its rows are still documents."""
+    if asked := target.options.framework:
+        return FRAMEWORKS.get(asked)
+    return (
+        FRAMEWORKS.get(schema.framework or "") if _has_text(schema) and not schema.is_bits else None
+    )
+
+
+def as_plain_columns(reading: Reading, target: Target) -> Reading:
+    """The mark stays where the framework has no layout, so that a later move can follow it."""
+    if not (source := FRAMEWORKS.get(reading.schema.framework or "")):
+        return reading
+    keeps_mark = not (target.options.framework or target.format.name in source.layouts)
+    reading = source.plain(reading, keeps_mark)
+    return reading if keeps_mark else reading.with_batches(reading.batches, framework=None)
+
+
+def with_text(reading: Reading) -> Reading:
+    """Columns from memory, from --join or from a plugin have not been looked at for the text."""
+    if reading.text_from or reading.schema.text_name == "":
+        return reading
+    rest = iter(reading.batches)
+    first = list(islice(rest, 1))
+    named = [(n, c) for b in first for n, c in b.columns.items() if document_rank(n) is not None]
+    fields = [Field.of_cells((name,), values_of(c[:SAMPLED_ROWS])) for name, c in named]
+    text, _ = choose_text(fields, None)
+    name = text.name if text else reading.schema.text_name
+    return reading.with_batches(chain(first, rest), text_name=name)
+
+
+def _source(schema: Schema) -> Framework:
+    return FRAMEWORKS.get(schema.framework or "") or Framework()
+
+
+def _has_text(schema: Schema) -> bool:
+    return _source(schema).has_text(schema)
+
+
+def _with_new_ids(batch: Batch) -> Batch:
+    return replace(batch, keys=[str(uuid.uuid4()) for _ in range(len(batch))])
+
+
+def _is_unit(batch: Batch) -> bool:
+    with np.errstate(all="ignore"):
+        squares = np.einsum("ij,ij->i", batch.vectors, batch.vectors, dtype=np.float64)
+    return bool((np.abs(squares - 1) <= 2 * _UNIT_ENOUGH).all())
+
+
+def _with_lengths_seen(reading: Reading, context: Context) -> tuple[Reading, bool]:
+    """Whether all rows have length 1. The first are trusted where the job can start again."""
+
+    def trusted(batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if not _is_unit(batch):
+                raise StartAgain
+            yield batch
+
+    rest = iter(reading.batches)
+    first = list(islice(rest, 1))
+    if not all(map(_is_unit, first)):
+        return reading.with_batches(chain(first, rest)), False
+    if context.may_start_again:
+        return reading.with_batches(chain(first, trusted(rest))), True
+    reading = spooled(reading.with_batches(chain(first, rest)), context)
+    return reading, all(map(_is_unit, reading.batches))
