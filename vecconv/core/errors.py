@@ -3,8 +3,11 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 from vecconv.core.urls import without_passwords
+
+_LONGEST_LIST = 300
 
 
 class VecconvError(Exception):
@@ -70,10 +73,12 @@ def harmless(text: str) -> str:
 
 
 def listed(names: Iterable[str], most: int = 10) -> str:
-    """Names from a file for a message."""
+    """Names from a file for a message: no more than fit on a few lines."""
     names = list(names)
+    shown = [show(name, 100) for name in names[:most]]
+    most = max(1, sum(end <= _LONGEST_LIST for end in accumulate(len(s) + 2 for s in shown)))
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return (", ".join(show(name, 100) for name in names[:most]) or "none") + more
+    return (", ".join(shown[:most]) or "none") + more
 
 
 def counted(number: int, noun: str) -> str:

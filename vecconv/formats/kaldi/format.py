@@ -90,10 +90,10 @@ class KaldiText(Kaldi):
 
 def _text_fit(source: Source, options: ReadOptions) -> Fit:
     text, whole = peek_text(source, options, _SNIFFED_BYTES)
-    if not (first := _TEXT.match(text)) or (whole and not first[3]):
+    if not (first := _TEXT.match(text)):
         return Fit.NO
-    # Without its bracket, the last value may be cut off by the end of the sample.
+    # Without its bracket, the last value may be cut off by the end of the sample or the file.
     values = first[2].split()[: None if first[3] else -1]
-    if not (values and all(map(NUMBER.fullmatch, values))):
+    if not ((values or (whole and not first[3])) and all(map(NUMBER.fullmatch, values))):
         return Fit.NO
     return Fit.NO if _OTHER_SYNTAX.fullmatch(first[1]) else Fit.CERTAIN

@@ -63,6 +63,9 @@ class ChromaFolder(ChromaDatabase):
             self._as_copied = self._versions()
             self._copy = self._new_folder()
             self._copy_files([self._original / name for name in (CATALOG, *JOURNALS)])
+            # A writer's copy takes the place of the original, and so must stay as it is.
+            if type(self) is ChromaFolder and (rows := catalog.flatten_log(self._copy)):
+                self.notes.warn(f"rows whose nested metadata was read as JSON text: {rows:,}")
         return self._copy
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
