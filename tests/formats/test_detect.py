@@ -35,3 +35,22 @@ def test_where_nothing_fits_the_name_picks_the_error(file):
 
 def test_a_key_may_look_like_html(file):
     assert vecconv.load(file("<html> 0.5 1.5\n<p> 1.5 2.5\n")).keys == ["<html>", "<p>"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("3\n4\n7\n", "one column of integers"),
+        ("oak 3\nelm 4\nash 7\n", "one column of integers"),
+        ("oak  [ 0.125 -0.132 0.6", "cut short"),
+    ],
+)
+def test_what_only_looks_like_rows(tmp_path, text, cause):
+    (path := tmp_path / "in").write_text(text)
+    assert cause in refusal(vecconv.load, path)
+
+
+def test_a_list_in_a_message_is_short(tmp_path):
+    names = (f'"{"title " * 15}{n}": [0.5, 1.5]' for n in "abcdefghijklmno")
+    (path := tmp_path / "in.jsonl").write_text(f'{{"id": 1, {", ".join(names)}}}\n' * 2)
+    assert len(refusal(vecconv.load, path).replace(str(path), "")) < 450

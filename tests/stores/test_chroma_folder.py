@@ -222,3 +222,24 @@ def test_modes_and_owners_are_kept(filled, mode):
         (p.is_dir(), p.stat().st_mode & 0o777, p.stat().st_uid) for p in filled.location.rglob("*")
     }
     assert found == {(True, 0o750, owner), (False, 0o640, owner)}
+
+
+def test_a_field_named_id_makes_way_for_the_keys(chroma, tmp_path):
+    with chroma.opened() as client:
+        theirs = client.create_collection("theirs", embedding_function=None)
+        theirs.add(ids=KEYS, embeddings=VALUES, metadatas=[{"id": name} for name in "xyz"])
+    with any_warnings():
+        for name in ("out.parquet", "out.jsonl", "out.csv"):
+            vecconv.convert(chroma.location, tmp_path / name, verify=True)
+            table = vecconv.load(tmp_path / name)
+            assert (table.keys, list(table.columns["metadata.id"])) == (KEYS, ["x", "y", "z"])
+
+
+def test_nested_metadata_in_the_log(chroma):
+    chroma.create("theirs", KEYS, VALUES, TEXTS)
+    with closing(sqlite3.connect(chroma.location / "chroma.sqlite3")) as catalog, catalog:
+        nested = "json_set(metadata, '$.loc', json_object('page', seq_id))"
+        catalog.execute(f"UPDATE embeddings_queue SET metadata = {nested}")
+    with any_warnings():
+        table = vecconv.load(chroma.location)
+    assert list(table.columns["loc"]) == [f'{{"page": {n}}}' for n in (1, 2, 3)]

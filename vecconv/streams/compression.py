@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any, BinaryIO, cast
 
-from vecconv.core.errors import VecconvError, show
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.source import Source
 
 _MAGIC = {
@@ -84,9 +84,9 @@ def choose_member(source: Source, names: list[str], member: str | None, kind: st
     chosen = [name for name in names if member in (None, name, name.rpartition("/")[2])]
     chosen = [member] if member in names else chosen
     if len(chosen) != 1:
-        listed = ", ".join(show(name, 200) for name in names[:20]) or "no files"
+        held = listed(names, 20) if names else "no files"
         asked = f"has no single member {show(member)}; it holds" if member else "holds"
-        raise source.error(f"the {kind} {asked} {listed}; choose one with --member")
+        raise source.error(f"the {kind} {asked} {held}; choose one with --member")
     return chosen[0]
 
 

@@ -1,11 +1,12 @@
 """Adapting a table to what its target can hold. Nothing is dropped or changed in silence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from vecconv.core.arrow_sizes import in_small_pieces
-from vecconv.core.batch import Batch, DType
+from vecconv.core.batch import KEY_NAME, Batch, DType
 from vecconv.core.context import Context
 from vecconv.core.description import SCALE_MARK, Description
 from vecconv.core.errors import listed
@@ -26,6 +27,9 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     if not (schema.rows_certain or context.may_start_again):
         reading = reading.with_batches(reading.batches, rows=None)
     reading = _conform_values(reading, format, notes)
+    keeps_ids_apart = target.store and format.takes_late_columns
+    if "key_name" in format.options and not (target.options.key_name or keeps_ids_apart):
+        reading = _with_id_moved(reading, notes)
     if not target.carries_columns(schema):
         reading = _without_columns(reading, format, notes)
     elif schema.column_types:
@@ -47,6 +51,30 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
         if getattr(target.options, name) is not None:
             notes.warn(f"the rows have no keys, so {target.options.flag(name)} does not apply")
     return reading
+
+
+def _with_id_moved(reading: Reading, notes: Notes) -> Reading:
+    """A store that keeps its ids apart may have a field of their name as well."""
+    schema, moved = reading.schema, f"metadata.{KEY_NAME}"
+    may_clash = KEY_NAME in schema.columns or schema.late_columns
+    if (
+        not (may_clash and schema.has_keys and schema.key_name == KEY_NAME)
+        or moved in schema.columns
+    ):
+        return reading
+
+    def renamed(items: Mapping[str, Any]) -> dict[str, Any]:
+        if KEY_NAME in items:
+            notes.remark(
+                f"the column '{KEY_NAME}' is written as '{moved}', as the keys have its name"
+            )
+        return {moved if name == KEY_NAME else name: item for name, item in items.items()}
+
+    return reading.with_batches(
+        (replace(batch, columns=renamed(batch.columns)) for batch in reading.batches),
+        columns=tuple(renamed(dict.fromkeys(schema.columns))),
+        column_types=renamed(schema.column_types),
+    )
 
 
 def _marks(reading: Reading, format: Container, context: Context) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from vecconv.core.errors import show
+from vecconv.core.errors import listed, show
 from vecconv.core.format import Format
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Folder, Source
@@ -60,8 +60,8 @@ class Weights:
         problem = "has no tensor " + (show(asked, 100) if asked else "named like a token table")
         if not tall:
             raise source.error(f"{problem}, and none has a row for each of {least_rows:,} tokens")
-        listed = ", ".join(show(name, 100) for name in tall[:20])
-        raise source.error(f"{problem}; choose with --vector from those tall enough: {listed}")
+        some = listed(tall, 20)
+        raise source.error(f"{problem}; choose with --vector from those tall enough: {some}")
 
     def height(self, tensor: str) -> int:
         """Its rows; none if it is no matrix."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from vecconv.cells.numbers import NUMBER
+from vecconv.cells.numbers import INTEGER, NUMBER
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.formats.support.bit_strings import BIT_STRINGS, are_bit_strings
@@ -88,6 +88,9 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> TextLayout:
         last_fields = [line.fields[-1] for line in lines if layout.fits(line) and line.fields]
         if are_bit_strings(last_fields):
             problem = f"{BIT_STRINGS}; if they are numbers, name the format with --from"
+            return replace(layout, doubt=(problem, f"line {layout.first_line}"))
+        if layout.dim == 1 and last_fields and all(map(INTEGER.fullmatch, last_fields)):
+            problem = "found no vectors, only one column of integers; --from reads it all the same"
             return replace(layout, doubt=(problem, f"line {layout.first_line}"))
     if told.keyed is False or (layout.rows is not None and layout.fitting >= 0.5):
         return layout

@@ -46,7 +46,9 @@ def flatten_log(folder: Path) -> int:
     )
     count = 0
     with _opened(folder, "rw") as catalog:
-        if not catalog.execute("SELECT 1 FROM sqlite_master WHERE name = 'embeddings_queue'").fetchall():
+        if not catalog.execute(
+            "SELECT 1 FROM sqlite_master WHERE name = 'embeddings_queue'"
+        ).fetchall():
             return 0
         deletes = "SELECT topic, id, seq_id FROM embeddings_queue WHERE operation = 3 ORDER BY 3"
         deleted = {(topic, key): number for topic, key, number in catalog.execute(deletes)}
