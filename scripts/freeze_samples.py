@@ -104,6 +104,8 @@ def freeze(kind: str, case: str, target: str, url: str | None = None) -> dict[st
         options["collection_name"] = case
         if case in METRICS and (kind, METRICS[case]) != ("sqlite", "dot"):
             options["metric"] = METRICS[case]
+        elif kind in ("sqlite", "chroma", "qdrant") and not options.get("binarize"):
+            options["metric"] = "cosine"
     if given == "typed.arrow":
         lacking = COLUMNS_NOT_HELD.get(kind, ())
         names = pa.ipc.open_file(f"given/{given}").schema.names[2:][SLICES.get(case, slice(None))]

@@ -61,6 +61,7 @@ class Write:
         texts, vectors = zip(*rows.values(), strict=True)
         options |= {"append" if self.appends else "overwrite": True, "format": store}
         options |= {"collection_name": self.collection, "verify": self.version % 2 == 0}
+        options["metric"] = options.get("metric") or ("cosine" if store == "sqlite" else None)
         vectors = np.frombuffer(b"".join(vectors), "f4").reshape(-1, DIM)
         vecconv.save(location, vectors, list(rows), columns={"text": list(texts)}, **options)
 

@@ -25,9 +25,6 @@ posix_only = pytest.mark.skipif(
     sys.platform == "win32", reason="needs POSIX links, signals, terminals or files"
 )
 
-# For tests of every format, whose random rows are not of length 1.
-any_lengths = pytest.mark.filterwarnings("ignore:.*the index ranks by dot product")
-
 
 def random_table(rows, dim, seed=0):
     vectors = np.random.default_rng(seed).standard_normal((rows, dim), dtype=np.float32)

@@ -46,7 +46,7 @@ def each_format():
         if format["writable"] and format["name"] != "postgres":  # which needs a server
             name = f"as-{format['name']}{''.join(format['suffixes'][:1])}"
             # Under cosine, Chroma and Qdrant alter the values.
-            metric = "--metric l2" if format["database"] else ""
+            metric = "--metric l2" if format["database"] or format["name"] == "faiss" else ""
             command(f"convert in.vec {name} --to {format['name']} {metric} --verify")
             found = vecconv.load(name, format=format["name"])
             assert np.array_equal(found.vectors, VECTORS), (name, found.vectors)

@@ -12,9 +12,8 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import any_lengths, assert_table, random_table, refusal, warns
+from tests.support import assert_table, random_table, refusal, warns
 
-pytestmark = any_lengths
 KEYS, VECTORS = random_table(5, 16)
 
 

@@ -35,7 +35,7 @@ def lines(*texts):
 
 def chroma(path):
     pytest.importorskip("chromadb")
-    table(columns=COLUMNS, format="chroma", collection_name="docs")(path)
+    table(columns=COLUMNS, format="chroma", collection_name="docs", metric="l2")(path)
 
 
 def from_the_clone(path):

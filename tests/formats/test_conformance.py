@@ -14,7 +14,6 @@ import vecconv.plugin
 from tests.support import (
     KEYS,
     VALUES,
-    any_lengths,
     any_warnings,
     assert_table,
     random_table,
@@ -24,7 +23,6 @@ from tests.support import (
 from vecconv.formats.registry import all_formats
 from vecconv.numeric.dtypes import dtype_named
 
-pytestmark = any_lengths
 WRITABLE = [format for format in all_formats().values() if format.writable]
 FLOAT32 = [format for format in WRITABLE if "float32" in format.dtypes]
 
@@ -35,6 +33,7 @@ def each(formats, name="format"):
 
 def saved(folder, format, vectors, keys, **options):
     path = folder / f"table{format.suffixes[0] if format.suffixes else ''}"
+    options.setdefault("metric", format.metric_for_unit_rows)
     vecconv.save(path, vectors, keys, format=format.name, overwrite=True, **options)
     return path
 
@@ -60,7 +59,7 @@ def test_round_trip_with_detection(tmp_path, format, rows, dim):
 def test_content_alone_is_enough(tmp_path, format):
     keys, vectors = random_table(20, 5)
     path = tmp_path / "nameless"
-    vecconv.save(path, vectors, keys, format=format.name)
+    vecconv.save(path, vectors, keys, format=format.name, metric=format.metric_for_unit_rows)
     assert_table(vecconv.load(path), keys, vectors)
 
 
@@ -92,7 +91,8 @@ def test_any_keys_and_bits_come_back_or_are_refused(tmp_path, format, data):
 @each(FLOAT32, "other")
 def test_any_format_converts_to_any_other(tmp_path, format, other):
     target = tmp_path / "converted"
-    vecconv.convert(saved(tmp_path, format, VALUES, KEYS), target, target_format=other.name)
+    source = saved(tmp_path, format, VALUES, KEYS)
+    vecconv.convert(source, target, target_format=other.name, metric=other.metric_for_unit_rows)
     assert_table(vecconv.load(target, format=other.name))
 
 
@@ -148,7 +148,14 @@ def test_through_stdout_and_stdin(monkeypatch, format):
     keyless = format.keys == "none"
     pipe = io.BytesIO()
     monkeypatch.setattr(sys, "stdout", stdout := io.TextIOWrapper(pipe))
-    vecconv.save("-", vectors, keys, format=format.name, drop_keys=keyless)
+    vecconv.save(
+        "-",
+        vectors,
+        keys,
+        format=format.name,
+        drop_keys=keyless,
+        metric=format.metric_for_unit_rows,
+    )
     stdout.flush()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pipe.getvalue())))
     assert_table(vecconv.load("-", format=format.name), None if keyless else keys, vectors)

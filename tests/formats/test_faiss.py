@@ -168,8 +168,7 @@ def test_integers_that_are_no_ids_need_a_key_file(tmp_path, ids):
 
 
 def test_values_change_for_cosine_only_on_request(tmp_path):
-    with warns("ranks by dot product and not by cosine"):
-        vecconv.save(kept := tmp_path / "kept.faiss", VECTORS)
+    vecconv.save(kept := tmp_path / "kept.faiss", VECTORS, metric="dot")
     assert_table(vecconv.load(kept), None, VECTORS)
     with warns(f"700 rows scaled .largest change {abs(VECTORS - UNIT).max():.3g}"):
         vecconv.convert(kept, out := tmp_path / "a.faiss", metric="cosine")

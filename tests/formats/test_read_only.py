@@ -7,9 +7,8 @@ import orjson
 import pytest
 
 import vecconv
-from tests.support import any_lengths, assert_table, random_table, refusal, warns
+from tests.support import assert_table, random_table, refusal, warns
 
-pytestmark = any_lengths
 _, VECTORS = random_table(60, 16)
 LABELS = np.arange(60)[::-1] * 7
 LIVE = LABELS != 14

@@ -9,7 +9,7 @@ import pytest
 
 import vecconv
 from tests.robustness.samples import WRITABLE, sample_file
-from tests.support import any_lengths, refusal
+from tests.support import refusal
 from vecconv.streams import outputs
 
 
@@ -46,7 +46,6 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@any_lengths
 @pytest.mark.parametrize(
     ("name", "codec"), [*((name, "") for name in WRITABLE), ("npy", ".gz"), ("parquet", ".zst")]
 )
@@ -54,9 +53,10 @@ def test_what_was_there_stays_or_is_known_to_be_torn(tmp_path, disk, name, codec
     source, vectors = sample_file(tmp_path, name, rows=30, dim=5)
     (folder := tmp_path / "out").mkdir()
     target, options = folder / (source.name + codec), {"overwrite": True}
+    metric = {"metric": "dot"} if name == "faiss" else {}
     for allowed in count():
         disk.calls_left = float("inf")
-        vecconv.save(target, vectors[:2], ["old", "older"], format=name, **options)
+        vecconv.save(target, vectors[:2], ["old", "older"], format=name, **metric, **options)
         before, disk.calls_left = contents(folder), allowed
         try:
             vecconv.convert(source, target, target_format=name, **options)

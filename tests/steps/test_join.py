@@ -33,7 +33,9 @@ WRITERS = {
     ),
     "t.jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
     "t.json": lambda frame, path: frame.to_json(path, orient="records", indent=2),
-    "t.vecl": lambda frame, path: vecconv.save(path, frame.assign(vector=list(VALUES))),
+    "t.vecl": lambda frame, path: vecconv.save(
+        path, frame.assign(vector=list(VALUES)), metric="l2"
+    ),
     "t.sqlite": lambda frame, path: vecconv.save(path, frame.assign(vector=list(VALUES))),
 }
 

@@ -1,5 +1,8 @@
 """Writing to a store under test, and looking at it through its client."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 
 import vecconv
@@ -8,16 +11,30 @@ from tests.support import KEYS, VALUES
 TEXTS = ["a tree", 'it\'s "another"\n', "山"]
 
 
-def options_for(db):
+def options_for(db, given=()):
+    """A new vec0 table needs a metric, as the rows of the tests are not of length 1."""
+    given = dict(given)
+    if db.name == "sqlite" and not given.get("binarize"):
+        name = given.get("collection_name", "embeddings").lower()
+        with closing(sqlite3.connect(db.location if db.location.exists() else ":memory:")) as file:
+            try:
+                names = [row[0].lower() for row in file.execute("SELECT name FROM sqlite_master")]
+            except sqlite3.Error:
+                names = [name]
+        return {} if name in names else {"metric": "cosine"}
     return {"metric": db.exact_metric} if db.exact_metric else {}
 
 
 def save(db, vectors=VALUES, keys=KEYS, **options):
-    return vecconv.save(db.location, vectors, keys, format=db.name, **options_for(db) | options)
+    return vecconv.save(
+        db.location, vectors, keys, format=db.name, **options_for(db, options) | options
+    )
 
 
 def convert(source, db, **options):
-    return vecconv.convert(source, db.location, target_format=db.name, **options_for(db) | options)
+    return vecconv.convert(
+        source, db.location, target_format=db.name, **options_for(db, options) | options
+    )
 
 
 def assert_holds(db, collection, keys=KEYS, vectors=VALUES):

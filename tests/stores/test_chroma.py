@@ -277,6 +277,6 @@ def test_uris_are_kept(chroma, client_of):
         client.create_collection("docs").add(KEYS, VALUES, uris=["a.png", "b.png", "c.png"])
     convert(chroma.location, copy := client_of(ChromaServerClient), verify=True)
     with copy.opened() as client:
-        found = client.get_collection("embeddings").get(where={"uri": "b.png"}, include=["uris"])
+        found = client.get_collection("docs").get(where={"uri": "b.png"}, include=["uris"])
     assert (found["ids"], found["uris"]) == (KEYS[1:2], ["b.png"])
     assert list(vecconv.load(copy.location).columns) == ["uri"]

@@ -206,7 +206,7 @@ def test_a_long_name_is_kept_whole_or_refused(db):
         assert db.collections() == [name]
 
 
-def test_the_metric_is_the_sources_else_cosine(db, client_of):
+def test_the_metric_is_the_sources_and_never_a_guess(db, client_of):
     from vecconv.api.load import _parse_options, inputs_of, plan_job, read
     from vecconv.core.context import Context
 
@@ -219,8 +219,9 @@ def test_the_metric_is_the_sources_else_cosine(db, client_of):
     with any_warnings():
         save(db, metric="l2")
         convert(db.location, second, metric=None)
-        save(third, metric=None)
-    assert [metric(each.location) for each in (db, second, third)] == ["l2", "l2", "cosine"]
+        save(third, np.eye(3, dtype="f4"), metric=None)
+    fixed = {"sqlite": "cosine", "chroma": "dot", "qdrant": "dot"}.get(db.name)
+    assert [metric(each.location) for each in (db, second, third)] == ["l2", "l2", fixed]
 
 
 def test_progress_reaches_its_total(db, tmp_path):

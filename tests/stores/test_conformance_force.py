@@ -106,7 +106,7 @@ def test_rows_that_do_not_fit_are_refused_by_any_other_and_the_advice_works(db, 
     db.obey(message.partition("drop it first: ")[2])
     assert db.collections() == []
     with any_warnings():
-        save(db, **given)
+        save(db, **given | {"metric": given["metric"] or "l2"})
     assert_holds(db, "embeddings", NEW_KEYS, given["vectors"])
 
 

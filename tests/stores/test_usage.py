@@ -48,7 +48,7 @@ def db(client_of):
 def test_usage_errors(cli, file, tmp_path, monkeypatch, arguments, problem):
     monkeypatch.chdir(tmp_path)
     file("mine", "text.db")
-    cli("convert", file(WORD2VEC, "a.vec"), "a.db")
+    cli("convert", file(WORD2VEC, "a.vec"), "a.db", "--metric", "cosine")
     status, _, said = cli("convert", *arguments)
     assert (status, problem in said, "password" in said) == (2, True, False), said
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.db", "a.vec", "text.db"]

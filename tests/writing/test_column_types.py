@@ -141,7 +141,7 @@ def test_the_categories_of_all_shards_fit_their_index(tmp_path):
     "number", ["3.14159265358979323846264", "1234567890.1234567891", "1234567891" * 3]
 )
 def test_a_long_number_keeps_its_digits(file, tmp_path, name, number):
-    record = '{"id":"a","embedding":[0.5,1],"n":%s,"meta":{"x":%s}}\n'
+    record = '{"id":"a","embedding":[0,1],"n":%s,"meta":{"x":%s}}\n'
     source = file(record % (number, number))
     vecconv.convert(source, tmp_path / name)
     vecconv.convert(tmp_path / name, tmp_path / "back.jsonl")

@@ -56,6 +56,8 @@ class Inspection:
     """What was put together, or could be."""
     framework: str | None = None
     """The one whose marks it has."""
+    metric: str | None = None
+    """What the rows are searched by, if the table states it."""
 
 
 def inspect(
@@ -142,6 +144,7 @@ def _inspect(
         remarks=tuple(context.notes.remarks),
         collection=origin.collection,
         framework=schema.framework,
+        metric=schema.metric,
     )
 
 

@@ -39,6 +39,7 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
         "rows": "unknown until all is read" if found.rows is None else rows.format(found.rows),
         "dim": str(found.dim),
         "dtype": found.dtype,
+        "metric": found.metric,
         "size": None if found.size is None else size_text(found.size),
         "keys": found.keys_from and f"from {found.keys_from}" if found.has_keys else "none",
         "vectors": found.vectors_from and f"from {found.vectors_from}",

@@ -74,6 +74,8 @@ class Container:
     takes_late_columns: bool = False
     """If not set, the schema that `write` gets lists every column."""
     holds_metadata: bool = False
+    metric_for_unit_rows: str | None = None
+    """Set if it must fix a metric: the one that it takes if none is stated. It alters no row."""
     holds_scales: bool = False
     holds_bits: bool = False
     """If set, `write` gets packed bits as uint8, though `dtypes` lacks that. See `Schema.bits`."""

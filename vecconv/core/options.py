@@ -253,7 +253,7 @@ class WriteOptions(Options):
     )
     metric: str | None = option(
         None,
-        "What the output will search by (default: the source's, else cosine, or dot for FAISS).",
+        "What the output is searched by (default: the source's).",
         choices=("cosine", "dot", "l2"),
         per_format=True,
     )

@@ -57,6 +57,8 @@ class Report:
     """How many bits each row packs, if it does."""
     collection: str | None = None
     """The one that was written, in a database."""
+    metric: str | None = None
+    """What the output is searched by, if that is stated or had to be fixed."""
     remarks: tuple[str, ...] = ()
     """What else the run did, such as rows that it was asked to drop, or columns that it encoded."""
     framework: str | None = None

@@ -134,6 +134,11 @@ class Store(Container):
     def all_options(self) -> frozenset[str]:
         return self.options | {"collection", "collection_name", "metric"}
 
+    @property
+    def usual_metrics(self) -> list[str]:
+        """Those that --metric can give it."""
+        return [metric for metric in self.metrics if metric in Store.metrics]
+
     def recognises(self, path: Path, head: bytes) -> bool:
         """Whether this is such a database. `head` is how a file starts, and empty for a folder."""
         return False

@@ -18,6 +18,8 @@ from vecconv.numeric.dtypes import cast, holds_exactly
 from vecconv.reading.inputs import InputHeader
 from vecconv.reading.scales import unscaled
 
+BOTH_METRICS = " and "
+"""It joins the metrics of shards that differ. An output then asks for --metric."""
 _ALIKE = "shards must be alike"
 _RENAME = "if these are the same thing, first convert each to Parquet, which gives both one name"
 _TYPES_OF_JSON = ("null", "bool", "int64", "double", "string", "large_string")
@@ -66,11 +68,24 @@ def refuse_mismatch(header: InputHeader, first: InputHeader) -> None:
         raise VecconvError(f"{header.name}: this shard has {problem}")
 
 
+def refuse_other_model(name: str, model: str | None, other_name: str, other: str | None) -> None:
+    if model and other and model != other:
+        raise VecconvError(
+            f"{name}: its model is {show(model, 200)}, but that of {other_name} is "
+            f"{show(other, 200)}; if they belong together, first convert one with --meta model=NAME"
+        )
+
+
 def joint_schema(headers: Sequence[InputHeader], kept: list[str] | None, notes: Notes) -> Schema:
     """The schema of them all, but for metadata. `kept` are the only columns that matter, if any."""
     first, schemas = headers[0], [header.schema for header in headers]
     for header in headers:
         refuse_mismatch(header, first)
+    stating = [header for header in headers if header.schema.model]
+    for header in stating:
+        refuse_other_model(
+            header.name, header.schema.model, stating[0].name, stating[0].schema.model
+        )
     scaled = all(schema.scaled for schema in schemas)
     dtypes = [np.dtype(np.float32) if s.scaled and not scaled else s.dtype for s in schemas]
     dtype = reduce(_wider, dtypes)
@@ -89,8 +104,7 @@ def joint_schema(headers: Sequence[InputHeader], kept: list[str] | None, notes: 
         with_joint_columns(first.schema, headers, kept, notes, are_shards=True),
         dtype=dtype,
         scaled=scaled,
-        # Two metrics make a name that no target has, so it asks for --metric.
-        metric=" and ".join(sorted({s.metric for s in schemas if s.metric})) or None,
+        metric=BOTH_METRICS.join(sorted({s.metric for s in schemas if s.metric})) or None,
         bits=marks.pop() if len(marks) == 1 else None,
         rows=total([schema.rows for schema in schemas]),
         rows_certain=all(schema.rows_certain for schema in schemas),

@@ -48,6 +48,7 @@ class PlainTable:
     labels: list[str] | None = None
     """If it was a dict: the name of each entry."""
     file: str = ""
+    model: str | None = None
 
 
 def plain_options(read: ReadOptions) -> ReadOptions:
@@ -62,7 +63,8 @@ def all_columns(reading: Reading) -> PlainTable:
         for batch in reading.batches
     ]
     columns: dict[str, Column] = {name: [] for name in reading.schema.columns}
-    return PlainTable(sum(rows for rows, _ in parts), columns | concat_columns(parts))
+    count = sum(rows for rows, _ in parts)
+    return PlainTable(count, columns | concat_columns(parts), model=reading.schema.model)
 
 
 def read_columns(file: Location, read: ReadOptions, context: Context) -> PlainTable:

@@ -27,7 +27,8 @@ def read_plain_table(location: Location, read: ReadOptions, context: Context) ->
             ):
                 tables = read_entries(location, None, read, context.notes)
                 if tables and not _has_vectors(location):
-                    return as_one_table(tables, context.notes.about(location.name))
+                    one = as_one_table(tables, context.notes.about(location.name))
+                    return replace(one, model=tables[0].model)
             return all_columns(open_inputs(inputs, own))
         except VecconvError as error:
             if " --" not in str(error).replace(" --encoding", ""):

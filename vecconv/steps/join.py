@@ -16,6 +16,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
+from vecconv.reading.joint_schema import refuse_other_model
 from vecconv.reading.plain_file import PlainTable
 from vecconv.reading.plain_table import frame_table, read_plain_table
 from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
@@ -53,6 +54,7 @@ class Join(Step):
             else frame_table(self.other)
         )
         notes, schema = context.notes.about(self._name), reading.schema
+        refuse_other_model(self._name, other.model, reading.name, schema.model)
         by_position = self.on is None and not schema.has_keys
         key = _ids_of(other) if by_position else self._key_column(other, reading, notes)
         added = self._to_add(other, key, reading)

@@ -69,7 +69,6 @@ class Map(Step):
         space_map, (_, model, metric) = self._stored
         reading = mapped(reading, space_map)
         metadata = {**reading.schema.metadata, **({MODEL: model} if model else {})}
-        metric = metric or reading.schema.metric
         return reading.with_batches(reading.batches, metadata=metadata, metric=metric)
 
 

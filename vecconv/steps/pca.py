@@ -65,4 +65,7 @@ class Pca(Step):
                 write_map(output.stream, projection, "pca", Spaces(reading.schema.model))
             output.read_back()
             context.side_outputs.append(output)
-        return mapped(whole, projection.astype(np.float32))
+        # Centring changes cosines and dot products, but no distance.
+        metric = "l2" if reading.schema.metric == "l2" else None
+        projected = mapped(whole, projection.astype(np.float32))
+        return projected.with_batches(projected.batches, metric=metric)

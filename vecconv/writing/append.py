@@ -19,6 +19,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.step import Step
+from vecconv.core.store import Store
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import as_joint, total, with_joint_columns
 from vecconv.reading.open import open_inputs
@@ -74,6 +75,7 @@ class Append(Step):
             _with_columns_of_both(store, new, notes),
             rows=total([old.rows, new.schema.rows]),
             bits=old.bits,
+            metric=old.metric or new.schema.metric,
             metadata={**old.metadata, **new.schema.metadata},
         )
 
@@ -116,6 +118,14 @@ def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
         remedy = "--drop-keys" if new.has_keys else "--keys-file"
         which = "with keys to rows without" if new.has_keys else "without keys to rows with keys"
         raise VecconvError(f"{cannot} rows {which}; see {remedy}")
+    if (metric := target.options.metric or new.metric) and store.metric not in (None, metric):
+        if target.options.metric:
+            raise UsageError(f"{target.name} is searched by {store.metric}, not --metric {metric}")
+        remedy = f"; if they belong together, pass --metric {store.metric}"
+        raise VecconvError(
+            f"{cannot} rows that are searched by {metric} to rows searched by {store.metric}"
+            + remedy * (store.metric in Store.metrics)
+        )
     asked = target.options.metadata
     for name, value in {**new.metadata, **asked}.items():
         # --meta may change any entry but the model, as the old rows stay that model's.

@@ -2,10 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from vecconv.core.context import Context
+from vecconv.core.errors import UsageError
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.frameworks.registry import layouts_in
+from vecconv.reading.joint_schema import BOTH_METRICS
 from vecconv.writing.application_folder import application_in_folder, write_folder
 from vecconv.writing.conform import conform
 from vecconv.writing.framework import as_plain_columns, with_text
@@ -20,6 +24,11 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
     bits = given.bits if given.is_bits else None
     if target.has_layouts:
         reading = with_text(reading)
+    metric = target.options.metric or reading.schema.metric
+    if metric and BOTH_METRICS in metric:
+        raise UsageError(f"{reading.name}: its parts are searched by {metric}; pass --metric")
+    if not metric and reading.schema.dtype != np.uint8:  # bytes may be for a binary index
+        metric = target.format.metric_for_unit_rows
     if target.store:
         from vecconv.writing.database.write import write_collection
 
@@ -58,4 +67,5 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         renamed={}
         if report.framework or (target.store and before is not None)
         else target.renamed(reading.schema),
+        metric=report.metric if target.store else metric,
     )

@@ -27,6 +27,7 @@ class Faiss(Format):
     keys = "none"
     holds_integer_keys = True
     holds_nonfinite = False
+    metric_for_unit_rows = "dot"
     dtypes = ("float32", "uint8")
     options = frozenset({"metric", "index", "vector"})
     also_reads_folders = True

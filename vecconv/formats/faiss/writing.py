@@ -13,6 +13,7 @@ from vecconv.core.options import WriteOptions
 from vecconv.formats.faiss.building import Builder
 from vecconv.formats.faiss.flat import write_flat
 from vecconv.formats.faiss.header import DOT, L2, METRICS, is_flat
+from vecconv.formats.support.unit_rows import only_unit_rows, row_lengths
 
 # Rows that were normalized and then stored as float16 are about this far from length 1.
 _LENGTH_TOLERANCE = 1e-3
@@ -35,7 +36,7 @@ def write_index(
         if asked == "cosine":
             batches = _normalized(batches, options, sink.notes)
         elif asked is None:
-            batches = _watching_lengths(batches, sink.notes)
+            batches = only_unit_rows(batches, "FAISS", ("cosine", "dot", "l2"), sink.notes)
     if is_flat(options.index):
         write_flat(sink, schema, batches, metric)
     else:
@@ -74,8 +75,7 @@ def _check_binary(schema: Schema, options: WriteOptions) -> None:
 
 def _lengths(batch: Batch) -> tuple[Array, Array]:
     """Each row's length, and the rows that could be scaled to length 1 but are not."""
-    with np.errstate(all="ignore"):
-        lengths = np.sqrt(np.einsum("ij,ij->i", batch.vectors, batch.vectors, dtype=np.float64))
+    lengths = row_lengths(batch)
     scalable = np.isfinite(lengths) & (lengths > 0)
     return lengths, np.flatnonzero(scalable & (abs(lengths - 1) > _LENGTH_TOLERANCE))
 
@@ -100,17 +100,4 @@ def _normalized(batches: Iterable[Batch], options: WriteOptions, notes: Notes) -
         notes.warn(
             f"for cosine, FAISS needs rows of length 1, so it got {counted(changed, 'row')} scaled "
             f"(largest change {largest:.3g}); --metric dot or l2 keeps the values"
-        )
-
-
-def _watching_lengths(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:
-    """Nobody asked for cosine, so no value is changed for it."""
-    are_unit = True
-    for batch in batches:
-        are_unit = are_unit and not len(_lengths(batch)[1])
-        yield batch
-    if not are_unit:
-        notes.warn(
-            "the rows do not have length 1, so the index ranks by dot product and not by cosine; "
-            "--metric cosine scales them, and --metric dot or l2 keeps them"
         )

@@ -17,6 +17,7 @@ class Chroma(DocumentStore):
     description = "Chroma: a folder, or a server at chroma://HOST:PORT"
     schemes = ("chroma",)
     shortest_name = 3
+    metric_for_unit_rows = "dot"  # which gives the scores of cosine, and keeps every bit
     options = frozenset({"key", "key_name", "vector_name"})
 
     def recognises(self, path: Path, head: bytes) -> bool:

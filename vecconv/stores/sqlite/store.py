@@ -18,6 +18,7 @@ class Sqlite(Store):
     key_rule = KeyRule(re.compile(r"\0"), "a NUL")
     max_dim = 8192
     metrics = ("cosine", "l2", "l1")
+    metric_for_unit_rows = "cosine"
     needs_column_types = True
     holds_json = True
     holds_bits = True

@@ -12,7 +12,7 @@ from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, listed, show
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -56,8 +56,8 @@ class ExistingCollection:
             widths = f"rows of {_width(new.schema)} to rows of {_width(old)}"
             raise self._notes.error(f"cannot append {widths}{remedy}")
         refuse_mismatch(old, new.schema, self._target)
-        if options.metric and old.metric not in (None, options.metric):
-            raise UsageError(f"{self._target.name} is searched by {old.metric}, not --metric")
+        if not old.metric and (metric := options.metric or new.schema.metric):
+            self._notes.warn(f"--append keeps the collection without a metric; dropped {metric}")
         given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")

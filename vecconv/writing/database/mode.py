@@ -10,6 +10,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.store import Attachments, Database, Mode
 from vecconv.formats.support.json_cells import output_names
+from vecconv.formats.support.unit_rows import only_unit_rows
 from vecconv.frameworks.registry import extended
 from vecconv.writing.database.application import application_for, usual_name
 from vecconv.writing.database.existing import ExistingCollection
@@ -53,7 +54,10 @@ def creating(
 ) -> WritePlan:
     schema, options = new.schema, replace(target.options, **target.kept_names)
     key, vector = output_names(schema, options, notes)
-    metric = _for_rows(options.metric or schema.metric or old_metric or "cosine", schema)
+    metric, store = _for_rows(options.metric or schema.metric or old_metric, schema), target.store
+    if store and store.metric_for_unit_rows and not (metric or schema.is_bits):
+        metric, choices = store.metric_for_unit_rows, store.usual_metrics
+        new = new.with_batches(only_unit_rows(new.batches, store.name, choices, notes))
     names = {"key_name": key if schema.has_keys else None, "vector_name": vector}
     return WritePlan("create", new.with_batches(new.batches, metric=metric, **names))
 
@@ -87,6 +91,8 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         "key_name": old.key_name,
         "vector_name": old.vector_name,
     }
+    if kept["metric"] != old.metric and not attachments.is_ours:
+        notes.warn(f"only vecconv's own tables record a metric; dropped {kept['metric']}")
     if attachments.is_ours and not attachments.names:
         return WritePlan("replace", new.with_batches(new.batches, **kept))
     new = new if target.format.takes_late_columns else existing.conformed(new)

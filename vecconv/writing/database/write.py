@@ -76,10 +76,9 @@ def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> 
     if is_new and schema.is_bits and schema.metric not in (None, "hamming", *store.metrics):
         notes.warn(f"{store.name} searches bits by hamming, so {schema.metric} is only recorded")
     elif is_new and not schema.is_bits and schema.metric not in (None, *store.metrics):
-        choices = (metric for metric in store.metrics if metric in Store.metrics)
         raise UsageError(
             f"{notes.name}: {store.name} cannot search by {schema.metric}; "
-            f"pass --metric {' or '.join(choices)}"
+            f"pass --metric {' or '.join(store.usual_metrics)}"
         )
 
 
@@ -104,6 +103,7 @@ def _fill(
         target_format=store.name,
         rows=counter.rows,
         dim=schema.dim,
+        metric=schema.metric,
         dtype=schema.dtype.name,
         size=None,
         keys_file=None,
