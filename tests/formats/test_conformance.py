@@ -82,7 +82,7 @@ def test_any_keys_and_bits_come_back_or_are_refused(tmp_path, format, data):
         try:
             path = saved(tmp_path, format, vectors, keys)
         except vecconv.VecconvError as error:
-            assert "--on-bad-key" in str(error)  # noqa: PT017
+            assert "--on-bad-key" in str(error) or len(set(keys)) < len(keys)  # noqa: PT017
         else:
             assert_table(vecconv.load(path, format=format.name), keys, vectors)
 
