@@ -9,11 +9,11 @@ import pytest
 import vecconv
 from tests.robustness.samples import EFFORT
 from vecconv.formats.delimited import reading as delimited_reading
-from vecconv.formats.delimited import runs as delimited_runs
 from vecconv.formats.delimited.cell_values import typed_value, typed_values
+from vecconv.formats.delimited.runs import DelimitedRunReader
 from vecconv.formats.delimited.syntax import Cells
-from vecconv.formats.records import runs as record_runs
 from vecconv.formats.records import sample
+from vecconv.formats.records.runs import RunReader
 from vecconv.kernels import active
 
 pytestmark = pytest.mark.timeout(120 * EFFORT)
@@ -121,13 +121,13 @@ def cases(make, count):
 
 
 @pytest.mark.parametrize(
-    ("make", "runs"), [(records_file, record_runs), (delimited_file, delimited_runs)]
+    ("make", "reader"), [(records_file, RunReader), (delimited_file, DelimitedRunReader)]
 )
-def test_runs_change_nothing(make, runs, file, chunk_bytes, monkeypatch):
+def test_runs_change_nothing(make, reader, file, chunk_bytes, monkeypatch):
     # So that odd rows come after those that settle the layout.
     monkeypatch.setattr(sample, "SAMPLED_ROWS", 4)
     monkeypatch.setattr(delimited_reading, "_TYPING_ROWS", 4)
-    read, taken = runs.RunReader.read, []
+    read, taken = reader.read, []
 
     def counted(*arguments):
         taken.append(run := read(*arguments))
@@ -137,9 +137,9 @@ def test_runs_change_nothing(make, runs, file, chunk_bytes, monkeypatch):
         path = file(text, name)
         chunk_bytes(size)
         with monkeypatch.context() as patch:
-            patch.setattr(runs.RunReader, "read", counted)
+            patch.setattr(reader, "read", counted)
             found = outcome(path, **options)
-            patch.setattr(runs.RunReader, "read", lambda *_: (0, 0, True))
+            patch.setattr(reader, "read", lambda *_: (0, 0, True))
             patch.setattr(active.kernel, "cut_cells", lambda *_: (0, 0, 0))
             assert found == outcome(path, **options), text
     assert sum(rows for rows, _, is_taken in taken if is_taken) > 3000

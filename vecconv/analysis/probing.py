@@ -26,7 +26,7 @@ from vecconv.api.keywords import ProbeKeywords
 from vecconv.core.analysis_options import ProbeOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, counted
-from vecconv.core.location import Kind, Location, PathOrUrl
+from vecconv.core.location import Location, LocationKind, PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, refuse_unknown
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -86,7 +86,7 @@ def run_probe(
     )
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), place)
     first, notes = None, Notes(place.name)
-    is_absent = place.kind is Kind.PATH and not os.path.lexists(place.path)
+    is_absent = place.kind is LocationKind.PATH and not os.path.lexists(place.path)
     if is_absent and isinstance(labels_file, str):
         progress(f"reading {inputs[0].name}", None)
         labels = column_labels(first := Examples(inputs[0], columns=True), labels_file)

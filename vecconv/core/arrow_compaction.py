@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.column import ArrowColumn, take, to_arrow
 
 _WHOLE_DICTIONARY_BYTES = 1 << 20
 
@@ -58,7 +57,7 @@ class Compacted:
             self._shared_bytes += values.get_total_buffer_size()
         else:
             indices = pyarrow("compute").index_in(indices, kept).cast(kind.index_type)
-            values = self._copy(_taken(values, kept.to_pylist()))
+            values = self._copy(take_rows(values, kept.to_pylist()))
         return pa.DictionaryArray.from_arrays(indices, values, ordered=kind.ordered)
 
     def _kept_categories(self, array: Any) -> Any:
@@ -87,7 +86,7 @@ class Compacted:
         offsets = own(2, "i4")
         for number, code in enumerate(kind.type_codes):
             rows = np.flatnonzero(codes == code)
-            members[number] = _taken(members[number], offsets[rows])
+            members[number] = take_rows(members[number], offsets[rows])
             offsets[rows] = np.arange(len(rows))
         return self._built(array, [None, to_buffer(codes), to_buffer(offsets)], members)
 
@@ -130,5 +129,10 @@ def _used_indices(array: Any) -> Any:
     return array.indices.unique().drop_null().sort()
 
 
-def _taken(array: Any, rows: Any) -> Any:
-    return to_arrow(take(ArrowColumn(array), rows), array.type)
+def take_rows(array: Any, rows: Any) -> Any:
+    pa, rows = pyarrow(), np.ascontiguousarray(rows, np.int64)
+    try:  # `pyarrow.array` would import pandas
+        return array.take(pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(rows)]))
+    except pa.ArrowNotImplementedError:  # views and run-end encoding; any type can be sliced
+        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
+        return pa.concat_arrays([array.slice(int(r[0]) if len(r) else 0, len(r)) for r in runs])

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from vecconv.core.arrow_compaction import Compacted, take_rows
 from vecconv.core.arrow_values import Converter, pyarrow
 
 Column = Sequence[Any] | NDArray[Any]
@@ -60,8 +61,6 @@ class ArrowColumn(Sequence[Any]):
         return f"<column of {len(self)} {self.type}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        from vecconv.core.arrow_compaction import Compacted
-
         # Arrow's own pickle of a slice holds the whole array that it was cut from.
         chunks = [Compacted(chunk).array for chunk in self.chunks]
         return ArrowColumn, (pyarrow().chunked_array(chunks, self.type),)
@@ -111,22 +110,15 @@ def take(column: Column, rows: Rows) -> Column:
     numbers, chunks = np.asarray(rows, np.int64), column.chunks
     numbers = np.where(numbers < 0, numbers + len(column), numbers)
     if len(chunks) == 1 or not len(numbers):
-        return ArrowColumn(_take(chunks[0], numbers))
+        return ArrowColumn(take_rows(chunks[0], numbers))
     # Arrow would join all the chunks first, for each call.
     starts, order = np.cumsum([0, *map(len, chunks)]), np.argsort(numbers)
     ordered = numbers[order]
     spans = pairwise(np.searchsorted(ordered, starts).tolist())
-    parts = [_take(chunks[n], ordered[a:b] - starts[n]) for n, (a, b) in enumerate(spans) if a < b]
-    return ArrowColumn(_take(pyarrow().concat_arrays(parts), np.argsort(order)))
-
-
-def _take(array: Any, rows: NDArray[Any]) -> Any:
-    pa = pyarrow()
-    try:
-        return array.take(arrow_view(rows))
-    except pa.ArrowNotImplementedError:  # views and run-end encoding; any type can be sliced
-        runs = np.split(rows, np.flatnonzero(np.diff(rows) != 1) + 1)
-        return pa.concat_arrays([array.slice(int(r[0]) if len(r) else 0, len(r)) for r in runs])
+    parts = [
+        take_rows(chunks[n], ordered[a:b] - starts[n]) for n, (a, b) in enumerate(spans) if a < b
+    ]
+    return ArrowColumn(take_rows(pyarrow().concat_arrays(parts), np.argsort(order)))
 
 
 def concat(columns: Sequence[Column]) -> Column:

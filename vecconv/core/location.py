@@ -14,7 +14,7 @@ from vecconv.core.errors import UsageError
 PathOrUrl = str | os.PathLike[str]
 
 
-class Kind(Enum):
+class LocationKind(Enum):
     PATH = "a local path"
     URL = "a URL of a store"
     WEB = "a web address"
@@ -24,20 +24,20 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class Location:
-    kind: Kind
+    kind: LocationKind
     text: str = field(repr=False)
     """As it was given. It may hold credentials, so messages use `name`."""
 
     @classmethod
     def input(cls, given: PathOrUrl) -> Self:
-        return cls._parse(given, Kind.STDIN)
+        return cls._parse(given, LocationKind.STDIN)
 
     @classmethod
     def output(cls, given: PathOrUrl) -> Self:
-        return cls._parse(given, Kind.STDOUT)
+        return cls._parse(given, LocationKind.STDOUT)
 
     @classmethod
-    def _parse(cls, given: PathOrUrl, dash: Kind) -> Self:
+    def _parse(cls, given: PathOrUrl, dash: LocationKind) -> Self:
         if not isinstance(given, str | os.PathLike):
             raise UsageError(f"expected a path or a URL, found {type(given).__name__}")
         if urls.malformed_from(text := os.fsdecode(given)) is not None:
@@ -47,14 +47,14 @@ class Location:
                 "settings after a ?, and in Python as a str"
             )
         if not isinstance(given, str):
-            return cls(Kind.PATH, text)
+            return cls(LocationKind.PATH, text)
         if urls.is_url(given):
-            return cls(Kind.WEB if urls.is_web(given) else Kind.URL, given)
-        return cls(dash if given == "-" else Kind.PATH, given)
+            return cls(LocationKind.WEB if urls.is_web(given) else LocationKind.URL, given)
+        return cls(dash if given == "-" else LocationKind.PATH, given)
 
     @property
     def is_remote(self) -> bool:
-        return self.kind in (Kind.URL, Kind.WEB)
+        return self.kind in (LocationKind.URL, LocationKind.WEB)
 
     @property
     def scheme(self) -> str | None:
@@ -63,7 +63,7 @@ class Location:
 
     @property
     def name(self) -> str:
-        if self.kind in (Kind.STDIN, Kind.STDOUT):
+        if self.kind in (LocationKind.STDIN, LocationKind.STDOUT):
             return str(self.kind.value)
         return urls.shown(self.text) if self.is_remote else self.text
 
@@ -75,7 +75,7 @@ class Location:
     @property
     def filename(self) -> str:
         name: str = self._syntax.basename(self.slashed.rstrip("/"))
-        return unquote(name) if self.kind is Kind.WEB else name
+        return unquote(name) if self.kind is LocationKind.WEB else name
 
     @property
     def path(self) -> Path:
@@ -93,7 +93,7 @@ class Location:
         if not self.is_remote:
             return replace(self, text=name if self.text == "." else os.path.join(self.text, name))
         path, query = self._split()
-        name = quote(name) if self.kind is Kind.WEB else name
+        name = quote(name) if self.kind is LocationKind.WEB else name
         return replace(self, text=f"{path.rstrip('/')}/{name}{query}")
 
     def with_ending(self, ending: str) -> Self:
@@ -102,11 +102,15 @@ class Location:
 
     def absolute(self) -> Self:
         """The same place, for a process with another working directory."""
-        return replace(self, text=os.path.abspath(self.path)) if self.kind is Kind.PATH else self
+        return (
+            replace(self, text=os.path.abspath(self.path))
+            if self.kind is LocationKind.PATH
+            else self
+        )
 
     def resolved(self) -> Self:
         """The same place without links, so that two names for it compare equal."""
-        if self.kind is Kind.PATH:
+        if self.kind is LocationKind.PATH:
             return replace(self, text=os.path.realpath(self.path))
         return replace(self, text=self.text.rstrip("/"))
 

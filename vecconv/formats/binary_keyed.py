@@ -108,7 +108,7 @@ def _write_records(sink: Sink, batch: Batch, heads: Iterable[bytes]) -> None:
     sink.stream.write(b"".join(chain.from_iterable(zip(heads, rows, strict=True))))
 
 
-class Packed(Format):
+class PackedBinary(Format):
     name = "packed"
     description = "packed binary: length-prefixed key, then float32 values"
     suffixes = (".bin", ".bin2")

@@ -12,7 +12,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_of
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.text.format import Matrix, TabText
+from vecconv.formats.text.format import TabText, TextMatrix
 from vecconv.formats.text.keys import INTEGER_KEYS, LABELS_OR_VALUES
 from vecconv.formats.text.layout import Told, infer_layout
 from vecconv.formats.text.sample import sample_text
@@ -59,7 +59,7 @@ class Projector(Format):
                 raise source.error(remark)
             source.notes.warn(remark)
         source.format_was_named = True
-        return (TabText() if labelled else Matrix()).read(source, options)
+        return (TabText() if labelled else TextMatrix()).read(source, options)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

@@ -75,7 +75,7 @@ def resolve(
         return _of_framework(lone) or lone
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
     notes = notes.about(name)
-    search, given = _Search(format_name, options, notes), without_shell_order(given, notes)
+    search, given = _InputSearch(format_name, options, notes), without_shell_order(given, notes)
     search.assembles = len(given) == 1 and options.needs_vectors
     files = search.shards_in(given)
     _refuse_repeats(files)
@@ -135,7 +135,7 @@ def _versions(files: Iterable[Shard]) -> dict[Location, Status | None]:
 
 
 def _versions_now(inputs: Inputs) -> dict[Location, Status | None]:
-    search = _Search(inputs.format_name, inputs.options, Notes("", quiet=True))
+    search = _InputSearch(inputs.format_name, inputs.options, Notes("", quiet=True))
     return _versions(search.shards_in(inputs.given))
 
 
@@ -167,7 +167,7 @@ def _is_left_out(name: str, status: Status) -> bool:
     return is_ignored_folder(name) if status.is_folder else name.startswith(".") or is_ignored(name)
 
 
-class _Search:
+class _InputSearch:
     def __init__(self, format_name: str | None, options: ReadOptions, notes: Notes) -> None:
         self._reader = Inputs("", (), format_name, replace(options, keys_file=None))
         self._notes = notes

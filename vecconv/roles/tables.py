@@ -93,7 +93,7 @@ class FoundTable:
 
 def find_tables(root: Node, asked: str | None, second: Node | None = None) -> list[FoundTable]:
     """The tables to choose from; none if `root` is one record. `second` is the value after it."""
-    search = _Search(root, second, asked)
+    search = _TableSearch(root, second, asked)
     search.gather((), root)
     return search.likely() if asked is None else search.as_asked(asked)
 
@@ -159,7 +159,7 @@ def _has_fractions(table: FoundTable, path: Path) -> bool:
 
 
 @dataclass
-class _Search:
+class _TableSearch:
     root: Node
     second: Node | None
     asked: str | None

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from vecconv.core.errors import UsageError, VecconvWarning, suggest
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.formats.registry import all_formats
 
 if TYPE_CHECKING:
@@ -77,7 +77,9 @@ def store_written_as(location: Location) -> "Store | None":
 
 
 def reachable(store: "Store", location: Location) -> "Store":
-    if location.scheme in store.schemes or (location.kind is Kind.PATH and store.is_embedded):
+    if location.scheme in store.schemes or (
+        location.kind is LocationKind.PATH and store.is_embedded
+    ):
         return store
     places = ["a local path"] * store.is_embedded
     places += [f"an address that starts {scheme}://" for scheme in store.schemes[:1]]
@@ -87,7 +89,7 @@ def reachable(store: "Store", location: Location) -> "Store":
 
 def head_of(location: Location) -> bytes | None:
     """How a local file starts, nothing for a folder, and None for anything else."""
-    if location.kind is not Kind.PATH:
+    if location.kind is not LocationKind.PATH:
         return None
     path = os.path.expanduser(location.text)
     # Reading from a descriptor's name could move its position.
@@ -101,7 +103,7 @@ def head_of(location: Location) -> bytes | None:
 
 
 def _by_scheme(location: Location) -> "Store | None":
-    if location.kind is not Kind.URL:
+    if location.kind is not LocationKind.URL:
         return None
     return next(
         (store for store in all_stores().values() if location.scheme in store.schemes), None

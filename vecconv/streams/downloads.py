@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, BinaryIO, cast
 
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.streams.remote import file_system, is_sftp
@@ -20,7 +20,7 @@ _LEAST_FETCH, _MOST_AHEAD = 64 << 10, 16 << 20
 def open_download(location: Location, notes: Notes) -> Iterator[Source]:
     url = location.text
     with remote_errors(url, "read"):
-        file, stream = _open_web(url) if location.kind is Kind.WEB else _open_stored(url)
+        file, stream = _open_web(url) if location.kind is LocationKind.WEB else _open_stored(url)
     with closing(file):
         source = Source(cast(BinaryIO, stream), notes, filename=location.filename, size=stream.size)
         source.url = url

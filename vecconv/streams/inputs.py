@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from vecconv.core.errors import UsageError, os_errors
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.core.notes import Notes
 from vecconv.core.source import Folder, Source
 from vecconv.core.temporary import (
@@ -21,7 +21,7 @@ from vecconv.streams.storage import is_folder, list_folder
 
 
 def refuse_stdin_twice(*inputs: Location | None) -> None:
-    if sum(given is not None and given.kind is Kind.STDIN for given in inputs) > 1:
+    if sum(given is not None and given.kind is LocationKind.STDIN for given in inputs) > 1:
         raise UsageError("stdin can be only one of the inputs")
 
 
@@ -35,7 +35,7 @@ def open_source(location: Location, notes: Notes | None = None) -> Iterator[Sour
 
 @contextmanager
 def _open_stored(location: Location, notes: Notes) -> Iterator[Source]:
-    if location.kind is Kind.STDIN:
+    if location.kind is LocationKind.STDIN:
         if sys.stdin is None:
             raise notes.error("cannot read: it is closed")
         yield Source(sys.stdin.buffer, notes)

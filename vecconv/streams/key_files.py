@@ -5,7 +5,7 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from functools import partial
 from typing import Any
 
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.core.notes import Notes
 from vecconv.streams.remote import file_system
 from vecconv.streams.remote_errors import reason_of, remote_errors
@@ -24,7 +24,9 @@ def key_file_exists(key_file: Location, table: Location, notes: Notes) -> bool:
         return os.path.lexists(key_file.path)  # a dangling link is opened, and fails aloud
     with remote_errors(key_file.text, "read"):
         try:
-            return _is_served(key_file) if key_file.kind is Kind.WEB else _is_stored(key_file)
+            return (
+                _is_served(key_file) if key_file.kind is LocationKind.WEB else _is_stored(key_file)
+            )
         except _Unknown as unknown:
             reason = key_file.hide_secrets(str(unknown))
     notes.about(table.name).warn(

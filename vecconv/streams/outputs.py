@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from vecconv.core.errors import UsageError, VecconvError, harmless, os_errors
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.core.staged import Staged
 from vecconv.core.temporary import (
     PREFIX,
@@ -35,7 +35,7 @@ def check_target(location: Location, overwrite: bool) -> None:
 
 
 def refuse_web(location: Location) -> None:
-    if location.kind is Kind.WEB:
+    if location.kind is LocationKind.WEB:
         raise UsageError(f"{location.name}: a web address can be read but not written")
 
 
@@ -119,9 +119,10 @@ def open_output(
         if not is_stream(location):
             kind = RemoteOutput if location.is_remote else FileOutput
             return kind(location, overwrite, seekable and bool(_codec(location)), like)
-        if location.kind is Kind.STDOUT and sys.stdout is None:
+        if location.kind is LocationKind.STDOUT and sys.stdout is None:
             raise VecconvError("stdout: cannot write: it is closed")
-        file = sys.stdout.buffer if location.kind is Kind.STDOUT else open(location.path, "ab")  # noqa: SIM115
+        is_stdout = location.kind is LocationKind.STDOUT
+        file = sys.stdout.buffer if is_stdout else open(location.path, "ab")  # noqa: SIM115
         if not file.isatty():
             return Output(location, file, spool=seekable)
         output = _TerminalOutput(location, file, spool=seekable)

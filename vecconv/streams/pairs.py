@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vecconv.core.errors import os_errors
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.core.source import Source
 from vecconv.core.staged import Staged
 from vecconv.streams.locks import locked
@@ -148,7 +148,7 @@ def is_current(location: Location, source: Source) -> bool:
 
 def remote_version(location: Location) -> Status | None:
     """What stands in for `is_current` in a store that vecconv may be writing to."""
-    return status_of(location) if location.kind is Kind.URL else None
+    return status_of(location) if location.kind is LocationKind.URL else None
 
 
 def marker_of(location: Location) -> Location:

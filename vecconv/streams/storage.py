@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from vecconv.core.errors import os_errors
-from vecconv.core.location import Kind, Location
+from vecconv.core.location import Location, LocationKind
 from vecconv.streams.remote import facts_of, file_system, is_sftp
 from vecconv.streams.remote_errors import remote_errors
 from vecconv.streams.syncing import sync_folder
@@ -19,7 +19,7 @@ from vecconv.streams.syncing import sync_folder
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
 # Windows starts a long path with \\?\.
 _WILDCARD = re.compile(r"[*\[]|(?<!\A[\\/]{2})\?")
-_DESCRIPTORS = {Kind.STDIN: 0, Kind.STDOUT: 1}
+_DESCRIPTORS = {LocationKind.STDIN: 0, LocationKind.STDOUT: 1}
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def status_of(location: Location) -> Status | None:
     """None if nothing is there."""
     if location.kind in _DESCRIPTORS:
         return Status(is_folder=False, size=None)
-    if location.kind is Kind.WEB and location.names_folder:
+    if location.kind is LocationKind.WEB and location.names_folder:
         return Status(is_folder=True, size=None)
     if location.is_remote:
         facts = facts_of(location.text)
@@ -60,11 +60,11 @@ def exists(location: Location) -> bool:
 
 def has_marker(location: Location) -> bool:
     """Whether a file that only vecconv writes is there. It never writes to the web."""
-    return location.kind is not Kind.WEB and exists(location)
+    return location.kind is not LocationKind.WEB and exists(location)
 
 
 def is_folder(location: Location) -> bool:
-    if location.kind is Kind.WEB:
+    if location.kind is LocationKind.WEB:
         return location.names_folder
     status = status_of(location)
     return status is not None and status.is_folder
@@ -72,7 +72,7 @@ def is_folder(location: Location) -> bool:
 
 def is_stream(location: Location) -> bool:
     """True for stdin, stdout, a pipe or a device: these are read once, or written in place."""
-    if location.kind is not Kind.PATH:
+    if location.kind is not LocationKind.PATH:
         return not location.is_remote
     path = location.path
     descriptor = os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr"))
@@ -97,7 +97,7 @@ def is_same_file(given: Location, output: Location) -> bool:
 
 def names_for(location: Location) -> list[Location]:
     """The names that files beside it may go by. For a link, the file's own comes first."""
-    if location.kind is not Kind.PATH:
+    if location.kind is not LocationKind.PATH:
         return [location] if location.is_remote else []
     own = replace(location, text=str(location.path))
     return [location.resolved(), own] if os.path.islink(location.path) else [own]
@@ -113,7 +113,7 @@ def list_folder(folder: Location) -> dict[str, Status]:
     system, path = file_system(folder.text)
     with remote_errors(folder.text, "list"):
         entries = system.ls(path, detail=True)
-    found, is_web = {}, folder.kind is Kind.WEB
+    found, is_web = {}, folder.kind is LocationKind.WEB
     for facts in entries:
         name = facts["name"].rstrip("/")
         if name != path.rstrip("/") and not (is_web and re.search("[?#]", name)):
@@ -123,7 +123,7 @@ def list_folder(folder: Location) -> dict[str, Status]:
 
 
 def is_pattern(location: Location) -> bool:
-    text, is_web = location.text, location.kind is Kind.WEB
+    text, is_web = location.text, location.kind is LocationKind.WEB
     wild = _WILDCARD.search(text.partition("?")[0] if is_web else text.split("]:")[-1])
     # A file may really have such a name, and so may the folder that a pattern is meant for.
     return wild is not None and (is_web or not exists(location))
@@ -140,7 +140,9 @@ def matches(pattern: Location) -> list[tuple[Location, str, Status]]:
 def _matches(pattern: Location) -> dict[str, Status]:
     if not pattern.is_remote:
         paths = glob.glob(pattern.text, recursive=True)
-        return {path: status_of(Location(Kind.PATH, path)) or Status(False, 0) for path in paths}
+        return {
+            path: status_of(Location(LocationKind.PATH, path)) or Status(False, 0) for path in paths
+        }
     url = pattern.text
     system, path = file_system(url)
     with remote_errors(url, "list"):

@@ -17,7 +17,7 @@ from vecconv.kernels.interface import CellLayout
 from vecconv.streams.text import utf8_errors
 
 
-class RunReader:
+class DelimitedRunReader:
     """Workers share it, so it keeps no state."""
 
     def __init__(self, reader: RowReader, options: ReadOptions) -> None:

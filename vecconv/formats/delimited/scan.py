@@ -14,7 +14,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.delimited.cell_values import whole_ids
 from vecconv.formats.delimited.rows import STRAY_QUOTES, RowReader, swallows_rows
-from vecconv.formats.delimited.runs import RunReader
+from vecconv.formats.delimited.runs import DelimitedRunReader
 from vecconv.formats.delimited.syntax import Cell, Cells
 from vecconv.formats.support.chunk_parser import (
     BAD,
@@ -46,7 +46,7 @@ class DelimitedParser(ChunkParser):
 
     def __post_init__(self) -> None:
         self.least_bytes_per_value = 1 if self.reader.spelling.is_packed else 2
-        self._runs = RunReader(self.reader, self.options)
+        self._runs = DelimitedRunReader(self.reader, self.options)
         self._counts_rows = True
 
     def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:

@@ -71,7 +71,7 @@ def read_document(source: Source, data: Source, start: int, options: ReadOptions
             )
         table = choose_table(tables, options.vector, source.notes)
         is_alone = not root.end or series.after(root.end) is None
-        file = _File(source, text, series, root, is_alone, is_transcoded=data is not source)
+        file = _DocumentFile(source, text, series, root, is_alone, is_transcoded=data is not source)
         if table.shape is Shape.RECORDS:
             return file.read_list(table.path, options)
         return file.read_table(table, options)
@@ -80,7 +80,7 @@ def read_document(source: Source, data: Source, start: int, options: ReadOptions
 
 
 @dataclass(frozen=True)
-class _File:
+class _DocumentFile:
     source: Source
     text: JsonText
     series: Series

@@ -55,7 +55,7 @@ class Listing:
 
 
 def list_members(source: Source) -> Listing:
-    found, archive, headers = Listing(), source.open(), _Headers(source)
+    found, archive, headers = Listing(), source.open(), _HeaderCache(source)
     describe = cache(lambda header: header.stored)  # so that arrays alike share one description
     with damage_named(source, "zip"):
         for info in entries(source):
@@ -80,7 +80,7 @@ def list_members(source: Source) -> Listing:
 def member_named(source: Source, name: str) -> Member:
     with damage_named(source, "zip"):
         info = next(info for info in entries(source) if info.filename == f"{name}.npy")
-        member = Member(info, _Headers(source).of(open_entry(source.open(), info)))
+        member = Member(info, _HeaderCache(source).of(open_entry(source.open(), info)))
     source.position = 0
     return member
 
@@ -89,7 +89,7 @@ def fetch_arrays(
     source: Source, names: Sequence[str], attributes: Sequence[str]
 ) -> Generator[tuple[Array, list[Any]], None, None]:
     """Small arrays, whole. `names` are in the archive's order."""
-    archive, headers, infos = source.open(), _Headers(source), entries(source)
+    archive, headers, infos = source.open(), _HeaderCache(source), entries(source)
     for name in names:
         with damage_named(source, "zip"):
             info = next(info for info in infos if info.filename == f"{name}.npy")
@@ -100,7 +100,7 @@ def fetch_arrays(
         yield values, []
 
 
-class _Headers:
+class _HeaderCache:
     """Parsing a header takes longer than reading a row, and most are the same as the last."""
 
     def __init__(self, source: Source) -> None:

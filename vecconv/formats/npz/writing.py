@@ -37,7 +37,7 @@ def write_npz(sink: Sink, schema: Schema, batches: Iterable[Batch], options: Wri
         temporary_file(sink.scratch) as cells,
         zipfile.ZipFile(sink.stream, "w") as archive,
     ):
-        keys = _Keys(spool, schema)
+        keys = _SpooledKeys(spool, schema)
         columns = ColumnArrays(cells, schema, [vector_name, *[key_name] * schema.has_keys])
         with _new_member(archive, vector_name, sink.stream.tell()) as member:
             member.write(matrix_header(schema))
@@ -96,7 +96,7 @@ def _new_member(archive: zipfile.ZipFile, name: str, offset: int) -> BinaryIO:
     return cast(BinaryIO, archive.open(info, "w", force_zip64=True))
 
 
-class _Keys:
+class _SpooledKeys:
     """Keys wait on disk, because their array's type is known only once all have been seen."""
 
     def __init__(self, spool: IO[bytes], schema: Schema) -> None:

@@ -15,7 +15,7 @@ from vecconv.formats.npy import Npy
 from vecconv.formats.npz.format import Npz
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.values import Budget, described
-from vecconv.formats.pickled.vectors import Matrix, values_of
+from vecconv.formats.pickled.vectors import StridedMatrix, values_of
 from vecconv.formats.support.stored_array import matrix_shape
 from vecconv.streams.compression import split_compression
 from vecconv.streams.inputs import open_source, seekable
@@ -51,7 +51,7 @@ class GensimTable:
             matrix_shape(source, array.stored, f"the array {show(name)}")
             if len(array.shape) != 2:
                 raise source.error(f"the array {show(name)} has shape {array.shape}; it is damaged")
-            return values_of(source, Matrix([array]), options)
+            return values_of(source, StridedMatrix([array]), options)
         location, options = (
             self._location(name),
             ReadOptions(limit=options.limit, threads=options.threads),

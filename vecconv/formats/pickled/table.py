@@ -13,7 +13,7 @@ from vecconv.core.reading import Reading
 from vecconv.formats.pickled.cells import NotData, as_sequence
 from vecconv.formats.pickled.nodes import ValueNode
 from vecconv.formats.pickled.values import Budget, Instance, Name, OldText, described
-from vecconv.formats.pickled.vectors import Matrix, RowVectors, values_of
+from vecconv.formats.pickled.vectors import RowVectors, StridedMatrix, values_of
 from vecconv.formats.support.labelled import Labels, labelled, without_vectors
 from vecconv.formats.support.stored_array import matrix_shape
 from vecconv.roles import names
@@ -64,7 +64,7 @@ def read_table(content: Any, budget: Budget, options: ReadOptions) -> Reading:
 
 def _vectors(
     table: FoundTable, rows: int, fields: TableFields, budget: Budget, options: ReadOptions
-) -> Matrix | RowVectors:
+) -> StridedMatrix | RowVectors:
     source, chosen = budget.source, [f for f in fields.roles.vector if isinstance(f, NestedField)]
     first = chosen[0]
     arrays = [f.node.raw for f in chosen if isinstance(f.node, ValueNode) and f.node.shape]
@@ -78,10 +78,10 @@ def _vectors(
                     f"the column {show(first.name)} has integers, unlike the rest, but was read "
                     f"as a value; --key {first.name} reads it as the keys"
                 )
-            return Matrix.of_columns(arrays)
+            return StridedMatrix.of_columns(arrays)
         what = f"the array {show(first.name)}" if first.is_named else "the array"
         matrix_shape(source, arrays[0].stored, what)
-        return Matrix([arrays[0].with_axes([0, len(arrays[0].shape) - 1])])
+        return StridedMatrix([arrays[0].with_axes([0, len(arrays[0].shape) - 1])])
     if fields.roles.is_wide:
         budget.spend(8 * rows * len(chosen))
         cells = list(zip(*(field.cells() for field in chosen), strict=True))

@@ -36,13 +36,13 @@ def _common_type(types: set[DType]) -> DType:
 
 
 @dataclass
-class Matrix:
+class StridedMatrix:
     """Arrays of two axes, side by side."""
 
     parts: list[Strided]
 
     @classmethod
-    def of_columns(cls, columns: Sequence[Strided]) -> "Matrix":
+    def of_columns(cls, columns: Sequence[Strided]) -> "StridedMatrix":
         """Those that lie evenly spaced in one array are read together."""
         parts: list[Strided] = []
         for column in columns:
@@ -144,10 +144,10 @@ def _verify(array: Strided) -> None:
         verify(array.data)
 
 
-def values_of(source: Source, vectors: Matrix | RowVectors, options: ReadOptions) -> Reading:
+def values_of(source: Source, vectors: StridedMatrix | RowVectors, options: ReadOptions) -> Reading:
     if not 1 <= vectors.dim <= MAX_DIM:
         raise source.error(f"expected rows of 1 to {MAX_DIM:,} values, found {vectors.dim:,}")
-    if isinstance(vectors, Matrix) and (reading := _in_place(source, vectors, options)):
+    if isinstance(vectors, StridedMatrix) and (reading := _in_place(source, vectors, options)):
         return reading
     schema = Schema(vectors.dim, vectors.dtype, False, vectors.rows, rows_certain=True)
 
@@ -161,7 +161,7 @@ def values_of(source: Source, vectors: Matrix | RowVectors, options: ReadOptions
     return Reading(schema, batches())
 
 
-def _in_place(source: Source, matrix: Matrix, options: ReadOptions) -> Reading | None:
+def _in_place(source: Source, matrix: StridedMatrix, options: ReadOptions) -> Reading | None:
     """For a matrix that lies in the file as it would in an npy."""
     (array, *more), size = matrix.parts, matrix.dtype.itemsize
     by_rows, by_columns = (matrix.dim * size, size), (size, matrix.rows * size)

@@ -31,7 +31,7 @@ _CODES = {name: (code, size) for code, (name, size) in TYPES.items()}
 
 
 @dataclass(frozen=True)
-class Tensor:
+class TensorEntry:
     type_name: str
     shape: tuple[int, ...]
     start: int
@@ -41,7 +41,7 @@ class Tensor:
 
 @dataclass(frozen=True)
 class SafetensorsHeader:
-    tensors: dict[str, Tensor]
+    tensors: dict[str, TensorEntry]
     metadata: dict[str, str]
     file_size: int
     """As the header has it."""
@@ -91,7 +91,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return entries
 
 
-def _tensor(source: Source, name: str, entry: Any, data_start: int) -> Tensor:
+def _tensor(source: Source, name: str, entry: Any, data_start: int) -> TensorEntry:
     match entry:
         case {"dtype": str(code), "shape": [*shape], "data_offsets": [start, end]} if all(
             type(number) is int and 0 <= number < 1 << 64 for number in (*shape, start, end)
@@ -106,7 +106,7 @@ def _tensor(source: Source, name: str, entry: Any, data_start: int) -> Tensor:
             f"of {type_name} needs {math.prod(shape) * size:,}",
             "header",
         )
-    return Tensor(type_name, tuple(shape), data_start + start, data_start + end)
+    return TensorEntry(type_name, tuple(shape), data_start + start, data_start + end)
 
 
 def header_bytes(

@@ -117,7 +117,7 @@ def _up_to_second_header(scan: Scan, source: Source, schema: Schema) -> Iterator
 
 def _name_of(layout: TextLayout) -> str:
     if not layout.keyed:
-        return Matrix.name
+        return TextMatrix.name
     if layout.key_end == b"\t":
         return TabText.name
     return Glove.name if layout.rows is None else Word2Vec.name
@@ -144,7 +144,7 @@ class TabText(_TextFormat):
     key_end = "\t"
 
 
-class Matrix(_TextFormat):
+class TextMatrix(_TextFormat):
     name = "matrix"
     description = "loadtxt-style: 'N D' line, then values only"
     suffixes = (".onlyvec",)

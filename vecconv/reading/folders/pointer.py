@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from itertools import islice
 
-from vecconv.core.location import Kind
+from vecconv.core.location import LocationKind
 from vecconv.core.reading import Reading
 from vecconv.reading.folders.ignored import (
     MOST_COMPANIONS,
@@ -19,7 +19,7 @@ def point_to_neighbour(reading: Reading, inputs: Inputs) -> None:
     schema, is_alone = reading.schema, not (inputs.are_shards or inputs.assembly or inputs.store)
     if schema.columns or (schema.has_keys and not schema.integer_keys) or not is_alone:
         return
-    for file in (one for one in inputs.locations if one.kind is Kind.PATH):
+    for file in (one for one in inputs.locations if one.kind is LocationKind.PATH):
         with suppress(OSError), os.scandir(file.path.parent) as entries:
             for name in sorted(entry.name for entry in islice(entries, 4 * MOST_COMPANIONS)):
                 stem, kind = os.path.splitext(name)

@@ -6,7 +6,7 @@ from typing import Any
 
 from vecconv.core.errors import show
 from vecconv.stores.support.documents.cells import OURS, Cells
-from vecconv.stores.support.documents.server import T, TooLarge
+from vecconv.stores.support.documents.server import RequestTooLarge, T
 
 SPACES = {"cosine": "cosine", "dot": "ip", "l2": "l2"}
 _DESCRIPTION = f"{OURS}description"
@@ -34,7 +34,7 @@ def send_metadata(metadata: Cells, send: Callable[[Cells], T]) -> T:
     text, size = metadata.get(_DESCRIPTION, ""), _CLOUD_VALUE_BYTES
     try:
         return send(metadata)
-    except TooLarge:
+    except RequestTooLarge:
         if len(text) <= size:
             raise
     rest = {f"{_DESCRIPTION}_{at // size}": text[at:][:size] for at in range(size, len(text), size)}

@@ -17,7 +17,7 @@ from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.stores.lance.attachments import attachments_of
 from vecconv.stores.lance.reading import read_dataset
 from vecconv.stores.lance.store import SUFFIX, is_table, tables_in
-from vecconv.stores.lance.writing import NewTable, NewVersion
+from vecconv.stores.lance.writing import NewVersion, StagedFolder
 from vecconv.streams.locks import locked
 
 _LANCEDB_NAME = re.compile(r"[\w-][\w.-]*")
@@ -64,7 +64,7 @@ class LanceFolder(Database):
             )
         path = self._table(collection)
         if mode == "create":
-            return NewTable(self._lance, path, schema, self._notes)
+            return StagedFolder(self._lance, path, schema, self._notes)
         return NewVersion(self._lance, path, schema, mode, self._notes)
 
     def close(self) -> None:

@@ -109,7 +109,7 @@ class _Rows:
             yield table
 
 
-class NewTable(Transaction):
+class StagedFolder(Transaction):
     """Written in a hidden folder beside its place, where LanceDB does not list it."""
 
     def __init__(self, lance: Any, path: Path, schema: Schema, notes: Notes) -> None:

@@ -66,7 +66,7 @@ class Forbidden(ConnectionError):
     """The login does not allow the request."""
 
 
-class TooLarge(ConnectionError):
+class RequestTooLarge(ConnectionError):
     """The server refused the request, and might take a smaller one."""
 
 
@@ -81,7 +81,7 @@ class Portions:
         while True:
             try:
                 return call(size := min(wanted, self._most))
-            except TooLarge:
+            except RequestTooLarge:
                 if size <= 1:
                     raise
                 self._most = (size + 1) // 2
@@ -134,7 +134,7 @@ class Guarded:
             for secret in filter(None, self._secrets):
                 said = said.replace(secret, "...")
             if status == 413 or _TOO_LARGE.search(said):
-                raise TooLarge(said)
+                raise RequestTooLarge(said)
             pause = _retry_after(cause) or min(30, waited + 0.25)
             if status != 429 or waited + pause > PATIENCE_SECONDS:
                 raise (Forbidden if status in (401, 403) else ConnectionError)(said)

@@ -50,7 +50,7 @@ def warn_of_leftovers(names: Iterable[str], notes: Notes) -> None:
         )
 
 
-class _Spool:
+class _ObjectSpool:
     """Our own objects, in a file without a name."""
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class StagedCollection(Transaction):
     """A new collection is filled under a temporary name.
 
     Rows for one that exists wait on disk until all have come. The commit then changes it request
-    by request, having first noted on disk how to undo each. The hooks may raise `TooLarge`.
+    by request, having first noted on disk how to undo each. The hooks may raise `RequestTooLarge`.
     """
 
     def __init__(
@@ -236,7 +236,7 @@ class StagedCollection(Transaction):
         except Exception:
             self.notes.warn(f"the temporary collection {show(self.temporary)} may be left")
 
-    def _append(self, undo: _Spool) -> None:
+    def _append(self, undo: _ObjectSpool) -> None:
         for request in self.requests:
             if len(set(ids := request[0])) < len(ids):
                 raise self.notes.error("two of the keys would get the same id")
@@ -245,7 +245,7 @@ class StagedCollection(Transaction):
             undo.add((ids, {}))
             self._send(self.name, request)
 
-    def _refill(self, undo: _Spool) -> None:
+    def _refill(self, undo: _ObjectSpool) -> None:
         """New rows come before old ones go, so that a key which both have is never missing."""
         self.update_metadata({INCOMPLETE: True})
         hashes = [_hashes([])]
@@ -266,12 +266,12 @@ class StagedCollection(Transaction):
         self._check_count(self.name, len(new))
         self.update_metadata({**self.description.entries, INCOMPLETE: None})
 
-    def _saved(self, ids: list[Any], undo: _Spool) -> dict[Any, Any]:
+    def _saved(self, ids: list[Any], undo: _ObjectSpool) -> dict[Any, Any]:
         old = {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
         undo.add((ids, old))
         return old
 
-    def _roll_back(self, undo: _Spool, metadata: Cells | None) -> None:
+    def _roll_back(self, undo: _ObjectSpool, metadata: Cells | None) -> None:
         name = show(self.name, 200)
         try:
             for ids, old in reversed(undo):
@@ -313,8 +313,8 @@ class StagedCollection(Transaction):
         if (kept := self.count(collection)) != sent:
             raise self.notes.error(f"the database kept {kept:,} of {sent:,} rows")
 
-    def _new_spool(self) -> _Spool:
-        return self._files.enter_context(closing(_Spool()))
+    def _new_spool(self) -> _ObjectSpool:
+        return self._files.enter_context(closing(_ObjectSpool()))
 
     def _cut(self, batches: Iterable[Batch]) -> Iterator[Request]:
         ids: list[Any] = []
