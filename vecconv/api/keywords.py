@@ -30,6 +30,7 @@ class StepKeywords(TypedDict, total=False):
     join: str | PathLike[str] | Iterable[Any] | None
     join_on: str | None
     where: str | None
+    rename: Mapping[str, str] | list[str] | None
     duplicates: Literal["keep", "first", "last", "update", "error"] | None
     select: str | PathLike[str] | Iterable[str] | None
     fallback: Literal["lower"] | None

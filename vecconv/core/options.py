@@ -275,14 +275,14 @@ class WriteOptions(Options):
             raise UsageError("--keys-out and --drop-keys exclude each other")
         if self.verify and self.spreadsheet_safe:
             raise UsageError("--spreadsheet-safe changes keys, so --verify could not pass")
-        object.__setattr__(self, "meta", _as_metadata(self.meta) or None)
+        object.__setattr__(self, "meta", as_pairs(self.meta, "--meta", "NAME=VALUE") or None)
 
     @property
     def metadata(self) -> dict[str, str]:
-        return _as_metadata(self.meta)
+        return as_pairs(self.meta, "--meta", "NAME=VALUE")
 
 
-def _as_metadata(given: Any) -> dict[str, str]:
+def as_pairs(given: Any, flag: str, form: str) -> dict[str, str]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
@@ -290,5 +290,5 @@ def _as_metadata(given: Any) -> dict[str, str]:
         pairs = [tuple(str(text).split("=", 1)) for text in texts]
     for pair in pairs:
         if len(pair) != 2 or not pair[0] or not all(isinstance(part, str) for part in pair):
-            raise UsageError(f"--meta takes NAME=VALUE, both text; found {pair!r}")
+            raise UsageError(f"{flag} takes {form}, both text; found {pair!r}")
     return dict(pairs)

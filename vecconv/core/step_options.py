@@ -7,7 +7,7 @@ from typing import Any
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import PathOrUrl
-from vecconv.core.options import Options, option
+from vecconv.core.options import Options, as_pairs, option
 
 MAX_DECIMALS = 12
 """Up to here, a float32 times the power of ten is exact in float64, so it is rounded only once."""
@@ -23,6 +23,11 @@ class StepOptions(Options):
     )
     where: str | None = option(
         None, 'Keep the rows for which this is true, as in "meta.page < 3".', metavar="SQL"
+    )
+    rename: Mapping[str, str] | list[str] | None = option(
+        None,
+        "Rename a field; a dotted name is one inside an object. May be repeated.",
+        metavar="OLD=NEW",
     )
     duplicates: str | None = option(
         None,
@@ -68,6 +73,7 @@ class StepOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "rename", as_pairs(self.rename, "--rename", "OLD=NEW") or None)
         for name in ("fallback", "missing", "missing_out", "pad") if self.select is None else ():
             if getattr(self, name) != getattr(StepOptions, name):
                 raise UsageError(f"{self.flag(name)} applies to --select, which is not given")

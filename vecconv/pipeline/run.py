@@ -55,6 +55,8 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
             target = job.target.suited_to(reading.origin.format, reading.schema)
             attempt.wants_columns = target.carries_columns(reading.schema) or target.has_layouts
             rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)
+            if job.step_options.rename:
+                target = target.with_names_changed(reading.schema, rows.schema)
             with seldom_collecting(reading.schema):
                 report = write(rows, target, attempt)
             report = replace(

@@ -37,6 +37,7 @@ def plan_steps(
         joined is not None and _step("join")(joined, options.join_on, read, options.duplicates),
         options.where is not None and _step("where")(options.where),
         options.uses_columns and read.keep is not None and _step("keep")(read),
+        options.rename and _step("rename")(options.rename, bool(write.framework)),
         selects and _step("select")(options, read, write.overwrite),
         drops_duplicates and _step("duplicates")(options.duplicates),
         options.near_duplicates and _step("near_duplicates")(options.near_duplicates),

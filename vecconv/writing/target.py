@@ -124,6 +124,16 @@ class Target:
             return replace(self, kept_names=names)
         return replace(self, format=format, options=replace(options, **names))
 
+    def with_names_changed(self, before: Schema, after: Schema) -> "Target":
+        """A name that `--rename` gave the keys or the vectors counts as asked for."""
+        names: dict[str, Any] = {
+            option: getattr(after, option)
+            for option in ("key_name", "vector_name")
+            if getattr(after, option) != getattr(before, option)
+        }
+        kept = {option: name for option, name in self.kept_names.items() if option not in names}
+        return replace(self, options=replace(self.options, **names), kept_names=kept)
+
     def renamed(self, schema: Schema) -> dict[str, str]:
         """The source's names that give way to the format's own, though none was asked for."""
         has_keys = schema.has_keys and not self.options.drop_keys

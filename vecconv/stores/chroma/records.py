@@ -1,5 +1,6 @@
 """Reading a Chroma collection. Its documents and URIs become columns beside the metadata."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -17,6 +18,8 @@ DOCUMENT = "chroma:document"
 """In a description's `renamed`, where it has the name of the documents' column."""
 ESCAPED_ID = f"{OURS}id_"
 URI = "uri"
+MARKS_URI = "vecconv:"
+"""It starts a URI that has the row's marks, as JSON. A framework would show them as metadata."""
 _SAMPLED_ROWS = 64
 # An offset costs as much as the rows before it, so only the ids are paged that way.
 _IDS_AT_ONCE = 250_000
@@ -87,8 +90,12 @@ class ChromaReader:
         keys = [name.removeprefix(ESCAPED_ID) for name in found["ids"]]
         if not wants_cells:
             return Page(keys, found["embeddings"], [{} for _ in keys])
-        rows = [_cells(row) if row else {} for row in found["metadatas"]]
-        rows = self._beside(rows, URI, found["uris"])
+        metadatas, uris = list(found["metadatas"]), list(found["uris"] or ())
+        for number, uri in enumerate(uris):
+            if uri and uri.startswith(MARKS_URI + '{"'):
+                marks = json.loads(uri.removeprefix(MARKS_URI))
+                metadatas[number], uris[number] = {**(metadatas[number] or {}), **marks}, None
+        rows = self._beside([_cells(row) if row else {} for row in metadatas], URI, uris)
         return Page(
             keys, found["embeddings"], self._beside(rows, self.document_name, found["documents"])
         )

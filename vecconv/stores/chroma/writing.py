@@ -1,5 +1,6 @@
 """Writing a Chroma collection."""
 
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,11 +14,12 @@ from vecconv.core.notes import Notes
 from vecconv.core.store import Mode, Transaction
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.database import ChromaDatabase
-from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, URI
+from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, MARKS_URI, URI
 from vecconv.stores.chroma.settings import SPACES, metadata_of, send_metadata
 from vecconv.stores.support.documents.cells import (
     INCOMPLETE,
     OURS,
+    ROW_MARKS,
     Cells,
     CollectionDescription,
     Encoder,
@@ -143,6 +145,9 @@ class ChromaWrite(StagedCollection):
         _, vectors, rows = request
         texts = [row.pop(self._text) if _is_text(row, self._text) else None for row in rows]
         uris = [row[URI] if _is_text(row, URI) else None for row in rows]
+        for number, row in enumerate(rows if self.schema.framework else ()):
+            if marks := {mark: row.pop(mark) for mark in ROW_MARKS if mark in row}:
+                uris[number] = MARKS_URI + json.dumps(marks)
         return list(zip(vectors, (row or None for row in rows), texts, uris, strict=True))
 
     def _put(self, method: str, collection: str, ids: list[Any], rows: list[Any]) -> None:

@@ -33,6 +33,7 @@ Pages = Callable[[str, Paging], Iterator[Page]]
 KEY_FIELD = f"{OURS}key"
 _DISTANCES = {"cosine": "Cosine", "dot": "Dot", "l2": "Euclid", "l1": "Manhattan"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_BARE_UUID = re.compile(r"[0-9a-f]{32}")
 _UNSIGNED = re.compile(r"0|[1-9][0-9]{0,19}")
 _NAME = re.compile(r'(?!\.\.?$)[^<>:"/\\|?*\0\x1f]+')
 
@@ -51,6 +52,11 @@ def id_of(key: str) -> int | str:
     if _UNSIGNED.fullmatch(key) and int(key) < 2**64:
         return int(key)
     return key if _UUID.fullmatch(key) else str(uuid.uuid5(uuid.NAMESPACE_URL, key))
+
+
+def _application_id(key: str) -> int | str:
+    """An application deletes by its ids, and Qdrant takes a UUID without its hyphens too."""
+    return str(uuid.UUID(key)) if _BARE_UUID.fullmatch(key) else id_of(key)
 
 
 def page_of(points: Iterable[tuple[Any, Any, Cells]]) -> Page:
@@ -144,6 +150,7 @@ class PointMaker:
         appends: bool = False,
         may_round: Callable[[Any], bool] = lambda cell: False,
     ) -> None:
+        self._id_of = _application_id if schema.framework else id_of
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
         is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
@@ -174,7 +181,7 @@ class PointMaker:
 
     def encoded(self, batch: Batch) -> Request:
         keys, rows = batch.keys or [], self._encoder.rows(batch)
-        ids = list(map(id_of, keys))
+        ids = list(map(self._id_of, keys))
         if others := [row for row, key in enumerate(keys) if key != str(ids[row])]:
             for row in others:
                 rows[row][KEY_FIELD] = keys[row]

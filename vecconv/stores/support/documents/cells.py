@@ -21,6 +21,7 @@ from vecconv.stores.support.encoded_cells import plain_cells
 
 OURS = "vecconv_"
 _JSON_CELLS, _DIGITS, _ESCAPED = f"{OURS}json", f"{OURS}digits", f"{OURS}column_"
+ROW_MARKS = (_JSON_CELLS, _DIGITS)
 _DESCRIPTION = f"{OURS}description"
 INCOMPLETE = f"{OURS}incomplete"
 """In a collection's metadata, while it has only some of its new rows."""
@@ -138,7 +139,7 @@ class Encoder:
                 f"their digits are also kept in {_DIGITS}; vecconv restores them on reading"
             )
         for row in rows:
-            for mark in (_JSON_CELLS, _DIGITS):
+            for mark in ROW_MARKS:
                 if mark in row:
                     row[mark] = json.dumps(row[mark])
         return rows
@@ -158,7 +159,8 @@ class Encoder:
         row.setdefault(_JSON_CELLS, []).append(stored)
         self.notes.remark(
             f"the column {show(name)} has values that the database cannot hold as they are, so "
-            "those are stored as JSON text; vecconv restores them on reading"
+            "those are stored as JSON text, which it cannot filter by; vecconv restores them on "
+            "reading"
         )
 
 
