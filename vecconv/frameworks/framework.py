@@ -46,6 +46,10 @@ class Layout(ABC):
     def shows(self, schema: Schema, collection: str) -> bool:
         """Whether a collection has marks of it. The name is the one that the database gave."""
 
+    def has_columns_of(self, schema: Schema) -> bool:
+        """Whether these rows of its framework are so laid out already, and need not be decoded."""
+        return False
+
     def stored_name(self, collection: str) -> str:
         """What the database calls the collection that the application calls so."""
         return collection

@@ -61,7 +61,15 @@ class Application:
         bare = replace(reading.schema, columns=(), column_types={}, late_columns=False)
         bare = replace(bare, framework=self.framework.name, integer_keys=False, key_type=None)
         documents, to = self._documents(reading, context), self._destination(target, context)
-        rows = layout.stored(replace(reading, schema=bare), documents, to)
+        is_new_copy = reading.schema.framework == bare.framework and not self.old
+        if (
+            is_new_copy
+            and layout.has_columns_of(reading.schema)
+            and not reading.schema.integer_keys
+        ):
+            rows = reading
+        else:
+            rows = layout.stored(replace(reading, schema=bare), documents, to)
         if target.store:
             vector = layout.vector_name or options.vector_name
             vector = vector or target.kept_names.get("vector_name")

@@ -3,6 +3,7 @@
 import io
 import pickle
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 from vecconv.core.batch import Batch, Schema
@@ -19,12 +20,15 @@ _DOCUMENT = pickle.GLOBAL + b"langchain_core.documents.base\nDocument\n"
 _SIMPLE = frozenset({str, int, float, bool, type(None)})
 
 
-def _opcodes(value: Any) -> bytes:
-    """Those that push the value, and leave the memo alone."""
-    pickler = pickle.Pickler(buffer := io.BytesIO(), _PROTOCOL)
+def _opcodes(values: Iterable[Any]) -> list[bytes]:
+    """For each value, those that push it and leave the memo alone."""
+    pickler, ends = pickle.Pickler(buffer := io.BytesIO(), _PROTOCOL), [0]
     pickler.fast = True
-    pickler.dump(value)
-    return buffer.getvalue()[2:-1]
+    for value in values:
+        pickler.dump(value)
+        ends.append(buffer.tell())
+    data = buffer.getvalue()
+    return [data[start + 2 : end - 1] for start, end in pairwise(ends)]
 
 
 def _text(text: str) -> bytes:
@@ -46,7 +50,7 @@ _SHARED = [
     *map(_text, ("__dict__", "id", "metadata", "page_content", "type", "Document")),
     *map(_text, ("__pydantic_extra__", "__pydantic_fields_set__", "__pydantic_private__")),
     pickle.GLOBAL + b"builtins\nset\n",
-    _opcodes((["id", "metadata", "page_content"],)),
+    *_opcodes([(["id", "metadata", "page_content"],)]),
 ]
 (_CLASS, _DICT, _ID, _METADATA, _TEXT, _TYPE, _KIND, _EXTRA, _GIVEN, _PRIVATE, _SET, _NAMES) = (
     pickle.BINGET + bytes([number]) for number in range(len(_SHARED))
@@ -75,7 +79,7 @@ class FaissFolder(FolderLayout):
         for batch in batches:
             keys = list(map(_text, batch.keys or ()))
             texts = map(_text, batch.columns[self.text])
-            metadata = map(_opcodes, map(_builtin, batch.columns[self.metadata]))
+            metadata = _opcodes(map(_builtin, batch.columns[self.metadata]))
             documents = (
                 b"".join((key, _BEFORE_ID, key, _METADATA, fields, _TEXT, text, _AFTER_TEXT))
                 for key, fields, text in zip(keys, metadata, texts, strict=True)

@@ -67,6 +67,14 @@ class LanceDB(NestedLayout):
         is_marked = schema.framework == NAME or collection == self.default_collection
         return is_marked and self.text in schema.columns
 
+    def has_columns_of(self, schema: Schema) -> bool:
+        is_struct = str(schema.column_types.get(self.metadata)).startswith("struct<")
+        return (
+            is_struct
+            and schema.columns == (schema.text_name, self.metadata)
+            and schema.text_name == self.text
+        )
+
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         """Each field gets its type alone, so that one of mixed values leaves the others theirs."""
         pa, text, prefix = pyarrow(), self.text, f"{self.metadata}."

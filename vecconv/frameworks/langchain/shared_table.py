@@ -57,8 +57,7 @@ class WithSharedTable(ExtendedDatabase):
         its_id, metadata = self._entry(collection)
         rows = self.base.read(ROWS, source, options, f"WHERE collection_id = '{its_id}'", _OF_TABLE)
         described = StoredDescription.parse(metadata)
-        schema = described.added_to(rows.schema)
-        return replace(rows, schema=replace(schema, metric=schema.metric or "cosine"))
+        return replace(rows, schema=described.added_to(rows.schema))
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         if not collection.startswith(PREFIX):

@@ -40,6 +40,8 @@ class ExistingCollection:
         reader = partial(_read_for_writing, database, name, dim, names.append)
         with read_collection(reader, target.location, options, quiet) as (source, reading):
             self.schema = with_marks_applied(reading, source).schema
+            if target.layout and not self.schema.metric:  # the application's class has one
+                self.schema = replace(self.schema, metric=names.metric or target.layout.metric)
             if columns := self.schema.vector_columns:
                 raise notes.error(f"{self._cannot} to a column for each value: {listed(columns)}")
             for batch in reading.batches if names.append else ():
