@@ -198,3 +198,17 @@ def test_what_no_framework_could_open_is_refused(file):
     with pytest.raises(vecconv.VecconvError, match="does not apply to parquet; write to chroma"):
         vecconv.convert(textless, "out.parquet", framework="langchain")
     assert list(Path().iterdir()) == [Path(textless.name)]
+
+
+def test_the_older_table_gives_the_documents_own_ids(places):
+    import psycopg
+
+    with psycopg.connect((place := LangChain.write(places.new("postgres"))).location) as server:
+        server.execute("""
+            ALTER TABLE langchain_pg_embedding DROP CONSTRAINT langchain_pg_embedding_pkey,
+                ADD uuid uuid PRIMARY KEY DEFAULT gen_random_uuid();
+            ALTER TABLE langchain_pg_embedding RENAME id TO custom_id""")
+    with LangChain.opened(places.new("faiss").filled_from(place)) as moved:
+        assert moved.answers() == right_answers()
+    with pytest.raises(vecconv.VecconvError, match="not as langchain-postgres makes it"):
+        place.filled_from(records(), collection_name="new", **PLAIN)

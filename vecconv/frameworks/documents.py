@@ -30,7 +30,7 @@ class Documents:
 
 def texts_of(batch: Batch, name: str, notes: Notes) -> list[str]:
     """A framework skips or refuses a row without a text, so that gets an empty one."""
-    cells = values_of(batch.columns[name]) if name in batch.columns else [None] * len(batch)
+    cells: list[Any] = values_of(batch.columns.get(name, [None] * len(batch)))
     if set(map(type, cells)) <= {str}:
         return cells
     for row, cell in enumerate(cells):

@@ -14,6 +14,8 @@ from vecconv.frameworks.framework import ExtendedDatabase
 ROWS, NAMES = "langchain_pg_embedding", "langchain_pg_collection"
 PREFIX = f"{ROWS}/"
 """Before a collection's name, it tells that from a table's."""
+_OF_TABLE = ("collection_id", "uuid")
+"""In the table of langchain-community, a row has a `uuid`, and the document's id is `custom_id`."""
 
 
 class WithSharedTable(ExtendedDatabase):
@@ -55,7 +57,8 @@ class WithSharedTable(ExtendedDatabase):
         from vecconv.stores.support.description import StoredDescription
 
         its_id, metadata = self._entry(collection)
-        rows = self.base.read(ROWS, source, options, f"WHERE collection_id = '{its_id}'", _OF_TABLE)
+        where = f"WHERE collection_id = '{its_id}'"
+        rows: Reading = self.base.read(ROWS, source, options, where, _OF_TABLE)
         described = StoredDescription.parse(metadata)
         return replace(rows, schema=described.added_to(rows.schema))
 
@@ -65,7 +68,3 @@ class WithSharedTable(ExtendedDatabase):
         from vecconv.frameworks.langchain.shared_writing import SharedRows
 
         return SharedRows(self, collection, schema, mode)
-
-
-_OF_TABLE = ("collection_id", "uuid")
-"""Before 2024 the table had a `uuid` of its own, and the document's id was `custom_id`."""

@@ -24,6 +24,7 @@ from vecconv.stores.postgres.writing import Copy
 from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.encoded_cells import encoded
 
+_USUAL_METRIC = "cosine"  # which is not recorded
 _TYPES = {"id": "varchar", "embedding": "vector", "document": "varchar", "cmetadata": "jsonb"}
 _CREATE = """
     CREATE TABLE IF NOT EXISTS langchain_pg_collection (
@@ -69,7 +70,8 @@ class SharedRows(Copy):
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         # A new wrapper, as the tables may not have been there before.
         database = type(self._database)(self._database.inner, self._notes)
-        return database.read(f"{self._table.name}/{self._name}", source, options)
+        rows = database.read(f"{self._table.name}/{self._name}", source, options)
+        return rows.with_batches(rows.batches, metric=rows.schema.metric or _USUAL_METRIC)
 
     def _refuse_table(self) -> None:
         table = self._table
@@ -91,7 +93,7 @@ class SharedRows(Copy):
         """The collection's id. Our description goes where the application has put nothing."""
         its_id, old = self._entry() or (uuid.uuid4(), None)
         own = self._schema.description
-        metric = None if own.metric == "cosine" else own.metric
+        metric = None if own.metric == _USUAL_METRIC else own.metric
         described = StoredDescription(metric=metric, metadata=own.metadata, vector_name="embedding")
         new = described.text if metric or own.metadata else None
         if self._appends or not (old in (None, "null") or StoredDescription.parse(old).is_ours):
