@@ -88,12 +88,12 @@ def test_text_is_rounded_once(file):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        (b"b\t\\N", "the vector is NULL"),
-        (b"\\N\t[1,2]", "the key is NULL"),
+        (b"b\t\\N", "expected 2 values, found null"),
+        (b"\\N\t[1,2]", "the key is null"),
         (b"b\t[1,2,3]", "expected 2 values, found 3"),
         (b"b\t[1,x]", "expected a number as value 2"),
-        (b"b\t[1,2", "no closing ']'"),
-        (b"b\t{1:1}/2", "expected a vector such as"),
+        (b"b\t[1,2", "not one whole list"),
+        (b"b\t{1:1}/2", "found '{1:1}/2'"),
         (b"b\tc\t[1,2]", "found 3 columns"),
         (b"\xff\t[1,2]", "not valid UTF-8"),
     ],
@@ -127,7 +127,7 @@ def test_binary_with_two_vectors_needs_one_named(file):
     "content", ["a\t\\N\nb\t[1,2]\n", HEADER + row(b"a", None) + row(b"b", VECTOR) + END]
 )
 def test_a_null_in_the_first_row(file, content):
-    assert "the vector is NULL" in refusal(vecconv.load, file(content, "in"))
+    assert "null" in refusal(vecconv.load, file(content, "in")).lower()
     with warns("bad rows skipped: 1"):
         assert_table(vecconv.load(file(content, "in"), on_bad_row="skip"), ["b"], PAIR)
 

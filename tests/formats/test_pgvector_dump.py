@@ -65,7 +65,7 @@ def test_a_dump_that_is_cut_short(file):
 
 def test_a_bad_row_is_named_by_its_line(file):
     path = file(HEADING + copy("t", "a\t[1,2]\nb\t\\N\n"), "in")
-    assert "line 9: the vector is NULL" in refusal(vecconv.load, path)
+    assert "line 9: expected 2 values, found null" in refusal(vecconv.load, path)
 
 
 @pytest.mark.parametrize(

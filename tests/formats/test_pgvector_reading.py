@@ -63,8 +63,8 @@ def test_a_header_gives_the_names(file):
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
-        (b"b\tx\t\\N", "the vector is NULL"),
-        (b"\\N\tx\t[1,2]", "the key is NULL"),
+        (b"b\tx\t\\N", "expected 2 values, found null"),
+        (b"\\N\tx\t[1,2]", "the key is null"),
         (b"b\t[1,2]", "expected 3 columns, found 2"),
         (b"b\tx\t[1,2,3]", "expected 2 values, found 3"),
         (b"b\t\xff\t[1,2]", "not valid UTF-8"),

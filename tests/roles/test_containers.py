@@ -74,6 +74,14 @@ CASES = {
         vector=("x", "y", "z"),
     ),
     "many columns": Case({"id": WORDS, **{f"n{n}_": TITLES for n in range(120)}, **E}, "id"),
+    "in a column of objects": Case(
+        {"id": WORDS, "doc": [{"embedding": row} for row in VECTORS]}, "id", None, ("doc",)
+    ),
+    "one row": Case({"id": WORDS[:1], "text": PROSE[:1], "embedding": VECTORS[:1]}, "id", "text"),
+    "one row, by its file": Case({"file": WORDS[:1], "embedding": VECTORS[:1]}, "file"),
+    "one row, by a number": Case(
+        {"item_id": IDS[:1], "vec": VECTORS[:1]}, "item_id", None, ("vec",)
+    ),
     "JSON in text": Case(spelled(lambda row: json.dumps(row.tolist())), "id"),
     "NumPy's print": Case(spelled(str), "id"),
     "NumPy's repr": Case(spelled(repr), "id"),
@@ -90,7 +98,9 @@ def records(table):
 
 def flat_rows(table):
     rows = zip(*table.values(), strict=True)
-    return [[json.dumps(c, separators=",:") if type(c) is list else c for c in row] for row in rows]
+    return [
+        [json.dumps(c, separators=",:") if type(c) in (list, dict) else c for c in r] for r in rows
+    ]
 
 
 def write_csv(path, table):
@@ -139,7 +149,7 @@ def test_roles_and_cells(case, container, tmp_path):
             report = vecconv.convert(path, out, **named)
         table = vecconv.load(out)
     assert (report.keys_from, report.text_from) == (case.key, case.text)
-    assert np.array_equal(table.vectors, MATRIX)
+    assert np.array_equal(table.vectors, MATRIX[: len(records(case.table))])
     keys = None if table.keys is None else list(table.keys)
     assert keys == (case.key and list(map(str, case.table[case.key])))
     others = {n: c for n, c in case.table.items() if n != case.key and n not in case.vector}
@@ -159,11 +169,32 @@ def test_flags_mean_the_same_everywhere(container, tmp_path):
     assert np.array_equal(loaded.vectors, -MATRIX)
 
 
-@pytest.mark.parametrize("kind", ["csv", "parquet", "pickle"])
-@pytest.mark.parametrize("index", [IDS, None])
-def test_the_index_of_a_bare_matrix(kind, index, tmp_path):
+BARE, NAMED = pd.DataFrame(MATRIX), pd.DataFrame(spread("d0", "d1", "d2"))
+LEVELS = pd.MultiIndex.from_arrays([PAIRS, IDS], names=["shelf", "item"])
+INDEXED = {
+    "ids": (BARE.set_axis(IDS), IDS, 0),
+    "ids that ascend": (BARE.set_axis([0, 2, 5, 6]), [0, 2, 5, 6], 0),
+    "a range from 1": (BARE.set_axis(range(1, 5)), [1, 2, 3, 4], 0),
+    "the plain index": (BARE, None, 0),
+    "an index that repeats": (BARE.set_axis([4, 4, 5, 5]), None, 1),
+    "beside names": (NAMED.set_axis(IDS), None, 1),
+    "beside another column": (BARE.rename(columns=str).set_axis(IDS).assign(shelf=PAIRS), None, 2),
+    "two levels": (NAMED.set_axis(LEVELS), IDS, 1),
+}
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "pickle", "memory"])
+@pytest.mark.parametrize("name", INDEXED)
+def test_the_index_of_a_frame(kind, name, tmp_path):
+    (frame, keys, columns), path = INDEXED[name], tmp_path / f"t.{kind}"
     with any_warnings():
-        getattr(pd.DataFrame(MATRIX, index), f"to_{kind}")(path := tmp_path / f"t.{kind}")
+        if kind == "memory":
+            vecconv.save(path := tmp_path / "t.vecl", frame)
+        else:
+            getattr(frame, f"to_{kind}")(path)
         table = vecconv.load(path)
-    assert (table.keys and list(table.keys)) == (index and list(map(str, index)))
+    if kind == "csv" and frame.index.nlevels > 1:  # nothing there tells levels from columns
+        keys, columns = None, 2
+    assert (table.keys and list(table.keys)) == (keys and list(map(str, keys)))
     assert np.array_equal(table.vectors, MATRIX)
+    assert len(table.columns) == columns

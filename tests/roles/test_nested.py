@@ -104,6 +104,11 @@ OF_OBJECTS = {
         KEYS,
         {"data.n": IDS},
     ),
+    "a column of objects": (
+        {"id": KEYS, "doc": records(embedding=VALUES, n=IDS)},
+        KEYS,
+        {"doc.n": IDS},
+    ),
     "records by id": (by_id(RECORDS), KEYS, {"text": TEXTS}),
     "records without ids": (by_id(records(text=TEXTS, features=VALUES)), KEYS, {"text": TEXTS}),
     "numbered records": (dict(enumerate(RECORDS)), KEYS, {"text": TEXTS, "index": None}),
@@ -127,6 +132,23 @@ OF_OBJECTS = {
         | {"included": ["embeddings", "documents", "metadatas"]},
         KEYS,
         {"documents": TEXTS, "metadatas": METAS, "included": None},
+    ),
+    "Chroma's query": (
+        {"ids": [KEYS[:2], KEYS[2:]], "embeddings": [VALUES[:2], VALUES[2:]], "uris": None}
+        | {"documents": [TEXTS[:2], TEXTS[2:]], "distances": [[0.5, 1.5], [2.5]]},
+        KEYS,
+        {"documents": TEXTS, "distances": [0.5, 1.5, 2.5]},
+    ),
+    "Chroma's one query": (
+        {"ids": [KEYS], "embeddings": [VALUES], "metadatas": [METAS]},
+        KEYS,
+        {"metadatas": METAS},
+    ),
+    "OpenAI": (
+        {"object": "list", "model": "m", "usage": {"total_tokens": 9}}
+        | {"data": records(object=["embedding"] * 3, index=range(3), embedding=VALUES)[::-1]},
+        None,
+        {},
     ),
     "records beside a matrix": (
         {"text": TEXTS, "vectors": VALUES, "docs": records(id=KEYS, text="abc")},
@@ -198,12 +220,6 @@ def test_one_answer(written, container, name):
     assert table.columns.keys() == columns.keys()
     for column, cells in columns.items():
         assert cells is None or list(table.columns[column]) == cells
-
-
-@pytest.mark.parametrize("container", ["t.json", "t.pkl"])
-def test_a_response_has_no_keys(written, container):
-    data = records(object=["embedding"] * 3, index=range(3), embedding=VALUES)
-    assert_table(vecconv.load(written(container, {"object": "list", "data": data})), None)
 
 
 @pytest.mark.parametrize("container", WRITERS)
@@ -285,8 +301,5 @@ def test_an_empty_table_keeps_its_keys(written):
 def test_a_list_for_each_of_many_values(written, container, ids, width):
     vectors = np.arange(3 * width, dtype="f4").reshape(3, width) + 0.5
     path = written(container, {"id": ids} | {f"d{n}": v for n, v in enumerate(vectors.T)})
-    if container in ("t.npz", "t.h5"):  # where an array is otherwise one row
-        assert "seem to be a table's columns" in refusal(vecconv.load, path)
-    else:
-        table = vecconv.load(path)
-        assert (table.keys, table.vectors.tolist()) == (list(map(str, ids)), vectors.tolist())
+    table = vecconv.load(path)
+    assert (table.keys, table.vectors.tolist()) == (list(map(str, ids)), vectors.tolist())

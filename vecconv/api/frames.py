@@ -25,6 +25,7 @@ from vecconv.formats.support.arrow_tags import UNNAMED_INDEX
 from vecconv.reading.collect import Contents, collect
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind, Roles
+from vecconv.roles.names import is_unnamed_index
 
 _SAMPLED_ROWS = 64
 
@@ -68,7 +69,7 @@ def number_frame(
     ]
     places, levels = {field: place for place, field in enumerate(fields)}, _index_levels(frame)
     for name, level in levels.items():
-        facts = {"declared": "index", "is_named": name != UNNAMED_INDEX.format(0)}
+        facts = {"declared": "index", "is_named": not is_unnamed_index(name)}
         fields.append(Field.of_cells((name,), plain_cells(level[:SAMPLED_ROWS]), **facts))
     options = replace(options, key="" if has_keys and options.key is None else options.key)
     roles = choose_roles(fields, options, notes)

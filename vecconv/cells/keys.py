@@ -62,6 +62,8 @@ def are_integer_ids(cells: Collection[Any]) -> bool:
 
 def decode_key(cell: Any, name: str | None, options: ReadOptions) -> str:
     """A ValueError says what is wrong with the cell."""
+    if type(cell) is str and cell.isascii() and len(cell) <= MAX_KEY_BYTES:  # the usual key
+        return cell
     found = id_in(cell)
     if found is None:
         field = f" in {show(name)}" if name else ""

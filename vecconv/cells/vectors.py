@@ -184,7 +184,7 @@ class VectorDecoder:
 
     def decode_into(self, cell: Any, out: Array) -> None:
         """A ValueError says what is wrong with the cell."""
-        if type(cell) is str and self._parses_as_json(cell, out):
+        if self._parses_as_json(cell, out):
             return None
         if (packing := self.packing) and type(cell) is str and out.dtype == packing.dtype:
             with suppress(ValueError):
@@ -210,14 +210,14 @@ class VectorDecoder:
         if not (is_exact or np.array_equal(out, values, equal_nan=True)):
             raise ValueError(f"the first rows are {self.dtype}, which cannot hold these values")
 
-    def _parses_as_json(self, cell: str, out: Array) -> bool:
+    def _parses_as_json(self, cell: Any, out: Array) -> bool:
         """The usual list needs no look at its style. Any other is left to the full rules."""
-        if cell[:1] + cell[-1:] != "[]" or self.point != b"." or not cell.isascii():
+        if type(cell) is str and cell[:1] == "[" and cell.isascii():
+            cell = cell.encode()
+        elif type(cell) is not bytes or self.packing:
             return False
-        is_float = self.dtype.char in "fd"
-        return is_float and active.kernel.parse_values(
-            cell[1:-1].encode(), out, b",", b".", self.exact
-        )
+        is_usual = cell[:1] + cell[-1:] == b"[]" and self.point == b"." and self.dtype.char in "fd"
+        return is_usual and active.kernel.parse_values(cell[1:-1], out, b",", b".", self.exact)
 
     def _are_bare_bytes(self, cells: Sequence[Any], packing: Packing) -> bool:
         if self.header or set(map(type, cells)) != {bytes}:

@@ -59,9 +59,8 @@ def swap_if_big_endian(block: Array) -> None:
 
 
 def holds_exactly(target: DType, source: DType) -> bool:
-    if source.name == "int64":
-        return target == source  # NumPy calls its cast to float64 safe, but it rounds
-    return target == source or bool(np.can_cast(source, target, "safe"))
+    # NumPy calls the cast of int64 to float64 safe, but it rounds.
+    return target == source or (source.name != "int64" and bool(np.can_cast(source, target)))
 
 
 def best_of(names: Sequence[str], source: DType) -> DType:

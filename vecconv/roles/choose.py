@@ -8,7 +8,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.roles.asked import field_named
 from vecconv.roles.fields import NUMBERS, Field, Kind, Roles
-from vecconv.roles.key import choose_key, choose_text, labels_matrix, obstacle
+from vecconv.roles.key import choose_key, choose_text, obstacle
 from vecconv.roles.names import VectorName, vector_name
 from vecconv.roles.vector import NoVectors, choose_vector
 
@@ -28,10 +28,7 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
             [f for f in beside if f is not key], options.kept_columns
         )
     if options.key is None and options.needs_vectors:
-        first = beside[0] if len(beside) == 1 else fields[0]
-        key, reasons["key"] = choose_key(beside, text, first, notes)
-        if key is None and beside == [first] and labels_matrix(first, vector):
-            key, reasons["key"] = first, "pandas' index"
+        key, reasons["key"] = choose_key(beside, text, _leading(fields, beside, vector), notes)
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
     return Roles(vector, key, text if text in columns else None, columns, reasons)
@@ -92,6 +89,13 @@ def _beside(fields: Sequence[Field], vector: tuple[Field, ...]) -> list[Field]:
     opened = {(), *(path[:end] for path in taken for end in range(len(path)))}
     used = taken | opened
     return [field for field in fields if field.path[:-1] in opened and field.path not in used]
+
+
+def _leading(fields: Sequence[Field], beside: list[Field], vector: Sequence[Field]) -> Field | None:
+    """An index leads only columns without names, as in `DataFrame(matrix, index=ids)`."""
+    first = beside[0] if len(beside) == 1 else fields[0]
+    is_bare = len(beside) == 1 and all(not f.is_named or f.name.isdigit() for f in vector)
+    return first if first.declared != "index" or is_bare else None
 
 
 def _kept(

@@ -35,8 +35,10 @@ def choose_text(fields: Sequence[Field], kept: Sequence[str] | None) -> Choice:
     return None, "no field is named like a document"
 
 
-def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes: Notes) -> Choice:
-    """`first` leads the table, or is alone beside the vectors. An open choice gives no keys."""
+def choose_key(
+    fields: Sequence[Field], text: Field | None, first: Field | None, notes: Notes
+) -> Choice:
+    """`first` is the field that may be the key by its place. An open choice gives no keys."""
     if declared := [field for field in fields if field.declared == "key" and not obstacle(field)]:
         return declared[0], "declared"
     fields = sorted((f for f in fields if f is not text), key=lambda f: (f.is_shared, len(f.path)))
@@ -66,19 +68,9 @@ def choose_key(fields: Sequence[Field], text: Field | None, first: Field, notes:
             return field, "its name"
     texts = [f for f in fields if f.kind is Kind.TEXT and _could_be_keys(f) and _is_distinct(f)]
     is_only = len(texts) == 1
-    if not (is_only and texts[0].is_named) and first in fields and _leads(first, fields):
+    if not (is_only and texts[0].is_named) and first and first in fields and _leads(first, fields):
         return first, "the first column"
     return (texts[0], "the only short, distinct text") if is_only else (None, "no field stands out")
-
-
-def labels_matrix(field: Field, vector: Sequence[Field]) -> bool:
-    """An index of integers beside columns without names, as in `DataFrame(matrix, index=ids)`."""
-    is_index = field.declared == "index" and field.kind is Kind.INTEGER
-    is_matrix = all(value.name.isdigit() for value in vector)
-    if not (is_index and is_matrix and _is_complete(field) and _is_distinct(field)):
-        return False
-    ids = [int(str(id_in(cell))) for cell in field.present]
-    return ids != sorted(ids) and 0 not in ids  # unlike row numbers, filtered or shuffled
 
 
 def obstacle(field: Field) -> str | None:
@@ -107,7 +99,7 @@ def _leads(first: Field, fields: Sequence[Field]) -> bool:
     """Without a name to go by."""
     if first.is_named or first.kind not in (Kind.TEXT, Kind.INTEGER, Kind.BYTES):
         return False
-    if first.declared == "index" or (len(fields) > 1 and _counts_rows(first)):
+    if (first.declared == "index" or len(fields) > 1) and _counts_rows(first):
         return False
     return _is_distinct(first, _MOSTLY) and (first.kind is not Kind.TEXT or is_mostly_short(first))
 

@@ -178,6 +178,10 @@ def is_weights(path: Path) -> bool:
     return bool(path) and "weight" in path[-1].rpartition(".")[2]
 
 
+def is_unnamed_index(name: str) -> bool:
+    return name.startswith("__index_level_")
+
+
 def is_header(name: str) -> bool:
     """Of a list that names the cells of each row."""
     return re.fullmatch(r"columns|column_?names|fields|headers?", plain(name)) is not None

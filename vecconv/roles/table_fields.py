@@ -19,6 +19,7 @@ from vecconv.roles.beside import Link, Neighbour, Surroundings
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind, Roles, kind_of
 from vecconv.roles.nodes import Form, Member, Node, Path, dotted
+from vecconv.roles.responses import ENVELOPE, in_index_order
 from vecconv.roles.tables import BY_ROWS, FoundTable, Shape, repeated_id, value_columns
 
 Cells = Callable[[], Iterator[Any]]
@@ -55,12 +56,21 @@ class TableFields:
     ) -> None:
         self._table, self._rows, self._options, self._notes = table, rows, options, notes
         header = header_of(table, others)
-        others = [member for member in others if member is not header]
+        is_listed = table.shape is Shape.RECORDS and table.path == ("data",)
+        self._is_response = is_listed and any(
+            record.at(("embedding",)) and record.at(("index",)) for record in table.node.children
+        )
+        asked = [options.key, options.text, *options.named_columns]
+        hidden = (
+            ENVELOPE.difference(asked, (f"data.{n}" for n in asked)) if self._is_response else ()
+        )
+        others = [each for each in others if each is not header and dotted(each[0]) not in hidden]
         self.cell_names: list[str] = []
         """If each row is a list of cells."""
         self.labels: NestedField | None = None
         """The names of the entries, unless each record repeats its own."""
         own = [*self._own(header, is_bare=not (others or table.is_named)), *extra]
+        own = [field for field in own if field.name not in hidden]
         self.taken = {field.name for field in own}
         found = Surroundings(table, rows, others, options, notes).neighbours(self.taken)
         beside = self._beside(found)
@@ -107,9 +117,15 @@ class TableFields:
         if table.has_records:
             is_one = table.shape is Shape.RECORD
             prefix = table.path if table.shape is Shape.RECORDS else ()
-            return self._of_records([node.value()] if is_one else list(node.cells()), (), prefix)
+            records = [node.value()] if is_one else list(node.cells())
+            if self._is_response:
+                try:
+                    records = in_index_order(list(map(node.record, records)))
+                except ValueError as error:
+                    raise self._notes.error(str(error)) from None
+            return self._of_records(records, (), prefix)
         if table.shape is Shape.COLUMNS:
-            return [self._of_column(name, column) for name, column in self._columns()]
+            return [field for member in self._columns() for field in self._of_column(*member)]
         if table.shape is Shape.LISTS and (header or self._has_cells(is_bare)):
             return self._of_cells(header)
         if not table.name and any(entry.is_numbered for entry in node.children):
@@ -132,24 +148,30 @@ class TableFields:
             f"vector; {BY_ROWS}"
         )
 
-    def _of_column(self, name: str, column: Node) -> NestedField:
-        is_named = bool(name) and not (column.is_index and name.startswith("__"))
+    def _of_column(self, name: str, column: Node) -> list[NestedField]:
+        is_named = bool(name) and not names.is_unnamed_index(name)
         facts = {"declared": "index" if column.is_index else None, "is_named": is_named}
-        return self._field((name or VECTOR_NAME,), column.cells, node=column, **facts)
+        field = self._field((name or VECTOR_NAME,), column.cells, node=column, **facts)
+        is_open = field.kind is Kind.OBJECT and self._opens(field.path)
+        return [field, *(self._of_records(list(column.cells()), field.path, ()) if is_open else ())]
+
+    def _opens(self, path: Path) -> bool:
+        """An object is opened if it may hold the vectors, or a field that was asked for."""
+        options = self._options
+        asked = [options.key, options.vector, options.text, *options.named_columns]
+        is_asked = any(f".{dotted(path)}." in f".{each}" for each in asked if each)
+        return is_asked or any(at[: len(path)] == path != at for at in self._table.vectors)
 
     def _of_records(self, records: list[Any], above: Path, prefix: Path) -> list[NestedField]:
-        """An object is opened if it may hold the vectors, or a field that was asked for."""
         records = list(map(self._table.node.record, records))
-        options, found = self._options, []
-        asked = [options.key, options.vector, options.text, *options.named_columns]
+        found = []
         for name in dict.fromkeys(chain.from_iterable(records)):
             if not isinstance(name, str | int | bytes):
                 raise self._notes.error("the fields of a record must be named by text or integers")
             path = (*above, name.decode(errors="replace") if type(name) is bytes else str(name))
             cells = partial(_picked, records, name)
             found.append(self._field(path, cells, prefix=prefix))
-            is_asked = any(f".{dotted(path)}." in f".{each}" for each in asked if each)
-            if is_asked or any(at[: len(path)] == path != at for at in self._table.vectors):
+            if self._opens(path):
                 found += self._of_records(list(cells()), path, prefix)
         return found
 
@@ -221,7 +243,7 @@ class TableFields:
                     prefix=each.path[:-1] if name else (),
                     node=each.node if each.link is Link.IN_ORDER else None,
                     declared="key" if is_key else "index" if is_index else None,
-                    is_named=not (name.isdigit() or name.startswith("__index")),
+                    is_named=not (name.isdigit() or names.is_unnamed_index(name)),
                     is_shared=each.link is Link.SHARED,
                 )
                 fields.append(field)

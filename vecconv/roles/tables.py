@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from vecconv.cells.keys import id_in
 from vecconv.core.errors import listed, show
@@ -72,9 +72,7 @@ class FoundTable:
         if self.shape is not Shape.COLUMNS:
             return [()]
         columns = self.node.parts
-        lists: list[Path] = [
-            (n,) for n, own in columns if any(c.is_vector((n,)) for c in own.children)
-        ]
+        lists = [at for name, column in columns for at in _vector_fields(column.children, (name,))]
         values = sum(c.is_numbers and bool(NUMBERED.fullmatch(n)) for n, c in columns)
         return lists or [()] * (self.node.is_object or 2 * values > len(columns) > 1)
 
@@ -246,7 +244,7 @@ class _TableSearch:
             is_table = len(node.shape) > 1 and node.item_kind is not Kind.TEXT
             return Shape.LISTS if is_table else None
         is_alone = not path and self.second is None
-        if node.form is Form.FRAME or (is_alone and value_columns(node)):
+        if node.form is Form.FRAME or (is_alone and (value_columns(node) or _are_columns(node))):
             return Shape.COLUMNS
         is_meant = self.asked == dotted(path) if self.asked else not path or names.is_vectors(path)
         if is_meant and self.second is None and _has_groups(node) and not self._is_one_item(path):
@@ -301,7 +299,8 @@ class _TableSearch:
         if not path or (_is_never(path) and not is_asked):
             return not path
         has_id, is_alone = self._is_one_item(path), self.second is None
-        is_labelled = self._is_labelled(path, node)
+        sizes = {other.is_list and other.count for _, other in self.root.beside(path)}
+        is_labelled = self._is_labelled(path, node) or (is_alone and sizes == {node.count})
         if names.is_one_vector(path):  # if it has several rows, they may be those of its tokens
             return not has_id and (is_labelled or (is_alone and node.count > 1))
         if is_labelled or node.count > 1:
@@ -360,9 +359,10 @@ def _vectors_in(record: Node, path: Path = ()) -> list[Path]:
     return found
 
 
-def _vector_fields(records: Sequence[Node]) -> list[Path]:
-    """The commonest first."""
-    return [path for path, _ in Counter(p for r in records for p in _vectors_in(r)).most_common()]
+def _vector_fields(cells: Sequence[Node], path: Path = ()) -> list[Path]:
+    """Of records, or of the cells of the column at `path`. The commonest first."""
+    found = ([path] if path and cell.is_vector(path) else _vectors_in(cell, path) for cell in cells)
+    return [at for at, _ in Counter(chain.from_iterable(found)).most_common()]
 
 
 def _shape_by_id(node: Node, path: Path) -> Shape | None:
@@ -443,6 +443,32 @@ def value_columns(node: Node) -> list[str]:
     if (first := numbers[found[0]]).is_list:
         return found if has_ids and first.has_fractions else []
     return found if has_ids or _USUAL_COLUMN.fullmatch(found[0]) else []
+
+
+def _are_columns(node: Node) -> bool:
+    """Lists of one length: some of scalars, and one of objects that hold the vectors."""
+    columns = node.children if node.is_object and node.count < FEW else ()
+    if not all(c.is_list and c.count == columns[0].count and not c.is_matrix for c in columns):
+        return False
+    has_scalars = any(cell.is_scalar for column in columns for cell in column.children)
+    return has_scalars and sum(bool(_vector_fields(column.children)) for column in columns) == 1
+
+
+def grouped_alike(table: Node, others: Sequence[Member]) -> list[Member]:
+    """If the rows come in groups, such as one for each query: the lists that are grouped alike."""
+    groups = [child for child in table.children if child.count] if table.is_list else []
+    if not groups or not all(
+        len(g.shape or ()) == 2 or (g.children and g.children[0].is_numbers) for g in groups
+    ):
+        return []
+    sizes = [group.count for group in table.children]
+    alike = [
+        (path, node)
+        for path, node in others
+        if node.is_list and node.count == table.count and node.children
+        if all(child.is_list for child in node.children)
+    ]
+    return alike if any([c.count for c in node.children] == sizes for _, node in alike) else []
 
 
 def whole_table(root: Node) -> FoundTable:

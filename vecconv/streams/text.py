@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,11 @@ def as_utf8(source: Source, options: ReadOptions) -> tuple[Source, int]:
 def utf8_errors(options: ReadOptions) -> str:
     """The error handler for decoding keys that were cut from `as_utf8`."""
     return options.encoding_errors if options.is_utf8 else _CARRY_SURROGATES
+
+
+def as_transcoded(options: ReadOptions) -> ReadOptions:
+    """For decoding cells that were cut from `as_utf8`."""
+    return replace(options, encoding="utf-8", encoding_errors=utf8_errors(options))
 
 
 def undecodable(error: UnicodeError, options: ReadOptions) -> str:

@@ -17,7 +17,7 @@ from vecconv.formats.documents.text import Broken, Entries, JsonText, name_of, q
 from vecconv.roles.beside import Link, Neighbour, Surroundings
 from vecconv.roles.nodes import Form, Path
 from vecconv.roles.table_fields import SHARED_KEY, TableFields, header_names, header_of
-from vecconv.roles.tables import BY_ROWS, FoundTable, Shape, row_list
+from vecconv.roles.tables import BY_ROWS, FoundTable, Shape, grouped_alike, row_list
 
 Members = list[tuple[Path, Outline]]
 
@@ -46,9 +46,9 @@ def blocks_of(text: JsonText, root: Outline, like: FoundTable) -> Iterator[Block
     if table.shape is Shape.PACKED:
         listed = row_list(others)
         yield Block(table, listed[1].count if listed else 0, others)
-    elif grouped := _grouped(node, others):
+    elif grouped := grouped_alike(node, others):
         rest = [member for member in others if member not in grouped]
-        columns = zip(*(items_of(text, each) for _, each in grouped), strict=True)
+        columns = zip(*(items_of(text, cast(Outline, each)) for _, each in grouped), strict=True)
         for group, cells in zip(items_of(text, node), columns, strict=True):
             if not group.is_list:
                 raise Broken(f"expected a list of vectors, found {show(group.head)}", group.start)
@@ -56,23 +56,6 @@ def blocks_of(text: JsonText, root: Outline, like: FoundTable) -> Iterator[Block
             yield Block(replace(table, node=group), group.count, members + rest)
     else:
         yield Block(table, table.rows, others)
-
-
-def _grouped(table: Outline, others: Members) -> Members:
-    """If the rows come in groups, such as one for each query: the lists that are grouped alike."""
-    groups = [child for child in table.children if child.count]
-    if not (groups and table.is_list) or not all(
-        g.children and g.children[0].is_numbers for g in groups
-    ):
-        return []
-    sizes = [group.count for group in table.children]
-    alike = [
-        (path, node)
-        for path, node in others
-        if node.is_list and node.count == table.count and node.children
-        if all(child.is_list for child in node.children)
-    ]
-    return alike if any([c.count for c in node.children] == sizes for _, node in alike) else []
 
 
 class TableRewriter:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from inspect import signature
 from itertools import chain
 from threading import Event
@@ -29,13 +29,14 @@ from vecconv.streams.parallel import on_threads, read_ahead
 _BUFFER_BYTES = 1 << 20
 _SAMPLED_ROWS = 64
 _MOST_DECODERS = 4  # each holds a page of every column, and a batch
+_signature = cache(signature)
 
 
 class ParquetReader:
     def __init__(self, source: Source, options: ReadOptions) -> None:
         self._source, self._options, self._pa = source, options, pyarrow()
         # Arrow's own allocator keeps tens of MiB for each thread. Older versions give no choice.
-        has_choice = "memory_pool" in signature(pyarrow("parquet").ParquetFile).parameters
+        has_choice = "memory_pool" in _signature(pyarrow("parquet").ParquetFile).parameters
         self._pool = {"memory_pool": self._pa.system_memory_pool()} if has_choice else {}
         with self._damage("the footer"):
             footer = self._footer = pyarrow("parquet").read_metadata(source.open())

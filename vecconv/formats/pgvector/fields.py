@@ -1,12 +1,6 @@
-"""The fields of COPY's text format: their escapes, and a vector in one."""
+"""The fields of COPY's text format: their escapes and their NULL."""
 
 import re
-
-from vecconv.cells.numbers import values_problem
-from vecconv.core.batch import Array
-from vecconv.core.errors import show
-from vecconv.formats.support.scanning import BadRow
-from vecconv.kernels import active
 
 NULL = rb"\N"
 END_OF_DATA = rb"\."
@@ -42,14 +36,5 @@ def fields_of(line: bytes) -> list[bytes]:
     return [] if len(fields) == 1 and fields[0].strip(b" ") in (b"", END_OF_DATA) else fields
 
 
-def parse_vector(field: bytes, out: Array, used: int, exact: bool) -> None:
-    field = field.strip(b" ")
-    if field == NULL:
-        raise BadRow("the vector is NULL", used)
-    if not field.startswith(b"["):
-        raise BadRow(f"expected a vector such as [1,2.5], found {show(field)}", used)
-    if not field.endswith(b"]"):
-        raise BadRow("the vector has no closing ']'; the file may be cut short", used)
-    if not active.kernel.parse_values(field[1:-1], out, b",", b".", exact):
-        values = [value.strip() for value in field[1:-1].split(b",")]
-        raise BadRow(values_problem(values, len(out), out.dtype), used)
+def cell_of(field: bytes) -> bytes | None:
+    return None if field == NULL else unescaped(field)

@@ -2,15 +2,17 @@
 
 import re
 
+from vecconv.cells.keys import decode_key
+from vecconv.cells.vectors import VectorDecoder
 from vecconv.core.batch import Array, Schema
 from vecconv.core.errors import counted
 from vecconv.core.limits import MAX_KEY_BYTES
 from vecconv.core.options import ReadOptions
-from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
+from vecconv.formats.pgvector.fields import cell_of, fields_of
 from vecconv.formats.support.scanning import BadRow, Scanned, Scanner, line_at
 from vecconv.kernels import active
 from vecconv.kernels.interface import Cut, Run
-from vecconv.streams.text import utf8_errors
+from vecconv.streams.text import as_transcoded, utf8_errors
 
 _UNESCAPED = "keys whose backslashes were read as PostgreSQL's escapes (--from tsv keeps them)"
 _PLAIN_HEAD = {True: re.compile(rb"([^\t\n\\]*+)\t\["), False: re.compile(rb"()\[")}
@@ -25,6 +27,8 @@ class CopyScanner(Scanner):
         self._may_be_tsv = may_be_tsv
         self._keyed = schema.has_keys
         self._errors = utf8_errors(options)
+        self._for_keys = as_transcoded(options)
+        self._decoder = VectorDecoder("", schema.dim, schema.dtype, exact=self.exact)
 
     def cut(self, data: memoryview) -> Cut:
         return active.kernel.cut_lines(data)
@@ -54,11 +58,10 @@ class CopyScanner(Scanner):
         if len(fields) != 1 + self._keyed:
             wanted = "a key, a TAB and a vector" if self._keyed else "a vector alone"
             raise BadRow(f"expected {wanted}, found {counted(len(fields), 'column')}", used)
-        parse_vector(fields[-1], out, used, self.exact)
-        if not self._keyed:
-            return Scanned(used)
-        if fields[0] == NULL:
-            raise BadRow("the key is NULL", used)
-        key = unescaped(fields[0])
-        remark = _UNESCAPED if self._may_be_tsv and key != fields[0] else None
-        return Scanned(used, self.decode_key(key, "utf-8", self._errors, used), remark=remark)
+        try:
+            self._decoder.decode_into(cell_of(fields[-1]), out)
+            key = decode_key(cell_of(fields[0]), None, self._for_keys) if self._keyed else None
+        except ValueError as error:
+            raise BadRow(str(error), used) from None
+        is_unescaped = self._keyed and self._may_be_tsv and cell_of(fields[0]) != fields[0]
+        return Scanned(used, key, remark=_UNESCAPED if is_unescaped else None)

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.cells.keys import decode_key
 from vecconv.cells.numbers import keeps_digits
+from vecconv.cells.vectors import VectorDecoder
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
-from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.limits import BATCH_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import parse_bits
-from vecconv.formats.pgvector.fields import NULL, fields_of, parse_vector, unescaped
+from vecconv.formats.pgvector.fields import NULL, cell_of, fields_of, unescaped
 from vecconv.formats.pgvector.layout import CopyLayout
 from vecconv.formats.support.scanning import BadRow
-from vecconv.streams.text import undecodable, utf8_errors
+from vecconv.streams.text import as_transcoded, undecodable
 
 Line = tuple[int, bytes]
 """With its number. One over the limit on a row comes in pieces."""
@@ -79,29 +81,26 @@ class TextRows:
         layout = self.layout
         if len(fields) != len(layout.names):
             raise BadRow(f"expected {counted(len(layout.names), 'column')}, found {len(fields):,}")
-        if self.schema.bits:
-            parse_bits(fields[layout.vector], out, self.schema.bits)
-        else:
-            parse_vector(fields[layout.vector], out, 0, keeps_digits(self.options))
-        row: list[Any] = [None if layout.key is None else self._key(fields[layout.key])]
+        key = layout.key
+        try:
+            if self.schema.bits:
+                parse_bits(fields[layout.vector], out, self.schema.bits)
+            else:
+                self._decoder.decode_into(cell_of(fields[layout.vector]), out)
+            row = [None if key is None else decode_key(cell_of(fields[key]), None, self._as_utf8)]
+        except ValueError as error:
+            raise BadRow(str(error)) from None
         for at in layout.others:
             convert = self.converters.get(at, str)
-            row.append(None if fields[at] == NULL else convert(self._text(fields[at], "cell")))
+            row.append(None if fields[at] == NULL else convert(self._text(fields[at])))
         return row
 
-    def _key(self, field: bytes) -> str:
-        if field == NULL:
-            raise BadRow("the key is NULL")
-        if len(field) > MAX_KEY_BYTES and len(unescaped(field)) > MAX_KEY_BYTES:
-            raise BadRow(f"the key {show(field)} is over the limit of {MAX_KEY_BYTES:,} bytes")
-        return self._text(field, "key")
-
-    def _text(self, field: bytes, role: str) -> str:
+    def _text(self, field: bytes) -> str:
         try:
-            return unescaped(field).decode("utf-8", self._errors)
+            return unescaped(field).decode("utf-8", self._as_utf8.encoding_errors)
         except UnicodeError as error:
-            problem = f"the {role} {show(field)} is {undecodable(error, self.options)}"
-            raise BadRow(problem) from None
+            raise BadRow(f"the cell {show(field)} is {undecodable(error, self.options)}") from None
 
     def __post_init__(self) -> None:
-        self._errors = utf8_errors(self.options)
+        self._as_utf8, exact = as_transcoded(self.options), keeps_digits(self.options)
+        self._decoder = VectorDecoder("", self.schema.dim, self.schema.dtype, exact=exact)

@@ -10,6 +10,7 @@ import numpy as np
 
 from vecconv.cells.keys import is_missing
 from vecconv.core.column import plain
+from vecconv.core.errors import show
 from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.cells import NotData, as_array, as_cell, as_sequence
 from vecconv.formats.pickled.pandas_values import is_frame, pandas_items, read_frame
@@ -20,6 +21,7 @@ from vecconv.formats.support.stored_array import item_kind
 from vecconv.roles import names
 from vecconv.roles.fields import Kind
 from vecconv.roles.nodes import FEW, MOST_SHARED_BYTES, Form, Node
+from vecconv.roles.tables import grouped_alike
 
 _SAMPLED_NAMES, _MOST_PARTS, _MOST_SHARED_VALUES = 100, 20_000, 2000
 _NODE_BYTES, _ROW_BYTES = 128, 32
@@ -71,7 +73,7 @@ class ValueNode(Node):
     def joined(self) -> "ValueNode":
         """A table that was saved a batch at a time becomes one."""
         if not (self.is_list and self.count > 1 and self.children):
-            return self
+            return self._ungrouped() if self.is_object and self.count < FEW else self
         if self._are_parts():
             self._budget.spend(_ROW_BYTES * sum(map(len, self._items)))
             labels = list(chain.from_iterable(self._items))
@@ -89,6 +91,23 @@ class ValueNode(Node):
         node = self._child({})
         node._as_object(labels, list(chain.from_iterable(groups)))
         return node
+
+    def _ungrouped(self) -> "ValueNode":
+        members = self.members if any(names.is_vectors([name]) for name in self.names) else []
+        for name, table in members:
+            others = [((n,), node) for n, node in members if node is not table]
+            if names.is_vectors([name]) and (alike := grouped_alike(table, others)):
+                whole, sizes = {n: node.raw for n, node in members}, None
+                for own in (name, *(path[0] for path, _ in alike)):
+                    groups = list(map(self._child, dict(members)[own]._items))
+                    if (counts := [group.count for group in groups]) != (sizes := sizes or counts):
+                        raise self._budget.source.error(
+                            f"{show(own)} is not grouped as the vectors in {show(name)} are"
+                        )
+                    self._budget.spend(_ROW_BYTES * sum(counts))
+                    whole[own] = [row for group in groups for row in group._rows()]
+                return self._child(whole)
+        return self
 
     def _are_parts(self) -> bool:
         """Dicts of key to vector that share no key, unlike records."""

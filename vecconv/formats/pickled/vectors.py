@@ -100,7 +100,7 @@ class RowVectors:
         self._decoder = replace(decoder, dtype=self.dtype)
 
     def fill(self, start: int, block: Array) -> None:
-        shape = (self.dim,)
+        shape, is_double, only_floats = (self.dim,), self.dtype == _FLOAT64, [float] * self.dim
         for row, out in enumerate(block, start):
             cell = self._cells[row]
             if type(cell) is Strided and cell.shape == shape and cell.dtype == self.dtype:
@@ -108,6 +108,8 @@ class RowVectors:
                 cell.read_into(out)
             elif type(cell) is Floats and type(cell.items) is array and len(cell.items) == self.dim:
                 out[:] = cell.items
+            elif is_double and type(cell) is tuple and list(map(type, cell)) == only_floats:
+                out[:] = cell
             elif type(cell) is Instance:
                 self.faults[row] = f"expected a vector, found {described(cell)}"
             else:

@@ -13,15 +13,13 @@ from vecconv.formats.records.sample import EACH, Path, RecordSample, dotted, nam
 from vecconv.roles.asked import field_named
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import LISTS, Field, Kind
+from vecconv.roles.responses import ENVELOPE
 from vecconv.roles.vector import choose_vector
 
 _BATCH_KEY: Path = ("custom_id",)
 _BATCH_VECTOR: Path = ("response", "body", "data", EACH, "embedding")
-_RESPONSE_VECTOR = _BATCH_VECTOR[2:]
-# What OpenAI's API says about a request. These are no columns unless --keep names them.
-_RESPONSE_ENVELOPE = {"id", "object", "created", "model", "usage", "data.object", "data.index"}
 _BATCH_ENVELOPE = {"id", "error", "response.status_code", "response.request_id"} | {
-    f"response.body.{name}" for name in _RESPONSE_ENVELOPE
+    f"response.body.{name}" for name in ENVELOPE
 }
 _ITEM_NUMBER = re.compile(r"\[(\d{1,9})\](?=\.)|\.(\d{1,9})(?=\.)|\[\*?\](?=\.)")
 
@@ -62,8 +60,8 @@ def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> R
     values, only_item = _vector_paths(found, options, notes)
     vector = values[0] if values else ()
     is_batch = vector == _BATCH_VECTOR
-    is_indexed = is_batch or (vector == _RESPONSE_VECTOR and ("data", EACH, "index") in found)
-    envelope = _BATCH_ENVELOPE if is_batch else _RESPONSE_ENVELOPE if is_indexed else set()
+    is_indexed = is_batch or (vector == _BATCH_VECTOR[2:] and ("data", EACH, "index") in found)
+    envelope = _BATCH_ENVELOPE if is_batch else ENVELOPE if is_indexed else set()
     hidden = envelope.difference(options.named_columns, [options.key, options.text])
     parents = [vector[:end] for end, name in enumerate(vector) if name is not EACH] or [()]
 

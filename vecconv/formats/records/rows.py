@@ -15,6 +15,7 @@ from vecconv.formats.records.layout import RecordLayout
 from vecconv.formats.records.sample import EACH, Path, dotted
 from vecconv.formats.records.syntax import Record, Span
 from vecconv.formats.support.scanning import BadRow
+from vecconv.roles.responses import in_index_order
 
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"
 _TEXT_ID = "ids that are text among integers, and may be written as integers"
@@ -123,13 +124,10 @@ class RecordReader:
             name = show(dotted(self._list))
             error = _said(fields["error"]) if fields.get("error") else described(items)
             raise BadRow(f"expected a list of objects in {name}, found {error}")
-        if self.layout.is_indexed:
-            indexes = [item.get("index") if type(item) is dict else None for item in items]
-            if any(index is not None for index in indexes):
-                if {i for i in indexes if type(i) is int} != set(range(len(items))):
-                    wanted = f"0 to {len(items) - 1}"
-                    raise BadRow(f"expected the indexes {wanted}, found {show(str(indexes))}")
-                items = sorted(items, key=lambda item: item["index"])
+        try:
+            items = in_index_order(items) if self.layout.is_indexed else items
+        except ValueError as fault:
+            raise BadRow(str(fault)) from None
         return items if only is None else items[only : only + 1] or [None]
 
     def _read_key(self, row: Row, value: Any, index: int, count: int) -> None:

@@ -115,7 +115,7 @@ def survey(records: list[Record]) -> dict[Path, Field]:
                 items = [item for cell in cells.values() if type(cell) is list for item in cell]
                 visit((*path, EACH), enumerate(items[:SAMPLED_ROWS]), len(items))
 
-    visit((), enumerate(record.restored(record.fields) for record in records), len(records))
+    visit((), enumerate(each.restored(each.fields, SAMPLED_ROWS) for each in records), len(records))
     shortest = {fields[path].name: path for path in sorted(fields, key=len, reverse=True)}
     return {path: field for path, field in fields.items() if shortest[field.name] == path}
 

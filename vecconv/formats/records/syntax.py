@@ -149,18 +149,18 @@ class Record:
             return self.lists[value[0]]
         return None
 
-    def restored(self, value: Any, depth: int = _DEEPEST_LIST) -> Any:
-        """A value of `fields` as a cell: its lists of numbers are back, and still text."""
+    def restored(self, value: Any, most: int | None = None, depth: int = _DEEPEST_LIST) -> Any:
+        """A value of `fields` as a cell: its lists of numbers are back, and still text.
+
+        Any other list is cut to `most` items.
+        """
+        if type(value) not in _NESTED:
+            return value
         if span := self.lifted(value):
             return Numerals(memoryview(self.data)[span[0] : span[1]])
-        if type(value) is dict and depth:
-            return {
-                name: self.restored(item, depth - 1) if type(item) in _NESTED else item
-                for name, item in value.items()
-            }
-        if type(value) is list and depth:
-            return [self.restored(v, depth - 1) if type(v) in _NESTED else v for v in value]
-        return value
+        if depth and type(value) is dict:
+            return {name: self.restored(item, most, depth - 1) for name, item in value.items()}
+        return [self.restored(item, most, depth - 1) for item in value[:most]] if depth else value
 
     def parse(self, lifted: Container[Span] | None = None) -> dict[str, Any]:
         """The record with these lists lifted out; by default, with all."""

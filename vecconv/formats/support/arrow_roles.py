@@ -25,8 +25,8 @@ from vecconv.formats.support.arrow_paths import (
     is_text,
     is_whole,
 )
-from vecconv.formats.support.arrow_tags import UNNAMED_INDEX
 from vecconv.roles.fields import SAMPLED_VECTORS, Declared, Field, Kind, kind_of
+from vecconv.roles.names import is_unnamed_index
 
 
 def fields_of(
@@ -40,7 +40,7 @@ def fields_of(
             _kind(table, place),
             partial(first_cells, table, place),
             declared.get(name),
-            is_named=name != UNNAMED_INDEX.format(0),
+            is_named=not is_unnamed_index(name),
         )
         for name, place in places.items()
     ]

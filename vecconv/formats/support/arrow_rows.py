@@ -42,7 +42,8 @@ class ArrowRows:
         self.places, self._index = places_of(table.fields), pandas_index(table, notes)
         if (place := self._index.place) is not None:
             self.places.setdefault(place.path[0], place)
-        declared: dict[str, Declared] = {self._index.name: "index"} if self._index.name else {}
+        levels = self._index.levels or [self._index.name]
+        declared: dict[str, Declared] = dict.fromkeys(filter(None, levels), "index")
         own_key, own_vector, own_text = tagged_roles(table.fields)
         if own_text and is_text(self.places[own_text].kind):
             declared[own_text] = "text"

@@ -45,6 +45,8 @@ class PandasIndex:
     """Set for a range that is only in the metadata, and that says more than the rows' numbers."""
     counts_rows: bool = False
     is_stale: bool = False
+    levels: tuple[str, ...] = ()
+    """The columns of an index that has several."""
 
     def refuse_lost_keys(self, key: Field | None, options: ReadOptions, notes: Notes) -> None:
         """Another field must not stand in for ids that are gone."""
@@ -64,6 +66,8 @@ def pandas_index(table: ArrowInput, notes: Notes) -> PandasIndex:
     match described:
         case {"index_columns": [str(name)]}:
             return PandasIndex(name)
+        case {"index_columns": [str(), str(), *_] as levels}:
+            return PandasIndex(levels=tuple(map(str, levels)))
         case {
             "index_columns": [{"start": int(start), "stop": int(stop), "step": int(step)} as index]
         } if step and max(abs(start), abs(stop), abs(stop - start)) < 1 << 63:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.cells.vectors import common_type
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import plain
 from vecconv.core.errors import counted, listed, show
@@ -20,6 +21,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.labelled import Labels, labelled, without_vectors
 from vecconv.formats.support.stored_array import Stored, matrix_shape
+from vecconv.numeric.dtypes import dtype_named
 from vecconv.roles import names
 from vecconv.roles.fields import NUMBERS, Field, Kind
 from vecconv.roles.nodes import MOST_SHARED_BYTES, Form, Node, Path, dotted
@@ -56,7 +58,7 @@ class NamedArrays:
 
     def read(self, asked: str | None, key: str | None = None) -> Reading:
         source, options = self.source, self.options
-        if not options.needs_vectors and self.pieces and (columns := self._as_columns()):
+        if columns := self._as_columns(asked, key):
             return columns
         if asked is None and len(self.arrays) < _MANY:  # among more, it is a word like any other
             usual = [n for n in self.arrays if names.vector_name([n]) is names.VectorName.USUAL]
@@ -96,17 +98,39 @@ class NamedArrays:
         reading = reading if options.needs_vectors else without_vectors(rows)
         return labelled(source, reading, labels, options, bad_vectors)
 
-    def _as_columns(self) -> Reading | None:
-        """Where no vectors are wanted, arrays of one length are a table's columns."""
-        root, source = Group(self, {name: name for name in self.arrays}), self.source
-        if not root.parts or len({part.count for _, part in root.parts}) > 1:
+    def _as_columns(self, asked: str | None, key: str | None) -> Reading | None:
+        """Arrays of one length, if no vectors are wanted, or each has one value of every vector."""
+        source, options, arrays = self.source, self.options, self.arrays
+        if len(arrays) > _MOST_PARTS or len({a.shape[:1] for a in arrays.values()}) != 1:
             return None
-        if not all(part.is_list for _, part in root.parts):
+        root = Group(self, {name: name for name in arrays})
+        root.names = list(arrays)
+        # Without ids beside them, the arrays are rows.
+        has_ids = len({array.item_kind for array in arrays.values()}) > 1
+        if options.needs_vectors and (asked in arrays or not (has_ids and value_columns(root))):
             return None
+        if not (self.pieces and all(part.is_list for _, part in root.parts)):
+            if not options.needs_vectors or asked is not None:
+                return None
+            raise source.error(
+                f"the arrays {listed(value_columns(root), 2)} seem to be a table's columns, each "
+                "with one value of every vector; save them as one matrix"
+            )
         table = FoundTable(Shape.COLUMNS, (), root)
-        roles = TableFields(table, table.rows, [], self.options, source.notes).roles
-        labels = Labels.of(roles, table.rows, source, lambda field: self._cells(field, False))
-        return labelled(source, without_vectors(table.rows), labels, self.options)
+        roles = TableFields(table, table.rows, [], replace(options, key=key), source.notes).roles
+        labels = Labels.of(roles, table.rows, source, lambda f: self._cells(f, f is roles.key))
+        values = [field.name for field in roles.vector]
+        reading = self._side_by_side(values, table.rows) if values else without_vectors(table.rows)
+        return labelled(source, reading, labels, options)
+
+    def _side_by_side(self, columns: list[str], rows: int) -> Reading:
+        assert self.pieces is not None
+        for name in columns:
+            matrix_shape(self.source, replace(self.arrays[name], shape=(1,)), show(name))
+        dtype = common_type({dtype_named(self.arrays[name].type_name) for name in columns})
+        pieces = zip(*map(self.pieces, columns), strict=True)
+        batches = (Batch(np.column_stack(own).astype(dtype, copy=False)) for own in pieces)
+        return Reading(Schema(len(columns), dtype, False, rows), batches)
 
     def _cells(self, field: NestedField, is_key: bool) -> Cells | None:
         is_pickled = isinstance(field.node, ArrayNode) and field.node.stored.type_name == PICKLED
@@ -122,11 +146,6 @@ class NamedArrays:
         notes, arrays = self.source.notes, self.arrays
         if not arrays:
             raise notes.error("found no array that holds vectors")
-        if asked is None and (values := self._value_columns()):
-            raise notes.error(
-                f"the arrays {listed(values, 2)} seem to be a table's columns, each with one value "
-                "of every vector; save them as one matrix, as from numpy.column_stack"
-            )
         if asked not in arrays and (asked is not None or len(arrays) > 1):
             name = asked and asked.strip("/").replace("/", ".")
             tables = find_tables(root, name)
@@ -147,15 +166,6 @@ class NamedArrays:
             (asked,) = choose_path(kinds, asked, notes)
         name = asked or next(iter(arrays))
         return FoundTable(Shape.LISTS, root.path_of(name), ArrayNode(self, name))
-
-    def _value_columns(self) -> list[str]:
-        """Without ids beside them, the arrays are rows."""
-        arrays = self.arrays
-        if len(arrays) > _MOST_PARTS or len({array.item_kind for array in arrays.values()}) < 2:
-            return []
-        whole = Group(self, {name: name for name in arrays})
-        whole.names = list(arrays)
-        return value_columns(whole)
 
     def _nested(self, asked: str | None) -> dict[str, Any]:
         """Arrays that are one vector each make one object, as their keys may have a / too."""
