@@ -198,3 +198,13 @@ def test_the_index_of_a_frame(kind, name, tmp_path):
     assert (table.keys and list(table.keys)) == (keys and list(map(str, keys)))
     assert np.array_equal(table.vectors, MATRIX)
     assert len(table.columns) == columns
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "pickle"])
+def test_the_slices_of_a_frame_are_shards_without_keys(kind, tmp_path):
+    for start in (0, 2):
+        getattr(BARE[start : start + 2], f"to_{kind}")(tmp_path / f"{start}.{kind}")
+    with any_warnings():
+        table = vecconv.load(tmp_path / f"*.{kind}")
+    assert table.keys is None
+    assert np.array_equal(table.vectors, MATRIX)

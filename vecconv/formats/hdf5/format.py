@@ -84,7 +84,8 @@ class Hdf5(Format):
             usual = arrays.get(_USUAL_NAME)
             if not asked and usual and (len(arrays) < 10 or usual.table_shape[:1] != (1,)):
                 asked = _USUAL_NAME  # among many vectors, it is a word like any other
-            fetch, pieces = (partial(f, source, options) for f in (fetch_datasets, _pieces))
+            fetch = partial(fetch_datasets, source, options)
+            pieces = partial(_pieces, source, options, weakref.WeakValueDictionary())
             named, indexed = NamedArrays(source, options, arrays, matrix, fetch, pieces), None
             if INDEX in file.attrs:
                 indexed = read_as_indexed(named, str(file.attrs[INDEX]))
@@ -221,8 +222,10 @@ def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> Vie
     return View(LazyRows((schema.rows or 0, schema.dim), schema.dtype, fetch))
 
 
-def _pieces(source: Source, options: ReadOptions, name: str) -> Iterator[Any]:
-    with opened(source) as file:
+def _pieces(source: Source, options: ReadOptions, in_use: Any, name: str) -> Iterator[Any]:
+    """Datasets that are read side by side share the file `in_use`, as each opening takes memory."""
+    with damage_named(source):
+        file = in_use["file"] = in_use.get("file") or open_file(source)
         dataset = file[name]
         check_storage(source, dataset, options)
         is_matlab = CLASS in dataset.attrs
