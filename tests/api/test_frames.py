@@ -218,7 +218,7 @@ def test_nan_inside_a_cell_is_a_value_and_marks_for_none_are_null(tmp_path):
 
 
 def test_row_numbers_left_by_a_filter_are_not_keys(tmp_path):
-    frame = pd.DataFrame(np.eye(3, dtype=np.float32)).iloc[[2, 0]]
+    frame = pd.DataFrame(np.eye(3, dtype=np.float32)).add_prefix("d").iloc[[2, 0]]
     with pytest.warns(vecconv.VecconvWarning, match="'__index_level_0__'; dropped"):
         vecconv.save(tmp_path / "out.npy", frame)
     assert [path.name for path in tmp_path.iterdir()] == ["out.npy"]

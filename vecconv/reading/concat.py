@@ -50,7 +50,8 @@ def in_one_text_type(inputs: Inputs) -> tuple[Inputs, list[InputHeader | Vecconv
     keyed = [schema for schema in schemas if schema.has_keys]
     # The first slice of a frame has pandas' plain index, so those of the others only number rows.
     is_numbered = all(s.integer_keys and not s.key_name and "key" in s.evident_roles for s in keyed)
-    if 0 < len(keyed) < len(schemas) and is_numbered and len({s.dim for s in schemas}) == 1:
+    is_mixed = 0 < len(keyed) < len(schemas) and len({schema.dim for schema in schemas}) == 1
+    if is_mixed and is_numbered and inputs.options.key is None:
         inputs = replace(inputs, options=replace(inputs.options, key=""))
         found = list(read_headers(inputs))
     return inputs, found

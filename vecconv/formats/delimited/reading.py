@@ -77,6 +77,7 @@ def read_table(source: Source, options: ReadOptions) -> Reading:
         integer_keys=reader.spelling.ids is not None,
         columns=tuple(layout.names[column] for column in layout.others),
         key_name=layout.name_of(layout.key),
+        evident_roles=() if layout.key is None or layout.name_of(layout.key) else ("key",),
         text_name=layout.text_name,
         vector_name=layout.name_of(layout.values[0]) if decoder else layout.stem,
         vector_columns=() if decoder else tuple(filter(None, map(layout.name_of, layout.values))),
