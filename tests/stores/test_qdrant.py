@@ -83,15 +83,6 @@ def test_unit_vectors_keep_every_bit_in_a_folder(qdrant):
     assert_holds(qdrant, "embeddings", keys, vectors)
 
 
-def test_a_further_vector_is_left_out_only_on_request(either):
-    vectors = {"a": [1, 2, 3], "bm25": models.SparseVector(indices=[1], values=[0.5])}
-    with either.opened() as client:
-        client.create_collection("docs", {"a": DENSE}, {"bm25": models.SparseVectorParams()})
-        client.upsert("docs", [models.PointStruct(id=1, vector=vectors)])
-    assert "pass --vector 'a'" in refusal(vecconv.load, either.location)
-    assert vecconv.load(either.location, vector="a").vectors.tolist() == [[1, 2, 3]]
-
-
 def test_named_sparse_and_multi_vectors(either):
     multi = DENSE.model_copy(
         update={"multivector_config": models.MultiVectorConfig(comparator="max_sim")}
@@ -104,11 +95,14 @@ def test_named_sparse_and_multi_vectors(either):
         points = [{"id": 1, "vector": vectors}, {"id": 2, "vector": {"a": [7, 8, 9]}}]
         client.upsert("docs", [models.PointStruct(**point) for point in points])
     place = either.location
-    assert "choose among 'a', 'b' with --vector" in refusal(vecconv.load, place)
-    assert "'bm25' has sparse vectors" in refusal(vecconv.load, place, vector="bm25")
-    assert "'late' has multi-vectors" in refusal(vecconv.load, place, vector="late")
-    with remarks(r"leaves out 'b' \(dense\), 'late' \(multi-vectors\), 'bm25' \(sparse vectors\)"):
-        assert vecconv.load(place, vector="a").vectors.tolist() == [[1, 2, 3], [7, 8, 9]]
+    for name in ("bm25", "late"):
+        assert "choose among 'a', 'b' with --vector" in refusal(vecconv.load, place, vector=name)
+    assert (table := vecconv.load(place)).vectors.tolist() == [[1, 2, 3], [7, 8, 9]]
+    assert table.columns == {
+        "b": [[4, 5, 6], None],
+        "late": [[[1, 2, 3]], None],
+        "bm25": [{"indices": [1], "values": [0.5]}, None],
+    }
     with any_warnings():
         assert "key '2': it has no vector" in refusal(vecconv.load, place, vector="b")
         assert list(vecconv.load(place, vector="b", on_bad_row="skip").keys) == ["1"]
@@ -226,7 +220,8 @@ def test_force_changes_only_the_rows(either):
         client.upsert("docs", [models.PointStruct(**point) for point in points])
         before = client.get_collection("docs").config
     options = {"collection_name": "docs", "overwrite": True, "metric": None, "verify": True}
-    save(either, keys=[2, 3, 4], columns={"text": TEXTS}, **options)
+    assert "they lack its vectors 'bm25'" in refusal(save, either, **options)
+    save(either, keys=[2, 3, 4], columns={"text": TEXTS, "bm25": [None] * 3}, **options)
     rows = zip([2, 3, 4], VALUES.tolist(), TEXTS, strict=True)
     assert either.rows("docs") == [
         {"id": k, "embedding": {"dense": v}, "text": t} for k, v, t in rows

@@ -148,7 +148,14 @@ def test_ctrl_c_late_in_a_refill_brings_back_every_part_of_the_old_rows(db, monk
 
     monkeypatch.setattr(ServerWrite, "count", interrupt)
     with pytest.raises(KeyboardInterrupt) as caught:
-        save(db, keys=[2, 3, 4], collection_name="docs", overwrite=True, metric=None)
+        save(
+            db,
+            keys=[2, 3, 4],
+            columns={"bm25": [None] * 3},
+            collection_name="docs",
+            overwrite=True,
+            metric=None,
+        )
     assert "nothing was written" in caught.value.__notes__[0]
     assert db.state() == before
     assert db.mock.collections["docs"].body["metadata"] is None

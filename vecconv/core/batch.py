@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vecconv.core.column import Column, Rows, nulls, take
-from vecconv.core.description import Description
+from vecconv.core.description import Description, VectorColumn
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 
@@ -65,6 +65,11 @@ class Schema(Description):
             column_types=of_columns(self.column_types),
             further_vectors=of_columns(self.further_vectors),
         )
+
+    @property
+    def carried_vectors(self) -> dict[str, VectorColumn]:
+        """The further vectors that are still among the columns."""
+        return {name: its for name, its in self.further_vectors.items() if name in self.columns}
 
     @property
     def has_named_fields(self) -> bool:

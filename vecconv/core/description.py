@@ -30,8 +30,17 @@ _DTYPES = re.compile(r"bfloat16|float(16|32|64)|u?int(8|16|32|64)")
 
 
 class VectorColumn(NamedTuple):
+    """See `cells/further_vectors.py` for its cells."""
+
     kind: VectorKind
     metric: str | None = None
+    dim: int | None = None
+    """The width of each vector. The indices of a sparse one are below it."""
+    modifier: str | None = None
+    """How a search weighs sparse values, as in "idf"."""
+
+    def completed_by(self, other: "VectorColumn | None") -> "VectorColumn":
+        return self._make(own or its for own, its in zip(self, other or self, strict=True))
 
 
 class NewerDescription(VecconvError):
@@ -75,6 +84,17 @@ class Description:
     def items(self) -> dict[str, Any]:
         """As the constructor takes them, and that of a subclass too."""
         return {spec.name: getattr(self, spec.name) for spec in fields(Description)}
+
+    def with_matrix(self, name: str | None) -> Self:
+        """If that is a further vector, it changes places with the matrix."""
+        if name not in self.further_vectors or not self.vector_name:
+            return self
+        further = {self.vector_name: VectorColumn("dense", self.metric, self.dim)}
+        further |= self.further_vectors
+        new = further.pop(name)
+        metadata = {entry: text for entry, text in self.metadata.items() if entry != MODEL}
+        own = replace(self, vector_name=name, metric=new.metric, dim=new.dim, metadata=metadata)
+        return replace(own, further_vectors=further, dtype=None, scale=None, bits=None)
 
     def to_json(self) -> dict[str, Any]:
         found = {"version": VERSION}
@@ -189,13 +209,17 @@ def _type_from_json(value: Any) -> Any:
     return deserialized_type(_TEXT(value["arrow"]))
 
 
-def _vector_to_json(column: VectorColumn) -> dict[str, str]:
+def _vector_to_json(column: VectorColumn) -> dict[str, Any]:
     return {name: item for name, item in column._asdict().items() if item is not None}
 
 
 def _vector_from_json(value: Any) -> VectorColumn:
     kind = _checked(get_args(VectorKind).__contains__)(value["kind"])
-    return VectorColumn(kind, None if value.get("metric") is None else _TEXT(value["metric"]))
+    reads = {"metric": _TEXT, "dim": _count(2**32), "modifier": _TEXT}
+    stated = {
+        name: read(value[name]) for name, read in reads.items() if value.get(name) is not None
+    }
+    return VectorColumn(kind, **stated)
 
 
 class _Item(NamedTuple):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.description import VectorColumn, VectorKind
 from vecconv.core.format import Container
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
@@ -115,6 +116,13 @@ class Store(Container):
     side_files: tuple[str, ...] = ()
     """How the names end of the logs that it keeps beside its file."""
     metrics: tuple[str, ...] = ("cosine", "dot", "l2")
+    vector_kinds: tuple[VectorKind, ...] = ()
+    """The further vectors that it keeps as vectors. Others are columns like any."""
+    sparse_limits: tuple[int, int] | None = None
+    """The width and the most values, if its sparse vectors have a width, and so keep no zeros.
+
+    A column that is beyond them comes without a `dim`, and is to be stored as any struct is.
+    """
     shortest_name: int = 1
     """Of a collection."""
     prefers_unnamed_vector: bool = False
@@ -138,6 +146,12 @@ class Store(Container):
     def usual_metrics(self) -> list[str]:
         """Those that --metric can give it."""
         return [metric for metric in self.metrics if metric in Store.metrics]
+
+    def own_vectors(self, schema: Schema) -> dict[str, VectorColumn]:
+        """Those of the rows' further vectors that are of its `vector_kinds`."""
+        return {
+            n: its for n, its in schema.carried_vectors.items() if its.kind in self.vector_kinds
+        }
 
     def recognises(self, path: Path, head: bytes) -> bool:
         """Whether this is such a database. `head` is how a file starts, and empty for a folder."""

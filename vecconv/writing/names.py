@@ -46,6 +46,8 @@ def _keeps_vector(name: str, format: Container, source: Container | None, schema
         return name != format.vector_name  # the values keep a column each
     if name in (VECTOR_NAME, source and source.vector_name):
         return False
+    if schema.carried_vectors and name not in schema.columns and _FIELD.fullmatch(name):
+        return True  # a query says which of them it means
     if schema.vector_columns and schema.vector_columns[0] != f"{name}_0":
         return False  # the stem of x0, x1...
     if isinstance(format, Store) and format.prefers_unnamed_vector and source is not format:

@@ -17,7 +17,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.stores.qdrant.folder import QdrantFolder
 from vecconv.stores.qdrant.point_file import PointFile, store_metadata, stored_key
-from vecconv.stores.qdrant.points import PointMaker, check_name, models, read_points
+from vecconv.stores.qdrant.points import PointMaker, check_name, read_points
 from vecconv.stores.sqlite.opening import plain_connection
 from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.staging import is_temporary, temporary_name
@@ -36,11 +36,7 @@ class _Points(Transaction):
         store_metadata(self._connection, self._maker.description.entries)
 
     def write(self, batches: Iterable[Batch]) -> None:
-        point, name, notes = (
-            models().PointStruct.model_construct,
-            self._maker.vector_name,
-            self._folder.notes,
-        )
+        notes = self._folder.notes
         self._file.parent.mkdir(parents=True, exist_ok=True)
         self._connection = self._stack.enter_context(plain_connection(self._file.as_uri()))
         run = self._connection.execute
@@ -52,10 +48,7 @@ class _Points(Transaction):
         for batch in batches:
             ids, vectors, payloads = self._maker.encoded(batch)
             for row, (point_id, payload) in enumerate(zip(ids, payloads, strict=True)):
-                values = vectors[row].tolist()
-                made = point(
-                    id=point_id, vector={name: values} if name else values, payload=payload
-                )
+                made = self._maker.point(point_id, vectors[row].tolist(), payload)
                 try:
                     if point_id in oddly_keyed:
                         raise sqlite3.IntegrityError
@@ -158,7 +151,9 @@ class NewPoints(_Points):
         catalog: dict[str, Any] = dict(self._folder.catalog)
         for part in catalog.keys() & {"collections", "text_indexes"}:
             catalog[part] = {name: its for name, its in catalog[part].items() if name != replaced}
-        catalog["collections"][stored] = {"vectors": self._maker.config["vectors"]}
+        catalog["collections"][stored] = {
+            n: its for n, its in self._maker.config.items() if n != "metadata"
+        }
         aliases = {a: stored if n == replaced else n for a, n in catalog["aliases"].items()}
         aliases[self._name] = stored
         catalog["aliases"] = {alias: name for alias, name in aliases.items() if alias != name}

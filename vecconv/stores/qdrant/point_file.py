@@ -88,7 +88,7 @@ class PointFile:
         self.rows -= len(self._outdated)
         return set(odd)
 
-    def pages(self, vector_name: str, paging: Paging) -> Iterator[Page]:
+    def pages(self, names: list[str], paging: Paging) -> Iterator[Page]:
         query = "SELECT rowid, point FROM points WHERE rowid > ? ORDER BY rowid"
         stored = self._connection.execute(query, [self._after])
         current = (content for number, content in stored if number not in self._outdated)
@@ -98,21 +98,22 @@ class PointFile:
             budget = Budget(Source(io.BytesIO(), self._notes, size=sum(map(len, contents))))
             for row, content in enumerate(contents):
                 try:
-                    points.append(self._point(content, vector_name, budget))
+                    points.append(self._point(content, names, budget))
                 except (NotData, VecconvError) as error:
                     said = str(error).removeprefix(f"{self._notes.name}: ")
                     faults[row] = f"it holds {said}" if isinstance(error, NotData) else said
-                    points.append((None, None, {}))
-            (page := page_of(points)).faults.update(faults)
+                    points.append((None, {}, {}))
+            (page := page_of(points, names)).faults.update(faults)
             yield page
 
-    def _point(self, content: bytes, vector_name: str, budget: Budget) -> tuple[Any, Any, Cells]:
+    def _point(self, content: bytes, names: list[str], budget: Budget) -> tuple[Any, Any, Cells]:
         point = unpickle(self._source(content))
         if not (isinstance(point, Instance) and point.class_name == "PointStruct"):
             raise NotData(f"{described(point)}, which is no point")
         vector, payload = point.attributes.get("vector"), point.attributes.get("payload")
         named = vector if type(vector) is dict else {"": vector}
-        values = _numbers(named.get(vector_name), budget)
+        values = {name: as_cell(named.get(name), budget) for name in names[1:]}
+        values[names[0]] = _numbers(named.get(names[0]), budget)
         if payload is not None and type(payload) is not dict:
             raise NotData(f"{described(payload)} as its payload")
         cells = in_json_types(as_cell(payload or {}, budget))

@@ -3,11 +3,13 @@
 import math
 import re
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 from vecconv.core.batch import VECTOR_NAME, Batch, Schema
+from vecconv.core.column import values_of
+from vecconv.core.description import VectorColumn, VectorKind
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
@@ -20,6 +22,7 @@ from vecconv.stores.support.documents.cells import (
     Cells,
     CollectionDescription,
     Encoder,
+    is_encoded,
     restored,
 )
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
@@ -27,10 +30,13 @@ from vecconv.stores.support.documents.staging import Request, is_temporary
 
 Config = dict[str, Any]
 """A collection's `vectors`, `sparse_vectors`, `metadata` and settings, as in Qdrant's JSON."""
-Pages = Callable[[str, Paging], Iterator[Page]]
-"""Of the vectors that have this name."""
+Pages = Callable[[list[str], Paging], Iterator[Page]]
+"""Of the vectors that have these names. The first is the matrix."""
 
 KEY_FIELD = f"{OURS}key"
+FURTHER = f"{OURS}vectors"
+"""Among a request's cells: the further vectors, which the writer takes out of the payload."""
+_NAMESAKE = "metadata."
 _DISTANCES = {"cosine": "Cosine", "dot": "Dot", "l2": "Euclid", "l1": "Manhattan"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BARE_UUID = re.compile(r"[0-9a-f]{32}")
@@ -59,13 +65,18 @@ def _application_id(key: str) -> int | str:
     return str(uuid.UUID(key)) if _BARE_UUID.fullmatch(key) else id_of(key)
 
 
-def page_of(points: Iterable[tuple[Any, Any, Cells]]) -> Page:
-    """From each point's id, vector and payload."""
+def page_of(points: Iterable[tuple[Any, Any, Cells]], names: list[str]) -> Page:
+    """From each point's id, vectors by name, and payload."""
     page = Page([], [], [])
-    for point_id, vector, payload in points:
+    for point_id, vectors, payload in points:
         page.ids.append(payload.pop(KEY_FIELD) if type(payload.get(KEY_FIELD)) is str else point_id)
-        page.vectors.append(vector)
-        page.rows.append(restored(payload))
+        page.vectors.append(vectors.get(names[0]))
+        row = restored(payload)
+        if len(names) > 1:
+            taken = {name or VECTOR_NAME for name in names}
+            row = {_NAMESAKE * (name in taken) + name: cell for name, cell in row.items()}
+            row |= {name or VECTOR_NAME: vectors.get(name) for name in names[1:]}
+        page.rows.append(row)
     return page
 
 
@@ -75,49 +86,71 @@ def vector_settings(config: Config) -> dict[str, Config]:
     return {"": vectors} if type(vectors.get("size")) is int else vectors
 
 
-def _chosen(config: Config, asked: str | None, source: Source) -> str:
-    notes = source.notes
-    vectors, sparse = vector_settings(config), list(config.get("sparse_vectors") or ())
-    dense = [name for name, its in vectors.items() if not its.get("multivector_config")]
-    unnamed = [""] * ("" in vectors and asked == VECTOR_NAME and asked not in vectors)
-    kinds = dict.fromkeys(vectors, "multi-vectors") | dict.fromkeys(sparse, "sparse vectors")
-    candidates = unnamed or (dense if asked is None else [asked])
-    if len(candidates) != 1 or candidates[0] not in dense:
-        problem = f"has {len(dense) or 'no'} dense vectors for each point"
-        if asked is not None:
-            problem = f"has no vectors named {show(asked)}"
-            problem = (
-                f"{show(asked)} has {kinds[asked]}, which are not read"
-                if asked in kinds
-                else problem
-            )
-        if not dense:
-            raise notes.error(f"{problem}; sparse vectors and multi-vectors make no table")
-        names = listed((name or VECTOR_NAME for name in dense), 30)
-        raise notes.error(
-            f"{problem}; choose among {names} with --vector (--vector-name to append)"
-        )
-    if others := [name for name in kinds if name != candidates[0]]:
-        shown = (f"{show(name)} ({'dense' if name in dense else kinds[name]})" for name in others)
-        problem = f"only one vector of each point is read, which leaves out {', '.join(shown)}"
-        if asked is None and source.assumed_dim is None:  # a writer leaves the others alone
-            own = show(candidates[0] or VECTOR_NAME)
-            raise notes.error(f"{problem}; to go on without, pass --vector {own}")
-        notes.remark(problem)
-    return candidates[0]
+def _vectors_in(config: Config) -> dict[str, VectorColumn]:
+    """By their names in Qdrant."""
+    found, metrics = {}, {theirs: metric for metric, theirs in _DISTANCES.items()}
+    for name, its in vector_settings(config).items():
+        kind: VectorKind = "multi" if its.get("multivector_config") else "dense"
+        found[name] = VectorColumn(kind, metrics.get(its["distance"]), its["size"])
+    for name, its in (config.get("sparse_vectors") or {}).items():
+        modifier = "idf" if its.get("modifier") == "idf" else None
+        found[name] = VectorColumn("sparse", "dot", None, modifier)
+    return found
+
+
+def _config_for(vectors: dict[str, VectorColumn], notes: Notes) -> Config:
+    dense, sparse = {}, {}
+    for name, its in vectors.items():
+        check_name(name or VECTOR_NAME, 200, "--vector-name and --rename", notes)
+        if its.kind == "sparse":
+            sparse[name] = {"modifier": "idf"} if its.modifier == "idf" else {}
+            if its.metric not in (None, "dot"):
+                notes.warn(f"Qdrant searches the sparse {show(name)} by dot, not by {its.metric}")
+        else:
+            multi = {"multivector_config": {"comparator": "max_sim"}} if its.kind == "multi" else {}
+            dense[name] = {"size": its.dim, "distance": _DISTANCES[its.metric or "cosine"], **multi}
+    config = {"vectors": dense[""] if list(dense) == [""] else dense}
+    return config | ({"sparse_vectors": sparse} if sparse else {})
+
+
+def _stored_name(name: str, stored: Container[str]) -> str:
+    return "" if name == VECTOR_NAME and name not in stored else name
+
+
+def _chosen(
+    vectors: dict[str, VectorColumn], asked: str | None, ours: str | None, source: Source
+) -> str:
+    dense = [name for name, its in vectors.items() if its.kind == "dense"]
+    if not dense:
+        raise source.error("has no dense vectors; sparse vectors and multi-vectors make no table")
+    if (name := _stored_name(asked or ours or "/", vectors)) in dense:
+        return name
+    if asked is None and (len(dense) == 1 or source.assumed_dim is None):  # no write may guess
+        return dense[0]
+    problem = f"has {len(dense)} dense vectors for each point"
+    if asked is not None:
+        problem = f"has no dense vectors named {show(asked)}"
+    names = listed((name or VECTOR_NAME for name in dense), 30)
+    raise source.error(f"{problem}; choose among {names} with --vector (--vector-name to append)")
 
 
 def read_points(
     config: Config, rows: int, pages: Pages, source: Source, options: ReadOptions
 ) -> Reading:
-    name = _chosen(config, options.vector, source)
-    settings = vector_settings(config)[name]
-    metric = next((m for m, theirs in _DISTANCES.items() if theirs == settings["distance"]), None)
     description = CollectionDescription.in_metadata(config.get("metadata"))
+    vectors = _vectors_in(config)
+    name = _chosen(vectors, options.vector, description.vector_name, source)
+    names = [name, *(other for other in vectors if other != name)]
     stored = PagedCollection(
-        lambda paging: pages(name, paging), description, rows, settings["size"], metric
+        lambda paging: pages(names, paging),
+        description,
+        rows,
+        vectors[name].dim or 0,
+        vectors[name].metric,
+        name or VECTOR_NAME,
+        further_vectors={other or VECTOR_NAME: vectors[other] for other in names[1:]},
     )
-    return read_paged(replace(stored, vector_name=name or VECTOR_NAME), source, options)
+    return read_paged(stored, source, options)
 
 
 def _holds(cell: Any) -> bool:
@@ -165,22 +198,47 @@ class PointMaker:
             if appends
             else replace(CollectionDescription.of_rows(schema, notes), dim=stored.dim)
         )
+        further = schema.carried_vectors
         if old is None:
-            check_name(name, 200, "--vector-name", notes)
-            settings = {"size": schema.dim, "distance": _DISTANCES[schema.metric or "cosine"]}
-            old = {"vectors": {name: settings} if is_named else settings}
+            matrix = {self.vector_name: VectorColumn("dense", schema.metric, schema.dim)}
+            old = _config_for(matrix | {_stored_name(n, ()): v for n, v in further.items()}, notes)
+        vectors = _vectors_in(old)
+        self._further = {column: _stored_name(column, vectors) for column in further}
+        named = [its or VECTOR_NAME for its in vectors] * (len(vectors) > 1)
+        self._namesakes = {_NAMESAKE + its: its for its in named}
         self.config = old if appends else {**old, "metadata": self.description.entries}
         settings = vector_settings(old)[self.vector_name]
-        if (dtype := settings.get("datatype")) not in (None, "float32"):
+        written = (self.vector_name, *self._further.values())
+        dtypes = (vector_settings(old).get(its, {}).get("datatype") for its in written)
+        if dtype := next((its for its in dtypes if its not in (None, "float32")), None):
             raise notes.error(
                 f"the collection has vectors of type {dtype}, which would alter these; "
                 "write to another --collection-name"
             )
+        self._models = models()
         self._normalises = settings["distance"] == "Cosine"
         self._encoder = Encoder(self.description, _holds, notes, may_round=may_round)
 
+    def point(self, point_id: Any, values: list[float], cells: Cells) -> Any:
+        """Of one row of a request."""
+        vectors = {self.vector_name: values}
+        for name, cell in cells.pop(FURTHER, {}).items():
+            is_sparse = type(cell) is dict
+            vectors[name] = self._models.SparseVector.model_construct(**cell) if is_sparse else cell
+        vector = values if list(vectors) == [""] else vectors
+        return self._models.PointStruct.model_construct(id=point_id, vector=vector, payload=cells)
+
     def encoded(self, batch: Batch) -> Request:
-        keys, rows = batch.keys or [], self._encoder.rows(batch)
+        payload = {name: its for name, its in batch.columns.items() if name not in self._further}
+        keys, rows = batch.keys or [], self._encoder.rows(replace(batch, columns=payload))
+        for column in self._namesakes.keys() & payload.keys():
+            for cells in rows:
+                if column in cells and not is_encoded(cells, column):
+                    cells[self._namesakes[column]] = cells.pop(column)
+        for column, name in self._further.items():
+            for cells, cell in zip(rows, values_of(batch.columns.get(column, ())), strict=False):
+                if cell is not None:
+                    cells.setdefault(FURTHER, {})[name] = cell
         ids = list(map(self._id_of, keys))
         if others := [row for row, key in enumerate(keys) if key != str(ids[row])]:
             for row in others:

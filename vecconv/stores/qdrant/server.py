@@ -140,15 +140,16 @@ class QdrantServer(Database):
         config, pages = self.config(name), partial(self._pages, name)
         return read_points(config, self.count(name), pages, source, options)
 
-    def _pages(self, collection: str, vector_name: str, paging: Paging) -> Iterator[Page]:
+    def _pages(self, collection: str, names: list[str], paging: Paging) -> Iterator[Page]:
         def parts() -> Config:
+            wanted = names if paging.wants_cells else names[:1]
             return {
                 "with_payload": paging.wants_cells or [KEY_FIELD],
-                "with_vectors": [vector_name] if vector_name else True,
+                "with_vectors": "" in wanted or wanted,
             }
 
         for points in self._scroll(collection, paging, parts):
-            yield page_of((p.id, _named(p.vector, vector_name), p.payload or {}) for p in points)
+            yield page_of(((p.id, _named(p.vector), p.payload or {}) for p in points), names)
 
     def _scroll(self, name: str, paging: Paging, parts: Callable[[], Config]) -> Iterator[Any]:
         def page(limit: int) -> Any:
@@ -173,5 +174,7 @@ def _config_of(info: Any) -> Config:
     return {**config.pop("params"), **config, "metadata": config.get("metadata") or {}}
 
 
-def _named(vectors: Any, name: str) -> Any:
-    return vectors.get(name) if isinstance(vectors, dict) else vectors
+def _named(vectors: Any) -> Cells:
+    if not isinstance(vectors, dict):
+        return {"": vectors}
+    return {name: its if type(its) is list else dict(its) for name, its in vectors.items()}

@@ -33,8 +33,11 @@ class ServerWrite(StagedCollection):
         return self._maker.encoded(batch)
 
     def _create(self, name: str, marks: Cells) -> None:
-        vectors = models().CreateCollection(vectors=self._maker.config["vectors"]).vectors
-        self._client.create_collection(name, vectors, metadata=self.description.entries | marks)
+        vectors = {name: self._maker.config.get(name) for name in ("vectors", "sparse_vectors")}
+        new, metadata = models().CreateCollection(**vectors), self.description.entries
+        self._client.create_collection(
+            name, new.vectors, new.sparse_vectors, metadata=metadata | marks
+        )
 
     def create_temporary(self) -> None:
         self._create(self.temporary, {})
@@ -44,8 +47,11 @@ class ServerWrite(StagedCollection):
 
     def send(self, collection: str, request: Request) -> None:
         (ids, vectors, payloads), name = request, self._maker.vector_name
-        values = {name: vectors.tolist()} if name else vectors.tolist()
-        points = models().Batch.model_construct(ids=ids, vectors=values, payloads=payloads)
+        if self.schema.carried_vectors:  # a batch would need each vector in every point
+            points = list(map(self._maker.point, ids, vectors.tolist(), payloads))
+        else:
+            values = {name: vectors.tolist()} if name else vectors.tolist()
+            points = models().Batch.model_construct(ids=ids, vectors=values, payloads=payloads)
         self._client.upsert(self._target(collection), points, wait=True)
 
     def _target(self, collection: str) -> str:

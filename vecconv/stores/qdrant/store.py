@@ -34,6 +34,7 @@ class Qdrant(DocumentStore):
     schemes = ("qdrant",)
     max_dim = 65536
     metrics = ("cosine", "dot", "l2", "l1")
+    vector_kinds = ("dense", "sparse", "multi")
     prefers_unnamed_vector = True
     metric_for_unit_rows = "dot"  # which gives the scores of cosine, and keeps every bit
     options = frozenset({"key", "vector", "key_name", "vector_name"})

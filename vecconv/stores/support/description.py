@@ -112,9 +112,13 @@ class StoredDescription(Description):
 
     def added_to(self, schema: Schema) -> Schema:
         """The schema with what only we recorded. The database's own metric comes first."""
-        stated = {name: item for name in _OF_ROWS if (item := getattr(self, name))}
-        stated["metadata"] = {**schema.metadata, **self.metadata}
-        stated["metric"] = schema.metric or self.metric
+        own = self.with_matrix(schema.vector_name)
+        stated = {name: item for name in _OF_ROWS if (item := getattr(own, name))}
+        stated["metadata"] = {**schema.metadata, **own.metadata}
+        stated["metric"] = schema.metric or own.metric
+        further = stated["further_vectors"] = dict(own.further_vectors)
+        for name, found in schema.further_vectors.items():
+            further[name] = found.completed_by(further.get(name))
         stated["text_name"] = schema.text_name or ("" if self.text_name == "" else None)
         return replace(schema, **stated)
 

@@ -12,6 +12,7 @@ from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
+from vecconv.core.description import VectorColumn
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -64,6 +65,8 @@ class ExistingCollection:
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
+        if misfit := self._other_vectors(new.schema):
+            raise self._notes.error(f"cannot append the rows: {misfit} (see --keep)")
         return self.conformed(new)
 
     def mismatch(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
@@ -78,6 +81,10 @@ class ExistingCollection:
             return f"they are searched by {metric}, not {old.metric} (see --metric)"
         if model and old_model and model != old_model:
             return f"their model is {show(model, 200)}, not {show(old_model, 200)}"
+        if lacking := [name for name in self._own_vectors(old) if name not in new.columns]:
+            return f"they lack its vectors {listed(lacking)}"
+        if misfit := self._other_vectors(new):
+            return misfit
         if self._target.format.takes_late_columns:
             return None
         if new.has_keys != old.has_keys:
@@ -88,6 +95,20 @@ class ExistingCollection:
             list(self._batches(first))
         except VecconvError as error:
             return str(error).removeprefix(f"{self._notes.name}: ")
+        return None
+
+    def _own_vectors(self, schema: Schema) -> dict[str, VectorColumn]:
+        return self._target.store.own_vectors(schema) if self._target.store else {}
+
+    def _other_vectors(self, new: Schema) -> str | None:
+        for name, given in self._own_vectors(new).items():
+            old = self.schema.carried_vectors.get(name)
+            if old is None and self.schema.late_columns:
+                return f"it has no vectors named {show(name)}"
+            for fact in ("kind", "metric", "dim")[: 2 + (given.kind != "sparse")]:
+                ours, its = getattr(given, fact), getattr(old, fact, None)
+                if ours and its and ours != its:
+                    return f"the {fact} of their {show(name)} is {ours}, not {its}"
         return None
 
     def conformed(self, new: Reading) -> Reading:
@@ -125,7 +146,7 @@ class ExistingCollection:
 
     def _in_type(self, name: str, batch: Batch) -> Column:
         column, kind = batch.columns[name], self.schema.column_types.get(name)
-        if kind is None:
+        if kind is None or name in self._own_vectors(self.schema):
             return column
         if (converted := convert_exactly(column, kind)) is None:
             raise self._notes.error(

@@ -95,6 +95,11 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         notes.warn(f"only vecconv's own tables record a metric; dropped {kept['metric']}")
     if attachments.is_ours and not attachments.names:
         return WritePlan("replace", new.with_batches(new.batches, **kept))
+    further = {
+        n: its.completed_by(new.schema.further_vectors.get(n))
+        for n, its in old.further_vectors.items()
+    }
+    kept["further_vectors"] = {**new.schema.further_vectors, **further}
     new = new if target.format.takes_late_columns else existing.conformed(new)
     return WritePlan("refill", new.with_batches(new.batches, **kept))
 

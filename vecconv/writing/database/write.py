@@ -16,6 +16,7 @@ from vecconv.frameworks.registry import extended
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
+from vecconv.writing.database.further_vectors import with_matrix_named, with_vectors_fitted
 from vecconv.writing.database.mode import appending, creating, forcing, locked_collection
 from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
@@ -43,6 +44,8 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
             reading = as_plain_columns(reading, target)
         reading = with_keys_that_fit(conform(reading, target, context), target, notes)
         reading = with_text(reading)
+        if exists:
+            target = with_matrix_named(reading.schema, database, name, target)
         if not exists:
             write = creating(reading, target, notes)
         elif target.options.append:
@@ -52,7 +55,8 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         reading, existing, keys = write.reading, write.appended_to, KeySet()
         if application:
             reading = reading.with_batches(reading.batches, framework=application.framework.name)
-        _refuse_metric(reading.schema, store, notes, is_new=write.mode in ("create", "replace"))
+        _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
+        reading = with_vectors_fitted(reading, store, target, is_new, context)
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
         with database.begin(name, reading.schema, write.mode) as transaction:
             report = _fill(transaction, reading.with_batches(batches), keys, target, context)

@@ -9,9 +9,11 @@ import numpy as np
 
 from vecconv.cells.bad_rows import BadRows
 from vecconv.cells.conversion import CellCodec, convert_exactly
+from vecconv.cells.further_vectors import vector_column, vector_of, vector_type
 from vecconv.cells.keys import are_integer_ids, decode_keys
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
 from vecconv.core.column import Column
+from vecconv.core.description import VectorColumn
 from vecconv.core.errors import listed, show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import PlainReadOptions, ReadOptions
@@ -52,6 +54,8 @@ class PagedCollection:
     vector_name: str | None = None
     text_name: str | None = None
     """The column that has what the store itself keeps as each row's text."""
+    further_vectors: dict[str, VectorColumn] = field(default_factory=dict)
+    """Those that the store keeps as vectors. A page has them among its rows' cells."""
 
 
 @dataclass
@@ -79,7 +83,11 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
     description, paging = stored.description, Paging()
     pages = stored.pages(paging)
     first = next(pages, Page([], [], []))
-    names = dict.fromkeys(chain(description.encoded, *first.rows))
+    further = stored.further_vectors
+    names = dict.fromkeys(chain(description.encoded, *first.rows, further))
+    if stored.vector_name in description.further_vectors:  # it was a column when written
+        names.pop(stored.vector_name, None)
+    kinds = description.kinds | {name: vector_type(its) for name, its in further.items()}
     id_name = description.key_name or KEY_NAME
     vector_name = stored.vector_name or description.vector_name or VECTOR_NAME
     key, text = _key_and_text(stored, list(names), id_name, first.rows, source, options)
@@ -99,7 +107,8 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
         rows_certain=True,
         integer_keys=are_integer_ids(keys) if are_integers is None else bool(are_integers),
         columns=tuple(columns),
-        column_types={n: k for n, k in description.kinds.items() if k is not None and n != key},
+        column_types={n: k for n, k in kinds.items() if k is not None and n in columns},
+        further_vectors=further,
         late_columns=True,
         key_name=id_name if key is None else key or None,
         vector_name=None if moved_vector else vector_name,
@@ -107,7 +116,7 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
         metric=stored.metric,
     )
     schema = description.added_to(schema)
-    reader = _Batches(schema, source, options, key, moved_id, moved_vector, known)
+    reader = _Batches(schema, source, options, key, moved_id, moved_vector, known, further)
     return Reading(schema, reader.of(chain([first], pages), paging), stored.rows)
 
 
@@ -163,6 +172,7 @@ class _Batches:
     """The column that the vectors become, in a table that has none."""
     known: frozenset[str]
     """The columns that are known to exist."""
+    further: dict[str, VectorColumn]
 
     def of(self, pages: Iterator[Page], paging: Paging) -> Iterator[Batch]:
         paging.wants_cells = self.source.wants_columns or bool(self.key)
@@ -225,6 +235,11 @@ class _Batches:
     def _typed(self, name: str, cells: list[Any]) -> Column:
         if (kind := self.schema.column_types.get(name)) is None:
             return cells
+        if column := self.further.get(name):
+            try:
+                return vector_column([vector_of(cell, column) for cell in cells], column)
+            except ValueError as error:
+                raise self.source.error(f"{show(name)}: {error}; see --keep") from None
         # Another program may have added values that the type would change.
         if (typed := convert_exactly(cells, kind, CellCodec(built_cells, plain_cells))) is not None:
             return typed
