@@ -77,10 +77,15 @@ class BulkRecord(Record):
     def __init__(self, action: Record, span: Span, options: ReadOptions) -> None:
         ((verb, parameters),) = action.fields.items()
         self._is_update = verb == "update"
-        self._metadata = {_FIELDS[k]: v for k, v in parameters.items() if k in _FIELDS}
+        self._metadata: dict[str, Any] = {}
+        self.dropped: dict[str, None] = {}
+        for name, value in parameters.items():
+            if name in _FIELDS:
+                self._metadata[_FIELDS[name]] = value
+            else:
+                self.dropped[name] = None
         if self._metadata.get(KEY, "") is None:
             del self._metadata[KEY]
-        self.dropped = dict.fromkeys(name for name in parameters if name not in _FIELDS)
         super().__init__(action.data, span, options)
 
     def parse(self, lifted: Container[Span] | None = None) -> dict[str, Any]:

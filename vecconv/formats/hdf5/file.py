@@ -58,11 +58,12 @@ class _HeapsChecked(io.RawIOBase):
         if self._offset + size > (self._source.size or 0):
             return False
         heap, at = self._source.read(self._offset, size), 16
-        while at + _HEAP_ITEM.size <= len(heap):
-            number, length = _HEAP_ITEM.unpack_from(heap, at)
+        item_at, step, last = _HEAP_ITEM.unpack_from, _HEAP_ITEM.size, len(heap) - _HEAP_ITEM.size
+        while at <= last:
+            number, length = item_at(heap, at)
             if number == 0:
                 return bool(at + length == size)
-            at += _HEAP_ITEM.size + length + -length % 8
+            at += step + length + -length % 8
         return at <= size
 
 

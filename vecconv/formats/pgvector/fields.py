@@ -6,6 +6,7 @@ NULL = rb"\N"
 END_OF_DATA = rb"\."
 NEEDS_ESCAPE = re.compile("[\\\\\b-\r\ufeff]")
 
+_BACKSLASH = ord("\\")  # looking for a number is faster than for bytes
 _LETTERS = dict(zip(b"bfnrtv", b"\b\f\n\r\t\v", strict=True))
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|x([0-9A-Fa-f]{1,2})|(.))", re.DOTALL)
 _ESCAPED = {
@@ -20,7 +21,7 @@ def escaped(text: str) -> str:
 
 
 def unescaped(field: bytes) -> bytes:
-    return _ESCAPE.sub(_unescape, field) if b"\\" in field else field
+    return _ESCAPE.sub(_unescape, field) if _BACKSLASH in field else field
 
 
 def _unescape(escape: re.Match[bytes]) -> bytes:

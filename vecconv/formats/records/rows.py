@@ -60,7 +60,9 @@ class RecordReader:
         if self.layout.is_batch:
             _refuse_failed_request(fields)
         items = [fields] if self._list is None else self._items(fields)
-        rows, vector_spans, spelled = [], set[Span](), list[Any]()
+        vector_spans: set[Span] = set()
+        spelled: list[Any] = []
+        rows = []
         for index, item in enumerate(items):
             row = Row(unit)
             try:

@@ -301,7 +301,8 @@ class ArrayNode(Node):
 def _texts(cell: Any, options: ReadOptions) -> Any:
     """What is not text stays bytes."""
     try:
-        return [raw.decode(options.encoding, options.encoding_errors) for raw in cell]
+        encoding, errors = options.encoding, options.encoding_errors
+        return [raw.decode(encoding, errors) for raw in cell]
     except (AttributeError, UnicodeError):
         if len(cell) == 1 and type(cell[0]) is not list:
             return cell
