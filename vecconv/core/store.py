@@ -20,8 +20,21 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.staged import Staged
 
-Mode = Literal["create", "replace", "refill", "append"]
-"""To replace is to drop the collection and create it. To refill is to change only its rows."""
+Mode = Literal["create", "replace", "refill", "append", "merge"]
+"""To replace is to drop the collection and create it. To refill is to change only its rows.
+To merge is to append, but by `Transaction.merge`."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What differs between a collection and its source. Each of the batches is read once."""
+
+    added: Iterable[Batch]
+    changed: Iterable[Batch]
+    """Each key has one row there. Its columns and vectors that the schema lacks must stay."""
+    deleted: list[str]
+    is_whole: bool
+    """With these, the collection has all the source's rows and no others."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,13 @@ class Transaction(Staged):
     @abstractmethod
     def write(self, batches: Iterable[Batch]) -> None:
         """Called once. The keys are distinct, and the rows meet the store's declared facts."""
+
+    def merge(self, changes: Changes) -> None:
+        """In place of `write`, if the store `merges`. Every batch has all the schema's columns.
+
+        Without transactions, `commit` sends them, deletes last, and undoes nothing if it fails.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
@@ -97,7 +117,7 @@ class Database(ABC):
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         """A write of rows whose schema names the keys, the vectors and the metric.
 
-        To append or refill, it is the one that `read` gave, less the columns that the rows lack.
+        If the collection stays, it is the one that `read` gave, less the columns that rows lack.
         A store that takes late columns is refilled with the rows' own columns and types.
         """
 
@@ -131,6 +151,8 @@ class Store(Container):
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
     restores_mixed: bool = False
     """The same for mixed columns alone, which would otherwise come as text."""
+    merges: bool = False
+    """It has the mode "merge", which --sync and --duplicates update need."""
     keys: Literal["required", "optional", "none"] = "optional"
     holds_columns = True
     holds_metadata = True
@@ -160,6 +182,10 @@ class Store(Container):
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         """The open database. Unless it `writes`, no byte may change. If so, a path may be new."""
         raise NotImplementedError
+
+    def has_transactions(self, location: Location) -> bool:
+        """If not, a sync that fails keeps what has arrived, and the next one goes on from there."""
+        return True
 
     def stored_vectors(self, vectors: Array, metric: str) -> Array:
         """What the database makes of these vectors, if it alters them, as by normalising."""

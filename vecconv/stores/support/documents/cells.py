@@ -5,7 +5,7 @@ Each row says itself which of its cells those are, so rows from other programs c
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -186,6 +186,19 @@ def restored(row: Cells) -> Cells:
         if isinstance(name, str) and name in row:
             row[name] = _parsed(row[name])
     return {name.removeprefix(_ESCAPED): cell for name, cell in row.items()}
+
+
+def merged(old: Cells | None, new: Cells, columns: Collection[str]) -> Cells:
+    """Of two rows as they are stored: the new one, with the old one's cells of other columns."""
+    old = dict(old or {})
+    marks = {mark: _parsed(old.pop(mark, None)) for mark in (_JSON_CELLS, _DIGITS)}
+    kept = {name: cell for name, cell in old.items() if name.removeprefix(_ESCAPED) not in columns}
+    row = kept | new
+    if isinstance(names := marks[_JSON_CELLS], list) and (own := [n for n in kept if n in names]):
+        row[_JSON_CELLS] = json.dumps([*own, *json.loads(new.get(_JSON_CELLS, "[]"))])
+    if isinstance(digits := marks[_DIGITS], dict) and (own := [n for n in kept if n in digits]):
+        row[_DIGITS] = json.dumps({n: digits[n] for n in own} | json.loads(new.get(_DIGITS, "{}")))
+    return row
 
 
 def _is_near(given: Any, found: Any) -> bool:

@@ -28,7 +28,7 @@ from vecconv.stores.support.encoded_cells import built_cells, plain_cells
 
 INCOMPLETE_ADVICE = (
     "the collection is incomplete, as a write to it was killed or is still going; "
-    "write it again with --force"
+    "finish it with --sync or write it again with --force"
 )
 _FIRST_ROWS, _MOST_ROWS = 64, 5000
 # The one float32 whose shortest text, as servers send it, becomes another by way of a double.

@@ -19,7 +19,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database, Mode, Transaction
+from vecconv.core.store import Changes, Database, Mode, Transaction
 from vecconv.core.temporary import (
     temporary_file,
 )
@@ -102,7 +102,7 @@ class StagedCollection(Transaction):
         """To append, set it to the collection's. To refill, set it to those of the new rows."""
         self._portions: defaultdict[str, Portions] = defaultdict(Portions)
         self._files = ExitStack()
-        self._is_in_place = mode in ("append", "refill")
+        self._is_in_place = mode in ("append", "merge", "refill")
         self._has_committed: bool | None = False
 
     @abstractmethod
@@ -160,6 +160,10 @@ class StagedCollection(Transaction):
     def update_metadata(self, changes: Cells) -> None:
         """To refill: set these, remove those that are None, and leave the rest."""
 
+    def update(self, request: Request, old: dict[Any, Any]) -> None:
+        """To merge: as `overwrite`, but what the schema lacks stays. See `cells.merged`."""
+        raise NotImplementedError
+
     def request_rows(self, rows: list[Cells]) -> int:
         """How many rows like these to send at once."""
         return rows_at_once(self.schema.dim, rows)
@@ -172,6 +176,35 @@ class StagedCollection(Transaction):
             raise self.notes.error(INCOMPLETE_ADVICE)
         self.warn_of_kills()
         self.spool(batches)
+
+    def merge(self, changes: Changes) -> None:
+        if self.description.is_incomplete and not changes.is_whole:
+            raise self.notes.error(INCOMPLETE_ADVICE)
+        self._changes = changes
+        self.spool(chain(changes.changed, changes.added))
+
+    def send_changes(self) -> None:
+        """Deletes come last, so that a failure costs no row whose successor has yet to come."""
+        rows, deleted = self.count(self.name), self._changes.deleted
+        for request in self.requests:
+            found = self._by_parts(self.fetch, request[0])
+            self._send(self.name, request, old := dict(chain(*map(dict.items, found))))
+            rows += len(request[0]) - len(old)
+        step = rows_at_once(self.schema.dim, [])
+        for keys in (deleted[start : start + step] for start in range(0, len(deleted), step)):
+            ids, _, _ = self.encoded(Batch(np.zeros((len(keys), self.schema.dim), "f4"), keys))
+            self._by_parts(self.delete, ids)
+        self._check_count(self.name, rows - len(deleted))
+
+    def _merge(self) -> None:
+        self._has_committed, changes = None, self._changes
+        has_changes = bool(changes.deleted or next(iter(self.requests), None))
+        if has_changes and changes.is_whole:
+            self.update_metadata({INCOMPLETE: True})
+        self.send_changes()
+        if changes.is_whole and (has_changes or self.description.is_incomplete):
+            self.update_metadata({INCOMPLETE: None})
+        self._has_committed = True
 
     def warn_of_kills(self) -> None:
         name = show(self.name, 200)
@@ -212,6 +245,9 @@ class StagedCollection(Transaction):
         if not self._is_in_place:
             self._has_committed = None
             self.take_name()
+            return
+        if self.mode == "merge":
+            self._merge()
             return
         undo = self._new_spool()
         before = self.stored_metadata() if self.mode == "refill" else None
@@ -305,7 +341,8 @@ class StagedCollection(Transaction):
             if old is None:
                 self.send(collection, some)
             else:
-                self.overwrite(some, {its: old[its] for its in some[0] if its in old})
+                put = self.update if self.mode == "merge" else self.overwrite
+                put(some, {its: old[its] for its in some[0] if its in old})
 
         list(self._portions["send"].each(len(request[0]), send))
 

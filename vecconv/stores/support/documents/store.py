@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from vecconv.core.errors import UsageError
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.store import Store
 
@@ -16,6 +17,9 @@ class DocumentStore(Store):
         from vecconv.stores.support.documents.cells import in_json_types
 
         return in_json_types(value)
+
+    def has_transactions(self, location: Location) -> bool:
+        return not location.is_remote
 
     def check_folder(self, path: Path, notes: Notes, writes: bool) -> None:
         """Refuse a path that is no such database, unless one can be made there."""
