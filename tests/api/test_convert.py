@@ -77,9 +77,11 @@ def test_a_forced_narrowing_is_reported_and_overflow_refused(tmp_path):
     )
 
 
-def test_output_that_would_be_misread_says_so(tmp_path):
+def test_output_that_would_be_misread_is_described(tmp_path):
+    vecconv.save(tmp_path / "a", VALUES, keys := ["0.5", "1.5", "2.5"], format="glove")
+    assert_table(vecconv.load(tmp_path / "a"), keys)
     with warns("--from glove"):
-        vecconv.save(tmp_path / "a", VALUES, ["0.5", "1.5", "2.5"], format="glove")
+        vecconv.save(tmp_path / "b", VALUES, keys, format="glove", drop_meta=True)
 
 
 def test_save_takes_tables_dicts_and_any_memory_layout(tmp_path):

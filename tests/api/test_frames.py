@@ -168,7 +168,7 @@ def test_names_key_type_and_fixed_size(tmp_path, out, cli):
     vecconv.convert(path, tmp_path / "a.jsonl")
     assert (tmp_path / "a.jsonl").read_text().startswith('{"doc_id":7,"emb":[0.5,')
     vecconv.convert(tmp_path / "a.jsonl", out, fixed_size=True, overwrite=True)
-    assert pq.read_schema(out).types == [pa.int64(), fixed.type]
+    assert pq.read_schema(out).types == [pa.int32(), fixed.type]
 
 
 def test_columns_follow_keys_that_were_reordered_by_hand(source, out):
@@ -219,9 +219,9 @@ def test_nan_inside_a_cell_is_a_value_and_marks_for_none_are_null(tmp_path):
 
 def test_row_numbers_left_by_a_filter_are_not_keys(tmp_path):
     frame = pd.DataFrame(np.eye(3, dtype=np.float32)).add_prefix("d").iloc[[2, 0]]
-    with pytest.warns(vecconv.VecconvWarning, match="'__index_level_0__'; dropped"):
-        vecconv.save(tmp_path / "out.npy", frame)
-    assert [path.name for path in tmp_path.iterdir()] == ["out.npy"]
+    vecconv.save(tmp_path / "out.npy", frame)
+    table = vecconv.load(tmp_path / "out.npy")
+    assert (table.keys, list(table.columns["__index_level_0__"])) == (None, [2, 0])
 
 
 def test_counts_of_words_are_a_matrix_whatever_the_words(tmp_path):

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, warns
+from tests.support import KEYS, VALUES, assert_table
 from vecconv.formats.registry import all_formats
 from vecconv.plugin import Batch, Fit, Format, Reading, Schema
 
@@ -75,7 +75,7 @@ def test_its_columns_pass_through_steps_and_other_formats(rows, tmp_path):
     vecconv.convert(rows, tmp_path / "out.parquet", select=KEYS[::-1], normalize=True)
     backwards = {name: values[::-1] for name, values in COLUMNS.items()}
     assert pq.read_table(tmp_path / "out.parquet", columns=list(COLUMNS)).to_pydict() == backwards
-    with warns("no place for the metadata"):
-        vecconv.convert(rows, tmp_path / "out.jsonl", duplicates="last")
+    vecconv.convert(rows, tmp_path / "out.jsonl", duplicates="last")
+    assert vecconv.load(tmp_path / "out.jsonl").metadata == {"model": "m"}
     vecconv.convert(tmp_path / "out.jsonl", tmp_path / "b.rows", keep="tags,page")
     assert columns_of(tmp_path / "b.rows") == {name: COLUMNS[name] for name in ("tags", "page")}

@@ -105,17 +105,10 @@ def test_one_text_column_verifies_without_keys(tmp_path, format):
 
 
 @pytest.mark.parametrize("format", ["records", "csv", "projector"])
-@pytest.mark.parametrize(
-    ("name", "warning", "text"),
-    [
-        ("duration_ns", "no longer a duration", "0:00:00.000000001"),
-        ("far_timestamp", "outside the years 1 to 9999", "36536598-01-28T21:54:06.976"),
-    ],
-)
-def test_text_formats_report_times_that_change(tmp_path, format, name, warning, text):
-    with remarks(warning):
-        vecconv.save(tmp_path / "a", table_with(cell=EVERY_TYPE[name]), format=format)
-    assert vecconv.load(tmp_path / "a", format=format).columns["cell"][0] == text
+@pytest.mark.parametrize("name", ["duration_ns", "far_timestamp"])
+def test_text_formats_give_back_times_that_python_lacks(tmp_path, format, name):
+    vecconv.save(tmp_path / "a", table_with(cell=EVERY_TYPE[name]), format=format)
+    assert vecconv.load(tmp_path / "a").columns["cell"].array.equals(EVERY_TYPE[name])
 
 
 def test_parquet_reports_or_refuses_the_types_that_it_lacks(tmp_path):

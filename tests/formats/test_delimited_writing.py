@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusal, remarks, warns
+from tests.support import KEYS, ROWS, VALUES, assert_table, random_table, refusal, remarks
 from vecconv.bench.datasets import write_batches
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.location import Location
@@ -122,18 +122,6 @@ def test_a_cell_changes_type_only_if_nothing_is_lost(file):
 def test_columns_that_cannot_be_written(tmp_path, columns, message):
     assert message in refusal(write, tmp_path / "t.csv", columns)
     assert not list(tmp_path.iterdir())
-
-
-def test_formulas(tmp_path):
-    keys, path = ["=1+1", "@a", "-5"], tmp_path / "t.csv"
-    with warns("--spreadsheet-safe: 2 .first at row 1: '=1") as said:
-        vecconv.save(path, VALUES, keys)
-    assert len(said) == 1
-    assert vecconv.load(path).keys == keys
-    vecconv.save(path, VALUES, keys, spreadsheet_safe=True, overwrite=True)
-    assert vecconv.load(path).keys == ["'=1+1", "'@a", "-5"]
-    path = write(tmp_path / "u.csv", {"+a": ["-x", "\ty", -1.5]}, spreadsheet_safe=True)
-    assert read(path)[1].columns == {"'+a": ["'-x", "'\ty", "-1.5"]}
 
 
 @pytest.fixture

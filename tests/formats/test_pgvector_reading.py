@@ -106,9 +106,8 @@ def test_our_quoted_keys_read_back(tmp_path, keys):
 
 @pytest.mark.parametrize(("name", "key"), [("out", '"a""b"'), ("out.tsv", '"a"')])
 def test_output_that_is_just_like_quoted_tsv_says_how_to_read_it(tmp_path, name, key):
-    with warns("read it with --from pgvector"):
-        vecconv.save(tmp_path / name, PAIR, [key], format="pgvector")
-    assert vecconv.load(tmp_path / name, format="pgvector").keys == [key]
+    vecconv.save(tmp_path / name, PAIR, [key], format="pgvector")
+    assert vecconv.load(tmp_path / name).keys == [key]
     vecconv.save(tmp_path / "out.copy", PAIR, [key], format="pgvector")
     assert vecconv.load(tmp_path / "out.copy").keys == [key]
 

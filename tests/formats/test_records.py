@@ -298,9 +298,8 @@ def test_a_field_that_turns_up_late_is_kept(late, tmp_path, name, options):
 
 def test_a_late_field_is_accounted_for(late, tmp_path, monkeypatch):
     assert vecconv.inspect(late).columns[-1] == "late"
-    with warns("no place for the columns") as said:
-        vecconv.convert(late, tmp_path / "a.npy")
-    assert "'late'" in str(said[-1].message)
+    vecconv.convert(late, tmp_path / "a.npy")
+    assert vecconv.load(tmp_path / "a.npy").columns["late"] == [None, None, [1, 2.5], None]
     monkeypatch.setattr(record_scan, "_MOST_LATE_FIELDS", 0)
     assert "such as 'late'; name those to carry with --keep" in refusal(vecconv.load, late)
     assert not vecconv.load(late, keep="").columns
@@ -331,8 +330,8 @@ def test_nan_in_another_column_is_reported(file, tmp_path):
 def test_a_column_cannot_take_the_keys_name(file, tmp_path):
     path, out = file(lines({"id": 1, "w": k, "vector": v} for k, v in ROWS)), tmp_path / "o.ndjson"
     assert "--key-name" in refusal(vecconv.convert, path, out, key="w", keep_names=False)
-    with warns("read it with --key word"):
-        vecconv.convert(path, out, key="w", key_name="word", vector_name="v")
+    vecconv.convert(path, out, key="w", key_name="word", vector_name="v")
+    assert vecconv.load(out).keys[0] == "oak"
     assert read_lines(out)[0] == {"word": "oak", "v": ROWS[0][1], "id": 1}
 
 

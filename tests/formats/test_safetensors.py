@@ -50,8 +50,8 @@ def test_metadata_travels(tmp_path, theirs):
     vecconv.convert(path, tmp_path / "out.safetensors")
     with safe_open(tmp_path / "out.safetensors", "np") as file:
         assert file.metadata() == {"model": "山"}
-    with warns("no place for the metadata 'model'"):
-        vecconv.convert(path, tmp_path / "out.npy")
+    vecconv.convert(path, tmp_path / "out.npy")
+    assert vecconv.load(tmp_path / "out.npy").metadata == {"model": "山"}
 
 
 @either_way

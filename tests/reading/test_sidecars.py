@@ -56,7 +56,7 @@ KILLED_AT_RENAME = """
 import os, sys, vecconv
 renames, replace = iter(range(int(sys.argv[2]))), os.replace
 os.replace = lambda *paths: os._exit(9) if next(renames, None) is None else replace(*paths)
-vecconv.save(sys.argv[1], [[7, 8, 9]] * 3, ["x", "y", "z"], overwrite=True)
+vecconv.save(sys.argv[1], [[7, 8, 9]] * 3, ["x", "y", "z"], overwrite=True, drop_meta=True)
 """
 
 

@@ -18,6 +18,11 @@ class _Handler(SimpleHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_GET(self):
+        # The look for a description that is not there stays out of the counts and the faults.
+        asked = Path(self.translate_path(urlsplit(self.path).path))
+        is_absent = asked.name.endswith(".meta.json") and not asked.exists()
+        if is_absent and asked.name not in self.server.statuses:
+            return self.send_error(404)
         self.server.requests.append(self.path)
         if self.server.before(self):
             return None

@@ -85,3 +85,14 @@ def test_a_dangling_link_is_an_error(tmp_path):
     vecconv.save(tmp_path / "t.npy", VALUES)
     (tmp_path / "t.npy.keys.txt").symlink_to("gone")
     assert "t.npy.keys.txt: cannot read" in refusal(vecconv.load, tmp_path / "t.npy")
+
+
+@pytest.mark.parametrize("place", ["web", "bucket"])
+def test_columns_and_description_are_found_beside_a_remote_file(place, request, tmp_path):
+    is_web, found = place == "web", request.getfixturevalue(place)
+    out = tmp_path / "s.npy" if is_web else f"{found}/s.npy"
+    vecconv.save(out, VALUES, KEYS, columns={"n": [1, 2, 3]}, metric="l2")
+    table = vecconv.load(address := f"{found.url}/s.npy" if is_web else out)
+    assert (table.keys, table.columns, table.metric) == (KEYS, {"n": [1, 2, 3]}, "l2")
+    vecconv.save(out, VALUES, KEYS, overwrite=True)
+    assert vecconv.load(address).columns == {}

@@ -189,6 +189,8 @@ def test_a_changed_s3_object_gives_no_output(bucket, tmp_path, monkeypatch):
         return data
 
     monkeypatch.setattr(downloads, "_fetch_stored", replace_after)
+    # A change that is seen on opening only makes it open the file again.
+    monkeypatch.setattr("vecconv.reading.file_set.remote_version", lambda location: None)
     message = refusal(vecconv.convert, f"{bucket}/t.bin", tmp_path / "out.vecl")
     assert "changed while it was read" in message
     assert not (tmp_path / "out.vecl").exists()

@@ -133,10 +133,9 @@ def test_one_scale_is_recorded_and_applied(source, tmp_path, name):
 
 
 @pytest.mark.parametrize("name", ["npy", "i8bin", "vec"])
-def test_a_scale_that_has_no_place_is_reported(source, tmp_path, name):
-    with warns(f"no place for the scale; multiply its integers by {SCALE:.9g} "):
-        vecconv.convert(source, out := tmp_path / f"o.{name}", dtype="int8", verify=True)
-    assert np.array_equal(vecconv.load(out).vectors, CODES)
+def test_a_scale_that_has_no_place_goes_beside(source, tmp_path, name):
+    vecconv.convert(source, out := tmp_path / f"o.{name}", dtype="int8", verify=True)
+    assert np.array_equal(vecconv.load(out).vectors, CODES.astype(np.float32) * np.float32(SCALE))
 
 
 def test_what_one_scale_cannot_hold(tmp_path):

@@ -155,7 +155,7 @@ def test_overflow_is_an_error(file, tmp_path, value, dtype):
         ("out.vec --dim 0", "from 1 up"),
         ("out.vec --decimals 13", "from 0 to 12"),
         ("out.vec --duplicates frist", "did you mean first"),
-        ("out.vec --meta a=b", "does not apply"),
+        ("out.vec --meta a=b --drop-meta", "exclude each other"),
         ("out.vecl --meta model", "NAME=VALUE"),
         ("- --to glove --verify", "stream"),
         ("- --to vecl --append", "stream"),

@@ -5,8 +5,8 @@ import pytest
 from tests.stores.test_conformance import TYPED, pa
 from vecconv.core.column import ArrowColumn
 from vecconv.core.notes import Notes
+from vecconv.formats.support.encoded_cells import decoded, encoded
 from vecconv.formats.support.json_cells import json_text
-from vecconv.stores.support.encoded_cells import decoded, encoded
 
 MORE = {
     "fixed": pa.array([[1.5, float("nan")], None, [0, None]], pa.list_(pa.float32(), 2)),

@@ -11,7 +11,7 @@ from tests.columns import EVERY_TYPE, table_with
 from tests.stores.clients import CLIENTS
 from tests.stores.support import save
 from tests.support import KEYS, any_warnings, refusal
-from vecconv.stores.support.encoded_cells import decoded
+from vecconv.formats.support.encoded_cells import decoded
 
 
 def ends(kind, step=1):

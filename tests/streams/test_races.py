@@ -11,7 +11,7 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, VALUES, assert_table, posix_only, random_table, refusal
-from vecconv.reading import keyed_file
+from vecconv.reading import file_set
 from vecconv.streams import outputs
 
 NEW_KEYS = ["x", "y", "z"]
@@ -36,7 +36,7 @@ def test_a_pair_that_is_replaced_while_it_is_opened(tmp_path, monkeypatch, read,
     vecconv.save(path := tmp_path / "r.npy", VALUES, KEYS)
     once_before(
         monkeypatch,
-        keyed_file,
+        file_set,
         moment,
         lambda: vecconv.save(path, -VALUES, NEW_KEYS, overwrite=True),
     )

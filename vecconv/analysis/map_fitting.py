@@ -81,7 +81,7 @@ def run_fit(
     tables = [inputs_of(*each, read, Notes("")) for each in inputs]
     files = [file for table in tables for file in table.locations]
     refuse_stdin_twice(*files, *lists)
-    refuse_to_replace([target.location, *target.key_files], files, (*lists, tables[0].keys_file))
+    refuse_to_replace([target.location, *target.side_files], files, (*lists, tables[0].keys_file))
     # Opened first, so that a folder that cannot be written costs no training.
     with open_output(target.location, overwrite=options.overwrite) as output:
         progress("reading", None)

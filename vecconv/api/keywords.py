@@ -60,9 +60,10 @@ class WriteKeywords(TypedDict, total=False):
     on_bad_key: Literal["error", "replace", "skip"]
     keys_out: str | PathLike[str] | None
     drop_keys: bool
+    drop_meta: bool
     key_name: str | None
     vector_name: str | None
-    spreadsheet_safe: bool
+    spreadsheet_safe: bool | None
     keep_names: bool
     fixed_size: bool
     collection_name: str | None

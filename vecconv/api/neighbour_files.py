@@ -30,7 +30,7 @@ from vecconv.writing.target import Target, plan_target
 
 def plan_output(path: str, format: str | None, overwrite: bool, inputs: list[str]) -> Target:
     target = plan_target(Location.output(path), format, WriteOptions(overwrite=overwrite))
-    refuse_to_replace([target.location, *target.key_files], list(map(Location.input, inputs)))
+    refuse_to_replace([target.location, *target.side_files], list(map(Location.input, inputs)))
     check_target(target.location, overwrite)
     return target
 

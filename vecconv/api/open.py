@@ -21,10 +21,11 @@ from vecconv.numeric.quantize import dequantize
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import reshape
 from vecconv.reading.collect import Contents, collect
+from vecconv.reading.file_set import OpenedInput
 from vecconv.reading.inputs import Inputs
+from vecconv.reading.key_file import all_keys, with_key_file
 from vecconv.reading.one_input import open_input
 from vecconv.reading.open import prepared
-from vecconv.reading.sidecars import all_keys, with_key_file
 
 
 def open(
@@ -75,7 +76,7 @@ def _open_one(inputs: Inputs, access: Access, context: Context, checksums: bool 
             contents = collect(reshape(reading, job, context), options.limit, context)
         table, bookmark = (
             Table(source.name, contents, reading.origin.format),
-            _bookmark(inputs, source, key_file, access),
+            _bookmark(inputs, opened, access),
         )
     return table if bookmark is None else _OpenedTable(table, bookmark)
 
@@ -106,10 +107,8 @@ class _Bookmark:
     identity: tuple[Any, ...]
 
 
-def _bookmark(
-    inputs: Inputs, source: Source, key_file: Source | None, access: Access
-) -> _Bookmark | None:
-    files = [source.stored, *([key_file.stored] if key_file else [])]
+def _bookmark(inputs: Inputs, opened: OpenedInput, access: Access) -> _Bookmark | None:
+    files = [file.stored for file in (opened.source, opened.keys, *opened.others) if file]
     if any(file.path is None for file in files):
         return None
     options = inputs.options

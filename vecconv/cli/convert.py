@@ -88,6 +88,8 @@ def _summary(report: "Report") -> str:
         report.verified and "verified",
         bool(report.not_verified) and f"not verified: {' and '.join(report.not_verified)}",
         report.keys_file and f"keys in {report.keys_file}",
+        report.columns_file and f"columns in {report.columns_file}",
+        report.meta_file and f"description in {report.meta_file}",
         report.advice,
     ]
     return "; ".join(part for part in parts if isinstance(part, str))

@@ -33,6 +33,8 @@ class Schema(Description):
     integer_keys: bool = False
     scaled: bool = False
     """The values are int8, and each row has a scale to multiply them by."""
+    widened_from: DType | None = None
+    """The values' own type, if they are in a wider one only because the target lacks it."""
     columns: tuple[str, ...] = ()
     late_columns: bool = False
     """A batch may bring columns that are not listed. They are null in the batches without them."""

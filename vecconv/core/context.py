@@ -55,6 +55,10 @@ class Context:
         """The resource, open until the run ends."""
         return self._stack.enter_context(resource)
 
+    def adopt(self, part: "Context") -> None:
+        """The resources of a part stay open until the run ends."""
+        self.enter(part._stack.pop_all())
+
     def enter_outermost(self, guard: AbstractContextManager[object]) -> None:
         """It is left last, and so sees a failure in closing any resource."""
         earlier = self._stack.pop_all()

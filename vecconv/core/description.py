@@ -1,6 +1,7 @@
 """What the rows of a table mean, and its one JSON form. See docs/description.md."""
 
 import base64
+import json
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -22,6 +23,9 @@ MODEL = "model"
 BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
 """Entries for `bits` and `scale`, in a file that has a place for metadata but none for these."""
 FRAMEWORK_MARK = "vecconv.framework"
+MEANING_MARK = "vecconv.description"
+"""The same for the items in `_MEANING`, as JSON."""
+_MEANING = ("metric", "further_vectors")
 BIT_METRICS = ("hamming", "jaccard")
 
 VectorKind = Literal["dense", "sparse", "multi"]
@@ -126,9 +130,14 @@ class Description:
         bits |= {FRAMEWORK_MARK: self.framework} if self.framework else {}
         return bits | ({} if self.scale is None else {SCALE_MARK: f"{self.scale:.9g}"})
 
+    @property
+    def meaning_mark(self) -> dict[str, str]:
+        found = Description(**{name: getattr(self, name) for name in _MEANING}).to_json()
+        return {MEANING_MARK: json.dumps(found)} if len(found) > 1 else {}
+
     def with_marks_read(self) -> Self:
         """Other tools pass metadata on, so a scale holds only while the values are int8."""
-        if not self.metadata.keys() & {BITS_MARK, SCALE_MARK, FRAMEWORK_MARK}:
+        if not self.metadata.keys() & {BITS_MARK, SCALE_MARK, FRAMEWORK_MARK, MEANING_MARK}:
             return self
         metadata, bits, scale = dict(self.metadata), self.bits, self.scale
         with suppress(ValueError):
@@ -139,7 +148,14 @@ class Description:
             except ValueError:
                 raise ValueError(f"expected a number as {SCALE_MARK}, found {show(text)}") from None
         framework = metadata.pop(FRAMEWORK_MARK, self.framework)
-        return replace(self, metadata=metadata, bits=bits, scale=scale, framework=framework)
+        try:
+            stated = Description.from_json(json.loads(metadata.pop(MEANING_MARK, "{}"))).items
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"the metadata {MEANING_MARK} is damaged: {error}") from None
+        meaning = {name: stated[name] for name in _MEANING if stated[name] not in (None, {})}
+        return replace(
+            self, metadata=metadata, bits=bits, scale=scale, framework=framework, **meaning
+        )
 
 
 def serialized_type(kind: Any) -> str:

@@ -1,7 +1,7 @@
 """What a format declares and does. The pipeline acts on these facts, never on a format's name."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -34,6 +34,8 @@ class Sink:
     """The folder for large temporary files."""
     filename: str | None = None
     """The output's name without its folder and compression. None for a pipe."""
+    note_guard: Callable[[str, str], bool] = lambda place, text: True
+    """Told of a text that needs a guard against spreadsheets; says whether to give it one."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,9 @@ class Container:
     takes_late_columns: bool = False
     """If not set, the schema that `write` gets lists every column."""
     holds_metadata: bool = False
+    """If set, it has a place for all of the description. If not, that goes beside it."""
+    stated_metrics: tuple[str, ...] = ()
+    """Those that it gives back without a place for metadata."""
     metric_for_unit_rows: str | None = None
     """Set if it must fix a metric: the one that it takes if none is stated. It alters no row."""
     holds_scales: bool = False
@@ -85,6 +90,15 @@ class Container:
     """The per-format options that it understands."""
     vector_name: str = VECTOR_NAME
     """What it calls the vectors by default, if `vector_name` is among its options."""
+
+    def holds_column(self, name: str, schema: Schema) -> bool:
+        """With `holds_columns`: whether this one comes back whole. If not, it goes beside."""
+        return True
+
+    def shows_type(self, kind: Any) -> bool:
+        """Whether a column comes back in this Arrow type. If not, the description restores it."""
+        is_flat = not (kind.num_fields or hasattr(kind, "index_type") or hasattr(kind, "unit"))
+        return self.holds_metadata or (self.has_arrays and is_flat)
 
     def stored_cell(self, value: Any) -> Any:
         """What `--verify` compares, as JSON, for a column's value: as written and as read back."""

@@ -222,6 +222,7 @@ class WriteOptions(Options):
         None, "Where a keyless output's keys go (default: OUT.keys.txt).", metavar="FILE"
     )
     drop_keys: bool = option(False, "Write no key file beside a keyless output.")
+    drop_meta: bool = option(False, "Write no OUT.meta.json, and lose what only that would hold.")
     key_name: str | None = option(
         None,
         "Name of the key column (default: the source's, or id).",
@@ -234,8 +235,11 @@ class WriteOptions(Options):
         metavar="NAME",
         per_format=True,
     )
-    spreadsheet_safe: bool = option(
-        False, "In CSV, guard text that a spreadsheet would run as a formula.", per_format=True
+    spreadsheet_safe: bool | None = option(
+        None,
+        "In CSV, guard text that a spreadsheet would run as a formula (default: in a file).",
+        flag="--spreadsheet-safe/--no-spreadsheet-safe",
+        per_format=True,
     )
     keep_names: bool = option(
         True,
@@ -255,7 +259,6 @@ class WriteOptions(Options):
         None,
         "What the output is searched by (default: the source's).",
         choices=("cosine", "dot", "l2"),
-        per_format=True,
     )
     framework: str | None = option(
         None,
@@ -273,8 +276,8 @@ class WriteOptions(Options):
         super().__post_init__()
         if self.keys_out is not None and self.drop_keys:
             raise UsageError("--keys-out and --drop-keys exclude each other")
-        if self.verify and self.spreadsheet_safe:
-            raise UsageError("--spreadsheet-safe changes keys, so --verify could not pass")
+        if self.meta and self.drop_meta:
+            raise UsageError("--meta and --drop-meta exclude each other")
         object.__setattr__(self, "meta", as_pairs(self.meta, "--meta", "NAME=VALUE") or None)
 
     @property

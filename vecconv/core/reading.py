@@ -44,6 +44,8 @@ class Origin:
     is_unpacked: bool = False
     """The reader gets other bytes than the stored ones, as from a compressed file."""
     is_preview: bool = False
+    is_limited: bool = False
+    """Its reader may stop before the last row."""
     is_typed_by_digits: bool = False
     """It is text, and no type was asked for."""
     key_file: str | None = None

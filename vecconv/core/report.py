@@ -2,6 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+SIDE_FILES = {"keys_file": ".keys.txt", "columns_file": ".columns.jsonl", "meta_file": ".meta.json"}
+"""What each adds to the name of the file that it goes with."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,9 @@ class Report:
     """The one that was written, in a database."""
     metric: str | None = None
     """What the output is searched by, if that is stated or had to be fixed."""
+    columns_file: str | None = None
+    meta_file: str | None = None
+    """As `keys_file`: the side files that were written."""
     remarks: tuple[str, ...] = ()
     """What else the run did, such as rows that it was asked to drop, or columns that it encoded."""
     framework: str | None = None
@@ -67,15 +74,19 @@ class Report:
     """Lines of Python that open the result as `store`, with the application's `embeddings`."""
 
 
-def summed(parts: Sequence[Report], target: str, keys_file: str) -> Report:
-    """One report for all the shards of an output."""
+def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:
+    """One report for all the shards of an output. `pattern` matches their names."""
+    side_files: dict[str, Any] = {
+        name: pattern + ending if any(getattr(part, name) for part in parts) else None
+        for name, ending in SIDE_FILES.items()
+    }
     errors = [part.largest_error for part in parts if part.largest_error is not None]
     return replace(
         parts[0],
         target=target,
         rows=sum(part.rows for part in parts),
         size=sum(part.size or 0 for part in parts),
-        keys_file=parts[0].keys_file and keys_file,
+        **side_files,
         largest_error=max(errors, default=None),
         shards=tuple(part.target for part in parts),
         not_verified=tuple(dict.fromkeys(item for part in parts for item in part.not_verified)),

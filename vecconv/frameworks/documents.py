@@ -9,7 +9,7 @@ from vecconv.core.batch import Batch
 from vecconv.core.column import Column, type_of, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
-from vecconv.stores.support.encoded_cells import parsed_json
+from vecconv.formats.support.encoded_cells import parsed_json
 
 Fields = dict[str, Any]
 

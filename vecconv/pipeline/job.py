@@ -13,11 +13,11 @@ from vecconv.core.step import Step
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import INTEGERS, requested_dtype
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.sidecars import key_files_beside
 from vecconv.steps.finite import Finite
 from vecconv.steps.order import for_reading, plan_steps
 from vecconv.steps.watch import Watch
 from vecconv.streams.inputs import refuse_stdin_twice
+from vecconv.streams.side_files import beside
 from vecconv.streams.storage import is_same_file, is_stream
 
 # What writes is imported on use, so that `inspect` starts without it.
@@ -116,7 +116,7 @@ def plan_job(
 
         old = old_parts(target) if write.shard_rows else []
         target.refuse_dtype(read.dtype)
-        own = list(filter(None, (target.location, target.keys_out, *target.key_files)))
+        own = list(filter(None, (target.location, target.keys_out, *target.side_files)))
         for output in outputs:
             if output.resolved() in [location.resolved() for location in own]:
                 raise UsageError(f"{output.name} is named for two outputs")
@@ -158,8 +158,8 @@ def _text_type_for(target: "Target") -> type[np.floating] | None:
 def refuse_to_replace(
     outputs: Iterable[Location], tables: list[Location], others: Iterable[Location | None] = ()
 ) -> None:
-    """No output may be one of the tables' files or key files, or of the other inputs."""
+    """No output may be one of the tables' files or side files, or of the other inputs."""
     for output in outputs:
-        beside = (key_file for table in tables for key_file in key_files_beside(table))
-        if any(is_same_file(given, output) for given in filter(None, (*tables, *beside, *others))):
+        sides = (file for table in tables for file in beside(table))
+        if any(is_same_file(given, output) for given in filter(None, (*tables, *sides, *others))):
             raise UsageError(f"{output.name} is an input too; write to another name")

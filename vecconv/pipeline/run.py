@@ -53,7 +53,7 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
             if job.step_options.join is None and not job.inputs.joint:
                 point_to_neighbour(reading, job.inputs)
             target = job.target.suited_to(reading.origin.format, reading.schema)
-            attempt.wants_columns = target.carries_columns(reading.schema) or target.has_layouts
+            attempt.wants_columns = job.inputs.options.kept_columns != [] or target.has_layouts
             rows = noting_slow_kernel(reshape(reading, job, attempt), target.format, attempt.notes)
             if job.step_options.rename:
                 target = target.with_names_changed(reading.schema, rows.schema)

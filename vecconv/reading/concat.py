@@ -15,9 +15,9 @@ from vecconv.reading.folders.hive import with_partition_columns
 from vecconv.reading.folders.names import with_splits
 from vecconv.reading.inputs import InputHeader, Inputs, Shard
 from vecconv.reading.joint_schema import as_joint, joint_schema, refuse_mismatch, total
+from vecconv.reading.key_file import with_key_file
 from vecconv.reading.one_input import open_input
 from vecconv.reading.resolve import refuse_changed
-from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.parallel import ordered_map
 
 _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting

@@ -13,8 +13,8 @@ from vecconv.formats.registry import is_built_in
 from vecconv.reading.concat import open_shards
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import as_joint, refuse_mismatch
+from vecconv.reading.key_file import with_key_file
 from vecconv.reading.one_input import open_input
-from vecconv.reading.sidecars import with_key_file
 from vecconv.streams.inputs import open_source
 
 

@@ -18,6 +18,7 @@ _MAGIC = {
     "xz": rb"\xfd7zXZ\0",
     "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
 }
+CODECS = tuple(_MAGIC)
 _TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
 
 

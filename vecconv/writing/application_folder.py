@@ -9,15 +9,15 @@ from xxhash import xxh3_128
 from vecconv.cells.conversion import comparable
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, os_errors
+from vecconv.core.errors import UsageError, VecconvError, listed, os_errors
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.frameworks.framework import FolderLayout
 from vecconv.frameworks.registry import layouts_in
+from vecconv.streams.file_sets import FileSet
 from vecconv.streams.inputs import open_source
 from vecconv.streams.outputs import check_target, open_output
-from vecconv.streams.pairs import Pair
 from vecconv.streams.storage import exists, local_file
 from vecconv.writing.conform import conform
 from vecconv.writing.framework import Application, wanted_framework
@@ -69,8 +69,15 @@ def write_folder(
     bare = reading.with_batches(
         vectors(reading.batches), has_keys=False, columns=(), framework=None
     )
-    index, report = stage(conform(bare, target, context), target, context, context.notes)
-    assert isinstance(index, Pair)
+    bare = conform(bare, target, context)
+    if bare.schema.metadata:
+        context.notes.warn(
+            f"this folder has no place for the metadata {listed(bare.schema.metadata)}"
+        )
+    # The application rewrites its index, which would leave a description stale.
+    alone = replace(target, options=replace(target.options, meta=None, drop_meta=True))
+    index, report = stage(bare, alone, context, context.notes)
+    assert isinstance(index, FileSet)
     if target.options.verify:
         found = xxh3_128()
         with open_source(Location.input(documents.read_back() or "")) as source:
@@ -79,7 +86,8 @@ def write_folder(
         if found.digest() != given.digest():
             problem = "read back, it differs in its documents"
             raise VecconvError(f"{name}: --verify failed, so nothing was written: {problem}")
-    replace(index, keys=documents).commit()
+    index.add("documents", documents)
+    index.commit()
     report = replace(report, target=name, columns=reading.schema.columns, advice=None)
     return application.reported(report, reading.schema, target, context)
 

@@ -8,12 +8,10 @@ from typing import Any
 from vecconv.core.arrow_sizes import in_small_pieces
 from vecconv.core.batch import KEY_NAME, Batch, DType
 from vecconv.core.context import Context
-from vecconv.core.description import SCALE_MARK, Description
-from vecconv.core.errors import listed
+from vecconv.core.description import Description
 from vecconv.core.format import Container
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
-from vecconv.core.store import Store
 from vecconv.numeric.dtypes import best_of, holds_exactly
 from vecconv.reading.health import nonfinite_rows
 from vecconv.steps.cast import Caster
@@ -30,23 +28,18 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
     keeps_ids_apart = target.store and format.takes_late_columns
     if "key_name" in format.options and not (target.options.key_name or keeps_ids_apart):
         reading = _with_id_moved(reading, notes)
-    if not target.carries_columns(schema):
-        reading = _without_columns(reading, format, notes)
-    elif schema.column_types:
+    if schema.column_types:
         reading = reading.with_batches(chain.from_iterable(map(in_small_pieces, reading.batches)))
-    metadata = {**schema.metadata, **target.options.metadata}
-    if metadata and not format.holds_metadata:
-        notes.warn(f"{format.name} has no place for the metadata {listed(metadata)}; dropped")
-        metadata = {}
-    reading = reading.with_batches(
-        reading.batches, metadata=metadata | _marks(reading, format, context)
-    )
+    reading = _described(reading, target, context)
     is_typed = format.takes_late_columns or (target.layout and target.layout.states_types)
     if target.carries_columns(schema) and not is_typed:
         reading = with_column_types(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
         notes.remark(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")
-        reading = reading.with_batches(_numbered(reading.batches), has_keys=True, integer_keys=True)
+        is_integer = bool(target.store) or "key_name" in format.options
+        reading = reading.with_batches(
+            _numbered(reading.batches), has_keys=True, integer_keys=is_integer
+        )
     for name in () if reading.schema.has_keys else ("keys_out", "key_name"):
         if getattr(target.options, name) is not None:
             notes.warn(f"the rows have no keys, so {target.options.flag(name)} does not apply")
@@ -77,17 +70,18 @@ def _with_id_moved(reading: Reading, notes: Notes) -> Reading:
     )
 
 
-def _marks(reading: Reading, format: Container, context: Context) -> dict[str, str]:
-    """What a reader must know to make sense of the values."""
-    bits = reading.schema.bits if reading.schema.is_bits else None
-    framework = None if isinstance(format, Store) else reading.schema.framework
-    marks = Description(bits=bits, scale=context.scale, framework=framework).marks
-    if SCALE_MARK in marks and not format.holds_metadata:
-        context.notes.warn(
-            f"{format.name} has no place for the scale; multiply its integers by "
-            f"{marks[SCALE_MARK]} for the values"
-        )
-    return marks if format.holds_metadata else {}
+def _described(reading: Reading, target: Target, context: Context) -> Reading:
+    """With what the options state, and with marks where the metadata is the place for them."""
+    options, schema = target.options, reading.schema
+    schema = replace(schema, metadata={**schema.metadata, **options.metadata})
+    if not target.store:
+        schema = replace(schema, metric=options.metric or schema.metric)
+    if not target.format.holds_metadata:
+        return replace(reading, schema=replace(schema, scale=context.scale))
+    marks = Description(bits=schema.bits if schema.is_bits else None, scale=context.scale).marks
+    if not target.store:
+        marks |= Description(framework=schema.framework).marks | schema.description.meaning_mark
+    return replace(reading, schema=replace(schema, metadata={**schema.metadata, **marks}))
 
 
 def _needs(reading: Reading, target: Target) -> TypeRequirements:
@@ -115,24 +109,10 @@ def _conform_values(reading: Reading, format: Container, notes: Notes) -> Readin
         batches = _refuse_nonfinite(batches, format, notes)
     if (dtype := best_of(format.dtypes, schema.dtype)) != schema.dtype:
         batches = _cast(batches, schema.dtype, dtype, format, notes)
-    return reading.with_batches(batches, dtype=dtype)
-
-
-def _without_columns(reading: Reading, format: Container, notes: Notes) -> Reading:
-    def report(names: Iterable[str]) -> None:
-        problem = f"has no place for the columns {listed(names)}; dropped"
-        if names:
-            notes.warn(f"{format.name} {problem}")
-
-    def batches() -> Iterator[Batch]:
-        late: dict[str, None] = {}
-        for batch in reading.batches:
-            late |= {name: None for name in batch.columns if name not in reading.schema.columns}
-            yield replace(batch, columns={}) if batch.columns else batch
-        report(late)
-
-    report(reading.schema.columns)
-    return reading.with_batches(batches(), columns=(), late_columns=False)
+    is_widened = dtype != schema.dtype and holds_exactly(dtype, schema.dtype)
+    return reading.with_batches(
+        batches, dtype=dtype, widened_from=schema.dtype if is_widened else None
+    )
 
 
 def _refuse_nonfinite(batches: Iterable[Batch], format: Container, notes: Notes) -> Iterator[Batch]:

@@ -13,9 +13,9 @@ from vecconv.core.notes import Notes
 from vecconv.core.report import Report
 from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
-from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.inputs import open_source
 from vecconv.streams.outputs import write_small
+from vecconv.streams.side_files import ENDINGS
 from vecconv.streams.storage import exists, list_folder, move, remove, remove_folder, sync_names
 
 _JOURNAL = "complete.json"
@@ -32,9 +32,10 @@ class PartSwap:
         return self.location.folder.child(f".vecconv-{self.location.filename}.parts")
 
     def old_parts(self) -> list[str]:
-        """Each comes before its key file."""
+        """Each comes before its side files."""
         stem, suffix = map(re.escape, split_suffix(self.location.filename))
-        part = re.compile(rf"{stem}-[0-9]{{5,}}{suffix}({re.escape(KEY_FILE_ENDING)})?")
+        endings = "|".join(map(re.escape, ENDINGS))
+        part = re.compile(rf"{stem}-[0-9]{{5,}}{suffix}({endings})?")
         return list(filter(part.fullmatch, sorted(_names_in(self.location.folder))))
 
     def declare_complete(self, report: Report, durable: bool) -> None:

@@ -12,7 +12,6 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report, summed
 from vecconv.reading.folders.names import split_suffix
-from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.locks import locked
 from vecconv.streams.storage import exists, make_folder
 from vecconv.writing.part_swap import PartSwap
@@ -82,7 +81,7 @@ def _write_waiting(
         reports.append(report)
     context.notes.flush()
     pattern, format = _part(target, "*").name, reading.origin.format
-    report = summed(reports, pattern, pattern + KEY_FILE_ENDING)
+    report = summed(reports, pattern, pattern)
     return replace(report, source_format=format.name if format else None)
 
 

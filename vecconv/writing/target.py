@@ -14,9 +14,9 @@ from vecconv.core.store import Store
 from vecconv.formats.registry import all_formats, format_named, format_written_as
 from vecconv.frameworks.framework import FolderLayout, Layout
 from vecconv.frameworks.registry import FRAMEWORKS, layouts_in
-from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, refuse_web
+from vecconv.streams.side_files import COLUMNS, KEYS, META, beside
 from vecconv.streams.storage import is_folder, is_stream, local_file
 from vecconv.writing.database import plan
 from vecconv.writing.names import kept_names
@@ -99,7 +99,13 @@ class Target:
     def key_files(self) -> list[Location]:
         """Where reading will look for keys, if this output turns out to have none of its own."""
         keyless = self.format.keys != "required" and not (self.store or is_stream(self.location))
-        return key_files_beside(self.location) if keyless else []
+        return beside(self.location, KEYS) if keyless else []
+
+    @property
+    def side_files(self) -> list[Location]:
+        """All that it may write or remove beside the output."""
+        has_place = not (self.store or is_stream(self.location))
+        return self.key_files + (beside(self.location, COLUMNS, META) if has_place else [])
 
     def key_file(self) -> Location:
         if not (place := self.keys_out or next(iter(self.key_files), None)):
@@ -203,14 +209,15 @@ def plan_target(location: Location, format_name: str | None, options: WriteOptio
     refuse_web(location)
     if not (layout and options.overwrite):  # else it depends on the rows, and is asked later
         format.check_output(location)
-    beside = target.key_files if format.keys == "none" else []
-    for output in filter(None, (location, target.keys_out, *beside)):
+    key_files = target.key_files if format.keys == "none" else []
+    for output in filter(None, (location, target.keys_out, *key_files)):
         check_target(output, target.overwrites)
         if path := local_file(output):
             with os_errors(output.name, "write"):
                 path.parent.stat()
-    if target.keys_out is not None and target.keys_out.resolved() == location.resolved():
-        raise UsageError("--keys-out must differ from the output")
+    taken = [file.resolved() for file in (location, *beside(location, COLUMNS, META))]
+    if target.keys_out is not None and target.keys_out.resolved() in taken:
+        raise UsageError("--keys-out must differ from the output and its other side files")
     return target
 
 
@@ -245,13 +252,9 @@ def _refuse_impossible(target: Target) -> None:
         raise UsageError(f"{format.name} holds its own keys; --keys-out is for keyless formats")
     if format.keys == "required" and options.drop_keys:
         raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
-    for given, flag, fact in (
-        (options.append, "--append", "appendable"),
-        (options.meta, "--meta", "holds_metadata"),
-    ):
-        if given and not getattr(format, fact):
-            able = ", ".join(f.name for f in all_formats().values() if getattr(f, fact))
-            raise UsageError(f"{flag} does not apply to {format.name}; it does to {able}")
+    if options.append and not format.appendable:
+        able = ", ".join(f.name for f in all_formats().values() if f.appendable)
+        raise UsageError(f"--append does not apply to {format.name}; it does to {able}")
     if options.append and is_stream(target.location):
         raise UsageError(f"--append needs a file, and {target.name} is a stream")
     if options.append and local_file(target.location) is None:

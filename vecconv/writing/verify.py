@@ -1,8 +1,9 @@
 """Reading an output back, and comparing it with what its writer was given."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128
@@ -12,26 +13,33 @@ from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.format import Format
-from vecconv.core.location import Location, optional_input
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.source import Source
 from vecconv.formats.support.json_cells import json_text
+from vecconv.formats.vecl.columns.json_values import json_line
 from vecconv.numeric.dtypes import cast, holds_exactly
 from vecconv.numeric.quantize import dequantize
+from vecconv.reading.described import read_described
+from vecconv.reading.key_file import with_key_file
+from vecconv.reading.meta_file import MetaFile
 from vecconv.reading.one_file import read_source
-from vecconv.reading.sidecars import with_key_file
+from vecconv.streams.file_sets import FileSet
 from vecconv.streams.inputs import open_source
-from vecconv.streams.pairs import Pair
+from vecconv.streams.side_files import COLUMNS, KEYS, META
 from vecconv.writing.target import Target
 
 
 class Fingerprint:
     """Hashes of a table's contents, which do not depend on how it is cut into batches."""
 
-    def __init__(self, schema: Schema, format: Format) -> None:
+    def __init__(
+        self, schema: Schema, format: Format, is_beside: Callable[[str], bool] = lambda name: False
+    ) -> None:
+        self.is_beside = is_beside
         self.schema, self._format, self._rows = schema, format, 0
         exact = schema.scaled or holds_exactly(np.dtype(np.float32), schema.dtype)
         self.dtype = np.dtype(np.float32 if exact else np.float64)
@@ -54,7 +62,9 @@ class Fingerprint:
         self._values.update(values.data)
         for name, column in batch.columns.items():
             # Nulls are left out, as are the rows before a column turns up.
-            cells = enumerate(map(json_text, map(self._format.stored_cell, values_of(column))))
+            own, stored = values_of(column), self._format.stored_cell
+            exact = self.is_beside(name)
+            cells = enumerate(map(json_line, own) if exact else map(json_text, map(stored, own)))
             lines = [b"%d %b\n" % (self._rows + at, text) for at, text in cells if text != b"null"]
             self._columns[name].update(b"".join(lines))
         self._rows += len(batch)
@@ -70,39 +80,57 @@ class Fingerprint:
         }
 
 
-def verify(written: Pair, given: Fingerprint, target: Target) -> tuple[str, ...]:
-    """Raises an error for any difference, and returns what it could not check."""
+def reading_as_written(schema: Schema, has_key_file: bool, target: Target) -> dict[str, Any]:
+    """The read options that leave nothing of the output's layout to be guessed."""
     names, understood = target.options, target.file_format.options
-    has_own_keys = given.schema.has_keys and written.keys is None
-    options = ReadOptions(
-        dtype=given.dtype,
-        has_header=False if names.header is False else None,
-        key=(names.key_name if has_own_keys else "") if "key" in understood else None,
-        vector=names.vector_name if "vector" in understood else None,
-    )
-    found, path = Fingerprint(given.schema, target.file_format), written.read_back()
-    key_file = optional_input(written.keys.read_back() if written.keys else None)
+    has_own_keys = schema.has_keys and not has_key_file
+    options = {
+        "has_header": False if names.header is False else None,
+        "key": (names.key_name if has_own_keys else "") if "key" in understood else None,
+        "vector": names.vector_name if "vector" in understood else None,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def verify(
+    written: FileSet, given: Fingerprint, meta: MetaFile | None, target: Target
+) -> tuple[str, ...]:
+    """Raises an error for any difference, and returns what it could not check."""
+    layout = reading_as_written(given.schema, KEYS in written.sides, target)
+    options, format = ReadOptions(dtype=given.dtype, **layout), target.file_format
+    found, path = Fingerprint(given.schema, format, given.is_beside), written.read_back()
     failure = f"{target.name}: --verify failed, so nothing was written"
     assert path is not None
     try:
         with Context(Notes(target.name, quiet=True)) as context:
+            sides = {
+                ending: context.enter(open_source(Location.input(side.read_back())))
+                for ending, side in written.sides.items()
+            }
             source = _open_staged(path, target, context)
             source.written_as = given.schema
-            reading = _read(source, target.file_format.name, options, context)
-            reading = with_key_file(
-                reading, context.enter(open_source(key_file)) if key_file else None, options
-            )
+            if meta is None:
+                reading = _read(source, format.name, options, context)
+            elif (stored := MetaFile.read(sides[META])) != meta:
+                raise VecconvError("read back, it differs in its description")
+            else:
+                columns = sides.get(COLUMNS)
+                _, reading = read_described(
+                    source, stored, columns, None, options, context, context
+                )
+            reading = with_key_file(reading, sides.get(KEYS), options)
             for batch in reading.batches:
                 found.add(batch)
     except VecconvError as error:
         raise VecconvError(f"{failure}: {str(error).removeprefix(f'{path}: ')}") from None
     wanted, read = given.facts(given.schema), found.facts(reading.schema)
-    for name, text in given.schema.description.metadata.items():
+    is_described = meta is not None or format.holds_metadata
+    for name, text in given.schema.description.metadata.items() if is_described else ():
         fact = f"metadata {show(name, 200)}"
         wanted[fact], read[fact] = text, reading.schema.metadata.get(name)
     if differing := [fact for fact in wanted | read if wanted.get(fact) != read.get(fact)]:
         raise VecconvError(f"{failure}: read back, it differs in its {' and '.join(differing)}")
-    return not_read_back(given.schema, reading.schema)
+    return not_read_back(given.schema, reading.schema.with_marks_read())
 
 
 def not_read_back(given: Schema, found: Schema) -> tuple[str, ...]:
@@ -123,11 +151,9 @@ def not_read_back(given: Schema, found: Schema) -> tuple[str, ...]:
 def not_covered(given: Schema, report: Report, target: Target, context: Context) -> tuple[str, ...]:
     """Of all that came to be written, what was not read back and found the same."""
     dropped = [name for name in given.columns if name not in report.columns]
-    entries = [] if target.format.holds_metadata else [*given.metadata, *target.options.metadata]
     items = {
         **dict.fromkeys(report.not_verified, True),
         f"the columns {listed(dropped)}": dropped,
-        f"the metadata {listed(entries)}": entries,
         "the rows that were there before": target.store and context.rows_before_append,
         "the index": target.options.index,
         "the upload": target.location.is_remote and not target.store,
@@ -136,29 +162,22 @@ def not_covered(given: Schema, report: Report, target: Target, context: Context)
     return tuple(item for item, is_open in items.items() if is_open)
 
 
-def warn_if_misread(written: Path, schema: Schema, target: Target, notes: Notes) -> None:
+def is_misread(written: Path, schema: Schema, target: Target) -> bool:
     """Some tables look like others once written: a matrix of width 2, keys that are numbers."""
     if target.file_format.reads_by_seeking:
-        return  # these start with a magic number, and unpacking one to look would take long
+        return False  # these start with a magic number, and unpacking one to look would take long
     try:
         with Context(Notes(target.name, quiet=True)) as context:
             reading = _read(_open_staged(written, target, context), None, ReadOptions(), context)
-    except VecconvError as error:
-        problem = str(error).removeprefix(f"{written}: ")
-        notes.warn(f"written, but reading it back without options will stop at: {problem}")
-        return
+    except VecconvError:
+        return True
     found, same_format = reading.schema, reading.origin.format is target.file_format
     name = (target.options.key_name or "").strip()
     same_shape = found.rows in (None, schema.rows) and found.dim == schema.dim
     same_text = same_format or not target.file_format.has_own_escapes
-    if same_format and found.has_keys and not schema.has_keys and schema.columns:
-        notes.warn("one of its columns will be read as keys; read it with --key '' to have none")
-    elif same_format and schema.has_keys and name and (found.key_name or "").strip() != name:
-        notes.warn(f"another column, or none, will be read as the keys; read it with --key {name}")
-    elif not (same_shape and same_text and found.has_keys == schema.has_keys):
-        notes.warn(
-            f"this file looks like another layout; read it with --from {target.file_format.name}"
-        )
+    if same_format and schema.has_keys and name and (found.key_name or "").strip() != name:
+        return True
+    return not (same_shape and same_text and found.has_keys == schema.has_keys)
 
 
 def _open_staged(path: Path, target: Target, context: Context) -> Source:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
+from vecconv.core.column import values_of
 from vecconv.core.errors import UsageError, show
 from vecconv.core.format import Fit, Format, Sink
 from vecconv.core.notes import Notes
@@ -15,7 +16,6 @@ from vecconv.core.source import Source
 from vecconv.formats.bulk import COLUMNS, KEY
 from vecconv.formats.support.json_cells import as_json, json_text, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.text_cells import cells_of
 from vecconv.streams.text import peek_text
 
 # A stray or damaged first line must not leave the file to `records`, which would lose the ids.
@@ -66,7 +66,7 @@ class Bulk(Format):
         def frames(batch: Batch) -> RowFrames:
             columns = batch.with_columns_of(schema).columns
             _vector_name(schema, tuple(columns), options, notes)
-            cells = {name: list(cells_of(name, column, notes)) for name, column in columns.items()}
+            cells = {name: list(values_of(column)) for name, column in columns.items()}
             heads, tails = [], []
             for row in range(len(batch)):
                 # The rows before a late field lack it, and so do all others where it is null.

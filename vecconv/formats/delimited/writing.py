@@ -15,19 +15,15 @@ from vecconv.core.format import Sink
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.formats.delimited.cell_values import is_like_id
+from vecconv.formats.delimited.formulas import needs_guard
 from vecconv.formats.delimited.header import VALUE_STEM
 from vecconv.formats.delimited.packed import Asked
 from vecconv.formats.delimited.reading import plan_rows
 from vecconv.formats.delimited.sample import best_sample
 from vecconv.formats.support.numbers import RowFrames, write_rows
-from vecconv.formats.support.text_cells import cells_of, nested_of, scalar_of, text_of
+from vecconv.formats.support.text_cells import nested_of, scalar_of, text_of
 from vecconv.roles.vector import NUMBERED
 
-# A signed number is shown as it is, not run.
-_FORMULA = re.compile(r"(?![+-]\d++(?:\.\d++)?\Z)(?: *+[=+\-@]|[\t\r])")
-_FORMULA_NOTE = (
-    "keys or cells that a spreadsheet would run as formulas, unless written with --spreadsheet-safe"
-)
 _COME_BACK = (int, float, date, list, tuple, dict)
 _TRIAL_ROWS = 200
 
@@ -126,7 +122,7 @@ class TableWriter:
         return RowFrames(heads, tails)
 
     def _column(self, name: str, column: Any, rows: list[int]) -> list[str]:
-        cells, values = [], map(plain, cells_of(name, column, self._sink.notes))
+        cells, values = [], map(plain, values_of(column))
         for row, value in zip(rows, values, strict=True):
             if value is None:
                 cells.append("")
@@ -135,7 +131,7 @@ class TableWriter:
             elif isinstance(value, _COME_BACK):
                 cells.append(self._cell(text_of(value), row, False))
             else:
-                if not isinstance(value, str):
+                if not isinstance(value, str) and name not in self._schema.column_types:
                     form = "Base64 text" if isinstance(value, bytes) else "text"
                     self._sink.notes.remark(f"the column {show(name)} was written as {form}")
                 text = text_of(value)
@@ -143,11 +139,9 @@ class TableWriter:
         return cells
 
     def _cell(self, text: str, row: int | None, quoted: bool) -> str:
-        if _FORMULA.match(text):
-            if self._options.spreadsheet_safe:
-                text, quoted = "'" + text, True
-            else:
-                self._sink.notes.tally(_FORMULA_NOTE, f"{_place(row)}: {show(text)}")
+        is_asked = self._options.spreadsheet_safe is not False
+        if is_asked and needs_guard(text) and self._sink.note_guard(_place(row), text):
+            text, quoted = "'" + text, True
         return '"' + text.replace('"', '""') + '"' if quoted or self._needs_quotes(text) else text
 
     def _encoded(self, text: str, row: int | None) -> bytes:

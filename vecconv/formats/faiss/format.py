@@ -28,6 +28,7 @@ class Faiss(Format):
     holds_integer_keys = True
     holds_nonfinite = False
     metric_for_unit_rows = "dot"
+    stated_metrics = ("dot", "l2", "l1", "hamming")
     dtypes = ("float32", "uint8")
     options = frozenset({"metric", "index", "vector"})
     also_reads_folders = True

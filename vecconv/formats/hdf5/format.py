@@ -58,6 +58,7 @@ class Hdf5(Format):
     description = "one dataset of an HDF5 file, as in ann-benchmarks"
     suffixes = (".hdf5", ".h5")
     keys = "none"
+    stated_metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")
     dtypes = NUMPY_NUMBERS
     holds_columns = has_arrays = True
     options = frozenset({"key", "vector", "vector_name"})

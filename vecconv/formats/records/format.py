@@ -21,7 +21,6 @@ from vecconv.formats.records.sample import survey, take_sample
 from vecconv.formats.records.syntax import Framing, Record
 from vecconv.formats.support.json_cells import json_text, json_texts, output_names
 from vecconv.formats.support.numbers import TEXT_DTYPES, RowFrames, write_rows
-from vecconv.formats.support.text_cells import cells_of
 from vecconv.roles.fields import LISTS
 from vecconv.roles.names import ends_like_vectors
 from vecconv.streams.text import as_utf8, peek_text
@@ -124,7 +123,7 @@ def _tails(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[
     """What follows the values of each row: its other fields."""
     parts: list[Iterable[bytes]] = [repeat(b"]")]
     for name, column in columns.items():
-        texts, label = _json_texts(name, column, notes), b",%b:" % json_text(name)
+        texts, label = _json_texts(column, notes), b",%b:" % json_text(name)
         if name in schema.columns:
             parts += repeat(label), texts
         else:  # the rows before a late field lack it, and so do all others where it is null
@@ -133,7 +132,7 @@ def _tails(columns: Mapping[str, Column], schema: Schema, notes: Notes) -> list[
     return list(map(b"".join, zip(*parts, repeat(b"}\n"))))
 
 
-def _json_texts(name: str, column: Column, notes: Notes) -> Iterable[bytes]:
+def _json_texts(column: Column, notes: Notes) -> Iterable[bytes]:
     if isinstance(column, ArrowColumn):
         from vecconv.formats.support.arrow_shredding import printed_cells
 
@@ -141,7 +140,7 @@ def _json_texts(name: str, column: Column, notes: Notes) -> Iterable[bytes]:
         printed = [cells for cells in map(printed_cells, column.chunks) if cells is not None]
         if len(printed) == len(column.chunks):
             return chain.from_iterable(printed)
-    return json_texts(cells_of(name, column, notes), type_of(column), notes)
+    return json_texts(values_of(column), type_of(column), notes)
 
 
 def _readable(source: Source, options: ReadOptions) -> tuple[Source, int]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from vecconv.core.batch import KEY_NAME, Batch, Schema
+from vecconv.core.column import values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
-from vecconv.formats.support.text_cells import cells_of, text_of
+from vecconv.formats.support.text_cells import text_of
 from vecconv.roles.names import is_heading
 
 _BREAK = re.compile(r"[\t\r\n]")
@@ -47,8 +48,8 @@ def label_header(schema: Schema) -> str:
 
 def label_lines(batch: Batch, notes: Notes) -> list[str]:
     columns = [batch.keys or []]
-    for name, column in batch.columns.items():
-        texts = ["" if value is None else text_of(value) for value in cells_of(name, column, notes)]
+    for column in batch.columns.values():
+        texts = ["" if value is None else text_of(value) for value in values_of(column)]
         for index, text in enumerate(texts):
             if _BREAK.search(text):
                 notes.tally("labels whose TABs and line breaks became spaces", batch.place(index))

@@ -14,10 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from vecconv.core.arrow_values import leaf_types
-from vecconv.core.column import ArrowColumn, Column, plain, values_of
-from vecconv.core.errors import show
-from vecconv.core.notes import Notes
+from vecconv.core.column import plain
 from vecconv.formats.support.json_cells import float_of, has_spelled_float, json_text
 from vecconv.kernels import active
 
@@ -77,19 +74,6 @@ def text_of(value: Any) -> str:
     if isinstance(value, date | time):
         return value.isoformat()
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
-
-
-def cells_of(name: str, column: Column, notes: Notes) -> list[Any]:
-    """A column's values for a format of text, with a warning of times that change on the way."""
-    values = values_of(column)
-    if isinstance(column, ArrowColumn):
-        if any(str(leaf).startswith("duration") for leaf in leaf_types(column.type)):
-            notes.remark(
-                f"the column {show(name)} was written as text, so it is no longer a duration"
-            )
-        if column.has_far_times:
-            notes.warn(f"the column {show(name)} has times outside the years 1 to 9999, as text")
-    return values
 
 
 def _for_json(value: Any) -> Any:

@@ -17,12 +17,12 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode
 from vecconv.formats.pgvector.binary_file import write_binary
+from vecconv.formats.support.encoded_cells import encoded
 from vecconv.frameworks.framework import ExtendedDatabase
 from vecconv.stores.postgres.catalog import table_named
 from vecconv.stores.postgres.references import references_to
 from vecconv.stores.postgres.writing import Copy
 from vecconv.stores.support.description import StoredDescription
-from vecconv.stores.support.encoded_cells import encoded
 
 _USUAL_METRIC = "cosine"  # which is not recorded
 _TYPES = {"id": "varchar", "embedding": "vector", "document": "varchar", "cmetadata": "jsonb"}

@@ -21,7 +21,6 @@ from vecconv.reading.folders.unfinished import mark_finished, mark_unfinished
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.joint_schema import joint_schema, mismatch
 from vecconv.reading.resolve import refuse_changed
-from vecconv.reading.sidecars import KEY_FILE_ENDING
 from vecconv.streams.storage import is_stream, remove, status_of
 from vecconv.writing.column_types import ColumnSurvey
 from vecconv.writing.target import Target
@@ -51,9 +50,9 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
         remove(location)
     for subfolder in subfolders:
         mark_finished(subfolder, notes)
-    keys_file = target.location.child("*" + KEY_FILE_ENDING).name
+    pattern = target.location.child("*").name
     return replace(
-        summed([one.report for one in finished], target.name, keys_file),
+        summed([one.report for one in finished], target.name, pattern),
         warnings=tuple(notes.said),
         remarks=tuple(notes.remarks),
         seconds=time.perf_counter() - started,
@@ -131,7 +130,7 @@ def _plan_shards(
     step_options = replace(job.step_options, map=job.step_options.map and maps[0])
     # A retry must be free to replace what the first try left.
     write = replace(target.options, overwrite=True, suffix=None)
-    layout, shards = _layout_of(joint, suited), []
+    layout, shards = _layout_of(joint), []
     for shard, name in zip(inputs.files, names, strict=True):
         own = inputs.only(replace(shard, location=shard.location.absolute()))
         output = replace(target, location=folder.child(name), options=write)
@@ -158,9 +157,8 @@ def _joint_header(
     return first, joint
 
 
-def _layout_of(joint: Schema, target: Target) -> str:
-    carried = joint.columns if target.carries_columns(joint) else ()
-    columns = {name: str(joint.column_types.get(name)) for name in carried}
+def _layout_of(joint: Schema) -> str:
+    columns = {name: str(joint.column_types.get(name)) for name in joint.columns}
     return str(
         (joint.dtype.name, joint.integer_keys, str(joint.key_type), joint.fixed_size, columns)
     )

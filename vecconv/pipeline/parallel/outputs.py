@@ -9,7 +9,7 @@ from vecconv.core.notes import Notes
 from vecconv.pipeline.job import refuse_to_replace
 from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.inputs import Inputs, Shard
-from vecconv.reading.sidecars import KEY_FILE_ENDING
+from vecconv.streams.side_files import ENDINGS, is_side_file
 from vecconv.streams.storage import exists, is_folder, list_folder
 from vecconv.writing.target import Target
 
@@ -51,11 +51,13 @@ def check_folder(
         output, ours = folder.child(name), resume and record_name(name) in present
         if name in present:
             refuse_to_replace([output], [shard.location])
-        if {name, name + KEY_FILE_ENDING} & present and not (ours or target.options.overwrite):
+        if {name + ending for ending in ("", *ENDINGS)} & present and not (
+            ours or target.options.overwrite
+        ):
             remedy = "--force to replace it" + ("" if resume else ", or --resume")
             raise UsageError(f"{output.name} already exists; pass {remedy}")
     others = (name for name in present.difference(names) if name.endswith(target.shard_suffix))
-    left = sorted(name for name in others if not name.startswith(".") and ".keys." not in name)
+    left = sorted(name for name in others if not name.startswith(".") and not is_side_file(name))
     # Whoever converts a few files again does not mean to lose the other shards.
     is_whole = target.options.overwrite and all(map(is_folder, inputs.given or inputs.locations))
     stale = {name for name in left if is_whole and record_name(name) in present}

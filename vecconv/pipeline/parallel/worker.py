@@ -13,10 +13,16 @@ from vecconv.core.notes import Notes
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
 from vecconv.pipeline.run import run
-from vecconv.reading.sidecars import key_files_beside
 from vecconv.streams.inputs import open_source
-from vecconv.streams.key_files import key_file_exists
 from vecconv.streams.outputs import write_small
+from vecconv.streams.side_files import (
+    COLUMNS,
+    KEYS,
+    META,
+    beside,
+    key_file_exists,
+    meta_file_exists,
+)
 from vecconv.streams.storage import exists, make_folder, status_of
 from vecconv.writing.column_types import ColumnSurvey
 
@@ -101,10 +107,11 @@ def digest_of(job: Job) -> str | None:
 
 
 def versions_of(location: Location) -> list[Any]:
-    """Of a file and of the key file beside it."""
+    """Of a file and of its side files."""
     notes = Notes(location.name, quiet=True)  # reading the file gives the warning
     found = [status_of(location)] + [
         status_of(key_file) if key_file_exists(key_file, location, notes) else None
-        for key_file in key_files_beside(location)
+        for key_file in beside(location, KEYS)
     ]
+    found += map(status_of, filter(meta_file_exists, beside(location, COLUMNS, META)))
     return [status and [status.size, status.version] for status in found]

@@ -26,10 +26,10 @@ from vecconv.reading.folders.ignored import (
 )
 from vecconv.reading.folders.names import split_suffix
 from vecconv.reading.inputs import Assembly, InputHeader, Inputs, Shard
+from vecconv.reading.key_file import with_key_file
 from vecconv.reading.lining_up import LinedUp
 from vecconv.reading.one_input import open_input
 from vecconv.reading.plain_file import PlainTable, as_labels, read_columns, read_entries
-from vecconv.reading.sidecars import with_key_file
 from vecconv.roles import names
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind

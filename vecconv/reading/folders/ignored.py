@@ -16,6 +16,7 @@ from vecconv.roles import names
 from vecconv.streams.compression import split_compression
 from vecconv.streams.inputs import open_source
 from vecconv.streams.remote_errors import TransferError
+from vecconv.streams.side_files import is_side_file
 
 MOST_COMPANIONS = 24
 """A folder with more files is not one matrix and its texts."""
@@ -24,7 +25,7 @@ _IGNORED = re.compile(
     r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
     r"|_(success|metadata|common_metadata|(committed|started)_.*)"
     r"|.*_\$folder\$|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
-    r"|.*\.(keys\.txt|vecconv-pending|md|crc|md5|sha\d+)",
+    r"|.*\.(vecconv-pending|md|crc|md5|sha\d+)",
     re.IGNORECASE,
 )
 _IGNORED_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
@@ -53,7 +54,7 @@ _PART_FILES = (".part", ".crdownload", ".incomplete", ".partial")
 
 
 def is_ignored(filename: str) -> bool:
-    return _IGNORED.fullmatch(filename) is not None
+    return is_side_file(filename) or _IGNORED.fullmatch(filename) is not None
 
 
 def is_ignored_folder(name: str) -> bool:

@@ -14,8 +14,8 @@ from vecconv.core.errors import listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.formats.support.encoded_cells import decoded, encoded, is_plain_text
 from vecconv.roles.fields import Declared
-from vecconv.stores.support.encoded_cells import decoded, encoded, is_plain_text
 
 JSON = "json"
 _OF_ROWS = ("metric", "metadata", "scale", "bits", "framework", "further_vectors")

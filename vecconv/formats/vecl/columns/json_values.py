@@ -14,7 +14,7 @@ import numpy as np
 import orjson
 
 from vecconv.core.column import plain
-from vecconv.formats.support.json_cells import float_of
+from vecconv.formats.support.json_cells import float_of, json_text
 
 Report = Callable[[str], object]
 """Told what became of a value that could not be kept as it is."""
@@ -60,11 +60,39 @@ def json_line(value: Any, report: Report = str) -> bytes:
     return json.dumps(_tagged(value, report), ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def values_in(lines: Sequence[bytes]) -> list[Any]:
+def text_tag(value: Any) -> str | None:
+    """The tag that a column of such values can leave out, so that other tools find plain text."""
+    value = plain(value)
+    return {float: "$float", bytes: "$bytes", **_AS_TEXT}.get(type(value))
+
+
+def bare_lines(values: list[Any], tag: str | None, report: Report) -> list[bytes]:
+    """As `json_line` of each, but a value with `tag` is its content, and so a string is tagged."""
+    lines = [b"%b" % json_line(plain(value), report) for value in values]
+    start = b'{"%b":' % (tag or "").encode()
+    for at, line in enumerate(lines) if tag else ():
+        if line.startswith(b'"'):
+            lines[at] = b'{"$str":"%b"}' % b64encode(orjson.loads(line).encode())
+        elif line.startswith(start + b'"') and type(plain(values[at])) is not dict:
+            lines[at] = line[len(start) : -1]
+    return lines
+
+
+def untagged(cells: list[Any], tag: str | None) -> list[Any]:
+    """The values of cells that were parsed as plain JSON from `bare_lines`."""
+    if tag is not None:
+        cells = [{tag: cell} if type(cell) is str else cell for cell in cells]
+    if {dict, list}.isdisjoint(map(type, cells)) or _TAG_START not in (text := json_text(cells)):
+        return cells
+    found: list[Any] = values_in([text])[0]
+    return found
+
+
+def values_in(lines: Sequence[bytes], is_tagged: bool = True) -> list[Any]:
     """A value for each line. Raises ValueError if they are not as `json_line` writes them."""
     text = b"[%b]" % b",".join(lines)
     try:
-        tagged = _TAG_START in text
+        tagged = is_tagged and _TAG_START in text
         values: list[Any] = json.loads(text, object_hook=_untag) if tagged else orjson.loads(text)
     except (TypeError, AttributeError, ArithmeticError, RecursionError) as error:
         raise ValueError(error) from None

@@ -15,9 +15,9 @@ from vecconv.core.column import to_arrow, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.arrow_paths import is_list, is_text
+from vecconv.formats.support.encoded_cells import plain_cells
 from vecconv.formats.support.json_cells import SpelledFloat, float_of, json_text
 from vecconv.stores.support.description import JSON, StoredDescription
-from vecconv.stores.support.encoded_cells import plain_cells
 
 OURS = "vecconv_"
 _JSON_CELLS, _DIGITS, _ESCAPED = f"{OURS}json", f"{OURS}digits", f"{OURS}column_"

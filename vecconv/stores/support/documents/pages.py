@@ -19,12 +19,12 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import PlainReadOptions, ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.formats.support.encoded_cells import built_cells, plain_cells
 from vecconv.formats.support.scanning import check_dim
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import Field
 from vecconv.stores.support.documents.cells import Cells, CollectionDescription
 from vecconv.stores.support.documents.server import Portions
-from vecconv.stores.support.encoded_cells import built_cells, plain_cells
 
 INCOMPLETE_ADVICE = (
     "the collection is incomplete, as a write to it was killed or is still going; "

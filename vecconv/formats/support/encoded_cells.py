@@ -1,4 +1,4 @@
-"""Cells as text, for a column whose type a database lacks, and back again without loss.
+"""Cells as text, for a column whose type its container lacks, and back again without loss.
 
 A time, a decimal or bytes become plain text, and anything else JSON. A time outside the years
 1 to 9999 is the count of its units since 1970.
@@ -11,6 +11,7 @@ import re
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import orjson
 
 from vecconv.core.arrow_values import pyarrow
@@ -18,7 +19,12 @@ from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
 from vecconv.core.notes import Notes
 from vecconv.formats.support.arrow_paths import is_bytes, is_float, is_list, is_text
 from vecconv.formats.support.json_cells import as_json, float_of, json_text
+from vecconv.formats.support.text_cells import text_of
 
+_CLOCK = re.compile(r"(?:(-?\d+) days?, )?(\d+):(\d\d):(\d\d)(?:\.(\d{1,9}))?")
+_MOMENT = re.compile(
+    r"(-?\d+-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\d)?)(?:\.(\d{1,9}))?(?:Z|([+-])(\d\d):?(\d\d):?(\d\d)?)?"
+)
 _LONG_NUMBER = re.compile(r"[0-9][0-9.]{18}|[0-9][eE][-+]?[0-9]{3}")
 _COUNT = re.compile(r"(?:<value out of range: )?(-?[0-9]+)>?")  # old stores have Arrow's wording
 _PRINTED_DAYS = range(-719_162, 2_932_897)
@@ -80,6 +86,57 @@ def _ticks(kind: Any) -> Any:
 
 def _entries(kind: Any) -> Any:
     return pyarrow().struct([kind.key_field, kind.item_field])
+
+
+def can_encode(kind: Any) -> bool:
+    """A union's plain values do not show their member, nor an object two fields of one name."""
+    inner = getattr(kind, "storage_type", None) or (_is_wrapped(kind) and kind.value_type)
+    fields = [kind.field(number) for number in range(kind.num_fields)]
+    if pyarrow().types.is_union(kind) or len({field.name for field in fields}) < len(fields):
+        return False
+    return can_encode(inner) if inner else all(can_encode(field.type) for field in fields)
+
+
+def respelled(cells: list[Any], kind: Any) -> list[Any]:
+    """What CSV or JSON gave back for a column of this type, as `plain_cells` has it."""
+    if not is_plain_text(kind):
+        cells = [json.loads(c) if type(c) is str and c.startswith(("[", "{")) else c for c in cells]
+    return [_respelled(cell, kind) for cell in cells]
+
+
+def _respelled(cell: Any, kind: Any) -> Any:
+    types = pyarrow().types
+    if cell is None:
+        return None
+    if hasattr(kind, "storage_type"):
+        return _respelled(cell, kind.storage_type)
+    if _is_wrapped(kind):
+        return _respelled(cell, kind.value_type)
+    if types.is_struct(kind):
+        named = cell if isinstance(cell, dict) else dict(zip(kind.names, cell, strict=True))
+        return {field.name: _respelled(named.get(field.name), field.type) for field in kind}
+    if kind.num_fields:
+        return [_respelled(item, kind.field(0).type) for item in cell]
+    if _ticks(kind) and (clock := _CLOCK.fullmatch(text_of(cell))):
+        days, hours, minutes, seconds = (int(part or 0) for part in clock.groups()[:4])
+        return _count(seconds + 60 * (minutes + 60 * (hours + 24 * days)), clock[5], kind.unit)
+    if types.is_temporal(kind) and (moment := _MOMENT.fullmatch(text_of(cell))):
+        # Arrow parses no far year, no spare decimal and no offset with seconds.
+        hours, minutes, seconds = (int(part or 0) for part in moment.groups()[3:])
+        offset = (seconds + 60 * (minutes + 60 * hours)) * (-1 if moment[3] == "-" else 1)
+        seconds = int(np.datetime64(moment[1], "s").astype(np.int64)) - offset
+        if types.is_date32(kind):
+            return str(seconds // 86_400)
+        return str(_count(seconds, moment[2], getattr(kind, "unit", "ms")))
+    return text_of(cell) if is_plain_text(kind) else cell
+
+
+def _count(seconds: int, decimals: str | None, unit: str) -> int:
+    nanoseconds = seconds * 10**9 + int((decimals or "").ljust(9, "0"))
+    count, rest = divmod(nanoseconds * _UNITS_A_SECOND[unit], 10**9)
+    if rest:
+        raise ValueError("the time is finer than its unit")
+    return count
 
 
 def plain_cells(array: Any) -> list[Any]:

@@ -1,15 +1,15 @@
-"""Replacing a file and its key file together.
+"""Replacing a file and its side files together.
 
-Two renames cannot be one step. So a marker, written first and removed last, records what the pair
-looks like before and after. While it exists, a pair that matches neither is torn. In remote
-storage, which has no file identities, any pair with a marker counts as torn. Writers of a local
-pair take turns, by a lock.
+Renames cannot be one step. So a marker, written first and removed last, records what the set
+looks like before and after. While it exists, a set that matches neither is torn. In remote
+storage, which has no file identities, any set with a marker counts as torn. Writers of a local
+set take turns, by a lock.
 """
 
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from vecconv.core.errors import os_errors
@@ -24,66 +24,69 @@ _Identity = list[int] | None
 
 
 @dataclass
-class Pair(Staged):
+class FileSet(Staged):
     data: Output
-    keys: Output | None
     beside: list[Location]
-    """Where reading looks for this output's keys; an old file there must not stay."""
+    """Where reading looks for this output's side files; an old one there must not stay."""
+    sides: dict[str, Output] = field(default_factory=dict)
+    """By their endings."""
 
-    def __post_init__(self) -> None:
-        if self.keys:
-            self.data.is_durable = self.keys.is_durable = (
-                self.data.is_durable or self.keys.is_durable
-            )
+    def add(self, ending: str, output: Output) -> Output:
+        self.sides[ending] = output
+        outputs = self.data, *self.sides.values()
+        for one in outputs:
+            one.is_durable = self.data.is_durable or output.is_durable
+        return output
 
     def read_back(self) -> Path | None:
         written = self.data.read_back()
-        if self.keys:
-            self.keys.read_back()
+        for side in self.sides.values():
+            side.read_back()
         return written
 
     def commit(self) -> None:
         self.read_back()
         with locked(self.data.location), os_errors(self.data.name, "write"):
-            _commit(self.data, self.keys, self.beside)
+            _commit(self.data, list(self.sides.values()), self.beside)
 
     def discard(self) -> None:
-        for output in filter(None, (self.data, self.keys)):
+        for output in (self.data, *self.sides.values()):
             output.discard()
 
 
-def _commit(data: Output, keys: Output | None, beside: list[Location]) -> None:
+def _commit(data: Output, sides: list[Output], beside: list[Location]) -> None:
     if isinstance(data, RemoteOutput):
-        _commit_remote(data, keys, beside)
+        _commit_remote(data, sides, beside)
         return
-    paired = keys if isinstance(data, FileOutput) and type(keys) is FileOutput else None
-    if keys and not paired:
-        keys.commit()
+    local = [side for side in sides if isinstance(data, FileOutput) and type(side) is FileOutput]
+    for side in sides:
+        if side not in local:
+            side.commit()
     if not isinstance(data, FileOutput):
         return
-    replaced = paired.path if paired else None
+    replaced = [side.path for side in local]
     obsolete = [
         file.path
         for file in beside
-        if os.path.lexists(file.path) and file.resolved().path != replaced
+        if os.path.lexists(file.path) and file.resolved().path not in replaced
     ]
-    if paired or obsolete:
-        _commit_local(data, paired, obsolete)
+    if local or obsolete:
+        _commit_local(data, local, obsolete)
     else:
         data.commit()
         if exists(marker := marker_of(data.location)):
             remove(marker)
 
 
-def _commit_remote(data: RemoteOutput, keys: Output | None, beside: list[Location]) -> None:
-    replaced = keys.location if isinstance(keys, FileOutput) else None
-    obsolete = [file for file in beside if file != replaced and exists(file)]
+def _commit_remote(data: RemoteOutput, sides: list[Output], beside: list[Location]) -> None:
+    replaced = [side.location for side in sides if isinstance(side, FileOutput)]
+    obsolete = [file for file in beside if file not in replaced and exists(file)]
     marker = marker_of(data.location)
-    # Until there is a data file, no key file can be mistaken for its own.
-    if (keys or obsolete) and exists(data.location):
+    # Until there is a data file, no side file can be mistaken for its own.
+    if (sides or obsolete) and exists(data.location):
         write_small(marker, b"")
-    if keys:
-        keys.commit()
+    for side in sides:
+        side.commit()
     for file in obsolete:
         remove(file)
     data.commit()
@@ -91,9 +94,9 @@ def _commit_remote(data: RemoteOutput, keys: Output | None, beside: list[Locatio
         remove(marker)
 
 
-def _commit_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path]) -> None:
+def _commit_local(data: FileOutput, sides: list[FileOutput], obsolete: list[Path]) -> None:
     changes: dict[Path, _Identity] = dict.fromkeys(obsolete)
-    outputs = [data, keys] if keys else [data]
+    outputs = [data, *sides]
     changes |= {output.path: _identity(output.temporary) for output in outputs}
     before = [] if is_torn(data.location) else [list(map(_identity, changes))]
     record = {
@@ -113,7 +116,7 @@ def _commit_local(data: FileOutput, keys: FileOutput | None, obsolete: list[Path
         write_small(marker, json.dumps(record).encode(), durable=data.is_durable)
         replace_all()
     except (KeyboardInterrupt, SystemExit):
-        if not data.temporary.exists():  # the old file is gone, so the pair can only be the new
+        if not data.temporary.exists():  # the old file is gone, so the set can only be the new
             replace_all()
         raise
     finally:

@@ -17,19 +17,12 @@ from vecconv.core.source import Source
 from vecconv.formats.support.label_files import label_names, split_labels
 from vecconv.formats.support.vocabulary import read_keys
 from vecconv.roles.names import is_heading
-from vecconv.streams.storage import names_for
 
-KEY_FILE_ENDING = ".keys.txt"
 _TABLE_START = re.compile(
     rb"(?s)\x80[\2-\5]|\x93NUMPY|PAR1\x15|ARROW1\0|SQLite format 3\0|.{8}DUCK.\0"
     rb"|\s*\[\s*(?:\{\s*\"|-?\d+\s*,)"
 )
 _WRAPPED_LISTS = re.compile(rb'\s*\{\s*"(?:\d+"\s*:\s*"|[^[]*\[\s*["{\d])')
-
-
-def key_files_beside(location: Location) -> list[Location]:
-    """Where a file's keys are looked for, in order."""
-    return [name.with_ending(KEY_FILE_ENDING) for name in names_for(location)]
 
 
 def with_key_file(reading: Reading, key_file: Source | None, options: ReadOptions) -> Reading:
@@ -49,6 +42,11 @@ def with_key_file(reading: Reading, key_file: Source | None, options: ReadOption
     if not names:
         return keyed
     labelled = (split_labels(batch, names, key_file.notes) for batch in keyed.batches)
+    if reading.schema.columns:  # they are beside the file, and the labels only spell them
+        return keyed.with_batches(
+            replace(batch, keys=split_labels(batch, names, key_file.notes).keys)
+            for batch in keyed.batches
+        )
     return keyed.with_batches(labelled, columns=tuple(names[1:]), key_name=names[0])
 
 
