@@ -19,6 +19,10 @@ def local_path(location: Location) -> str:
     return str(location.path.absolute())
 
 
+def lance_folder(location: Location, table: str) -> str:
+    return local_path(location.folder if location.filename == f"{table}.lance" else location)
+
+
 def chroma_client(location: Location) -> list[str]:
     if not location.is_remote:
         client = call("chromadb.PersistentClient", path=local_path(location))

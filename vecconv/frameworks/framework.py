@@ -151,6 +151,10 @@ class Framework:
         """The database with the collections that only this framework knows of."""
         return database
 
+    def shows(self, schema: Schema) -> bool:
+        """Whether rows have columns that only it writes."""
+        return False
+
     def has_text(self, schema: Schema) -> bool:
         return bool(schema.text_name) and (
             schema.text_name in schema.columns or schema.late_columns

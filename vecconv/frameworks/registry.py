@@ -8,8 +8,9 @@ from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
 from vecconv.frameworks.framework import Framework, Layout
 from vecconv.frameworks.langchain.layouts import LangChain
+from vecconv.frameworks.llamaindex.layouts import LlamaIndex
 
-FRAMEWORKS: dict[str, Framework] = {one.name: one for one in (LangChain(),)}
+FRAMEWORKS: dict[str, Framework] = {one.name: one for one in (LlamaIndex(), LangChain())}
 """The one with the surest marks is first."""
 
 
@@ -27,6 +28,13 @@ def shown_by(schema: Schema, store: Store, collection: str) -> tuple[Framework, 
     """What we recorded comes before a name that may be there by chance."""
     pairs = sorted(layouts_in(store.name), key=lambda pair: pair[0].name != schema.framework)
     return next((pair for pair in pairs if pair[1].shows(schema, collection)), None)
+
+
+def marked(reading: Reading) -> Reading:
+    """A file that has no description may show a framework by its columns."""
+    shown = (name for name, one in FRAMEWORKS.items() if one.shows(reading.schema))
+    name = reading.schema.framework or next(shown, None)
+    return reading.with_batches(reading.batches, framework=name)
 
 
 def recognised(reading: Reading, store: Store, collection: str) -> Reading:

@@ -8,7 +8,7 @@ from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
-from vecconv.frameworks.registry import layouts_in
+from vecconv.frameworks.registry import layouts_in, marked
 from vecconv.reading.joint_schema import BOTH_METRICS
 from vecconv.writing.application_folder import application_in_folder, write_folder
 from vecconv.writing.conform import conform
@@ -23,7 +23,7 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
     given = reading.schema
     bits = given.bits if given.is_bits else None
     if target.has_layouts:
-        reading = with_text(reading)
+        reading = with_text(marked(reading))
     metric = target.options.metric or reading.schema.metric
     if metric and BOTH_METRICS in metric:
         raise UsageError(f"{reading.name}: its parts are searched by {metric}; pass --metric")

@@ -109,8 +109,7 @@ class LanceDB(NestedLayout):
         return typed.with_batches(batches, columns=tuple(types), column_types=types, text_name=text)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
-        is_table = to.location.filename == f"{to.collection}.lance"
-        folder = clients.local_path(to.location.folder if is_table else to.location)
+        folder = clients.lance_folder(to.location, to.collection)
         metric = None if schema.metric in (None, self.metric) else schema.metric
         # In its default mode, adding a document would delete all the others.
         named = {"uri": folder, "table_name": to.collection, "mode": "append", "distance": metric}

@@ -97,6 +97,7 @@ def _with_nodes(reading: Reading, inputs: Inputs, context: Context) -> Reading:
         **{"columns": names, "late_columns": False, "column_types": {}, "vector_name": None},
         text_name=_OWN[0],
         framework="llamaindex",
+        metric=reading.schema.metric if is_index else "cosine",
     )
 
 

@@ -33,6 +33,9 @@ _STRING_OR_MINUS_ZERO = re.compile(r'"(?:[^"\\]|\\.)*"|(-0\.0(?!\d))')
 
 
 class Copy(Transaction):
+    serial_key = ""
+    """A column that numbers the rows, and is the primary key in place of their own."""
+
     def __init__(
         self, table: PostgresTable, schema: Schema, notes: Notes, connect: Callable[[], Any]
     ) -> None:
@@ -91,7 +94,8 @@ class Copy(Transaction):
         types = {name: sql_type(kind) or json_type for name, kind in kinds.items()}
         types[schema.vector_name or ""] = f"{'bit' if schema.is_bits else vector}({schema.width})"
         columns = ", ".join(f"{quoted(name)} {types[name]}" for name in written_names(schema))
-        self._run(f"CREATE TABLE {table} ({columns})")
+        serial = f"{self.serial_key} bigserial, " * bool(self.serial_key)
+        self._run(f"CREATE TABLE {table} ({serial}{columns})")
         copied = replace(schema, column_types=kinds)
         if as_column:
             copied = replace(copied, has_keys=False, columns=(key, *schema.columns))
@@ -147,7 +151,7 @@ class NewTable(Copy):
         self._load(draft.sql, description, batches, "jsonb")
         self._describe(draft, description)
         (oid,) = self._run("SELECT %s::regclass::oid", [draft.sql]).fetchone()
-        self._new = replace(draft, oid=oid)
+        self._new = replace(draft, oid=oid, without=(self.serial_key,))
         kept = {n: c for n, c in self._new.columns.items() if n not in description.encoded}
         warn_of_types(schema, {name: arrow_type(c) for name, c in kept.items()}, self._notes)
 
@@ -155,7 +159,7 @@ class NewTable(Copy):
         return read_table(self._new, source, options)
 
     def commit(self) -> None:
-        table, key = self._table, self._schema.key_name
+        table, key = self._table, self.serial_key or self._schema.key_name
         if table.oid:
             self._lock("ACCESS EXCLUSIVE")
             if names := attachments_of(table).names:

@@ -1,0 +1,120 @@
+import json
+from functools import cache
+
+import pytest
+
+import vecconv
+from tests.frameworks.applications import IDS, METADATA, TEXTS, embed, right_answers
+from tests.frameworks.langchain_application import LangChain
+from tests.frameworks.llamaindex_application import STORES, LlamaIndex, nodes, schema
+
+
+@pytest.fixture(scope="module")
+def written(places):
+    return cache(lambda store, unit=True: LlamaIndex.write(places.new(store), unit))
+
+
+def whole(some):
+    return {node.node_id: node.to_dict() | {"embedding": None} for node in some}
+
+
+def assert_works(report, given=None):
+    assert (report.framework, report.verified, report.not_verified) == ("llamaindex", True, ())
+    with LlamaIndex.opened(report) as moved:
+        assert whole(moved.nodes()) == whole(given or nodes())
+        if not given:
+            moved.check(right_answers())
+
+
+@pytest.mark.parametrize("target", STORES)
+@pytest.mark.parametrize("source", [*STORES, "folder"])
+def test_the_application_works_after_a_move(written, places, source, target):
+    assert_works(places.new(target).filled_from(written(source)))
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.jsonl"])
+@pytest.mark.parametrize("source", STORES)
+def test_by_way_of_a_file(written, places, tmp_path, source, name):
+    report = vecconv.convert(written(source).location, tmp_path / name)
+    table = vecconv.load(tmp_path / name)
+    texts = dict(zip(table.keys, table.columns[report.text_from], strict=True))
+    assert texts == dict(zip(IDS, TEXTS, strict=True))
+    assert_works(places.new("qdrant").filled_from(tmp_path / name))
+
+
+@pytest.mark.parametrize("target", STORES)
+def test_from_langchain_and_back(places, target):
+    there = places.new(target)
+    report = there.filled_from(LangChain.write(places.new("faiss")), framework="llamaindex")
+    back = places.new("faiss").filled_from(there, framework="langchain")
+    assert any("no place for the relationships" in remark for remark in back.remarks)
+    with LlamaIndex.opened(report) as moved, LangChain.opened(back) as returned:
+        moved.check(right_answers())
+        returned.check(right_answers())
+
+
+def plain_file(path, rows, **more):
+    records = (
+        {"id": IDS[n], "embedding": embed(TEXTS[n]), "content": TEXTS[n], **METADATA[n], **more}
+        for n in rows
+    )
+    path.write_text("\n".join(map(json.dumps, records)))
+    return path
+
+
+@pytest.mark.parametrize("target", STORES)
+def test_plain_rows_are_appended_to_its_collection_and_replace_it(places, tmp_path, target):
+    place = LlamaIndex.write(places.new(target), given=nodes()[:6])
+    for rows, mode in ((range(6, 12), "append"), (range(12), "force")):
+        source = plain_file(tmp_path / "a.jsonl", rows)
+        with LlamaIndex.opened(place.filled_from(source, text="content", **{mode: True})) as moved:
+            moved.check(right_answers())
+
+
+def test_a_plain_tables_doc_id_is_the_source_document(places, tmp_path):
+    source = plain_file(tmp_path / "a.jsonl", range(3), doc_id="manual")
+    report = places.new("qdrant").filled_from(source, text="content", framework="llamaindex")
+    with LlamaIndex.opened(report) as moved:
+        assert [node.ref_doc_id for node in moved.nodes()] == ["manual"] * 3
+        moved.store.delete("manual")
+        assert moved.nodes() == []
+
+
+@pytest.mark.parametrize("target", STORES)
+def test_odd_metadata_and_other_kinds_of_node(places, target):
+    odd = {"id": 3, "doc_id": "own", "none": None, "empty": "", "metadata": "m", "big": 2**53 + 1}
+    given = nodes(metadata=[odd] * 12)[:2]
+    given[1].relationships = {}
+    given.append(schema.IndexNode(id_=IDS[2], text="i", index_id="x", embedding=embed("i")))
+    given.append(schema.Node(id_=IDS[3], text_resource={"text": "r"}, embedding=embed("r")))
+    source = LlamaIndex.write(places.new("chroma"), given=given)
+    assert_works(places.new(target).filled_from(source), given)
+
+
+def test_a_ranking_that_the_class_cannot_give_is_refused(written, places):
+    with pytest.raises(vecconv.VecconvError, match="pass --metric cosine"):
+        places.new("postgres").filled_from(written("chroma", False))
+    with pytest.raises(vecconv.VecconvError, match="pass --normalize"):
+        places.new("lance").filled_from(written("folder", False))
+    report = places.new("lance").filled_from(written("folder", False), normalize=True)
+    with LlamaIndex.opened(report, unit=False) as moved:
+        assert moved.answers() == right_answers("cosine", unit=False)
+
+
+def test_its_table_goes_by_either_name(written, places):
+    place = places.new("postgres")
+    place.filled_from(written("folder"))
+    report = place.filled_from(written("folder"), collection_name="data_docs", force=True)
+    assert report.collection == "docs"
+    for name in (None, "docs", "data_docs"):
+        assert sorted(vecconv.load(place.location, collection=name).keys) == IDS
+    with pytest.raises(vecconv.VecconvError, match="would not find"):
+        place.filled_from(written("folder"), collection_name="no.such")
+
+
+def test_a_plain_table_of_the_same_name_is_another_collection(places, tmp_path):
+    place, source = places.new("postgres"), plain_file(tmp_path / "a.jsonl", range(3))
+    place.filled_from(source)
+    LlamaIndex.write(place)
+    assert place.filled_from(source, force=True).framework is None
+    assert len(vecconv.load(place.location, collection="data_docs")) == 12

@@ -1,0 +1,88 @@
+"""A node is kept as JSON, which the application reads, and as flat fields, which filters read."""
+
+import json
+from typing import Any
+
+from vecconv.core.batch import Batch
+from vecconv.core.errors import show
+from vecconv.core.notes import Notes
+from vecconv.formats.support.json_cells import as_json
+from vecconv.frameworks.documents import Documents, Fields, fields_of, texts_of
+from vecconv.roles.names import document_rank
+from vecconv.stores.support.encoded_cells import parsed_json
+
+CONTENT, KIND = "_node_content", "_node_type"
+SOURCE_IDS = ("ref_doc_id", "doc_id", "document_id")
+NO_SOURCE = "None"
+_OWN = frozenset({CONTENT, KIND, *SOURCE_IDS})
+
+
+def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) -> Documents:
+    """Each extra is a node and the id of its source. A field beside the node joins its metadata."""
+    texts, rows = list(texts_of(batch, text, notes)) if text else [""] * len(batch), []
+    extras: list[Fields] = []
+    for row, flat in enumerate(fields_of(batch, text, objects, notes)):
+        if not (content := flat.get(CONTENT)):
+            rows.append(flat)
+            extras.append({})
+            continue
+        if (node := _node(content)) is None:
+            raise notes.error(f"{CONTENT} is no node: {show(content)}", batch.place(row))
+        own = node.get("metadata") or node.pop("extra_info", None) or {}
+        names = [name for name in flat if name not in own and name not in _OWN]
+        more = {
+            n: flat[n] for n in names if flat[n] != "" and n.removeprefix("metadata.") not in own
+        }
+        texts[row] = text_of(node) or texts[row]
+        if not (texts[row] or text):  # as where the rows were copied from a store that has it apart
+            found = (n for n in more if document_rank(n) is not None and type(more[n]) is str)
+            texts[row] = more.pop(next(found, ""), "")
+        source = next((flat[name] for name in SOURCE_IDS if flat.get(name)), NO_SOURCE)
+        rows.append(own | more)
+        extras.append({"node": node, "source": str(source), "kind": flat.get(KIND)})
+    return Documents(batch, texts, rows, extras)
+
+
+def _node(content: Any) -> Fields | None:
+    for parse in (parsed_json, json.loads):  # only the second takes NaN
+        try:
+            node = parse(content)
+        except (ValueError, TypeError, RecursionError):
+            continue
+        return node if type(node) is dict and type(node.get("metadata") or {}) is dict else None
+    return None
+
+
+def text_of(node: Fields) -> str:
+    resource = node.get("text_resource")
+    text = node.get("text") or (type(resource) is dict and resource.get("text"))
+    return text if type(text) is str else ""
+
+
+def stored_fields(documents: Documents, with_text: bool, notes: Notes) -> list[Fields]:
+    """Each row's metadata with LlamaIndex's own fields."""
+    extras, rows = documents.extras or [{}] * len(documents.texts), []
+    keys = documents.batch.keys or ()
+    for key, text, own, extra in zip(
+        keys, documents.texts, documents.metadata, extras, strict=True
+    ):
+        extra = extra or _new_node(key, own)
+        node, source = extra["node"] | {"id_": key, "metadata": own}, extra["source"]
+        kind = extra["kind"] or node.get("class_name", "TextNode")
+        if kind != "Node":
+            node["text"] = text if with_text else ""
+        elif with_text and text != text_of(node):
+            node["text_resource"] = {"text": text}
+        for name in SOURCE_IDS:
+            if own.get(name, source) != source:
+                notes.remark(f"filters on {show(name)} see the id of the source document instead")
+        content = as_json(node, notes).decode()
+        rows.append({**own, CONTENT: content, KIND: kind, **dict.fromkeys(SOURCE_IDS, source)})
+    return rows
+
+
+def _new_node(key: str, metadata: Fields) -> Fields:
+    """Rows are deleted by their source document, so one that names none is its own."""
+    source = str(next((metadata[n] for n in SOURCE_IDS if metadata.get(n) is not None), key))
+    node = {"relationships": {"1": {"node_id": source}}, "class_name": "TextNode"}
+    return {"node": node, "source": source, "kind": None}
