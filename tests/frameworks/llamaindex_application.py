@@ -91,7 +91,10 @@ class LlamaIndex(Application):
     def delete(self, key):
         """By its source document."""
         (source,) = (one.ref_doc_id for one in self.nodes() if one.node_id == key)
-        self.names["index"].delete_ref_doc(source)
+        if self.kind == "lance":  # the class puts the id in double quotes, which LanceDB refuses
+            self.store.table.delete(f"{self.store.doc_id_key} = '{source}'")
+        else:
+            self.names["index"].delete_ref_doc(source)
 
     def close(self):
         super().close()

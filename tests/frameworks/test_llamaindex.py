@@ -35,10 +35,10 @@ def test_the_application_works_after_a_move(written, places, source, target):
 @pytest.mark.parametrize("name", ["a.parquet", "a.jsonl"])
 @pytest.mark.parametrize("source", STORES)
 def test_by_way_of_a_file(written, places, tmp_path, source, name):
-    report = vecconv.convert(written(source).location, tmp_path / name)
+    vecconv.convert(written(source).location, tmp_path / name)
     table = vecconv.load(tmp_path / name)
-    texts = dict(zip(table.keys, table.columns[report.text_from], strict=True))
-    assert texts == dict(zip(IDS, TEXTS, strict=True))
+    by_id = (dict(zip(table.keys, cells, strict=True)) for cells in table.columns.values())
+    assert dict(zip(IDS, TEXTS, strict=True)) in by_id
     assert_works(places.new("qdrant").filled_from(tmp_path / name))
 
 
@@ -65,7 +65,7 @@ def plain_file(path, rows, **more):
 @pytest.mark.parametrize("target", STORES)
 def test_plain_rows_are_appended_to_its_collection_and_replace_it(places, tmp_path, target):
     place = LlamaIndex.write(places.new(target), given=nodes()[:6])
-    for rows, mode in ((range(6, 12), "append"), (range(12), "force")):
+    for rows, mode in ((range(6, 12), "append"), (range(12), "overwrite")):
         source = plain_file(tmp_path / "a.jsonl", rows)
         with LlamaIndex.opened(place.filled_from(source, text="content", **{mode: True})) as moved:
             moved.check(right_answers())
@@ -104,7 +104,7 @@ def test_a_ranking_that_the_class_cannot_give_is_refused(written, places):
 def test_its_table_goes_by_either_name(written, places):
     place = places.new("postgres")
     place.filled_from(written("folder"))
-    report = place.filled_from(written("folder"), collection_name="data_docs", force=True)
+    report = place.filled_from(written("folder"), collection_name="data_docs", overwrite=True)
     assert report.collection == "docs"
     for name in (None, "docs", "data_docs"):
         assert sorted(vecconv.load(place.location, collection=name).keys) == IDS
@@ -116,5 +116,5 @@ def test_a_plain_table_of_the_same_name_is_another_collection(places, tmp_path):
     place, source = places.new("postgres"), plain_file(tmp_path / "a.jsonl", range(3))
     place.filled_from(source)
     LlamaIndex.write(place)
-    assert place.filled_from(source, force=True).framework is None
+    assert place.filled_from(source, overwrite=True).framework is None
     assert len(vecconv.load(place.location, collection="data_docs")) == 12

@@ -144,16 +144,14 @@ class Framework:
     """By the store's or the format's name. A new collection gets the first."""
     objects: tuple[str, ...] = ("metadata",)
     """The names of a column that holds each row's metadata as one object."""
+    own_field: str | None = None
+    """A column, or a field of such an object, that only it writes."""
     extras: str = ""
     """What `Documents.extras` hold, for the summary of a move that leaves them behind."""
 
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:
         """The database with the collections that only this framework knows of."""
         return database
-
-    def shows(self, schema: Schema) -> bool:
-        """Whether rows have columns that only it writes."""
-        return False
 
     def has_text(self, schema: Schema) -> bool:
         return bool(schema.text_name) and (

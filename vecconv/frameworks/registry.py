@@ -1,8 +1,10 @@
 """The frameworks, and which of them a collection shows."""
 
 from dataclasses import replace
+from itertools import chain, islice
 
 from vecconv.core.batch import Schema
+from vecconv.core.column import values_of
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
@@ -32,9 +34,16 @@ def shown_by(schema: Schema, store: Store, collection: str) -> tuple[Framework, 
 
 def marked(reading: Reading) -> Reading:
     """A file that has no description may show a framework by its columns."""
-    shown = (name for name, one in FRAMEWORKS.items() if one.shows(reading.schema))
-    name = reading.schema.framework or next(shown, None)
-    return reading.with_batches(reading.batches, framework=name)
+    for one in () if reading.schema.framework else FRAMEWORKS.values():
+        names = set(reading.schema.columns)
+        if one.own_field and (objects := names.intersection(one.objects)):
+            first = list(islice(rest := iter(reading.batches), 1))
+            reading = reading.with_batches(chain(first, rest))
+            columns = (c for batch in first for n, c in batch.columns.items() if n in objects)
+            names.update(*(v for c in columns for v in values_of(c[:1]) if type(v) is dict))
+        if one.own_field in names:
+            return reading.with_batches(reading.batches, framework=one.name)
+    return reading
 
 
 def recognised(reading: Reading, store: Store, collection: str) -> Reading:

@@ -137,7 +137,7 @@ class Postgres(NestedLayout):
 
 class LlamaIndex(Framework):
     name, title, extras = NAME, "LlamaIndex", "the relationships and settings of LlamaIndex's nodes"
-    objects = (Postgres.metadata, LanceDB.metadata)
+    objects, own_field = (Postgres.metadata, LanceDB.metadata), CONTENT
     layouts = {  # noqa: RUF012
         "chroma": (Chroma(),),
         "lance": (LanceDB(),),
@@ -147,10 +147,6 @@ class LlamaIndex(Framework):
 
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:
         return tables.WithNodeTables(database, notes) if store.name == "postgres" else database
-
-    def shows(self, schema: Schema) -> bool:
-        names = {schema.key_name, *schema.columns}
-        return CONTENT in names or {Postgres.key_name, Postgres.metadata} <= names
 
     def has_text(self, schema: Schema) -> bool:
         return super().has_text(schema) or (CONTENT in schema.columns and not schema.text_name)

@@ -33,10 +33,12 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
         more = {
             n: flat[n] for n in names if flat[n] != "" and n.removeprefix("metadata.") not in own
         }
+        # A file with no description may have had a field of the metadata taken for its text.
+        others = [n for n in more if document_rank(n) is not None and type(more[n]) is str]
+        if others and (not text or own.get(text) == texts[row]):
+            texts[row] = more[others[0]]
         texts[row] = text_of(node) or texts[row]
-        if not (texts[row] or text):  # as where the rows were copied from a store that has it apart
-            found = (n for n in more if document_rank(n) is not None and type(more[n]) is str)
-            texts[row] = more.pop(next(found, ""), "")
+        more = {n: cell for n, cell in more.items() if not (n in others and cell == texts[row])}
         source = next((flat[name] for name in SOURCE_IDS if flat.get(name)), NO_SOURCE)
         rows.append(own | more)
         extras.append({"node": node, "source": str(source), "kind": flat.get(KIND)})
