@@ -73,7 +73,9 @@ class Application:
         if target.store:
             vector = layout.vector_name or options.vector_name
             vector = vector or target.kept_names.get("vector_name")
-            options = replace(options, key_name=layout.key_name, vector_name=vector)
+            # A store that keeps its ids apart would take the name for a field's.
+            key = None if target.format.takes_late_columns else layout.key_name
+            options = replace(options, key_name=key, vector_name=vector)
         options = replace(options, drop_keys=False)
         return rows, replace(target, options=options, layout=layout, kept_names={})
 

@@ -28,7 +28,9 @@ def application_for(
         return None
     wanted, unmarked = wanted_framework(schema, target), None
     first = wanted.layouts.get(store.name, (None,))[0] if wanted else None
-    pairs.sort(key=lambda pair: pair[0] is not wanted)
+    pairs.sort(
+        key=lambda pair: pair[0] is not wanted if wanted else pair[1].stored_name(name) != name
+    )
     for stored in dict.fromkeys(layout.stored_name(name) for _, layout in pairs):
         if not (found := database.find(stored)):
             continue
@@ -36,6 +38,8 @@ def application_for(
         with suppress(VecconvError):  # it may be a table of anything
             old = stored_schema(database, found, target, schema.dim)
         if not (old and (shown := shown_by(old, store, found))):
+            if not wanted:
+                return None  # the name means this one, as it does in reading
             unmarked = old or unmarked
         elif shown[0] is wanted or not options.framework:
             return Application(*shown, shown[1].application_name(found), old)

@@ -9,7 +9,7 @@ import numpy as np
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
 
 from vecconv.cells.conversion import comparable
-from vecconv.core.batch import Array, Batch, Schema
+from vecconv.core.batch import KEY_NAME, Array, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
@@ -100,8 +100,9 @@ class Verifier:
 
     def _read_back(self, transaction: Transaction, keys: KeySet, target: Target) -> Iterator[Batch]:
         schema, understood, appends = self._schema, self._store.options, target.options.append
+        has_own_ids = target.format.takes_late_columns and schema.key_name == KEY_NAME
         options = ReadOptions(
-            key=(schema.key_name or "") if "key" in understood else None,
+            key=(schema.key_name or "") if "key" in understood and not has_own_ids else None,
             vector=schema.vector_name if "vector" in understood else None,
             on_bad_row="skip" if appends else "error",  # older rows are not ours to judge
         )
