@@ -73,12 +73,13 @@ def test_langchains_table_is_read_and_appended_to(db, file):
 
 def test_llama_indexs_table_and_its_metric(db):
     db.run(LLAMA_INDEX)
-    assert list(vecconv.load(db.location).keys) == ["1"]
-    table = vecconv.load(db.location, key="node_id")
-    columns = {"id": 1, "text": "trees", "metadata_": {}, "text_search_tsv": "'tree':1"}
-    assert first_row(table) == columns
+    assert list(vecconv.load(db.location).keys) == ["n"]
+    assert first_row(vecconv.load(db.location)) == {"text": "trees", "metadata_": {}}
+    columns = {"node_id": "n", "text": "trees", "metadata_": {}, "text_search_tsv": "'tree':1"}
+    assert first_row(vecconv.load(db.location, key="id")) == columns
     assert "name two different" in refusal(vecconv.convert, db.location, db.location)
-    vecconv.convert(db.location, db.location, collection="data_docs", collection_name="copy")
+    names = {"collection": "docs", "collection_name": "copy"}
+    vecconv.convert(db.location, db.location, framework="none", **names)
     assert '"metric": "dot"' in db.run("SELECT obj_description('copy'::regclass) AS d")[0]["d"]
 
 

@@ -31,7 +31,9 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
         own = node.get("metadata") or node.pop("extra_info", None) or {}
         names = [name for name in flat if name not in own and name not in _OWN]
         more = {
-            n: flat[n] for n in names if flat[n] != "" and n.removeprefix("metadata.") not in own
+            n: flat[n]
+            for n in names
+            if flat[n] not in ("", None) and n.removeprefix("metadata.") not in own
         }
         # A file with no description may have had a field of the metadata taken for its text.
         others = [n for n in more if document_rank(n) is not None and type(more[n]) is str]
