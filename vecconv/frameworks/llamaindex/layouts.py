@@ -83,6 +83,9 @@ class Qdrant(_Flat):
 class LanceDB(StructLayout):
     default_collection, source = "vectors", "doc_id"
 
+    def has_columns_of(self, schema: Schema) -> bool:
+        return False  # a step may have changed the ids, which the nodes hold too
+
     def shows(self, schema: Schema, collection: str) -> bool:
         kind = schema.column_types.get(self.metadata)
         return kind is not None and any(

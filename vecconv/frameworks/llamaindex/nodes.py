@@ -9,7 +9,6 @@ from vecconv.core.notes import Notes
 from vecconv.formats.support.json_cells import as_json
 from vecconv.frameworks.documents import Documents, Fields, fields_of, texts_of
 from vecconv.roles.names import document_rank
-from vecconv.stores.support.encoded_cells import parsed_json
 
 CONTENT, KIND = "_node_content", "_node_type"
 SOURCE_IDS = ("ref_doc_id", "doc_id", "document_id")
@@ -48,13 +47,11 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
 
 
 def _node(content: Any) -> Fields | None:
-    for parse in (parsed_json, json.loads):  # only the second takes NaN
-        try:
-            node = parse(content)
-        except (ValueError, TypeError, RecursionError):
-            continue
-        return node if type(node) is dict and type(node.get("metadata") or {}) is dict else None
-    return None
+    try:
+        node = json.loads(content)  # orjson takes no NaN, and rounds long integers
+    except (ValueError, TypeError, RecursionError):
+        return None
+    return node if type(node) is dict and type(node.get("metadata") or {}) is dict else None
 
 
 def text_of(node: Fields) -> str:

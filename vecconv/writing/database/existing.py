@@ -59,11 +59,7 @@ class ExistingCollection:
             widths = f"rows of {_width(new.schema)} to rows of {_width(old)}"
             raise self._notes.error(f"cannot append {widths}{remedy}")
         refuse_mismatch(old, new.schema, self._target)
-        implied = self._target.layout and self._target.layout.metric
-        if not old.metric and (metric := options.metric or new.schema.metric) not in (
-            None,
-            implied,
-        ):
+        if not old.metric and (metric := options.metric or new.schema.metric):
             self._notes.warn(f"--append keeps the collection without a metric; dropped {metric}")
         given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:

@@ -91,8 +91,7 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         "key_name": old.key_name,
         "vector_name": old.vector_name,
     }
-    implied = target.layout.metric if target.layout else None
-    if kept["metric"] not in (old.metric, implied) and not attachments.is_ours:
+    if kept["metric"] != old.metric and not attachments.is_ours:
         notes.warn(f"only vecconv's own tables record a metric; dropped {kept['metric']}")
     if attachments.is_ours and not attachments.names:
         return WritePlan("replace", new.with_batches(new.batches, **kept))
