@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch
-from vecconv.core.column import Column, type_of, values_of
+from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.encoded_cells import parsed_json
@@ -51,8 +53,14 @@ def fields_of(batch: Batch, text: str, objects: Collection[str], notes: Notes) -
         if set(map(type, cells)) == {dict}:
             return cells
     rows: list[Fields] = [{} for _ in range(len(batch))]
+    has_object = not columns.keys().isdisjoint(objects)
     for name, cells in columns.items():
         is_object = name in objects
+        if not (is_object or has_object):  # so no name can clash
+            for row, cell in zip(rows, cells, strict=True):
+                if cell is not None:
+                    row[name] = cell
+            continue
         for number, (row, cell) in enumerate(zip(rows, cells, strict=True)):
             if cell is None:
                 continue
@@ -66,7 +74,7 @@ def fields_of(batch: Batch, text: str, objects: Collection[str], notes: Notes) -
 
 def flattened(rows: list[Fields]) -> dict[str, Column]:
     """A column for each field."""
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(chain.from_iterable(rows))
     return {name: [row.get(name) for row in rows] for name in names}
 
 
@@ -78,8 +86,13 @@ def beside_text(name: str, documents: Documents, rows: list[Fields], notes: Note
 
 
 def _cells(column: Column) -> list[Any]:
-    kind, cells = type_of(column), values_of(column)
-    return list(_without_nulls(cells)) if kind is not None and kind.num_fields else cells
+    if not isinstance(column, ArrowColumn) or not column.type.num_fields:
+        return values_of(column)
+    if pyarrow().types.is_struct(column.type):
+        fields = [field for chunk in column.chunks for field in chunk.flatten()]
+        if not any(field.null_count or field.type.num_fields for field in fields):
+            return values_of(column)
+    return list(_without_nulls(column))
 
 
 def _without_nulls(cells: Iterable[Any]) -> Iterator[Any]:

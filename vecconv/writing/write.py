@@ -47,10 +47,10 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         given = replace(given, columns=given.columns * (not report.columns))
     elif format and given.text_name and not target.options.framework:
         for framework, layout in layouts_in(format.name):
-            if layout.is_flat and target.format.name in framework.layouts:
+            if layout.is_flat and (report.columns or target.has_layouts):
                 context.notes.remark(
                     f"written as plain columns; for a {framework.title} application, pass "
-                    f"--framework {framework.name}"
+                    f"--framework {framework.name} when moving it to its next store"
                 )
     return replace(
         report,
