@@ -1,5 +1,6 @@
 import json
 import uuid
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -52,7 +53,7 @@ PLAIN = {"framework": "langchain", "text": "content"}
 
 
 @pytest.mark.parametrize("source", ["chroma", "lance", "postgres"])
-@pytest.mark.parametrize("name", ["on.parquet", "on.vecl", "on.sqlite"])
+@pytest.mark.parametrize("name", ["on.parquet", "on.vecl", "on.sqlite", "on.jsonl", "on.csv"])
 def test_the_mark_comes_by_way_of_a_file(written, places, source, name):
     assert vecconv.convert(written(source).location, name, verify=True).open_with is None
     found = vecconv.inspect(name)
@@ -212,3 +213,28 @@ def test_the_older_table_gives_the_documents_own_ids(places):
         assert moved.answers() == right_answers()
     with pytest.raises(vecconv.VecconvError, match="not as langchain-postgres makes it"):
         place.filled_from(records(), collection_name="new", **PLAIN)
+
+
+def test_a_hybrid_collection_keeps_its_sparse_vectors_out_of_the_metadata(places):
+    from langchain_qdrant import QdrantVectorStore, SparseEmbeddings, SparseVector
+
+    class Words(SparseEmbeddings):
+        def embed_query(self, text):
+            return SparseVector(indices=[zlib.crc32(text.encode()) % 9999], values=[1.0])
+
+        def embed_documents(self, texts):
+            return list(map(self.embed_query, texts))
+
+    hybrid, source = {"sparse_embedding": Words(), "retrieval_mode": "hybrid"}, places.new("qdrant")
+    named = {"path": source.location, "collection_name": COLLECTION}
+    QdrantVectorStore.from_texts(TEXTS, Model(), METADATA, IDS, **named, **hybrid).client.close()
+    with LangChain.opened(places.new("qdrant").filled_from(source)) as moved:
+        assert moved.answers() == right_answers()
+        sparse = hybrid | {"retrieval_mode": "sparse"}
+        by_words = QdrantVectorStore(moved.store.client, COLLECTION, **sparse)
+        assert by_words.similarity_search(TEXTS[7], 1)[0].page_content == TEXTS[7]
+    with pytest.raises(vecconv.VecconvError, match="--keep 'page_content,metadata'"):
+        places.new("faiss").filled_from(source)
+    report = places.new("faiss").filled_from(source, keep="page_content,metadata")
+    with LangChain.opened(report) as moved:
+        assert moved.answers() == right_answers()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -25,9 +25,10 @@ class Documents:
     """The application's own, without any field of a framework's."""
     extras: list[Fields] | None = None
     """What else the framework keeps for each, such as relationships. Only it reads them."""
+    further_vectors: Mapping[str, Column] = field(default_factory=dict)
 
     def with_columns(self, columns: Mapping[str, Column]) -> Batch:
-        return replace(self.batch, columns=columns)
+        return replace(self.batch, columns={**columns, **self.further_vectors})
 
 
 def texts_of(batch: Batch, name: str, notes: Notes) -> list[str]:
@@ -65,9 +66,9 @@ def fields_of(batch: Batch, text: str, objects: Collection[str], notes: Notes) -
             if cell is None:
                 continue
             fields = cell if is_object and type(cell) is dict else {name: cell}
-            for field, value in fields.items():
-                if row.setdefault(field, value) is not value and row[field] != value:
-                    problem = f"{show(field)} is a column and a field of the metadata too"
+            for own, value in fields.items():
+                if row.setdefault(own, value) is not value and row[own] != value:
+                    problem = f"{show(own)} is a column and a field of the metadata too"
                     raise notes.error(f"{problem}; see --rename", batch.place(number))
     return rows
 
@@ -89,8 +90,8 @@ def _cells(column: Column) -> list[Any]:
     if not isinstance(column, ArrowColumn) or not column.type.num_fields:
         return values_of(column)
     if pyarrow().types.is_struct(column.type):
-        fields = [field for chunk in column.chunks for field in chunk.flatten()]
-        if not any(field.null_count or field.type.num_fields for field in fields):
+        fields = [own for chunk in column.chunks for own in chunk.flatten()]
+        if not any(own.null_count or own.type.num_fields for own in fields):
             return values_of(column)
     return list(_without_nulls(column))
 

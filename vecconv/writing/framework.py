@@ -10,7 +10,7 @@ import numpy as np
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context, StartAgain
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.frameworks.documents import Documents
@@ -47,6 +47,13 @@ class Application:
             )
         if reading.schema.is_bits:
             raise UsageError(f"{self.framework.title} cannot search bits; pass --framework none")
+        further = reading.schema.carried_vectors
+        if further and layout.vector_name:  # a class that has one vector to a row
+            others = ",".join(name for name in reading.schema.columns if name not in further)
+            raise UsageError(
+                f"{self.framework.title} has no place for the vectors {listed(further)} in "
+                f"{target.format.name}; to leave them out, pass --keep {show(others, 1000)}"
+            )
         names = {"key_name": layout.key_name, "vector_name": layout.vector_name}
         for option, name in names.items():
             if name and getattr(options, option) not in (None, name):
@@ -70,6 +77,9 @@ class Application:
             rows = reading
         else:
             rows = layout.stored(replace(reading, schema=bare), documents, to)
+            kinds = {n: kind for n, kind in reading.schema.column_types.items() if n in further}
+            kinds, columns = {**rows.schema.column_types, **kinds}, (*rows.schema.columns, *further)
+            rows = rows.with_batches(rows.batches, columns=columns, column_types=kinds)
         if target.store:
             vector = layout.vector_name or options.vector_name
             vector = vector or target.kept_names.get("vector_name")
@@ -97,7 +107,12 @@ class Application:
     def _documents(self, reading: Reading, context: Context) -> Iterator[Documents]:
         source = _source(reading.schema)
         for batch in reading.batches:
-            documents = source.documents(batch, reading.schema, context.notes)
+            own = dict(batch.columns)
+            further = {
+                name: own.pop(name) for name in reading.schema.further_vectors if name in own
+            }
+            documents = source.documents(replace(batch, columns=own), reading.schema, context.notes)
+            documents = replace(documents, further_vectors=further)
             if source is not self.framework and any(documents.extras or ()):
                 context.notes.remark(f"{self.framework.title} has no place for {source.extras}")
                 documents = replace(documents, extras=None)

@@ -45,7 +45,8 @@ class Qdrant(NestedLayout):
     metric, vector_name = "cosine", None
 
     def shows(self, schema: Schema, collection: str) -> bool:
-        return schema.framework == NAME or set(schema.columns) == {self.text, self.metadata}
+        payload = set(schema.columns) - set(schema.further_vectors)
+        return schema.framework == NAME or payload == {self.text, self.metadata}
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
         name = {"l2": "EUCLID", "dot": "DOT", "l1": "MANHATTAN"}.get(schema.metric or "")
