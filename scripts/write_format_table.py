@@ -52,10 +52,8 @@ chosen by `--to`, or else by the name. Each format links to the page on its fami
 | rows without keys ("needed") | the rows get their numbers as keys, with a warning |
 | the type of the values | they are widened exactly, or else narrowed with a warning |
 | NaN or infinity | an error that names the row |
-| other columns, metadata | they are dropped, with a warning that names them |
+| other columns, metadata | they go to [side files](side-files.md) |
 | a scale for each row | the values become float32, or get [one scale](shrinking.md#int8) |
-
-Text does not record a type. It reads back as float32 unless `--dtype` says otherwise.
 
 ## Limits on keys and width
 

@@ -289,3 +289,15 @@ def test_a_guard_on_a_pipe_needs_a_flag(capfd):
     capfd.readouterr()
     vecconv.convert("in.vec", "-", target_format="csv", spreadsheet_safe=True)
     assert capfd.readouterr().out.count("'=A1") == 2
+
+
+def test_commands_show_the_columns(cli):
+    saved()
+    assert cli("get", "o.npy", "c", "--show", "page")[1].rstrip().endswith("\t3")
+    assert "\t3\n" in cli("similar", "o.npy", "a", "--show", "page")[1]
+
+
+@pytest.mark.parametrize("out", ["o.npy", "o.vec", "o.fvecs"])
+def test_bits_stay_bits(out):
+    vecconv.save(out, VALUES, KEYS, binarize=True, verify=True)
+    assert vecconv.convert(out, "back.vecl").bits == 3

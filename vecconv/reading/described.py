@@ -94,7 +94,8 @@ def _for_reader(options: ReadOptions, meta: MetaFile, format_name: str | None) -
         changes["key"] = ""
     options = replace(options, **changes)
     names = {name: getattr(options, name) for name in ("key", "vector", "text")}
-    return replace(options, **{name: own and spelled(own) for name, own in names.items()})
+    changes = {name: own and spelled(own) for name, own in names.items()}
+    return replace(options, **changes)
 
 
 def _with_items(reading: Reading, stated: Description, names: tuple[str, ...]) -> Reading:

@@ -160,7 +160,7 @@ def _stamps(files: FileSet, target: Target) -> dict[str, Any]:
         "columns": files.sides.get(COLUMNS),
     }.items():
         if output is not None:
-            with open_source(Location.input(output.read_back())) as source:
+            with open_source(Location.input(output.read_back() or "")) as source:
                 stamps[role] = stamp_of(source)
     return stamps
 

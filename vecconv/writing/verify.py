@@ -104,7 +104,7 @@ def verify(
     try:
         with Context(Notes(target.name, quiet=True)) as context:
             sides = {
-                ending: context.enter(open_source(Location.input(side.read_back())))
+                ending: context.enter(open_source(Location.input(side.read_back() or "")))
                 for ending, side in written.sides.items()
             }
             source = _open_staged(path, target, context)
