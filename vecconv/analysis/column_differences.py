@@ -5,19 +5,27 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
+import numpy as np
+
+from vecconv.cells.further_vectors import vector_of
+from vecconv.core.batch import Schema
 from vecconv.core.column import Column, plain, values_of
+from vecconv.core.description import VectorColumn
 from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.formats.support.text_cells import text_of
+from vecconv.numeric.norms import are_unit
 
 _NUMBERS = (int, float, Decimal)
 _NANOSECONDS = re.compile(r"(?<=\.\d{6})(\d{3})")
 
 
 class ColumnDifferences:
-    def __init__(self, first: tuple[str, ...], second: tuple[str, ...]) -> None:
-        self._names = dict.fromkeys(first), dict.fromkeys(second)
+    def __init__(self, first: Schema, second: Schema, tolerance: float) -> None:
+        self._names = dict.fromkeys(first.columns), dict.fromkeys(second.columns)
+        self._vectors, self._tolerance = (first.carried_vectors, second.carried_vectors), tolerance
         self._rows: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
@@ -27,9 +35,31 @@ class ColumnDifferences:
             names |= dict.fromkeys(columns)
         for name in sides[0].keys() | sides[1].keys():
             a, b = (values_of(side.get(name, [None] * len(labels))) for side in sides)
-            if rows := [row for row, pair in enumerate(zip(a, b, strict=True)) if not same(*pair)]:
+            stated = [vectors[name] for vectors in self._vectors if name in vectors]
+            equal = partial(self._same_vector, stated) if stated else same
+            if rows := [row for row, pair in enumerate(zip(a, b, strict=True)) if not equal(*pair)]:
                 self._rows[name] += len(rows)
                 self._examples.setdefault(name, labels[rows[0]])
+
+    def _same_vector(self, stated: list[VectorColumn], a: Any, b: Any) -> bool:
+        """Within the tolerance. In a sparse one, order and zeros do not count."""
+        try:
+            x, y = (vector_of(cell, VectorColumn(stated[0].kind), np.float64) for cell in (a, b))
+        except ValueError:
+            return same(a, b)
+        if x is None or y is None:
+            return x is y
+        first, second = x.values, y.values
+        if x.indices is not None and y.indices is not None:
+            indices = np.union1d(x.indices, y.indices)
+            first, second = np.zeros((2, len(indices)))
+            first[indices.searchsorted(x.indices)] = x.values
+            second[indices.searchsorted(y.indices)] = y.values
+        if len(metrics := {its.metric for its in stated} - {None}) > 1 and not (
+            metrics <= {"cosine", "dot", "l2"} and are_unit(np.atleast_2d(first))
+        ):
+            return False  # they rank otherwise
+        return first.shape == second.shape and np.allclose(first, second, 0, self._tolerance, True)
 
     def only_in(self, side: int) -> list[str]:
         return [name for name in self._names[side] if name not in self._names[1 - side]]

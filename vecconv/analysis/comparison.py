@@ -104,7 +104,7 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
     )
     with read_job(jobs[0], contexts[0]) as a, read_job(jobs[1], contexts[1]) as b:
         matching, values, kept = Matching(a, b), ValueDifferences(options.tolerance), []
-        columns = ColumnDifferences(a.schema.columns, b.schema.columns)
+        columns = ColumnDifferences(a.schema, b.schema, options.tolerance)
         if options.any_order and not matching.by_key:
             keyless = b.name if a.schema.has_keys else a.name
             raise UsageError(f"{keyless} has no keys, which --any-order needs; see --keys-file")

@@ -29,7 +29,7 @@ def vector_of(cell: Any, column: VectorColumn, dtype: Any = np.float32) -> Vecto
         with np.errstate(over="ignore"):
             if column.kind == "sparse":
                 return _sparse(cell, column.dim or 2**32, dtype)
-            values = np.asarray(cell, dtype)
+            values = np.asarray(np.frombuffer(cell, "<f4") if type(cell) is bytes else cell, dtype)
         if values.ndim == 1 + (column.kind == "multi") and column.dim in (None, values.shape[-1]):
             return Vector(values)
     except (ValueError, TypeError, KeyError, IndexError):

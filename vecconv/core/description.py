@@ -94,7 +94,7 @@ class Description:
         if name not in self.further_vectors or not self.vector_name:
             return self
         further = {self.vector_name: VectorColumn("dense", self.metric, self.dim)}
-        further |= self.further_vectors
+        further = ({} if self.bits or self.scale else further) | dict(self.further_vectors)
         new = further.pop(name)
         metadata = {entry: text for entry, text in self.metadata.items() if entry != MODEL}
         own = replace(self, vector_name=name, metric=new.metric, dim=new.dim, metadata=metadata)

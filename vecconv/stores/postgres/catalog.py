@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from vecconv.core.description import VectorColumn
 from vecconv.roles.choose import holding_vectors
 from vecconv.roles.fields import Field, Kind
 from vecconv.stores.support.description import StoredDescription
@@ -86,6 +87,18 @@ class PostgresTable:
         key = next((name for (name,) in keys if name in typed), None)
         as_json = [name for name, c in self.columns.items() if c.type in ("json", "jsonb")]
         return (self.own_description or StoredDescription()).with_catalog(key, as_json)
+
+    @cached_property
+    def vectors(self) -> dict[str, VectorColumn]:
+        """A sparsevec without a width has one in each cell, which only its text keeps."""
+        return {
+            name: VectorColumn(
+                "dense" if column.type in VECTOR_TYPES else "sparse",
+                dim=column.modifier if column.modifier > 0 else None,
+            )
+            for name, column in self.columns.items()
+            if column.type in VECTOR_TYPES or (column.type == "sparsevec" and column.modifier > 0)
+        }
 
     @cached_property
     def hides_rows(self) -> bool:

@@ -35,6 +35,8 @@ class NewRows(Copy):
                 + attachments_of(table).drop_command
             )
         self._refuse_table()
+        own = (name for name in schema.columns if name in table.vectors)
+        self._vector_types = {name: table.columns[name].type for name in own}
         draft, names = f"pg_temp.{self._draft}", written_names(schema)
         self._count = self._load(draft, table.description, batches, json_type="text")
         self._names = [name for name in names if not table.columns[name].is_generated]
@@ -100,6 +102,8 @@ class NewRows(Copy):
         """The draft's value in the column's type, less its modifier."""
         table, value = self._table, quoted(name)
         column, kind = table.columns[name], self._schema.column_types.get(name)
+        if name in self._vector_types:
+            return value
         is_array = kind is not None and kind.num_fields and name not in table.description.encoded
         if is_array or name in table.description.json_columns:
             # It was sent as jsonb, after a byte for the version, but jsonb would lose -0.0.
@@ -107,14 +111,17 @@ class NewRows(Copy):
         if is_array:
             items = f"ARRAY(SELECT json_array_elements_text({value}::json))"
             value = f"(CASE WHEN {value} IS NOT NULL THEN {items} END)"
-            value += "::real[]" * (column.type in VECTOR_TYPES)
         return f"{value}::{column.type_sql}"
 
     def _refuse_changed_values(self, name: str, draft: str) -> None:
         """PostgreSQL rounds and cuts a value to fit its column, and says nothing."""
         column, given = self._table.columns[name], self._converted(name)
         stored, text = f"{given}::{column.declared_sql}", quoted(name)
-        if column.type in (*VECTOR_TYPES, "json", "jsonb") or name == self._schema.vector_name:
+        if (
+            column.type in ("json", "jsonb")
+            or name in self._table.vectors
+            or name == self._schema.vector_name
+        ):
             return
         if column.type == "money":
             amount = f"CASE WHEN {text} ~ '^-?[0-9]+([.][0-9]+)?$' THEN {text}::numeric END"

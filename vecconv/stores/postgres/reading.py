@@ -24,12 +24,13 @@ from vecconv.stores.postgres.catalog import (
     PostgresTable,
     field_by_type,
 )
+from vecconv.stores.postgres.further_vectors import sparse_array
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
 
 _COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
-_READ_AS_TEXT = ("bit", "varbit", "sparsevec")  # unless they are the vectors
+_BITS_OR_SPARSE = ("bit", "varbit", "sparsevec")
 
 
 def read_table(
@@ -39,7 +40,7 @@ def read_table(
     kinds = {name: arrow_type(column) for name, column in columns.items()}
     vector = _vector_column(table, options, source)
     typed = [name for name, column in columns.items() if column.type in VECTOR_TYPES]
-    bits = vector if vector and columns[vector].type in _READ_AS_TEXT else None
+    bits = vector if vector and columns[vector].type in _BITS_OR_SPARSE else None
     if bits:
         typed, kinds[bits] = [bits], _packed_type(bits, columns[bits], source.notes)
     elif vector and source.assumed_dim and _lacks_width(table, vector):
@@ -51,6 +52,8 @@ def read_table(
     def array(name: str, values: tuple[Any, ...]) -> Any:
         if dtype := "u1" if name == bits else VECTOR_TYPES.get(columns[name].type):
             return _vectors(values, kinds[name], dtype)
+        if name in table.vectors:
+            return sparse_array(values)
         try:
             return built(list(values), fields.field(name).type)
         except (pa.ArrowException, TypeError, ValueError, AttributeError) as error:
@@ -75,12 +78,16 @@ def read_table(
     reading = read_pages(found, source, options)
     metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     width = columns[bits].modifier if bits else None
-    return reading.with_batches(reading.batches, metric=metric, bits=width)
+    further = dict(reading.schema.further_vectors)
+    for name in filter(table.vectors.__contains__, reading.schema.columns):
+        found = table.vectors[name]._replace(metric=table.indexed_metric(name))
+        further[name] = found.completed_by(further.get(name))
+    return reading.with_batches(reading.batches, metric=metric, bits=width, further_vectors=further)
 
 
 def _vector_column(table: PostgresTable, options: ReadOptions, source: Source) -> str | None:
     """The one that will have the vectors, if the types tell. How it is fetched depends on that."""
-    kinds = (*VECTOR_TYPES, *FLOAT_ARRAYS, *_READ_AS_TEXT)
+    kinds = (*VECTOR_TYPES, *FLOAT_ARRAYS, *_BITS_OR_SPARSE)
     columns = {name: c for name, c in table.columns.items() if c.type in kinds}
     typed = [name for name, c in columns.items() if c.type in VECTOR_TYPES]
     declared = table.description.declared(columns, typed, bool(source.assumed_dim))

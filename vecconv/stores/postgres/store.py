@@ -16,6 +16,7 @@ class Postgres(Store):
     needs_column_types = True
     holds_json = True
     holds_bits = True
+    vector_kinds, sparse_limits = ("dense", "sparse"), (1_000_000_000, 16_000)
     metrics = (*Store.metrics, "l1", "hamming", "jaccard")
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:

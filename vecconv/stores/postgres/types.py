@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from vecconv.cells.further_vectors import vector_type
 from vecconv.core.arrow_values import pyarrow
+from vecconv.core.description import VectorColumn
 from vecconv.formats.support.arrow_paths import is_bytes, is_text
 from vecconv.stores.postgres.catalog import VECTOR_TYPES, PostgresColumn
 
@@ -44,7 +46,7 @@ def is_written_type(column: PostgresColumn) -> bool:
     """Whether we make such columns."""
     others = ("jsonb", "bytea", "timestamp", "timestamptz", "time")
     if column.modifier >= 0:
-        return column.type in (*VECTOR_TYPES, "bit", "numeric")
+        return column.type in (*VECTOR_TYPES, "bit", "numeric", "sparsevec")
     return column.type in others or column.type_sql in _WRITTEN_AS.values()
 
 
@@ -53,6 +55,8 @@ def arrow_type(column: PostgresColumn) -> Any:
     pa, name = pyarrow(), column.type
     if name in VECTOR_TYPES:
         return pa.list_(pa.type_for_alias(VECTOR_TYPES[name]), column.modifier)
+    if name == "sparsevec" and column.modifier > 0:
+        return vector_type(VectorColumn("sparse"))
     if name.startswith("_") and name[1:] in _READ_AS:
         return pa.list_(pa.type_for_alias(_READ_AS[name[1:]]))
     if name == "numeric" and column.modifier >= 0:

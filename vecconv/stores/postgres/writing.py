@@ -21,6 +21,7 @@ from vecconv.core.store import Transaction
 from vecconv.formats.pgvector.binary_file import write_binary
 from vecconv.stores.postgres.attachments import attachments_of
 from vecconv.stores.postgres.catalog import PostgresTable
+from vecconv.stores.postgres.further_vectors import new_types, packed
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.types import arrow_type, sql_type
 from vecconv.stores.support.description import StoredDescription, warn_of_types
@@ -42,6 +43,8 @@ class Copy(Transaction):
         self._table, self._schema, self._notes, self._connect = table, schema, notes, connect
         self._run, self._draft = table.connection.execute, f"vecconv_{os.urandom(8).hex()}"
         self._committing: tuple[str, Any] | None = None
+        self._vector_types: dict[str, str] = {}
+        """Of the further vectors that go in one of pgvector's."""
 
     def commit(self) -> None:
         query = "SELECT pg_current_xact_id()::text, pg_postmaster_start_time()"
@@ -85,6 +88,7 @@ class Copy(Transaction):
         pa, schema = pyarrow(), self._schema
         kinds = {**description.stored_schema(schema).column_types}
         kinds |= dict.fromkeys(description.json_columns, pa.json_())
+        kinds |= dict.fromkeys(self._vector_types, pa.binary())
         key = schema.key_name or ""
         # Only text has a place for keys in our COPY files, so integers go as a column.
         as_column = schema.has_keys and schema.integer_keys
@@ -93,6 +97,9 @@ class Copy(Transaction):
         vector = f"{extension}.{'halfvec' if schema.dtype == 'f2' else 'vector'}"
         types = {name: sql_type(kind) or json_type for name, kind in kinds.items()}
         types[schema.vector_name or ""] = f"{'bit' if schema.is_bits else vector}({schema.width})"
+        further = schema.further_vectors
+        for name, kind in self._vector_types.items():
+            types[name] = f"{extension}.{kind}" + f"({further[name].dim})" * bool(further[name].dim)
         columns = ", ".join(f"{quoted(name)} {types[name]}" for name in written_names(schema))
         serial = f"{self.serial_key} bigserial, " * bool(self.serial_key)
         self._run(f"CREATE TABLE {table} ({serial}{columns})")
@@ -106,6 +113,9 @@ class Copy(Transaction):
         def stored() -> Iterator[Batch]:
             for batch in (description.stored_batch(batch, self._notes) for batch in batches):
                 self._warn_of_minus_zero(batch, as_jsonb)
+                for name, kind in self._vector_types.items():
+                    cells = packed(batch.columns[name], further[name], kind)
+                    batch = replace(batch, columns={**batch.columns, name: cells})
                 if as_column:
                     keys = list(map(int, batch.keys or ()))
                     batch = replace(batch, columns={**batch.columns, key: keys})
@@ -144,15 +154,20 @@ class NewTable(Copy):
                     f"{self._notes.name}: a name in PostgreSQL has 1 to {_LONGEST_NAME} bytes "
                     f"and no NUL, unlike {show(name, 100)}; see --collection-name and --keep"
                 )
+        self._vector_types = new_types(schema)
+        as_bytes = dict.fromkeys(self._vector_types, pyarrow().binary())
         description = StoredDescription.of(
-            schema, lambda kind: sql_type(kind) is not None, self._notes
+            replace(schema, column_types={**schema.column_types, **as_bytes}),
+            lambda kind: sql_type(kind) is not None,
+            self._notes,
         )
         draft = PostgresTable(table.connection, table.schema, self._draft) if table.oid else table
         self._load(draft.sql, description, batches, "jsonb")
         self._describe(draft, description)
         (oid,) = self._run("SELECT %s::regclass::oid", [draft.sql]).fetchone()
         self._new = replace(draft, oid=oid, without=(self.serial_key,))
-        kept = {n: c for n, c in self._new.columns.items() if n not in description.encoded}
+        packed_columns = {*description.encoded, *as_bytes}
+        kept = {n: c for n, c in self._new.columns.items() if n not in packed_columns}
         warn_of_types(schema, {name: arrow_type(c) for name, c in kept.items()}, self._notes)
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:

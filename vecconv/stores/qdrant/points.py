@@ -5,6 +5,7 @@ import re
 import uuid
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from vecconv.core.batch import VECTOR_NAME, Batch, Schema
@@ -22,7 +23,6 @@ from vecconv.stores.support.documents.cells import (
     Cells,
     CollectionDescription,
     Encoder,
-    is_encoded,
     restored,
 )
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
@@ -36,7 +36,6 @@ Pages = Callable[[list[str], Paging], Iterator[Page]]
 KEY_FIELD = f"{OURS}key"
 FURTHER = f"{OURS}vectors"
 """Among a request's cells: the further vectors, which the writer takes out of the payload."""
-_NAMESAKE = "metadata."
 _DISTANCES = {"cosine": "Cosine", "dot": "Dot", "l2": "Euclid", "l1": "Manhattan"}
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BARE_UUID = re.compile(r"[0-9a-f]{32}")
@@ -65,16 +64,22 @@ def _application_id(key: str) -> int | str:
     return str(uuid.UUID(key)) if _BARE_UUID.fullmatch(key) else id_of(key)
 
 
+@lru_cache(4096)
+def _is_namesake(field: str, vectors: tuple[str, ...]) -> bool:
+    """Beside several vectors, a field named like one is the column with a `_` more in front."""
+    names = "|".join(re.escape(name or VECTOR_NAME) for name in vectors)
+    return len(vectors) > 1 and bool(re.fullmatch(f"_*(?:{names})", field))
+
+
 def page_of(points: Iterable[tuple[Any, Any, Cells]], names: list[str]) -> Page:
     """From each point's id, vectors by name, and payload."""
-    page = Page([], [], [])
+    page, taken = Page([], [], []), tuple(names)
     for point_id, vectors, payload in points:
         page.ids.append(payload.pop(KEY_FIELD) if type(payload.get(KEY_FIELD)) is str else point_id)
         page.vectors.append(vectors.get(names[0]))
         row = restored(payload)
         if len(names) > 1:
-            taken = {name or VECTOR_NAME for name in names}
-            row = {_NAMESAKE * (name in taken) + name: cell for name, cell in row.items()}
+            row = {"_" * _is_namesake(name, taken) + name: cell for name, cell in row.items()}
             row |= {name or VECTOR_NAME: vectors.get(name) for name in names[1:]}
         page.rows.append(row)
     return page
@@ -187,6 +192,8 @@ class PointMaker:
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
         is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
+        kinds = {n: t for n, t in schema.column_types.items() if n not in schema.further_vectors}
+        schema = replace(schema, column_types=kinds)  # as vectors need no encoding
         stored = (
             CollectionDescription.in_metadata(old.get("metadata"))
             if old
@@ -204,8 +211,7 @@ class PointMaker:
             old = _config_for(matrix | {_stored_name(n, ()): v for n, v in further.items()}, notes)
         vectors = _vectors_in(old)
         self._further = {column: _stored_name(column, vectors) for column in further}
-        named = [its or VECTOR_NAME for its in vectors] * (len(vectors) > 1)
-        self._namesakes = {_NAMESAKE + its: its for its in named}
+        named = tuple(vectors)
         self.config = old if appends else {**old, "metadata": self.description.entries}
         settings = vector_settings(old)[self.vector_name]
         written = (self.vector_name, *self._further.values())
@@ -217,7 +223,13 @@ class PointMaker:
             )
         self._models = models()
         self._normalises = settings["distance"] == "Cosine"
-        self._encoder = Encoder(self.description, _holds, notes, may_round=may_round)
+        self._encoder = Encoder(
+            self.description,
+            _holds,
+            notes,
+            may_round=may_round,
+            field_of=lambda name: name.removeprefix("_") if _is_namesake(name[1:], named) else name,
+        )
 
     def point(self, point_id: Any, values: list[float], cells: Cells) -> Any:
         """Of one row of a request."""
@@ -231,10 +243,6 @@ class PointMaker:
     def encoded(self, batch: Batch) -> Request:
         payload = {name: its for name, its in batch.columns.items() if name not in self._further}
         keys, rows = batch.keys or [], self._encoder.rows(replace(batch, columns=payload))
-        for column in self._namesakes.keys() & payload.keys():
-            for cells in rows:
-                if column in cells and not is_encoded(cells, column):
-                    cells[self._namesakes[column]] = cells.pop(column)
         for column, name in self._further.items():
             for cells, cell in zip(rows, values_of(batch.columns.get(column, ())), strict=False):
                 if cell is not None:

@@ -48,7 +48,7 @@ def with_vectors_fitted(
     def fitted(batch: Batch) -> Batch:
         columns = dict(batch.columns)
         for name in own.keys() & columns.keys():
-            stored = _stored(batch, name, own[name], dtypes[name], store, notes)
+            stored = _stored(batch, name, own[name], dtypes[name], store, is_new, notes)
             columns[name] = vector_column(list(stored), own[name], dtypes[name])
         return replace(batch, columns=columns)
 
@@ -112,7 +112,13 @@ def _settled(
 
 
 def _stored(
-    batch: Batch, name: str, column: VectorColumn, dtype: Any, store: Store, notes: Notes
+    batch: Batch,
+    name: str,
+    column: VectorColumn,
+    dtype: Any,
+    store: Store,
+    is_new: bool,
+    notes: Notes,
 ) -> Iterator[Vector | None]:
     for row, given in enumerate(_given(batch, name, column, notes)):
         if given is None:
@@ -127,6 +133,9 @@ def _stored(
         if (values != given.values).any() and (
             values.astype(str).astype("f8") != given.values
         ).any():
+            if not is_new:
+                problem = f"the collection's {values.dtype} would change the values of {show(name)}"
+                raise notes.error(f"{problem}; leave it out with --keep", batch.place(row))
             notes.warn(f"the values of {show(name)} were narrowed to {values.dtype}")
         if indices is None:
             rows = np.atleast_2d(values)

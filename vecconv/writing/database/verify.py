@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Self
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
@@ -13,6 +14,7 @@ from vecconv.core.batch import KEY_NAME, Array, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
+from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.store import Store, Transaction
@@ -50,10 +52,17 @@ class _Sums:
 
 
 class Verifier:
-    def __init__(self, schema: Schema, store: Store, tolerance: float, context: Context) -> None:
+    def __init__(self, schema: Schema, store: Store, location: Location, context: Context) -> None:
         self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
         self._given, self._columns = _Sums(store), set(schema.columns)
-        self._tolerance = tolerance
+        self._tolerance = store.tolerance(self._metric, location)
+        dense = {
+            n: its.metric for n, its in store.own_vectors(schema).items() if its.kind != "sparse"
+        }
+        tolerances = {
+            name: store.tolerance(metric or "", location) for name, metric in dense.items()
+        }
+        self._close = _CloseVectors(tolerances, context)
         self.not_verified: tuple[str, ...] = ()
         # Values that may differ a little cannot be hashed, so they wait on disk.
         self._spool = temporary_file(context.scratch) if self._tolerance else None
@@ -69,6 +78,7 @@ class Verifier:
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             self._columns.update(batch.columns)
+            self._close.add(batch)
             if self._spool:
                 self._spool.write(batch.vectors.data)
                 self._hashes.append(key_hashes(batch.keys or []))
@@ -84,7 +94,7 @@ class Verifier:
         try:
             for batch in self._read_back(transaction, keys, target):
                 vectors = cast(batch.vectors, self._schema.dtype)
-                found.add(batch, None if self._spool else vectors)
+                found.add(self._close.as_given(batch), None if self._spool else vectors)
                 if self._spool:
                     at = hashes.searchsorted(key_hashes(batch.keys or []), sorter=order)
                     given = self._spooled(order.take(at, mode="clip"))
@@ -133,3 +143,36 @@ class Verifier:
         expected = self._store.stored_vectors(given, self._metric).astype(np.float64)
         room = self._tolerance * np.abs(expected).max(axis=1, keepdims=True)
         return bool((np.abs(found - expected) <= room).all())
+
+
+class _CloseVectors:
+    """Further vectors that a store may alter a little. They wait on disk to be compared."""
+
+    def __init__(self, tolerances: dict[str, float], context: Context) -> None:
+        self._tolerances = {name: room for name, room in tolerances.items() if room}
+        self._file: Any = self._tolerances and context.enter(temporary_file(context.scratch))
+        self._places: dict[int, int] = {}
+
+    def add(self, batch: Batch) -> None:
+        for name in self._tolerances.keys() & batch.columns.keys():
+            for key, cell in zip(batch.keys or (), batch.columns[name], strict=True):
+                if cell is not None:
+                    self._places[hash((name, key))] = self._file.tell()
+                    np.save(self._file, np.array(cell, np.float32))
+
+    def as_given(self, batch: Batch) -> Batch:
+        """With the given vector in the place of each that is close to it."""
+        columns = dict(batch.columns)
+        for name in self._tolerances.keys() & columns.keys():
+            pairs = zip(batch.keys or (), columns[name], strict=True)
+            columns[name] = [self._as_given(name, key, cell) for key, cell in pairs]
+        return replace(batch, columns=columns)
+
+    def _as_given(self, name: str, key: str, cell: Any) -> Any:
+        if (place := self._places.get(hash((name, key)))) is None:
+            return cell
+        self._file.seek(place)
+        given = np.load(self._file)
+        room = self._tolerances[name] * np.abs(given).max(axis=-1, keepdims=True)
+        is_close = np.shape(cell) == given.shape and (np.abs(given - cell) <= room).all()
+        return given.tolist() if is_close else cell

@@ -96,7 +96,7 @@ def _fill(
     batches = altering.over(counter.over(reading.batches))
     verifier = None
     if target.options.verify:
-        verifier = context.enter(Verifier(schema, store, tolerance, context))
+        verifier = context.enter(Verifier(schema, store, target.location, context))
     transaction.write(verifier.over(batches) if verifier else batches)
     if not counter.finished:
         raise notes.error("the writer left rows out")

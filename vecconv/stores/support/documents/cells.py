@@ -112,6 +112,8 @@ class Encoder:
     takes_name: Callable[[str], bool] = lambda name: True
     may_round: Callable[[Any], bool] = lambda cell: False
     """Of a float, list or dict that it holds. That stays as it is, with its digits beside it."""
+    field_of: Callable[[str], str] = str
+    """The name that a column is stored under."""
 
     def rows(self, batch: Batch) -> list[Cells]:
         """Null cells are left out."""
@@ -119,7 +121,7 @@ class Encoder:
         holds = self.holds
         for name in batch.columns:
             is_free = self.takes_name(name) and not name.startswith(OURS)
-            stored = name if is_free else _ESCAPED + name
+            stored = self.field_of(name) if is_free else _ESCAPED + name
             if not is_free:
                 self.notes.remark(
                     f"the name {show(name)} is reserved, so that column is stored as "
