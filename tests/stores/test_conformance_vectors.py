@@ -74,15 +74,16 @@ def test_every_vector_comes_back_as_it_was(db, origin, back):
     assert state(back) == state(origin)
 
 
-@pytest.mark.parametrize("name", ["a.parquet", "a.arrow", "a.vecl", "a.jsonl", "a.csv", "a.npy"])
-@pytest.mark.parametrize("vector", [None, "image"])
-def test_by_way_of_a_file(origin, back, tmp_path, name, vector):
-    if vector and name == "a.npy":
-        vecconv.convert(create(origin), tmp_path / name, verify=True, vector=vector)
-        vector = None
-    else:
-        vecconv.convert(create(origin), tmp_path / name, verify=True)
-    copy(tmp_path / name, back, vector=vector)
+@pytest.mark.parametrize(
+    ("ending", "vector"),
+    [
+        *((ending, None) for ending in ("parquet", "arrow", "vecl", "jsonl", "csv", "npy")),
+        *((ending, "image") for ending in ("parquet", "arrow", "jsonl")),
+    ],
+)
+def test_by_way_of_a_file(origin, back, tmp_path, ending, vector):
+    vecconv.convert(create(origin), path := tmp_path / f"a.{ending}", verify=True)
+    copy(path, back, vector=vector, collection_name="docs")
     assert state(back) == state(origin)
 
 

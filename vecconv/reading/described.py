@@ -40,6 +40,7 @@ def read_described(
     owner: Context,
 ) -> tuple[Source, Reading]:
     """As `read_source`, open until `owner` ends."""
+    meta = replace(meta, description=meta.description.with_matrix(options.vector))
     stated, format_name = meta.description, format_name or meta.format
     own = _for_reader(options, meta, format_name)
     is_same = options.needs_vectors and (
