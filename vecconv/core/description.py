@@ -44,7 +44,8 @@ class VectorColumn(NamedTuple):
     """How a search weighs sparse values, as in "idf"."""
 
     def completed_by(self, other: "VectorColumn | None") -> "VectorColumn":
-        return self._make(own or its for own, its in zip(self, other or self, strict=True))
+        facts: list[Any] = [own or its for own, its in zip(self, other or self, strict=True)]
+        return VectorColumn(*facts)
 
 
 class NewerDescription(VecconvError):
@@ -91,7 +92,7 @@ class Description:
 
     def with_matrix(self, name: str | None) -> Self:
         """If that is a further vector, it changes places with the matrix."""
-        if name not in self.further_vectors or not self.vector_name:
+        if not (name and name in self.further_vectors and self.vector_name):
             return self
         further = {self.vector_name: VectorColumn("dense", self.metric, self.dim)}
         further = ({} if self.bits or self.scale else further) | dict(self.further_vectors)

@@ -80,8 +80,8 @@ def read_table(
     width = columns[bits].modifier if bits else None
     further = dict(reading.schema.further_vectors)
     for name in filter(table.vectors.__contains__, reading.schema.columns):
-        found = table.vectors[name]._replace(metric=table.indexed_metric(name))
-        further[name] = found.completed_by(further.get(name))
+        stated = table.vectors[name]._replace(metric=table.indexed_metric(name))
+        further[name] = stated.completed_by(further.get(name))
     return reading.with_batches(reading.batches, metric=metric, bits=width, further_vectors=further)
 
 

@@ -99,7 +99,7 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         n: its.completed_by(new.schema.further_vectors.get(n))
         for n, its in old.further_vectors.items()
     }
-    kept["further_vectors"] = {**new.schema.further_vectors, **further}
+    new = new.with_batches(new.batches, further_vectors={**new.schema.further_vectors, **further})
     new = new if target.format.takes_late_columns else existing.conformed(new)
     return WritePlan("refill", new.with_batches(new.batches, **kept))
 

@@ -86,7 +86,7 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
     further = stored.further_vectors
     names = dict.fromkeys(chain(description.encoded, *first.rows, further))
     if stored.vector_name in description.further_vectors:  # it was a column when written
-        names.pop(stored.vector_name, None)
+        names.pop(stored.vector_name or "", None)
     kinds = description.kinds | {name: vector_type(its) for name, its in further.items()}
     id_name = description.key_name or KEY_NAME
     vector_name = stored.vector_name or description.vector_name or VECTOR_NAME
