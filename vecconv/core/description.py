@@ -134,6 +134,8 @@ class Description:
     @property
     def meaning_mark(self) -> dict[str, str]:
         found = Description(**{name: getattr(self, name) for name in _MEANING}).to_json()
+        if self.further_vectors:  # of which a reader may choose another as the matrix
+            found["vector"] = self.vector_name
         return {MEANING_MARK: json.dumps(found)} if len(found) > 1 else {}
 
     def with_marks_read(self) -> Self:
@@ -150,12 +152,13 @@ class Description:
                 raise ValueError(f"expected a number as {SCALE_MARK}, found {show(text)}") from None
         framework = metadata.pop(FRAMEWORK_MARK, self.framework)
         try:
-            stated = Description.from_json(json.loads(metadata.pop(MEANING_MARK, "{}"))).items
+            stated = Description.from_json(json.loads(metadata.pop(MEANING_MARK, "{}")))
         except (ValueError, RecursionError) as error:
             raise ValueError(f"the metadata {MEANING_MARK} is damaged: {error}") from None
-        meaning = {name: stated[name] for name in _MEANING if stated[name] not in (None, {})}
+        own = replace(stated, metadata=metadata).with_matrix(self.vector_name)
+        meaning = {name: own.items[name] for name in _MEANING if own.items[name] not in (None, {})}
         return replace(
-            self, metadata=metadata, bits=bits, scale=scale, framework=framework, **meaning
+            self, metadata=own.metadata, bits=bits, scale=scale, framework=framework, **meaning
         )
 
 

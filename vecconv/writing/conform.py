@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from vecconv.core.arrow_sizes import in_small_pieces
-from vecconv.core.batch import KEY_NAME, Batch, DType
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, DType
 from vecconv.core.context import Context
 from vecconv.core.description import Description
 from vecconv.core.format import Container
@@ -80,7 +80,9 @@ def _described(reading: Reading, target: Target, context: Context) -> Reading:
         return replace(reading, schema=replace(schema, scale=context.scale))
     marks = Description(bits=schema.bits if schema.is_bits else None, scale=context.scale).marks
     if not target.store:
-        marks |= Description(framework=schema.framework).marks | schema.description.meaning_mark
+        name = options.vector_name or target.kept_names.get("vector_name", VECTOR_NAME)
+        marks |= replace(schema.description, vector_name=name).meaning_mark
+        marks |= Description(framework=schema.framework).marks
     return replace(reading, schema=replace(schema, metadata={**schema.metadata, **marks}))
 
 
