@@ -210,4 +210,4 @@ def test_a_hybrid_application_keeps_its_sparse_vectors(
         assert row["vector"] == old["vector"]
         assert "indices" not in str(row["payload"])
         message = refusal(vecconv.convert, origin.location, tmp_path / "c", target_format="chroma")
-    assert "--framework none keeps them" in message
+    assert "has no place for the vectors" in message
