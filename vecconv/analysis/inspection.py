@@ -1,6 +1,7 @@
 """A first look at a file, which takes no longer for a large one."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Unpack
@@ -10,6 +11,7 @@ from vecconv.api.keywords import InspectKeywords
 from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
+from vecconv.core.errors import SeveralCollections, VecconvError
 from vecconv.core.option_types import as_declared
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.core.reading import Reading
@@ -58,6 +60,19 @@ class Inspection:
     """The one whose marks it has."""
     metric: str | None = None
     """What the rows are searched by, if the table states it."""
+    collections: tuple["ListedCollection", ...] = ()
+    """Of a database with several. `rows` is then their sum, and the other facts are empty."""
+
+
+@dataclass(frozen=True)
+class ListedCollection:
+    name: str
+    rows: int | None = None
+    dim: int | None = None
+    metric: str | None = None
+    framework: str | None = None
+    error: str | None = None
+    """Why it cannot be read as it was asked for."""
 
 
 def inspect(
@@ -88,9 +103,36 @@ def run_inspection(
     if checks:  # which counts the duplicates itself
         steps = (Watch(duplicates=False) if isinstance(step, Watch) else step for step in job.steps)
         job = replace(job, steps=tuple(steps))
-    return keeping_digits(
-        lambda job: _inspect(job, context.for_attempt(False), checks, drawing), job
+    try:
+        return keeping_digits(
+            lambda job: _inspect(job, context.for_attempt(False), checks, drawing), job
+        )
+    except SeveralCollections:
+        if checks:
+            raise
+        return _list_collections(job, context)
+
+
+def _list_collections(job: Job, context: Context) -> Inspection:
+    from vecconv.reading.collections import collections_in
+    from vecconv.stores.connection import KeptConnections
+
+    inputs, found = job.inputs, []
+    with closing(KeptConnections()) as context.kept:
+        pattern = inputs.options.collection or "**"  # which is hardly a collection's own name
+        for name in collections_in(inputs.locations[0], inputs.format_name, pattern, context):
+            one = replace(inputs, options=replace(inputs.options, collection=name))
+            try:
+                its = _inspect(replace(job, inputs=one), context.for_attempt(False), False, None)
+                found.append(ListedCollection(name, its.rows, its.dim, its.metric, its.framework))
+            except VecconvError as error:
+                found.append(ListedCollection(name, error=str(error)))
+    format, rows = inputs.store.name if inputs.store else "", sum(its.rows or 0 for its in found)
+    said = list(context.notes.said)
+    blank = Inspection(
+        inputs.name, format, 1, rows, "header", 0, "", None, False, None, [], [], {}, said, None
     )
+    return replace(blank, collections=tuple(found))
 
 
 def _inspect(

@@ -4,7 +4,7 @@ import typer
 
 from vecconv.cli.flags import INPUTS_HELP, SourceFormat, format_names, with_flags
 from vecconv.cli.terminal import byte_progress, say, size_text
-from vecconv.core.errors import UsageError, counted, show
+from vecconv.core.errors import CollectionsFailed, UsageError, counted, show
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
@@ -47,9 +47,24 @@ def convert(
     if not sources:
         raise UsageError(f"name an output after {shown(target)}: a file, or - for stdout")
     asked = ConvertOptions(source_format, target_format, read, steps, write, sharing)
-    with byte_progress(shown(sources[0])) as progress:
-        report = run_convert(sources, target, asked, progress)
-    say(_summary(report))
+    try:
+        with byte_progress(shown(sources[0])) as progress:
+            report = run_convert(sources, target, asked, progress)
+    except CollectionsFailed as error:
+        for written in error.written.values():
+            _say_report(written)
+        for line in str(error).splitlines():
+            say(f"error: {line}")
+        raise typer.Exit(1) from None
+    _say_report(report)
+
+
+def _say_report(report: "Report") -> None:
+    for written in report.collections.values():
+        _say_report(written)
+    many = f"wrote {counted(len(report.collections), 'collection')} to {report.target}"
+    rows = f"{counted(report.rows, 'row')} in {report.seconds:.2f} s"
+    say(f"{many}: {rows}" if report.collections else _summary(report))
     for remark in report.remarks:
         say(f"  {remark}")
     if report.open_with:

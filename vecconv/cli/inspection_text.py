@@ -16,10 +16,23 @@ def print_inspection(found: Inspection, as_json: bool) -> None:
     if as_json:
         print_json(asdict(found))
         return
+    if found.collections:
+        _print_collections(found)
+        return
     print_columns(_facts(found))
     _print_first_rows(found)
     if found.check:
         _print_health(found.check, found.has_keys)
+
+
+def _print_collections(found: Inspection) -> None:
+    print_columns([("file", found.file), ("format", found.format)])
+    print()
+    lines = [["collection", "rows", "dim", "metric", "framework"]]
+    for its in found.collections:
+        counts = ("" if n is None else f"{n:,}" for n in (its.rows, its.dim))
+        lines.append([its.name, *counts, its.metric or "", its.error or its.framework or ""])
+    print_columns(lines)
 
 
 def _facts(found: Inspection) -> list[tuple[str, str]]:

@@ -32,6 +32,8 @@ class Context:
     progress: Progress | None = None
     may_start_again: bool = False
     """So the header and the first rows are trusted, which spares a pass over all the rows."""
+    kept: Any = None
+    """The `KeptConnections` of a run over many collections."""
 
     # What the readers are asked for. These may be set until the first batch is read.
     allocate: Allocator = np.empty

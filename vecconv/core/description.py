@@ -25,7 +25,7 @@ BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
 FRAMEWORK_MARK = "vecconv.framework"
 MEANING_MARK = "vecconv.description"
 """The same for the items in `_MEANING`, as JSON."""
-_MEANING = ("metric", "further_vectors")
+_MEANING = ("metric", "settings", "further_vectors")
 BIT_METRICS = ("hamming", "jaccard")
 
 VectorKind = Literal["dense", "sparse", "multi"]
@@ -80,6 +80,8 @@ class Description:
     """The Arrow types of those columns that have one."""
     further_vectors: Mapping[str, VectorColumn] = field(default_factory=dict)
     """The columns that have vectors too."""
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """By a store's name: how its collection was set up, for a new one there. They are unchecked."""
 
     @property
     def model(self) -> str | None:
@@ -261,6 +263,7 @@ _ITEMS = {
     "metadata": _Item("metadata", texts_by_name, dict),
     "scale": _Item("scale", _scale, float),
     "bits": _Item("bits", _count(8 * MAX_DIM), int),
+    "settings": _Item("settings", _each(_OBJECT), _each(dict)),
     "framework": _Item("framework", _TEXT),
     "column_types": _Item("column_types", _each(_type_from_json), _each(_type_to_json)),
     "further_vectors": _Item("further_vectors", _each(_vector_from_json), _each(_vector_to_json)),

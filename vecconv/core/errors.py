@@ -1,9 +1,10 @@
 """Errors, warnings, and the small pieces their messages are made of."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import accumulate
+from typing import Any
 
 from vecconv.core.urls import without_passwords
 
@@ -48,6 +49,23 @@ class ShardsFailed(VecconvError):
 
     def __str__(self) -> str:
         return "\n".join([self.summary, *self.failures])
+
+
+class CollectionsFailed(VecconvError):
+    """By each collection's name: `failures` has the causes, and `written` the others' reports."""
+
+    def __init__(self, failures: Mapping[str, str], written: Mapping[str, Any]) -> None:
+        super().__init__(failures, written)
+        self.failures, self.written = failures, written
+
+    def __str__(self) -> str:
+        whole = counted(len(self.failures) + len(self.written), "collection")
+        lines = [f"{show(name, 200)}: {cause}" for name, cause in self.failures.items()]
+        return "\n".join([*lines, f"{len(lines):,} of {whole} failed; the others were written"])
+
+
+class SeveralCollections(VecconvError):
+    """One table was wanted of a database that has more."""
 
 
 class MissingKeyError(VecconvError, KeyError):

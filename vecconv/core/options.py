@@ -137,7 +137,10 @@ class ReadOptions(Options):
         False, "Compose unknown words from a fastText model's n-grams.", per_format=True
     )
     collection: str | None = option(
-        None, "Which table or collection of a database to read.", metavar="NAME", per_format=True
+        None,
+        "Which table or collection of a database to read; a glob such as '*' converts many.",
+        metavar="NAME",
+        per_format=True,
     )
 
     def __post_init__(self) -> None:
@@ -267,7 +270,8 @@ class WriteOptions(Options):
     )
     index: str | None = option(
         None,
-        "The FAISS index to build, such as HNSW32 or IVF1024,PQ48 (default: Flat).",
+        "The index to build. FAISS: HNSW32, IVF1024,PQ48... (default: Flat). PostgreSQL: hnsw or "
+        "none (default: the source's).",
         metavar="FACTORY",
         per_format=True,
     )

@@ -72,6 +72,8 @@ class Report:
     """The one whose layout was written."""
     open_with: str | None = None
     """Lines of Python that open the result as `store`, with the application's `embeddings`."""
+    collections: dict[str, "Report"] = field(default_factory=dict, hash=False)
+    """Of a glob: each one's, by its name in the source. `rows` and `size` are then their sums."""
 
 
 def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:

@@ -3,6 +3,7 @@
 Whatever a client raises is turned into an error without secrets by the caller of these methods.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import suppress
@@ -85,6 +86,8 @@ class Database(ABC):
     own_collection: str | None = None
     """The one that the location itself names."""
     """What is written without `--collection-name`."""
+    unpublished: int | None = None
+    """Once set to 0, commits may wait for `publish`. It counts them, and falls if they go."""
 
     @abstractmethod
     def collections(self) -> list[str]:
@@ -121,6 +124,14 @@ class Database(ABC):
         A store that takes late columns is refilled with the rows' own columns and types.
         """
 
+    def reuse(self) -> bool:
+        """Let go of one collection's locks and transaction. If False, the next connects anew."""
+        return False
+
+    def publish(self) -> None:
+        """Make the commits take effect that are `unpublished`."""
+        return
+
     @abstractmethod
     def close(self) -> None: ...
 
@@ -144,7 +155,10 @@ class Store(Container):
     A column that is beyond them comes without a `dim`, and is to be stored as any struct is.
     """
     shortest_name: int = 1
-    """Of a collection."""
+    longest_name: int = 255
+    """Of a collection, in bytes."""
+    odd_in_names: str = r"[^A-Za-z0-9_]|^(?=\d)"
+    """Matches each place in a collection's name that needs a _ instead."""
     prefers_unnamed_vector: bool = False
     """Its queries must name a vector that has a name, so only its own collections pass one on."""
     holds_json: bool = False
@@ -174,6 +188,15 @@ class Store(Container):
         return {
             n: its for n, its in schema.carried_vectors.items() if its.kind in self.vector_kinds
         }
+
+    def held_name(self, name: str) -> str:
+        """The nearest that a collection can have."""
+        name = re.sub(self.odd_in_names, "_", name).ljust(self.shortest_name, "0")
+        return name.encode()[: self.longest_name].decode(errors="ignore")
+
+    def names_taken_by(self, name: str) -> list[str]:
+        """Two collections clash if they share one of these."""
+        return [name]
 
     def recognises(self, path: Path, head: bytes) -> bool:
         """Whether this is such a database. `head` is how a file starts, and empty for a folder."""

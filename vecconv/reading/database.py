@@ -4,11 +4,12 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, counted, listed, show
+from vecconv.core.errors import SeveralCollections, UsageError, counted, listed, show
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -34,7 +35,7 @@ def open_database(
     notes = context.notes.about(location.name)
     if not (location.is_remote or exists(location)):
         raise notes.error("cannot read: no such file or folder")
-    with connected(store, location, notes) as database:
+    with connected(store, location, notes, kept=context.kept) as database:
         with client_errors(location, "read"):
             database = extended(database, store, notes)
             name = _chosen(database, options, notes)
@@ -87,11 +88,15 @@ def _chosen(database: Database, options: ReadOptions, notes: Notes) -> str:
         return found
     names = database.collections() or ([] if options.needs_vectors else database.tables())
     if asked is not None:
-        raise notes.error(f"has no collection {show(asked, 200)}; it has {listed(names, 100)}")
+        if not (like := [name for name in names if fnmatchcase(name, asked)]):
+            raise notes.error(f"has no collection {show(asked, 200)}; it has {listed(names, 100)}")
+        names = like
     if not names:
         raise notes.error("found no collection that holds vectors; name one with --collection NAME")
     if len(names) > 1:
-        raise notes.error(
-            f"has {len(names):,} collections: {listed(names, 100)}; choose with --collection NAME"
+        raise SeveralCollections(
+            f"{notes.name}: has {len(names):,} collections: {listed(names, 100)}; choose with "
+            "--collection NAME. To convert them all, pass --collection '*', with a database or "
+            "FOLDER/ as the output and no --collection-name"
         )
     return database.find(names[0]) or names[0]

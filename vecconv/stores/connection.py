@@ -1,7 +1,7 @@
 """Opening a database, and its client's errors as ours."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
 from vecconv.core.context import StartAgain
 from vecconv.core.errors import VecconvError
@@ -28,13 +28,68 @@ def client_errors(location: Location, action: str) -> Iterator[None]:
         raise VecconvError(f"{location.name}: cannot {action}: {said}") from cause
 
 
+class KeptConnections:
+    """Databases that stay open from one collection to the next."""
+
+    def __init__(self) -> None:
+        self._idle: dict[tuple[Location, bool], tuple[Database, Notes]] = {}
+
+    @property
+    def unpublished(self) -> int:
+        return sum(database.unpublished or 0 for database, _ in self._idle.values())
+
+    @contextmanager
+    def lent(
+        self, store: Store, location: Location, notes: Notes, writes: bool
+    ) -> Iterator[Database]:
+        if not (lent := self._idle.pop(key := (location, writes), None)):
+            lent = _connect(store, location, notes, location if writes else None), notes
+            lent[0].unpublished = 0
+        database, notes = lent
+        try:
+            yield database
+        finally:
+            with suppress(Exception):  # if it is lost, the next collection connects anew
+                if key not in self._idle and database.reuse():
+                    self._idle[key] = lent
+            if self._idle.get(key) is not lent:
+                with suppress(Exception):
+                    database.close()
+            notes.flush()
+
+    def publish(self) -> None:
+        """And close them all."""
+        with closing(self):
+            for (location, _), (database, _) in self._idle.items():
+                with client_errors(location, "write"):
+                    if database.unpublished:
+                        database.publish()
+
+    def close(self) -> None:
+        while self._idle:
+            with suppress(Exception):  # each commit has been made or lost by now
+                self._idle.popitem()[1][0].close()
+
+
+def _connect(store: Store, location: Location, notes: Notes, draft: Location | None) -> Database:
+    with client_errors(location, "connect" if location.is_remote else f"open it as {store.name}"):
+        return store.connect(draft or location, notes, draft is not None)
+
+
 @contextmanager
 def connected(
-    store: Store, location: Location, notes: Notes, draft: Location | None = None
+    store: Store,
+    location: Location,
+    notes: Notes,
+    draft: Location | None = None,
+    kept: KeptConnections | None = None,
 ) -> Iterator[Database]:
     """The database, for reading only. With a `draft`, that is opened instead, for writing."""
-    with client_errors(location, "connect" if location.is_remote else f"open it as {store.name}"):
-        database = store.connect(draft or location, notes, draft is not None)
+    if kept and draft in (None, location):
+        with kept.lent(store, location, notes, draft is not None) as database:
+            yield database
+        return
+    database = _connect(store, location, notes, draft)
     try:
         yield database
     except BaseException:

@@ -67,4 +67,6 @@ class WithSharedTable(ExtendedDatabase):
             return self.inner.begin(collection, schema, mode)
         from vecconv.frameworks.langchain.shared_writing import SharedRows
 
-        return SharedRows(self, collection, schema, mode)
+        if schema.settings.get("postgres"):
+            self.notes.warn(f"no index was built, as all of LangChain's collections share {ROWS}")
+        return SharedRows(self, collection, replace(schema, settings={}), mode)

@@ -32,6 +32,9 @@ class ChromaDatabase(Database):
         ]
         return sorted(model.name for model in filled)
 
+    def tables(self) -> list[str]:
+        return sorted(model.name for model in self._models() if not is_temporary(model.name))
+
     def find(self, name: str) -> str | None:
         return name if any(model.name == name for model in self._models()) else None
 

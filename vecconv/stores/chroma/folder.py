@@ -68,6 +68,15 @@ class ChromaFolder(ChromaDatabase):
                 self.notes.warn(f"rows whose nested metadata was read as JSON text: {rows:,}")
         return self._copy
 
+    def find(self, name: str) -> str | None:
+        """Without listing them all each time, which is slow where there are many."""
+        if self._has_listed and "client" in vars(self):
+            if not catalog.has_name(self.copy, name):
+                return None
+            with suppress(OSError):
+                return str(self.model(name).name)
+        return super().find(name)
+
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         if not source.wants_only_schema:
             self.fetch_index(collection)
@@ -87,6 +96,9 @@ class ChromaFolder(ChromaDatabase):
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         raise NotImplementedError
+
+    def reuse(self) -> bool:
+        return self._copy is not None
 
     def close(self) -> None:
         self.discard_copy()

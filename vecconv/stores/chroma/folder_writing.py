@@ -36,6 +36,7 @@ from vecconv.streams.syncing import sync, sync_folder
 _MOVES = "moves.txt"
 """In the copy: the indexes that come and go. Those that the catalog lacks may be removed."""
 _SPARE_BYTES = 1 << 20
+_FEW_ROWS = 100
 
 
 class WritableFolder(ChromaFolder):
@@ -77,6 +78,10 @@ class WritableFolder(ChromaFolder):
             shutil.rmtree(self.copy / index, ignore_errors=True)
         catalog.delete_stray_lists(self.copy)
         catalog.restore_settings(self.copy, settings)
+
+    def discard_copy(self) -> None:
+        self.unpublished = self.unpublished and 0
+        super().discard_copy()
 
     def require_room(self, size: int = 0) -> None:
         """On a full disk the client may wait for ever on its own lock, and heeds no Ctrl-C."""
@@ -203,13 +208,21 @@ class FolderWrite(ChromaWrite):
                 raise self.notes.error(INCOMPLETE_ADVICE)
             self._rows_before = super().count(self.name)
             return
-        if self.mode != "create":
+        if self.mode == "refill" and self._is_quicker_to_empty():
+            self._folder.fetch_index(self.name)
+            for ids in list(self.stored_ids()):
+                self.delete(ids)
+        elif self.mode != "create":
             self._folder.drop(self.name, keep_settings=self.mode == "refill")
         self._folder.require_room()
         if self.mode == "refill":
             self.update_metadata(self.description.entries | {INCOMPLETE: None})
         else:
             super().create_temporary()
+
+    def _is_quicker_to_empty(self) -> bool:
+        """To drop a collection restarts the client, which counts only among many small ones."""
+        return self._folder.unpublished is not None and self.count(self.name) <= _FEW_ROWS
 
     def drop_temporary(self) -> None:
         self._folder.discard_copy()
@@ -229,7 +242,10 @@ class FolderWrite(ChromaWrite):
         return read_paged(documents, source, options)
 
     def take_name(self) -> None:
-        self._folder.publish()
+        if self._folder.unpublished is None:
+            self._folder.publish()
+        else:
+            self._folder.unpublished += 1
         self.owns_temporary = False
 
     def has_taken_name(self) -> bool:

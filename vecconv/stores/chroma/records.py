@@ -9,7 +9,7 @@ from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.source import Source
 from vecconv.stores.chroma.client import Client
-from vecconv.stores.chroma.settings import SPACES, metadata_of
+from vecconv.stores.chroma.settings import SPACES, metadata_of, settings_of
 from vecconv.stores.support.documents.cells import OURS, Cells, CollectionDescription, restored
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging
 from vecconv.stores.support.documents.server import Portions
@@ -29,7 +29,8 @@ _OVERLAP = 8
 class ChromaReader:
     def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
         self._client, self._model, self._space, self._notes = client, model, space, notes
-        self.description = CollectionDescription.in_metadata(metadata_of(model))
+        described = CollectionDescription.in_metadata(metadata_of(model))
+        self.description = described.with_settings("chroma", settings_of(model))
 
     @cached_property
     def document_name(self) -> str:

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterator
 from itertools import count, takewhile
 from typing import Any
 
+from vecconv.core.batch import Schema
 from vecconv.core.errors import show
+from vecconv.core.notes import Notes
 from vecconv.stores.support.documents.cells import OURS, Cells
 from vecconv.stores.support.documents.server import RequestTooLarge, T
+from vecconv.stores.support.settings import allowed, between
 
 SPACES = {"cosine": "cosine", "dot": "ip", "l2": "l2"}
 _DESCRIPTION = f"{OURS}description"
@@ -18,6 +21,17 @@ _HNSW_DEFAULTS = {
     "resize_factor": 1.2,
     "sync_threshold": 1000,
     "batch_size": 100,
+}
+_HNSW_CHECKS = dict.fromkeys(_HNSW_DEFAULTS, between(2, 10**6)) | {
+    "ef_construction": between(1, 10**6),
+    "ef_search": between(1, 10**6),
+    "max_neighbors": between(1, 4096),
+    "resize_factor": between(1.0, 10),
+}
+_LEGACY_NAMES = {
+    "ef_construction": "construction_ef",
+    "ef_search": "search_ef",
+    "max_neighbors": "M",
 }
 
 
@@ -46,6 +60,24 @@ def space_of(model: Any, legacy_space: str | None) -> str:
     settings = model.configuration_json or {}
     space = (settings.get("hnsw") or settings.get("spann") or {}).get("space") or "l2"
     return str(legacy_space or space if space == "l2" else space)
+
+
+def settings_of(model: Any) -> Cells:
+    """For the description. Of an embedding function only the name goes, as the rest may be code."""
+    settings, metadata = model.configuration_json or {}, model.metadata or {}
+    found: Cells = {}
+    for name, usual in _HNSW_DEFAULTS.items():
+        legacy = metadata.get(f"hnsw:{_LEGACY_NAMES.get(name, name)}")
+        for value in (legacy, (settings.get("hnsw") or {}).get(name)):
+            found |= {} if value in (None, usual) else {name: value}
+    if (function := (settings.get("embedding_function") or {}).get("name", "default")) != "default":
+        found["embedding_function"] = function
+    return found
+
+
+def hnsw_for(schema: Schema, notes: Notes) -> Cells:
+    settings = {n: v for n, v in schema.settings.get("chroma", {}).items() if n != "metadata"}
+    return allowed(settings, _HNSW_CHECKS, notes)
 
 
 def owners_settings(model: Any) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """What Chroma holds, and how its folders are told."""
 
+import re
 from pathlib import Path
 
 from vecconv.core.location import Location
@@ -16,9 +17,15 @@ class Chroma(DocumentStore):
     name = "chroma"
     description = "Chroma: a folder, or a server at chroma://HOST:PORT"
     schemes = ("chroma",)
-    shortest_name = 3
+    shortest_name, longest_name = 3, 510
+    odd_in_names = r"[^A-Za-z0-9._-]|(?<=\.)\."
     metric_for_unit_rows = "dot"  # which gives the scores of cosine, and keeps every bit
     options = frozenset({"key", "key_name", "vector_name"})
+
+    def held_name(self, name: str) -> str:
+        """It has a letter or a digit at each end, and is no IP address."""
+        name = name.replace(".", "_") if re.fullmatch(r"(\d+\.){3}\d+", name) else name
+        return re.sub(r"^(?=[._-])|(?<=[._-])$", "0", super().held_name(name))
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return path.name == CATALOG if head else (path / CATALOG).is_file()

@@ -15,7 +15,7 @@ from vecconv.core.store import Mode, Transaction
 from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.database import ChromaDatabase
 from vecconv.stores.chroma.records import DOCUMENT, ESCAPED_ID, MARKS_URI, URI
-from vecconv.stores.chroma.settings import SPACES, metadata_of, send_metadata
+from vecconv.stores.chroma.settings import SPACES, hnsw_for, metadata_of, send_metadata
 from vecconv.stores.support.documents.cells import (
     INCOMPLETE,
     OURS,
@@ -67,7 +67,7 @@ class ChromaWrite(StagedCollection):
             description = replace(records.description, dim=schema.dim)
             self._text = records.document_name
         else:
-            description = CollectionDescription.of_rows(schema, notes)
+            description = CollectionDescription.of_rows(schema, notes, "chroma", mode != "refill")
             self._text = schema.text_name or ""
         renamed = {DOCUMENT: self._text} if self._text else {}
         metadata = self._unshadowed(description) if mode == "refill" else description.metadata
@@ -114,7 +114,10 @@ class ChromaWrite(StagedCollection):
     def create_temporary(self) -> None:
         # No embedding function is recorded, so its client will accept whichever one is given.
         settings = {
-            "hnsw": {"space": SPACES[self.schema.metric or "l2"]},
+            "hnsw": {
+                "space": SPACES[self.schema.metric or "l2"],
+                **hnsw_for(self.schema, self.notes),
+            },
             "embedding_function": None,
         }
 
@@ -257,9 +260,13 @@ class ChromaServer(ChromaDatabase):
             )
         return write
 
+    def reuse(self) -> bool:
+        while self._locks:
+            self._locks.popitem()[1].release()
+        return True
+
     def close(self) -> None:
-        for lock in self._locks.values():
-            lock.release()
+        self.reuse()
         self.client.close()
 
 

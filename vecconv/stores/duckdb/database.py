@@ -74,6 +74,9 @@ class DuckDbFile(Database):
         table = table or new_table(self._connection, collection)
         return DuckDbTransaction(table, schema, mode, self._memory, self._notes)
 
+    def reuse(self) -> bool:
+        return True
+
     def close(self) -> None:
         with self._scratch:
             self._connection.close()

@@ -14,10 +14,14 @@ class DuckDb(Store):
     side_files = (".wal",)
     dtypes = ("float32", "float64")
     max_dim = 100_000
+    odd_in_names = r"\0"
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
     holds_bits = True
     restores_mixed = True
+
+    def names_taken_by(self, name: str) -> list[str]:
+        return [name.encode().lower().decode()]  # it ignores only ASCII's case
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head[8:12] == b"DUCK" and head[14:20] == bytes(6)  # then a version of 64 bits

@@ -14,6 +14,7 @@ class Lance(Store):
     name = "lance"
     description = "Lance: a table NAME.lance, or LanceDB's folder of them"
     suffixes = (SUFFIX,)
+    longest_name, odd_in_names = 200, r"[^\w.-]|^\."
     dtypes = ("float32", "float64", "float16")
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True

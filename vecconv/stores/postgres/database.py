@@ -119,8 +119,7 @@ class PostgresServer(Database):
                 "as a role with BYPASSRLS, or pass --ignore-count to read the rows that it sees"
             )
         if self._was_replaced(table):
-            self.connection.rollback()
-            self._start_transaction()
+            self.reuse()
             return self.read(collection, source, options, where, without)
         return read_table(table, source, options, where)
 
@@ -133,6 +132,11 @@ class PostgresServer(Database):
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
         kind = NewRows if mode == "append" else Refill if mode == "refill" else NewTable
         return kind(table_named(self.connection, collection), schema, self._notes, self.connect)
+
+    def reuse(self) -> bool:
+        self.connection.rollback()
+        self._start_transaction()
+        return True
 
     def close(self) -> None:
         self.connection.close()

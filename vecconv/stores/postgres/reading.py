@@ -25,6 +25,7 @@ from vecconv.stores.postgres.catalog import (
     field_by_type,
 )
 from vecconv.stores.postgres.further_vectors import sparse_array
+from vecconv.stores.postgres.indexes import index_settings
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
@@ -82,7 +83,12 @@ def read_table(
     for name in filter(table.vectors.__contains__, reading.schema.columns):
         stated = table.vectors[name]._replace(metric=table.indexed_metric(name))
         further[name] = stated.completed_by(further.get(name))
-    return reading.with_batches(reading.batches, metric=metric, bits=width, further_vectors=further)
+    settings = dict(reading.schema.settings)
+    if not where and (index := index_settings(table, reading.schema.vector_name)):
+        settings["postgres"] = index
+    return reading.with_batches(
+        reading.batches, metric=metric, bits=width, settings=settings, further_vectors=further
+    )
 
 
 def _vector_column(table: PostgresTable, options: ReadOptions, source: Source) -> str | None:

@@ -11,6 +11,8 @@ class Postgres(Store):
     description = "PostgreSQL with pgvector: a table with a vector, halfvec or bit column"
     schemes = ("postgresql", "postgres")
     is_embedded = False
+    longest_name, odd_in_names = 63, r"\0"
+    options = Store.options | {"index"}
     dtypes = ("float32", "float16")
     key_rule, max_dim = CopyFormat.key_rule, CopyFormat.max_dim
     needs_column_types = True

@@ -22,6 +22,7 @@ from vecconv.formats.pgvector.binary_file import write_binary
 from vecconv.stores.postgres.attachments import attachments_of
 from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.postgres.further_vectors import new_types, packed
+from vecconv.stores.postgres.indexes import index_clause
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.types import arrow_type, sql_type
 from vecconv.stores.support.description import StoredDescription, warn_of_types
@@ -45,8 +46,20 @@ class Copy(Transaction):
         self._committing: tuple[str, Any] | None = None
         self._vector_types: dict[str, str] = {}
         """Of the further vectors that go in one of pgvector's."""
+        self._index = index_clause(table, schema, notes)
+
+    def _build_index(self, table: PostgresTable) -> None:
+        """After the load, which is many times quicker. It is named as for the final table."""
+        parts, self._index = self._index, ()
+        if parts:
+            name = f"{self._table.name}_{self._schema.vector_name}_idx"
+            query = "SELECT FROM pg_class WHERE relname = %s"
+            is_taken = len(name.encode()) > _LONGEST_NAME or self._run(query, [name]).rowcount
+            named = "" if is_taken else quoted(name)
+            self._run(f"CREATE INDEX {named} ON {table.sql} USING {self._extension().join(parts)}")
 
     def commit(self) -> None:
+        self._build_index(self._table)
         query = "SELECT pg_current_xact_id()::text, pg_postmaster_start_time()"
         self._committing = self._run(query).fetchone()
         self._table.connection.commit()
@@ -160,7 +173,7 @@ class NewTable(Copy):
             replace(schema, column_types={**schema.column_types, **as_bytes}),
             lambda kind: sql_type(kind) is not None,
             self._notes,
-        )
+        ).without_settings("postgres")
         draft = PostgresTable(table.connection, table.schema, self._draft) if table.oid else table
         self._load(draft.sql, description, batches, "jsonb")
         self._describe(draft, description)
@@ -175,6 +188,7 @@ class NewTable(Copy):
 
     def commit(self) -> None:
         table, key = self._table, self.serial_key or self._schema.key_name
+        self._build_index(self._new)
         if table.oid:
             self._lock("ACCESS EXCLUSIVE")
             if names := attachments_of(table).names:

@@ -9,6 +9,8 @@ from vecconv.stores.qdrant.points import Config, vector_settings
 from vecconv.stores.support.documents.cells import OURS, CollectionDescription
 from vecconv.stores.support.documents.staging import is_temporary
 
+_NO_SETTINGS = ("vectors", "sparse_vectors", "metadata", "size", "distance", "payload_indexes")
+
 
 def attachments_of(
     name: str, stored: str, config: Config, usual: Config, indexes: Iterable[str], aliases: Config
@@ -36,6 +38,5 @@ def _own_settings(config: Config, usual: Config) -> Iterator[str]:
     pairs = [(config, usual), *((its, usual_vector) for its in vector_settings(config).values())]
     for settings, defaults in pairs:
         for name, value in settings.items():
-            is_setting = name not in ("vectors", "sparse_vectors", "metadata", "size", "distance")
-            if is_setting and value not in (None, defaults.get(name)):
+            if name not in _NO_SETTINGS and value not in (None, defaults.get(name)):
                 yield name

@@ -76,6 +76,8 @@ class QdrantFolder(Database):
             if connection is None and (file := self.file_of(name)).is_file():
                 connection = stack.enter_context(plain_connection(file.as_uri()))
             description = stored_metadata(connection) if connection else {}
+        if indexes := self.catalog.get("text_indexes", {}).get(name):
+            config = {**config, "payload_indexes": indexes}
         return {**config, "metadata": {**(config.get("metadata") or {}), **description}}
 
     def attachments(self, collection: str) -> Attachments:

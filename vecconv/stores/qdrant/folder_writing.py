@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from vecconv.core.store import Mode, Transaction
 from vecconv.stores.qdrant.folder import QdrantFolder
 from vecconv.stores.qdrant.point_file import PointFile, store_metadata, stored_key
 from vecconv.stores.qdrant.points import PointMaker, check_name, read_points
+from vecconv.stores.qdrant.settings import OF_COLLECTION
 from vecconv.stores.sqlite.opening import plain_connection
 from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.staging import is_temporary, temporary_name
@@ -33,7 +35,10 @@ class _Points(Transaction):
 
     def prepare(self) -> None:
         """The first changes of the transaction."""
-        store_metadata(self._connection, self._maker.description.entries)
+        # Local mode has no indexes, so their settings wait in our description for a server.
+        config, description = self._maker.config, replace(self._maker.description, owners={})
+        waiting = {n: config[n] for n in (*OF_COLLECTION, "payload_indexes") if config.get(n)}
+        store_metadata(self._connection, description.with_settings("qdrant", waiting).entries)
 
     def write(self, batches: Iterable[Batch]) -> None:
         notes = self._folder.notes
@@ -152,8 +157,13 @@ class NewPoints(_Points):
         for part in catalog.keys() & {"collections", "text_indexes"}:
             catalog[part] = {name: its for name, its in catalog[part].items() if name != replaced}
         catalog["collections"][stored] = {
-            n: its for n, its in self._maker.config.items() if n != "metadata"
+            n: its for n, its in self._maker.config.items() if n in ("vectors", "sparse_vectors")
         }
+        if owners := self._maker.description.owners:
+            catalog["collections"][stored]["metadata"] = owners
+        indexes = self._maker.config["payload_indexes"].items()
+        if scoring := {n: its for n, its in indexes if type(its) is dict and its.get("scoring")}:
+            catalog["text_indexes"] = {**catalog.get("text_indexes", {}), stored: scoring}
         aliases = {a: stored if n == replaced else n for a, n in catalog["aliases"].items()}
         aliases[self._name] = stored
         catalog["aliases"] = {alias: name for alias, name in aliases.items() if alias != name}

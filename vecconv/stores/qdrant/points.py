@@ -17,6 +17,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.stores.qdrant.settings import restore, settings_of
 from vecconv.stores.qdrant.store import normalised
 from vecconv.stores.support.documents.cells import (
     OURS,
@@ -146,6 +147,9 @@ def read_points(
     vectors = _vectors_in(config)
     name = _chosen(vectors, options.vector, description.vector_name, source)
     names = [name, *(other for other in vectors if other != name)]
+    description = description.with_settings(
+        "qdrant", settings_of(config, vector_settings(config), name)
+    )
     stored = PagedCollection(
         lambda paging: pages(names, paging),
         description,
@@ -203,12 +207,21 @@ class PointMaker:
         self.description = (
             stored
             if appends
-            else replace(CollectionDescription.of_rows(schema, notes), dim=stored.dim)
+            else replace(
+                CollectionDescription.of_rows(schema, notes, "qdrant", old is None), dim=stored.dim
+            )
         )
+        if noted := stored.settings.get("qdrant"):  # a refill keeps those that wait for a server
+            self.description = replace(
+                self.description, settings={**self.description.settings, "qdrant": noted}
+            )
         further = schema.carried_vectors
         if old is None:
             matrix = {self.vector_name: VectorColumn("dense", schema.metric, schema.dim)}
             old = _config_for(matrix | {_stored_name(n, ()): v for n, v in further.items()}, notes)
+            old |= restore(
+                schema.settings.get("qdrant", {}), vector_settings(old), self.vector_name, notes
+            )
         vectors = _vectors_in(old)
         self._further = {column: _stored_name(column, vectors) for column in further}
         named = tuple(vectors)

@@ -162,6 +162,11 @@ class QdrantServer(Database):
             if offset is None:
                 return
 
+    def reuse(self) -> bool:
+        self.writers.release()
+        self.writers = ServerLock(self._names, self._create_lock, self._drop, self.notes)
+        return True
+
     def close(self) -> None:
         try:
             self.writers.release()
@@ -171,6 +176,8 @@ class QdrantServer(Database):
 
 def _config_of(info: Any) -> Config:
     config: Config = info.config.model_dump(mode="json")
+    indexes = {name: its.model_dump(mode="json") for name, its in info.payload_schema.items()}
+    config["payload_indexes"] = {n: its["params"] or its["data_type"] for n, its in indexes.items()}
     return {**config.pop("params"), **config, "metadata": config.get("metadata") or {}}
 
 

@@ -12,6 +12,7 @@ from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.stores.qdrant.points import PointMaker, check_name, models
 from vecconv.stores.qdrant.server import QdrantServer
+from vecconv.stores.qdrant.settings import OF_COLLECTION
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, may_round
 from vecconv.stores.support.documents.staging import Request, StagedCollection
 
@@ -33,11 +34,23 @@ class ServerWrite(StagedCollection):
         return self._maker.encoded(batch)
 
     def _create(self, name: str, marks: Cells) -> None:
-        vectors = {name: self._maker.config.get(name) for name in ("vectors", "sparse_vectors")}
-        new, metadata = models().CreateCollection(**vectors), self.description.entries
-        self._client.create_collection(
-            name, new.vectors, new.sparse_vectors, metadata=metadata | marks
+        config, is_new = self._maker.config, self.mode in ("create", "replace")
+        own = {part: config[part] for part in OF_COLLECTION if is_new and part in config}
+        asked = models().CreateCollection(
+            vectors=config["vectors"], sparse_vectors=config.get("sparse_vectors"), **own
         )
+        own = {part: getattr(asked, part) for part in own}
+        self._client.create_collection(
+            name,
+            asked.vectors,
+            asked.sparse_vectors,
+            metadata=self.description.entries | marks,
+            **own,
+        )
+        # Ahead of the points, as only then does the graph get links for these fields.
+        for field, kind in config["payload_indexes"].items() if is_new else ():
+            index = models().CreateFieldIndex(field_name=field, field_schema=kind)
+            self._client.create_payload_index(name, field, index.field_schema)
 
     def create_temporary(self) -> None:
         self._create(self.temporary, {})

@@ -33,6 +33,7 @@ class Qdrant(DocumentStore):
     description = "Qdrant: a folder of its local mode, or a server at qdrant://HOST:PORT"
     schemes = ("qdrant",)
     max_dim = 65536
+    odd_in_names = r'[<>:"/\\|?*\0\x1f]|^\.(?=\.?\Z)'
     metrics = ("cosine", "dot", "l2", "l1")
     vector_kinds = ("dense", "sparse", "multi")
     prefers_unnamed_vector = True

@@ -121,7 +121,7 @@ def all_names(connection: Any) -> list[str]:
     ]
 
 
-def tables_of(connection: Any) -> dict[str, SqliteTable]:
+def tables_of(connection: Any, only: str | None = None) -> dict[str, SqliteTable]:
     query = "SELECT name, tbl_name, coalesce(sql, '') FROM sqlite_master WHERE type = ? ORDER BY 1"
     statements = {name: sql for name, _, sql in connection.execute(query, ["table"])}
     indexes = connection.execute(query, ["index"])
@@ -130,6 +130,8 @@ def tables_of(connection: Any) -> dict[str, SqliteTable]:
     virtual = {name: found for name, sql in statements.items() if (found := _VIRTUAL.match(sql))}
     tables = {}
     for name, sql in statements.items():
+        if only not in (None, name):
+            continue
         if name.startswith("sqlite_") or name in hidden or _is_shadow(name, virtual):
             continue
         if not sql.upper().startswith("CREATE VIRTUAL"):
@@ -141,16 +143,13 @@ def tables_of(connection: Any) -> dict[str, SqliteTable]:
 
 def _is_shadow(name: str, virtual: dict[str, re.Match[str]]) -> bool:
     """Whether a virtual table keeps its data in this one."""
-    for owner, found in virtual.items():
-        ending, arguments = name[len(owner) + 1 :], found[3] or ""
-        if not name.startswith(f"{owner}_") or (endings := _SHADOWS.get(found[2].lower())) is None:
-            continue
-        is_unused = (ending == "auxiliary" and "+" not in arguments) or (
-            ending == "content" and re.search(r"\bcontent\s*=", arguments, re.I)
-        )
-        if re.fullmatch(endings, ending) and not is_unused:
-            return True
-    return False
+    owner, ending = re.split(r"_(?=(?:vector_chunks\d\d|[^_]*)\Z)|\Z", name, maxsplit=1)
+    if not (found := virtual.get(owner)) or (endings := _SHADOWS.get(found[2].lower())) is None:
+        return False
+    is_unused = (ending == "auxiliary" and "+" not in (found[3] or "")) or (
+        ending == "content" and re.search(r"\bcontent\s*=", found[3] or "", re.I)
+    )
+    return bool(re.fullmatch(endings, ending)) and not is_unused
 
 
 def _plain_table(

@@ -22,7 +22,7 @@ from vecconv.stores.support.sql import folded
 
 class SqliteFile(Database):
     def __init__(self, path: Path, notes: Notes, writes: bool) -> None:
-        self._notes = notes
+        self._notes, self._has_vec = notes, writes
         with ExitStack() as stack:
             self._file = None if writes else ReadOnlyFile(path, notes, stack)
             self._open = stack.enter_context(ExitStack())
@@ -53,7 +53,7 @@ class SqliteFile(Database):
         return attachments_of(self._connection, self._table(collection))
 
     def _table(self, name: str) -> SqliteTable:
-        if (table := tables_of(self._connection).get(name)) is not None:
+        if (table := tables_of(self._connection, name).get(name)) is not None:
             return table
         problem = f"{show(name)} is a view, an index or a part of another table"
         if self._file:
@@ -62,9 +62,10 @@ class SqliteFile(Database):
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         table = self._table(collection)
-        if self._file and table.is_vec0:
+        if self._file and table.is_vec0 and not self._has_vec:
             # Two copies of SQLite in one process would undo each other's locks.
             self._open.close()
+            self._has_vec = True
             self._connection = self._open.enter_context(vec_connection(self._file.uri))
         if self._file:
             self._connection.execute("BEGIN")  # so that the count and the rows are of one moment
@@ -82,6 +83,11 @@ class SqliteFile(Database):
         from vecconv.stores.sqlite.writing import SqliteTransaction
 
         return SqliteTransaction(self._connection, collection, schema, mode, self._notes)
+
+    def reuse(self) -> bool:
+        if self._connection.in_transaction:
+            self._connection.execute("ROLLBACK")
+        return True
 
     def close(self) -> None:
         self._stack.close()

@@ -17,6 +17,7 @@ class Sqlite(Store):
     side_files = ("-journal", "-wal", "-shm")
     key_rule = KeyRule(re.compile(r"\0"), "a NUL")
     max_dim = 8192
+    odd_in_names = r"(?i)\0|^(?=sqlite_)"
     metrics = ("cosine", "l2", "l1")
     metric_for_unit_rows = "cosine"
     needs_column_types = True
@@ -28,6 +29,11 @@ class Sqlite(Store):
         if isinstance(value, float) and value != value:
             return None
         return int(value) if isinstance(value, bool) else value
+
+    def names_taken_by(self, name: str) -> list[str]:
+        """It ignores ASCII's case, and vec0 keeps its data in further tables."""
+        endings = ("", "_chunks", "_info", "_rowids", "_auxiliary")
+        return [name.encode().lower().decode() + ending for ending in endings]
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head.startswith(b"SQLite format 3\0")

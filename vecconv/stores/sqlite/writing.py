@@ -43,7 +43,7 @@ class SqliteTransaction(Transaction):
             connection.execute(f"DROP TABLE {quoted(self._name)}")
         if self._is_new:
             connection.execute(create_statement(self._name, schema, self._notes))
-        self._table = table = tables_of(connection)[self._name]
+        self._table = table = tables_of(connection, self._name)[self._name]
         if table.libsql_index:
             raise self._notes.error(
                 f"only libSQL can update the vector index {show(table.libsql_index, 200)}. Write "

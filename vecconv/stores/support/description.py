@@ -75,6 +75,9 @@ class StoredDescription(Description):
         """We wrote it. If not, it has only what the catalog says."""
         return self.vector_name is not None
 
+    def without_settings(self, store: str) -> Self:
+        return replace(self, settings={n: its for n, its in self.settings.items() if n != store})
+
     def with_catalog(self, key: str | None, json_columns: Collection[str]) -> Self:
         """With what the database itself says: its primary key, and which columns hold JSON."""
         packed = {**dict.fromkeys(json_columns, JSON), **self.encoded}
@@ -119,6 +122,7 @@ class StoredDescription(Description):
         further = stated["further_vectors"] = dict(own.further_vectors)
         for name, found in schema.further_vectors.items():
             further[name] = found.completed_by(further.get(name))
+        stated["settings"] = {**self.settings, **schema.settings}
         stated["text_name"] = schema.text_name or ("" if self.text_name == "" else None)
         return replace(schema, **stated)
 

@@ -59,7 +59,8 @@ class ExistingCollection:
             widths = f"rows of {_width(new.schema)} to rows of {_width(old)}"
             raise self._notes.error(f"cannot append {widths}{remedy}")
         refuse_mismatch(old, new.schema, self._target)
-        if not old.metric and (metric := options.metric or new.schema.metric):
+        is_indexed = options.index == "hnsw" and options.metric  # and the index records it
+        if not (old.metric or is_indexed) and (metric := options.metric or new.schema.metric):
             self._notes.warn(f"--append keeps the collection without a metric; dropped {metric}")
         given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:

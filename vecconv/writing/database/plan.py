@@ -23,6 +23,8 @@ def refuse_impossible(store: Store, location: Location, options: WriteOptions) -
     for name in ("shard_rows", "suffix", "keys_out"):
         if getattr(options, name) is not None:
             raise UsageError(f"{options.flag(name)} does not apply to a database")
+    if options.index not in (None, "hnsw", "none"):
+        raise UsageError(f"for {store.name}, --index is hnsw or none")
     if options.drop_keys and store.keys == "required":
         raise UsageError(f"{store.name} needs keys, so --drop-keys does not apply")
     if options.collection_name == "" or "\0" in (options.collection_name or ""):

@@ -9,6 +9,7 @@ from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.notes import Notes
+from vecconv.core.options import WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.store import Store, Transaction
@@ -33,7 +34,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
     with (
         outcome.excused(),
         drafted(target.location, store, outcome) as draft,
-        connected(store, target.location, notes, draft) as database,
+        connected(store, target.location, notes, draft, context.kept) as database,
         client_errors(target.location, "write"),
     ):
         name, exists, application = locked_collection(database, reading.schema, target, notes)
@@ -55,6 +56,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         reading, existing, keys = write.reading, write.appended_to, KeySet()
         if application:
             reading = reading.with_batches(reading.batches, framework=application.framework.name)
+        reading = _with_index(reading, store, target.options)
         _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
         reading = with_vectors_fitted(reading, store, target, is_new, context)
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
@@ -64,6 +66,17 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
     context.rows_before_append = before = existing.rows if existing else None
     report = replace(report, collection=name, rows=report.rows + (before or 0))
     return application.reported(report, reading.schema, target, context) if application else report
+
+
+def _with_index(reading: Reading, store: Store, options: WriteOptions) -> Reading:
+    """--index overrules the source's, but keeps the parameters of one of that kind."""
+    schema, index = reading.schema, options.index
+    if index in (None, schema.settings.get(store.name, {}).get("index")):
+        return reading
+    settings = {**schema.settings, store.name: {} if index == "none" else {"index": index}}
+    return reading.with_batches(
+        reading.batches, settings=settings, metric=schema.metric or options.metric
+    )
 
 
 def _refuse_bits(schema: Schema, store: Store, target: Target) -> None:

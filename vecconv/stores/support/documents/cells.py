@@ -25,6 +25,8 @@ ROW_MARKS = (_JSON_CELLS, _DIGITS)
 _DESCRIPTION = f"{OURS}description"
 INCOMPLETE = f"{OURS}incomplete"
 """In a collection's metadata, while it has only some of its new rows."""
+_RESERVED = (OURS, "hnsw:", "chroma:", "#")
+"""Such metadata is an order to the store or to us."""
 _SCALARS = frozenset({str, int, float, bool, type(None), SpelledFloat})
 
 Cells = dict[str, Any]
@@ -35,11 +37,21 @@ class CollectionDescription(StoredDescription):
     """Its `encoded` lists every column. Those with a type hold that type's values as JSON does."""
 
     is_incomplete: bool = field(default=False, kw_only=True)
+    owners: Cells = field(default_factory=dict, kw_only=True)
+    """The entries of the collection's metadata that are not ours, with their types."""
 
     @classmethod
-    def of_rows(cls, schema: Schema, notes: Notes) -> Self:
-        """Such a store states neither the type of its ids nor, while it is empty, its width."""
-        own = cls.of(schema, _is_as_in_json, notes)
+    def of_rows(cls, schema: Schema, notes: Notes, store: str = "", is_new: bool = False) -> Self:
+        """Such a store states neither the type of its ids nor, while it is empty, its width.
+
+        Nor does it need a note of its own settings, or of the metadata that came from its kind.
+        """
+        own = cls.of(schema, _is_as_in_json, notes).without_settings(store)
+        if is_new and type(forms := schema.settings.get(store, {}).get("metadata")) is dict:
+            names = [n for n in own.metadata if n in forms and not n.startswith(_RESERVED)]
+            owners = {name: _typed(own.metadata[name], forms[name]) for name in names}
+            rest = {name: text for name, text in own.metadata.items() if name not in owners}
+            own = replace(own, metadata=rest, owners=owners)
         columns = dict.fromkeys(schema.columns, JSON) | dict(own.encoded)
         return replace(own, encoded=columns, integer_keys=schema.integer_keys, dim=schema.dim)
 
@@ -49,10 +61,10 @@ class CollectionDescription(StoredDescription):
         stored = metadata or {}
         text, dim = stored.get(_DESCRIPTION), stored.get(f"{OURS}dim")
         own = cls.parse(text if isinstance(text, str) else None)
+        owners = {n: cell for n, cell in stored.items() if not n.startswith((OURS, "hnsw:"))}
         theirs = {
             name: value if isinstance(value, str) else json_text(value).decode()
-            for name, value in stored.items()
-            if not name.startswith((OURS, "hnsw:"))
+            for name, value in owners.items()
         }
         if own.integer_keys is None and type(flag := stored.get(f"{OURS}integer_keys")) is bool:
             own = replace(own, integer_keys=flag)
@@ -61,12 +73,26 @@ class CollectionDescription(StoredDescription):
             dim=own.dim or (dim if type(dim) is int else None),
             metadata={**own.metadata, **theirs},
             is_incomplete=bool(stored.get(INCOMPLETE)),
+            owners=owners,
         )
+
+    def with_settings(self, store: str, stated: Cells) -> Self:
+        """With those that the store states, and with which of the metadata is its owner's."""
+        forms = {name: "text" if type(cell) is str else JSON for name, cell in self.owners.items()}
+        own = {**self.settings.get(store, {}), **stated, **({"metadata": forms} if forms else {})}
+        return replace(self, settings={**self.settings, store: own}, owners={}) if own else self
 
     @property
     def entries(self) -> Cells:
         """For the collection's metadata."""
-        return {_DESCRIPTION: self.text}
+        return {**self.owners, _DESCRIPTION: self.text}
+
+
+def _typed(text: str, form: Any) -> Any:
+    try:
+        return json.loads(text) if form == JSON else text
+    except (ValueError, RecursionError):  # --meta gave it another value
+        return text
 
 
 def _is_as_in_json(kind: Any) -> bool:
