@@ -15,11 +15,8 @@ from tests.stores.document_clients import (
 )
 from tests.stores.support import TEXTS, assert_holds, save
 from tests.support import KEYS, VALUES, refusal
-from vecconv.core.description import Description
 from vecconv.core.errors import CollectionsFailed
 from vecconv.stores.chroma import folder as chroma_folder
-from vecconv.stores.registry import all_stores
-from vecconv.writing.database import write
 
 NAMES = ["aaa", "bbb", "ccc", "ddd"]
 
@@ -122,6 +119,19 @@ def test_steps_and_append_apply_to_each_and_the_status_shows_a_failure(client_of
     assert "need a database or FOLDER/" in refusal(restore, folder, db, collection_name="x")
 
 
+@pytest.mark.parametrize("framework", ["langchain", "llamaindex"])
+def test_each_is_laid_out_for_the_framework(client_of, framework, tmp_path):
+    db, folder = client_of(PostgresClient), tmp_path / "files"
+    for name in NAMES[:2]:
+        db.create(name, KEYS, VALUES, TEXTS)
+    vecconv.convert(db.location, f"{folder}/", collection="*", target_format="parquet")
+    restore(folder, db := client_of(PostgresClient), framework=framework, metric="cosine")
+    listed = [
+        (its.name, its.rows, its.framework) for its in vecconv.inspect(db.location).collections
+    ]
+    assert listed == [(name, 3, framework) for name in NAMES[:2]]
+
+
 def test_the_client_starts_no_more_often_for_more_collections(client_of, monkeypatch, tmp_path):
     db, started, start = client_of(ChromaClient), [], chroma_folder.folder_client
     monkeypatch.setattr(chroma_folder, "folder_client", lambda at: started.append(at) or start(at))
@@ -132,23 +142,18 @@ def test_the_client_starts_no_more_often_for_more_collections(client_of, monkeyp
     assert len(started) == 4
 
 
-def with_settings(monkeypatch, settings):
-    """As a file's description would state them."""
-    described = Description.from_json({"settings": settings})
-    monkeypatch.setattr(
-        write, "with_text", lambda r: r.with_batches(r.batches, settings=described.settings)
-    )
-
-
-@pytest.mark.parametrize("kind", [ChromaClient, ChromaServerClient])
-def test_chromas_settings_and_metadata_come_back_as_its_own(client_of, kind, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "file"),
+    [(ChromaClient, "a.parquet"), (ChromaClient, "a.npy"), (ChromaServerClient, "a.duckdb")],
+)
+def test_chromas_settings_and_metadata_come_back_as_its_own(client_of, kind, file, tmp_path):
     db, metadata = client_of(kind), {"owner": "7", "version": 7, "share": 0.5, "live": True}
     with db.opened() as client:
         hnsw = {"ef_search": 250, "max_neighbors": 24}
         made = client.create_collection("docs", configuration={"hnsw": hnsw}, metadata=metadata)
         made.add(KEYS, VALUES, documents=TEXTS)
-    vecconv.convert(db.location, middle := tmp_path / "middle.duckdb")
-    restore(middle, db, "docs", collection_name="copy")
+    vecconv.convert(db.location, middle := tmp_path / file)
+    restore(middle, db, None, collection_name="copy")
     with db.opened() as client:
         copy = client.get_collection("copy")
         assert hnsw.items() <= copy.configuration_json["hnsw"].items()
@@ -177,11 +182,14 @@ def test_qdrants_settings_come_back_even_by_way_of_a_folder(client_of, tmp_path)
 
 
 @pytest.mark.parametrize("kind", [ChromaClient, QdrantClient, PostgresClient])
-def test_only_listed_settings_are_used(client_of, kind, monkeypatch):
+def test_only_listed_settings_are_used(client_of, kind, tmp_path):
     db = client_of(kind)
     odd = {"embedding_function": "x", "ef_search": -1, "hnsw_config": {"url": "x"}, "m": "8) --"}
-    with_settings(monkeypatch, {name: {"index": "hnsw", **odd} for name in all_stores()})
-    (said,) = (r for r in save(db, metric="l2").remarks if "not restored" in r)
+    vecconv.save(file := tmp_path / "a.npy", VALUES, KEYS, metric="l2")
+    (meta,) = tmp_path.glob("*.meta.json")
+    settings = {"settings": {db.name: {"index": "hnsw", **odd}}}
+    meta.write_text(json.dumps(json.loads(meta.read_text()) | settings))
+    (said,) = (r for r in restore(file, db, None).remarks if "not restored" in r)
     assert all(repr(name) in said for name in odd)
     assert_holds(db, "embeddings")
 
@@ -209,7 +217,7 @@ def test_an_index_is_built_for_the_metric_and_the_type(client_of):
 
 
 def test_a_source_with_an_index_gets_one(client_of, tmp_path):
-    db, middle = client_of(PostgresClient), tmp_path / "middle.duckdb"
+    db, middle = client_of(PostgresClient), tmp_path / "middle.vecl"
     db.create("docs", KEYS, VALUES, TEXTS)
     db.create("theirs", KEYS, VALUES, TEXTS)
     db.run(

@@ -86,6 +86,7 @@ class SideFiles:
             self._unheld()
             or self._beside
             or self.is_guarded
+            or (schema.settings and not format.holds_metadata)
             or layout is not None
             or schema.widened_from is not None
             or (format.is_text and not self._shows_dtype)
