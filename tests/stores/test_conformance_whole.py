@@ -123,7 +123,7 @@ def test_steps_and_append_apply_to_each_and_the_status_shows_a_failure(client_of
 def test_each_is_laid_out_for_the_framework(client_of, framework, tmp_path):
     db, folder = client_of(PostgresClient), tmp_path / "files"
     for name in NAMES[:2]:
-        db.create(name, KEYS, VALUES, TEXTS)
+        db.create(name, [name + key for key in KEYS], VALUES, TEXTS)
     vecconv.convert(db.location, f"{folder}/", collection="*", target_format="parquet")
     restore(folder, db := client_of(PostgresClient), framework=framework, metric="cosine")
     listed = [

@@ -22,7 +22,7 @@ from vecconv.reading.one_file import read_source
 from vecconv.reading.scales import with_marks_applied
 
 _OF_VECTORS = ("metric", "scale", "bits", "vector_name")
-_OF_TABLE = ("framework", "collection_name")
+_OF_TABLE = ("framework", "collection_name", "settings")
 
 
 def wanted_beside(meta: MetaFile, options: ReadOptions) -> list[str]:
