@@ -29,8 +29,9 @@ class ColumnDifferences:
         self._rows: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
 
-    def add(self, labels: list[str], *sides: Mapping[str, Column]) -> None:
-        """Compare paired rows. A column that a batch lacks is null there."""
+    def add(self, labels: list[str], *sides: Mapping[str, Column]) -> dict[str, list[int]]:
+        """The paired rows that differ, by column. A column that a batch lacks is null there."""
+        found = {}
         for names, columns in zip(self._names, sides, strict=True):
             names |= dict.fromkeys(columns)
         for name in sides[0].keys() | sides[1].keys():
@@ -40,6 +41,8 @@ class ColumnDifferences:
             if rows := [row for row, pair in enumerate(zip(a, b, strict=True)) if not equal(*pair)]:
                 self._rows[name] += len(rows)
                 self._examples.setdefault(name, labels[rows[0]])
+                found[name] = rows
+        return found
 
     def _same_vector(self, stated: list[VectorColumn], a: Any, b: Any) -> bool:
         """Within the tolerance. In a sparse one, order and zeros do not count."""

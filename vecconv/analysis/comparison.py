@@ -1,5 +1,6 @@
 """How two tables differ, in any two formats."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
@@ -21,13 +22,15 @@ from vecconv.core.context import Context
 from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.location import optional_output
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
 from vecconv.numeric.bits import as_packed
 from vecconv.numeric.norms import are_unit
-from vecconv.pipeline.job import Job, plan_job
+from vecconv.pipeline.job import Job, plan_job, refuse_to_replace
 from vecconv.pipeline.run import keeping_digits
 from vecconv.pipeline.run import read as read_job
 from vecconv.streams.inputs import refuse_stdin_twice
+from vecconv.writing.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,10 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
     plot = check_plot(
         options.plot, options.overwrite, [*jobs[0].inputs.locations, *jobs[1].inputs.locations]
     )
+    if out := optional_output(options.out):
+        refuse_to_replace([out], [*jobs[0].inputs.locations, *jobs[1].inputs.locations])
+    listing = out and Listing.planned(out, options.overwrite)
+    changed = defaultdict[str | None, list[str]](list)  # by column, and None for the vectors
     with read_job(jobs[0], contexts[0]) as a, read_job(jobs[1], contexts[1]) as b:
         matching, values, kept = Matching(a, b), ValueDifferences(options.tolerance), []
         columns = ColumnDifferences(a.schema, b.schema, options.tolerance)
@@ -113,12 +120,16 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
         stated = a.schema.metric, b.schema.metric
         same_metric = None in stated or stated[0] == stated[1]
         rank_alike = same_metric or set(stated) <= {"cosine", "dot", "l2"}
+        if listing:
+            matching.first.labels, matching.second.labels = [], []
         for matched in matching:
             if rank_alike and not same_metric:
                 rank_alike = all(are_unit(s.vectors) for s in (matched.first, matched.second))
-            if a.schema.dim == b.schema.dim:
-                values.add(matched)
-            columns.add(matched.labels, matched.first.columns, matched.second.columns)
+            labels = matched.labels
+            moved = values.add(matched) if a.schema.dim == b.schema.dim else range(len(labels))
+            edited = columns.add(labels, matched.first.columns, matched.second.columns)
+            for name, rows in [(None, moved), *edited.items()] if listing else ():
+                changed[name] += (labels[row] for row in rows)
             if options.recall:
                 kept.append((matched.first.vectors, matched.second.vectors))
     first, second, differing = matching.first, matching.second, columns.differing()
@@ -162,6 +173,13 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
         metric=stated,
         metrics_rank_alike=rank_alike,
     )
+    if listing:  # as for a sync, a column that B lacks changes no row
+        lacking = columns.only_in(0)
+        names = [n for n in changed if n is None or (options.columns and n not in lacking)]
+        edits = list(dict.fromkeys(key for name in names for key in changed[name]))
+        kinds = {"added": second.labels or [], "changed": edits, "deleted": first.labels or []}
+        ids = [key for keys in kinds.values() for key in keys]
+        listing.write({"id": ids, "change": [kind for kind, keys in kinds.items() for _ in keys]})
     if plot and values.compared:
         from vecconv.analysis.plots.comparison import draw
 

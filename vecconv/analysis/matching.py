@@ -22,8 +22,12 @@ class Side:
     examples: list[str] = field(default_factory=list)
     keys_are_row_numbers: bool = True
     """So they say no more than a table without keys does."""
+    labels: list[str] | None = None
+    """Of all the unmatched rows, if a list is put here."""
 
     def add_unmatched(self, labels: list[str]) -> None:
+        if self.labels is not None:
+            self.labels += labels
         self.unmatched += len(labels)
         self.examples += labels[: _EXAMPLES - len(self.examples)]
 

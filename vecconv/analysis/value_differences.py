@@ -33,12 +33,13 @@ class ValueDifferences:
         equal = self.compared - sum(map(len, self._cosines))
         return np.concatenate([*self._cosines, np.ones(equal)])
 
-    def add(self, matched: Matched) -> None:
+    def add(self, matched: Matched) -> list[int]:
+        """The rows that differ beyond the tolerance."""
         self.compared += len(matched.labels)
         sides = matched.first.vectors, matched.second.vectors
         unequal = _unequal(*sides)
         if not len(rows := np.flatnonzero(unequal.any(axis=1))):
-            return
+            return []
         a, b = (values[rows].astype(np.float64) for values in sides)
         unequal = unequal[rows]
         with np.errstate(invalid="ignore", over="ignore"):
@@ -57,6 +58,7 @@ class ValueDifferences:
             Moved(matched.labels[rows[n]], float(cosines[n])) for n in lowest if cosines[n] < 1
         ]
         self.moved = sorted(self.moved + found, key=lambda row: row.cosine)[:_MOST_MOVED]
+        return list(rows[errors > self._tolerance].tolist())
 
 
 def _unequal(a: Array, b: Array) -> Array:

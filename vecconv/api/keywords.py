@@ -52,6 +52,7 @@ class StepKeywords(TypedDict, total=False):
 class WriteKeywords(TypedDict, total=False):
     overwrite: bool
     append: bool
+    sync: bool
     verify: bool
     shard_rows: int | None
     suffix: str | None
@@ -98,6 +99,7 @@ class DiffKeywords(ReadKeywords, total=False):
     any_order: bool
     metric: Literal["cosine", "dot", "l2", "hamming"] | None
     plot: str | PathLike[str] | None
+    out: str | PathLike[str] | None
     overwrite: bool
 
 

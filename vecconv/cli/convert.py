@@ -87,7 +87,9 @@ def _summary(report: "Report") -> str:
         f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
         bool(report.shards) and counted(len(report.shards), "shard"),
         bool(report.resumed) and f"{report.resumed:,} already finished",
-        report.appended is not None and f"{report.appended:,} more than before",
+        f"{report.added:,} added, {report.changed:,} changed, {report.deleted:,} deleted"
+        if report.added is not None
+        else report.appended is not None and f"{report.appended:,} more than before",
         report.coverage and _coverage(report.coverage),
         report.largest_error is not None and f"{error} up to {report.largest_error:.3g}",
         report.scale is not None and f"multiply by the scale {report.scale:.9g} for the values",

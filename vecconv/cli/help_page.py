@@ -13,7 +13,7 @@ _SECTIONS = {
     "Joining and filtering rows": "join join-on where duplicates near-duplicates sample seed",
     "Building an embedding layer": "select fallback missing missing-out pad",
     "Shrinking and changing values": "dtype dim pca map-out map normalize decimals binarize",
-    "Writing": "to force append verify meta header on-bad-key keys-out drop-keys drop-meta "
+    "Writing": "to force append sync verify meta header on-bad-key keys-out drop-keys drop-meta "
     "spreadsheet-safe",
     "Naming and typing fields": "key-name vector-name keep-names fixed-size",
     "Writing a database or an index": "collection-name metric index",

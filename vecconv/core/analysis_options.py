@@ -61,7 +61,12 @@ class DiffOptions(Options):
     plot: PathOrUrl | None = option(
         None, f"Draw how far the rows moved, {_PLOT_KINDS}.", metavar="FILE"
     )
-    overwrite: bool = option(False, "Replace an existing plot.", flag="--force")
+    out: PathOrUrl | None = option(
+        None,
+        "List the keys that B adds, deletes or changes, as in changes.csv.",
+        metavar="FILE",
+    )
+    overwrite: bool = option(False, "Replace an existing plot or list.", flag="--force")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from vecconv.core.notes import Notes
-from vecconv.core.report import Coverage
+from vecconv.core.report import ChangeCounts, Coverage
 from vecconv.core.source import Allocator
 from vecconv.core.staged import Staged
 
@@ -46,6 +46,11 @@ class Context:
     scale: float | None = None
     kept_variance: float | None = None
     rows_before_append: int | None = None
+    changes: ChangeCounts | None = None
+    is_up_to_date: bool = False
+    """The file that is to be synced would come out the same."""
+    nonfinite_rows: int = 0
+    """Those that were left out."""
     column_survey: Any = None
     """What the columns have held. One that is set beforehand counts too."""
 

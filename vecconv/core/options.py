@@ -200,6 +200,9 @@ class PlainReadOptions(SharedReadOptions):
 class WriteOptions(Options):
     overwrite: bool = option(False, "Replace an existing output or collection.", flag="--force")
     append: bool = option(False, "Add the rows to those of an existing vecl file or collection.")
+    sync: bool = option(
+        False, "Make a vecl file or collection equal to the source, writing only what differs."
+    )
     verify: bool = option(False, "Read the output back, and keep it only if it is the same.")
     shard_rows: int | None = option(
         None, "Split the output into numbered files of N rows.", metavar="N", lowest=1
@@ -283,6 +286,10 @@ class WriteOptions(Options):
         if self.meta and self.drop_meta:
             raise UsageError("--meta and --drop-meta exclude each other")
         object.__setattr__(self, "meta", as_pairs(self.meta, "--meta", "NAME=VALUE") or None)
+
+    @property
+    def append_flag(self) -> str:
+        return "--sync" if self.sync else "--append"
 
     @property
     def metadata(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 SIDE_FILES = {"keys_file": ".keys.txt", "columns_file": ".columns.jsonl", "meta_file": ".meta.json"}
 """What each adds to the name of the file that it goes with."""
@@ -17,6 +17,12 @@ class Coverage:
     missing: tuple[str, ...]
     by_subwords: int = 0
     """How many of those found were composed."""
+
+
+class ChangeCounts(NamedTuple):
+    added: int
+    changed: int = 0
+    deleted: int = 0
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,10 @@ class Report:
     """Lines of Python that open the result as `store`, with the application's `embeddings`."""
     collections: dict[str, "Report"] = field(default_factory=dict, hash=False)
     """Of a glob: each one's, by its name in the source. `rows` and `size` are then their sums."""
+    added: int | None = None
+    changed: int | None = None
+    deleted: int | None = None
+    """These three count rows under `sync`, and under `append` with `duplicates` first or update."""
 
 
 def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:

@@ -86,14 +86,21 @@ def plan_job(
     if read.subwords and step_options.select is None and (target or has_steps):
         raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
+    flag = write.append_flag
     if target and write.append and str(read.dtype) == "int8" and not target.format.holds_scales:
-        raise UsageError("--dtype int8 has one scale for this table, so it excludes --append")
+        raise UsageError(f"--dtype int8 has one scale for this table, so it excludes {flag}")
     if write.append and step_options.pca:
         raise UsageError(
-            "--pca would give the new rows other axes than the old, so it excludes --append; "
+            f"--pca would give the new rows other axes than the old, so it excludes {flag}; "
             "save the first rows' axes with --map-out, and append with --map"
         )
+    target = target and replace(target, duplicates=step_options.duplicates)
     if target and target.store:
+        if target.merges and not target.store.merges:
+            raise UsageError(
+                f"{target.store.name} cannot change or delete single rows; --append --duplicates "
+                "first adds the new keys, and --force writes all the rows again"
+            )
         # Its writer does the appending, and refuses the duplicates that a file only warns of.
         steps = plan_steps(step_options, read, replace(write, append=False), holds_scales=False)
         steps = tuple(Watch(duplicates=False) if isinstance(s, Watch) else s for s in steps)
@@ -101,6 +108,12 @@ def plan_job(
         steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
     if target and read.on_bad_row == "skip" and not target.format.holds_nonfinite:
         steps = (Finite(), *steps)
+    if write.sync:
+        from vecconv.steps.whole_source import INSTEAD, WholeSource
+
+        if read.ignore_count:
+            raise UsageError(f"--sync would delete the rows that --ignore-count misses; {INSTEAD}")
+        steps += (WholeSource(),)
     if target and write.append and not target.store:
         from vecconv.writing.append import Append
 

@@ -18,6 +18,7 @@ class Finite(Step):
                 if len(odd := nonfinite_rows(batch)):
                     what = "rows skipped for NaN or infinity"
                     context.notes.tally(what, batch.place(odd[0]), len(odd), remark=True)
+                    context.nonfinite_rows += len(odd)
                     batch = batch.take(np.delete(np.arange(len(batch)), odd))
                 yield batch
 

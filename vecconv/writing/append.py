@@ -3,15 +3,16 @@
 So a kill leaves the old table or the new, and a reader keeps the file that it has mapped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import cast
 
 import numpy as np
 
 from vecconv.cells.conversion import convert_exactly
 from vecconv.core.batch import Batch, DType, Schema
-from vecconv.core.column import Column
+from vecconv.core.column import Column, concat_columns, take
 from vecconv.core.context import Context
 from vecconv.core.description import MODEL
 from vecconv.core.errors import DigitsLost, UsageError, VecconvError, show
@@ -32,6 +33,7 @@ from vecconv.streams.locks import locked
 from vecconv.streams.storage import exists
 from vecconv.writing.column_types import TypeRequirements, with_column_types
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
+from vecconv.writing.differences import Differences, with_all_columns
 from vecconv.writing.keys import without_keys
 from vecconv.writing.target import Target
 
@@ -48,13 +50,19 @@ class Append(Step):
         if self.target.options.drop_keys:
             reading = without_keys(reading)
         context.enter(locked(self.target.location, required=True))
+        policy = self.duplicates
+        if self._merges:
+            reading = _one_of_each(reading, policy if policy != "keep" else None, context)
+            policy = "update"
         if exists(self.target.location):
             reading = self._after_store(reading, context)
-        if self.duplicates and self.duplicates != "keep":
-            step = Duplicates(self.duplicates)
-            step.check(reading.schema, reading.name)
-            reading = step.apply(reading, context)
+        if policy and policy != "keep" and not context.is_up_to_date:
+            reading = _one_of_each(reading, policy, context)
         return Watch(values=False).apply(reading, context)
+
+    @property
+    def _merges(self) -> bool:
+        return self.target.options.sync or self.duplicates == "update"
 
     def _after_store(self, new: Reading, context: Context) -> Reading:
         target, notes = self.target, context.notes
@@ -66,27 +74,36 @@ class Append(Step):
         self._refuse_mismatch(old, new.schema)
         context.rows_before_append = old.rows
         new = in_type_of(old, new, notes)
+        if self._merges and new.schema.late_columns:
+            new = with_all_columns(new, context)
         if old.columns:
             new = with_column_types(
                 new, TypeRequirements("Arrow", list(old.column_types), whole_table=True), context
             )
             new = _in_column_types_of(old, new, context)
         joint = replace(
-            _with_columns_of_both(store, new, notes),
+            _with_columns_of_both(store, new, notes, self._merges),
             rows=total([old.rows, new.schema.rows]),
             bits=old.bits,
             metric=old.metric or new.schema.metric,
             metadata={**old.metadata, **new.schema.metadata},
         )
+        olds, news = (as_joint(rows, joint, context).batches for rows in (store, new))
+        if self._merges:
+            olds, news = self._merged(olds, news, new.schema.columns, joint, opened, context)
+            joint = replace(joint, rows=None, rows_certain=False)
+            described = {**joint.metadata, **target.options.metadata}, target.options.metric
+            context.is_up_to_date &= described[0] == old.metadata and joint.columns == old.columns
+            context.is_up_to_date &= (described[1] or joint.metric) == old.metric
 
         def batches() -> Iterator[Batch]:
             stored = KeySet()
             with opened:  # Windows cannot replace a file that is open
-                for batch in as_joint(store, joint, context).batches:
-                    if batch.keys and self.duplicates is None:
+                for batch in olds:
+                    if batch.keys and self.duplicates is None and not self._merges:
                         stored.add(key_hashes(batch.keys))
                     yield batch
-            for batch in as_joint(new, joint, context).batches:
+            for batch in news:
                 if batch.keys and (there := stored.has(key_hashes(batch.keys))).any():
                     raise notes.error(
                         "it has this key already; --duplicates update or last takes the new row, "
@@ -97,6 +114,44 @@ class Append(Step):
                 yield replace(batch, source_rows=batch.source_rows + (old.rows or 0))
 
         return Reading(joint, batches(), origin=Origin(notes, new.origin.format))
+
+    def _merged(
+        self,
+        olds: Iterable[Batch],
+        news: Iterable[Batch],
+        names: tuple[str, ...],
+        joint: Schema,
+        opened: Context,
+        context: Context,
+    ) -> tuple[Iterator[Batch], Iterator[Batch]]:
+        """The stored rows that stay, and then the new ones that differ, made whole by the old."""
+        differences = Differences(names, self.target.format, context)
+        differences.add_stored(olds)
+        changes = differences.changes(Reading(joint, news), deletes=self.target.options.sync)
+        context.is_up_to_date = not (any(context.changes or ()) or differences.repeats)
+        changed, gone = spooled(Reading(joint, changes.changed), context), set(changes.deleted)
+        lacking = [name for name in joint.columns if name not in names]
+        places = {key: -1 for batch in changed.batches for key in batch.keys or () if lacking}
+        kept: list[tuple[int, dict[str, Column]]] = []
+
+        def staying() -> Iterator[Batch]:
+            numbers = count()
+            for batch in as_joint(_open_store(self.target, opened), joint, context).batches:
+                keys = batch.keys or []
+                if rows := [row for row, key in enumerate(keys) if key in places]:
+                    places.update((keys[row], next(numbers)) for row in rows)
+                    kept.append((len(rows), {n: take(batch.columns[n], rows) for n in lacking}))
+                yield batch.filter(np.array([key not in gone for key in keys], bool))
+
+        def differing() -> Iterator[Batch]:
+            columns = concat_columns(kept) if kept else {}
+            for batch in changed.batches:
+                rows = [places[key] for key in batch.keys or () if kept]
+                own = {name: take(column, rows) for name, column in columns.items()}
+                yield replace(batch, columns={**batch.columns, **own})
+            yield from changes.added
+
+        return filter(len, staying()), differing()
 
     def _refuse_mismatch(self, store: Schema, new: Schema) -> None:
         target = self.target
@@ -110,8 +165,14 @@ class Append(Step):
             )
 
 
+def _one_of_each(reading: Reading, policy: str | None, context: Context) -> Reading:
+    step = Duplicates(policy or "error")
+    step.check(reading.schema, reading.name)
+    return step.apply(reading, context)
+
+
 def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
-    cannot = f"{target.name}: cannot append"
+    cannot = f"{target.name}: cannot {'add' if target.options.sync else 'append'}"
     if new.dim != store.dim:
         raise VecconvError(f"{cannot} rows of {new.dim} values to rows of {store.dim}")
     if new.has_keys != store.has_keys:
@@ -171,7 +232,7 @@ def _in_column_types_of(store: Schema, new: Reading, context: Context) -> Readin
     return spool.with_batches(batches(), column_types={**own, **kinds})
 
 
-def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
+def _with_columns_of_both(store: Reading, new: Reading, notes: Notes, merges: bool) -> Schema:
     headers, quiet = (
         [InputHeader.of(r) for r in (store, new)],
         Notes(notes.name, quiet=True),
@@ -184,7 +245,8 @@ def _with_columns_of_both(store: Reading, new: Reading, notes: Notes) -> Schema:
                 f"to rows where it is {kind}; leave it out with --keep"
             )
     for warning in quiet.said:
-        notes.repeat(warning)
+        if not (merges and f"is not in {new.name}," in warning):  # such a column keeps its values
+            notes.repeat(warning)
     names = {"key_name": store.schema.key_name, "vector_name": store.schema.vector_name}
     return replace(joint, fixed_size=store.schema.fixed_size, **names)  # type: ignore[arg-type]
 

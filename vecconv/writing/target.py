@@ -36,6 +36,13 @@ class Target:
     """The source's names for a new collection, by the option that would give each."""
     layout: Layout | None = None
     """The framework's, once the rows are in it."""
+    duplicates: str | None = None
+    """What an append does with a key that is there."""
+
+    @property
+    def merges(self) -> bool:
+        """Stored rows give way to those with their keys."""
+        return self.options.sync or (self.options.append and self.duplicates in ("update", "last"))
 
     @property
     def name(self) -> str:
@@ -168,6 +175,10 @@ class Target:
 
 
 def plan_target(location: Location, format_name: str | None, options: WriteOptions) -> Target:
+    if options.sync:
+        for name in filter(options.__getattribute__, ("append", "drop_keys")):
+            raise UsageError(f"--sync and {options.flag(name)} exclude each other")
+        options = replace(options, append=True)  # it is one, which also changes and deletes
     if store := plan.store_for(location, format_name, _plain_filename(location, options)):
         plan.refuse_impossible(store, location, options)
         _refuse_framework(store, options)
@@ -236,7 +247,7 @@ def _in_shards(target: Target) -> Target:
     if is_stream(target.location):
         raise UsageError(f"--shard-rows writes files, and {target.name} is a stream")
     if options.append or options.keys_out is not None:
-        flag = "--append" if options.append else "--keys-out"
+        flag = options.append_flag if options.append else "--keys-out"
         raise UsageError(f"{flag} is for one output file, and this output is in shards")
     if options.shard_rows and target.location.names_folder:
         return replace(target, location=target.location.child("part" + target.shard_suffix))
@@ -254,11 +265,13 @@ def _refuse_impossible(target: Target) -> None:
         raise UsageError(f"{format.name} needs keys; --drop-keys is for keyless formats")
     if options.append and not format.appendable:
         able = ", ".join(f.name for f in all_formats().values() if f.appendable)
-        raise UsageError(f"--append does not apply to {format.name}; it does to {able}")
+        raise UsageError(
+            f"{options.append_flag} does not apply to {format.name}; it does to {able}"
+        )
     if options.append and is_stream(target.location):
-        raise UsageError(f"--append needs a file, and {target.name} is a stream")
+        raise UsageError(f"{options.append_flag} needs a file, and {target.name} is a stream")
     if options.append and local_file(target.location) is None:
-        raise UsageError("--append needs a local file, which it can lock")
+        raise UsageError(f"{options.append_flag} needs a local file, which it can lock")
     if options.verify and target.has_stream:
         raise UsageError("--verify reads the output back, which a stream does not allow")
 

@@ -154,7 +154,9 @@ def not_covered(given: Schema, report: Report, target: Target, context: Context)
     items = {
         **dict.fromkeys(report.not_verified, True),
         f"the columns {listed(dropped)}": dropped,
-        "the rows that were there before": target.store and context.rows_before_append,
+        "the rows that were there before": target.store
+        and context.rows_before_append
+        and not target.options.sync,
         "the index": target.options.index,
         "the upload": target.location.is_remote and not target.store,
         "the files that steps wrote": context.side_outputs,

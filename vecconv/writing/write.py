@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vecconv.core.batch import Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.reading import Reading
@@ -33,6 +34,8 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         from vecconv.writing.database.write import write_collection
 
         report = write_collection(reading, target.store, target, context)
+    elif context.is_up_to_date:
+        report = _unchanged(given, target, context)
     elif application := application_in_folder(reading, target):
         report = write_folder(reading, application, target, context)
     elif target.options.shard_rows:
@@ -52,6 +55,9 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
                     f"written as plain columns; for a {framework.title} application, pass "
                     f"--framework {framework.name} when moving it to its next store"
                 )
+    if target.options.sync or (target.options.append and target.duplicates in ("first", "update")):
+        added, changed, deleted = context.changes or (report.rows - (before or 0), 0, 0)
+        report = replace(report, added=added, changed=changed, deleted=deleted)
     return replace(
         report,
         source_format=format.name if format else None,
@@ -69,3 +75,10 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         else target.renamed(reading.schema),
         metric=report.metric if target.store else metric,
     )
+
+
+def _unchanged(schema: Schema, target: Target, context: Context) -> Report:
+    """Every row was compared, which is all that --verify would do."""
+    shape = context.rows_before_append or 0, schema.dim, schema.dtype.name
+    report = Report(target.name, target.format.name, *shape, None, None, ())
+    return replace(report, verified=target.options.verify, columns=schema.columns)

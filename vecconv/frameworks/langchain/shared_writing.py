@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from vecconv.core.format import Sink
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode
+from vecconv.core.store import Changes, Mode
 from vecconv.formats.pgvector.binary_file import write_binary
 from vecconv.formats.support.encoded_cells import encoded
 from vecconv.frameworks.framework import ExtendedDatabase
@@ -43,19 +44,25 @@ class SharedRows(Copy):
         shared, _, self._name = name.partition("/")
         table = table_named(database.base.connection, shared)
         super().__init__(table, schema, database.notes, database.base.connect)
-        self._database, self._appends = database, mode == "append"
+        self._database, self._appends = database, mode in ("append", "merge")
 
-    def write(self, batches: Iterable[Batch]) -> None:
+    def merge(self, changes: Changes) -> None:
+        self.write(chain(changes.changed, changes.added), changes.deleted)
+
+    def write(self, batches: Iterable[Batch], deleted: list[str] | None = None) -> None:
         table = self._table
         if table.oid:
-            self._refuse_table()
+            self._refuse_table(deletes=bool(deleted) or not self._appends)
         else:
             self._run(_CREATE.format(self._extension()))
         its_id = self._enter()
         if not self._appends:
             self._run(f"DELETE FROM {table.sql} WHERE collection_id = %s", [its_id])
         try:
-            self._copy(batches, its_id)
+            if deleted is None:
+                self._copy(batches, its_id, table.sql)
+            else:
+                self._merge(batches, deleted, its_id)
         except table.connection.Error as error:
             if error.sqlstate != "23505":
                 raise
@@ -67,19 +74,33 @@ class SharedRows(Copy):
         if not table.oid:
             self._run(_INDEX)
 
+    def _merge(self, batches: Iterable[Batch], deleted: list[str], its_id: uuid.UUID) -> None:
+        table, draft = self._table.sql, f"pg_temp.{self._draft}"
+        names, is_ours = ", ".join([*_TYPES, "collection_id"]), f"stored.collection_id = '{its_id}'"
+        self._run(f"CREATE TABLE {draft} ON COMMIT DROP AS SELECT {names} FROM {table} LIMIT 0")
+        self._copy(batches, its_id, draft)
+        self._run(f"DELETE FROM {table} stored WHERE {is_ours} AND id = ANY(%s)", [deleted])
+        match = f"{is_ours} AND stored.id = given.id"
+        values = ", ".join(f"{name} = given.{name}" for name in _TYPES)
+        self._run(f"UPDATE {table} stored SET {values} FROM {draft} given WHERE {match}")
+        self._run(
+            f"INSERT INTO {table} ({names}) SELECT {names} FROM {draft} given "
+            f"WHERE NOT EXISTS (SELECT FROM {table} stored WHERE {match})"
+        )
+
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         # A new wrapper, as the tables may not have been there before.
         database = type(self._database)(self._database.inner, self._notes)
         rows = database.read(f"{self._table.name}/{self._name}", source, options)
         return rows.with_batches(rows.batches, metric=rows.schema.metric or _USUAL_METRIC)
 
-    def _refuse_table(self) -> None:
+    def _refuse_table(self, deletes: bool) -> None:
         table = self._table
         if not _TYPES.items() <= {name: c.type for name, c in table.columns.items()}.items():
             problem = "is not as langchain-postgres makes it"
         elif table.hides_rows:
             problem = "has row security"
-        elif not self._appends and self._entry() and references_to(table):
+        elif deletes and self._entry() and references_to(table):
             problem = "has rows that other tables refer to"
         else:
             return
@@ -105,7 +126,7 @@ class SharedRows(Copy):
         )
         return its_id
 
-    def _copy(self, batches: Iterable[Batch], its_id: uuid.UUID) -> None:
+    def _copy(self, batches: Iterable[Batch], its_id: uuid.UUID, table: str) -> None:
         pa = pyarrow()
         # A UUID is sent as its 16 bytes.
         kinds = {"document": pa.string(), "cmetadata": pa.json_(), "collection_id": pa.binary()}
@@ -120,6 +141,6 @@ class SharedRows(Copy):
                 vectors = batch.vectors.astype("f4", copy=False)
                 yield replace(batch, vectors=vectors, columns={**batch.columns, **columns})
 
-        statement = f"COPY {self._table.sql} (id, embedding, {', '.join(kinds)}) FROM STDIN"
+        statement = f"COPY {table} (id, embedding, {', '.join(kinds)}) FROM STDIN"
         with self._table.connection.cursor().copy(f"{statement} (FORMAT binary)") as copy:
             write_binary(Sink(copy, self._notes), replace(schema, dtype=np.dtype("f4")), stored())

@@ -9,6 +9,7 @@ import shutil
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from sqlite3 import Error as SqliteError
+from typing import Any
 from uuid import UUID
 
 from vecconv.core.batch import Schema
@@ -18,7 +19,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode, Transaction
+from vecconv.core.store import Changes, Mode, Transaction
 from vecconv.core.temporary import (
     make_temporary_folder,
 )
@@ -28,7 +29,6 @@ from vecconv.stores.chroma.store import CATALOG, COPY_PREFIX
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.support.documents.cells import INCOMPLETE
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, read_paged
-from vecconv.stores.support.documents.staging import Request
 from vecconv.streams.locks import locked
 from vecconv.streams.open_files import stays_open
 from vecconv.streams.syncing import sync, sync_folder
@@ -197,10 +197,17 @@ class FolderWrite(ChromaWrite):
     """The copy does what a temporary collection does on a server, so rows go straight in."""
 
     def __init__(self, folder: WritableFolder, name: str, schema: Schema, mode: Mode) -> None:
-        if mode == "append":
+        if mode in ("append", "merge"):
             folder.fetch_index(name)
         super().__init__(folder, name, schema, mode)
         self._folder, self.temporary, self._is_in_place, self._rows_before = folder, name, False, 0
+
+    def merge(self, changes: Changes) -> None:
+        if self.description.is_incomplete:
+            raise self.notes.error("a write to the collection was killed; write it with --force")
+        self.owns_temporary = True
+        super().merge(changes)
+        self.send_changes()
 
     def create_temporary(self) -> None:
         if self.mode == "append":
@@ -227,12 +234,11 @@ class FolderWrite(ChromaWrite):
     def drop_temporary(self) -> None:
         self._folder.discard_copy()
 
-    def send(self, collection: str, request: Request) -> None:
-        ids, vectors, rows = request
-        sample = rows[:: len(rows) // 64 + 1]
+    def _put(self, method: str, collection: str, ids: list[Any], rows: list[Any]) -> None:
+        sample = [row[1:] for row in rows[:: len(rows) // 64 + 1]]
         row_bytes = 1000 + 10 * len(repr(sample)) // len(sample)  # with their indexes and journal
-        self._folder.require_room(3 * vectors.nbytes + len(ids) * row_bytes)
-        super().send(collection, request)
+        self._folder.require_room(len(ids) * (3 * rows[0][0].nbytes + row_bytes))
+        super()._put(method, collection, ids, rows)
 
     def count(self, collection: str) -> int:
         return super().count(collection) - self._rows_before

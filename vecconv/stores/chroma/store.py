@@ -20,6 +20,7 @@ class Chroma(DocumentStore):
     shortest_name, longest_name = 3, 510
     odd_in_names = r"[^A-Za-z0-9._-]|(?<=\.)\."
     metric_for_unit_rows = "dot"  # which gives the scores of cosine, and keeps every bit
+    merges = True
     options = frozenset({"key", "key_name", "vector_name"})
 
     def held_name(self, name: str) -> str:

@@ -25,6 +25,7 @@ from vecconv.stores.support.documents.cells import (
     Encoder,
     is_encoded,
     may_round,
+    merged,
 )
 from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.staging import Request, StagedCollection
@@ -62,7 +63,7 @@ class ChromaWrite(StagedCollection):
                 f"{notes.name}: a collection's name has 3 to 512 of a-z, A-Z, 0-9 and ._-, with a "
                 f"letter or digit at each end, unlike {show(name)}; see --collection-name"
             )
-        if mode == "append":
+        if mode in ("append", "merge"):
             records = database.records(name)
             description = replace(records.description, dim=schema.dim)
             self._text = records.document_name
@@ -164,6 +165,24 @@ class ChromaWrite(StagedCollection):
         rows = dict(zip(request[0], self._parts(request), strict=True))
         if merging := [its for its, row in old.items() if not _covers(rows[its], row)]:
             self.delete(merging)
+        self._put("_upsert", self.name, request[0], list(rows.values()))
+
+    def update(self, request: Request, old: dict[Any, Any]) -> None:
+        """None removes a cell, which spares most rows the moment of being deleted."""
+        rows, names = dict(zip(request[0], self._parts(request), strict=True)), self.schema.columns
+        stuck = []
+        for its, was in old.items():
+            vector, cells, text, uri = rows[its]
+            cells = merged(before := was[1] or {}, cells or {}, names)
+            text, uri = text if self._text in names else was[2], uri if URI in names else was[3]
+            gone = {n: None for n, c in before.items() if n not in cells and type(c) is not list}
+            left = {name: cell for name, cell in before.items() if name not in gone}
+            if not _covers((vector, cells, text, uri), (was[0], left, *was[2:])):
+                stuck.append(its)
+                gone = {}
+            rows[its] = vector, (cells | gone) or None, text, uri
+        if stuck:
+            self.delete(stuck)
         self._put("_upsert", self.name, request[0], list(rows.values()))
 
     def fetch(self, ids: list[Any]) -> dict[Any, Any]:

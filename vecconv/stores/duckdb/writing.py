@@ -13,7 +13,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode, Transaction
+from vecconv.core.store import Changes, Mode, Transaction
 from vecconv.formats.support.arrow_paths import is_list
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.duckdb.memory import MemoryLimit
@@ -90,7 +90,7 @@ class DuckDbTransaction(Transaction):
         refuse_clashing_names(written_names(schema), notes)
         self._run("BEGIN")
         self._old_rows = 0 if self._is_new else table.count()
-        self._kept_rows = self._old_rows if mode == "append" else 0
+        self._kept_rows = self._old_rows if mode in ("append", "merge") else 0
         self._new_rows = 0
         self._description = (
             StoredDescription.of(schema, _holds, notes, has_json=False)
@@ -98,7 +98,10 @@ class DuckDbTransaction(Transaction):
             else table.description()
         )
 
-    def write(self, batches: Iterable[Batch]) -> None:
+    def merge(self, changes: Changes) -> None:
+        self.write(changes.added, changes)
+
+    def write(self, batches: Iterable[Batch], changes: Changes | None = None) -> None:
         table, schema = self._table, self._description.stored_schema(self._schema)
         fields = arrow_fields(schema, schema.key_name or "", schema.vector_name or "", True)
         if self._is_new:
@@ -112,24 +115,42 @@ class DuckDbTransaction(Transaction):
             if (new := self._description.refilled(self._schema, self._notes)) != self._description:
                 self._describe(new)
             self._delete_rows(triggers)
+        if changes:
+            self._change_rows(changes, fields, triggers)
 
         def insert(reader: Any) -> None:
             table.connection.register("new_rows", reader)
             self._run(f"INSERT INTO {table.sql} ({quoted_list(fields.names)}) FROM new_rows")
 
         fed(insert, fields, self._tables(batches, fields))
-        if triggers:
+        if triggers or changes:
             self._run("USE memory")
             if (found := table.count()) != (wanted := self._kept_rows + self._new_rows):
                 raise self._notes.error(lost_rows_refusal(table.name, found, wanted))
 
-    def _delete_rows(self, triggers: list[Any]) -> None:
+    def _change_rows(self, changes: Changes, fields: Any, triggers: list[Any]) -> None:
+        table, (key, *names) = self._table, map(quoted, fields.names)
+        if changes.deleted:
+            table.connection.register("gone", pyarrow().table({"key": changes.deleted}))
+            self._delete_rows(triggers, f"WHERE {key}::VARCHAR IN (FROM gone)")
+            self._kept_rows -= len(changes.deleted)
+        values = ", ".join(f"{name} = given.{name}" for name in names)
+        for rows in self._tables(changes.changed, fields):
+            table.connection.register("given", rows)
+            self._new_rows -= len(rows)
+            match = f"stored.{key} = given.{key}"
+            self._alter(f"UPDATE {table.sql} stored SET {values} FROM given WHERE {match}")
+
+    def _delete_rows(self, triggers: list[Any], where: str = "") -> None:
         for name, event, statement in triggers:
             if event == "DELETE" and re.search(r"\b(DELETE FROM|TRUNCATE)\b", statement):
                 raise self._notes.error(cascade_refusal(self._table.name, name))
         self._memory.fit(self._table.fields, 0, 2 * self._old_rows * _INDEX_ROW_BYTES)
+        self._alter(f"DELETE FROM {self._table.sql} {where}")
+
+    def _alter(self, statement: str) -> None:
         try:
-            self._run(f"DELETE FROM {self._table.sql}")
+            self._run(statement)
         except Exception as error:
             if "foreign key" not in str(error):
                 raise
@@ -167,7 +188,8 @@ class DuckDbTransaction(Transaction):
         self._run(f"COMMENT ON TABLE {self._table.sql} IS {literal(description.text)}")
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
-        return self._table.read(source, options, self._memory, after=self._kept_rows)
+        after = self._kept_rows if self._mode == "append" else 0
+        return self._table.read(source, options, self._memory, after=after)
 
     def commit(self) -> None:
         # An index must fit in memory. It is built much faster at once than row by row.

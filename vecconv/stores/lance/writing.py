@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
@@ -9,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from vecconv.cells.keys import decode_keys
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
@@ -16,7 +18,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode, Transaction
+from vecconv.core.store import Changes, Mode, Transaction
 from vecconv.core.temporary import (
     make_temporary_folder,
 )
@@ -25,6 +27,7 @@ from vecconv.stores.lance.reading import READ_AHEAD, TAG, description_of, read_d
 from vecconv.stores.support.arrow_feed import fed
 from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.description import StoredDescription
+from vecconv.stores.support.sql import written_names
 
 _LACKING = ("month_day_nano", "decimal32", "decimal64", "list_view", "large_list_view", "run_end")
 # The newest that LanceDB 0.21 opens.
@@ -172,6 +175,40 @@ class NewVersion(Transaction):
         self._may_be_used = False
 
     def write(self, batches: Iterable[Batch]) -> None:
+        fragments = self._fragments(self._rows.fields, self._rows.tables(batches))
+        if self._mode == "refill":  # an overwrite would drop the indexes
+            old = [part.fragment_id for part in self._dataset.get_fragments()]
+            self._change.operation = self._lance.LanceOperation.Update(old, [], fragments)
+
+    def merge(self, changes: Changes) -> None:
+        """A changed row is written anew, and the old one is marked as deleted."""
+        pa, dataset, key = pyarrow(), self._dataset, self._schema.key_name or ""
+        own, fields = written_names(self._schema), dataset.schema
+        lacking = [name for name in fields.names if name not in own]
+        stored = dataset.to_table([key], with_row_address=True)
+        keys = decode_keys(stored[key].to_pylist(), key, ReadOptions(), {})
+        places = dict(zip(keys, range(len(keys)), strict=True))
+        gone = [places[its] for its in changes.deleted]
+
+        def changed() -> Iterator[Any]:
+            for batch in changes.changed:
+                gone.extend(rows := [places[its] for its in batch.keys or ()])
+                new = next(self._rows.tables([batch]))
+                old = dataset.take(rows, lacking) if lacking else None
+                arrays = [(old if old and n in lacking else new)[n] for n in fields.names]
+                yield pa.Table.from_arrays(arrays, schema=fields)
+
+        new = self._fragments(fields, changed())
+        new += self._fragments(self._rows.fields, self._rows.tables(changes.added))
+        offsets = defaultdict(list)
+        for address in stored["_rowaddr"].take(pa.array(gone, pa.int64())).to_pylist():
+            offsets[address >> 32].append(address & 0xFFFFFFFF)
+        left = {n: dataset.get_fragment(n).delete_rows(rows) for n, rows in offsets.items()}
+        emptied = [number for number, part in left.items() if part is None]
+        thinned = [part for part in left.values() if part is not None]
+        self._change.operation = self._lance.LanceOperation.Update(emptied, thinned, new)
+
+    def _fragments(self, fields: Any, tables: Iterable[Any]) -> list[Any]:
         def consume(reader: Any) -> Any:
             return self._lance.fragment.write_fragments(
                 reader,
@@ -181,13 +218,10 @@ class NewVersion(Transaction):
                 return_transaction=True,
             )
 
-        tables = map(self._in_its_format, self._rows.tables(batches))
-        self._change = fed(consume, self._rows.fields, tables)
-        fragments = self._change.operation.fragments
-        self._files = [self._path / "data" / file.path for part in fragments for file in part.files]
-        if self._mode == "refill":  # an overwrite would drop the indexes
-            old = [part.fragment_id for part in self._dataset.get_fragments()]
-            self._change.operation = self._lance.LanceOperation.Update(old, [], fragments)
+        self._change = fed(consume, fields, map(self._in_its_format, tables))
+        fragments = list(self._change.operation.fragments)
+        self._files += [self._path / "data" / f.path for part in fragments for f in part.files]
+        return fragments
 
     def _in_its_format(self, table: Any) -> Any:
         is_old = self._dataset.data_storage_version in ("0.1", _PORTABLE_FORMAT)

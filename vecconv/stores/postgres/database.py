@@ -17,7 +17,7 @@ from vecconv.core.store import Attachments, Database, Mode, Transaction
 from vecconv.core.urls import is_ambiguous, split_query
 from vecconv.stores.postgres.attachments import attachments_of
 from vecconv.stores.postgres.catalog import PostgresTable, collections_of, table_named
-from vecconv.stores.postgres.new_rows import NewRows, Refill
+from vecconv.stores.postgres.new_rows import Merge, NewRows, Refill
 from vecconv.stores.postgres.reading import read_table
 from vecconv.stores.postgres.writing import NewTable
 
@@ -130,7 +130,7 @@ class PostgresServer(Database):
         return bool(oid != table.oid)
 
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        kind = NewRows if mode == "append" else Refill if mode == "refill" else NewTable
+        kind = {"append": NewRows, "merge": Merge, "refill": Refill}.get(mode, NewTable)
         return kind(table_named(self.connection, collection), schema, self._notes, self.connect)
 
     def reuse(self) -> bool:

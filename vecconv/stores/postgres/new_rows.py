@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from vecconv.core.batch import Batch
 from vecconv.core.errors import VecconvError, counted, listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
+from vecconv.core.store import Changes
 from vecconv.stores.postgres.attachments import attachments_of, langchain_collections
 from vecconv.stores.postgres.catalog import VECTOR_TYPES
 from vecconv.stores.postgres.reading import read_table
@@ -185,12 +187,15 @@ class Refill(NewRows):
             self._run(f"DELETE FROM {table.sql}")
             self._refuse_extra_rows(0)
             written = self._insert()
+        self._refuse_side_effects(written, self._count, changes)
+        self._update_description()
+
+    def _refuse_side_effects(self, written: int, rows: int, changes: dict[str, int]) -> None:
         self._refuse_dropped_rows(written)
         self._run("SET CONSTRAINTS ALL IMMEDIATE")  # so that deferred triggers have run too
-        self._refuse_extra_rows(self._count)
+        self._refuse_extra_rows(rows)
         if shrunk := [name for name, n in self._net_changes().items() if n < changes.get(name, 0)]:
             raise self._refusal(f"a trigger or a rule would delete rows of {listed(shrunk)}")
-        self._update_description()
 
     def _refuse_others_rows(self) -> None:
         table = self._table
@@ -213,10 +218,8 @@ class Refill(NewRows):
             origin = f"the table {show(reference.origin.name, 200)}"
             if reference.origin.hides_rows:
                 raise self._refusal(f"{origin} refers to it, and row security may hide its rows")
-            names = [*references[0].columns, *reference.columns]
-            query = f"SELECT count(*) FROM {reference.rows_sql}"
-            if set(names) <= set(written_names(self._schema)):
-                query += f" WHERE NOT {self._is_in(self._rows, names)}"
+            is_lost = self._is_lost([*references[0].columns, *reference.columns], reference.columns)
+            query = f"SELECT count(*) FROM {reference.rows_sql} WHERE {is_lost}"
             if orphans := self._table.first_value(query):
                 raise self._refusal(
                     f"{counted(orphans, 'row')} of {origin} would lose what the foreign key "
@@ -224,11 +227,17 @@ class Refill(NewRows):
                 )
         return references[0].columns if references else []
 
+    def _is_lost(self, names: list[str], referred: list[str]) -> str:
+        """The condition that a stored row will not be there with these values."""
+        is_given = set(names) <= set(written_names(self._schema))
+        return f"NOT {self._is_in(self._rows, names)}" if is_given else "true"
+
     def _update(self, key: list[str]) -> int:
         table = self._table
         names = [quoted(name) for name in self._names if name not in key]
         values = ", ".join(f"{name} = given.{name}" for name in names)
-        kept = table.first_value(f"SELECT count(*) FROM {table.sql}")
+        is_given = self._is_in(self._rows, key)
+        kept = table.first_value(f"SELECT count(*) FROM {table.sql} stored WHERE {is_given}")
         statement = f"UPDATE {table.sql} stored SET {values} FROM {self._rows} WHERE {_match(key)}"
         if self._run(statement).rowcount != kept:
             raise self._refusal("a trigger or a rule keeps some of the old ones")
@@ -249,6 +258,42 @@ class Refill(NewRows):
         old = self._table.own_description or StoredDescription()
         if (new := old.refilled(self._schema, self._notes)) != old:
             self._describe(self._table, new)
+
+
+class Merge(Refill):
+    """A refill of only some keys."""
+
+    read_back = NewRows.read_back
+
+    def merge(self, changes: Changes) -> None:
+        self._key, self._deleted = self._schema.key_name or "", len(changes.deleted)
+        gone, kind = f"pg_temp.{self._draft}_gone", self._table.columns[self._key].type_sql
+        self._run(f"CREATE TABLE {gone} (key {kind}) ON COMMIT DROP")
+        with self._table.connection.cursor().copy(f"COPY {gone} FROM STDIN") as copy:
+            for key in changes.deleted:
+                copy.write_row([key])
+        self._is_gone = f"stored.{quoted(self._key)} IN (TABLE {gone})"
+        self.write(chain(changes.changed, changes.added))
+
+    def _is_lost(self, names: list[str], referred: list[str]) -> str:
+        key = [self._key]
+        names = [*key, *(name for name in referred if name in self._names)]
+        is_altered = f"{self._is_in(self._rows, key)} AND NOT {self._is_in(self._rows, names)}"
+        return f"{self._is_gone} OR {is_altered}"
+
+    def _place_rows(self) -> None:
+        table, key, count = self._table, [self._key], f"SELECT count(*) FROM {self._table.sql}"
+        self._lock("EXCLUSIVE")
+        if self._deleted:
+            self._refuse_others_rows()
+        self._referenced_key()
+        rows, changes = table.first_value(count) - self._deleted, self._net_changes()
+        self._run(f"DELETE FROM {table.sql} stored WHERE {self._is_gone}")
+        changed = self._update(key)
+        added = self._insert(f"WHERE NOT {self._is_in(f'{table.sql} stored', key)}")
+        self._refuse_side_effects(changed + added, rows + self._count - changed, changes)
+        if table.first_value(count) < rows + self._count - changed:
+            raise self._refusal("a trigger or a foreign key would delete further rows of it")
 
 
 def _match(names: Iterable[str]) -> str:

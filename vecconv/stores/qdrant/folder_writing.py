@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from vecconv.core.errors import UsageError, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode, Transaction
+from vecconv.core.store import Changes, Mode, Transaction
 from vecconv.stores.qdrant.folder import QdrantFolder
 from vecconv.stores.qdrant.point_file import PointFile, store_metadata, stored_key
 from vecconv.stores.qdrant.points import PointMaker, check_name, read_points
@@ -40,8 +41,9 @@ class _Points(Transaction):
         waiting = {n: config[n] for n in (*OF_COLLECTION, "payload_indexes") if config.get(n)}
         store_metadata(self._connection, description.with_settings("qdrant", waiting).entries)
 
-    def write(self, batches: Iterable[Batch]) -> None:
-        notes = self._folder.notes
+    def write(self, batches: Iterable[Batch], deleted: list[str] | None = None) -> None:
+        """With `deleted`, a point that is there gives way."""
+        maker, notes = self._maker, self._folder.notes
         self._file.parent.mkdir(parents=True, exist_ok=True)
         self._connection = self._stack.enter_context(plain_connection(self._file.as_uri()))
         run = self._connection.execute
@@ -49,13 +51,19 @@ class _Points(Transaction):
         run("CREATE TABLE IF NOT EXISTS points (id TEXT PRIMARY KEY, point BLOB)")
         self.prepare()
         ((self._last_old,),) = run("SELECT coalesce(max(rowid), 0) FROM points")
-        oddly_keyed = PointFile(self._connection, notes).oddly_keyed
+        stored = PointFile(self._connection, notes)
+        if deleted is not None:
+            self._last_old = 0  # the numbers of deleted rows may be used again
+            for key in (key for key in deleted if stored.remove(maker.id_of(key)) is None):
+                raise notes.error(f"the point with the key {show(key)} has another id than ours")
         for batch in batches:
             ids, vectors, payloads = self._maker.encoded(batch)
             for row, (point_id, payload) in enumerate(zip(ids, payloads, strict=True)):
-                made = self._maker.point(point_id, vectors[row].tolist(), payload)
+                content = None if deleted is None else stored.remove(point_id)
+                old = stored.parts(content, without=maker.vector_name) if content else None
+                made = maker.point(point_id, vectors[row].tolist(), payload, old)
                 try:
-                    if point_id in oddly_keyed:
+                    if point_id in stored.oddly_keyed:
                         raise sqlite3.IntegrityError
                     run(
                         "INSERT INTO points VALUES (?, ?)",
@@ -86,12 +94,15 @@ class _Points(Transaction):
 
 
 class ChangedPoints(_Points):
-    """To append or to refill."""
+    """To append, merge or refill."""
 
     def __init__(self, folder: QdrantFolder, name: str, schema: Schema, appends: bool) -> None:
         self._name, self._appends = name, appends
         maker = PointMaker(schema, folder.config(name), folder.notes, appends)
         super().__init__(folder, folder.file_of(name), maker)
+
+    def merge(self, changes: Changes) -> None:
+        self.write(chain(changes.changed, changes.added), changes.deleted)
 
     def prepare(self) -> None:
         metadata = self._maker.config["metadata"]
@@ -181,6 +192,6 @@ class NewPoints(_Points):
 
 class WritableQdrantFolder(QdrantFolder):
     def begin(self, collection: str, schema: Schema, mode: Mode) -> Transaction:
-        if mode in ("append", "refill"):
-            return ChangedPoints(self, self.resolved(collection), schema, mode == "append")
+        if mode in ("append", "merge", "refill"):
+            return ChangedPoints(self, self.resolved(collection), schema, mode != "refill")
         return NewPoints(self, collection, schema)

@@ -18,7 +18,7 @@ from vecconv.core.source import Source
 from vecconv.formats.pickled.cells import NotData, as_cell
 from vecconv.formats.pickled.machine import unpickle
 from vecconv.formats.pickled.values import Budget, Floats, Instance, described
-from vecconv.stores.qdrant.points import page_of
+from vecconv.stores.qdrant.points import models, page_of
 from vecconv.stores.support.documents.cells import Cells, in_json_types
 from vecconv.stores.support.documents.pages import Page, Paging
 
@@ -67,12 +67,12 @@ class PointFile:
         self._connection, self._notes, self._after = connection, notes, after
         self.rows, self._outdated = 0, set[int]()
         self.oddly_keyed = self._survey()
-        """Ids under another key than `stored_key` gives."""
+        """The rows of each id under another key than `stored_key` gives."""
 
     def _source(self, content: bytes) -> Source:
         return Source(io.BytesIO(content), self._notes, size=len(content))
 
-    def _survey(self) -> set[int | str]:
+    def _survey(self) -> dict[int | str, list[int]]:
         """Older clients could store a point twice, under two spellings. The later one holds."""
         odd: dict[int | str, list[int]] = {}
         run = self._connection.execute
@@ -86,7 +86,34 @@ class PointFile:
             usual = run("SELECT rowid FROM points WHERE id = ?", [stored_key(point_id)])
             self._outdated.update(sorted({*numbers, *(number for (number,) in usual)})[:-1])
         self.rows -= len(self._outdated)
-        return set(odd)
+        return odd
+
+    def remove(self, point_id: int | str) -> bytes | None:
+        """Delete the point under each of its spellings, and give its pickle."""
+        numbers = ", ".join(map(str, self.oddly_keyed.pop(point_id, [])))
+        rows = "FROM points WHERE id = ?" + f" OR rowid IN ({numbers})" * bool(numbers)
+        run, key = self._connection.execute, [stored_key(point_id)]
+        found = run(f"SELECT point {rows} ORDER BY rowid DESC", key).fetchone()
+        run(f"DELETE {rows}", key)
+        return found[0] if found else None
+
+    def parts(self, content: bytes, without: str) -> tuple[dict[str, Any], Cells]:
+        """A point's other vectors and its payload, as they are."""
+        point, budget = unpickle(source := self._source(content)), Budget(source)
+
+        def vector(given: Any) -> Any:
+            if not (isinstance(given, Instance) and given.class_name == "SparseVector"):
+                return as_cell(given, budget)
+            parts = {n: as_cell(given.attributes.get(n), budget) for n in ("indices", "values")}
+            return models().SparseVector(**parts)
+
+        try:
+            own = point.attributes if isinstance(point, Instance) else {}
+            named = own["vector"] if type(own.get("vector")) is dict else {}
+            vectors = {name: vector(its) for name, its in named.items() if name != without}
+            return vectors, as_cell(own.get("payload") or {}, budget)
+        except NotData as error:
+            raise self._notes.error(f"a point holds {error}; write again with --force") from None
 
     def pages(self, names: list[str], paging: Paging) -> Iterator[Page]:
         query = "SELECT rowid, point FROM points WHERE rowid > ? ORDER BY rowid"

@@ -24,6 +24,7 @@ from vecconv.stores.support.documents.cells import (
     Cells,
     CollectionDescription,
     Encoder,
+    merged,
     restored,
 )
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
@@ -192,7 +193,7 @@ class PointMaker:
         appends: bool = False,
         may_round: Callable[[Any], bool] = lambda cell: False,
     ) -> None:
-        self._id_of = _application_id if schema.framework else id_of
+        self.id_of = _application_id if schema.framework else id_of
         self._notes, name = notes, schema.vector_name or VECTOR_NAME
         is_named = name != VECTOR_NAME if old is None else name in vector_settings(old)
         self.vector_name = name if is_named else ""
@@ -243,11 +244,17 @@ class PointMaker:
             may_round=may_round,
             field_of=lambda name: name.removeprefix("_") if _is_namesake(name[1:], named) else name,
         )
+        self._fields = {self._encoder.field_of(n) for n in schema.columns if n not in further}
 
-    def point(self, point_id: Any, values: list[float], cells: Cells) -> Any:
-        """Of one row of a request."""
-        vectors = {self.vector_name: values}
-        for name, cell in cells.pop(FURTHER, {}).items():
+    def point(self, point_id: Any, values: list[float], cells: Cells, old: Any = None) -> Any:
+        """Of one row of a request. Of the `old` vectors and payload, it keeps what rows lack."""
+        vectors, further = {self.vector_name: values}, cells.pop(FURTHER, {})
+        if old is not None:
+            written = {self.vector_name, *self._further.values()}
+            named = old[0] if type(old[0]) is dict else {}
+            vectors |= {name: its for name, its in named.items() if name not in written}
+            cells = merged(old[1], cells, self._fields)
+        for name, cell in further.items():
             is_sparse = type(cell) is dict
             vectors[name] = self._models.SparseVector.model_construct(**cell) if is_sparse else cell
         vector = values if list(vectors) == [""] else vectors
@@ -260,7 +267,7 @@ class PointMaker:
             for cells, cell in zip(rows, values_of(batch.columns.get(column, ())), strict=False):
                 if cell is not None:
                     cells.setdefault(FURTHER, {})[name] = cell
-        ids = list(map(self._id_of, keys))
+        ids = list(map(self.id_of, keys))
         if others := [row for row, key in enumerate(keys) if key != str(ids[row])]:
             for row in others:
                 rows[row][KEY_FIELD] = keys[row]

@@ -24,10 +24,10 @@ class ServerWrite(StagedCollection):
         super().__init__(server, name, schema, mode, notes := server.notes)
         self._server, self._client, self.lock = server, server.client, server.writers
         self._stored = server.resolved(name)  # an alias may move meanwhile
-        old = server.config(self._stored) if mode in ("append", "refill") else None
+        old = server.config(self._stored) if mode in ("append", "merge", "refill") else None
         if old and old.get("sharding_method") == "custom":
             raise notes.error("the collection has custom shard keys, which the rows lack")
-        self._maker = PointMaker(schema, old, notes, mode == "append", may_round)
+        self._maker = PointMaker(schema, old, notes, mode in ("append", "merge"), may_round)
         self.description = self._maker.description
 
     def encoded(self, batch: Batch) -> Request:
@@ -72,6 +72,11 @@ class ServerWrite(StagedCollection):
 
     def overwrite(self, request: Request, old: dict[Any, Any]) -> None:
         self.send(self.name, request)
+
+    def update(self, request: Request, old: dict[Any, Any]) -> None:
+        ids, vectors, payloads = request
+        points = map(self._maker.point, ids, vectors.tolist(), payloads, map(old.get, ids))
+        self._client.upsert(self._stored, list(points), wait=True)
 
     def count(self, collection: str) -> int:
         return self._server.count(self._target(collection))

@@ -38,6 +38,7 @@ class Qdrant(DocumentStore):
     vector_kinds = ("dense", "sparse", "multi")
     prefers_unnamed_vector = True
     metric_for_unit_rows = "dot"  # which gives the scores of cosine, and keeps every bit
+    merges = True
     options = frozenset({"key", "vector", "key_name", "vector_name"})
 
     def recognises(self, path: Path, head: bytes) -> bool:

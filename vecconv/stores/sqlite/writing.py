@@ -3,8 +3,10 @@
 import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
@@ -14,7 +16,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Mode, Transaction
+from vecconv.core.store import Changes, Mode, Transaction
 from vecconv.stores.sqlite.attachments import orphans
 from vecconv.stores.sqlite.catalog import tables_of
 from vecconv.stores.sqlite.reading import TableReader
@@ -22,6 +24,7 @@ from vecconv.stores.sqlite.vec0 import create_statement
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
 
+_VECTOR_MARKS = {"int8": "vec_int8(?)", "i8": "vec_int8(?)", "bit": "vec_bit(?)"}
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
 
@@ -37,7 +40,10 @@ class SqliteTransaction(Transaction):
         self._last_rowid: int | None = None
         self._commit_error: Exception | None = None
 
-    def write(self, batches: Iterable[Batch]) -> None:
+    def merge(self, changes: Changes) -> None:
+        self.write(changes.added, changes)
+
+    def write(self, batches: Iterable[Batch], changes: Changes | None = None) -> None:
         connection, schema = self._connection, self._schema
         if self._mode == "replace":
             connection.execute(f"DROP TABLE {quoted(self._name)}")
@@ -53,14 +59,17 @@ class SqliteTransaction(Transaction):
         options = ReadOptions(key=schema.key_name or "", vector=schema.vector_name)
         reader = TableReader(connection, table, options, self._notes, schema.dim)
         refills = self._mode == "refill"
-        old_orphans = orphans(connection, table, of_others=refills)
+        deletes = refills or changes is not None
+        old_orphans = orphans(connection, table, of_others=deletes)
         if refills:
             old_orphans = Counter({o: n for o, n in old_orphans.items() if o[0] != table.name})
             (self._create_again if table.is_vec0 else self._delete_rows)()
+        elif changes:
+            self._change_rows(changes, reader)
         elif not (self._is_new or schema.has_keys):
             ((self._last_rowid,),) = connection.execute(f"SELECT max(rowid) FROM {table.sql}")
         self._insert(batches, reader)
-        for child, _, parent in orphans(connection, table, of_others=refills) - old_orphans:
+        for child, _, parent in orphans(connection, table, of_others=deletes) - old_orphans:
             raise self._notes.error(
                 f"rows of {show(child, 200)} would refer to rows that {show(parent, 200)} lacks, "
                 "against its foreign key, so nothing was written. Add or delete such rows, or "
@@ -68,8 +77,47 @@ class SqliteTransaction(Transaction):
             )
 
     def _delete_rows(self) -> None:
-        """Its triggers run, as they may keep a full-text index in step."""
         self._table.description.refilled(self._schema, self._notes)  # it has none, so this warns
+        with self._refusing_cascades():
+            self._connection.execute(f"DELETE FROM {self._table.sql}")
+
+    def _change_rows(self, changes: Changes, reader: TableReader) -> None:
+        connection, table, key = self._connection, self._table, quoted(reader.key or "")
+        names = [reader.stored[name] for name in written_names(self._schema)]
+        wanted = table.count(connection) - len(changes.deleted)
+        gone = [(its,) for its in self._stored_keys(changes.deleted, reader)]
+        batches = (zip(*self._cells(batch, reader), strict=True) for batch in changes.changed)
+        if table.is_vec0:  # which can update neither a partition key nor int8 and bit vectors
+            delete = f"DELETE FROM {table.sql} WHERE {key} = ?"
+            connection.executemany(delete, gone)
+            lacking = [name for name in table.types if name not in names]
+            select = f"SELECT {quoted_list([names[0], *lacking])} FROM {table.sql} WHERE {key} = ?"
+            for row in chain.from_iterable(batches):
+                ((_, *kept),) = connection.execute(select, row[:1])
+                connection.execute(delete, row[:1])
+                connection.execute(self._insertion([*names, *lacking]), [*row, *kept])
+        else:  # all at once, as the key may have no index
+            given, columns = "temp.vecconv_given", quoted_list(names)
+            connection.execute(f"CREATE TABLE {given} ({columns})")
+            connection.executemany(f"INSERT INTO {given} ({key}) VALUES (?)", gone)
+            with self._refusing_cascades() if gone else nullcontext():
+                connection.execute(
+                    f"DELETE FROM {table.sql} WHERE {key} IN (SELECT {key} FROM {given})"
+                )
+            connection.execute(f"DELETE FROM {given}")
+            insert = f"INSERT INTO {given} VALUES ({', '.join('?' * len(names))})"
+            connection.executemany(insert, chain.from_iterable(batches))
+            values = ", ".join(f"{name} = given.{name}" for name in map(quoted, names[1:]))
+            connection.execute(
+                f"UPDATE OR ABORT {table.sql} AS stored SET {values} FROM {given} AS given "
+                f"WHERE stored.{key} = given.{key}; DROP TABLE {given}"
+            )
+        if (found := table.count(connection)) != wanted:
+            raise self._notes.error(lost_rows_refusal(table.name, found, wanted))
+
+    @contextmanager
+    def _refusing_cascades(self) -> Iterator[None]:
+        """The table's triggers run, as they may keep a full-text index in step."""
         others, cascades = tables_of(self._connection).keys() - {self._name}, []
 
         def authorize(action: int, table: str, _: str, __: str, trigger: str | None) -> int:
@@ -78,7 +126,7 @@ class SqliteTransaction(Transaction):
             return sqlite3.SQLITE_OK
 
         self._connection.authorizer = authorize
-        self._connection.execute(f"DELETE FROM {self._table.sql}")
+        yield
         self._connection.authorizer = None
         if cascades:
             raise self._notes.error(cascade_refusal(self._name, cascades[0]))
@@ -95,17 +143,22 @@ class SqliteTransaction(Transaction):
             # SQLite ignores whatever follows a statement in its catalog, and so must we.
             run(import_module("apsw.ext").query_info(self._connection, statement).first_query)
 
+    def _insertion(self, names: list[str]) -> str:
+        table = self._table
+        kinds = (table.types[name] if name in table.widths else "" for name in names)
+        marks = ", ".join(_VECTOR_MARKS.get(kind, "?") for kind in kinds)
+        return f"INSERT OR ABORT INTO {table.sql} ({quoted_list(names)}) VALUES ({marks})"
+
+    def _stored_keys(self, keys: list[str], reader: TableReader) -> list[Any]:
+        is_integer = self._schema.integer_keys and self._table.types[reader.key or ""] != "text"
+        return list(map(int, keys)) if is_integer else keys
+
     def _insert(self, batches: Iterable[Batch], reader: TableReader) -> None:
         connection, table, schema = self._connection, self._table, self._schema
-        names = [reader.stored[name] for name in written_names(schema)]
-        marks = ["?"] * len(names)
-        if table.is_vec0 and schema.dtype.itemsize == 1:
-            marks[schema.has_keys] = "vec_bit(?)" if schema.is_bits else "vec_int8(?)"
-        insert = f"INSERT OR ABORT INTO {table.sql} ({quoted_list(names)})"
-        insert += f" VALUES ({', '.join(marks)})"
+        insert = self._insertion([reader.stored[name] for name in written_names(schema)])
         triggers = "SELECT 1 FROM sqlite_master WHERE type = 'trigger' AND tbl_name LIKE ?"
         has_triggers = bool(list(connection.execute(triggers, [table.name])))
-        wanted = table.count(connection) if has_triggers and self._mode == "append" else 0
+        wanted = table.count(connection) if has_triggers and self._mode != "refill" else 0
         for batch in batches:
             connection.executemany(insert, zip(*self._cells(batch, reader), strict=True))
             wanted += len(batch)
@@ -116,8 +169,7 @@ class SqliteTransaction(Transaction):
         batch = self._table.description.stored_batch(batch, self._notes)
         columns = [reader.codec.encode(batch.vectors)]
         if reader.key is not None and batch.keys is not None:
-            is_integer = self._schema.integer_keys and self._table.types[reader.key] != "text"
-            keys: list[Any] = list(map(int, batch.keys)) if is_integer else batch.keys
+            keys = self._stored_keys(batch.keys, reader)
             columns.insert(0, self._fitted(keys, reader.key, batch))
         for name in self._schema.columns:
             columns.append(self._fitted(values_of(batch.columns[name]), reader.stored[name], batch))

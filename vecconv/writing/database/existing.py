@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +16,7 @@ from vecconv.core.context import Context
 from vecconv.core.description import VectorColumn
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import PlainReadOptions, ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database
@@ -35,23 +36,42 @@ class ExistingCollection:
     ) -> None:
         self._target, self._notes, self.keys, self.rows = target, notes, KeySet(), 0
         names = target.options
-        self._cannot = f"cannot {'append' if names.append else 'write'}"
-        options = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
-        quiet = Context(Notes(target.name, quiet=True), wants_columns=False)
-        reader = partial(_read_for_writing, database, name, dim, names.append)
-        with read_collection(reader, target.location, options, quiet) as (source, reading):
-            self.schema = with_marks_applied(reading, source).schema
+        self._cannot = f"cannot {'append' if names.append and not names.sync else 'write'}"
+        self._reader = partial(_read_for_writing, database, name, dim, names.append)
+        with self.read(wants_columns=False) as reading:
+            self.schema = reading.schema
             if target.layout and not self.schema.metric:  # the application's class has one
                 self.schema = replace(self.schema, metric=names.metric or target.layout.metric)
             if columns := self.schema.vector_columns:
                 raise notes.error(f"{self._cannot} to a column for each value: {listed(columns)}")
-            for batch in reading.batches if names.append else ():
+            for batch in reading.batches if names.append and not target.merges else ():
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)
             self.rows += reading.origin.skipped_rows
 
+    @contextmanager
+    def read(self, wants_columns: bool, options: ReadOptions | None = None) -> Iterator[Reading]:
+        """Its rows, less those that have no valid vector."""
+        target, names = self._target, self._target.options
+        usual = ReadOptions(key=names.key_name, vector=names.vector_name, on_bad_row="skip")
+        quiet = Context(Notes(target.name, quiet=True), wants_columns=wants_columns)
+        with read_collection(self._reader, target.location, options or usual, quiet) as opened:
+            yield with_marks_applied(opened[1], opened[0])
+
+    def all_keys(self) -> Iterator[str]:
+        with self.read(
+            False, PlainReadOptions(key=self.schema.key_name, on_bad_row="skip")
+        ) as rows:
+            for batch in rows.batches:
+                yield from batch.keys or ()
+
+    def without_stored(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        rest = (b.filter(~self.keys.has(key_hashes(b.keys))) if b.keys else b for b in batches)
+        return filter(len, rest)
+
     def appended(self, new: Reading) -> Reading:
         old, options = self.schema, self._target.options
+        flag = options.append_flag
         if old.scaled:
             raise self._notes.error("cannot append to int8 rows that have one scale for the table")
         if (old.is_bits, old.width) != (new.schema.is_bits, new.schema.width):
@@ -61,10 +81,10 @@ class ExistingCollection:
         refuse_mismatch(old, new.schema, self._target)
         is_indexed = options.index == "hnsw" and options.metric  # and the index records it
         if not (old.metric or is_indexed) and (metric := options.metric or new.schema.metric):
-            self._notes.warn(f"--append keeps the collection without a metric; dropped {metric}")
+            self._notes.warn(f"{flag} keeps the collection without a metric; dropped {metric}")
         given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
-            self._notes.warn(f"--append keeps the collection's metadata; dropped {listed(added)}")
+            self._notes.warn(f"{flag} keeps the collection's metadata; dropped {listed(added)}")
         self._refuse_new_columns(new.schema.columns)
         if misfit := self._other_vectors(new.schema):
             raise self._notes.error(f"cannot append the rows: {misfit} (see --keep)")

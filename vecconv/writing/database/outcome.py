@@ -15,6 +15,8 @@ class Outcome:
         """None while a commit is under way, and afterwards if the database cannot tell."""
         self.is_draft = False
         """The commit went to a new database that has yet to take its name."""
+        self.is_resumable = False
+        """What has arrived stays, and the same command sends only the rest."""
 
     def commit(self, transaction: Transaction, collection: str) -> None:
         self._collection, self.is_written = collection, None
@@ -57,4 +59,6 @@ class Outcome:
             return "nothing was written"
         if self.is_written:
             return f"the rows were written to {name}"
+        if self.is_resumable:
+            return f"{name} has some of the changes; run the same command again to send the rest"
         return f"it is unknown whether the rows were written to {name}, so look at it first"

@@ -49,9 +49,8 @@ def unique(
             ordered = np.sort(hashes)  # which is much quicker to look up
             if stored is not None and stored.has(ordered).any():
                 problem = (
-                    "the collection has this key already, and --append adds only new ones: "
-                    "no --duplicates updates or replaces a database's rows. Leave such rows out, "
-                    "or write the whole collection again with --force"
+                    "the collection has this key already; --duplicates update takes the new row, "
+                    "and --duplicates first keeps the old one"
                 )
                 raise notes.error(problem, batch.place(int(stored.has(hashes).argmax())))
             if (ordered[1:] == ordered[:-1]).any() or seen.has(ordered).any():

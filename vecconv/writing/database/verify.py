@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from xxhash import xxh3_128_digest, xxh3_128_intdigest
@@ -51,6 +51,31 @@ class _Sums:
         self.facts[fact] += sum(map(xxh3_128_intdigest, items))
 
 
+class SpooledVectors:
+    """Values that may differ a little cannot be hashed, so they wait on disk."""
+
+    def __init__(self, context: Context) -> None:
+        self._file, self._first = context.enter(temporary_file(context.scratch)), np.empty((1, 0))
+
+    def add(self, vectors: Array) -> None:
+        self._file.write(vectors.data)
+        self._first = vectors[:1].copy()
+
+    def take(self, rows: Array) -> Array:
+        block = np.empty((len(rows), self._first.shape[1]), self._first.dtype)
+        for values, row in zip(block, rows.tolist(), strict=True):
+            self._file.seek(row * values.nbytes, os.SEEK_SET)
+            self._file.readinto(values.data)  # type: ignore[attr-defined]
+        return block
+
+
+def are_close(found: Array, expected: Array, tolerance: float) -> Array:
+    """For each row, whether no value is further off than that share of its largest."""
+    expected = expected.astype(np.float64)
+    room = tolerance * np.abs(expected).max(axis=1, keepdims=True)
+    return np.asarray((np.abs(found - expected) <= room).all(axis=1))
+
+
 class Verifier:
     def __init__(self, schema: Schema, store: Store, location: Location, context: Context) -> None:
         self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
@@ -64,23 +89,15 @@ class Verifier:
         }
         self._close = _CloseVectors(tolerances, context)
         self.not_verified: tuple[str, ...] = ()
-        # Values that may differ a little cannot be hashed, so they wait on disk.
-        self._spool = temporary_file(context.scratch) if self._tolerance else None
+        self._spool = SpooledVectors(context) if self._tolerance else None
         self._hashes: list[Array] = [np.empty(0, np.int64)]
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._spool:
-            self._spool.close()
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             self._columns.update(batch.columns)
             self._close.add(batch)
             if self._spool:
-                self._spool.write(batch.vectors.data)
+                self._spool.add(batch.vectors)
                 self._hashes.append(key_hashes(batch.keys or []))
             stored = self._store.stored_vectors(batch.vectors, self._metric)
             self._given.add(batch, None if self._spool else stored)
@@ -97,8 +114,9 @@ class Verifier:
                 found.add(self._close.as_given(batch), None if self._spool else vectors)
                 if self._spool:
                     at = hashes.searchsorted(key_hashes(batch.keys or []), sorter=order)
-                    given = self._spooled(order.take(at, mode="clip"))
-                    found.facts["values"] += not self._is_close(vectors, given)
+                    given = self._spool.take(order.take(at, mode="clip"))
+                    stored = self._store.stored_vectors(given, self._metric)
+                    found.facts["values"] += not are_close(vectors, stored, self._tolerance).all()
                     largest = max(largest, float(np.abs(vectors.astype("f8") - given).max()))
         except VecconvError as error:
             cause = str(error).removeprefix(f"{target.name}: ")
@@ -130,19 +148,6 @@ class Verifier:
                     batch = batch.filter(keys.has(key_hashes(batch.keys)))
                 if len(batch):
                     yield batch
-
-    def _spooled(self, rows: Array) -> Array:
-        assert self._spool is not None
-        block = np.empty((len(rows), self._schema.dim), self._schema.dtype)
-        for values, row in zip(block, rows.tolist(), strict=True):
-            self._spool.seek(row * values.nbytes, os.SEEK_SET)
-            self._spool.readinto(values.data)
-        return block
-
-    def _is_close(self, found: Array, given: Array) -> bool:
-        expected = self._store.stored_vectors(given, self._metric).astype(np.float64)
-        room = self._tolerance * np.abs(expected).max(axis=1, keepdims=True)
-        return bool((np.abs(found - expected) <= room).all())
 
 
 class _CloseVectors:

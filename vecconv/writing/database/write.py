@@ -12,12 +12,13 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
-from vecconv.core.store import Store, Transaction
+from vecconv.core.store import Changes, Store, Transaction
 from vecconv.frameworks.registry import extended
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
 from vecconv.writing.database.further_vectors import with_matrix_named, with_vectors_fitted
+from vecconv.writing.database.merging import compared
 from vecconv.writing.database.mode import appending, creating, forcing, locked_collection
 from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
@@ -38,6 +39,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         client_errors(target.location, "write"),
     ):
         name, exists, application = locked_collection(database, reading.schema, target, notes)
+        own_columns = reading.schema.columns
         if application:
             reading, target = application.laid_out(reading, target, context)
             database = extended(database, store, notes)
@@ -59,12 +61,28 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         reading = _with_index(reading, store, target.options)
         _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
         reading = with_vectors_fitted(reading, store, target, is_new, context)
+        if existing and target.duplicates == "first":
+            reading = reading.with_batches(existing.without_stored(reading.batches))
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
-        with database.begin(name, reading.schema, write.mode) as transaction:
-            report = _fill(transaction, reading.with_batches(batches), keys, target, context)
-            outcome.commit(transaction, name)
+        reading, changes, mode = reading.with_batches(batches), None, write.mode
+        outcome.is_resumable = target.merges and not store.has_transactions(target.location)
+        if (existing and target.merges) or outcome.is_resumable:
+            reading, changes = compared(reading, existing, own_columns, target, context)
+            mode, keys = "merge", KeySet()
+            if not existing:  # under its name from the start, so that a second run can go on
+                with database.begin(name, reading.schema, "create") as transaction:
+                    transaction.write(())
+                    transaction.commit()
+        # Without transactions, a killed run may have left its mark.
+        if context.changes and not (any(context.changes) or outcome.is_resumable):
+            report = _report(reading.schema, target)
+        else:
+            with database.begin(name, reading.schema, mode) as transaction:
+                report = _fill(transaction, reading, changes, keys, target, context)
+                outcome.commit(transaction, name)
     context.rows_before_append = before = existing.rows if existing else None
-    report = replace(report, collection=name, rows=report.rows + (before or 0))
+    grown = context.changes.added - context.changes.deleted if context.changes else report.rows
+    report = replace(report, collection=name, rows=grown + (before or 0))
     return application.reported(report, reading.schema, target, context) if application else report
 
 
@@ -100,25 +118,50 @@ def _refuse_metric(schema: Schema, store: Store, notes: Notes, is_new: bool) -> 
 
 
 def _fill(
-    transaction: Transaction, reading: Reading, keys: KeySet, target: Target, context: Context
+    transaction: Transaction,
+    reading: Reading,
+    changes: Changes | None,
+    keys: KeySet,
+    target: Target,
+    context: Context,
 ) -> Report:
     store, schema, notes = target.store, reading.schema, context.notes
     assert store is not None
     tolerance = store.tolerance(metric := schema.metric or "cosine", target.location)
-    counter, altering = RowCounter(None), _Altering(store, metric, tolerance)
-    batches = altering.over(counter.over(reading.batches))
+    counters, altering = list[RowCounter](), _Altering(store, metric, tolerance)
     verifier = None
     if target.options.verify:
-        verifier = context.enter(Verifier(schema, store, target.location, context))
-    transaction.write(verifier.over(batches) if verifier else batches)
-    if not counter.finished:
+        verifier = Verifier(schema, store, target.location, context)
+
+    def watched(batches: Iterable[Batch]) -> Iterator[Batch]:
+        counters.append(RowCounter(None))
+        batches = unique(batches, keys, None, notes) if changes else batches
+        batches = altering.over(counters[-1].over(batches))
+        return verifier.over(batches) if verifier else batches
+
+    if changes:
+        transaction.merge(
+            replace(changes, added=watched(changes.added), changed=watched(changes.changed))
+        )
+    else:
+        transaction.write(watched(reading.batches))
+    if not all(counter.finished for counter in counters):
         raise notes.error("the writer left rows out")
     notes.flush()
     altering.report(verifier.check(transaction, keys, target) if verifier else None, context)
+    return replace(
+        _report(schema, target),
+        rows=counters[0].rows,
+        not_verified=verifier.not_verified if verifier else (),
+        columns=tuple(dict.fromkeys((*schema.columns, *counters[0].columns))),
+    )
+
+
+def _report(schema: Schema, target: Target) -> Report:
     return Report(
         target=target.name,
-        target_format=store.name,
-        rows=counter.rows,
+        target_format=target.format.name,
+        rows=0,
         dim=schema.dim,
         metric=schema.metric,
         dtype=schema.dtype.name,
@@ -126,8 +169,7 @@ def _fill(
         keys_file=None,
         warnings=(),
         verified=target.options.verify,
-        not_verified=verifier.not_verified if verifier else (),
-        columns=tuple(dict.fromkeys((*schema.columns, *counter.columns))),
+        columns=schema.columns,
     )
 
 

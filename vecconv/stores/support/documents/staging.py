@@ -186,15 +186,18 @@ class StagedCollection(Transaction):
     def send_changes(self) -> None:
         """Deletes come last, so that a failure costs no row whose successor has yet to come."""
         rows, deleted = self.count(self.name), self._changes.deleted
+        overwritten: set[Any] = set()  # two spellings of a key may have one id
         for request in self.requests:
             found = self._by_parts(self.fetch, request[0])
             self._send(self.name, request, old := dict(chain(*map(dict.items, found))))
             rows += len(request[0]) - len(old)
+            overwritten.update(old)
         step = rows_at_once(self.schema.dim, [])
         for keys in (deleted[start : start + step] for start in range(0, len(deleted), step)):
             ids, _, _ = self.encoded(Batch(np.zeros((len(keys), self.schema.dim), "f4"), keys))
-            self._by_parts(self.delete, ids)
-        self._check_count(self.name, rows - len(deleted))
+            self._by_parts(self.delete, ids := [its for its in ids if its not in overwritten])
+            rows -= len(ids)
+        self._check_count(self.name, rows)
 
     def _merge(self) -> None:
         self._has_committed, changes = None, self._changes

@@ -1,0 +1,135 @@
+"""Which rows differ between a stored table and its source, by a digest for each key."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress, count, repeat
+from uuid import UUID
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from vecconv.cells.conversion import comparable
+from vecconv.core.batch import Array, Batch
+from vecconv.core.column import values_of
+from vecconv.core.context import Context
+from vecconv.core.format import Container
+from vecconv.core.reading import Reading
+from vecconv.core.report import ChangeCounts
+from vecconv.core.store import Changes, Store
+from vecconv.reading.spool import spooled
+from vecconv.writing.database.unique_keys import key_hashes
+from vecconv.writing.database.verify import SpooledVectors, are_close
+
+_NO_TEXT = "\ud800"  # which no stored text starts with
+_ODD = 0x1E3779B97F4A7C15
+
+
+def with_all_columns(reading: Reading, context: Context) -> Reading:
+    """The rows on disk, with the columns that turned up late in their schema and in every batch."""
+    names = dict.fromkeys(reading.schema.columns)
+
+    def noted() -> Iterator[Batch]:
+        for batch in reading.batches:
+            names.update(dict.fromkeys(batch.columns))
+            yield batch
+
+    whole = spooled(reading.with_batches(noted()), context)
+    schema = replace(whole.schema, columns=tuple(names))
+    return replace(whole, schema=schema, batches=(b.with_columns_of(schema) for b in whole.batches))
+
+
+class Differences:
+    """Give it the stored rows, and then the source's. Only the given columns count."""
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        holder: Container,
+        context: Context,
+        metric: str = "",
+        tolerance: float = 0.0,
+    ) -> None:
+        self._columns, self._holder, self._context = columns, holder, context
+        self._metric, self._tolerance = metric, tolerance
+        self._vectors = SpooledVectors(context) if tolerance else None
+        self._rows: dict[str, int] = {}
+        self._digests: list[Array] = []
+        self.stored_rows = 0
+
+    @property
+    def repeats(self) -> int:
+        """How many of the stored rows have an earlier row's key."""
+        return self.stored_rows - len(self._rows)
+
+    def add_stored(self, batches: Iterable[Batch]) -> None:
+        for batch in batches:
+            self._add(batch.keys or [], self._digest(batch))
+            if self._vectors:
+                self._vectors.add(batch.vectors)
+
+    def add_unreadable(self, keys: Iterable[str]) -> None:
+        """Last of all: those of these that were not read equal no row."""
+        unread = [key for key in keys if key not in self._rows]
+        self._add(unread, np.zeros(len(unread), np.int64))
+
+    def _add(self, keys: list[str], digests: Array) -> None:
+        self._rows.update(zip(keys, count(self.stored_rows)))
+        self._digests.append(digests)
+        self.stored_rows += len(keys)
+
+    def changes(self, new: Reading, deletes: bool) -> Changes:
+        """It reads all of `new`, whose keys are distinct. The rows that differ wait on disk."""
+        # The last item stands for every key that is not stored.
+        digests = np.concatenate([*self._digests, np.zeros(1, np.int64)])
+        is_gone, are_new = np.ones(len(digests), bool), list[Array]()
+
+        def differing() -> Iterator[Batch]:
+            for batch in new.batches:
+                found = map(self._rows.get, batch.keys or (), repeat(-1))
+                rows = np.fromiter(found, np.int64, len(batch))
+                is_gone[rows] = False
+                if (differs := ~self._are_same(batch, rows, digests[rows])).any():
+                    are_new.append(rows[differs] < 0)
+                    yield batch.filter(differs)
+
+        def chosen(is_new: bool) -> Iterator[Batch]:
+            pairs = zip(spool.batches, are_new, strict=True)
+            return filter(len, (batch.filter(own == is_new) for batch, own in pairs))
+
+        spool = spooled(new.with_batches(differing()), self._context)
+        gone = is_gone[list(self._rows.values()) if self.repeats else slice(-1)]
+        deleted = list(compress(self._rows, gone.tolist())) if deletes else []
+        added = sum(int(own.sum()) for own in are_new)
+        self._context.changes = ChangeCounts(added, sum(map(len, are_new)) - added, len(deleted))
+        return Changes(chosen(True), chosen(False), deleted, is_whole=deletes)
+
+    def _are_same(self, batch: Batch, rows: Array, digests: Array) -> Array:
+        if isinstance(self._holder, Store):
+            batch = replace(batch, vectors=self._holder.stored_vectors(batch.vectors, self._metric))
+        same: Array = (rows >= 0) & (self._digest(batch) == digests)
+        if self._vectors and same.any():
+            stored = self._vectors.take(rows[same])
+            same[same.copy()] = are_close(stored, batch.vectors[same], self._tolerance)
+        return same
+
+    def _digest(self, batch: Batch) -> Array:
+        digests = np.zeros(len(batch), np.int64)
+        if not self._vectors:
+            hashes = map(xxh3_64_intdigest, batch.vectors)
+            digests = np.fromiter(hashes, np.uint64, len(batch)).view(np.int64)
+        if batch.scales is not None:
+            digests = digests ^ batch.scales.view(np.int32)
+        stored = self._holder.stored_cell
+        for name in self._columns:
+            cells = values_of(batch.columns[name]) if name in batch.columns else [None] * len(batch)
+            if (kinds := set(map(type, cells))) == {int}:
+                cells = list(map(f"{_NO_TEXT}%d".__mod__, cells))
+            elif kinds != {str}:
+                held = (cell if type(cell) is str else stored(cell) for cell in cells)
+                cells = list(map(_text, held))
+            digests = digests * _ODD + key_hashes(cells)
+        return digests
+
+
+def _text(cell: object) -> str:
+    return str(cell) if isinstance(cell, str | UUID) else _NO_TEXT + comparable(cell)
