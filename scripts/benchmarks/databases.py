@@ -46,7 +46,7 @@ def _one_run(side: Client, client: Client, rows: Rows, folder: Path) -> tuple[fl
     return written - started, read - written
 
 
-def _sample(count: int) -> Rows:
+def sample_rows(count: int) -> Rows:
     vectors = np.random.default_rng(0).standard_normal((count, 384), dtype=np.float32)
     texts = [f"the text of chunk {row}. " * 8 for row in range(count)]
     columns = {"text": pa.array(texts), "page": pa.array(np.arange(count) % 500)}
@@ -58,9 +58,9 @@ def measure(bench: Bench) -> None:
         if client.place(Path()) is None:
             continue
         sides, runs = (_ours(name), client), []
-        rows = _sample(bench.rows(client.rows))
+        rows = sample_rows(bench.rows(client.rows))
         for side in sides:  # so that neither pays for the imports
-            _one_run(side, client, _sample(10), bench.folder)
+            _one_run(side, client, sample_rows(10), bench.folder)
         while len(runs) < bench.runs and not (runs and np.max(runs) > SLOW_SECONDS):
             runs.append([_one_run(side, client, rows, bench.folder) for side in sides])
         for way, times in zip(("into", "out of"), np.array(runs).T, strict=True):

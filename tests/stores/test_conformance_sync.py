@@ -10,7 +10,7 @@ import pytest
 
 import vecconv
 from tests.stores.support import TEXTS, assert_holds, convert, options_for, save
-from tests.support import KEYS, VALUES, posix_only, refusal
+from tests.support import KEYS, VALUES, any_warnings, posix_only, refusal
 
 # The first row stays, the second has a new vector, and the third gives way to another.
 NEW_KEYS, NEW_VALUES = [*KEYS[:2], "new"], VALUES * np.float32([[1], [-1], [1]])
@@ -79,7 +79,8 @@ def test_a_source_that_would_delete_good_rows_is_refused(db, tmp_path):
     assert "no rows" in refusal(save, db, VALUES[:0], [], sync=True)
     for bad in ("b 1 x 3", "b 1 nan 3"):
         source.write_text(f"a 1 2 3\nc 4 5 6\n{bad}\nd 7 8 9\n")
-        assert "damaged" in refusal(convert, source, db, sync=True, on_bad_row="skip")
+        with any_warnings():
+            assert "damaged" in refusal(convert, source, db, sync=True, on_bad_row="skip")
     assert "duplicate key" in refusal(save, db, keys=["a", "b", "a"], sync=True)
     assert db.state() == before
 

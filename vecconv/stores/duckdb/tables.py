@@ -45,7 +45,7 @@ class DuckDbTable:
         return StoredDescription.parse(comment).with_catalog(next(iter(keys), None), as_json)
 
     def count(self) -> int:
-        return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchone()[0])
+        return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchall()[0][0])
 
     def read(
         self, source: Source, options: ReadOptions, memory: MemoryLimit, after: int = 0
