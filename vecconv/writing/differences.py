@@ -121,7 +121,7 @@ class Differences:
             digests = digests ^ batch.scales.view(np.int32)
         stored = self._holder.stored_cell
         for name in self._columns:
-            cells = values_of(batch.columns[name]) if name in batch.columns else [None] * len(batch)
+            cells = values_of(batch.columns.get(name, [None] * len(batch)))
             if (kinds := set(map(type, cells))) == {int}:
                 cells = list(map(f"{_NO_TEXT}%d".__mod__, cells))
             elif kinds != {str}:

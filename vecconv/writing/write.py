@@ -55,7 +55,8 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
                     f"written as plain columns; for a {framework.title} application, pass "
                     f"--framework {framework.name} when moving it to its next store"
                 )
-    if target.options.sync or (target.options.append and target.duplicates in ("first", "update")):
+    is_by_key = target.options.append and target.duplicates in ("first", "update")
+    if target.options.sync or context.changes or is_by_key:
         added, changed, deleted = context.changes or (report.rows - (before or 0), 0, 0)
         report = replace(report, added=added, changed=changed, deleted=deleted)
     return replace(

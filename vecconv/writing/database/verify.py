@@ -65,7 +65,7 @@ class SpooledVectors:
         block = np.empty((len(rows), self._first.shape[1]), self._first.dtype)
         for values, row in zip(block, rows.tolist(), strict=True):
             self._file.seek(row * values.nbytes, os.SEEK_SET)
-            self._file.readinto(values.data)  # type: ignore[attr-defined]
+            self._file.readinto(values.data)
         return block
 
 
