@@ -181,6 +181,16 @@ def test_a_point_keeps_its_other_vectors(db):
     assert db.rows("docs")[0]["embedding"] == {"a": pytest.approx(VALUES[0]), **others}
 
 
+def test_a_glob_syncs_each_collection(db, tmp_path_factory):
+    source = tmp_path_factory.mktemp("source") / "source.duckdb"
+    for rows, expected in (((VALUES, KEYS), (6, 0, 0)), ((NEW_VALUES, NEW_KEYS), (2, 2, 2))):
+        for name in ("one", "two"):
+            vecconv.save(source, *rows, collection_name=name, metric="l2", overwrite=True)
+        assert counts(convert(source, db, collection="*", sync=True, metric="l2")) == expected
+    assert_holds(db, "one", NEW_KEYS, NEW_VALUES)
+    assert_holds(db, "two", NEW_KEYS, NEW_VALUES)
+
+
 def test_a_vecl_file_is_synced_and_diff_is_the_dry_run(tmp_path):
     old, new, out = (tmp_path / name for name in ("old.vecl", "new.jsonl", "out.csv"))
     vecconv.save(old, VALUES, KEYS, columns={"text": TEXTS, "page": [1, 2, 3]}, sync=True)

@@ -93,8 +93,13 @@ def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:
         for name, ending in SIDE_FILES.items()
     }
     errors = [part.largest_error for part in parts if part.largest_error is not None]
+    counts: dict[str, Any] = {
+        name: sum(getattr(part, name) or 0 for part in parts)
+        for name in ChangeCounts._fields * (parts[0].added is not None)
+    }
     return replace(
         parts[0],
+        **counts,
         target=target,
         rows=sum(part.rows for part in parts),
         size=sum(part.size or 0 for part in parts),

@@ -1,6 +1,6 @@
 """Which rows differ between a stored table and its source, by a digest for each key."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, count, repeat
 from uuid import UUID
@@ -77,7 +77,9 @@ class Differences:
         self._digests.append(digests)
         self.stored_rows += len(keys)
 
-    def changes(self, new: Reading, deletes: bool) -> Changes:
+    def changes(
+        self, new: Reading, deletes: bool, as_stored: Callable[[Batch], Batch] = lambda b: b
+    ) -> Changes:
         """It reads all of `new`, whose keys are distinct. The rows that differ wait on disk."""
         # The last item stands for every key that is not stored.
         digests = np.concatenate([*self._digests, np.zeros(1, np.int64)])
@@ -88,7 +90,7 @@ class Differences:
                 found = map(self._rows.get, batch.keys or (), repeat(-1))
                 rows = np.fromiter(found, np.int64, len(batch))
                 is_gone[rows] = False
-                if (differs := ~self._are_same(batch, rows, digests[rows])).any():
+                if (differs := ~self._are_same(as_stored(batch), rows, digests[rows])).any():
                     are_new.append(rows[differs] < 0)
                     yield batch.filter(differs)
 

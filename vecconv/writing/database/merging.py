@@ -13,6 +13,7 @@ from vecconv.core.store import Changes
 from vecconv.frameworks.framework import NestedLayout
 from vecconv.reading.spool import spooled
 from vecconv.writing.database.existing import ExistingCollection
+from vecconv.writing.database.verify import CloseVectors
 from vecconv.writing.differences import Differences, with_all_columns
 from vecconv.writing.target import Target
 
@@ -35,9 +36,11 @@ def compared(
         new = with_all_columns(new, context)
     columns, tolerance = new.schema.columns, store.tolerance(metric, target.location)
     differences = Differences(columns, store, context, metric, tolerance)
+    close = CloseVectors(new.schema, store, target.location, context)
     if existing:
         with existing.read(wants_columns=bool(columns)) as old:
-            differences.add_stored(fields.narrowed(old.batches) if fields else old.batches)
+            batches = fields.narrowed(old.batches) if fields else old.batches
+            differences.add_stored(map(close.add, batches))
         if differences.repeats:
             raise context.notes.error(
                 f"the collection repeats a key in {counted(differences.repeats, 'row')}, so its "
@@ -46,7 +49,7 @@ def compared(
         if old.origin.skipped_rows:
             differences.add_unreadable(existing.all_keys())
         existing.rows = differences.stored_rows
-    changes = differences.changes(new, deletes=target.options.sync)
+    changes = differences.changes(new, target.options.sync, close.as_given)
     if existing and fields and fields.has_others and context.changes and context.changes.changed:
         changed = fields.completed(new.with_batches(changes.changed), existing, context)
         changes = replace(changes, changed=changed)

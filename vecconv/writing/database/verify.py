@@ -81,13 +81,7 @@ class Verifier:
         self._schema, self._store, self._metric = schema, store, schema.metric or "cosine"
         self._given, self._columns = _Sums(store), set(schema.columns)
         self._tolerance = store.tolerance(self._metric, location)
-        dense = {
-            n: its.metric for n, its in store.own_vectors(schema).items() if its.kind != "sparse"
-        }
-        tolerances = {
-            name: store.tolerance(metric or "", location) for name, metric in dense.items()
-        }
-        self._close = _CloseVectors(tolerances, context)
+        self._close = CloseVectors(schema, store, location, context)
         self.not_verified: tuple[str, ...] = ()
         self._spool = SpooledVectors(context) if self._tolerance else None
         self._hashes: list[Array] = [np.empty(0, np.int64)]
@@ -150,20 +144,23 @@ class Verifier:
                     yield batch
 
 
-class _CloseVectors:
+class CloseVectors:
     """Further vectors that a store may alter a little. They wait on disk to be compared."""
 
-    def __init__(self, tolerances: dict[str, float], context: Context) -> None:
+    def __init__(self, schema: Schema, store: Store, location: Location, context: Context) -> None:
+        dense = {n: its for n, its in store.own_vectors(schema).items() if its.kind != "sparse"}
+        tolerances = {n: store.tolerance(its.metric or "", location) for n, its in dense.items()}
         self._tolerances = {name: room for name, room in tolerances.items() if room}
         self._file: Any = self._tolerances and context.enter(temporary_file(context.scratch))
         self._places: dict[int, int] = {}
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> Batch:
         for name in self._tolerances.keys() & batch.columns.keys():
             for key, cell in zip(batch.keys or (), batch.columns[name], strict=True):
                 if cell is not None:
                     self._places[hash((name, key))] = self._file.tell()
                     np.save(self._file, np.array(cell, np.float32))
+        return batch
 
     def as_given(self, batch: Batch) -> Batch:
         """With the given vector in the place of each that is close to it."""

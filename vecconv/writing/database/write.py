@@ -74,7 +74,8 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
                     transaction.write(())
                     transaction.commit()
         # Without transactions, a killed run may have left its mark.
-        if context.changes and not (any(context.changes) or outcome.is_resumable):
+        has_more = outcome.is_resumable or target.options.index
+        if context.changes and not (any(context.changes) or has_more):
             report = _report(reading.schema, target)
         else:
             with database.begin(name, reading.schema, mode) as transaction:
