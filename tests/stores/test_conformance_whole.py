@@ -132,6 +132,24 @@ def test_each_is_laid_out_for_the_framework(client_of, framework, tmp_path):
     assert listed == [(name, 3, framework) for name in NAMES[:2]]
 
 
+def test_a_folder_of_langchains_faiss_files_is_restored(client_of, tmp_path):
+    db, folder = client_of(DuckDbClient), tmp_path / "files"
+    for name in NAMES[:2]:
+        db.create(name, KEYS, VALUES, TEXTS)
+    options = {"target_format": "faiss", "framework": "langchain", "metric": "l2"}
+    vecconv.convert(db.location, f"{folder}/", collection="*", **options)
+    restore(folder, db := client_of(SqliteClient))
+    assert_holds(db, "bbb")
+
+
+def test_sync_changes_each_and_makes_those_that_are_missing(db, tmp_path):
+    restore(backup(tmp_path, ["ccc", "bbb", "aaa"]), db)
+    reports = restore(backup(tmp_path), db, sync=True).collections.values()
+    assert [(its.added, its.changed) for its in reports] == [(0, 3), (0, 0), (0, 3), (3, 0)]
+    for number, name in enumerate(NAMES):
+        assert_holds(db, name, vectors=VALUES + number)
+
+
 def test_the_client_starts_no_more_often_for_more_collections(client_of, monkeypatch, tmp_path):
     db, started, start = client_of(ChromaClient), [], chroma_folder.folder_client
     monkeypatch.setattr(chroma_folder, "folder_client", lambda at: started.append(at) or start(at))

@@ -78,7 +78,7 @@ def convert_collections(
     remarks = tuple(notes.remarks)
     try:
         while queue:
-            name, said = queue.popleft(), len(notes.said)
+            name, said, losses = queue.popleft(), len(notes.said), kept.losses
             notes.remarks.clear()
             try:
                 report = run(plan(name), context)
@@ -90,8 +90,8 @@ def convert_collections(
                 (waiting if kept.unpublished else written)[name] = report
             except VecconvError as error:
                 errors[name] = error
-            # To undo one write, the database may have dropped those that were waiting with it.
-            lost = list(waiting)[: max(0, len(waiting) - kept.unpublished)]
+            # Those that were lost are published as soon as they are written again, so this ends.
+            lost = [its for its in waiting if its != name and kept.losses > losses]
             waiting = {its: done for its, done in waiting.items() if its not in lost}
             queue.extendleft(reversed(lost))
             is_caught_up, again = again == {name}, again - {name} | set(lost)

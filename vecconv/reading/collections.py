@@ -16,7 +16,7 @@ from vecconv.core.store import Store
 from vecconv.frameworks.registry import extended
 from vecconv.reading.folders.ignored import is_ignored, is_ignored_folder
 from vecconv.reading.inputs import Inputs
-from vecconv.reading.resolve import resolve, stands_for_many
+from vecconv.reading.resolve import resolve
 from vecconv.stores.connection import client_errors, connected
 from vecconv.stores.registry import store_at
 from vecconv.streams.compression import split_compression
@@ -61,7 +61,7 @@ def collections_in(
     notes = context.notes.about(location.name)
     if store := store_at(location, format_name):
         places = dict.fromkeys(_in_database(store, location, pattern, context), location)
-    elif is_folder(location) and stands_for_many(location, format_name):
+    elif is_folder(location):
         places = _in_folder(location, pattern, context)
     else:
         return {}

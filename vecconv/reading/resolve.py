@@ -70,7 +70,7 @@ def resolve(
             )
         if store:
             return replace(Inputs.of_file(location, format_name, options), store=store)
-    if len(given) == 1 and not stands_for_many(given[0], format_name):
+    if len(given) == 1 and not _stands_for_many(given[0], format_name):
         lone = Inputs.of_file(given[0], format_name, options)
         return _of_framework(lone) or lone
     name = given[0].name + (f" and {len(given) - 1:,} more" if len(given) > 1 else "")
@@ -139,7 +139,7 @@ def _versions_now(inputs: Inputs) -> dict[Location, Status | None]:
     return _versions(search.shards_in(inputs.given))
 
 
-def stands_for_many(location: Location, format_name: str | None) -> bool:
+def _stands_for_many(location: Location, format_name: str | None) -> bool:
     if not is_folder(location):
         return is_pattern(location)
     with open_source(location) as source:
@@ -184,7 +184,7 @@ class _InputSearch:
     def _shards_of(self, given: Location) -> list[Shard]:
         if given.filename.startswith("_") and is_ignored_folder(given.filename):
             return []  # from a shell's *
-        if stands_for_many(given, self._reader.format_name):
+        if _stands_for_many(given, self._reader.format_name):
             found = self._within(given, "") if is_folder(given) else self._matching(given)
             ordered = in_natural_order(found, self._sorting_name)
             if self.assembles and is_folder(given) and not self._stated:

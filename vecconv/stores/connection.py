@@ -33,6 +33,8 @@ class KeptConnections:
 
     def __init__(self) -> None:
         self._idle: dict[tuple[Location, bool], tuple[Database, Notes]] = {}
+        self.losses = 0
+        """How often the `unpublished` commits were dropped, to undo a later write."""
 
     @property
     def unpublished(self) -> int:
@@ -46,13 +48,16 @@ class KeptConnections:
             lent = _connect(store, location, notes, location if writes else None), notes
             lent[0].unpublished = 0
         database, notes = lent
+        had_commits = bool(database.unpublished)
         try:
             yield database
         finally:
             with suppress(Exception):  # if it is lost, the next collection connects anew
                 if key not in self._idle and database.reuse():
                     self._idle[key] = lent
-            if self._idle.get(key) is not lent:
+            is_kept = self._idle.get(key) is lent
+            self.losses += had_commits and not (is_kept and database.unpublished)
+            if not is_kept:
                 with suppress(Exception):
                     database.close()
             notes.flush()
