@@ -41,7 +41,7 @@ def test_no_guess_is_recorded(tmp_path, name):
     assert vecconv.inspect(tmp_path / name).metric is None
 
 
-@pytest.mark.parametrize("end", ["h5", "faiss"])
+@pytest.mark.parametrize("end", ["parquet", "arrow", "vecl", "safetensors", "h5", "npz", "vec"])
 def test_a_metric_passes_through_a_file(tmp_path, cli, end):
     save(tmp_path / "a.db", metric="l2")
     assert "metric l2" in cli("convert", tmp_path / "a.db", path := tmp_path / f"b.{end}")[2]
@@ -49,10 +49,10 @@ def test_a_metric_passes_through_a_file(tmp_path, cli, end):
     assert vecconv.convert(path, tmp_path / "c.db").metric == "l2"
 
 
-@pytest.mark.parametrize("name", ["a.db", "a.duckdb"])
+@pytest.mark.parametrize("name", ["a.db", "a.duckdb", "a.vecl"])
 def test_append_holds_to_the_metric(tmp_path, name):
     save(path := tmp_path / name, metric="l2")
-    save(new := tmp_path / "new.duckdb", first=3, metric="cosine")
+    save(new := tmp_path / "new.parquet", first=3, metric="cosine")
     assert "--metric l2" in refusal(vecconv.convert, new, path, append=True)
     vecconv.convert(new, path, append=True, metric="l2")
     save(path, first=6, append=True)
@@ -69,15 +69,12 @@ def test_a_table_without_a_place_for_the_metric_says_so(tmp_path):
 
 def test_other_models_and_metrics_are_not_joined(tmp_path):
     paths, out = [tmp_path / f"{n}.parquet" for n in range(3)], tmp_path / "out.vecl"
-    save(paths[0])
-    save(paths[1], first=3, meta={"model": "a"})
+    save(paths[0], metric="dot")
+    save(paths[1], first=3, metric="l2", meta={"model": "a"})
     save(paths[2], first=6, meta={"model": "b"})
     assert "its model is 'b'" in refusal(vecconv.load, paths)
     assert "its model is 'b'" in refusal(vecconv.convert, paths[1], out, join=paths[2])
-    for metric in ("dot", "l2"):
-        save(tmp_path / f"{metric}.faiss", metric=metric)
-    both = sorted(tmp_path.glob("*.faiss"))
-    assert "dot and l2; pass --metric" in refusal(vecconv.convert, both, out)
+    assert "dot and l2; pass --metric" in refusal(vecconv.convert, paths[:2], out)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +87,6 @@ def test_other_models_and_metrics_are_not_joined(tmp_path):
     ],
 )
 def test_steps(tmp_path, step, stated, kept):
-    save(tmp_path / "a.duckdb", metric=stated)
-    vecconv.convert(tmp_path / "a.duckdb", tmp_path / "b.duckdb", **step)
-    assert vecconv.inspect(tmp_path / "b.duckdb").metric == kept
+    save(tmp_path / "a.parquet", metric=stated)
+    vecconv.convert(tmp_path / "a.parquet", tmp_path / "b.parquet", **step)
+    assert vecconv.inspect(tmp_path / "b.parquet").metric == kept
