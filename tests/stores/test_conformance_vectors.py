@@ -211,3 +211,13 @@ def test_a_hybrid_application_keeps_its_sparse_vectors(
         assert "indices" not in str(row["payload"])
         message = refusal(vecconv.convert, origin.location, tmp_path / "c", target_format="chroma")
     assert "has no place for the vectors" in message
+
+
+def test_a_sync_covers_them(db, origin, back):
+    copy(create(origin), db)
+    changed = {1: POINTS[3], 2: POINTS[2] | {"terms": TERMS}, 3: POINTS[3], 4: POINTS[1]}
+    create(back, changed)
+    for expected in [(1, 2), (0, 0)]:
+        report = copy(back.location, db, sync=True)
+        assert (report.added, report.changed) == expected
+    assert vecconv.diff(back.location, db.location, any_order=True).equal

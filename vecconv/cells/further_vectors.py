@@ -74,7 +74,8 @@ def vector_column(
 ) -> ArrowColumn:
     """Of `vector_type`."""
     pa, present = pyarrow(), [vector for vector in vectors if vector]
-    valid = pa.py_buffer(np.packbits([v is not None for v in vectors], bitorder="little"))
+    is_present = np.array([vector is not None for vector in vectors], bool)
+    valid = pa.py_buffer(np.packbits(is_present, bitorder="little"))
 
     def lists(items: Any, sizes: list[int], valid: Any = None) -> Any:
         offsets = pa.py_buffer(np.cumsum([0, *sizes], dtype=np.int32))
