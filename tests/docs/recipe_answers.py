@@ -62,6 +62,7 @@ def filtered(*_):
 def distinct(*_):
     assert np.argwhere(np.triu(cosines(VECTORS), 1) >= 0.9).tolist() == [[2, 3]]
     assert_table(vecconv.load("distinct.vecl"), KEYS[:3] + KEYS[4:], np.delete(VECTORS, 3, 0))
+    assert [line[0] for line in cells(Path("dropped.tsv").read_text())] == ["id", KEYS[3]]
 
 
 def ways(printed, _):

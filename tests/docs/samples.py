@@ -14,7 +14,7 @@ from tests.support import random_table
 KEYS, VECTORS = random_table(200, 32)
 KEYS[:4] = "king", "queen", "man", "woman"
 # As in real tables, the sum is nearer to "king" than to "queen".
-VECTORS[3] = VECTORS[2] + 0.3 * VECTORS[3]
+VECTORS[3] = VECTORS[2] + 0.15 * VECTORS[3]
 VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
 QUERIES = random_table(5, 32, 1)[1]
 TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100

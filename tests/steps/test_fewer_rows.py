@@ -1,5 +1,9 @@
 """--sample and --near-duplicates."""
 
+import csv
+import json
+import re
+
 import numpy as np
 import pytest
 
@@ -45,7 +49,7 @@ def first_of_each(vectors, cosine):
     return kept
 
 
-@pytest.mark.parametrize("cosine", [0.8, 0.98])
+@pytest.mark.parametrize("cosine", [0.95, 0.98])
 def test_near_duplicates_are_those_of_the_plain_rule(tmp_path, monkeypatch, cosine):
     monkeypatch.setattr(near_duplicates, "_HELD_BYTES", 4000)
     keys, vectors = random_table(3000, 5)
@@ -55,6 +59,49 @@ def test_near_duplicates_are_those_of_the_plain_rule(tmp_path, monkeypatch, cosi
         table = vecconv.load(path, near_duplicates=cosine)
     assert list(table.columns["n"]) == kept
     assert np.array_equal(table.vectors, vectors[kept])
+
+
+@pytest.mark.parametrize("name", ["d.tsv", "d.csv", "d.jsonl"])
+def test_each_dropped_row_is_listed_with_the_closest_earlier_one(monkeypatch, name):
+    monkeypatch.setattr(near_duplicates, "_HELD_BYTES", 1000)
+    monkeypatch.setattr(near_duplicates, "_ROWS_AT_ONCE", 70)
+    keys, vectors = [f'a,\t"\r{n}' for n in range(400)], random_table(400, 4)[1]
+    vecconv.save("t.vecl", vectors, keys)
+    units = vectors / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
+    kept, wanted = first_of_each(vectors, 0.96), []
+    for row in sorted(set(range(400)) - set(kept)):
+        cosine, twin = max((units[row] @ units[other], other) for other in kept if other < row)
+        wanted.append((keys[row], keys[twin], pytest.approx(cosine, abs=1e-8)))
+    assert len(vecconv.load("t.vecl", near_duplicates=0.96, duplicates_out=name)) == len(kept) < 300
+    with open(name, newline="") as file:
+        delimiter = "," if name == "d.csv" else "\t"
+        lines = (
+            map(json.loads, file) if "json" in name else csv.DictReader(file, delimiter=delimiter)
+        )
+        assert [(r["id"], r["duplicate_of"], float(r["cosine"])) for r in lines] == wanted
+    assert "--force" in refusal(vecconv.load, "t.vecl", near_duplicates=1, duplicates_out=name)
+
+
+def test_keyless_duplicates_are_listed_by_number(tmp_path):
+    np.save("t.npy", np.array([[0.0, 0], [1, 0], [0, 1], [0, 2]]))
+    vecconv.convert("t.npy", "o.npy", near_duplicates=1, duplicates_out="d.csv", verify=True)
+    assert (tmp_path / "d.csv").read_bytes() == b"id,duplicate_of,cosine\n3,2,1.0\n"
+    assert "applies to --near-duplicates" in refusal(vecconv.load, "t.npy", duplicates_out="e.csv")
+    assert ".csv" in refusal(vecconv.load, "t.npy", near_duplicates=1, duplicates_out="d.parquet")
+
+
+@pytest.mark.parametrize("offset", [2.5, 3, 30])
+def test_a_threshold_that_random_pairs_reach_is_refused_for_one_that_works(tmp_path, offset):
+    random = np.random.default_rng(0)
+    distinct = random.normal(size=(300, 64)) + offset
+    copies = distinct[[0] * 200 + list(range(100))] + random.normal(size=(300, 64)) * 0.02
+    np.save("t.npy", np.vstack([distinct, copies]))
+    problem = refusal(
+        vecconv.convert, "t.npy", "o.npy", near_duplicates=0.9, duplicates_out="d.csv"
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["t.npy"]
+    advised = float(re.search(r"random pairs.*pass --near-duplicates ([\d.]+)", problem)[1])
+    assert np.array_equal(vecconv.load("t.npy", near_duplicates=advised).vectors, distinct)
 
 
 def test_a_cosine_of_1_and_rows_that_have_none(tmp_path):

@@ -39,6 +39,7 @@ class StepKeywords(TypedDict, total=False):
     missing_out: str | PathLike[str] | None
     pad: str | None
     near_duplicates: float | None
+    duplicates_out: str | PathLike[str] | None
     sample: int | None
     map: str | PathLike[str] | None
     pca: int | None
@@ -124,6 +125,7 @@ class FitKeywords(ReadKeywords, total=False):
 class InspectKeywords(ReadKeywords, total=False):
     plot: str | PathLike[str] | None
     color: str | None
+    label: str | None
     overwrite: bool
 
 

@@ -53,7 +53,8 @@ def _parse_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, StepOption
     given = dict(keywords)
     read_options, steps = ReadOptions.take(given), StepOptions.take(given)
     write = WriteOptions(
-        overwrite=bool(steps.missing_out or steps.map_out) and given.pop("overwrite", False)
+        overwrite=bool(steps.missing_out or steps.map_out or steps.duplicates_out)
+        and given.pop("overwrite", False)
     )
     refuse_unknown(given, ReadOptions, StepOptions)
     return read_options, steps, write.overwrite

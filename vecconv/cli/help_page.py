@@ -10,7 +10,8 @@ _SECTIONS = {
     "Choosing what to read": "from a-format b-format vector key keys-file keep collection member "
     "text bytes-as subwords limit",
     "Reading odd or damaged input": "encoding encoding-errors has-header on-bad-row ignore-count",
-    "Joining and filtering rows": "join join-on where duplicates near-duplicates sample seed",
+    "Joining and filtering rows": "join join-on where duplicates near-duplicates duplicates-out "
+    "sample seed",
     "Building an embedding layer": "select fallback missing missing-out pad",
     "Shrinking and changing values": "dtype dim pca map-out map normalize decimals binarize",
     "Writing": "to force append sync verify meta header on-bad-key keys-out drop-keys drop-meta "

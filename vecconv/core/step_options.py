@@ -56,6 +56,9 @@ class StepOptions(Options):
         "Drop each row this close to one that was kept. Time grows with the square of the rows.",
         metavar="COSINE",
     )
+    duplicates_out: PathOrUrl | None = option(
+        None, "List each near duplicate here, with the row that it matched.", metavar="FILE"
+    )
     sample: int | None = option(
         None, "Keep N rows at random, in their order.", metavar="N", lowest=1
     )
@@ -77,9 +80,15 @@ class StepOptions(Options):
         for name in ("fallback", "missing", "missing_out", "pad") if self.select is None else ():
             if getattr(self, name) != getattr(StepOptions, name):
                 raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
-        for name, needed in (("join_on", "join"), ("map_out", "pca")):
+        for name, needed in (
+            ("join_on", "join"),
+            ("map_out", "pca"),
+            ("duplicates_out", "near_duplicates"),
+        ):
             if getattr(self, name) is not None and getattr(self, needed) is None:
-                raise UsageError(f"{self.flag(name)} applies to --{needed}, which is not given")
+                raise UsageError(
+                    f"{self.flag(name)} applies to {self.flag(needed)}, which is not given"
+                )
         if self.seed and self.missing != "random" and self.sample is None:
             raise UsageError("--seed applies to --missing random or --sample, which is not given")
         if self.map_out is not None and self.map is not None:

@@ -7,11 +7,17 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch
 from vecconv.core.context import Context
+from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.estimates import row_lengths
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import nearest
+from vecconv.reading.spool import spooled, spooled_bytes
+from vecconv.steps.duplicates_file import DuplicatesFile, suffix_of
+from vecconv.steps.near_threshold import SAMPLED_ROWS, check_threshold, unlike_earlier
+from vecconv.steps.sample import Reservoir
+from vecconv.streams.outputs import check_target, open_output
 
 _ROWS_AT_ONCE = 1024
 _HELD_BYTES = 64 << 20
@@ -22,51 +28,102 @@ _ROUNDING = 1e-12
 @dataclass(frozen=True)
 class NearDuplicates(Step):
     cosine: float
+    out: Location | None
+    overwrite: bool
     flag = "--near-duplicates"
     needs_whole_table = "a row's twin may be in another shard"
 
-    def apply(self, reading: Reading, context: Context) -> Reading:
-        return reading.with_batches(self._kept(reading), rows=None, rows_certain=False)
+    def writes(self) -> list[Location]:
+        return [self.out] if self.out else []
 
-    def _kept(self, reading: Reading) -> Iterator[Batch]:
-        kept = _KeptRows(self.cosine - _ROUNDING)
+    def check_files(self) -> None:
+        for output in self.writes():
+            suffix_of(output)
+            check_target(output, self.overwrite)
+
+    def apply(self, reading: Reading, context: Context) -> Reading:
+        """The rows wait on disk, so that a threshold is refused before the long search."""
+        reservoir, listing = Reservoir(SAMPLED_ROWS, seed=0), None
+
+        def sampled() -> Iterator[Batch]:
+            for batch in reading.batches:
+                reservoir.add(Batch(batch.vectors[_have_cosines(batch.vectors)]))
+                yield batch
+
+        whole = spooled(reading.with_batches(sampled()), context)
+        if sample := [batch.vectors for batch in reservoir.batches()]:
+            check_threshold(unit_rows(np.concatenate(sample)), self.cosine, reading.notes)
+        if self.out:
+            output = context.enter(open_output(self.out, overwrite=self.overwrite, is_text=True))
+            context.side_outputs.append(output)
+            listing = DuplicatesFile(output)
+        kept = self._kept(whole, listing, context)
+        return whole.with_batches(kept, rows=None, rows_certain=False)
+
+    def _kept(
+        self, reading: Reading, listing: DuplicatesFile | None, context: Context
+    ) -> Iterator[Batch]:
+        kept = _KeptRows(self.cosine - _ROUNDING, finds_closest=listing is not None)
+        names: list[str | int] = []
         what = (
             f"near duplicates dropped, with a cosine of {self.cosine:g} or more to an earlier row"
         )
+        done, size = 0, spooled_bytes(reading)
         for whole in reading.batches:
             for start in range(0, len(whole), _ROWS_AT_ONCE):
                 batch = whole.take(slice(start, start + _ROWS_AT_ONCE))
-                if len(dropped := np.flatnonzero(~(is_new := kept.add(batch.vectors)))):
-                    reading.notes.tally(
-                        what, batch.place(int(dropped[0])), len(dropped), remark=True
+                held, twins, cosines = kept.add(batch.vectors)
+                if dropped := np.flatnonzero(twins >= 0).tolist():
+                    reading.notes.tally(what, batch.place(dropped[0]), len(dropped), remark=True)
+                if listing:
+                    own = batch.keys or list(map(batch.source_row, range(len(batch))))
+                    names += [own[row] for row in held]
+                    listing.write(
+                        (own[row], names[twins[row]], round(float(cosines[row]), 9))
+                        for row in dropped
                     )
-                yield batch.filter(is_new)
+                done += len(batch)
+                if context.progress:
+                    context.progress(size * done // (reading.schema.rows or 1), size)
+                yield batch.filter(twins < 0)
 
 
 class _KeptRows:
     """In blocks, as one growing matrix would be held twice while it moves."""
 
-    def __init__(self, least: float) -> None:
-        self._least = least
+    def __init__(self, least: float, finds_closest: bool) -> None:
+        self._least, self._finds_closest = least, finds_closest
         self._blocks: list[tuple[Array, Array]] = []
         self._filled = 0
         """The rows of the last block."""
 
-    def add(self, vectors: Array) -> Array:
-        """Which of them are new. A zero row, or one with NaN, is like no other."""
-        with np.errstate(all="ignore"):
-            usable = np.isfinite(vectors).all(axis=1) & (vectors != 0).any(axis=1)
-        rows = np.flatnonzero(usable)
+    def add(self, vectors: Array) -> tuple[Array, Array, Array]:
+        """Those that are now held; each one's twin among all the held, or -1; and their cosine."""
+        twins, cosines = np.full(len(vectors), -1), np.full(len(vectors), -np.inf)
+        rows, held = np.flatnonzero(_have_cosines(vectors)), 0
+
+        def match(rows: Array, others: Array, scores: Array) -> None:
+            closer = (scores >= self._least) & (scores > cosines[rows] + _ROUNDING)
+            twins[rows[closer]], cosines[rows[closer]] = others[closer], scores[closer]
+
         for number, (block, lengths) in enumerate(self._blocks, 1):
             end = self._filled if number == len(self._blocks) else len(block)
             if len(rows) and end:
                 closest = nearest(vectors[rows], block[:end], 1, "cosine", lengths[:end])
-                rows = rows[~(closest.scores[:, 0] >= self._least)]
-        rows = rows[_unlike_earlier(unit_rows(vectors[rows]), self._least)]
-        self._hold(vectors[rows])
-        is_new = ~usable
-        is_new[rows] = True
-        return np.asarray(is_new)
+                match(rows, held + closest.rows[:, 0], closest.scores[:, 0])
+                rows = rows if self._finds_closest else rows[twins[rows] < 0]
+            held += end
+        units = unit_rows(vectors[rows])
+        among, is_new = units @ units.T, twins[rows] < 0
+        is_new[is_new] = unlike_earlier(
+            among if is_new.all() else among[np.ix_(is_new, is_new)], self._least
+        )
+        new, gone = rows[is_new], rows[~is_new]
+        if len(new):
+            scores = np.where(new < gone[:, None], among[np.ix_(~is_new, is_new)], -np.inf)
+            match(gone, held + scores.argmax(axis=1), scores.max(axis=1))
+        self._hold(vectors[new])
+        return new, twins, cosines
 
     def _hold(self, vectors: Array) -> None:
         while len(vectors):
@@ -81,8 +138,7 @@ class _KeptRows:
             block[here], lengths[here], self._filled = some, row_lengths(some), here.stop
 
 
-def _unlike_earlier(units: Array, least: float) -> Array:
-    alike, is_new = np.tril(units @ units.T >= least, -1), np.ones(len(units), bool)
-    for row in np.flatnonzero(alike.any(axis=1)):
-        is_new[row] = not (alike[row] & is_new).any()
-    return is_new
+def _have_cosines(vectors: Array) -> Array:
+    """A zero row, or one with NaN, is like no other."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.isfinite(vectors).all(axis=1) & (vectors != 0).any(axis=1))

@@ -40,7 +40,10 @@ def plan_steps(
         options.rename and _step("rename")(options.rename, bool(write.framework)),
         selects and _step("select")(options, read, write.overwrite),
         drops_duplicates and _step("duplicates")(options.duplicates),
-        options.near_duplicates and _step("near_duplicates")(options.near_duplicates),
+        options.near_duplicates
+        and _step("near_duplicates")(
+            options.near_duplicates, optional_output(options.duplicates_out), write.overwrite
+        ),
         options.sample and _step("sample")(options.sample, options.seed),
         Watch(duplicates=not write.append),
         space_map and _step("map")(space_map),
