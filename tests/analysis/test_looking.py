@@ -96,6 +96,33 @@ def test_the_page_has_keys_and_a_legend(tmp_path, texts_in):
     assert ".png, .svg, .pdf" in refusal(vecconv.inspect, path, plot=tmp_path / "p.gif")
 
 
+def test_the_points_are_labelled_by_a_column(tmp_path, texts_in):
+    columns = {"meta": [{"title": f"$t{n}" if n % 2 else None} for n in range(500)]}
+    vecconv.save(path := tmp_path / "t.parquet", NOISE, PLAIN_KEYS, columns=columns)
+    vecconv.inspect(path, plot=(page := tmp_path / "p.svg"), label="meta.title")
+    texts = texts_in(page)
+    assert sum(text.startswith("$t") for text in texts) > 10
+    assert not {*PLAIN_KEYS, "None"} & set(texts)
+    vecconv.inspect(path, plot=page, label="id", overwrite=True)
+    assert set(PLAIN_KEYS) & set(texts_in(page))
+    assert "'x' for --label" in refusal(vecconv.inspect, path, plot=page, label="x", overwrite=True)
+    assert "applies to --plot" in refusal(vecconv.inspect, path, label="meta")
+
+
+def test_the_legend_of_a_diff_is_clear_of_its_lines(monkeypatch):
+    figures = []
+    monkeypatch.setattr(
+        "vecconv.analysis.plots.output.Plot.write", lambda _, figure, *__: figures.append(figure)
+    )
+    vecconv.save("a.vecl", NOISE, PLAIN_KEYS)
+    vecconv.save("b.vecl", NOISE.round(), PLAIN_KEYS)
+    vecconv.diff("a.vecl", "b.vecl", plot="p.png")
+    figures[0].draw_without_rendering()
+    (legend,) = figures[0].legends
+    assert len(legend.texts) == 3
+    assert not any(legend.get_window_extent().overlaps(a.get_tightbbox()) for a in figures[0].axes)
+
+
 def test_a_script_that_no_font_has_is_shown_by_its_codes(tmp_path, texts_in, monkeypatch):
     own = [font for font in font_manager.fontManager.ttflist if "mpl-data" in font.fname]
     monkeypatch.setattr(font_manager.fontManager, "ttflist", own)

@@ -7,21 +7,24 @@ import numpy as np
 from vecconv.analysis.checking import CheckResult
 from vecconv.analysis.plots.output import check_plot
 from vecconv.core.analysis_options import InspectOptions
+from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import take, values_of
-from vecconv.core.errors import VecconvError, listed, show
+from vecconv.core.errors import listed, show
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 
 
 class Picture:
     def __init__(self, options: InspectOptions, inputs: list[Location]) -> None:
-        self._plot, self._color = check_plot(options.plot, options.overwrite, inputs), options.color
+        self._plot = check_plot(options.plot, options.overwrite, inputs)
+        named = {"--color": options.color, "--label": options.label}
+        self._named = {flag: name for flag, name in named.items() if name}
 
     def check(self, reading: Reading) -> None:
         """Refuses a misspelled column before the rows are read."""
-        names = reading.schema.columns
-        if self._color and not reading.schema.late_columns and self._holder(names) is None:
-            raise self._no_column(reading, names)
+        for flag in () if reading.schema.late_columns else self._named:
+            if not self._names_keys(flag, reading, reading.schema.columns):
+                self._holder(flag, reading, reading.schema.columns)
 
     def write(self, survey: CheckResult, reading: Reading) -> None:
         from vecconv.analysis.plots.inspection import draw
@@ -31,26 +34,33 @@ class Picture:
             raise reading.notes.error("--plot needs two rows that are finite and not zero")
         sample, rows, schema = survey.sample, np.flatnonzero(survey.geometry.usable), reading.schema
         keys = None if sample.keys is None else values_of(take(sample.keys, rows))
-        colour = None
-        if self._color:
-            if (name := self._holder(sample.columns)) is None:
-                raise self._no_column(reading, sample.columns)
-            values = values_of(take(sample.columns[name], rows))
-            for field in self._color.removeprefix(name).split(".")[1:]:
+        cells = {}
+        for flag, name in self._named.items():
+            if keys and self._names_keys(flag, reading, sample.columns):
+                cells[flag] = keys
+                continue
+            holder = self._holder(flag, reading, sample.columns)
+            values = values_of(take(sample.columns[holder], rows))
+            for field in name.removeprefix(holder).split(".")[1:]:
                 values = [cell.get(field) if isinstance(cell, dict) else None for cell in values]
             if all(value is None for value in values):
-                raise reading.notes.error(f"{show(self._color)} has no value in the sampled rows")
-            colour = self._color, values
+                raise reading.notes.error(f"{show(name)} has no value in the sampled rows")
+            cells[flag] = values
+        colour = (self._named["--color"], cells["--color"]) if "--color" in cells else None
         title = f"{label(reading.name, 80)}: {survey.health.rows:,} x {schema.dim} {schema.dtype}"
-        figure = draw(title, survey.geometry, keys, colour, np.concatenate(survey.norms))
+        labels = cells.get("--label", keys)
+        figure = draw(title, survey.geometry, labels, colour, np.concatenate(survey.norms))
         assert self._plot is not None
         self._plot.write(figure, reading.notes)
 
-    def _holder(self, names: Any) -> str | None:
-        """The column that is named, or that has the field."""
-        holders = [name for name in names if f"{self._color}.".startswith(f"{name}.")]
-        return max(holders, key=len, default=None)
+    def _names_keys(self, flag: str, reading: Reading, names: Any) -> bool:
+        name, schema = self._named[flag], reading.schema
+        return schema.has_keys and name == (schema.key_name or KEY_NAME) and name not in names
 
-    def _no_column(self, reading: Reading, names: Any) -> VecconvError:
-        problem = f"no column {show(self._color or '')} for --color"
-        return reading.notes.error(f"{problem}; its other columns: {listed(names, 100)}")
+    def _holder(self, flag: str, reading: Reading, names: Any) -> str:
+        """The column that is named, or that has the field."""
+        holders: list[str] = [n for n in names if f"{self._named[flag]}.".startswith(f"{n}.")]
+        if not holders:
+            problem = f"no column {show(self._named[flag])} for {flag}"
+            raise reading.notes.error(f"{problem}; its other columns: {listed(names, 100)}")
+        return max(holders, key=len)

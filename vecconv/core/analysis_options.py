@@ -16,12 +16,16 @@ class InspectOptions(Options):
         None, f"Read it all, and draw a page about it, {_PLOT_KINDS}.", metavar="FILE"
     )
     color: str | None = option(None, "The column that colours the plot's rows.", metavar="NAME")
+    label: str | None = option(
+        None, "The column that labels the plot's rows (default: the keys).", metavar="NAME"
+    )
     overwrite: bool = option(False, "Replace an existing plot.", flag="--force")
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.color is not None and self.plot is None:
-            raise UsageError("--color applies to --plot, which is not given")
+        for name in ("color", "label") if self.plot is None else ():
+            if getattr(self, name) is not None:
+                raise UsageError(f"--{name} applies to --plot, which is not given")
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,8 @@ def draw(names: tuple[str, str], found: "Comparison", cosines: Array) -> Figure:
         )
     left.yaxis.set_major_formatter("{x:,.0f}")
     left.yaxis.set_minor_formatter("")
-    left.legend(fontsize=8, frameon=False)
+    # Below the axes, as its lines cross them from top to bottom.
+    figure.legend(loc="outside lower left", ncols=3, fontsize=8, frameon=False)
     moved = found.moved_most
     bars = right.barh(range(len(moved)), [1 - row.cosine for row in moved], color=BLUE)
     right.bar_label(bars, [f"{1 - row.cosine:.3g}" for row in moved], padding=3, size=8)

@@ -20,14 +20,14 @@ _LABEL_GRID = 7, 12
 def draw(
     title: str,
     geometry: Geometry,
-    keys: list[str] | None,
+    names: list[Any] | None,
     colour: tuple[str, list[Any]] | None,
     norms: Array,
 ) -> Figure:
     figure = Figure(figsize=(13, 8.5), dpi=120, layout="constrained")
     panels = figure.subplot_mosaic("PN;PC;PV", width_ratios=(2, 1))
     figure.suptitle(title, x=0.01, ha="left", size=12)
-    _projection(panels["P"], geometry, keys, colour)
+    _projection(panels["P"], geometry, names, colour)
     histogram(panels["N"], norms)
     panels["N"].set(title="Norms of all rows", xlabel="length", ylabel="rows")
     _cosines(panels["C"], geometry)
@@ -46,19 +46,19 @@ def histogram(axes: Any, values: Array) -> None:
 
 
 def _projection(
-    axes: Any, geometry: Geometry, keys: list[str] | None, colour: tuple[str, list[Any]] | None
+    axes: Any, geometry: Geometry, names: list[Any] | None, colour: tuple[str, list[Any]] | None
 ) -> None:
     places, shares = geometry.projection(), [*geometry.shares, 0]
     if colour is None:
         axes.scatter(*places.T, s=9, color=BLUE, alpha=0.45, linewidths=0)
     else:
         _coloured(axes, places, *colour)
-    labels = [label(key) for key in keys or ()]
-    for row in _spaced_rows(places, labels) if labels else ():
+    named = [row for row, name in enumerate(names or ()) if name is not None]
+    labels = [label(text_of(name)) for name in names or () if name is not None]
+    for at in _spaced_rows(places[named], labels) if labels else ():
+        row = named[at]
         box = {"boxstyle": "square,pad=0.1", "facecolor": "white", "alpha": 0.7, "linewidth": 0}
-        axes.annotate(
-            labels[row], places[row], (3, 3), textcoords="offset points", size=8, bbox=box
-        )
+        axes.annotate(labels[at], places[row], (3, 3), textcoords="offset points", size=8, bbox=box)
         axes.scatter(*places[row], s=14, facecolors="none", edgecolors="black", linewidths=0.6)
     axes.margins(0.08)
     axes.set(
