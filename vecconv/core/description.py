@@ -20,6 +20,10 @@ VERSION = 1
 """It rises only if an item changes its meaning. New items need none, as readers ignore them."""
 MODEL = "model"
 """The entry of the metadata that names what made the vectors."""
+PROMPT, STEPS = "model.prompt", "model.steps"
+"""What the model read before each text, and what was then done, as in "embed 768, dim 256"."""
+BEFORE_MAP = "before_map."
+"""A map puts this before the name of each entry."""
 BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
 """Entries for `bits` and `scale`, in a file that has a place for metadata but none for these."""
 FRAMEWORK_MARK = "vecconv.framework"
@@ -92,6 +96,12 @@ class Description:
         """As the constructor takes them, and that of a subclass too."""
         return {spec.name: getattr(self, spec.name) for spec in fields(Description)}
 
+    def metadata_after(self, step: str, *, starts_record: bool = False) -> dict[str, str]:
+        """With a step that a question must take too, if steps are recorded for this table."""
+        if not ((starts_record and self.model) or any(e.endswith(STEPS) for e in self.metadata)):
+            return dict(self.metadata)
+        return {**self.metadata, STEPS: ", ".join(filter(None, [self.metadata.get(STEPS), step]))}
+
     def with_matrix(self, name: str | None) -> Self:
         """If that is a further vector, it changes places with the matrix."""
         if not (name and name in self.further_vectors and self.vector_name):
@@ -99,7 +109,7 @@ class Description:
         further = {self.vector_name: VectorColumn("dense", self.metric, self.dim)}
         further = ({} if self.bits or self.scale else further) | dict(self.further_vectors)
         new = further.pop(name)
-        metadata = {entry: text for entry, text in self.metadata.items() if entry != MODEL}
+        metadata = {e: text for e, text in self.metadata.items() if e not in (MODEL, PROMPT, STEPS)}
         own = replace(self, vector_name=name, metric=new.metric, dim=new.dim, metadata=metadata)
         return replace(own, further_vectors=further, dtype=None, scale=None, bits=None)
 

@@ -40,6 +40,11 @@ def write_map(stream: BinaryIO, space_map: SpaceMap, method: str, spaces: Spaces
         stream.write(little_endian_bytes(tensor))
 
 
+def map_step(space_map: SpaceMap) -> str:
+    """How a table records that its rows went through this map."""
+    return f"map {_checksum(space_map.astype(np.float32).tensors().values())[:12]}"
+
+
 def read_map(opened: Source) -> tuple[SpaceMap, Spaces]:
     if opened.peek(9)[8:] != b"{":
         found = f"found {show(opened.peek(160))}" if opened.peek(1) else "found nothing"

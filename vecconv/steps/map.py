@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.core.batch import Schema
 from vecconv.core.context import Context
-from vecconv.core.description import MODEL
+from vecconv.core.description import BEFORE_MAP, MODEL
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
@@ -18,8 +18,6 @@ from vecconv.streams.inputs import open_source
 
 if TYPE_CHECKING:
     from vecconv.formats.map_file import Spaces
-
-_BEFORE_MAP = "before_map."
 
 
 @dataclass(frozen=True)
@@ -73,10 +71,13 @@ class Map(Step):
 
 
 def mapped(reading: Reading, space_map: SpaceMap) -> Reading:
+    from vecconv.formats.map_file import map_step
+
     # In float64: float32 sums would round differently with the size of a batch and the BLAS.
     wide, dtype = space_map.astype(np.float64), np.dtype(np.float64)
     # Any entry may describe the old space, as `model` does, or still matter, as a licence does.
-    metadata = {_BEFORE_MAP + name: value for name, value in reading.schema.metadata.items()}
+    entries = reading.schema.metadata_after(map_step(space_map))
+    metadata = {BEFORE_MAP + name: value for name, value in entries.items()}
     # A batch of narrow rows would grow with the map, so it is cut first.
     count = replace(reading.schema, dim=wide.widest, dtype=dtype).batch_rows
     pieces = (

@@ -14,4 +14,5 @@ class Normalize(Step):
     def apply(self, reading: Reading, context: Context) -> Reading:
         # In float64, so that the cast which follows is the only rounding that shows.
         scaled = (replace(batch, vectors=unit_rows(batch.vectors)) for batch in reading.batches)
-        return reading.with_batches(scaled, dtype=np.dtype(np.float64))
+        metadata = reading.schema.metadata_after("normalize")
+        return reading.with_batches(scaled, dtype=np.dtype(np.float64), metadata=metadata)

@@ -29,4 +29,5 @@ class Truncate(Step):
             for batch in reading.batches
         )
         bits = min(reading.schema.bits or 0, 8 * self.dim) if reading.schema.is_bits else None
-        return reading.with_batches(cut, dim=self.dim, bits=bits)
+        metadata = reading.schema.metadata_after(f"dim {bits or self.dim}", starts_record=True)
+        return reading.with_batches(cut, dim=self.dim, bits=bits, metadata=metadata)
