@@ -243,13 +243,14 @@ def test_a_hybrid_collection_keeps_its_sparse_vectors_out_of_the_metadata(places
 @pytest.mark.parametrize("store", [store for store in STORES if store != "faiss"])
 def test_a_sync_keeps_the_layout_and_the_metadata_that_the_source_lacks(places, store):
     place = places.new(store)
-    place.filled_from(records(range(1, 12), owner="me"), framework="langchain", sync=True)
+    given = {"sync": True, "text": "content"}
+    place.filled_from(records(range(1, 12), owner="me"), framework="langchain", **given)
     lines = [json.loads(line) for line in records(range(11)).read_text().splitlines()]
     lines[4]["page"] = 44
     (source := Path("new.jsonl")).write_text("".join(json.dumps(line) + "\n" for line in lines))
-    report = place.filled_from(source, sync=True)
+    report = place.filled_from(source, **given)
     assert (report.added, report.changed, report.deleted) == (1, 1, 1)
-    report = place.filled_from(source, sync=True)
+    report = place.filled_from(source, **given)
     assert (report.added, report.changed, report.deleted) == (0, 0, 0)
     with LangChain.opened(report) as synced:
         found = {key: metadata for key, _, metadata in synced.search(TEXTS[0], 20)}

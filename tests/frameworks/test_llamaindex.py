@@ -118,3 +118,20 @@ def test_a_plain_table_of_the_same_name_is_another_collection(places, tmp_path):
     LlamaIndex.write(place)
     assert place.filled_from(source, overwrite=True).framework is None
     assert len(vecconv.load(place.location, collection="data_docs")) == 12
+
+
+@pytest.mark.parametrize("store", STORES)
+def test_a_sync_keeps_what_only_the_stored_nodes_have(places, tmp_path, store):
+    place, source = LlamaIndex.write(places.new(store)), tmp_path / "new.jsonl"
+    rows = [
+        {"id": IDS[n], "embedding": embed(TEXTS[n]), "content": TEXTS[n], "page": n + (n == 4)}
+        for n in range(11)
+    ]
+    source.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert place.filled_from(source, sync=True).deleted == 1
+    report = place.filled_from(source, sync=True)
+    assert (report.added, report.changed, report.deleted) == (0, 0, 0)
+    expected = whole(nodes()[:11])
+    expected[IDS[4]]["metadata"]["page"] = 5
+    with LlamaIndex.opened(report) as synced:
+        assert whole(synced.nodes()) == expected

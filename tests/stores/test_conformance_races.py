@@ -79,10 +79,10 @@ def break_at(moment, error, monkeypatch):
             transaction.commit = fail_after(sent)
         return commit(outcome, transaction, name)
 
-    def locked_collection(database, target, locked=write.locked_collection):
+    def locked_collection(database, *rest, locked=write.locked_collection):
         if moment == "closing":
             database.close = fail_after(database.close)
-        return locked(database, target)
+        return locked(database, *rest)
 
     monkeypatch.setattr(Outcome, "commit", commit)
     monkeypatch.setattr(write, "locked_collection", locked_collection)

@@ -11,6 +11,7 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import UsageError, listed, show
+from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.frameworks.documents import Documents
@@ -37,7 +38,7 @@ class Application:
     old: Schema | None = None
 
     def laid_out(
-        self, reading: Reading, target: Target, context: Context
+        self, reading: Reading, target: Target, context: Context, stored: Iterable[Reading] = ()
     ) -> tuple[Reading, Target]:
         options, layout = target.options, self.layout
         if not _has_text(reading.schema):
@@ -68,6 +69,8 @@ class Application:
         bare = replace(reading.schema, columns=(), column_types={}, late_columns=False)
         bare = replace(bare, framework=self.framework.name, integer_keys=False, key_type=None)
         documents, to = self._documents(reading, context), self._destination(target, context)
+        if self.old and target.merges:
+            documents = self._completed(reading, stored, context)
         is_new_copy = reading.schema.framework == bare.framework and not self.old
         if (
             is_new_copy
@@ -103,6 +106,33 @@ class Application:
 
         place = target.location, self.collection, self.old
         return Destination(*place, target.options.append, context.notes, typed)
+
+    def _completed(
+        self, reading: Reading, stored: Iterable[Reading], context: Context
+    ) -> Iterator[Documents]:
+        """The documents, with what only the stored ones of their keys have."""
+        if (first := next(rest := iter(stored), None)) is None:
+            yield from self._documents(reading, context)
+            return
+        reading, quiet = spooled(reading, context), Context(Notes("", quiet=True))
+        names = set(reading.schema.columns) - {reading.schema.text_name}
+        for some in self._documents(reading, quiet):
+            names.update(*some.metadata)
+        lacks_extras = _source(reading.schema) is not self.framework
+        fields, extras = {}, {}
+        for some in (one for rows in chain([first], rest) for one in self._documents(rows, quiet)):
+            for row, key in enumerate(some.batch.keys or ()):
+                if own := {n: v for n, v in some.metadata[row].items() if n not in names}:
+                    fields[key] = own
+                if lacks_extras and some.extras and some.extras[row]:
+                    extras[key] = some.extras[row]
+        for some in self._documents(reading, context):
+            keys = some.batch.keys or []
+            whole = [
+                own | fields.get(key, {}) for key, own in zip(keys, some.metadata, strict=True)
+            ]
+            kept = [extras.get(key, {}) for key in keys] if extras else some.extras
+            yield replace(some, metadata=whole, extras=kept)
 
     def _documents(self, reading: Reading, context: Context) -> Iterator[Documents]:
         source = _source(reading.schema)

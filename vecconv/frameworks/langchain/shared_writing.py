@@ -77,7 +77,9 @@ class SharedRows(Copy):
     def _merge(self, batches: Iterable[Batch], deleted: list[str], its_id: uuid.UUID) -> None:
         table, draft = self._table.sql, f"pg_temp.{self._draft}"
         names, is_ours = ", ".join([*_TYPES, "collection_id"]), f"stored.collection_id = '{its_id}'"
-        self._run(f"CREATE TABLE {draft} ON COMMIT DROP AS SELECT {names} FROM {table} LIMIT 0")
+        self._run(
+            f"CREATE TEMP TABLE {draft} ON COMMIT DROP AS SELECT {names} FROM {table} LIMIT 0"
+        )
         self._copy(batches, its_id, draft)
         self._run(f"DELETE FROM {table} stored WHERE {is_ours} AND id = ANY(%s)", [deleted])
         match = f"{is_ours} AND stored.id = given.id"

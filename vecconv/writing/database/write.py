@@ -18,7 +18,7 @@ from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
 from vecconv.writing.database.further_vectors import with_matrix_named, with_vectors_fitted
-from vecconv.writing.database.merging import compared
+from vecconv.writing.database.merging import compared, stored_rows
 from vecconv.writing.database.mode import appending, creating, forcing, locked_collection
 from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
@@ -39,10 +39,10 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         client_errors(target.location, "write"),
     ):
         name, exists, application = locked_collection(database, reading.schema, target, notes)
-        own_columns = reading.schema.columns
         if application:
-            reading, target = application.laid_out(reading, target, context)
             database = extended(database, store, notes)
+            stored = stored_rows(application, database, name, target, notes)
+            reading, target = application.laid_out(reading, target, context, stored)
         else:
             reading = as_plain_columns(reading, target)
         reading = with_keys_that_fit(conform(reading, target, context), target, notes)
@@ -67,7 +67,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         reading, changes, mode = reading.with_batches(batches), None, write.mode
         outcome.is_resumable = target.merges and not store.has_transactions(target.location)
         if (existing and target.merges) or outcome.is_resumable:
-            reading, changes = compared(reading, existing, own_columns, target, context)
+            reading, changes = compared(reading, existing, target, context)
             mode, keys = "merge", KeySet()
             if not existing:  # under its name from the start, so that a second run can go on
                 with database.begin(name, reading.schema, "create") as transaction:
