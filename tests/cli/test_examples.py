@@ -27,6 +27,7 @@ def test_every_example_runs(tmp_path, monkeypatch, file):
     vecconv.save("chunks.jsonl", vectors, keys, columns={"lang": ["de", "en"] * 30})
     np.save("queries.npy", vectors[:3])
     file("king\tqueen\t9\nman\twoman\t8\nking\twoman\t2\n", "wordsim.tsv")
+    file("0\tking\t1\n", "qrels.tsv")
     file(": family\nman king woman queen\n", "questions.txt")
     file("".join(f"{key}\t{n % 2}\n" for n, key in enumerate(keys)), "labels.tsv")
     for name, examples in EXAMPLES.items():

@@ -114,6 +114,10 @@ def ground_truth(*_):
     assert np.array_equal(np.fromfile("gt.ivecs", "<i4").reshape(5, 101), np.c_[[100] * 5, wanted])
 
 
+def retrieved(printed, _):
+    assert (figure(printed[0], "recall@10"), figure(printed[0], "MRR@10")) == (1, 0.5)
+
+
 def evaluated(printed, _):
     assert figure(printed[0], "Spearman") == figure(printed[0], "analogies") == 1
 
@@ -126,5 +130,5 @@ def aligned(printed, _):
 CHECKS = [
     *(sound, lossless, layer, frequent, joined, filtered, distinct, ways, narrowed),
     *(shrunk, rounded, looked_up),
-    *(analogy, updated, ground_truth, evaluated, aligned),
+    *(analogy, updated, ground_truth, retrieved, evaluated, aligned),
 ]

@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vecconv
@@ -17,6 +18,7 @@ KEYS[:4] = "king", "queen", "man", "woman"
 VECTORS[3] = VECTORS[2] + 0.15 * VECTORS[3]
 VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
 QUERIES = random_table(5, 32, 1)[1]
+SECOND = (VECTORS @ QUERIES[0] / np.linalg.norm(VECTORS, axis=1)).argsort()[-2]
 TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100
 COLUMNS = {"text": TEXTS, "lang": LANGS}
 RECORDS = [
@@ -59,6 +61,7 @@ SAMPLES = {
         "id,text,lang", *reversed([*map(",".join, zip(KEYS, TEXTS, LANGS, strict=True))])
     ),
     "words.txt": lines("<pad>", "woman", "King", "unheard"),
+    "qrels.tsv": lines(f"0\t{KEYS[SECOND]}\t1"),
     "wordsim.tsv": lines("man\twoman\t9", "king\tqueen\t8", "king\tman\t1"),
     "questions.txt": lines(": family", "man king woman queen"),
     "bench_data/formats/vocal.vec.200": from_the_clone,

@@ -1,4 +1,4 @@
-"""Word similarity and analogy scores, with the defaults of gensim's `evaluate_word_*`."""
+"""Tables side by side: their searches, or their words as in gensim's `evaluate_word_*`."""
 
 import os
 from collections import Counter
@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from vecconv.analysis.examples import Progress, blocks, no_progress, quantities, within
+from vecconv.analysis.retrieval import Retrieval
 from vecconv.analysis.word_tests import Analogy, WordPair, read_analogies, read_word_pairs
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import EvaluateKeywords
@@ -54,6 +55,15 @@ class Evaluated:
     analogies_tried: int | None = None
     analogies_unknown: int | None = None
     sections: list[AnalogySection] | None = None
+    ndcg_at_10: float | None = None
+    recall_at_10: float | None = None
+    mrr_at_10: float | None = None
+    metric: str | None = None
+    queries_tried: int | None = None
+    relevant: int | None = None
+    """The judgements above 0 of those queries."""
+    relevant_absent: int | None = None
+    """Those of them whose document the table lacks. They count as not found."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ def evaluate(
     format: str | None = None,
     **options: Unpack[EvaluateKeywords],
 ) -> Evaluation:
-    """Each table's scores on word `pairs` with human ratings, and on `analogies`."""
+    """Each table's scores for `queries` and what is `relevant`, or on `pairs` and `analogies`."""
     read, asked = SharedReadOptions.take(given := dict(options)), EvaluateOptions.take(given)
     refuse_unknown(given, SharedReadOptions, EvaluateOptions)
     listed = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -81,12 +91,19 @@ def run_evaluate(
     options: EvaluateOptions,
     progress: Progress = no_progress,
 ) -> Evaluation:
-    read = replace(read, limit=DEFAULT_ROWS) if read.limit is None else read
+    queries, relevant = optional_input(options.queries), optional_input(options.relevant)
+    if read.limit is None and not queries:
+        read = replace(read, limit=DEFAULT_ROWS)
     inputs = [inputs_of(file, format, read, Notes("")) for file in files]
-    lists = optional_input(options.pairs), optional_input(options.analogies)
+    lists = optional_input(options.pairs), optional_input(options.analogies), queries, relevant
     if not (inputs and any(lists)):
-        raise UsageError("name a table, and --pairs or --analogies to score it on")
+        raise UsageError("name a table, and --pairs or --analogies, or --queries and --relevant")
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), *lists)
+    if queries and relevant:
+        test = Retrieval(queries, relevant, read, options.metric)
+        return Evaluation(
+            [Evaluated(t.name, **test.scores(t, within(t.name, progress))) for t in inputs]
+        )
     pairs = read_word_pairs(lists[0], read) if lists[0] else []
     analogies = read_analogies(lists[1], read) if lists[1] else []
     return Evaluation([_evaluated(t, pairs, analogies, within(t.name, progress)) for t in inputs])

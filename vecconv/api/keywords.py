@@ -107,6 +107,9 @@ class DiffKeywords(ReadKeywords, total=False):
 class EvaluateKeywords(ReadKeywords, total=False):
     pairs: str | PathLike[str] | None
     analogies: str | PathLike[str] | None
+    queries: str | PathLike[str] | None
+    relevant: str | PathLike[str] | None
+    metric: Literal["cosine", "dot", "l2", "hamming"] | None
 
 
 class FitKeywords(ReadKeywords, total=False):

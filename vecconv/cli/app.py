@@ -35,7 +35,7 @@ _SUMMARIES: dict[Callable[..., None], str] = {
     get.get: "Print the vectors of keys or rows.",
     similar.similar: "Print a key's nearest neighbours.",
     shrink.shrink: "Show how small a table can get, and at what recall.",
-    evaluate.evaluate: "Score word vectors on similarity and analogies.",
+    evaluate.evaluate: "Score tables on queries, word pairs or analogies.",
     fit.fit: "Learn a map from one embedding space to another.",
     probe.probe: "Compare tables by how well they predict labels.",
     bench.bench: "Time how fast each file in a folder loads.",

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 @with_flags
 def evaluate(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Tables of words.")],
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The tables to compare.")],
     source_format: SourceFormat = None,
     as_json: AsJson = False,
     *,
     options: EvaluateOptions,
     read: SharedReadOptions,
 ) -> None:
-    """Score word vectors on similarity ratings and on analogies, as gensim does."""
+    """Score tables on your own queries, or on word ratings and analogies as gensim does."""
     from vecconv.analysis.evaluation import DEFAULT_ROWS, run_evaluate
 
     with stage_progress() as progress:
@@ -32,12 +32,20 @@ def evaluate(
     else:
         lines = zip(*map(_column, report.tables), strict=True)
         print_columns([(line[0][0], *(cell for _, cell in line)) for line in lines])
-    if read.limit is None and any(table.rows == DEFAULT_ROWS for table in report.tables):
+    is_cut = read.limit is None and options.queries is None
+    if is_cut and any(table.rows == DEFAULT_ROWS for table in report.tables):
         say(f"as in gensim, only the first {DEFAULT_ROWS:,} rows count; --limit N changes that")
 
 
 def _column(table: "Evaluated") -> Iterator[tuple[str, str]]:
     yield "", table.file
+    if table.queries_tried is not None:
+        yield "nDCG@10", f"{table.ndcg_at_10:.4f}"
+        yield "recall@10", f"{table.recall_at_10:.4f}"
+        yield "MRR@10", f"{table.mrr_at_10:.4f}"
+        yield "searched by", str(table.metric)
+        yield "queries", f"{table.queries_tried:,}"
+        yield "relevant, but not in the table", f"{table.relevant_absent:,} of {table.relevant:,}"
     if table.pairs_tried is not None:
         for name, value in (("Spearman", table.spearman), ("Pearson", table.pearson)):
             yield name, "-" if value is None else f"{value:.4f}"

@@ -31,6 +31,7 @@ EXAMPLES = {
         "With your own queries, and a chart": "in.vec --queries queries.npy --plot sizes.png",
     },
     "evaluate": {
+        "Which searches better?": "in.vec words.vecl --queries queries.npy --relevant qrels.tsv",
         "Word similarity, for two tables side by side": "in.vec words.vecl --pairs wordsim.tsv",
         "Analogies": "in.vec --analogies questions.txt",
     },

@@ -137,6 +137,26 @@ class EvaluateOptions(Options):
     analogies: PathOrUrl | None = option(
         None, "Lines of four words, as in word2vec's questions-words.txt.", metavar="FILE"
     )
+    queries: PathOrUrl | None = option(
+        None, "A table of the queries to search for, with their ids as keys.", metavar="FILE"
+    )
+    relevant: PathOrUrl | None = option(
+        None, "The documents that answer each query, as BEIR's or TREC's qrels.", metavar="FILE"
+    )
+    metric: str | None = option(
+        None,
+        "What --queries searches by (default: each table's own, else cosine; hamming for bits).",
+        choices=("cosine", "dot", "l2", "hamming"),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.queries is None) != (self.relevant is None):
+            raise UsageError("--queries and --relevant need each other")
+        if self.queries is None and self.metric is not None:
+            raise UsageError("--metric applies to --queries, which is not given")
+        if self.queries is not None and (self.pairs or self.analogies):
+            raise UsageError("--queries excludes --pairs and --analogies; run them one by one")
 
 
 def _check_training(holdout: float, learning_rate: float) -> None:
