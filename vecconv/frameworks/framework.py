@@ -2,17 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
+from vecconv.core.column import ArrowColumn, to_arrow
+from vecconv.core.errors import listed
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Store, Transaction
-from vecconv.frameworks.documents import Documents, fields_of, texts_of
+from vecconv.frameworks.documents import Documents, fields_of, flattened, texts_of
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,45 @@ class NestedLayout(Layout):
         text, metadata = self.text, self.metadata
         batches = (one.with_columns({text: one.texts, metadata: one.metadata}) for one in documents)
         return rows.with_batches(batches, columns=(text, metadata), text_name=text)
+
+
+class StructLayout(NestedLayout):
+    """The metadata is a struct, as in LanceDB."""
+
+    metric, vector_name, text = "l2", "vector", "text"
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        """Each field gets its type alone, so that one of mixed values leaves the others theirs."""
+        pa, text, prefix = pyarrow(), self.text, f"{self.metadata}."
+        old = to.old.column_types.get(self.metadata) if to.old and to.appends else None
+        known = [prefix + field.name for field in old] if old and old.num_fields else []
+
+        def apart() -> Iterator[Batch]:
+            for some in documents:
+                fields = {prefix + name: cells for name, cells in flattened(some.metadata).items()}
+                yield some.with_columns({text: some.texts, **fields})
+
+        typed = to.typed(rows.with_batches(apart(), columns=(text, *known), late_columns=True))
+        kinds = {name: typed.schema.column_types[name] for name in typed.schema.columns[1:]}
+        fields = [(name.removeprefix(prefix), kind) for name, kind in kinds.items()]
+        if known and (new := fields[len(known) :]):
+            raise to.notes.error(
+                f"cannot append the metadata {listed(name for name, _ in new)}, which the table "
+                "has no field for; leave it out with --keep"
+            )
+        # A struct needs a field, and this is the one that LangChain gives such rows.
+        struct = pa.struct(fields or [(self.key_name, pa.string())])
+
+        def together(batch: Batch) -> Batch:
+            arrays = [to_arrow(batch.columns[name], kind) for name, kind in kinds.items()]
+            arrays = arrays or [pa.array(batch.keys, pa.string())]
+            cells = ArrowColumn(pa.StructArray.from_arrays(arrays, fields=list(struct)))
+            texts = ArrowColumn(to_arrow(batch.columns[text], pa.string()))
+            return replace(batch, columns={text: texts, self.metadata: cells})
+
+        types = {text: pa.string(), self.metadata: struct}
+        batches = map(together, typed.batches)
+        return typed.with_batches(batches, columns=tuple(types), column_types=types, text_name=text)
 
 
 class FolderLayout(NestedLayout):

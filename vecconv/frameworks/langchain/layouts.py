@@ -1,19 +1,17 @@
 """LangChain's layout in each store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import VECTOR_NAME, Batch, Schema
-from vecconv.core.column import ArrowColumn, to_arrow
-from vecconv.core.errors import listed
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
 from vecconv.frameworks.documents import Documents, beside_text, flattened
-from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout
+from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout, StructLayout
 from vecconv.frameworks.langchain.faiss import FaissFolder
 from vecconv.frameworks.langchain.shared_table import PREFIX, WithSharedTable
 
@@ -21,7 +19,7 @@ NAME = "langchain"
 _POSTGRES_DISTANCES = {"l2": "EUCLIDEAN", "dot": "MAX_INNER_PRODUCT"}
 
 
-class Chroma(Layout):
+class LangChainChroma(Layout):
     default_collection, is_flat = NAME, True
 
     def shows(self, schema: Schema, collection: str) -> bool:
@@ -41,7 +39,7 @@ class Chroma(Layout):
         ]
 
 
-class Qdrant(NestedLayout):
+class LangChainQdrant(NestedLayout):
     metric, vector_name = "cosine", None
 
     def shows(self, schema: Schema, collection: str) -> bool:
@@ -61,8 +59,8 @@ class Qdrant(NestedLayout):
         ]
 
 
-class LanceDB(NestedLayout):
-    metric, default_collection, vector_name, text = "l2", "vectorstore", "vector", "text"
+class LangChainLanceDB(StructLayout):
+    default_collection = "vectorstore"
 
     def shows(self, schema: Schema, collection: str) -> bool:
         is_marked = schema.framework == NAME or collection == self.default_collection
@@ -75,39 +73,6 @@ class LanceDB(NestedLayout):
             and schema.columns == (schema.text_name, self.metadata)
             and schema.text_name == self.text
         )
-
-    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
-        """Each field gets its type alone, so that one of mixed values leaves the others theirs."""
-        pa, text, prefix = pyarrow(), self.text, f"{self.metadata}."
-        old = to.old.column_types.get(self.metadata) if to.old and to.appends else None
-        known = [prefix + field.name for field in old] if old and old.num_fields else []
-
-        def apart() -> Iterator[Batch]:
-            for some in documents:
-                fields = {prefix + name: cells for name, cells in flattened(some.metadata).items()}
-                yield some.with_columns({text: some.texts, **fields})
-
-        typed = to.typed(rows.with_batches(apart(), columns=(text, *known), late_columns=True))
-        kinds = {name: typed.schema.column_types[name] for name in typed.schema.columns[1:]}
-        fields = [(name.removeprefix(prefix), kind) for name, kind in kinds.items()]
-        if known and (new := fields[len(known) :]):
-            raise to.notes.error(
-                f"cannot append the metadata {listed(name for name, _ in new)}, which the table "
-                "has no field for; leave it out with --keep"
-            )
-        # A struct needs a field, and this is the one that LangChain gives such rows.
-        struct = pa.struct(fields or [(self.key_name, pa.string())])
-
-        def together(batch: Batch) -> Batch:
-            arrays = [to_arrow(batch.columns[name], kind) for name, kind in kinds.items()]
-            arrays = arrays or [pa.array(batch.keys, pa.string())]
-            cells = ArrowColumn(pa.StructArray.from_arrays(arrays, fields=list(struct)))
-            texts = ArrowColumn(to_arrow(batch.columns[text], pa.string()))
-            return replace(batch, columns={text: texts, self.metadata: cells})
-
-        types = {text: pa.string(), self.metadata: struct}
-        batches = map(together, typed.batches)
-        return typed.with_batches(batches, columns=tuple(types), column_types=types, text_name=text)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
         folder = clients.lance_folder(to.location, to.collection)
@@ -192,11 +157,11 @@ class LangChain(Framework):
     name, title = NAME, "LangChain"
     objects = (NestedLayout.metadata, PGVector.metadata, PGVectorStore.metadata)
     layouts = {  # noqa: RUF012
-        "chroma": (Chroma(),),
+        "chroma": (LangChainChroma(),),
         "faiss": (FaissFolder(),),
-        "lance": (LanceDB(),),
+        "lance": (LangChainLanceDB(),),
         "postgres": (PGVector(), PGVectorStore()),
-        "qdrant": (Qdrant(),),
+        "qdrant": (LangChainQdrant(),),
     }
 
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:

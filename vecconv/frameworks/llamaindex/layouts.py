@@ -13,8 +13,7 @@ from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
 from vecconv.frameworks.documents import Documents, beside_text, flattened
-from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout
-from vecconv.frameworks.langchain.layouts import LanceDB as StructLayout
+from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout, StructLayout
 from vecconv.frameworks.llamaindex import tables
 from vecconv.frameworks.llamaindex.nodes import CONTENT, NO_SOURCE, read_nodes, stored_fields
 
@@ -51,7 +50,7 @@ class _Flat(Layout):
         return schema.framework == NAME or CONTENT in schema.columns
 
 
-class Chroma(_Flat):
+class LlamaIndexChroma(_Flat):
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         text = (to.appends and to.old and to.old.text_name) or _TEXT
         nodes = _with_nodes(documents, False, to)
@@ -63,7 +62,7 @@ class Chroma(_Flat):
         return _opening("chroma", store, *clients.chroma_client(to.location))
 
 
-class Qdrant(_Flat):
+class LlamaIndexQdrant(_Flat):
     metric, vector_name = "cosine", None
 
     def text_name(self, schema: Schema) -> str | None:
@@ -80,11 +79,8 @@ class Qdrant(_Flat):
         return _opening("qdrant", store, *clients.qdrant_client(to.location))
 
 
-class LanceDB(StructLayout):
+class LlamaIndexLanceDB(StructLayout):
     default_collection, source = "vectors", "doc_id"
-
-    def has_columns_of(self, schema: Schema) -> bool:
-        return False  # a step may have changed the ids, which the nodes hold too
 
     def shows(self, schema: Schema, collection: str) -> bool:
         kind = schema.column_types.get(self.metadata)
@@ -111,7 +107,7 @@ class LanceDB(StructLayout):
         return _opening("lancedb", call("LanceDBVectorStore", uri=folder, table_name=to.collection))
 
 
-class Postgres(NestedLayout):
+class LlamaIndexPostgres(NestedLayout):
     metric, default_collection, key_name = "cosine", NAME, tables.KEY
     text, metadata = "text", "metadata_"
 
@@ -140,12 +136,12 @@ class Postgres(NestedLayout):
 
 class LlamaIndex(Framework):
     name, title, extras = NAME, "LlamaIndex", "the relationships and settings of LlamaIndex's nodes"
-    objects, own_field = (Postgres.metadata, LanceDB.metadata), CONTENT
+    objects, own_field = (LlamaIndexPostgres.metadata, LlamaIndexLanceDB.metadata), CONTENT
     layouts = {  # noqa: RUF012
-        "chroma": (Chroma(),),
-        "lance": (LanceDB(),),
-        "postgres": (Postgres(),),
-        "qdrant": (Qdrant(),),
+        "chroma": (LlamaIndexChroma(),),
+        "lance": (LlamaIndexLanceDB(),),
+        "postgres": (LlamaIndexPostgres(),),
+        "qdrant": (LlamaIndexQdrant(),),
     }
 
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:
