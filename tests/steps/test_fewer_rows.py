@@ -90,7 +90,7 @@ def test_keyless_duplicates_are_listed_by_number(tmp_path):
     assert ".csv" in refusal(vecconv.load, "t.npy", near_duplicates=1, duplicates_out="d.parquet")
 
 
-@pytest.mark.parametrize("offset", [2.5, 3, 30])
+@pytest.mark.parametrize("offset", [2.2, 3, 30])
 def test_a_threshold_that_random_pairs_reach_is_refused_for_one_that_works(tmp_path, offset):
     random = np.random.default_rng(0)
     distinct = random.normal(size=(300, 64)) + offset

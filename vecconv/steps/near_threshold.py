@@ -10,6 +10,8 @@ from vecconv.core.notes import Notes
 SAMPLED_ROWS = 2000
 _COPY = 1 / 20
 """Rows are copies if they are only this share as far apart as unrelated rows."""
+_LOOSE = 1 / 4
+"""Beyond this share they are merely related, and far fewer such pairs are allowed."""
 _SAME = 1e-6
 
 
@@ -23,13 +25,15 @@ def check_threshold(units: Array, cosine: float, notes: Notes) -> None:
     distinct = unlike_earlier(cosines, 1 - max(_SAME, unrelated * _COPY))
     rows = int(distinct.sum())
     pairs = cosines[np.ix_(distinct, distinct)][np.tri(rows, k=-1, dtype=bool)]
-    if (reaching := int((pairs >= cosine).sum())) <= rows:
+    reaching = pairs[pairs >= cosine]
+    loose = int((1 - reaching > unrelated * _LOOSE).sum())
+    if len(reaching) <= rows and loose <= max(rows, 100) / 10:
         return
     highest = float(pairs.max())
     digits = max(2, math.ceil(-math.log10(1 - highest)))
     enough = (math.floor(highest * 10**digits) + 1) / 10**digits
     raise notes.error(
-        f"{reaching / len(pairs):.1%} of random pairs of its rows have a cosine of {cosine:g} or "
+        f"{len(reaching) / len(pairs):.2%} of random pairs of its rows have a cosine of {cosine:g} or "
         f"more (the median is {np.median(pairs):.3f}), so rows that are no duplicates would be "
         f"dropped; pass --near-duplicates {enough:.{digits}f}"
     )
