@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -181,6 +181,35 @@ def qdrant_read(place):
     return Rows.of_tuples(tuples, np.array)
 
 
+@contextmanager
+def milvus_client(place):
+    from milvus_lite.server_manager import server_manager_instance
+    from pymilvus import MilvusClient
+
+    with closing(MilvusClient(str(place))) as client:
+        yield client
+    server_manager_instance.release_server(str(place))
+
+
+def milvus_write(place, rows):
+    entities = [{"id": k, "vector": v, "text": t, "page": p} for k, v, t, p in rows.as_tuples()]
+    with milvus_client(place) as client:
+        client.create_collection(NAME, rows.vectors.shape[1], id_type="string", max_length=64)
+        for start in range(0, len(entities), 5000):
+            client.insert(NAME, entities[start : start + 5000])
+        client.flush(NAME)
+
+
+def milvus_read(place):
+    tuples = []
+    with milvus_client(place) as client:
+        client.load_collection(NAME)
+        with closing(client.query_iterator(NAME, 5000, output_fields=["*"])) as pages:
+            while page := pages.next():
+                tuples += ((e["id"], np.float32(e["vector"]), e["text"], e["page"]) for e in page)
+    return Rows.of_tuples(tuples, np.array)
+
+
 @dataclass(frozen=True)
 class Client:
     write: Callable
@@ -197,5 +226,6 @@ CLIENTS = {
     "sqlite": Client(sqlite_write, sqlite_read),
     "postgres": Client(postgres_write, postgres_read, lambda folder: SERVER, postgres_clear),
     "chroma": Client(chroma_write, chroma_read),
+    "milvus": Client(milvus_write, milvus_read, lambda folder: folder / "milvus.db", rows=50_000),
     "qdrant": Client(qdrant_write, qdrant_read),
 }

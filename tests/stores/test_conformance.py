@@ -220,7 +220,7 @@ def test_the_metric_is_the_sources_and_never_a_guess(db, client_of):
         save(db, metric="l2")
         convert(db.location, second, metric=None)
         save(third, np.eye(3, dtype="f4"), metric=None)
-    fixed = {"sqlite": "cosine", "chroma": "dot", "qdrant": "dot"}.get(db.name)
+    fixed = {"sqlite": "cosine", "milvus": "cosine", "chroma": "dot", "qdrant": "dot"}.get(db.name)
     assert [metric(each.location) for each in (db, second, third)] == ["l2", "l2", fixed]
 
 

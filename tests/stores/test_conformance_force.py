@@ -30,7 +30,7 @@ def schema_of(db):
 
 
 def takes_any_columns(db):
-    return db.name in ("chroma", "qdrant")
+    return db.name in ("chroma", "milvus", "qdrant")
 
 
 @pytest.mark.parametrize("is_attached", [False, True], ids=["bare", "attached"])
@@ -50,7 +50,7 @@ def test_rows_that_fit_keep_the_metric_and_the_metadata(db, is_attached):
 
 @pytest.mark.parametrize("is_attached", [False, True], ids=["bare", "attached"])
 def test_rows_that_fit_keep_the_names(db, is_attached):
-    if takes_any_columns(db):
+    if db.name in ("chroma", "qdrant"):
         pytest.skip("its keys have no name")
     save(db, **OLD, key_name="slug", vector_name="emb")
     if is_attached:

@@ -88,12 +88,13 @@ def test_a_source_that_would_delete_good_rows_is_refused(db, tmp_path):
 KILLED = """
 import os, signal, sys, numpy, vecconv
 from vecconv.stores.chroma.writing import ChromaWrite
+from vecconv.stores.milvus.writing import MilvusWrite
 from vecconv.stores.qdrant.server_writing import ServerWrite
 from vecconv.writing.database.outcome import Outcome
 def kill(*_):
     os.kill(os.getpid(), signal.SIGKILL)
-if sys.argv[1].startswith(("chroma:", "qdrant:")):
-    ChromaWrite.delete = ServerWrite.delete = kill
+if sys.argv[1].startswith(("chroma:", "milvus:", "qdrant:")):
+    ChromaWrite.delete = MilvusWrite.delete = ServerWrite.delete = kill
 else:
     Outcome.commit = kill
 vectors, keys, options = eval(sys.argv[3])
@@ -107,7 +108,7 @@ def test_after_a_kill_the_same_command_finishes(db):
     given = repr((NEW_VALUES.tolist(), NEW_KEYS, options_for(db)))
     command = [sys.executable, "-c", KILLED, str(db.location), db.name, given]
     assert subprocess.run(command).returncode == -9
-    if has_arrived := str(db.location).startswith(("chroma:", "qdrant:")):
+    if has_arrived := str(db.location).startswith(("chroma:", "milvus:", "qdrant:")):
         assert_holds(db, "embeddings", [*NEW_KEYS, KEYS[2]], np.vstack([NEW_VALUES, VALUES[2]]))
         assert "--sync" in refusal(vecconv.load, db.location)
     else:
@@ -121,7 +122,7 @@ def test_after_a_kill_the_same_command_finishes(db):
 def test_a_first_move_to_a_server_goes_on_after_a_lost_connection(db, monkeypatch):
     from vecconv.stores.support.documents.staging import StagedCollection
 
-    if not str(db.location).startswith(("chroma:", "qdrant:")):
+    if not str(db.location).startswith(("chroma:", "milvus:", "qdrant:")):
         pytest.skip("it has transactions")
     send = StagedCollection._send
 

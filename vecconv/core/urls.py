@@ -9,7 +9,7 @@ _URL = re.compile(r"(?:[A-Za-z][\w+.-]+::)*[A-Za-z][\w+.-]+://")
 _USER = re.compile(r"(?<=://)(?:[^/:@]*:(?!\d+/)[^@]*(?:@[^/@]*)*|(?<!hf://)[^/]*)@")
 # A database's path has no @, so all before one is a login, even if it looks like a host.
 _LOGIN = re.compile(r"(?<=://)(?:[^?]|\?(?![^?=/@]*=))*@")
-_DATABASE = re.compile(r"(?:postgres|postgresql|chroma|qdrant)(?:\+\w+)?://", re.IGNORECASE)
+_DATABASE = re.compile(r"(?:postgres|postgresql|chroma|milvus|qdrant)(?:\+\w+)?://", re.IGNORECASE)
 _MAY_HOLD_AT = re.compile(r"[?&](?:user|host|options|\w*(?:password|key|token|name|cert))=[^&]*")
 _PASSWORD = re.compile(r"[^\[?/:]*:(?!\d*[?/])")  # where a host would have its port
 _QUERY = re.compile(r"\?[^?=/]*=.*")

@@ -2,6 +2,7 @@
 
 from urllib.parse import parse_qsl, urlencode
 
+from vecconv.core.errors import UsageError
 from vecconv.core.location import Location
 from vecconv.core.urls import secrets_of, split_query
 from vecconv.stores.support.documents.server import Address
@@ -45,6 +46,19 @@ def qdrant_client(location: Location) -> list[str]:
     key = ["api_key=os.environ['QDRANT_API_KEY']"] * bool(address.key)
     client = call("QdrantClient", *key, url="/".join((address.url(6333), *address.path)))
     return [*["import os"] * len(key), imports, f"client = {client}"]
+
+
+def milvus_connection(location: Location) -> tuple[list[str], str]:
+    """The imports, and the keyword arguments of its client."""
+    if not location.is_remote:
+        if not location.filename.endswith(".db"):
+            raise UsageError(f"pymilvus opens only a folder named NAME.db, unlike {location.name}")
+        return [], f"uri={local_path(location)!r}"
+    address = Address.parse(location, "MILVUS_TOKEN")
+    given = [f"uri={address.url(443 if address.tls else 19530)!r}"]
+    given += [f"db_name={name!r}" for name in address.path]
+    key = ["token=os.environ['MILVUS_TOKEN']"] * bool(address.key)
+    return ["import os"] * len(key), ", ".join((*given, *key))
 
 
 def postgres_url(location: Location, driver: str = "psycopg") -> str:

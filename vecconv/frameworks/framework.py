@@ -15,7 +15,8 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Store, Transaction
-from vecconv.frameworks.documents import Documents, fields_of, flattened, texts_of
+from vecconv.frameworks import clients
+from vecconv.frameworks.documents import Documents, beside_text, fields_of, flattened, texts_of
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Layout(ABC):
     key_name: str = KEY_NAME
     vector_name: str | None = VECTOR_NAME
     """None if the class can be told any."""
+    names_its_key: bool = False
+    """In a store that keeps its ids apart from the columns, they still get `key_name`."""
     states_types: bool = False
     """If set, a column that `stored` gives no type is JSON, whatever its cells are."""
     is_flat: bool = False
@@ -124,6 +127,21 @@ class StructLayout(NestedLayout):
         types = {text: pa.string(), self.metadata: struct}
         batches = map(together, typed.batches)
         return typed.with_batches(batches, columns=tuple(types), column_types=types, text_name=text)
+
+
+class MilvusLayout(Layout):
+    """A field `text`, and beside it one for each of the metadata."""
+
+    text, names_its_key = "text", True
+
+    def text_name(self, schema: Schema) -> str | None:
+        return self.text
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        clients.milvus_connection(to.location)  # which refuses a name that the class cannot open
+        text = self.text
+        batches = (beside_text(text, some, some.metadata, to.notes) for some in documents)
+        return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
 
 
 class FolderLayout(NestedLayout):

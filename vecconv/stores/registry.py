@@ -19,6 +19,7 @@ ENTRY_POINT_GROUP = "vecconv.stores"
 _BUILT_IN = (
     "chroma.store:Chroma",
     "qdrant.store:Qdrant",
+    "milvus.store:Milvus",
     "lance.store:Lance",
     "duckdb.store:DuckDb",
     "sqlite.store:Sqlite",

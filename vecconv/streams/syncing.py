@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -61,3 +62,40 @@ def syncing_meanwhile(descriptor: int) -> Iterator[None]:
             thread.join()
     if errors:
         raise errors[0]
+
+
+def settle(path: Path, *models: Path) -> None:
+    """Give it the mode and the owner of the first model that exists, and get it onto the disk."""
+    if path.is_dir():
+        sync_folder(path)
+    else:
+        with path.open("r+b") as file:
+            sync(file.fileno())
+    if model := next(filter(Path.exists, models), None):
+        with suppress(OSError):  # a file system without modes
+            shutil.copystat(model, path)  # which takes access lists too
+            os.utime(path)
+        with suppress(OSError, AttributeError):  # only root gives files away, and not on Windows
+            shutil.chown(path, group=model.stat().st_gid)
+            shutil.chown(path, user=model.stat().st_uid)
+
+
+def exchange(new: Path, old: Path) -> None:
+    """Two folders swap names. Where the system cannot do that at once, `old` is briefly aside."""
+    import ctypes
+
+    first, second, swap, here = os.fsencode(new), os.fsencode(old), 2, -100
+    with suppress(AttributeError):
+        if sys.platform == "linux" and not ctypes.CDLL(None).renameat2(
+            here, first, here, second, swap
+        ):
+            return
+        if sys.platform == "darwin" and not ctypes.CDLL(None).renamex_np(first, second, swap):
+            return
+    aside = old.with_name(f"vecconv_{os.urandom(6).hex()}_old")
+    try:
+        old.rename(aside)
+        new.rename(old)
+    finally:
+        if aside.exists():
+            aside.rename(new if old.exists() else old)

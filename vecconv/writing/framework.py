@@ -87,7 +87,10 @@ class Application:
             vector = layout.vector_name or options.vector_name
             vector = vector or target.kept_names.get("vector_name")
             # A store that keeps its ids apart would take the name for a field's.
-            key = None if target.format.takes_late_columns else layout.key_name
+            is_named = not target.format.takes_late_columns or (
+                layout.names_its_key and not self.old
+            )
+            key = layout.key_name if is_named else None
             options = replace(options, key_name=key, vector_name=vector)
         options = replace(options, drop_keys=False)
         return rows, replace(target, options=options, layout=layout, kept_names={})

@@ -11,7 +11,14 @@ from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
 from vecconv.frameworks.documents import Documents, beside_text, flattened
-from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout, StructLayout
+from vecconv.frameworks.framework import (
+    Destination,
+    Framework,
+    Layout,
+    MilvusLayout,
+    NestedLayout,
+    StructLayout,
+)
 from vecconv.frameworks.langchain.faiss import FaissFolder
 from vecconv.frameworks.langchain.shared_table import PREFIX, WithSharedTable
 
@@ -57,6 +64,24 @@ class LangChainQdrant(NestedLayout):
             *clients.qdrant_client(to.location),
             f"store = {call('QdrantVectorStore', *given, vector_name=vector)}",
         ]
+
+
+class LangChainMilvus(MilvusLayout):
+    metric, default_collection, is_flat = "l2", "LangChainCollection", True
+    key_name, vector_name = "pk", "vector"
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        is_marked = schema.framework == NAME or schema.key_name == self.key_name
+        return is_marked and self.text in schema.columns
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        imports, connection = clients.milvus_connection(to.location)
+        given = ["embeddings", repr(to.collection), f"connection_args=dict({connection})"]
+        if theirs := {"cosine": "COSINE", "dot": "IP"}.get(schema.metric or ""):
+            given.append(f"index_params={{'index_type': 'AUTOINDEX', 'metric_type': {theirs!r}}}")
+        key = None if schema.key_name == self.key_name else schema.key_name
+        store = call("Milvus", *given, enable_dynamic_field=True, primary_field=key)
+        return [*imports, "from langchain_milvus import Milvus", f"store = {store}"]
 
 
 class LangChainLanceDB(StructLayout):
@@ -160,6 +185,7 @@ class LangChain(Framework):
         "chroma": (LangChainChroma(),),
         "faiss": (FaissFolder(),),
         "lance": (LangChainLanceDB(),),
+        "milvus": (LangChainMilvus(),),
         "postgres": (PGVector(), PGVectorStore()),
         "qdrant": (LangChainQdrant(),),
     }

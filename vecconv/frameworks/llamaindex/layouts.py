@@ -13,7 +13,14 @@ from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
 from vecconv.frameworks.documents import Documents, beside_text, flattened
-from vecconv.frameworks.framework import Destination, Framework, Layout, NestedLayout, StructLayout
+from vecconv.frameworks.framework import (
+    Destination,
+    Framework,
+    Layout,
+    MilvusLayout,
+    NestedLayout,
+    StructLayout,
+)
 from vecconv.frameworks.llamaindex import tables
 from vecconv.frameworks.llamaindex.nodes import CONTENT, NO_SOURCE, read_nodes, stored_fields
 
@@ -79,6 +86,23 @@ class LlamaIndexQdrant(_Flat):
         return _opening("qdrant", store, *clients.qdrant_client(to.location))
 
 
+class LlamaIndexMilvus(MilvusLayout):
+    metric, default_collection = "dot", "llamacollection"
+
+    def shows(self, schema: Schema, collection: str) -> bool:
+        return CONTENT in schema.columns
+
+    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
+        return super().stored(rows, _with_nodes(documents, False, to), to)
+
+    def open_with(self, schema: Schema, to: Destination) -> list[str]:
+        imports, connection = clients.milvus_connection(to.location)
+        metric = None if schema.metric == self.metric else schema.metric
+        named = {"collection_name": to.collection, "similarity_metric": metric}
+        lines = _opening("milvus", call("MilvusVectorStore", connection, **named), *imports)
+        return [*lines, "store.client.load_collection(store.collection_name)"]
+
+
 class LlamaIndexLanceDB(StructLayout):
     default_collection, source = "vectors", "doc_id"
 
@@ -140,6 +164,7 @@ class LlamaIndex(Framework):
     layouts = {  # noqa: RUF012
         "chroma": (LlamaIndexChroma(),),
         "lance": (LlamaIndexLanceDB(),),
+        "milvus": (LlamaIndexMilvus(),),
         "postgres": (LlamaIndexPostgres(),),
         "qdrant": (LlamaIndexQdrant(),),
     }

@@ -31,7 +31,7 @@ from vecconv.stores.support.documents.cells import INCOMPLETE
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, read_paged
 from vecconv.streams.locks import locked
 from vecconv.streams.open_files import stays_open
-from vecconv.streams.syncing import sync, sync_folder
+from vecconv.streams.syncing import settle, sync_folder
 
 _MOVES = "moves.txt"
 """In the copy: the indexes that come and go. Those that the catalog lacks may be removed."""
@@ -105,10 +105,10 @@ class WritableFolder(ChromaFolder):
         for name, new_name in moves.items():
             if (copy / name).exists():
                 for file in (copy / name).iterdir():
-                    _settle(file, folder / name / file.name, folder / CATALOG)
-                _settle(copy / name, folder / name, folder)
+                    settle(file, folder / name / file.name, folder / CATALOG)
+                settle(copy / name, folder / name, folder)
                 os.rename(copy / name, folder / new_name)
-        _settle(copy / CATALOG, folder / CATALOG)
+        settle(copy / CATALOG, folder / CATALOG)
         sync_folder(folder)
         self._refuse_if_open()
         self._check_unchanged()
@@ -175,22 +175,6 @@ class WritableFolder(ChromaFolder):
         return self.notes.error(
             f"cannot write: {error.strerror}, in making the working copy of {file.name}"
         )
-
-
-def _settle(path: Path, *models: Path) -> None:
-    """Give it the mode and the owner of the first model that exists, and get it onto the disk."""
-    if path.is_dir():
-        sync_folder(path)
-    else:
-        with path.open("r+b") as file:
-            sync(file.fileno())
-    if model := next(filter(Path.exists, models), None):
-        with suppress(OSError):  # a file system without modes
-            shutil.copystat(model, path)  # which takes access lists too
-            os.utime(path)
-        with suppress(OSError, AttributeError):  # only root gives files away, and not on Windows
-            shutil.chown(path, group=model.stat().st_gid)
-            shutil.chown(path, user=model.stat().st_uid)
 
 
 class FolderWrite(ChromaWrite):

@@ -1,6 +1,5 @@
 """Rows as Qdrant's points and back, for a folder and for a server alike."""
 
-import math
 import re
 import uuid
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -24,6 +23,7 @@ from vecconv.stores.support.documents.cells import (
     Cells,
     CollectionDescription,
     Encoder,
+    is_plain_json,
     merged,
     restored,
 )
@@ -163,17 +163,6 @@ def read_points(
     return read_paged(stored, source, options)
 
 
-def _holds(cell: Any) -> bool:
-    kind = type(cell)
-    if kind is str or kind is bool or cell is None:
-        return True
-    if kind is dict:
-        return all(type(name) is str for name in cell) and all(map(_holds, cell.values()))
-    if kind is list:
-        return all(map(_holds, cell))
-    return (kind is int and -(2**63) <= cell < 2**64) or (kind is float and math.isfinite(cell))
-
-
 def check_name(name: str, longest: int, flag: str, notes: Notes) -> None:
     if not _NAME.fullmatch(name) or len(name.encode()) > longest:
         raise UsageError(
@@ -239,7 +228,7 @@ class PointMaker:
         self._normalises = settings["distance"] == "Cosine"
         self._encoder = Encoder(
             self.description,
-            _holds,
+            is_plain_json,
             notes,
             may_round=may_round,
             field_of=lambda name: name.removeprefix("_") if _is_namesake(name[1:], named) else name,

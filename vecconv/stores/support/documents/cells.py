@@ -104,6 +104,18 @@ def _is_as_in_json(kind: Any) -> bool:
     return is_nested and all(_is_as_in_json(kind.field(n).type) for n in range(kind.num_fields))
 
 
+def is_plain_json(cell: Any) -> bool:
+    """Whether a parser with doubles and 64-bit integers gives it back."""
+    kind = type(cell)
+    if kind is str or kind is bool or cell is None:
+        return True
+    if kind is dict:
+        return all(type(name) is str for name in cell) and all(map(is_plain_json, cell.values()))
+    if kind is list:
+        return all(map(is_plain_json, cell))
+    return (kind is int and -(2**63) <= cell < 2**64) or (kind is float and math.isfinite(cell))
+
+
 def may_round(cell: Any) -> bool:
     """Both engines parse a float as digits times a power of ten. That is exact only if both are."""
     if type(cell) is float:
@@ -153,7 +165,7 @@ class Encoder:
                     f"the name {show(name)} is reserved, so that column is stored as "
                     f"{show(stored)}; vecconv restores it on reading"
                 )
-            for row, cell in zip(rows, self._cells(batch, name), strict=True):
+            for row, cell in zip(rows, self.cells(batch, name), strict=True):
                 if cell is None:
                     continue
                 row[stored] = cell
@@ -172,7 +184,7 @@ class Encoder:
                     row[mark] = json.dumps(row[mark])
         return rows
 
-    def _cells(self, batch: Batch, name: str) -> list[Any]:
+    def cells(self, batch: Batch, name: str) -> list[Any]:
         if (kind := self.description.kinds.get(name)) is None:
             return values_of(batch.columns[name])
         return plain_cells(to_arrow(batch.columns[name], kind))

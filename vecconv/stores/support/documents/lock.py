@@ -20,7 +20,9 @@ from vecconv.core.notes import Notes
 from vecconv.stores.support.documents.server import Forbidden
 
 MARKER = re.compile(
-    r"vecconv-lock-(?P<of>\w{8})-(?P<run>\w{6})-(?P<machine>\w{8})-(?P<pid>\d{1,9})-(?P<end>\d+)"
+    r"vecconv-lock-(?P<of>\w{8})-(?P<run>\w{6})-(?P<machine>\w{8})-(?P<pid>\d{1,9})-(?P<end>\d+)".replace(
+        "-", "[-_]"
+    )
 )
 _LEASE_SECONDS, _RENEWAL_SECONDS = 600, 60
 _TIE_SECONDS = (0.05, 0.2, 0.5, 1, 2)
@@ -62,6 +64,7 @@ class ServerLock:
     create: Callable[[str], object]
     drop: Callable[[str], object]
     notes: Notes
+    separator: str = "-"
     _collection: str = field(default="", init=False)
     marker: str = field(default="", init=False)
     """The name of ours, while it is held."""
@@ -111,7 +114,9 @@ class ServerLock:
 
     def _new_marker(self) -> str:
         parts = _digest(self._collection), self._run, _machine(), os.getpid()
-        return "-".join(map(str, ("vecconv-lock", *parts, int(time() + _LEASE_SECONDS))))
+        return self.separator.join(
+            map(str, ("vecconv", "lock", *parts, int(time() + _LEASE_SECONDS)))
+        )
 
     def _others(self) -> list[str]:
         """The markers of other runs for this collection. Abandoned ones, for any, are deleted."""

@@ -28,7 +28,7 @@ from vecconv.stores.support.documents.lock import MARKER, ServerLock
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
 from vecconv.stores.support.documents.server import Portions, T
 
-_TEMPORARY = re.compile(r"vecconv-[0-9a-f]{12}(-old)?")
+_TEMPORARY = re.compile(r"vecconv[-_][0-9a-f]{12}([-_]old)?")
 
 Request = tuple[list[Any], Array, list[Cells]]
 """Ids, vectors and cells, as the store takes them."""
