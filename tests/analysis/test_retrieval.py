@@ -8,6 +8,7 @@ import pytrec_eval
 
 import vecconv
 from tests.support import any_warnings, refusal, warns
+from vecconv.embedding import model
 
 RANDOM = np.random.default_rng(0)
 # Small whole numbers, so that many scores tie exactly.
@@ -54,8 +55,8 @@ def oracle(scores, keys=KEYS):
     return pytest.approx(each.mean(axis=0).tolist())
 
 
-def scored(*tables, relevant="beir.tsv", **options):
-    found = vecconv.evaluate(tables, queries="q.vecl", relevant=relevant, **options).tables
+def scored(*tables, relevant="beir.tsv", queries="q.vecl", **options):
+    found = vecconv.evaluate(tables, queries=queries, relevant=relevant, **options).tables
     return [[table.ndcg_at_10, table.recall_at_10, table.mrr_at_10] for table in found]
 
 
@@ -79,6 +80,44 @@ def test_a_document_of_several_rows_ranks_by_its_best(documents):
     with any_warnings():
         vecconv.save("chunks.vecl", DOCUMENTS, keys := (KEYS[:documents] * 15)[:60], metric="dot")
         assert scored("chunks.vecl") == [oracle(QUERIES @ DOCUMENTS.T, keys)]
+
+
+class Lookup(model.Model):
+    """The text "number 3" has the vector of query 3, which the model a/reversed turns round."""
+
+    def __init__(self, name, _):
+        self.name = name
+
+    def embed(self, texts, prompt, *, are_queries=False):
+        vectors = QUERIES[[int(text.split()[-1]) for text in texts]]
+        return vectors[:, ::-1] if self.name == "a/reversed" else vectors
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "line"),
+    [
+        ("q.jsonl", "", '{{"_id": "q{0}", "text": "what is number {0}", "metadata": {{}}}}'),
+        ("q.csv", "question,qid\n", "what is number {0},q{0}"),
+        ("q.tsv", "", "q{0}\twhat is number {0}"),
+    ],
+)
+def test_texts_are_embedded_by_the_model_of_each_table(monkeypatch, cli, name, header, line):
+    monkeypatch.setattr(model, "_local_model", Lookup)
+    Path(name).write_text(header + "".join(line.format(n) + "\n" for n in range(12)))
+    vecconv.save("a.vecl", DOCUMENTS, KEYS, metric="dot", meta={"model": "a/plain"})
+    vecconv.save("b.vecl", DOCUMENTS, KEYS, metric="dot", meta={"model": "a/reversed"})
+    vecconv.convert("b.vecl", "cut.vecl", dim=2)
+    plain, turned = oracle(QUERIES @ DOCUMENTS.T), oracle(QUERIES[:, ::-1] @ DOCUMENTS.T)
+    cut = oracle(QUERIES[:, :1:-1] @ DOCUMENTS[:, :2].T)
+    assert scored("a.vecl", "b.vecl", "cut.vecl", queries=name) == [plain, turned, cut]
+    assert "as texts" in refusal(scored, "a.vecl", "b.vecl")
+    assert "--embed MODEL" in refusal(scored, "a.vecl", "dot.vecl", queries=name)
+    flags = "--relevant", "beir.tsv", "--embed", "", "--embed", "a/reversed", "--json"
+    found = json.loads(cli("evaluate", "a.vecl", "dot.vecl", "--queries", name, *flags)[1])
+    assert [[t[f"{m}_at_10"] for m in ("ndcg", "recall", "mrr")] for t in found["tables"]] == [
+        plain,
+        turned,
+    ]
 
 
 def test_what_is_absent_is_counted(cli):

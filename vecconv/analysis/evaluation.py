@@ -100,9 +100,16 @@ def run_evaluate(
         raise UsageError("name a table, and --pairs or --analogies, or --queries and --relevant")
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), *lists)
     if queries and relevant:
-        test = Retrieval(queries, relevant, read, options.metric)
+        for name in ("embed", "prompt", "map"):
+            given = getattr(options, name)
+            if given and not isinstance(given, str) and len(given) not in (1, len(inputs)):
+                raise UsageError(f"give --{name} once, or once for each table, in their order")
+        test = Retrieval(queries, relevant, read, options)
         return Evaluation(
-            [Evaluated(t.name, **test.scores(t, within(t.name, progress))) for t in inputs]
+            [
+                Evaluated(t.name, **test.scores(t, n, within(t.name, progress)))
+                for n, t in enumerate(inputs)
+            ]
         )
     pairs = read_word_pairs(lists[0], read) if lists[0] else []
     analogies = read_analogies(lists[1], read) if lists[1] else []

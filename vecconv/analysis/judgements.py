@@ -56,8 +56,8 @@ def _lines(location: Location, read: ReadOptions) -> _Lines:
             for query, grades in read_json(source, read).items():
                 if not isinstance(grades, dict | list):
                     raise source.error('expected {"query id": {"document id": grade}}')
-                for cells in grades.items() if isinstance(grades, dict) else zip(grades):
-                    yield f"query {show(query)}", (query, *cells)
+                for judged in grades.items() if isinstance(grades, dict) else zip(grades):
+                    yield f"query {show(query)}", (query, *judged)
             return
         lines = [(n, line) for n, line in enumerate(read_lines(source, read), 1) if line.strip()]
     first = lines[0][1] if lines else ""

@@ -9,15 +9,19 @@ import numpy as np
 from vecconv.analysis.examples import Progress, some
 from vecconv.analysis.judgements import read_judgements
 from vecconv.api.load import run_load
+from vecconv.api.query_file import QueryTexts, read_queries
 from vecconv.api.searching import checked
 from vecconv.api.table import Table
+from vecconv.core.analysis_options import EvaluateOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
-from vecconv.core.errors import VecconvError, show
+from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
+from vecconv.embedding.model import is_same_model
+from vecconv.embedding.queries import embed_queries
 from vecconv.numeric.search import group_size, nearest
 from vecconv.pipeline.job import plan_job
 from vecconv.reading.inputs import Inputs
@@ -29,35 +33,55 @@ class Retrieval:
     """The queries that have judgements, for one table after another."""
 
     def __init__(
-        self, queries: Location, relevant: Location, read: ReadOptions, metric: str | None
+        self, queries: Location, relevant: Location, read: ReadOptions, options: EvaluateOptions
     ) -> None:
-        judged = read_judgements(relevant, read)
-        own = ReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
-        self._queries = run_load(
-            plan_job(Inputs.of_file(queries, None, own)), Context(wants_columns=False)
-        )
-        ids, rows = _ids(self._queries), {}
-        for row, query in enumerate(ids):
+        judged, self._queries = read_judgements(relevant, read), read_queries(queries, read)
+        if isinstance(self._queries, Table) and (options.embed or options.prompt or options.map):
+            raise UsageError(
+                f"--embed, --prompt and --map are for texts; {queries.name} has vectors"
+            )
+        rows: dict[str, int] = {}
+        for row, query in enumerate(_ids(self._queries)):
             if query in judged and rows.setdefault(query, row) != row:
                 raise VecconvError(f"{queries.name}: two queries have the id {show(query)}")
         if not rows:
-            raise _unmatched("queries", relevant.name, list(judged), self._queries)
+            raise _unmatched(queries.name, self._queries, f"queries of {relevant.name}", [*judged])
         if absent := [query for query in judged if query not in rows]:
             Notes(queries.name).warn(
                 f"left out, as they are only in {relevant.name}: {len(absent):,} ({some(absent)})"
             )
         self._rows, self._grades = list(rows.values()), [judged[query] for query in rows]
-        self._name, self._metric = relevant.name, metric
+        self._name, self._options = relevant.name, options
+        self._model: str | None = None
+        """Of the tables that were searched with the same vectors."""
 
-    def scores(self, inputs: Inputs, progress: Progress) -> dict[str, Any]:
+    def _vectors(self, table: Table, number: int, metric: str) -> Array:
+        if not isinstance(self._queries, Table):
+            asked = self._options.embed, self._options.prompt, self._options.map
+            embed, prompt, map = (_for_table(given, number) for given in asked)
+            texts = [self._queries.texts[row] for row in self._rows]
+            made = embed_queries(
+                texts, table._schema, table._name, embed or None, prompt, map or None
+            )
+            return np.asarray(checked(table, made, _TOP, metric))
+        self._model = self._model or table._schema.model
+        if (own := table._schema.model) and self._model and not is_same_model(own, self._model):
+            raise VecconvError(
+                f"{table._name}: its model is {show(own, 200)}, not {show(self._model, 200)}, so "
+                "the same vectors cannot search both tables; give --queries as texts"
+            )
+        return np.asarray(checked(table, self._queries, _TOP, metric)[self._rows])
+
+    def scores(self, inputs: Inputs, number: int, progress: Progress) -> dict[str, Any]:
         progress("reading", None)
         table = run_load(plan_job(inputs), Context(wants_columns=False))
-        ids, metric = _ids(table), table._metric(self._metric)
+        ids, metric = _ids(table), table._metric(self._options.metric)
         relevant = [name for grades in self._grades for name, grade in grades.items() if grade > 0]
         present = set(relevant).intersection(ids)
         if relevant and not present:
-            raise _unmatched("relevant documents", self._name, relevant, table)
-        queries = checked(table, self._queries, _TOP, metric)[self._rows]
+            raise _unmatched(inputs.name, table, f"relevant documents of {self._name}", relevant)
+        progress("queries", None)
+        queries = self._vectors(table, number, metric)
         measured = []
         for grades, ranking in zip(
             self._grades, _rankings(table, ids, queries, metric), strict=True
@@ -75,18 +99,21 @@ class Retrieval:
         }
 
 
-def _ids(table: Table) -> list[str]:
-    return list(map(str, range(len(table))) if table.keys is None else table.keys)
+def _for_table(given: str | list[str] | None, number: int) -> str | None:
+    if given is None or isinstance(given, str):
+        return given
+    return given[number % len(given)] if given else None
 
 
-def _unmatched(what: str, judgements: str, wanted: list[str], table: Table) -> VecconvError:
-    has = (
-        "it has no keys, so its rows go by number"
-        if table.keys is None
-        else f"its keys are like {some(_ids(table))}"
-    )
+def _ids(table: Table | QueryTexts) -> list[str]:
+    count = len(table if isinstance(table, Table) else table.texts)
+    return list(map(str, range(count)) if table.keys is None else table.keys)
+
+
+def _unmatched(name: str, table: Table | QueryTexts, what: str, wanted: list[str]) -> VecconvError:
+    has = "without keys, its rows go by number" if table.keys is None else "its keys are"
     return VecconvError(
-        f"{table._name} has none of the {what} of {judgements} ({some(wanted)}); {has}"
+        f"{name} has none of the {what} ({some(wanted)}); {has} {some(_ids(table))}"
     )
 
 

@@ -110,6 +110,9 @@ class EvaluateKeywords(ReadKeywords, total=False):
     queries: str | PathLike[str] | None
     relevant: str | PathLike[str] | None
     metric: Literal["cosine", "dot", "l2", "hamming"] | None
+    embed: str | list[str] | None
+    prompt: str | list[str] | None
+    map: str | list[str] | None
 
 
 class FitKeywords(ReadKeywords, total=False):

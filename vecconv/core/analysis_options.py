@@ -138,7 +138,7 @@ class EvaluateOptions(Options):
         None, "Lines of four words, as in word2vec's questions-words.txt.", metavar="FILE"
     )
     queries: PathOrUrl | None = option(
-        None, "A table of the queries to search for, with their ids as keys.", metavar="FILE"
+        None, "A table of the queries' ids, and their texts or vectors.", metavar="FILE"
     )
     relevant: PathOrUrl | None = option(
         None, "The documents that answer each query, as BEIR's or TREC's qrels.", metavar="FILE"
@@ -148,13 +148,29 @@ class EvaluateOptions(Options):
         "What --queries searches by (default: each table's own, else cosine; hamming for bits).",
         choices=("cosine", "dot", "l2", "hamming"),
     )
+    embed: str | list[str] | None = option(
+        None,
+        "The model for the texts (default: the table's own). Once, or for each table.",
+        metavar="MODEL",
+    )
+    prompt: str | list[str] | None = option(
+        None,
+        "The queries' prefix (default: the model's own). Once, or for each table.",
+        metavar="TEXT",
+    )
+    map: str | list[str] | None = option(
+        None,
+        "The map that a table's rows went through, or ''. Once, or for each table.",
+        metavar="FILE",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.queries is None) != (self.relevant is None):
             raise UsageError("--queries and --relevant need each other")
-        if self.queries is None and self.metric is not None:
-            raise UsageError("--metric applies to --queries, which is not given")
+        for name in ("metric", "embed", "prompt", "map") if self.queries is None else ():
+            if getattr(self, name):
+                raise UsageError(f"--{name} applies to --queries, which is not given")
         if self.queries is not None and (self.pairs or self.analogies):
             raise UsageError("--queries excludes --pairs and --analogies; run them one by one")
 

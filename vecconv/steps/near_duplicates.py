@@ -1,6 +1,6 @@
 """Dropping each row whose cosine with an earlier row that was kept reaches a threshold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -76,7 +76,9 @@ class NearDuplicates(Step):
                 if dropped := np.flatnonzero(twins >= 0).tolist():
                     reading.notes.tally(what, batch.place(dropped[0]), len(dropped), remark=True)
                 if listing:
-                    own = batch.keys or list(map(batch.source_row, range(len(batch))))
+                    own: Sequence[str | int] = batch.keys or [
+                        batch.source_row(row) for row in range(len(batch))
+                    ]
                     names += [own[row] for row in held]
                     listing.write(
                         (own[row], names[twins[row]], round(float(cosines[row]), 9))

@@ -33,9 +33,9 @@ def check_threshold(units: Array, cosine: float, notes: Notes) -> None:
     digits = max(2, math.ceil(-math.log10(1 - highest)))
     enough = (math.floor(highest * 10**digits) + 1) / 10**digits
     raise notes.error(
-        f"{len(reaching) / len(pairs):.2%} of random pairs of its rows have a cosine of {cosine:g} or "
-        f"more (the median is {np.median(pairs):.3f}), so rows that are no duplicates would be "
-        f"dropped; pass --near-duplicates {enough:.{digits}f}"
+        f"{len(reaching) / len(pairs):.2%} of random pairs of its rows have a cosine of "
+        f"{cosine:g} or more (the median is {np.median(pairs):.3f}), so rows that are no "
+        f"duplicates would be dropped; pass --near-duplicates {enough:.{digits}f}"
     )
 
 
