@@ -39,7 +39,10 @@ def as_utf8(source: Source, options: ReadOptions) -> tuple[Source, int]:
     if not options.is_utf8:
         stream = io.BufferedReader(PieceStream(_transcode(source, options)))
         text = Source(stream, source.notes, filename=source.filename)
-    if _ends_lines_by_cr(text.peek(1 << 16)):
+    head = text.peek(1 << 16)
+    if len(head) == 1 << 16 and b"\n" not in head and head.lstrip()[:1] not in b"[{":
+        head = text.peek(1 << 22)  # a row may be longer
+    if _ends_lines_by_cr(head):
         pieces = iter(partial(text.open().read, 1 << 20), b"")
         lines = PieceStream(piece.replace(b"\r", b"\n") for piece in pieces)
         text = Source(io.BufferedReader(lines), source.notes, filename=source.filename)

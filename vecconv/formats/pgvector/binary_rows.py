@@ -64,7 +64,7 @@ def vector_width(field: bytes) -> int:
 
 
 class BinaryRows:
-    """The good rows. The first one settles the width."""
+    """The good rows. `--width` or else the first one settles the width."""
 
     def __init__(
         self, source: Source, options: ReadOptions, start: int, layout: CopyLayout
@@ -132,6 +132,9 @@ class BinaryRows:
                 problem = f"column {self._layout.vector + 1} is not {kind}"
                 raise BadRow(f"{problem} (it starts {field[:8].hex(' ')}); {EXPORT_ADVICE}")
             value_bytes = 0 if is_bits else len(values) // width
+            if not self.width and self._options.width not in (None, width):
+                wanted = counted(self._options.width or 0, "bit" if is_bits else "value")
+                raise BadRow(f"expected {wanted}, found {width:,}", used=0)
             if self.width and is_bits:
                 raise BadRow(f"expected {counted(self.width, 'bit')}, found {width:,}", used=0)
             if self.width:

@@ -10,6 +10,7 @@ from vecconv.formats.support.numbers import LATER_HEADER, is_fraction, mostly_di
 from vecconv.formats.text.sample import Line, Style
 
 _MARK_AFTER_KEY = re.compile(rb"(.*[^:,;|= ])( ?[:,;|=]| ?::)", re.DOTALL)
+_QUOTED_KEY = re.compile(rb'("[^"]+)(")')
 _TYPESET_MINUS = "\N{MINUS SIGN}".encode()
 INTEGER_KEYS = (
     "the first column, of distinct integers, was read as keys; --from matrix reads it as values"
@@ -80,7 +81,8 @@ def key_tail_of(rows: list[Line], dim: int) -> bytes:
     """The mark that all the keys end in, as in `oak: 0.5` or `oak | 0.5`, if there is one."""
     tails = set()
     for row in rows:
-        if not (parts := _MARK_AFTER_KEY.fullmatch(b" ".join(row.fields[: row.count - dim]))):
+        key = b" ".join(row.fields[: row.count - dim])
+        if not (parts := _MARK_AFTER_KEY.fullmatch(key) or _QUOTED_KEY.fullmatch(key)):
             return b""
         tails.add(parts[2])
     return tails.pop() if len(rows) > 1 and len(tails) == 1 else b""

@@ -48,7 +48,7 @@ class TextLayout:
     names: bytes = b""
     """The line of column names, if `--has-header` says that there is one."""
     key_tail: bytes = b""
-    """What stands between each key and its `key_end`, as in `oak: 0.5`."""
+    """What stands between each key and its `key_end`, as in `oak: 0.5`, or R's quote."""
 
     @property
     def key_has_own_end(self) -> bool:
@@ -90,7 +90,8 @@ def infer_layout(text: bytes, whole: bool, told: Told) -> TextLayout:
             problem = f"{BIT_STRINGS}; if they are numbers, name the format with --from"
             return replace(layout, doubt=(problem, f"line {layout.first_line}"))
         if layout.dim == 1 and last_fields and all(map(INTEGER.fullmatch, last_fields)):
-            problem = "found no vectors, only one column of integers; --from reads it all the same"
+            problem = "found no vectors, only one column of integers; "
+            problem += f"--from {'glove' if layout.keyed else 'matrix'} reads it all the same"
             return replace(layout, doubt=(problem, f"line {layout.first_line}"))
     if told.keyed is False or (layout.rows is not None and layout.fitting >= 0.5):
         return layout
@@ -121,6 +122,11 @@ def _without_key_tail(layout: TextLayout, lines: list[Line]) -> TextLayout:
     if not (layout.keyed and (tail := key_tail_of(rows, layout.dim))):
         return layout
     remark = f"{show(tail)} after each key was read as a separator; --from glove keeps it"
+    remark = (
+        "the quotes around each key were dropped; --from glove keeps them"
+        if tail == b'"'
+        else remark
+    )
     return replace(layout, key_tail=tail, remarks=(*layout.remarks, remark))
 
 

@@ -55,9 +55,13 @@ class TextScanner(Scanner):
         repeat = self._names.find(data[: run[1]], out[: run[0]]) if self._names else None
         return run if repeat is None else self.run(data[:repeat], out)
 
+    def _unmarked(self, keys: bytes) -> bytes:
+        if (tail := self._layout.key_tail) == b'"':
+            return re.sub(rb'(?m)^"(.*)"$', rb"\1", keys)
+        return keys.replace(tail + b"\n", b"\n") if tail else keys
+
     def decode_keys(self, raw: bytes) -> list[str] | None:
-        if tail := self._layout.key_tail:
-            raw = raw.replace(tail + b"\n", b"\n")
+        raw = self._unmarked(raw)
         return raw.decode("utf-8", self._errors).split("\n")[:-1] if self._layout.keyed else None
 
     def one(self, data: memoryview, at: int, out: Array) -> Scanned:
@@ -81,7 +85,7 @@ class TextScanner(Scanner):
         if not raw_key and _blank_line_before(data, at):
             problem = "a blank line and then a row with no key: the key holds a line break"
             raise BadRow(problem, used, units_back=1)
-        raw_key = raw_key.removesuffix(self._layout.key_tail)
+        raw_key = self._unmarked(raw_key + b"\n")[:-1]
         spaced = by_spaces and (b" " in raw_key or b"\t" in raw_key)
         if spaced and len(fields := style.fields(raw_key)) > 1 and is_fraction(fields[-1]):
             raise BadRow(self._problem(line, out.dtype), used)
