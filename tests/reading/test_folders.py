@@ -3,6 +3,7 @@
 import json
 import pickle
 import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import faiss
@@ -227,3 +228,63 @@ def test_a_damaged_shard_is_no_file_of_texts(tmp_path, name):
 def test_a_database_is_never_shards(tmp_path):
     files = {"db/manifest.json": {}, "db/schema.json": {}, "db/partitions/a.npy": VALUES}
     assert "is a database's" in refusal(vecconv.load, folder(tmp_path, files))
+
+
+def database(**frames):
+    with closing(sqlite3.connect(":memory:")) as made:
+        for name, frame in frames.items():
+            frame.to_sql(name, made, index=False)
+        return made.serialize()
+
+
+def lines(*columns, gap="\t"):
+    return "".join(gap.join(row) + "\n" for row in zip(*columns, strict=True))
+
+
+TWO_TABLES = database(chunks=FRAME, settings=pd.DataFrame({"name": ["model"]}))
+NUMBERED = [f"doc-{n}" for n in (4, 2, 3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("files", "keys"),
+    [
+        ({"meta.csv": FRAME.assign(embedding_index=range(4))[::-1]}, IDS),
+        ({"meta.csv": FRAME.assign(row=range(1, 5))[::-1]}, IDS),
+        ({"meta.csv": FRAME.assign(index=[2, 0, 3, 1])}, IDS),
+        ({"docs.json": {IDS[n]: {"text": TEXTS[n], "idx": n} for n in (3, 1, 0, 2)}}, IDS),
+        ({"docs.json": {n + 1: {"text": TEXTS[n]} for n in (3, 1, 0, 2)}}, list("1234")),
+        ({"docs.json": dict(list(BY_ID.items())[::-1])}, IDS),
+        ({"paths.txt": lines(IDS), "corpus.csv": FRAME[::-1]}, IDS),
+        ({"ids.csv": lines(NUMBERED), "texts.txt": "\n\n".join(TEXTS)}, NUMBERED),
+        ({"docs.tsv": lines(NUMBERED, TEXTS)}, NUMBERED),
+        ({"texts.txt": "\n---\n".join(TEXTS), "requirements.txt": lines(IDS)}, None),
+        ({"data.json": FRAME.to_json(orient="split")}, IDS),
+        ({"index.meta.json": RECORDS}, IDS),
+        ({"index.faiss.meta": pickle.dumps(RECORDS)}, IDS),
+        ({"chunks.json": RECORDS, "docs/1.txt": "An oak.", "docs/2.txt": "A hill."}, IDS),
+        ({"meta.db": TWO_TABLES}, IDS),
+    ],
+)
+def test_each_text_goes_to_its_own_vector(tmp_path, files, keys):
+    found, columns = contents(vecconv.load(folder(tmp_path, {"index.faiss": index(), **files})))
+    assert found == keys
+    assert TEXTS in columns.values()
+
+
+def test_join_and_keys_file_go_by_stated_rows(tmp_path):
+    folder(tmp_path, {"m.npy": VALUES, "meta.csv": FRAME.assign(row=range(4))[::-1]})
+    for option in ("join", "keys_file"):
+        assert (
+            contents(vecconv.load(tmp_path / "m.npy", **{option: tmp_path / "meta.csv"}))[0] == IDS
+        )
+
+
+def test_join_chooses_a_table(tmp_path):
+    matrix, other = (
+        folder(tmp_path, {"m.npy": VALUES, "a.db": TWO_TABLES}) / "m.npy",
+        tmp_path / "a.db",
+    )
+    for option in ("join", "keys_file"):
+        with pytest.raises(vecconv.VecconvError, match=r"'settings'; .*--collection NAME"):
+            vecconv.load(matrix, **{option: other})
+    assert contents(vecconv.load(matrix, join=other, collection="chunks")) == (IDS, {"text": TEXTS})

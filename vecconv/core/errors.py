@@ -67,6 +67,8 @@ class CollectionsFailed(VecconvError):
 class SeveralCollections(VecconvError):
     """One table was wanted of a database that has more."""
 
+    names: tuple[str, ...] = ()
+
 
 class MissingKeyError(VecconvError, KeyError):
     # KeyError would show the repr of the message.

@@ -1,5 +1,6 @@
 """The frozen plan of one run, with every check that can be made before any data is read."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location
-from vecconv.core.options import ReadOptions, WriteOptions
+from vecconv.core.options import ReadOptions, SharedReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.numeric.dtypes import INTEGERS, requested_dtype
@@ -16,6 +17,7 @@ from vecconv.reading.inputs import Inputs
 from vecconv.steps.finite import Finite
 from vecconv.steps.order import for_reading, plan_steps
 from vecconv.steps.watch import Watch
+from vecconv.stores.registry import store_at
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.side_files import beside
 from vecconv.streams.storage import is_same_file, is_stream
@@ -79,7 +81,15 @@ def plan_job(
     overwrite: bool = False,
 ) -> Job:
     """Without a target, the rows go to the caller, and `overwrite` is for what steps write."""
-    read = inputs.options
+    read, joined = inputs.options, step_options.join
+    if (
+        read.collection
+        and isinstance(joined, str | os.PathLike)
+        and store_at(Location.input(joined), None)
+    ):
+        inputs = replace(
+            inputs, options=SharedReadOptions(**vars(read))
+        )  # it may be meant for that
     if read.subwords and inputs.are_shards:
         raise UsageError("--subwords applies to a single fastText model, not to shards")
     has_steps = step_options.join is not None or step_options != NO_STEPS

@@ -94,9 +94,11 @@ def _chosen(database: Database, options: ReadOptions, notes: Notes) -> str:
     if not names:
         raise notes.error("found no collection that holds vectors; name one with --collection NAME")
     if len(names) > 1:
-        raise SeveralCollections(
+        several = SeveralCollections(
             f"{notes.name}: has {len(names):,} collections: {listed(names, 100)}; choose with "
             "--collection NAME. To convert them all, pass --collection '*', with a database or "
             "FOLDER/ as the output and no --collection-name"
         )
+        several.names = tuple(names)
+        raise several
     return database.find(names[0]) or names[0]

@@ -13,7 +13,7 @@ from vecconv.cells.keys import id_in, is_missing
 from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import Column, concat_columns, plain
 from vecconv.core.context import Context
-from vecconv.core.errors import show
+from vecconv.core.errors import SeveralCollections, show
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import PlainReadOptions, ReadOptions
@@ -38,6 +38,9 @@ from vecconv.streams.inputs import open_source, seekable
 
 _MATRIX = FoundTable(Shape.LISTS, ("vectors",), Node())
 _RECORDS = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*\{")
+_NO_HEADING = re.compile(r"^(?!Unnamed: )(?:.*\d|.*\.\w{3,4}$|(?:\S+ ){5})")
+_BETWEEN_TEXTS = (r"\r?\n", r"(?:\r?\n){1,2}[-=*#]{3,}(?:(?:\r?\n){1,2}|\Z)", r"(?:\r?\n){2,}")
+_JSON = (".json", ".meta", ".metadata")
 _DEEPEST = 4
 
 
@@ -67,9 +70,9 @@ def all_columns(reading: Reading) -> PlainTable:
     return PlainTable(count, columns | concat_columns(parts), model=reading.schema.model)
 
 
-def read_columns(file: Location, read: ReadOptions, context: Context) -> PlainTable:
+def read_columns(file: Location, read: ReadOptions, context: Context, **told: Any) -> PlainTable:
     own = replace(context.for_part(), wants_columns=True, progress=None, allocate=np.empty)
-    options, store = plain_options(read), store_at(file, None)
+    options, store = replace(plain_options(read), **told), store_at(file, None)
     opening = (
         open_database(store, file, options, own)
         if store
@@ -79,19 +82,42 @@ def read_columns(file: Location, read: ReadOptions, context: Context) -> PlainTa
         return replace(all_columns(reading), file=file.filename)
 
 
+def read_tables(
+    file: Location, rows: int | None, read: ReadOptions, context: Context
+) -> list[PlainTable]:
+    """All that a file may have for so many rows."""
+    if (tables := read_entries(file, rows, read, context.notes)) is not None:
+        return tables
+    try:
+        table = read_columns(file, read, context)
+    except SeveralCollections as several:
+        # A table for searching words repeats the rows of another, under a longer name.
+        own = [n for n in several.names if not any(n.startswith(f"{m}_fts") for m in several.names)]
+        tables = [read_columns(file, read, context, collection=name) for name in own]
+        return [table for table in tables if table.rows == rows] or tables
+    is_short = table.rows + 1 == rows and file.filename.lower().endswith((".csv", ".tsv"))
+    if not (is_short and any(map(_NO_HEADING.search, table.columns))):
+        return [table]
+    table = read_columns(file, read, context, has_header=False)
+    stem, (first, *rest) = split_suffix(file.filename)[0], table.columns.values()
+    has_ids = rest and len({cell for cell in as_labels(first) if " " not in cell}) == rows
+    others = {f"{stem}.{at}": column for at, column in enumerate(rest, 1)}
+    return [replace(table, columns={KEY_NAME if has_ids else stem: first, **others})]
+
+
 def read_entries(
     file: Location, rows: int | None, read: ReadOptions, notes: Notes
 ) -> list[PlainTable] | None:
     """The tables in a nested value or in lines, or None for a file that a format reads as rows."""
     with open_source(file, notes) as opened:
         is_pickle = bool(Pickle().sniff(opened, read))
-        is_text = opened.filename.lower().endswith((".txt", ".json"))
+        is_text = opened.filename.lower().endswith((".txt", *_JSON))
         is_text = is_text or (opened.filename.endswith(".jsonl") and opened.peek(1) == b'"')
         if not (is_pickle or is_text or opened.peek(6) == npy.MAGIC):
             return None
         with seekable(opened) as source:
             budget = Budget(source)
-            value = load_pickle(source, budget) if is_pickle else _value_in(source, read)
+            value = load_pickle(source, budget) if is_pickle else _value_in(source, rows, read)
             if value is None:
                 return None
             root = ValueNode(value, budget)
@@ -100,7 +126,7 @@ def read_entries(
             return [replace(table, file=file.filename) for table in tables if table.columns]
 
 
-def _value_in(source: Source, read: ReadOptions) -> Any:
+def _value_in(source: Source, rows: int | None, read: ReadOptions) -> Any:
     if source.peek(6) == npy.MAGIC:
         header = npy.read_header(source)
         try:
@@ -114,13 +140,19 @@ def _value_in(source: Source, read: ReadOptions) -> Any:
         return None
     try:
         text = source.open().read().decode(read.encoding, read.encoding_errors).lstrip("\ufeff")
-        if source.filename.lower().endswith(".json"):
-            return json.loads(text)
+        if source.filename.lower().endswith(_JSON):
+            match value := json.loads(text):
+                case {"columns": [str(), *_] as header, "data": [list(), *_] as data}:
+                    return [dict(zip(header, row, strict=True)) for row in data]
+            return value
         if source.filename.endswith(".jsonl"):
             return [json.loads(line) for line in text.split("\n") if line.strip()]
-    except (ValueError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         return None  # its format's reader will say what it is
-    lines = re.split("\r?\n", text.rstrip("\r\n"))
+    ways = (re.split(gap, text.rstrip("\r\n")) for gap in _BETWEEN_TEXTS)
+    if len(lines := next(ways)) != rows and rows and rows > 1:
+        filled = (list(filter(None, texts)) for texts in ways)
+        lines = next((texts for texts in filled if len(texts) == rows), lines)
     cells = re.split("[,;\t]", lines[0])
     is_table = text.startswith('{"') or (len(cells) > 1 and any(map(names.is_heading, cells)))
     return None if is_table else lines
@@ -202,6 +234,8 @@ def _columns(path: Path, cells: list[Any], notes: Notes, are_tuples: bool) -> di
     if kinds - {type(None)} != {dict}:
         return {name: list(map(plain, cells)) if np.ndarray in kinds else cells}
     own = dict.fromkeys(chain.from_iterable(filter(None, cells)))
+    if len(own) > 8 * max(len(cell or ()) for cell in cells):  # counts of words are no fields
+        return {name: cells}
     columns: dict[str, Column] = {f: [(cell or {}).get(f) for cell in cells] for f in own}
     if all(cell is None for cell in columns.get(KEY_NAME, ())):  # as in LangChain's documents
         columns.pop(KEY_NAME, None)

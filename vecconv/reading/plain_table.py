@@ -6,14 +6,20 @@ from typing import Any
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.errors import SeveralCollections, UsageError, VecconvError, listed, show
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
 from vecconv.reading.folders.ignored import header_of, is_matrix
 from vecconv.reading.inputs import InputHeader, Inputs
 from vecconv.reading.lining_up import as_one_table
 from vecconv.reading.open import open_inputs
-from vecconv.reading.plain_file import PlainTable, all_columns, plain_options, read_entries
+from vecconv.reading.plain_file import (
+    PlainTable,
+    all_columns,
+    plain_options,
+    read_columns,
+    read_entries,
+)
 from vecconv.reading.resolve import resolve
 from vecconv.streams.storage import is_folder, is_stream
 
@@ -30,6 +36,13 @@ def read_plain_table(location: Location, read: ReadOptions, context: Context) ->
                     one = as_one_table(tables, context.notes.about(location.name))
                     return replace(one, model=tables[0].model)
             return all_columns(open_inputs(inputs, own))
+        except SeveralCollections as several:
+            if read.collection in several.names:
+                return read_columns(location, read, context, collection=read.collection)
+            raise VecconvError(
+                f"{location.name}: has the tables {listed(several.names, 100)}; choose with "
+                "--collection NAME, or export one if the input needs that option"
+            ) from None
         except VecconvError as error:
             if " --" not in str(error).replace(" --encoding", ""):
                 raise

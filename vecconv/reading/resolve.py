@@ -15,6 +15,7 @@ from vecconv.reading.folders.ignored import (
     MOST_COMPANIONS,
     is_ignored,
     is_ignored_folder,
+    is_prose,
     kind_of_file,
     refuse_database,
     without_other_files,
@@ -28,8 +29,10 @@ from vecconv.reading.folders.saved_dataset import saved_entries
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
+from vecconv.reading.meta_file import is_ours
 from vecconv.stores.registry import store_at
 from vecconv.streams.inputs import open_source
+from vecconv.streams.side_files import META
 from vecconv.streams.storage import (
     Status,
     is_folder,
@@ -115,9 +118,10 @@ def _assembled(folder: Inputs, notes: Notes) -> Inputs | None:
     if found := _of_framework(own):
         return found
     tables = [file for file in folder.files if not kind_of_file(file).endswith(_OF_DOCUMENTS)]
-    is_numbered = len({re.sub(r"\d+", "", file.relative) for file in tables}) < len(tables)
-    is_nested = any("/" in file.relative for file in tables)
-    if is_numbered or is_nested or not 1 < len(own.files) <= MOST_COMPANIONS:
+    stems = [re.sub(r"\d+", "", file.relative) for file in tables if "/" not in file.relative]
+    if len(set(stems)) < len(stems) or not 1 < len(own.files) <= MOST_COMPANIONS:
+        return None
+    if not all(is_prose(folder.only(file)) for file in tables if "/" in file.relative):
         return None
     from vecconv.reading.folders.companions import matrix_inputs
 
@@ -163,6 +167,12 @@ def _twice(shard: Shard, first: Shard) -> UsageError:
     return UsageError(f"{first.name} is among the inputs twice{also}")
 
 
+def _is_foreign(meta: Shard) -> bool:
+    """Other programs keep their texts under the name that we give to a description."""
+    with open_source(meta.location) as source:
+        return not is_ours(source)
+
+
 def _is_left_out(name: str, status: Status) -> bool:
     return is_ignored_folder(name) if status.is_folder else name.startswith(".") or is_ignored(name)
 
@@ -175,6 +185,7 @@ class _InputSearch:
         self.assembles = False
         self.assembled: Inputs | None = None
         self.folders: list[Location] = []
+        self._metas: list[Shard] = []
         self._stated: dict[Location, int] = {}
         """The places of the shards that their folder lists in an order of its own."""
 
@@ -188,7 +199,11 @@ class _InputSearch:
             found = self._within(given, "") if is_folder(given) else self._matching(given)
             ordered = in_natural_order(found, self._sorting_name)
             if self.assembles and is_folder(given) and not self._stated:
-                whole = Inputs(given.name, tuple(ordered), self._reader.format_name, self._options)
+                files = (
+                    *ordered,
+                    *filter(_is_foreign, self._metas if len(ordered) <= MOST_COMPANIONS else ()),
+                )
+                whole = Inputs(given.name, files, self._reader.format_name, self._options)
                 if found_whole := _assembled(whole, self._notes):
                     self.assembled = found_whole
                     return list(found_whole.files)
@@ -222,6 +237,8 @@ class _InputSearch:
             listed = {name: listed[name] for name in saved}
             self._stated |= {folder.child(name): at for at, name in enumerate(saved)}
         for name, status in listed.items():
+            if name.endswith(META) and not (prefix or status.is_folder or name.startswith(".")):
+                self._metas.append(Shard(folder.child(name), name, status))
             if _is_left_out(name, status):
                 continue
             if status.is_folder:

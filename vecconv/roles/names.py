@@ -187,6 +187,13 @@ def is_header(name: str) -> bool:
     return re.fullmatch(r"columns|column_?names|fields|headers?", plain(name)) is not None
 
 
+def is_row_number(name: str) -> bool:
+    """Of a column that says where each entry's vector is. `index` may be left from a shuffle."""
+    place = "(?:idx|index|row|pos|position|offset)"
+    found = rf"(?:faiss|vec|vector|emb|embedding|matrix)_(?:id|{place})|row(?:_idx|_index)?"
+    return re.fullmatch(found, plain(name)) is not None
+
+
 def maps_to_rows(name: str) -> bool | None:
     """True of `item2idx`, False of `idx2item`, and None if the name gives no direction."""
     if re.search(r"(?:2|to_?)(?:i|ix|idx|ind|index|row)\Z", plain(name)):

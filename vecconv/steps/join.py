@@ -17,6 +17,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.reading.joint_schema import refuse_other_model
+from vecconv.reading.lining_up import in_row_order
 from vecconv.reading.plain_file import PlainTable
 from vecconv.reading.plain_table import frame_table, read_plain_table
 from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
@@ -56,6 +57,7 @@ class Join(Step):
         notes, schema = context.notes.about(self._name), reading.schema
         refuse_other_model(self._name, other.model, reading.name, schema.model)
         by_position = self.on is None and not schema.has_keys
+        other = in_row_order(other) if by_position else other
         key = _ids_of(other) if by_position else self._key_column(other, reading, notes)
         added = self._to_add(other, key, reading)
         if by_position:

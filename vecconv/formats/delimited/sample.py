@@ -98,10 +98,12 @@ def _plain_sample(
         if rows := _first_rows(text, whole, dialect, at):
             widths = Counter(len(row.cells) for row in rows)
             width, count = max(widths.items(), key=lambda pair: pair[::-1])
-            found.append(((width > 1 and 2 * count > len(rows), count, width), dialect, rows))
+            # Texts are full of commas, but seldom have a tab in every row.
+            is_table, by_tabs = width > 1 and 2 * count > len(rows), dialect.separator == b"\t"
+            found.append(((is_table, count, by_tabs and width > 1, width), dialect, rows))
     if not found:
         return None, 0
-    (_, _, width), dialect, rows = max(found, key=lambda one: one[0])
+    (*_, width), dialect, rows = max(found, key=lambda one: one[0])
     sample = TableSample(dialect, rows, [])
     if asked.has_header is False:
         return sample, len(rows)

@@ -29,7 +29,7 @@ from vecconv.reading.inputs import Assembly, InputHeader, Inputs, Shard
 from vecconv.reading.key_file import with_key_file
 from vecconv.reading.lining_up import LinedUp
 from vecconv.reading.one_input import open_input
-from vecconv.reading.plain_file import PlainTable, as_labels, read_columns, read_entries
+from vecconv.reading.plain_file import PlainTable, as_labels, read_tables
 from vecconv.roles import names
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind
@@ -127,11 +127,10 @@ def _read(inputs: Inputs, context: Context, rows: int | None = None) -> list[Pla
         stem, kind = split_suffix(file.filename)[0], kind_of_file(Shard(file, file.filename))
         try:
             if may_have_entries(kind):
-                tables = read_entries(file, rows, inputs.options, context.notes)
-                found += [read_columns(file, inputs.options, context)] if tables is None else tables
+                found += read_tables(file, rows, inputs.options, context)
         except VecconvError:
             is_meant = stem == split_suffix(matrix.relative)[0] or is_named_for_entries(stem)
-            if is_meant or kind in (".npy", ".parquet", ".feather", ".arrow"):
+            if is_meant or kind in (".npy", ".npz", ".parquet", ".feather", ".arrow"):
                 raise
     return found
 

@@ -22,7 +22,7 @@ MOST_COMPANIONS = 24
 """A folder with more files is not one matrix and its texts."""
 
 _IGNORED = re.compile(
-    r"(readme|licen[cs]e|notice|changelog|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
+    r"(readme|licen[cs]e|notice|changelog|requirements|(md5|sha\d+)sums|checksums)(\.(txt|rst|html|pdf))?"
     r"|_(success|metadata|common_metadata|(committed|started)_.*)"
     r"|.*_\$folder\$|thumbs\.db|desktop\.ini|dataset_(infos?|dict)\.json"
     r"|.*\.(vecconv-pending|md|crc|md5|sha\d+)",
@@ -31,16 +31,10 @@ _IGNORED = re.compile(
 _IGNORED_FOLDER = re.compile(r"\.(?!\.?\Z).*|_temporary|_delta_log|_spark_metadata|__MACOSX")
 _FOR_ANY_USE = (".txt", ".json", ".jsonl", ".csv", ".tsv")
 _VALUES = re.compile(rb"(?:\.\d{1,40}(?:[eE][-+]?\d{1,3})?[ \t,;]{1,3}-?\d{0,20}){2}\.\d")
-_OF_ENTRIES: tuple[str, ...] = (
-    *_FOR_ANY_USE,
-    ".ndjson",
-    ".parquet",
-    ".feather",
-    ".arrow",
-    ".npy",
-    ".xlsx",
+_OF_ENTRIES = re.compile(
+    r"\.(txt|jsonl?|ndjson|[ct]sv|parquet|feather|arrow|np[yz]|xlsx|meta(data)?"
+    r"|p|pkl?|pck|pickle|joblib|db|sqlite3?)"
 )
-_OF_ENTRIES += (".pkl", ".pickle", ".joblib", ".p", ".pk", ".pck", ".db", ".sqlite", ".sqlite3")
 _OF_DATABASES = (
     {"LOCK", "collections"},
     {"LOCK", "CURRENT"},
@@ -62,7 +56,7 @@ def is_ignored_folder(name: str) -> bool:
 
 
 def may_have_entries(kind: str) -> bool:
-    return kind in _OF_ENTRIES
+    return _OF_ENTRIES.fullmatch(kind) is not None
 
 
 def is_named_for_entries(stem: str) -> bool:
@@ -138,6 +132,13 @@ def has_rows(shard: Shard) -> bool:
     """Several runs of fractions, which settings and logs seldom have."""
     with open_source(shard.location) as source:
         return len(_VALUES.findall(source.peek(1 << 16))) > 1
+
+
+def is_prose(inputs: Inputs) -> bool:
+    """As the documents are that a program keeps beside its index."""
+    (file,) = inputs.files
+    is_text = kind_of_file(file) == ".txt" and not has_rows(file)
+    return is_text and isinstance(header_of(inputs), VecconvError)
 
 
 def _refuse_copies(files: list[Shard]) -> None:
