@@ -36,7 +36,9 @@ WRITERS = {
     "t.vecl": lambda frame, path: vecconv.save(
         path, frame.assign(vector=list(VALUES)), metric="l2"
     ),
-    "t.sqlite": lambda frame, path: vecconv.save(path, frame.assign(vector=list(VALUES))),
+    "t.sqlite": lambda frame, path: vecconv.save(
+        path, frame.assign(vector=list(VALUES)), metric="l2"
+    ),
 }
 
 

@@ -22,7 +22,7 @@ from vecconv.reading.plain_file import PlainTable
 from vecconv.reading.plain_table import frame_table, read_plain_table
 from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
 from vecconv.roles.key import choose_key, obstacle
-from vecconv.roles.names import is_id, is_word
+from vecconv.roles.names import VectorName, is_id, is_word, vector_name
 from vecconv.steps.join_keys import RowsByKey
 
 
@@ -111,8 +111,7 @@ class Join(Step):
         taken |= {schema.key_name or KEY_NAME} if schema.has_keys else set()
         added = {name: column for name, column in other.columns.items() if name != key}
         own = schema.vector_name or VECTOR_NAME
-        if own in added and _holds_vectors(own, added[own]):
-            del added[own]  # the other table's own vectors
+        added = {name: c for name, c in added.items() if not _is_its_vector(name, c, own)}
         for name in self.read.named_columns:
             if name not in added and (whole := name.partition(".")[0]) in set(added) - taken:
                 raise UsageError(
@@ -190,8 +189,12 @@ class Join(Step):
         return replace(batch, columns={**batch.columns, **taken})
 
 
-def _holds_vectors(name: str, cells: Column) -> bool:
-    return Field.of_cells((name,), values_of(cells[:SAMPLED_VECTORS])).kind in (*LISTS, Kind.BYTES)
+def _is_its_vector(name: str, cells: Column, ours: str) -> bool:
+    """The other table's vectors stay out. A database gives them as bytes, under its own name."""
+    if name != ours and vector_name([name]) is not VectorName.USUAL:
+        return False
+    kind = Field.of_cells((name,), values_of(cells[:SAMPLED_VECTORS])).kind
+    return kind is Kind.BYTES or (name == ours and kind in LISTS)
 
 
 def _like(wanted: str, names: list[str]) -> str | None:
