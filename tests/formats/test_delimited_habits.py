@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import any_lengths, assert_table, refusal, warns
+from tests.support import assert_table, refusal, warns
 
-pytestmark = any_lengths
 VALUES = np.float32([[0.5, -1.25], [1.5, 0.25]])
 
 

@@ -137,7 +137,10 @@ def test_numbers_that_look_like_bits_can_be_read(file):
     with warns("read as bits.*--from tsv"):
         assert vecconv.load(path).vectors.tolist() == [[128]]
     assert_table(vecconv.load(path, format="tsv", vector="column 2"), ["a"], np.float32([[1e7]]))
-    assert vecconv.load(file("a\t10\nb\t11\n", "short")).vectors.tolist() == [[10], [11]]
+    assert vecconv.load(file("a\t10\nb\t11\n", "short"), format="glove").vectors.tolist() == [
+        [10],
+        [11],
+    ]
     assert vecconv.load(file("a\t01\t0.5\nb\t10\t1.5\n", "wide")).vectors.shape == (2, 2)
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import any_lengths, any_warnings, assert_table, random_table, refusal
+from tests.support import any_warnings, assert_table, random_table, refusal
 
-pytestmark = any_lengths
 KEYS, VECTORS = random_table(4, 8)
 TEXTS = [f"A note about thing number {n} in the garden." for n in range(4)]
 
