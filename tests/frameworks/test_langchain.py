@@ -181,7 +181,7 @@ def test_an_index_gets_its_pickle_beside_it_and_a_folder_is_replaced(written, pl
 def test_none_gives_plain_columns_and_chroma_points_to_the_flag(written, places):
     (plain := places.new("postgres")).filled_from(written("qdrant"), framework="none")
     found = vecconv.inspect(plain.location)
-    assert (found.framework, found.columns) == (None, ["page_content", "metadata"])
+    assert (found.framework, found.columns) == (None, ["page_content", *METADATA[3]])
     unmarked = LangChain.write(places.new("chroma"), name="mine")
     report = places.new("qdrant").filled_from(unmarked)
     assert report.framework is None
@@ -256,3 +256,22 @@ def test_a_sync_keeps_the_layout_and_the_metadata_that_the_source_lacks(places, 
         found = {key: metadata for key, _, metadata in synced.search(TEXTS[0], 20)}
     kept = {IDS[n]: METADATA[n] | {"owner": "me"} for n in range(1, 11)}
     assert found == kept | {IDS[0]: METADATA[0], IDS[4]: kept[IDS[4]] | {"page": 44}}
+
+
+def test_a_faiss_folder_keeps_the_model_also_when_the_application_saves_it(written, places):
+    report = (place := places.new("faiss")).filled_from(written("qdrant"), meta={"model": "m-1"})
+    assert report.warnings == ()
+    with LangChain.opened(report) as moved:
+        moved.check(right_answers())
+        moved.store.save_local(place.location)
+    assert vecconv.inspect(place.location).metadata == {"model": "m-1"}
+
+
+def test_fields_keep_their_names_when_moved_aside_or_picked(written, places):
+    source = LangChain.write(places.new("chroma"), metadata=[{"id": "own", "a": 1}] * 12)
+    vecconv.convert(source.location, "on.parquet")
+    with LangChain.opened(places.new("faiss").filled_from("on.parquet")) as moved:
+        assert moved.search(TEXTS[0], 1)[0][2] == {"id": "own", "a": 1}
+    report = places.new("faiss").filled_from(written("qdrant"), keep="page_content,metadata.page")
+    with LangChain.opened(report) as moved:
+        assert moved.search(TEXTS[2], 1)[0][2] == {"page": 2}

@@ -135,3 +135,51 @@ def test_a_sync_keeps_what_only_the_stored_nodes_have(places, tmp_path, store):
     expected[IDS[4]]["metadata"]["page"] = 5
     with LlamaIndex.opened(report) as synced:
         assert whole(synced.nodes()) == expected
+
+
+def test_the_text_inside_qdrants_nodes_is_a_column(written):
+    source = written("qdrant").location
+    assert vecconv.inspect(source).text_from == "chunk_text"
+    for options in ({}, {"keep": "chunk_text"}, {"text": "chunk_text"}):
+        table = vecconv.load(source, **options)
+        assert sorted(table.columns["chunk_text"]) == sorted(TEXTS)
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_what_keep_leaves_out_is_not_in_the_nodes(places, tmp_path, by_file):
+    given = nodes(metadata=[{"page": 1, "owner": "secret"}] * 12)
+    given[0].relationships[schema.NodeRelationship.SOURCE].metadata = {"owner": "secret"}
+    source, out = LlamaIndex.write(places.new("qdrant"), given=given).location, tmp_path / "a.jsonl"
+    if by_file:
+        vecconv.convert(source, source := tmp_path / "on.parquet")
+    vecconv.convert(source, out, keep="_node_content,page")
+    assert "secret" not in out.read_text()
+    assert "things" not in out.read_text()
+    report = places.new("chroma").filled_from(source, keep="text,_node_content,page")
+    for one in given:
+        del one.metadata["owner"]
+    given[0].relationships[schema.NodeRelationship.SOURCE].metadata = {}
+    assert_works(report, given)
+
+
+@pytest.mark.parametrize("source", STORES)
+def test_a_rename_reaches_into_the_nodes(written, places, source):
+    inside = {"lance": "metadata.", "postgres": "metadata_."}.get(source, "")
+    report = places.new("qdrant").filled_from(
+        written(source), rename={f"{inside}page": f"{inside}p"}
+    )
+    given = nodes()
+    for one in given:
+        one.metadata["p"], one.excluded_llm_metadata_keys = one.metadata.pop("page"), ["p"]
+    assert_works(report, given)
+
+
+@pytest.mark.parametrize("source", [*STORES, "folder"])
+def test_none_gives_a_column_for_the_text_and_each_field(written, tmp_path, source):
+    out = tmp_path / "a.parquet"
+    report = vecconv.convert(written(source).location, out, framework="none", verify=True)
+    assert report.not_verified == ()
+    table = vecconv.load(out)
+    assert len(table.columns) == 1 + len(METADATA[3])
+    row = table.keys.index(IDS[3])
+    assert {cells[row] for cells in table.columns.values()} == {TEXTS[3], *METADATA[3].values()}

@@ -1,19 +1,26 @@
 """The neutral form of rows, by which any framework's layout becomes any other's."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch
+from vecconv.core.batch import KEY_NAME, Batch
 from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.encoded_cells import parsed_json
 
 Fields = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    new_name: Callable[[str], str | None]
+    """For a column, or a dotted path into one. None if it is left out."""
+    drops_text: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,8 +54,12 @@ def texts_of(batch: Batch, name: str, notes: Notes) -> list[str]:
 def fields_of(batch: Batch, text: str, objects: Collection[str], notes: Notes) -> list[Fields]:
     """Each row's columns but the text. Those named as `objects` give their fields instead."""
     columns = {name: _cells(column) for name, column in batch.columns.items() if name != text}
-    if (moved := f"metadata.{text}") in columns:  # as Chroma's reader names a namesake of its text
-        columns[text] = columns.pop(moved)
+    paths = {name: name.partition(".") for name in columns}
+    are_picked = all(outer in objects and own for outer, _, own in paths.values())  # by --keep
+    for name, (outer, _, own) in paths.items():
+        is_moved = outer == "metadata" and own in (text, KEY_NAME)  # as its name was taken
+        if own and (are_picked or is_moved) and own not in columns:
+            columns[own] = columns.pop(name)
     if len(columns) == 1 and (name := next(iter(columns))) in objects:
         cells = [_parsed(cell) if type(cell) is str else cell for cell in columns[name]]
         if set(map(type, cells)) == {dict}:

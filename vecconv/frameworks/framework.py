@@ -16,7 +16,14 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Store, Transaction
 from vecconv.frameworks import clients
-from vecconv.frameworks.documents import Documents, beside_text, fields_of, flattened, texts_of
+from vecconv.frameworks.documents import (
+    Documents,
+    FieldChange,
+    beside_text,
+    fields_of,
+    flattened,
+    texts_of,
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,8 @@ class Layout(ABC):
     """In a store that keeps its ids apart from the columns, they still get `key_name`."""
     states_types: bool = False
     """If set, a column that `stored` gives no type is JSON, whatever its cells are."""
+    hides_text: bool = False
+    """The text has no field of its own. See `Framework.with_texts`."""
     is_flat: bool = False
     """Plain columns are this layout too, so it may be appended to a collection with no mark."""
 
@@ -154,8 +163,10 @@ class FolderLayout(NestedLayout):
     def documents_file(self, vectors: Location) -> Location: ...
 
     @abstractmethod
-    def write(self, batches: Iterable[Batch], stream: BinaryIO) -> Iterator[Batch]:
-        """Passes the batches on."""
+    def write(
+        self, batches: Iterable[Batch], about: Mapping[str, str], stream: BinaryIO
+    ) -> Iterator[Batch]:
+        """Passes the batches on. `about` is the metadata of the table, such as its model."""
 
     @abstractmethod
     def read_back(self, source: Source) -> Iterator[tuple[object, ...]]:
@@ -213,17 +224,16 @@ class Framework:
         """The database with the collections that only this framework knows of."""
         return database
 
-    def has_text(self, schema: Schema) -> bool:
-        return bool(schema.text_name) and (
-            schema.text_name in schema.columns or schema.late_columns
-        )
-
     def documents(self, batch: Batch, schema: Schema, notes: Notes) -> Documents:
         """By the columns alone, as the rows of any of its layouts may come by way of a file."""
         text = schema.text_name or ""
         metadata = fields_of(batch, text, self.objects, notes)
         return Documents(batch, texts_of(batch, text, notes), metadata)
 
-    def plain(self, reading: Reading, keeps_mark: bool) -> Reading:
-        """For a target without its layout. If that keeps the mark, `documents` must read these."""
+    def with_texts(self, reading: Reading) -> Reading:
+        """With a column for texts that are only inside another."""
         return reading
+
+    def with_copies_changed(self, batch: Batch, change: FieldChange) -> Batch:
+        """Where it keeps a second copy of each field, that must follow --keep and --rename."""
+        return batch

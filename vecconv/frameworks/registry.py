@@ -3,11 +3,14 @@
 from dataclasses import replace
 from itertools import chain, islice
 
-from vecconv.core.batch import Schema
+from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
+from vecconv.core.source import Source
 from vecconv.core.store import Database, Store
+from vecconv.frameworks.documents import FieldChange
 from vecconv.frameworks.framework import Framework, Layout
 from vecconv.frameworks.langchain.layouts import LangChain
 from vecconv.frameworks.llamaindex.layouts import LlamaIndex
@@ -42,8 +45,10 @@ def marked(reading: Reading) -> Reading:
             columns = (c for batch in first for n, c in batch.columns.items() if n in objects)
             names.update(*(v for c in columns for v in values_of(c[:1]) if type(v) is dict))
         if one.own_field in names:
-            return reading.with_batches(reading.batches, framework=one.name)
-    return reading
+            reading = reading.with_batches(reading.batches, framework=one.name)
+            break
+    shown = FRAMEWORKS.get(reading.schema.framework or "")
+    return shown.with_texts(reading) if shown else reading
 
 
 def recognised(reading: Reading, store: Store, collection: str) -> Reading:
@@ -59,4 +64,29 @@ def recognised(reading: Reading, store: Store, collection: str) -> Reading:
         text_name=layout.text_name(schema),
         collection_name=name,
     )
-    return replace(reading, schema=stated)
+    return framework.with_texts(replace(reading, schema=stated))
+
+
+def read_stored(
+    database: Database, store: Store, collection: str, source: Source, options: ReadOptions
+) -> Reading:
+    """The options may name a column of texts that only `recognised` will add."""
+    is_hidden = any(layout.hides_text for _, layout in layouts_in(store.name))
+    if is_hidden and (options.named_columns or options.text):
+        rows = database.read(collection, source, replace(options, keep=None, text=None))
+        if added := {*recognised(rows, store, collection).schema.columns} - {*rows.schema.columns}:
+            keep = ["*", *(name for name in options.named_columns if name not in added)]
+            text = None if options.text in added else options.text
+            options = replace(options, keep=keep, text=text)
+    return database.read(collection, source, options)
+
+
+def with_copies_changed(reading: Reading, change: FieldChange) -> Reading:
+    """By the columns alone, as a file may have no mark."""
+
+    def changed(batch: Batch) -> Batch:
+        for framework in FRAMEWORKS.values():
+            batch = framework.with_copies_changed(batch, change)
+        return batch
+
+    return reading.with_batches(map(changed, reading.batches))

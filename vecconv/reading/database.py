@@ -16,7 +16,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Origin, Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Database, Store
-from vecconv.frameworks.registry import extended, recognised
+from vecconv.frameworks.registry import extended, read_stored, recognised
 from vecconv.reading.one_file import numbered_rows
 from vecconv.reading.scales import with_marks_applied
 from vecconv.stores.connection import client_errors, connected
@@ -39,7 +39,8 @@ def open_database(
         with client_errors(location, "read"):
             database = extended(database, store, notes)
             name = _chosen(database, options, notes)
-        with read_collection(partial(database.read, name), location, options, context) as opened:
+        reader = partial(read_stored, database, store, name)
+        with read_collection(reader, location, options, context) as opened:
             opened[1].origin.format, opened[1].origin.collection = store, name
             marked = with_marks_applied(opened[1], opened[0])
             marked = replace(marked, schema=replace(marked.schema, collection_name=name))

@@ -73,7 +73,19 @@ def with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
         )
         for batch in reading.batches
     )
-    return reading.with_batches(batches, columns=tuple(kept), late_columns=False)
+    text = reading.schema.text_name
+    has_text = text or reading.schema.framework  # its reader may have left the text out already
+    reading = reading.with_batches(batches, columns=tuple(kept), late_columns=False)
+    if not kept:
+        return reading
+    from vecconv.frameworks.documents import FieldChange  # which most jobs have no need to load
+    from vecconv.frameworks.registry import with_copies_changed
+
+    def if_kept(name: str) -> str | None:
+        is_kept = name in kept or name.partition(".")[0] in kept or f"metadata.{name}" in kept
+        return name if is_kept else None
+
+    return with_copies_changed(reading, FieldChange(if_kept, bool(has_text) and text not in kept))
 
 
 def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:

@@ -10,6 +10,8 @@ from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, listed, show
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
+from vecconv.frameworks.documents import FieldChange
+from vecconv.frameworks.registry import with_copies_changed
 
 _ABSENT = object()
 
@@ -69,6 +71,8 @@ class Rename(Step):
             "text_name": text if text in ("", *columns) else None,
             "framework": None if is_laid_out and not self.keeps_framework else schema.framework,
         }
+        fields = {old: new for old, new in moves.items() if old != schema.text_name}
+        reading = with_copies_changed(reading, FieldChange(lambda old: fields.get(old, old)))
         return reading.with_batches(_renamed(reading, moves), **changes, **roles)
 
 

@@ -9,7 +9,7 @@ from xxhash import xxh3_128
 from vecconv.cells.conversion import comparable
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, listed, os_errors
+from vecconv.core.errors import UsageError, VecconvError, os_errors
 from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
@@ -60,7 +60,7 @@ def write_folder(
     documents = context.enter(open_output(beside, overwrite=target.overwrites))
 
     def vectors(batches: Iterable[Batch]) -> Iterator[Batch]:
-        for batch in layout.write(batches, documents.stream):
+        for batch in layout.write(batches, bare.schema.metadata, documents.stream):
             if target.options.verify:
                 for row in zip(batch.keys or (), *batch.columns.values(), strict=True):
                     given.update(comparable(list(row)).encode())
@@ -70,10 +70,6 @@ def write_folder(
         vectors(reading.batches), has_keys=False, columns=(), framework=None
     )
     bare = conform(bare, target, context)
-    if bare.schema.metadata:
-        context.notes.warn(
-            f"this folder has no place for the metadata {listed(bare.schema.metadata)}"
-        )
     # The application rewrites its index, which would leave a description stale.
     alone = replace(target, options=replace(target.options, meta=None, drop_meta=True))
     index, report = stage(bare, alone, context, context.notes)

@@ -7,14 +7,14 @@ from itertools import chain, islice
 
 import numpy as np
 
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
-from vecconv.frameworks.documents import Documents
+from vecconv.frameworks.documents import Documents, flattened
 from vecconv.frameworks.framework import Destination, Framework, Layout
 from vecconv.frameworks.registry import FRAMEWORKS
 from vecconv.reading.spool import spooled
@@ -68,7 +68,8 @@ class Application:
         reading = self._with_metric(reading, target, context)
         bare = replace(reading.schema, columns=(), column_types={}, late_columns=False)
         bare = replace(bare, framework=self.framework.name, integer_keys=False, key_type=None)
-        documents, to = self._documents(reading, context), self._destination(target, context)
+        documents = _documents(reading, self.framework, context.notes)
+        to = self._destination(target, context)
         if self.old and target.merges:
             documents = self._completed(reading, stored, context)
         is_new_copy = reading.schema.framework == bare.framework and not self.old
@@ -115,41 +116,31 @@ class Application:
     ) -> Iterator[Documents]:
         """The documents, with what only the stored ones of their keys have."""
         if (first := next(rest := iter(stored), None)) is None:
-            yield from self._documents(reading, context)
+            yield from _documents(reading, self.framework, context.notes)
             return
         reading, quiet = spooled(reading, context), Context(Notes("", quiet=True))
         names = set(reading.schema.columns) - {reading.schema.text_name}
-        for some in self._documents(reading, quiet):
+        for some in _documents(reading, self.framework, quiet.notes):
             names.update(*some.metadata)
-        lacks_extras = _source(reading.schema) is not self.framework
+        lacks_extras = reading.schema.framework != self.framework.name
         fields, extras = {}, {}
-        for some in (one for rows in chain([first], rest) for one in self._documents(rows, quiet)):
+        for some in (
+            one
+            for rows in chain([first], rest)
+            for one in _documents(rows, self.framework, quiet.notes)
+        ):
             for row, key in enumerate(some.batch.keys or ()):
                 if own := {n: v for n, v in some.metadata[row].items() if n not in names}:
                     fields[key] = own
                 if lacks_extras and some.extras and some.extras[row]:
                     extras[key] = some.extras[row]
-        for some in self._documents(reading, context):
+        for some in _documents(reading, self.framework, context.notes):
             keys = some.batch.keys or []
             whole = [
                 own | fields.get(key, {}) for key, own in zip(keys, some.metadata, strict=True)
             ]
             kept = [extras.get(key, {}) for key in keys] if extras else some.extras
             yield replace(some, metadata=whole, extras=kept)
-
-    def _documents(self, reading: Reading, context: Context) -> Iterator[Documents]:
-        source = _source(reading.schema)
-        for batch in reading.batches:
-            own = dict(batch.columns)
-            further = {
-                name: own.pop(name) for name in reading.schema.further_vectors if name in own
-            }
-            documents = source.documents(replace(batch, columns=own), reading.schema, context.notes)
-            documents = replace(documents, further_vectors=further)
-            if source is not self.framework and any(documents.extras or ()):
-                context.notes.remark(f"{self.framework.title} has no place for {source.extras}")
-                documents = replace(documents, extras=None)
-            yield documents
 
     def _with_metric(self, reading: Reading, target: Target, context: Context) -> Reading:
         """Rows of length 1 rank alike by all three, so they get the one that the class expects."""
@@ -179,13 +170,49 @@ def wanted_framework(schema: Schema, target: Target) -> Framework | None:
     )
 
 
-def as_plain_columns(reading: Reading, target: Target) -> Reading:
+def as_plain_columns(reading: Reading, target: Target, notes: Notes) -> Reading:
     """The mark stays where the framework has no layout, so that a later move can follow it."""
     if not (source := FRAMEWORKS.get(reading.schema.framework or "")):
         return reading
-    keeps_mark = not (target.options.framework or target.format.name in source.layouts)
-    reading = source.plain(reading, keeps_mark)
-    return reading if keeps_mark else reading.with_batches(reading.batches, framework=None)
+    if not (target.options.framework or target.format.name in source.layouts):
+        return reading
+    is_wrapped = not {*source.objects, source.own_field}.isdisjoint(reading.schema.columns)
+    if target.options.framework == "none" and is_wrapped and reading.text_from:
+        reading = _with_fields_as_columns(reading, reading.text_from, notes)
+    return reading.with_batches(reading.batches, framework=None)
+
+
+def _with_fields_as_columns(reading: Reading, text: str, notes: Notes) -> Reading:
+    schema = reading.schema
+    taken = text, KEY_NAME, VECTOR_NAME, schema.key_name, schema.vector_name
+
+    def flat(some: Documents) -> Batch:
+        fields = {"metadata." * (n in taken) + n: c for n, c in flattened(some.metadata).items()}
+        return some.with_columns({text: some.texts, **fields})
+
+    batches = map(flat, _documents(reading, None, notes))
+    first = list(islice(batches, 1))
+    kept = (text, *schema.carried_vectors)
+    return reading.with_batches(
+        chain(first, batches),
+        columns=tuple(dict.fromkeys(chain([text], *(batch.columns for batch in first), kept))),
+        column_types={name: kind for name, kind in schema.column_types.items() if name in kept},
+        late_columns=True,
+    )
+
+
+def _documents(reading: Reading, wanted: Framework | None, notes: Notes) -> Iterator[Documents]:
+    source = FRAMEWORKS.get(reading.schema.framework or "") or Framework()
+    for batch in reading.batches:
+        own = dict(batch.columns)
+        further = {name: own.pop(name) for name in reading.schema.further_vectors if name in own}
+        documents = source.documents(replace(batch, columns=own), reading.schema, notes)
+        documents = replace(documents, further_vectors=further)
+        if source is not wanted and any(documents.extras or ()):
+            lacking = f"{wanted.title} has" if wanted else "plain columns have"
+            notes.remark(f"{lacking} no place for {source.extras}")
+            documents = replace(documents, extras=None)
+        yield documents
 
 
 def with_text(reading: Reading) -> Reading:
@@ -201,12 +228,8 @@ def with_text(reading: Reading) -> Reading:
     return reading.with_batches(chain(first, rest), text_name=name)
 
 
-def _source(schema: Schema) -> Framework:
-    return FRAMEWORKS.get(schema.framework or "") or Framework()
-
-
 def _has_text(schema: Schema) -> bool:
-    return _source(schema).has_text(schema)
+    return bool(schema.text_name) and (schema.text_name in schema.columns or schema.late_columns)
 
 
 def _with_new_ids(batch: Batch) -> Batch:

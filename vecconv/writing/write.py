@@ -25,6 +25,8 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
     bits = given.bits if given.is_bits else None
     if target.has_layouts:
         reading = with_text(marked(reading))
+    elif target.options.framework == "none":
+        reading = marked(reading)
     metric = target.options.metric or reading.schema.metric
     if metric and BOTH_METRICS in metric:
         raise UsageError(f"{reading.name}: its parts are searched by {metric}; pass --metric")
@@ -39,10 +41,10 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
     elif application := application_in_folder(reading, target):
         report = write_folder(reading, application, target, context)
     elif target.options.shard_rows:
-        reading = as_plain_columns(reading, target)
+        reading = as_plain_columns(reading, target, context.notes)
         report = write_parts(reading := conform(reading, target, context), target, context)
     else:
-        reading = conform(as_plain_columns(reading, target), target, context)
+        reading = conform(as_plain_columns(reading, target, context.notes), target, context)
         staged, report = stage(reading, target, context, context.notes)
         staged.commit()
     before, format = context.rows_before_append, reading.origin.format

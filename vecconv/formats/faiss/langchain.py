@@ -22,6 +22,8 @@ from vecconv.formats.pickled.machine import unpickle
 from vecconv.formats.pickled.values import Budget, Instance, described
 
 _TEXT, _METADATA = "page_content", "metadata"
+ABOUT = "vecconv_metadata"
+"""An attribute of the store of documents, which LangChain ignores and saves again."""
 _STALE = "the vector has no document, as when that was deleted"
 
 
@@ -63,6 +65,7 @@ def read_pair(
     schema = replace(index.schema, has_keys=True, integer_keys=False, key_type=None, columns=names)
     is_certain = schema.rows_certain and options.on_bad_row != "skip"
     schema = replace(schema, rows_certain=is_certain, text_name=_TEXT, framework="langchain")
+    schema = replace(schema, metadata={**schema.metadata, **store.metadata})
     return Reading(schema, batches(), index.estimated_rows)
 
 
@@ -72,6 +75,9 @@ class _Docstore:
         match found := unpickle(file):
             case (Instance(attributes={"_dict": dict(documents)}), dict(ids)):
                 self._ids, self._documents = ids, documents
+                about = self._plain(ABOUT, found[0].attributes.get(ABOUT))
+                pairs = about.items() if isinstance(about, dict) else ()
+                self.metadata = {name: text for name, text in pairs if isinstance(text, str)}
             case _:
                 raise file.error(
                     f"expected LangChain's documents and ids, found {described(found)}; the "

@@ -2,13 +2,14 @@
 
 import io
 import pickle
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, BinaryIO
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.location import Location
 from vecconv.core.source import Source
+from vecconv.formats.faiss.langchain import ABOUT
 from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.frameworks.clients import call, local_path
 from vecconv.frameworks.framework import Destination, FolderLayout
@@ -70,9 +71,12 @@ class FaissFolder(FolderLayout):
     def documents_file(self, vectors: Location) -> Location:
         return vectors.folder.child(vectors.filename.removesuffix(".faiss") + ".pkl")
 
-    def write(self, batches: Iterable[Batch], stream: BinaryIO) -> Iterator[Batch]:
+    def write(
+        self, batches: Iterable[Batch], about: Mapping[str, str], stream: BinaryIO
+    ) -> Iterator[Batch]:
         stream.write(pickle.PROTO + bytes([_PROTOCOL]) + _DOCSTORE + _NEW)
-        stream.write(b"}" + _text("_dict") + b"}(")
+        stream.write(_opcodes([{ABOUT: dict(about)} if about else {}])[0])
+        stream.write(_text("_dict") + b"}(")
         stream.write(b"".join(b"%bq%c" % (code, n) for n, code in enumerate(_SHARED)))
         stream.write(pickle.POP_MARK)
         ids: list[bytes] = []

@@ -50,7 +50,7 @@ class LangChainQdrant(NestedLayout):
     metric, vector_name = "cosine", None
 
     def shows(self, schema: Schema, collection: str) -> bool:
-        payload = set(schema.columns) - set(schema.further_vectors)
+        payload = {n.partition(".")[0] for n in schema.columns if n not in schema.further_vectors}
         return schema.framework == NAME or payload == {self.text, self.metadata}
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:

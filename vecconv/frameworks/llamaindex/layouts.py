@@ -12,7 +12,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
-from vecconv.frameworks.documents import Documents, beside_text, flattened
+from vecconv.frameworks.documents import Documents, FieldChange, beside_text, flattened
 from vecconv.frameworks.framework import (
     Destination,
     Framework,
@@ -21,7 +21,7 @@ from vecconv.frameworks.framework import (
     NestedLayout,
     StructLayout,
 )
-from vecconv.frameworks.llamaindex import tables
+from vecconv.frameworks.llamaindex import nodes, tables
 from vecconv.frameworks.llamaindex.nodes import CONTENT, NO_SOURCE, read_nodes, stored_fields
 
 NAME = "llamaindex"
@@ -60,8 +60,8 @@ class _Flat(Layout):
 class LlamaIndexChroma(_Flat):
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         text = (to.appends and to.old and to.old.text_name) or _TEXT
-        nodes = _with_nodes(documents, False, to)
-        batches = (beside_text(text, some, some.metadata, to.notes) for some in nodes)
+        whole = _with_nodes(documents, False, to)
+        batches = (beside_text(text, some, some.metadata, to.notes) for some in whole)
         return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
@@ -70,14 +70,14 @@ class LlamaIndexChroma(_Flat):
 
 
 class LlamaIndexQdrant(_Flat):
-    metric, vector_name = "cosine", None
+    metric, vector_name, hides_text = "cosine", None, True
 
     def text_name(self, schema: Schema) -> str | None:
         return ""  # it is inside the node, whatever the fields are called
 
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
-        nodes = _with_nodes(documents, True, to)
-        batches = (some.with_columns(flattened(some.metadata)) for some in nodes)
+        whole = _with_nodes(documents, True, to)
+        batches = (some.with_columns(flattened(some.metadata)) for some in whole)
         return rows.with_batches(batches, columns=(CONTENT,), text_name="", late_columns=True)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
@@ -172,25 +172,23 @@ class LlamaIndex(Framework):
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:
         return tables.WithNodeTables(database, notes) if store.name == "postgres" else database
 
-    def has_text(self, schema: Schema) -> bool:
-        return super().has_text(schema) or (CONTENT in schema.columns and not schema.text_name)
-
     def documents(self, batch: Batch, schema: Schema, notes: Notes) -> Documents:
         objects = () if CONTENT in batch.columns else self.objects
         return read_nodes(batch, schema.text_name or "", objects, notes)
 
-    def plain(self, reading: Reading, keeps_mark: bool) -> Reading:
-        """Texts that are only inside the nodes get a column."""
+    def with_texts(self, reading: Reading) -> Reading:
         if reading.text_from or CONTENT not in (schema := reading.schema).columns:
             return reading
         name = _TEXT if "text" in schema.columns else "text"
 
-        def with_texts(batch: Batch) -> Batch:
+        def with_column(batch: Batch) -> Batch:
             if CONTENT not in batch.columns:
                 return batch
             own = {f"metadata.{n}" if n == name else n: c for n, c in batch.columns.items()}
-            texts = read_nodes(batch, "", (), reading.notes).texts
-            return replace(batch, columns={name: texts, **own})
+            return replace(batch, columns={name: nodes.texts_in(own[CONTENT]), **own})
 
-        batches = map(with_texts, reading.batches)
+        batches = map(with_column, reading.batches)
         return reading.with_batches(batches, columns=(name, *schema.columns), text_name=name)
+
+    def with_copies_changed(self, batch: Batch, change: FieldChange) -> Batch:
+        return nodes.with_nodes_changed(batch, change, self.objects)

@@ -1,13 +1,18 @@
 """A node is kept as JSON, which the application reads, and as flat fields, which filters read."""
 
 import json
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+import orjson
+
 from vecconv.core.batch import Batch
+from vecconv.core.column import Column, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.json_cells import as_json
-from vecconv.frameworks.documents import Documents, Fields, fields_of, texts_of
+from vecconv.frameworks.documents import Documents, FieldChange, Fields, fields_of, texts_of
 from vecconv.roles.names import document_rank
 
 CONTENT, KIND = "_node_content", "_node_type"
@@ -58,6 +63,56 @@ def text_of(node: Fields) -> str:
     resource = node.get("text_resource")
     text = node.get("text") or (type(resource) is dict and resource.get("text"))
     return text if type(text) is str else ""
+
+
+def texts_in(contents: Column) -> list[str]:
+    def text(content: Any) -> str:
+        with suppress(ValueError, AttributeError):
+            return text_of(orjson.loads(content))  # quicker, and exact for a text
+        return text_of(_node(content) or {})
+
+    return list(map(text, values_of(contents)))
+
+
+def with_nodes_changed(batch: Batch, change: FieldChange, objects: tuple[str, ...]) -> Batch:
+    columns = dict(batch.columns)
+    for name, column in batch.columns.items():
+        if name.rpartition(".")[2] == CONTENT:
+            prefix = name.removesuffix(CONTENT)
+            columns[name] = [_changed(cell, prefix, change) for cell in values_of(column)]
+        elif name in objects:
+            cells = values_of(column)
+            if any(has_node := [type(cell) is dict and CONTENT in cell for cell in cells]):
+                columns[name] = [
+                    cell | {CONTENT: _changed(cell[CONTENT], f"{name}.", change)} if has else cell
+                    for cell, has in zip(cells, has_node, strict=True)
+                ]
+    return replace(batch, columns=columns)
+
+
+def _changed(content: Any, prefix: str, change: FieldChange) -> Any:
+    """A field that moves out of its object leaves the node, and joins it again as a column."""
+    if (node := _node(content)) is None:
+        return content
+
+    def new_name(old: str) -> str | None:
+        if (new := change.new_name(prefix + old)) == prefix + old:
+            return old
+        outer, dot, name = (new or "").rpartition(".")
+        return name if new and outer + dot == prefix else None
+
+    related = node.get("relationships")  # each has a copy of its own node's metadata
+    groups = related.values() if type(related) is dict else ()
+    for one in (node, *(its for g in groups for its in (g if type(g) is list else [g]))):
+        for part in ("metadata", "extra_info") if type(one) is dict else ():
+            if type(fields := one.get(part)) is dict:
+                one[part] = {new: v for old, v in fields.items() if (new := new_name(old))}
+    for part in ("excluded_embed_metadata_keys", "excluded_llm_metadata_keys"):
+        if type(names := node.get(part)) is list:
+            node[part] = [new_name(str(old)) or old for old in names]
+    if change.drops_text:
+        node |= {"text_resource": None} if "text_resource" in node else {"text": ""}
+    return json.dumps(node, ensure_ascii=False)
 
 
 def stored_fields(documents: Documents, with_text: bool, notes: Notes) -> list[Fields]:

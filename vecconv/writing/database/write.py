@@ -44,7 +44,7 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
             stored = stored_rows(application, database, name, target, notes)
             reading, target = application.laid_out(reading, target, context, stored)
         else:
-            reading = as_plain_columns(reading, target)
+            reading = as_plain_columns(reading, target, context.notes)
         reading = with_keys_that_fit(conform(reading, target, context), target, notes)
         reading = with_text(reading)
         if exists:
