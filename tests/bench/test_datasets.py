@@ -68,8 +68,7 @@ def test_a_source_keeps_its_keys_and_can_be_cut(tmp_path):
 
 
 def test_a_keyless_source_gets_row_numbers(file, tmp_path):
-    with pytest.warns(vecconv.VecconvWarning, match="numbers"):
-        files = generated(tmp_path / "set", datasets.from_file(file("0.5 1.5 2.5\n" * 2), None))
+    files = generated(tmp_path / "set", datasets.from_file(file("0.5 1.5 2.5\n" * 2), None))
     assert files["vocal.vec.2"] == b"2 3\n0\t0.5 1.5 2.5\n1\t0.5 1.5 2.5\n"
 
 

@@ -49,7 +49,7 @@ def test_columns_are_labels_under_a_header(tmp_path):
     labels = (tmp_path / "a.tsv.keys.txt").read_text("utf-8")
     assert labels == "id\ttitle\tpage\noak\tAn oak\t1\nélm\t\t2\n山\tHill \t3\n"
     assert_table(table := vecconv.load(tmp_path / "a.tsv"))
-    assert table.columns == {"title": ["An oak", None, "Hill "], "page": ["1", "2", "3"]}
+    assert table.columns == columns
     vecconv.save(tmp_path / "b.tsv", table, format="projector", keep="")
     assert (tmp_path / "b.tsv.keys.txt").read_text("utf-8") == "oak\nélm\n山\n"
 

@@ -343,7 +343,7 @@ def test_pyarrow_is_imported_only_for_a_typed_column(store):
     script = """if True:
         import sys, warnings, vecconv
         from vecconv.cli.main import run
-        for line in ("get a.vecl oak --show meta", "inspect a.vecl", "convert a.vecl a.vec",
+        for line in ("get a.vecl oak --show meta", "inspect a.vecl", "convert a.vecl a.vec --keep=",
                      "convert a.vecl a.jsonl --keep meta", "convert a.jsonl b.vecl --verify"):
             assert run(line.split()) == 0
         table = vecconv.open("a.vecl")

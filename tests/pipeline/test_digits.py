@@ -142,11 +142,12 @@ def test_text_appended_to_float64_does_not_pass_through_float32(tmp_path, name):
     "vectors",
     [np.float32([[33554448, 3.4e38, 0.1]]), np.array([[LONG, 1, 2]]), np.array([[0.1, 1, 2]])],
 )
-def test_own_text_reads_back_in_its_type_if_the_digits_show_it(tmp_path, name, vectors):
+def test_own_text_reads_back_in_its_type(tmp_path, name, vectors):
     vecconv.save(tmp_path / name, vectors, keys=["oak"])
     back = vecconv.load(tmp_path / name).vectors
-    is_same = back.dtype == vectors.dtype and back.tolist() == vectors.tolist()
-    assert is_same == digits_show_type(vectors) == (vectors[0, 0] != 0.1)
+    assert (back.dtype, back.tolist()) == (vectors.dtype, vectors.tolist())
+    is_described = (tmp_path / f"{name}.meta.json").exists()
+    assert is_described == (not digits_show_type(vectors)) == (vectors[0, 0] == 0.1)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float16", "int32"])

@@ -18,7 +18,7 @@ def test_vectors_in_another_field(file, tmp_path, target):
     message = refusal(vecconv.convert, [first, second], f"{tmp_path}/{target}", **options)
     assert "this shard has its vectors in 'text_vec'" in message
     for path in (first, second):
-        vecconv.convert(path, tmp_path / f"{path.stem}.parquet")
+        vecconv.convert(path, tmp_path / f"{path.stem}.parquet", keep_names=False)
     assert vecconv.load(tmp_path / "*.parquet").keys == ["a", "b"]
 
 

@@ -143,7 +143,9 @@ def test_mangled_arrow_columns(tmp_path, name):
 @pytest.mark.parametrize("factory", ["IVF2,SQ8", "HNSW4"])
 def test_mangled_indexes_that_faiss_reads(tmp_path, factory):
     with any_warnings():
-        vecconv.save(path := tmp_path / "a.faiss", random_table(9, 4)[1], index=factory)
+        vecconv.save(
+            path := tmp_path / "a.faiss", random_table(9, 4)[1], index=factory, metric="l2"
+        )
     fuzz(path, lambda _: vecconv.load(path), rounds=6)  # each starts a process
 
 

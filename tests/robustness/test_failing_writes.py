@@ -65,7 +65,9 @@ def test_what_was_there_stays_or_is_known_to_be_torn(tmp_path, disk, name, codec
             message = str(error)
         assert "No space left" in message
         if contents(folder) != before:
-            assert "interrupted between this file and its key file" in refusal(vecconv.load, target)
+            assert "interrupted between this file and its side files" in refusal(
+                vecconv.load, target
+            )
     assert allowed > 1
     assert disk.calls_left == 0
     assert vecconv.diff(source, target).equal

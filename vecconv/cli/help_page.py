@@ -8,7 +8,7 @@ from vecconv.cli.examples import example_lines
 
 _SECTIONS = {
     "Choosing what to read": "from a-format b-format vector key keys-file keep collection member "
-    "text bytes-as subwords limit",
+    "text width bytes-as subwords limit",
     "Reading odd or damaged input": "encoding encoding-errors has-header on-bad-row ignore-count",
     "Joining and filtering rows": "join join-on where duplicates near-duplicates duplicates-out "
     "sample seed",
@@ -16,8 +16,8 @@ _SECTIONS = {
     "Shrinking and changing values": "dtype dim pca map-out map normalize decimals binarize",
     "Writing": "to force append sync verify meta header on-bad-key keys-out drop-keys drop-meta "
     "spreadsheet-safe",
-    "Naming and typing fields": "key-name vector-name keep-names fixed-size",
-    "Writing a database or an index": "collection-name metric index",
+    "Naming and typing fields": "key-name vector-name keep-names rename fixed-size",
+    "Writing a database or an index": "collection-name metric index framework",
     "Splitting and sharing the work": "shard-rows suffix threads workers scheduler resume",
 }
 _OF_FLAG = {f"--{flag}": title for title, flags in _SECTIONS.items() for flag in flags.split()}

@@ -21,7 +21,7 @@ from vecconv.reading.scales import unscaled
 BOTH_METRICS = " and "
 """It joins the metrics of shards that differ. An output then asks for --metric."""
 _ALIKE = "shards must be alike"
-_RENAME = "if these are the same thing, first convert each to Parquet, which gives both one name"
+_RENAME = "if these are the same thing, first convert each to Parquet with --no-keep-names"
 _TYPES_OF_JSON = ("null", "bool", "int64", "double", "string", "large_string")
 
 
