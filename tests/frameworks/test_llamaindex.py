@@ -183,3 +183,9 @@ def test_none_gives_a_column_for_the_text_and_each_field(written, tmp_path, sour
     assert len(table.columns) == 1 + len(METADATA[3])
     row = table.keys.index(IDS[3])
     assert {cells[row] for cells in table.columns.values()} == {TEXTS[3], *METADATA[3].values()}
+
+
+def test_numbers_in_a_node_stay_exact(places, tmp_path):
+    given = nodes(metadata=[{"n": [2**70 + 1], "f": 1e300}] * 12)
+    source = LlamaIndex.write(places.new("postgres"), given=given)
+    assert_works(places.new("postgres").filled_from(source), given)

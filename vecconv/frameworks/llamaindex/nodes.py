@@ -1,6 +1,7 @@
 """A node is kept as JSON, which the application reads, and as flat fields, which filters read."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,13 +12,14 @@ from vecconv.core.batch import Batch
 from vecconv.core.column import Column, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
-from vecconv.formats.support.json_cells import as_json
+from vecconv.formats.support.json_cells import as_json, json_text
 from vecconv.frameworks.documents import Documents, FieldChange, Fields, fields_of, texts_of
 from vecconv.roles.names import document_rank
 
 CONTENT, KIND = "_node_content", "_node_type"
 SOURCE_IDS = ("ref_doc_id", "doc_id", "document_id")
 NO_SOURCE = "None"
+_LARGE_FLOAT = re.compile(rb"e\+?\d{2,3}[],}]")
 _OWN = frozenset({CONTENT, KIND, *SOURCE_IDS})
 
 
@@ -33,19 +35,20 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
         if (node := _node(content)) is None:
             raise notes.error(f"{CONTENT} is no node: {show(content)}", batch.place(row))
         own = node.get("metadata") or node.pop("extra_info", None) or {}
-        names = [name for name in flat if name not in own and name not in _OWN]
         more = {
-            n: flat[n]
-            for n in names
-            if flat[n] not in ("", None) and n.removeprefix("metadata.") not in own
+            name: flat[name]
+            for name in (() if flat.keys() - _OWN <= own.keys() else flat)
+            if name not in _OWN and flat[name] not in ("", None)
+            if name not in own and name.removeprefix("metadata.") not in own
         }
         # A file with no description may have had a field of the metadata taken for its text.
         others = [n for n in more if document_rank(n) is not None and type(more[n]) is str]
         if others and (not text or own.get(text) == texts[row]):
             texts[row] = more[others[0]]
         texts[row] = text_of(node) or texts[row]
-        more = {n: cell for n, cell in more.items() if not (n in others and cell == texts[row])}
-        source = next((flat[name] for name in SOURCE_IDS if flat.get(name)), NO_SOURCE)
+        if others:
+            more = {n: c for n, c in more.items() if not (n in others and c == texts[row])}
+        source = next(filter(None, map(flat.get, SOURCE_IDS)), NO_SOURCE)
         rows.append(own | more)
         extras.append({"node": node, "source": str(source), "kind": flat.get(KIND)})
     return Documents(batch, texts, rows, extras)
@@ -53,10 +56,19 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
 
 def _node(content: Any) -> Fields | None:
     try:
-        node = json.loads(content)  # orjson takes no NaN, and rounds long integers
+        node = _parsed(content)
     except (ValueError, TypeError, RecursionError):
         return None
     return node if type(node) is dict and type(node.get("metadata") or {}) is dict else None
+
+
+def _parsed(content: str) -> Any:
+    """orjson is quicker, but takes no NaN, and makes a float of an integer beyond 64 bits."""
+    with suppress(ValueError, TypeError, AttributeError):
+        node = orjson.loads(content)
+        if not _LARGE_FLOAT.search(orjson.dumps(node.get("metadata"))):
+            return node
+    return json.loads(content)
 
 
 def text_of(node: Fields) -> str:
@@ -66,12 +78,7 @@ def text_of(node: Fields) -> str:
 
 
 def texts_in(contents: Column) -> list[str]:
-    def text(content: Any) -> str:
-        with suppress(ValueError, AttributeError):
-            return text_of(orjson.loads(content))  # quicker, and exact for a text
-        return text_of(_node(content) or {})
-
-    return list(map(text, values_of(contents)))
+    return [text_of(_node(content) or {}) for content in values_of(contents)]
 
 
 def with_nodes_changed(batch: Batch, change: FieldChange, objects: tuple[str, ...]) -> Batch:
@@ -123,7 +130,9 @@ def stored_fields(documents: Documents, with_text: bool, notes: Notes) -> list[F
         keys, documents.texts, documents.metadata, extras, strict=True
     ):
         extra = extra or _new_node(key, own)
-        node, source = extra["node"] | {"id_": key, "metadata": own}, extra["source"]
+        # The rest came from JSON, so only the metadata needs the slow look for NaN.
+        node = extra["node"] | {"id_": key, "metadata": orjson.Fragment(as_json(own, notes))}
+        source = extra["source"]
         kind = extra["kind"] or node.get("class_name", "TextNode")
         if kind != "Node":
             node["text"] = text if with_text else ""
@@ -132,7 +141,7 @@ def stored_fields(documents: Documents, with_text: bool, notes: Notes) -> list[F
         for name in SOURCE_IDS:
             if own.get(name, source) != source:
                 notes.remark(f"filters on {show(name)} see the id of the source document instead")
-        content = as_json(node, notes).decode()
+        content = json_text(node).decode()
         rows.append({**own, CONTENT: content, KIND: kind, **dict.fromkeys(SOURCE_IDS, source)})
     return rows
 
