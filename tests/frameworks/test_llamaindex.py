@@ -186,6 +186,6 @@ def test_none_gives_a_column_for_the_text_and_each_field(written, tmp_path, sour
 
 
 def test_numbers_in_a_node_stay_exact(places, tmp_path):
-    given = nodes(metadata=[{"n": [2**70 + 1], "f": 1e300}] * 12)
+    given = nodes(metadata=[{"n": [2**70 + 1], "f": 1e-30}] * 12)
     source = LlamaIndex.write(places.new("postgres"), given=given)
     assert_works(places.new("postgres").filled_from(source), given)

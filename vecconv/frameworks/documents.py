@@ -90,9 +90,9 @@ def flattened(rows: list[Fields]) -> dict[str, Column]:
     return {name: [row.get(name) for row in rows] for name in names}
 
 
-def beside_text(name: str, documents: Documents, rows: list[Fields], notes: Notes) -> Batch:
+def beside_text(name: str, documents: Documents, notes: Notes) -> Batch:
     """The texts under this name, and a column for each field."""
-    if name in (columns := flattened(rows)):
+    if name in (columns := flattened(documents.metadata)):
         raise notes.error(f"the metadata {show(name)} has the name of the texts; see --rename")
     return documents.with_columns({name: documents.texts, **columns})
 

@@ -45,6 +45,7 @@ class Layout(ABC):
     metric: str | None = None
     """What the class searches by unless it is told. None if it asks the store."""
     default_collection: str | None = None
+    text: str = "page_content"
     key_name: str = KEY_NAME
     vector_name: str | None = VECTOR_NAME
     """None if the class can be told any."""
@@ -74,11 +75,15 @@ class Layout(ABC):
 
     def text_name(self, schema: Schema) -> str | None:
         """The column with the texts, in a collection that shows it."""
-        return schema.text_name
+        return "" if self.hides_text else schema.text_name
 
-    @abstractmethod
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
-        """`rows` with these batches, and their columns, text and types. It comes with none."""
+        """`rows` with these batches, and their columns, text and types. It comes with none.
+
+        As it stands, each field of the metadata is a column beside the text."""
+        text = (to.appends and to.old and to.old.text_name) or self.text
+        batches = (beside_text(text, some, to.notes) for some in documents)
+        return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
 
     @abstractmethod
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
@@ -88,7 +93,7 @@ class Layout(ABC):
 class NestedLayout(Layout):
     """A text, and beside it the metadata as one object."""
 
-    text, metadata, states_types = "page_content", "metadata", True
+    metadata, states_types = "metadata", True
 
     def text_name(self, schema: Schema) -> str | None:
         return self.text if self.text in schema.columns else schema.text_name
@@ -149,7 +154,7 @@ class MilvusLayout(Layout):
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         clients.milvus_connection(to.location)  # which refuses a name that the class cannot open
         text = self.text
-        batches = (beside_text(text, some, some.metadata, to.notes) for some in documents)
+        batches = (beside_text(text, some, to.notes) for some in documents)
         return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
 
 

@@ -10,7 +10,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
-from vecconv.frameworks.documents import Documents, beside_text, flattened
+from vecconv.frameworks.documents import Documents, flattened
 from vecconv.frameworks.framework import (
     Destination,
     Framework,
@@ -31,11 +31,6 @@ class LangChainChroma(Layout):
 
     def shows(self, schema: Schema, collection: str) -> bool:
         return schema.framework == NAME or collection == NAME
-
-    def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
-        text = (to.appends and to.old and to.old.text_name) or "page_content"
-        batches = (beside_text(text, some, some.metadata, to.notes) for some in documents)
-        return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
         given = "client=client", "embedding_function=embeddings"

@@ -12,7 +12,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.store import Database, Store
 from vecconv.frameworks import clients
 from vecconv.frameworks.clients import call
-from vecconv.frameworks.documents import Documents, FieldChange, beside_text, flattened
+from vecconv.frameworks.documents import Documents, FieldChange, flattened
 from vecconv.frameworks.framework import (
     Destination,
     Framework,
@@ -58,11 +58,10 @@ class _Flat(Layout):
 
 
 class LlamaIndexChroma(_Flat):
+    text = _TEXT
+
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
-        text = (to.appends and to.old and to.old.text_name) or _TEXT
-        whole = _with_nodes(documents, False, to)
-        batches = (beside_text(text, some, some.metadata, to.notes) for some in whole)
-        return rows.with_batches(batches, columns=(text,), text_name=text, late_columns=True)
+        return super().stored(rows, _with_nodes(documents, False, to), to)
 
     def open_with(self, schema: Schema, to: Destination) -> list[str]:
         store = f"ChromaVectorStore(client.get_collection({to.collection!r}))"
@@ -71,9 +70,6 @@ class LlamaIndexChroma(_Flat):
 
 class LlamaIndexQdrant(_Flat):
     metric, vector_name, hides_text = "cosine", None, True
-
-    def text_name(self, schema: Schema) -> str | None:
-        return ""  # it is inside the node, whatever the fields are called
 
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         whole = _with_nodes(documents, True, to)
