@@ -51,6 +51,10 @@ def refusal(action, *arguments, **options):
     return message
 
 
+def refuses(pattern):
+    return pytest.raises(vecconv.VecconvError, match=pattern)
+
+
 def warns(pattern):
     return pytest.warns(vecconv.VecconvWarning, match=pattern)
 

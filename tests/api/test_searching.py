@@ -189,8 +189,7 @@ def test_an_ibin_has_the_distances_that_big_ann_benchmarks_reads(cli, store, tab
     assert np.array_equal(vecconv.load(out, vector="distances").vectors, distances.view("<f4"))
     own = "--queries", store, "--metric", "l2", "--top", 1, "--force"
     assert cli("similar", store, *own, "--out", out)[0] == 0
-    with pytest.warns(vecconv.VecconvWarning, match="neighbour ids"):
-        assert vecconv.load(out).vectors.ravel().tolist() == list(range(len(table)))
+    assert vecconv.load(out, vector="ids").vectors.ravel().tolist() == list(range(len(table)))
 
 
 def test_neighbours_have_keys_and_scores_where_there_is_room(cli, store, table, tmp_path):

@@ -102,5 +102,5 @@ def test_lists_in_text(tmp_path, container, spelling):
 
 def test_the_other_fields_of_a_dict_are_named_as_lost(tmp_path):
     cells = [repr([{"embedding": vector.tolist(), "box": {"x": 3}}]) for vector in VECTORS]
-    with warns("other fields were left out"):
-        assert_table(vecconv.load(in_csv(tmp_path, cells)), KEYS, VECTORS)
+    name = refusal(vecconv.load, path := in_csv(tmp_path, cells)).split("--vector '")[1]
+    assert_table(vecconv.load(path, vector=name.partition("'")[0]), KEYS, VECTORS)

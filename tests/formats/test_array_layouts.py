@@ -199,8 +199,8 @@ def test_matlab_text_and_scalars(tmp_path, shape):
 def test_ground_truth_under_any_name(file, name, rows, way):
     ids, distances = matrix("int32", rows), matrix("float32", rows)
     path = way(file(struct.pack("<II", rows, 3) + ids.tobytes() + distances.tobytes(), name))
-    with warns("--vector distances reads those"):
-        assert_table(vecconv.load(path), None, ids)
+    assert "pass --vector ids or distances" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, vector="ids"), None, ids)
     assert_table(vecconv.load(path, vector="distances"), None, distances)
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import vecconv
 from tests.formats.test_pgvector import BOTH, END, HEADER, PAIR, VECTOR, row
-from tests.support import refusal, warns
+from tests.support import refusal, refuses, warns
 from vecconv.formats.pgvector import binary_file, text_writing
 
 HOSTILE = [
@@ -173,8 +173,10 @@ def test_a_cell_that_postgres_cannot_hold_is_refused(tmp_path, format, column, p
 
 @BOTH
 def test_nan_in_json_is_reported(tmp_path, format):
-    with warns("cells of 'c' in which NaN or infinity became null.*row 2, key 'k1'"):
-        save(tmp_path / "out", {"c": pa.array([[0.5], [1.5, float("nan")]])}, format)
+    given = tmp_path / "out", {"c": pa.array([[0.5], [1.5, float("nan")]])}, format
+    with refuses("row 2, key 'k1'.*'c' has cells in which NaN or infinity becomes null"):
+        save(*given)
+    save(*given, allow_loss=True)
     assert b"[1.5, null]" in (tmp_path / "out").read_bytes()
 
 

@@ -42,7 +42,7 @@ def test_one_value_a_row_is_too_few(tmp_path):
 
 def test_columns_are_labels_under_a_header(tmp_path):
     columns = {"title": ["An\toak", None, "Hill\n"], "page": [1, 2, 3]}
-    with warns("labels whose TABs and line breaks became spaces: 2"):
+    with remarks("labels whose TABs and line breaks became spaces: 2"):
         vecconv.save(
             tmp_path / "a.tsv", VALUES, KEYS, columns=columns, format="projector", verify=True
         )

@@ -322,8 +322,9 @@ def test_json_to_json_leaves_nested_values_as_they_were(file, tmp_path, options)
 
 
 def test_nan_in_another_column_is_reported(file, tmp_path):
-    with warns("became null"):
-        vecconv.convert(file(LINES.replace('"text"', '"x": NaN, "t"')), tmp_path / "out.ndjson")
+    paths = file(LINES.replace('"text"', '"x": NaN, "t"')), tmp_path / "out.ndjson"
+    assert "become null; pass --allow-loss" in refusal(vecconv.convert, *paths)
+    vecconv.convert(*paths, allow_loss=True)
     assert read_lines(tmp_path / "out.ndjson")[0]["x"] is None
 
 

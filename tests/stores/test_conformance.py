@@ -108,9 +108,9 @@ def test_many_pages_and_every_bit(db):
 def test_typed_columns_come_back_and_any_change_is_reported(db, half):
     columns = dict(list(TYPED.items())[half::2])
     with any_warnings():
-        report = save(db, columns=columns, verify=True)
+        report = save(db, columns=columns, verify=True, allow_loss=True)
         again = {name: column[:1] for name, column in columns.items()}
-        save(db, VALUES[:1], ["again"], columns=again, append=True, verify=True)
+        save(db, VALUES[:1], ["again"], columns=again, append=True, verify=True, allow_loss=True)
     table = vecconv.load(db.location).to_arrow()
     table = table.take([table["id"].to_pylist().index(key) for key in KEYS])
     for name, given in columns.items():
@@ -120,7 +120,7 @@ def test_typed_columns_come_back_and_any_change_is_reported(db, half):
         if name == "guid":
             assert list(map(str, found.to_pylist())) == list(map(str, given.to_pylist()))
         elif name == "missing" and found.null_count == 2:
-            assert any("NaN became null" in warning for warning in report.warnings)
+            assert any("SQLite has no NaN" in line for line in report.remarks)
         elif name == "nothing":
             assert found.null_count == 3
         else:

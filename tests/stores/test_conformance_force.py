@@ -7,7 +7,7 @@ import pytest
 
 import vecconv
 from tests.stores.support import TEXTS, assert_holds, by_key, save
-from tests.support import KEYS, VALUES, any_warnings, refusal, warns
+from tests.support import KEYS, VALUES, any_warnings, refusal, refuses
 from vecconv.api.load import _parse_options, inputs_of, plan_job, read
 from vecconv.core.context import Context
 
@@ -73,7 +73,7 @@ def test_a_collection_of_its_own_client_is_refilled(db):
 def test_a_model_is_recorded_there_or_said_to_be_dropped(db):
     db.create("docs", KEYS, VALUES, TEXTS)
     is_recorded = takes_any_columns(db)
-    with nullcontext() if is_recorded else warns("record metadata; dropped 'model'"):
+    with nullcontext() if is_recorded else refuses("'model' is lost; pass --drop-meta"):
         save(db, UNIT_ROWS, **NEW, collection_name="docs", meta={"model": "A"})
     assert ("model" in schema_of(db).metadata) == is_recorded
 

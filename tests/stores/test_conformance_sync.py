@@ -3,7 +3,6 @@
 import csv
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -63,8 +62,10 @@ def test_what_the_store_alters_by_itself_is_no_change(db):
     vectors = np.random.default_rng(0).standard_normal((20, 3), dtype="f4")
     columns = {"score": [float("nan"), -0.0, *[0.1 + 0.2] * 18], "seen": [True, False] * 10}
     given = {"keys": range(20), "columns": columns, "metric": "cosine", "sync": True}
-    with pytest.warns(match="NaN") if db.name == "sqlite" else nullcontext():
-        save(db, vectors, **given)
+    if db.name == "sqlite":
+        assert "SQLite has no NaN" in refusal(save, db, vectors, **given)
+        given["allow_loss"] = True
+    save(db, vectors, **given)
     assert counts(save(db, vectors, **given)) == (0, 0, 0)
     vectors[3, 0] += 1e-3
     given |= {"keys": range(19), "columns": {name: own[:19] for name, own in columns.items()}}

@@ -21,7 +21,7 @@ from tests.stores.document_clients import (
 )
 from tests.stores.qdrant_mock import Loopback, bound_socket
 from tests.stores.support import TEXTS, assert_holds, by_key, convert, save
-from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, remarks, warns
+from tests.support import KEYS, VALUES, any_warnings, random_table, refusal, remarks
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.stores.chroma.writing import ChromaWrite
@@ -89,8 +89,9 @@ def test_a_type_is_not_forced_on_what_others_added(client_of, kind):
 def test_appended_times_become_text(client_of, kind):
     (db := client_of(kind)).create("docs", KEYS, VALUES, TEXTS)
     days = {"day": pa.array([dt.date(2024, 2, 29)])}
-    with warns("'day' has values that JSON lacks"):
-        save(db, VALUES[:1], ["x"], columns=days, collection_name="docs", append=True, metric=None)
+    given = {"columns": days, "collection_name": "docs", "append": True, "metric": None}
+    assert "'day' has values that JSON has only" in refusal(save, db, VALUES[:1], ["x"], **given)
+    save(db, VALUES[:1], ["x"], allow_loss=True, **given)
     assert by_key(vecconv.load(db.location))["x"][1]["day"] == "2024-02-29"
 
 

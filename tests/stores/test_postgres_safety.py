@@ -13,7 +13,7 @@ import vecconv
 from tests.stores.clients import PostgresClient
 from tests.stores.support import assert_holds, save
 from tests.stores.test_postgres import LANGCHAIN, UUID
-from tests.support import KEYS, VALUES, assert_table, refusal, remarks, warns
+from tests.support import KEYS, VALUES, assert_table, refusal, refuses, remarks
 from vecconv.stores.postgres.database import PostgresServer
 from vecconv.writing.database.verify import Verifier
 
@@ -133,7 +133,7 @@ def test_a_refill_updates_only_a_comment_that_is_ours(db):
     save(db, meta={"b": "2"}, **FORCE)
     assert '"metric": "l2", "metadata": {"a": "1", "b": "2"}' in value(db, comment)
     db.run("COMMENT ON TABLE embeddings IS 'mine'")
-    with warns("record metadata; dropped 'b'"):
+    with refuses("'b' is lost"):
         save(db, meta={"b": "2"}, **FORCE)
     assert value(db, comment) == "mine"
 
@@ -283,8 +283,10 @@ def test_minus_zero(db):
     save(db, VALUES[:1], ["a"], columns={"a": [[-0.0]], "j": [[-0.0]], "b": [["-0.0"]]}, **APPEND)
     assert value(db, "SELECT a::text || j::text FROM embeddings") == "{-0}[-0.0]"
     for name in ("embeddings", "new"):
-        with warns("jsonb has no -0.0"):
-            save(db, VALUES[:1], ["b"], columns={"b": [[-0.0]]}, collection_name=name, **APPEND)
+        given = {"columns": {"b": [[-0.0]]}, "collection_name": name, **APPEND}
+        with refuses("jsonb has no -0.0.*--allow-loss"):
+            save(db, VALUES[:1], ["b"], **given)
+        save(db, VALUES[:1], ["b"], allow_loss=True, **given)
 
 
 @pytest.mark.parametrize("kind", ["serial", "bigint GENERATED ALWAYS AS IDENTITY"])

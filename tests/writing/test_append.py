@@ -16,6 +16,7 @@ from tests.support import (
     posix_only,
     random_table,
     refusal,
+    refuses,
     remarks,
     warns,
 )
@@ -76,8 +77,9 @@ def test_new_rows_take_the_stores_type_and_old_ones_stay(tmp_path, dtype):
     keys, vectors = random_table(40, 8)
     vecconv.save(tmp_path / "whole.vecl", vectors, keys, dtype=dtype)
     vecconv.save(store := tmp_path / "a.vecl", vectors[:30], keys[:30], dtype=dtype)
-    with warns(f"holds {dtype}, so the new values were narrowed"):
+    with refuses(f"pass --dtype {dtype} to round them"):
         vecconv.save(store, vectors[30:], keys[30:], append=True)
+    vecconv.save(store, vectors[30:], keys[30:], append=True, dtype=dtype)
     assert store.read_bytes() == (tmp_path / "whole.vecl").read_bytes()
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import vecconv
 from tests.columns import table_with
-from tests.support import any_warnings, warns
+from tests.support import any_warnings, remarks, warns
 
 SCORES = [None, None, 1, 2, 2.5, 3]
 
@@ -45,7 +45,7 @@ def test_parts_have_one_schema(file, tmp_path, chunk_bytes, monkeypatch, size, p
 def test_a_field_whose_name_is_not_unicode_makes_text(file, tmp_path, chunk_bytes, size, last):
     chunk_bytes(size)
     source = file(records(id=[1, 2, 3], m=[{"\ud800": 1}, {"a": 1}, last]), "in.jsonl")
-    with warns("no Parquet type holds all of 'm'; written as text"):
+    with remarks("no Parquet type holds all of 'm'; written as text"):
         vecconv.convert(source, tmp_path / "out.parquet")
     assert json.loads(pq.read_table(tmp_path / "out.parquet")["m"][0].as_py()) == {"\ud800": 1}
 

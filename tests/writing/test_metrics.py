@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import refusal, warns
+from tests.support import refusal
 
 NEARLY_UNIT = np.float32([[0.6, 0.8], [1.005, 0], [0, -0.995]])
 UNEQUAL = np.float32([[3, 4], [1, 0], [0, 2]])
@@ -63,8 +63,9 @@ def test_a_table_without_a_place_for_the_metric_says_so(tmp_path):
     with pytest.importorskip("duckdb").connect(path := tmp_path / "a.duckdb") as database:
         database.execute("CREATE TABLE embeddings (id BIGINT PRIMARY KEY, embedding FLOAT[2])")
     for first, how in enumerate(["overwrite", "append"]):
-        with warns("dropped l2"):
-            save(path, first=3 * first, metric="l2", **{how: True})
+        options = {"first": 3 * first, "metric": "l2", how: True}
+        assert "l2 is lost; pass --drop-meta" in refusal(save, path, **options)
+        assert save(path, drop_meta=True, **options).rows == 3 + 3 * first
 
 
 def test_other_models_and_metrics_are_not_joined(tmp_path):

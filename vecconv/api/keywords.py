@@ -63,6 +63,7 @@ class WriteKeywords(TypedDict, total=False):
     keys_out: str | PathLike[str] | None
     drop_keys: bool
     drop_meta: bool
+    allow_loss: bool
     key_name: str | None
     vector_name: str | None
     spreadsheet_safe: bool | None

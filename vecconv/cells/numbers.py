@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 
 import numpy as np
 
@@ -17,6 +18,8 @@ NUMBER = re.compile(
 )
 SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
 INTEGER = re.compile(rb"[+-]?\d+")
+EXACT_INTEGERS = 2**53
+_LONG_INTEGER = re.compile(rb"(?<![\w.])\d{16,308}+(?![\w.])")
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 
 
@@ -40,6 +43,19 @@ def text_dtype(options: ReadOptions, parse_sample: Callable[[], object] = bool) 
     except DigitsLost:
         return np.dtype(np.float64)
     return np.dtype(np.float32)
+
+
+def rounded_integer(text: memoryview, vectors: Array) -> bytes | None:
+    """An integer in the text of these float64 rows whose digits they do not give back."""
+    flat = vectors.reshape(-1)
+    if max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) < EXACT_INTEGERS:
+        return None
+    large = set(np.abs(flat[np.abs(flat) >= EXACT_INTEGERS]).tolist())
+    for digits in _LONG_INTEGER.findall(text):
+        value = float(digits)
+        if value in large and Decimal(digits.decode()) not in (value, Decimal(repr(value))):
+            return bytes(digits)
+    return None
 
 
 def digits_show_type(vectors: Array) -> bool:

@@ -274,8 +274,12 @@ def vector_decoder(
     is_serialized = any(
         isinstance(v, np.ndarray) for v in readable(spelled[:_LISTS_FOR_STYLE], point)
     )
-    if any(has_other_fields(text) for text in filter(None, map(_list_text, spelled[:1]))):
-        notes.warn(f"the cells of {show(name)} are dicts, whose other fields were left out")
+    has_more = any(map(has_other_fields, filter(None, map(_list_text, spelled[:1]))))
+    if has_more and options.vector is None:
+        raise notes.error(
+            f"the cells of {show(name)} are dicts with other fields too; --vector {show(name)} "
+            "reads only their vectors"
+        )
     lists = [values for values in found if not isinstance(values, Packed)]
     packed = [values for values in found if isinstance(values, Packed)]
     widths = Counter(filter(None, map(width_of, lists)))

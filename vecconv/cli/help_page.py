@@ -15,6 +15,7 @@ _SECTIONS = {
     "Building an embedding layer": "select fallback missing missing-out pad",
     "Shrinking and changing values": "dtype dim pca map-out map normalize decimals binarize",
     "Writing": "to force append sync verify meta header on-bad-key keys-out drop-keys drop-meta "
+    "allow-loss "
     "spreadsheet-safe",
     "Naming and typing fields": "key-name vector-name keep-names rename fixed-size",
     "Writing a database or an index": "collection-name metric index framework",

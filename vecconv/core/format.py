@@ -69,6 +69,8 @@ class Container:
     """Its names are those of whole arrays, and not of the fields of a row."""
     marks_roles: bool = True
     """It says which fields are the keys and the vectors, so any names will do for them."""
+    names_columns: bool = True
+    """If not set, only the description has their names."""
     columns_in_key_file: bool = False
     """If set, they stand beside the keys there, by TABs and under a header."""
     needs_column_types: bool = False

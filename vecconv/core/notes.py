@@ -15,13 +15,15 @@ class Notes:
         self.name = name
         self.said = [] if said is None else said
         self.remarks: list[str] = []
+        self.accepted: set[str] = set()
+        """The flags that were given to accept a loss."""
         self._quiet = quiet
         self._tallies: dict[tuple[str, bool], tuple[int, str]] = {}
 
     def about(self, name: str) -> "Notes":
         """Notes on another file of the same job."""
         notes = type(self)(name, self.said, quiet=self._quiet)
-        notes.remarks = self.remarks
+        notes.remarks, notes.accepted = self.remarks, self.accepted
         return notes
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
@@ -31,6 +33,13 @@ class Notes:
         if not ignore_count:
             raise self.error(f"{problem}; --ignore-count reads what is there")
         self.remark(problem)
+
+    def lose(self, what: str, place: str | None = None, flag: str = "--allow-loss") -> None:
+        """Refuse what the output cannot hold, unless the flag accepts its loss."""
+        if flag not in self.accepted:
+            instead = " (and no --meta)" * (flag == "--drop-meta")
+            raise self.error(f"{what}; pass {flag}{instead} to accept that", place)
+        self.remark(what)
 
     def remark(self, message: str) -> None:
         """Keep for the summary something that the run did, or was asked to do."""

@@ -228,7 +228,12 @@ class WriteOptions(Options):
         None, "Where a keyless output's keys go (default: OUT.keys.txt).", metavar="FILE"
     )
     drop_keys: bool = option(False, "Write no key file beside a keyless output.")
-    drop_meta: bool = option(False, "Write no OUT.meta.json, and lose what only that would hold.")
+    drop_meta: bool = option(
+        False, "Do without OUT.meta.json, or metadata that a table has no place for."
+    )
+    allow_loss: bool = option(
+        False, "Change the cells that the output cannot hold, as NaN to null."
+    )
     key_name: str | None = option(
         None,
         "Name of the key column (default: the source's, or id).",

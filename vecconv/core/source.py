@@ -62,6 +62,8 @@ class Source:
         self.preview = False
         """Only the first rows are wanted, and each byte costs: read in small pieces."""
         self.wants_columns = True
+        self.described_as: Schema | None = None
+        """The fields that its description lists, for a format that does not name them."""
         """If not set when the first batch is asked for, batches may lack the schema's columns."""
         self.wants_checksums = False
         """A view is to verify what it reads, which costs more than the read."""

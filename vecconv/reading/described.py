@@ -46,6 +46,8 @@ def read_described(
     is_same = options.needs_vectors and (
         options.vector in (None, stated.vector_name) or source.written_as is not None
     )
+    if stated.dim and stated.dtype and format_name == meta.format:
+        source.described_as = Schema(**stated.items, columns=tuple(meta.columns))
     source, reading = owner.enter(
         read_source(source, format_name, own, context, stated.dtype if is_same else None)
     )

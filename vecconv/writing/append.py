@@ -265,7 +265,9 @@ def in_type_of(store: Schema, new: Reading, notes: Notes) -> Reading:
         caster = Caster(store.dtype, notes, scaled=store.scaled)
         yield from caster.over(unscaled(new).batches)
         if error := caster.largest_error:
-            narrowed = f"the new values were narrowed (largest error {error:.3g})"
-            notes.warn(f"it holds {store.dtype}, so {narrowed}")
+            raise notes.error(
+                f"it holds {store.dtype}, which would change the new values by up to {error:.3g}; "
+                f"pass --dtype {store.dtype} to round them"
+            )
 
     return new.with_batches(batches(), dtype=store.dtype, scaled=store.scaled)

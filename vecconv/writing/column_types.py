@@ -5,7 +5,7 @@ again, the first rows are trusted; otherwise all the rows are seen first, and wa
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import Any, Self
@@ -15,12 +15,14 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.context import Context, StartAgain
+from vecconv.core.description import JSON_MARK
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.seen_values import SeenValues
 from vecconv.formats.support.arrow_building import built
 from vecconv.formats.support.arrow_shredding import fitting_array
+from vecconv.formats.support.encoded_cells import json_or_text
 from vecconv.formats.support.json_cells import as_json
 from vecconv.reading.spool import spooled
 
@@ -93,7 +95,7 @@ def with_column_types(reading: Reading, needs: TypeRequirements, context: Contex
         )
     else:
         reading = spooled(reading.with_batches(batches), context)
-    return _typed(reading, survey, needs, context.notes)
+    return _typed(reading, survey, needs, context.notes, context.notes.remark)
 
 
 def with_column_types_in_memory(reading: Reading, needs: TypeRequirements, notes: Notes) -> Reading:
@@ -101,7 +103,8 @@ def with_column_types_in_memory(reading: Reading, needs: TypeRequirements, notes
     survey = _begun(ColumnSurvey(), reading.schema, needs)
     for _ in _surveyed(reading, survey, needs):
         pass
-    return _typed(reading, survey, needs, notes)
+    notes.accepted.add("--allow-loss")  # the table keeps its own cells
+    return _typed(reading, survey, needs, notes, notes.warn)
 
 
 def _begun(survey: ColumnSurvey, schema: Schema, needs: TypeRequirements) -> ColumnSurvey:
@@ -152,7 +155,11 @@ def _as_predicted(
 
 
 def _typed(
-    reading: Reading, survey: ColumnSurvey, needs: TypeRequirements, notes: Notes
+    reading: Reading,
+    survey: ColumnSurvey,
+    needs: TypeRequirements,
+    notes: Notes,
+    say: Callable[[str], None],
 ) -> Reading:
     found = {name: seen.arrow_type() for name, seen in survey.values.items()}
     found = {name: kind for name, kind in found.items() if needs.takes(kind)}
@@ -162,6 +169,8 @@ def _typed(
     schema = replace(reading.schema, columns=tuple(survey.names), late_columns=False)
     if types:
         schema = replace(schema, column_types={**schema.column_types, **types})
+    if as_text:
+        schema = replace(schema, metadata={**schema.metadata, JSON_MARK: json.dumps(as_text)})
     if survey.keys is not None:
         key_type = survey.keys.integer_type()
         schema = replace(schema, key_type=key_type, integer_keys=key_type is not None)
@@ -183,14 +192,17 @@ def _typed(
             yield replace(batch, columns={**batch.columns, **typed})
         keys = [schema.key_name or "id"] if survey.keys and not schema.integer_keys else []
         for name in (*as_text, *keys):
-            notes.warn(f"no {holder} type holds all of {show(name)}; written as text")
+            say(f"no {holder} type holds all of {show(name)}; written as text")
 
     return replace(reading, schema=schema, batches=batches())
 
 
 def _as_text(cell: Any, notes: Notes) -> str | None:
-    if cell is None or type(cell) is str:
+    """Text needs quotes only if it would pass for JSON."""
+    if cell is None or (type(cell) is str and json_or_text(cell) is cell):
         return cell
     text = as_json(cell, notes).decode()
-    # What JSON has as a string, such as a date, needs no quotes here.
-    return str(json.loads(text)) if text.startswith('"') else text
+    if type(cell) is str or not text.startswith('"'):
+        return text
+    notes.warn(f"values of the type {type(cell).__name__} were written as text, and stay so")
+    return _as_text(json.loads(text), notes)

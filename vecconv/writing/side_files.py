@@ -1,7 +1,9 @@
 """Sending beside a file the columns and the description that its format cannot hold."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from vecconv.cells.numbers import digits_show_type
 from vecconv.core.arrow_values import leaf_types, pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, to_arrow, values_of
-from vecconv.core.description import Description
+from vecconv.core.description import JSON_MARK, Description
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.formats.support.encoded_cells import can_encode, plain_cells
-from vecconv.formats.support.json_cells import json_text
+from vecconv.formats.support.json_cells import SpelledFloat, json_text
+from vecconv.formats.support.text_cells import nested_of, scalar_of
 from vecconv.formats.vecl.columns.json_values import bare_lines, text_tag
 from vecconv.reading.meta_file import SHOWN_TYPES, MetaFile
 from vecconv.roles.names import document_rank
@@ -39,8 +42,28 @@ class SideFiles:
     _names: dict[str, None] = field(default_factory=dict)
     _beside: dict[str, None] = field(default_factory=dict)
     _filled: set[str] = field(default_factory=set)
+    _copied: set[str] = field(default_factory=set)
+    _texts: set[str] = field(default_factory=set)
     _tags: dict[str, str | None] = field(default_factory=dict)
     _categories: dict[str, dict[Any, None]] = field(default_factory=dict)
+
+    def noting_misread_columns(self, reading: Reading) -> Reading:
+        """Bare text shows a type only by its look. If that misleads, a copy goes beside."""
+        format, schema = self.target.format, self.schema
+        untyped = [name for name in schema.columns if name not in schema.column_types]
+        if not (untyped and format.is_text and self._has_place) or format.takes_late_columns:
+            return reading
+        rest = iter(reading.batches)
+        first = list(islice(rest, 1))
+        for name in untyped if first else ():
+            cells = [c for c in values_of(first[0].columns.get(name, [])) if c is not None]
+            kinds = {_LOOK_ALIKE.get(kind, kind) for kind in set(map(type, cells))}
+            is_bare = kinds == {str} and not format.names_columns  # it has no quotes either
+            if len(kinds) > 1 or (is_bare and not _looks_like_text(cells[0])):
+                self._copied.add(name)
+            elif kinds == {str}:
+                self._texts.add(name)
+        return reading.with_batches(chain(iter(first), rest))
 
     def taking_columns(self, reading: Reading) -> Reading:
         """The rows with only those columns that the file gets."""
@@ -54,7 +77,7 @@ class SideFiles:
     def goes_beside(self, name: str) -> bool:
         # Labels are only text, and are for the eye.
         is_label = self.target.format.columns_in_key_file and self._has_place
-        return is_label or not self._is_held(name)
+        return is_label or name in self._copied or not self._is_held(name)
 
     def note_guard(self, place: str, text: str) -> bool:
         """Whether the cell is to be guarded. Where nothing can say so, a guard changes it."""
@@ -80,11 +103,14 @@ class SideFiles:
         if not self._has_place:
             return None
         types = {n: kind for n, kind in schema.description.column_types.items() if can_encode(kind)}
+        for name in json.loads(schema.metadata.get(JSON_MARK, "[]")):
+            types.pop(name, None)
         hides_integers = has_key_file or format.keys == "required"
         key_type = schema.key_type if schema.has_keys and schema.integer_keys else None
         if not (
             self._unheld()
             or self._beside
+            or (self._names and not format.names_columns)
             or self.is_guarded
             or (schema.settings and not format.holds_metadata)
             or layout is not None
@@ -186,6 +212,11 @@ class SideFiles:
     def _watch(self, name: str, column: Column) -> None:
         if not isinstance(column, ArrowColumn):
             self._filled.add(name)
+            is_text = name in self._texts and not self.goes_beside(name)
+            if is_text and not {str, type(None)}.issuperset(map(type, column)):
+                self.notes.lose(
+                    f"the column {show(name)} starts as text, so all of it becomes text"
+                )
             return
         for chunk in column.chunks:
             if chunk.null_count < len(chunk):
@@ -221,6 +252,11 @@ class SideFiles:
 
 
 _JUDGED_ROWS = 16
+_LOOK_ALIKE: dict[type, type] = {float: int, SpelledFloat: int, dict: list}
+
+
+def _looks_like_text(cell: str) -> bool:
+    return cell not in ("t", "f") and type(scalar_of(cell)) is str and nested_of(cell) is cell
 
 
 def _is_of_json(kind: Any) -> bool:

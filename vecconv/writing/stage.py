@@ -36,6 +36,7 @@ def stage(
     reading = with_keys_that_fit(reading, target, notes)
     key_file, counted = _key_file(reading.schema, target), RowCounter(None)
     sides = SideFiles(target, reading.schema, lambda: open_side(COLUMNS), notes)
+    reading = sides.noting_misread_columns(reading)
     given = Fingerprint(reading.schema, format, sides.goes_beside)
     if options.verify:
         reading = reading.with_batches(given.over(reading.batches))

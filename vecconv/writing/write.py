@@ -22,6 +22,8 @@ from vecconv.writing.verify import not_covered
 
 def write(reading: Reading, target: Target, context: Context) -> Report:
     given = reading.schema
+    flags = {"--allow-loss": target.options.allow_loss, "--drop-meta": target.options.drop_meta}
+    context.notes.accepted.update(flag for flag, is_given in flags.items() if is_given)
     bits = given.bits if given.is_bits else None
     if target.has_layouts:
         reading = with_text(marked(reading))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, command, refusal, warns
+from tests.support import KEYS, VALUES, assert_table, command, refusal
 
 gensim = pytest.importorskip("gensim")
 from gensim.models import Doc2Vec, FastText, KeyedVectors, Word2Vec  # noqa: E402
@@ -56,8 +56,8 @@ def test_a_model_that_was_loaded_and_then_pickled(tmp_path, file):
 def test_doc2vec(tmp_path, tag):
     model = Doc2Vec([TaggedDocument(w, [tag(n)]) for n, w in enumerate(SENTENCES)], **SETTINGS)
     model.save(path := str(tmp_path / "d.model"), sep_limit=0)
-    with warns("the documents' vectors were read; --vector wv"):
-        assert_same(vecconv.load(path), model.dv)
+    assert "pass --vector dv or wv" in refusal(vecconv.load, path)
+    assert_same(vecconv.load(path, vector="dv"), model.dv)
     assert_same(vecconv.load(path, vector="wv"), model.wv)
 
 

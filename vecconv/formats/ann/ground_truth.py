@@ -32,20 +32,20 @@ def asked_part(source: Source, ids: Dense, options: ReadOptions) -> Dense:
     """The layout of the ids, or of the distances if `--vector` asks for those."""
 
     def are_distances(size: int, surplus: bytes) -> bool:
-        if found := size == 2 * ids.end - ids.offset and _may_be_distances(words(surplus)):
-            source.notes.warn(
-                "these are neighbour ids; the distances after them were not read. "
-                "--vector distances reads those"
+        found = size == 2 * ids.end - ids.offset and _may_be_distances(words(surplus))
+        if found and options.vector != "ids":
+            raise source.error(
+                "it has neighbour ids and then their distances; pass --vector ids or distances"
             )
         return found
 
-    if options.vector is not None:
+    if options.vector is not None and options.vector != "ids":
         may_be = known_size(source, SAMPLE_BYTES) is None or is_ground_truth(source, ids, True)
         if may_be and options.vector == "distances":
             return Dense(ids.end, ids.rows, ids.dim, little_endian("float32"), after=0)
         if options.refuses_unused:
             raise UsageError(
                 f"--vector {show(options.vector)} does not apply to {source.name}; in ibin, it "
-                "can only name the 'distances' that follow the ids of a ground truth"
+                "can only name the 'ids' or the 'distances' of a ground truth"
             )
     return replace(ids, is_known_surplus=are_distances)

@@ -33,6 +33,7 @@ class PgvectorText(CopyFormat):
     is_text = True
     options = CopyFormat.options | {"has_header"}
     has_own_escapes = True
+    names_columns = False
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         head = peek_text(source, options, 1 << 16)[0]

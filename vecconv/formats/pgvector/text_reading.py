@@ -40,7 +40,10 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
     first, _, later = text.partition(b"\n")
     if b"]\r" in first[:-1] or (not later and first.count(b"\r") > 1):
         raise source.error(CR_ALONE, place)
-    if written := source.written_as:
+    described = source.described_as
+    if described and not (described.columns and options.key in (None, "", described.key_name)):
+        described = None
+    if written := source.written_as or described:
         layout, dim = layout_as_written(written), written.width
     else:
         layout = _layout(source, options, sample, header)
@@ -49,7 +52,10 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
         check_dim(source, dim, place)
     is_bare = not layout.others and layout.vector == len(layout.names) - 1
     # --verify compares the cells as text.
-    by_look = [] if is_bare or written else range(len(layout.names))
+    by_look = [] if is_bare or source.written_as else list(range(len(layout.names)))
+    if described:  # which restores the keys' type, and those that it has for the columns
+        untyped = set(described.columns).difference(described.column_types)
+        by_look = [at for at in by_look if at > layout.vector and layout.names[at] in untyped]
     texts = {at: texts_of(sample.columns[at]) for at in by_look if at != layout.vector}
     schema = Schema(
         dim,

@@ -77,7 +77,7 @@ def check_times_as_text(cells: CopyCells) -> None:
         if target.epoch and moment < _YEAR_1:
             raise cells.refusal(row, "a time before the year 1", "write --to pgvector-bin, or ")
         if moment % target.tick:
-            cells.report(row, f"that PostgreSQL will round in a column of type {target.name}")
+            cells.lose(row, f"that PostgreSQL will round in a column of type {target.name}")
 
 
 def _ticks(cells: CopyCells, row: int, moment: int, target: TimeType) -> int:

@@ -71,5 +71,5 @@ def _choose_table(
     if options.vector is not None:
         name = choose_matrix(list(tables), options.vector, source.notes)
     elif len(tables) > 1:
-        source.notes.warn("the documents' vectors were read; --vector wv reads those of the words")
+        raise source.error("it has vectors of documents and of words; pass --vector dv or wv")
     return name if len(tables) > 1 else None, tables[name]

@@ -14,7 +14,7 @@ from vecconv.formats.pickled.cells import NotData, as_sequence
 from vecconv.formats.pickled.nodes import ValueNode
 from vecconv.formats.pickled.values import Budget, Instance, Name, OldText, described
 from vecconv.formats.pickled.vectors import RowVectors, StridedMatrix, values_of
-from vecconv.formats.support.labelled import Labels, labelled, without_vectors
+from vecconv.formats.support.labelled import Labels, labelled, leave_out, without_vectors
 from vecconv.formats.support.stored_array import matrix_shape
 from vecconv.roles import names
 from vecconv.roles.fields import Kind, first_values
@@ -52,7 +52,9 @@ def read_table(content: Any, budget: Budget, options: ReadOptions) -> Reading:
     except NoVectors as error:
         raise _why_none(root, budget) or error from None
     roles = fields.roles
-    labels = Labels.of(roles, rows, source, lambda f: _cells(root, f, f is roles.key, budget))
+    labels = Labels.of(
+        roles, rows, source, lambda f: _cells(root, f, f is roles.key, budget, options)
+    )
     if labels.keys and labels.facts["integer_keys"]:
         labels.facts["integer_keys"] = are_integer_ids(list(labels.keys()))
     if not options.needs_vectors:
@@ -97,7 +99,9 @@ def _vectors(
     return RowVectors(name, cells, first_values(fields.fields), budget, options)
 
 
-def _cells(root: ValueNode, field: NestedField, is_key: bool, budget: Budget) -> Cells | None:
+def _cells(
+    root: ValueNode, field: NestedField, is_key: bool, budget: Budget, options: ReadOptions
+) -> Cells | None:
     """Arrays of numbers stay in the file. Other cells must be seen, as they may not be data."""
     if field.node and field.node.item_kind in (Kind.INTEGER, Kind.FLOAT):
         return field.cells
@@ -108,7 +112,8 @@ def _cells(root: ValueNode, field: NestedField, is_key: bool, budget: Budget) ->
     kinds = set(map(type, cells))
     if NotData in kinds:
         what = next(cell for cell in cells if type(cell) is NotData)
-        budget.source.notes.warn(f"the column {show(field.name)} was left out, as it holds {what}")
+        has_data = bool(kinds - {NotData, type(None)})
+        leave_out(field.name, what, has_data, options, budget.source.notes)
         return None
     if float in kinds and len(kinds) > 1 and all(is_missing(c) for c in cells if type(c) is float):
         cells = [None if is_missing(cell) else cell for cell in cells]  # pandas' mark for null

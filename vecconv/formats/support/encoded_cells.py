@@ -50,6 +50,18 @@ def decoded(texts: list[str | None], kind: Any) -> Column:
     return cells if kind is None else ArrowColumn(built_cells(cells, kind))
 
 
+def json_or_text(text: Any) -> Any:
+    """A cell of a column that `JSON_MARK` lists."""
+    try:
+        return parsed_json(text) if type(text) is str else text
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return json.loads(text) if "\\ud" in text else text  # orjson refuses lone surrogates
+    except (ValueError, RecursionError):
+        return text
+
+
 def parsed_json(text: str) -> Any:
     """orjson would round a number that a double or 64 bits cannot hold."""
     if _LONG_NUMBER.search(text):
@@ -128,6 +140,12 @@ def _respelled(cell: Any, kind: Any) -> Any:
         if types.is_date32(kind):
             return str(seconds // 86_400)
         return str(_count(seconds, moment[2], getattr(kind, "unit", "ms")))
+    if type(cell) is str and types.is_integer(kind):
+        return int(cell)
+    if type(cell) is str and types.is_boolean(kind):
+        return {"true": True, "false": False}.get(cell, cell)
+    if type(cell) is str and is_bytes(kind) and cell.startswith("\\x"):  # as COPY spells them
+        cell = base64.b64encode(bytes.fromhex(cell[2:])).decode()
     return text_of(cell) if is_plain_text(kind) else cell
 
 

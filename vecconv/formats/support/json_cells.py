@@ -20,9 +20,6 @@ from vecconv.core.errors import UsageError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 
-"""Text that comes back the same from an integer, as "007" and "-0" do not."""
-_BECAME_NULL = "JSON cannot hold NaN or infinity, so those in other columns became null"
-
 
 class SpelledFloat(float):
     """A JSON number with more digits or a wider range than a float has. It prints as `text`."""
@@ -100,10 +97,10 @@ class _Mark(bytes):
 
 
 def as_json(value: Any, notes: Notes) -> bytes:
-    """The text, with a warning if that loses something."""
+    """The text, if that loses nothing or the loss is accepted."""
     text = json_text(value)
     if b"null" in text and _has_nonfinite(value):
-        notes.warn(_BECAME_NULL)
+        notes.lose("JSON has no NaN or infinity, so those in other columns become null")
     return text
 
 

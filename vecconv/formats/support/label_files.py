@@ -52,7 +52,8 @@ def label_lines(batch: Batch, notes: Notes) -> list[str]:
         texts = ["" if value is None else text_of(value) for value in values_of(column)]
         for index, text in enumerate(texts):
             if _BREAK.search(text):
-                notes.tally("labels whose TABs and line breaks became spaces", batch.place(index))
+                what = "labels whose TABs and line breaks became spaces"
+                notes.tally(what, batch.place(index), remark=True)
                 texts[index] = _BREAK.sub(" ", text)
         columns.append(texts)
     return list(map("\t".join, zip(*columns, strict=True)))

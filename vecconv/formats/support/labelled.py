@@ -15,6 +15,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, arrow_view, plain
 from vecconv.core.errors import show
+from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
@@ -95,6 +96,15 @@ def without_vectors(rows: int) -> Reading:
     schema = Schema(0, np.dtype(np.float32), False, rows, rows_certain=True)
     counts = (min(schema.batch_rows, rows - at) for at in range(0, rows, schema.batch_rows))
     return Reading(schema, (Batch(np.empty((count, 0), np.float32)) for count in counts))
+
+
+def leave_out(name: str, what: object, has_data: bool, options: ReadOptions, notes: Notes) -> None:
+    """A column with a cell that is not data. Any target could hold those of its cells that are."""
+    if options.kept_columns is not None and name not in options.kept_columns:
+        return
+    if has_data:
+        raise notes.error(f"the column {show(name)} holds {what}; leave it out with --keep")
+    notes.warn(f"the column {show(name)} was left out, as it holds {what}")
 
 
 def labelled(

@@ -19,7 +19,7 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.labelled import Labels, labelled, without_vectors
+from vecconv.formats.support.labelled import Labels, labelled, leave_out, without_vectors
 from vecconv.formats.support.stored_array import Stored, matrix_shape
 from vecconv.numeric.dtypes import dtype_named
 from vecconv.roles import names
@@ -73,9 +73,11 @@ class NamedArrays:
             reading = self.matrix(node.name)
             if self.pieces is None:
                 if others and options.vector is None:
-                    source.notes.warn(
-                        f"also holds {listed(dotted(p) for p, _ in others)}, not read"
-                    )
+                    held = f"also holds {listed(dotted(p) for p, _ in others)}"
+                    is_of_rows = any(other.count == node.count for _, other in others)
+                    if is_of_rows and not names.is_weights(table.path):
+                        raise source.error(f"{held}; --vector {node.name} reads only that")
+                    source.notes.warn(f"{held}, not read")
                 return reading.with_batches(
                     reading.batches, vector_name=node.name, names_lists=True
                 )
@@ -136,9 +138,8 @@ class NamedArrays:
         is_pickled = isinstance(field.node, ArrayNode) and field.node.stored.type_name == PICKLED
         for cell in field.cells() if is_pickled and not is_key else ():
             if isinstance(cell, Exception):
-                self.source.notes.warn(
-                    f"the column {show(field.name)} was left out, as it holds {cell}"
-                )
+                has_data = not all(isinstance(c, Exception | None) for c in field.cells())
+                leave_out(field.name, cell, has_data, self.options, self.source.notes)
                 return None
         return field.cells
 

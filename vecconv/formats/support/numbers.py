@@ -11,7 +11,7 @@ from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.format import Sink
 from vecconv.kernels import active
 from vecconv.kernels.interface import print_room
-from vecconv.numeric.dtypes import FLOATS, INTEGERS, cast, is_float
+from vecconv.numeric.dtypes import FLOATS, INTEGERS, cast, is_float, largest_error
 from vecconv.streams.parallel import ordered_map
 
 TEXT_DTYPES = FLOATS + INTEGERS
@@ -58,6 +58,10 @@ def write_rows(
 
     def pieces() -> Iterable[_Piece]:
         for batch in batches:
+            if schema.dtype == np.int64 and largest_error(
+                batch.vectors, cast(batch.vectors, np.dtype(np.float64))
+            ):
+                sink.notes.lose("text is read as floats, which rounds these integers beyond 2^53")
             heads, tails = map(tuple, frames(batch) if len(batch) else ((), ()))
             for start in range(0, len(batch), piece_rows):
                 rows = slice(start, start + piece_rows)

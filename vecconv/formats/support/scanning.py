@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from vecconv.cells.bad_rows import skip_or_refuse
-from vecconv.cells.numbers import text_dtype
+from vecconv.cells.numbers import keeps_digits, rounded_integer, text_dtype
 from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
@@ -200,7 +200,7 @@ class Scan:
     def __iter__(self) -> Iterator[Batch]:
         parser, options = self.parser, self.parser.options
         self._next_unit, self._next_offset = self.first_unit, self.offset - len(parser.prefix)
-        chunks = ChunkedParse(self.data, self._cut, parser.parse, parser.prefix, parser.suffix)
+        chunks = ChunkedParse(self.data, self._cut, self._parse, parser.prefix, parser.suffix)
         if self.source.is_loading and self.data.size is not None:  # else memory is tighter
             chunks.bytes_held = lambda parsed: parsed.block.nbytes
         workers, per_cell = options.workers, self.bytes_per_cell
@@ -222,6 +222,14 @@ class Scan:
                     return
         if self.schema.rows is not None:
             check_count(self.source, self.schema.rows + promised, rows + skipped, options)
+
+    def _parse(self, chunk: Chunk) -> Parsed:
+        parsed = self.parser.parse(chunk)
+        is_widest = parsed.block.dtype == np.float64 and keeps_digits(self.parser.options)
+        if is_widest and (digits := rounded_integer(chunk.data, parsed.block[: parsed.rows])):
+            problem = f"no float holds the integer {show(digits)}; --dtype float64 rounds it"
+            raise self.source.error(problem)
+        return parsed
 
     def _handle(self, what: str, incidents: Incidents, rows_before: int) -> int:
         """Report incidents or raise their error. Returns the number of rows skipped."""

@@ -42,12 +42,12 @@ def with_partition_columns(reading: Reading, shard: Shard) -> Reading:
     """The reading with those columns, unless the file has them itself."""
     schema = reading.schema
     taken = {schema.key_name, schema.vector_name, VECTOR_NAME, schema.has_keys and KEY_NAME}
-    for name in taken.intersection(shard.partition).difference(schema.columns):
-        reading.notes.warn(
-            f"its folder's {name}=... is left out, as the keys or vectors go by that name"
-        )
-    own = {*schema.columns, *taken}
-    if not (added := {name: value for name, value in shard.partition.items() if name not in own}):
+    added = {
+        f"folder.{name}" if name in taken else name: value
+        for name, value in shard.partition.items()
+        if name not in schema.columns
+    }
+    if not added:
         return reading
     batches = (
         replace(b, columns={**{name: [v] * len(b) for name, v in added.items()}, **b.columns})

@@ -80,7 +80,8 @@ class ChromaWrite(StagedCollection):
         stored = {n: cell for n, cell in self.stored_metadata().items() if not n.startswith(OURS)}
         theirs, given = CollectionDescription.in_metadata(stored).metadata, description.metadata
         if differing := [name for name, text in theirs.items() if given.get(name, text) != text]:
-            self.notes.warn(f"the collection keeps its own metadata for {listed(differing)}")
+            what = f"the collection keeps its own metadata for {listed(differing)}"
+            self.notes.lose(what, flag="--drop-meta")
         return {name: text for name, text in given.items() if name not in theirs}
 
     def _call(self, method: str, **arguments: Any) -> Any:

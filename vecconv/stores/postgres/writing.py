@@ -125,7 +125,7 @@ class Copy(Transaction):
 
         def stored() -> Iterator[Batch]:
             for batch in (description.stored_batch(batch, self._notes) for batch in batches):
-                self._warn_of_minus_zero(batch, as_jsonb)
+                self._check_minus_zero(batch, as_jsonb)
                 for name, kind in self._vector_types.items():
                     cells = packed(batch.columns[name], further[name], kind)
                     batch = replace(batch, columns={**batch.columns, name: cells})
@@ -141,11 +141,11 @@ class Copy(Transaction):
             write_binary(Sink(copy, self._notes), copied, stored())
         return int(cursor.rowcount)
 
-    def _warn_of_minus_zero(self, batch: Batch, names: list[str]) -> None:
+    def _check_minus_zero(self, batch: Batch, names: list[str]) -> None:
         for name in filter(batch.columns.__contains__, names):
             texts = (text for text in values_of(batch.columns[name]) if text and "-0.0" in text)
             if any(any(_STRING_OR_MINUS_ZERO.findall(text)) for text in texts):
-                self._notes.warn(f"jsonb has no -0.0, so it is 0.0 in the column {show(name)}")
+                self._notes.lose(f"jsonb has no -0.0, so it becomes 0.0 in the column {show(name)}")
 
     def _extension(self) -> str:
         """The schema that pgvector is in."""

@@ -179,8 +179,8 @@ class SqliteTransaction(Transaction):
         """SQLite would convert some values to the column's declared type, and say nothing."""
         declared, kinds = self._table.types[name], set(map(type, values))
         if float in kinds and (rows := [row for row, v in enumerate(values) if v != v]):
-            what = f"cells of {show(name)} in which NaN became null, as SQLite has none"
-            self._notes.tally(what, batch.place(rows[0]), len(rows))
+            what = f"SQLite has no NaN, so those in the column {show(name)} become null"
+            self._notes.lose(what, batch.place(rows[0]))
         if self._is_new or declared == "json":
             return values
         for row, value in enumerate(values):

@@ -89,7 +89,8 @@ class StoredDescription(Description):
         new = schema.description
         if not self.is_ours:
             if names := list(new.metadata):
-                notes.warn(f"only vecconv's own tables record metadata; dropped {listed(names)}")
+                what = f"only vecconv's own tables record metadata, so {listed(names)} is lost"
+                notes.lose(what, flag="--drop-meta")
             return self
         return replace(self, **{name: getattr(new, name) for name in ("text_name", *_OF_ROWS)})
 

@@ -81,10 +81,12 @@ class ExistingCollection:
         refuse_mismatch(old, new.schema, self._target)
         is_indexed = options.index == "hnsw" and options.metric  # and the index records it
         if not (old.metric or is_indexed) and (metric := options.metric or new.schema.metric):
-            self._notes.warn(f"{flag} keeps the collection without a metric; dropped {metric}")
+            what = f"{flag} keeps the collection without a metric, so {metric} is lost"
+            self._notes.lose(what, flag="--drop-meta")
         given = new.schema.description.metadata
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
-            self._notes.warn(f"{flag} keeps the collection's metadata; dropped {listed(added)}")
+            what = f"{flag} keeps the collection's metadata, so {listed(added)} is lost"
+            self._notes.lose(what, flag="--drop-meta")
         self._refuse_new_columns(new.schema.columns)
         if misfit := self._other_vectors(new.schema):
             raise self._notes.error(f"cannot append the rows: {misfit} (see --keep)")

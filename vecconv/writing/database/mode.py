@@ -92,7 +92,8 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
         "vector_name": old.vector_name,
     }
     if kept["metric"] != old.metric and not attachments.is_ours:
-        notes.warn(f"only vecconv's own tables record a metric; dropped {kept['metric']}")
+        what = f"only vecconv's own tables record a metric, so {kept['metric']} is lost"
+        notes.lose(what, flag="--drop-meta")
     if attachments.is_ours and not attachments.names:
         return WritePlan("replace", new.with_batches(new.batches, **kept))
     further = {

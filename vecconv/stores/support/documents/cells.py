@@ -191,7 +191,7 @@ class Encoder:
 
     def _encode(self, row: Cells, stored: str, name: str) -> None:
         if (cell := in_json_types(row[stored])) is not row[stored]:
-            self.notes.warn(f"the column {show(name)} has values that JSON lacks; stored as text")
+            self.notes.lose(f"the column {show(name)} has values that JSON has only as text")
             if self.holds(cell):
                 row[stored] = cell
                 return
