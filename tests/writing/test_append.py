@@ -11,7 +11,6 @@ from tests.support import (
     KEYS,
     VALUES,
     VECCONV,
-    any_warnings,
     assert_table,
     posix_only,
     random_table,
@@ -215,8 +214,7 @@ def test_duplicates_last_updates_the_columns_too(tmp_path):
         return {"at": pa.array(numbers, pa.timestamp("ns")), "meta": [{"n": n} for n in numbers]}
 
     append_rows(store := tmp_path / "a.vecl", KEYS, columns(1, 2, 3), dtype="int8")
-    with any_warnings():
-        found = append_rows(store, ["oak"], columns(4), duplicates="last")
+    found = append_rows(store, ["oak"], columns(4), duplicates="last", dtype="int8")
     assert {"at": found["at"].array, "meta": found["meta"]} == columns(2, 3, 4)
 
 

@@ -70,7 +70,7 @@ def test_a_table_without_a_place_for_the_metric_says_so(tmp_path):
 
 def test_other_models_and_metrics_are_not_joined(tmp_path):
     paths, out = [tmp_path / f"{n}.parquet" for n in range(3)], tmp_path / "out.vecl"
-    save(paths[0], metric="dot")
+    save(paths[0], metric="dot", meta={"model": "a"})
     save(paths[1], first=3, metric="l2", meta={"model": "a"})
     save(paths[2], first=6, meta={"model": "b"})
     assert "its model is 'b'" in refusal(vecconv.load, paths)

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import pickle
 import random
 from decimal import Decimal
 from importlib.util import find_spec
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import vecconv
+from tests.support import KEYS, VALUES, assert_table, refusal
 from vecconv.formats.registry import all_formats
 from vecconv.stores.registry import all_stores
 
@@ -126,3 +128,41 @@ def test_a_table_comes_back_equal(tmp_path):
     refusals = list(filter(None, said))
     assert len(refusals) < len(chains) / 4
     assert all("; pass --" in text and "--verify" not in text for text in refusals), refusals
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "pgvector", "pgvector-bin"])
+@pytest.mark.parametrize("cells", [[1, "1", None, "x", {"a": [True]}], ["1", "2", "3", "4", "5"]])
+def test_cells_that_look_like_others(tmp_path, format, cells):
+    rows = np.eye(5, dtype="f4")
+    vecconv.save(
+        tmp_path / "a", rows, list("abcde"), columns={"c": cells}, format=format, verify=True
+    )
+    assert list(vecconv.load(tmp_path / "a").columns["c"]) == cells
+
+
+@pytest.mark.parametrize("other", ["2", "16777217"])
+def test_an_integer_that_no_float_holds(file, tmp_path, other):
+    path = file(f"id,d0,d1\na,9007199254740993,{other}\n", "in.csv")
+    assert "--dtype float64 rounds it" in refusal(vecconv.load, path)
+    assert vecconv.load(path, dtype="float64").vectors[0, 0] == 2**53
+    assert "--allow-loss" in refusal(vecconv.save, tmp_path / "a.csv", np.int64([[2**53 + 1, 2]]))
+
+
+def test_arrays_of_the_rows_are_not_left_out(tmp_path):
+    save_file = pytest.importorskip("safetensors.numpy").save_file
+    save_file({"embeddings": VALUES, "labels": np.arange(3)}, path := tmp_path / "a.safetensors")
+    assert "--vector embeddings reads only that" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, vector="embeddings"), None)
+
+
+def test_a_pickles_column_that_is_data_in_part(file):
+    path = file(pickle.dumps({"ids": KEYS, "vectors": VALUES, "z": [1, 2, 1j]}), "a.pkl")
+    assert "leave it out with --keep" in refusal(vecconv.load, path)
+    assert_table(vecconv.load(path, keep=""))
+
+
+def test_a_folder_that_is_named_like_the_keys(tmp_path):
+    (folder := tmp_path / "t" / "id=7").mkdir(parents=True)
+    vecconv.save(folder / "a.parquet", VALUES, KEYS)
+    assert_table(table := vecconv.load(folder.parent))
+    assert table.columns == {"folder.id": [7] * 3}

@@ -18,7 +18,7 @@ NUMBER = re.compile(
 )
 SPREADSHEET_ERROR = re.compile(rb"#N/A|#[A-Z/0]++[!?]")
 INTEGER = re.compile(rb"[+-]?\d+")
-EXACT_INTEGERS = 2**53
+_EXACT_INTEGERS = np.float64(2**53)
 _LONG_INTEGER = re.compile(rb"(?<![\w.])\d{16,308}+(?![\w.])")
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 
@@ -46,11 +46,11 @@ def text_dtype(options: ReadOptions, parse_sample: Callable[[], object] = bool) 
 
 
 def rounded_integer(text: memoryview, vectors: Array) -> bytes | None:
-    """An integer in the text of these float64 rows whose digits they do not give back."""
+    """An integer in the text of these rows whose digits they do not give back."""
     flat = vectors.reshape(-1)
-    if max(np.fmax.reduce(flat, initial=0), -np.fmin.reduce(flat, initial=0)) < EXACT_INTEGERS:
+    if max(flat.max(initial=0), -flat.min(initial=0)) < _EXACT_INTEGERS:
         return None
-    large = set(np.abs(flat[np.abs(flat) >= EXACT_INTEGERS]).tolist())
+    large = set(np.abs(flat[np.abs(flat) >= _EXACT_INTEGERS]).tolist())
     for digits in _LONG_INTEGER.findall(text):
         value = float(digits)
         if value in large and Decimal(digits.decode()) not in (value, Decimal(repr(value))):

@@ -71,13 +71,11 @@ class CopyCells:
             self.batch.place(row),
         )
 
-    def lose(self, row: int, what: str) -> None:
-        self.notes.lose(f"the column {show(self.name)} has cells {what}", self.batch.place(row))
-
     def _text(self, row: int, value: Any, is_json: bool) -> str:
         is_nested = isinstance(value, _NESTED)
         if (text := _finite_json(value) if is_nested else cell_text(value)) is None:
-            self.lose(row, "in which NaN or infinity becomes null, as JSON has neither")
+            what = "in which NaN or infinity becomes null, as JSON has neither"
+            self.notes.lose(f"the column {show(self.name)} has cells {what}", self.batch.place(row))
             text = cell_text(value)
         odd = _NOT_TEXT.search(text)
         if odd or ((is_nested or is_json) and "\\u0000" in text and _JSON_NUL.search(text)):

@@ -64,7 +64,9 @@ def read_text(source: Source, options: ReadOptions) -> Reading:
         integer_keys=layout.key in texts and all(map(is_integer, texts[layout.key])),
         columns=layout.other_names,
         key_name=None if header is None or layout.key is None else layout.names[layout.key],
-        text_name=layout.text_name,
+        text_name=options.text
+        if described and options.text in described.columns
+        else layout.text_name,
         vector_name=None if header is None else layout.names[layout.vector],
     )
     schema = as_bits(schema, dim) if layout.is_bits else schema
@@ -89,6 +91,8 @@ def _layout(
         problem = f"expected rows with a vector such as [1,2.5], found {show(sample.text)}"
         raise source.error(f"{problem}; {EXPORT_ADVICE}", place)
     names = numbered_names(count)
+    if (own := source.described_as) and own.columns:
+        names = layout_as_written(own).names
     if header is not None and len(set(given := texts_of(fields_of(header)))) == count == len(given):
         names = given
     elif header is not None and count > 2:

@@ -5,6 +5,7 @@ from typing import Any
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, to_arrow, type_of
+from vecconv.core.errors import show
 from vecconv.formats.pgvector.cells import CopyCells
 
 _DAY = 86_400 * 10**9
@@ -77,7 +78,8 @@ def check_times_as_text(cells: CopyCells) -> None:
         if target.epoch and moment < _YEAR_1:
             raise cells.refusal(row, "a time before the year 1", "write --to pgvector-bin, or ")
         if moment % target.tick:
-            cells.lose(row, f"that PostgreSQL will round in a column of type {target.name}")
+            what = f"that PostgreSQL will round in a column of type {target.name}"
+            cells.notes.tally(f"cells of {show(cells.name)} {what}", cells.batch.place(row))
 
 
 def _ticks(cells: CopyCells, row: int, moment: int, target: TimeType) -> int:

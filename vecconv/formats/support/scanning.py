@@ -225,8 +225,10 @@ class Scan:
 
     def _parse(self, chunk: Chunk) -> Parsed:
         parsed = self.parser.parse(chunk)
-        is_widest = parsed.block.dtype == np.float64 and keeps_digits(self.parser.options)
-        if is_widest and (digits := rounded_integer(chunk.data, parsed.block[: parsed.rows])):
+        # Few such integers are near enough to a float32 to pass for one, so a sample will do.
+        is_open = parsed.block.dtype == np.float64 or chunk.first_unit == self.first_unit
+        is_open &= parsed.block.dtype.kind == "f" and keeps_digits(self.parser.options)
+        if is_open and (digits := rounded_integer(chunk.data, parsed.block[: parsed.rows])):
             problem = f"no float holds the integer {show(digits)}; --dtype float64 rounds it"
             raise self.source.error(problem)
         return parsed
