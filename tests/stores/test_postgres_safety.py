@@ -1,5 +1,6 @@
 """A PostgreSQL table is somebody's: a write changes the rows that it was asked to, and no more."""
 
+import json
 import socket
 import threading
 from contextlib import contextmanager, suppress
@@ -333,14 +334,15 @@ def test_an_empty_table_without_a_width(db, mode, kind):
     [
         ("embedding vector_l1_ops", "l1"),
         ("(embedding::halfvec(3)) halfvec_ip_ops", "dot"),
-        ("(binary_quantize(embedding)::bit(3)) bit_hamming_ops", "cosine"),
+        ("(binary_quantize(embedding)::bit(3)) bit_hamming_ops", None),  # only picks candidates
     ],
 )
 def test_the_metric_of_an_index_travels(db, index, metric):
     db.create("t", KEYS, VALUES, KEYS)
     db.run(f"CREATE INDEX ON t USING hnsw ({index})")
     vecconv.convert(db.location, db.location, collection="t", collection_name="copy")
-    assert f'"metric": "{metric}"' in value(db, "SELECT obj_description('copy'::regclass)")
+    comment = value(db, "SELECT obj_description('copy'::regclass)")
+    assert json.loads(comment)["vecconv"].get("metric") == metric
 
 
 def test_the_servers_timeouts_are_off(db):

@@ -89,7 +89,11 @@ class QdrantServer(Database):
     def attachments(self, collection: str) -> Attachments:
         info = self.client.get_collection(stored := self.resolved(collection))
         # Each server has its own defaults, and the lock's collection has just got them.
-        usual = self.config(self.writers.marker) if self.writers.marker else {}
+        try:
+            usual = self.config(self.writers.marker) if self.writers.marker else {}
+        except ConnectionError:
+            self.writers.check()
+            raise
         found = attachments_of(
             collection, stored, _config_of(info), usual, info.payload_schema, self.aliases
         )
