@@ -167,6 +167,56 @@ def test_a_row_that_another_table_refers_to_is_not_deleted(db):
     assert list(table.columns["seen"]) == ["no", "no"]
 
 
+def test_keys_are_matched_as_the_table_holds_them(db):
+    if db.name not in ("duckdb", "postgres"):
+        pytest.skip("it has no such types")
+    kind = {"duckdb": "FLOAT[3]", "postgres": "vector(3)"}[db.name]
+    keys = [f"00000000-0000-0000-0000-00000000000{digit}" for digit in "ABC"]
+    save(db)
+    db.run(f"CREATE TABLE docs (id UUID PRIMARY KEY, embedding {kind}, seen TEXT)")
+    given = {"collection_name": "docs", "sync": True, "metric": None}
+    save(db, keys=keys, **given)
+    db.run("UPDATE docs SET seen = 'yes'")
+    assert counts(save(db, NEW_VALUES, keys, **given, verify=True)) == (0, 1, 0)
+    assert db.run("SELECT seen FROM docs") == [{"seen": "yes"}] * 3
+
+
+def test_keys_go_to_the_column_of_their_name(db, tmp_path_factory):
+    if db.name not in ("duckdb", "postgres"):
+        pytest.skip("its tables are not an application's")
+    kind = {"duckdb": "FLOAT[3]", "postgres": "vector(3)"}[db.name]
+    source = tmp_path_factory.mktemp("source") / "items.parquet"
+    vecconv.save(source, VALUES[:2], ["10", "20"], key_name="sku")
+    save(db)
+    db.run(f"CREATE TABLE items (id INT PRIMARY KEY, sku TEXT, embedding {kind})")
+    db.run("INSERT INTO items VALUES (1, '10', '[1,2,3]'), (2, '20', '[1,2,3]')")
+    report = convert(source, db, collection_name="items", sync=True, metric=None, verify=True)
+    assert counts(report) == (0, 2, 0)
+    assert cells(db, "sku", "items") == {1: "10", 2: "20"}
+
+
+def test_an_empty_collection_syncs_with_an_empty_source(db):
+    for _ in range(2):
+        assert counts(save(db, VALUES[:0], [], sync=True)) == (0, 0, 0)
+    assert db.collections() == ["embeddings"]
+
+
+@pytest.mark.parametrize("framework", ["none", "langchain"])
+def test_diff_lists_what_a_sync_would_do(db, tmp_path_factory, framework):
+    if framework != "none" and db.name not in ("chroma", "postgres", "qdrant"):
+        pytest.skip("the others add nothing")
+    source, out = (tmp_path_factory.mktemp("dry") / name for name in ("new.parquet", "out.csv"))
+    vecconv.save(source, **NEW)
+    given = {"metric": "cosine", "framework": framework, "collection_name": "docs"}
+    save(db, columns={"text": TEXTS}, **given)
+    before = db.state()
+    vecconv.diff(db.location, source, out=out, collection="docs")
+    with out.open(newline="", encoding="utf-8") as file:
+        listed = {row["id"]: row["change"] for row in csv.DictReader(file)}
+    assert listed == {"new": "added", KEYS[1]: "changed", KEYS[2]: "deleted"}
+    assert db.state() == before
+
+
 def test_a_point_keeps_its_other_vectors(db):
     if db.name != "qdrant":
         pytest.skip("its rows have one vector")

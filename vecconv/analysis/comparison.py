@@ -178,6 +178,10 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
         names = [n for n in changed if n is None or (options.columns and n not in lacking)]
         edits = list(dict.fromkeys(key for name in names for key in changed[name]))
         kinds = {"added": second.labels or [], "changed": edits, "deleted": first.labels or []}
+        if options.columns and not options.tolerance and matching.by_key:
+            from vecconv.analysis.dry_run import sync_changes
+
+            kinds = sync_changes(jobs[0], a, jobs[1]) or kinds
         ids = [key for keys in kinds.values() for key in keys]
         listing.write({"id": ids, "change": [kind for kind, keys in kinds.items() for _ in keys]})
     if plot and values.compared:

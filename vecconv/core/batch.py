@@ -44,6 +44,8 @@ class Schema(Description):
     """Those of "key" and "vector" that were found without a flag or a declaration."""
     key_type: DType | None = None
     """Of integer keys, if the source states one. Every key is then sure to fit it."""
+    uuid_keys: bool = False
+    """The source's keys are of a UUID type, which keeps only one spelling of each."""
     fixed_size: bool = False
     """The source stores the vectors as fixed-size lists."""
     vector_columns: tuple[str, ...] = ()

@@ -18,18 +18,11 @@ class WholeSource(Step):
 
     def apply(self, reading: Reading, context: Context) -> Reading:
         def batches() -> Iterator[Batch]:
-            rows = 0
-            for batch in reading.batches:
-                rows += len(batch)
-                yield batch
+            yield from reading.batches
             if skipped := reading.origin.skipped_rows + context.nonfinite_rows:
                 raise reading.notes.error(
                     f"skipped {counted(skipped, 'row')} as damaged, so --sync might delete good "
                     f"ones; {INSTEAD}"
-                )
-            if not rows:
-                raise reading.notes.error(
-                    "gives no rows, so --sync would delete them all; to do that, use --force"
                 )
 
         return reading.with_batches(batches())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, count, repeat
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -10,7 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from vecconv.cells.conversion import comparable
 from vecconv.core.batch import Array, Batch
-from vecconv.core.column import values_of
+from vecconv.core.column import concat_columns, values_of
 from vecconv.core.context import Context
 from vecconv.core.format import Container
 from vecconv.core.reading import Reading
@@ -21,6 +22,7 @@ from vecconv.writing.database.unique_keys import key_hashes
 from vecconv.writing.database.verify import SpooledVectors, are_close
 
 _NO_TEXT = "\ud800"  # which no stored text starts with
+_MOST_GATHERED = 16  # batches, as their columns may be far larger than their vectors
 _ODD = 0x1E3779B97F4A7C15
 
 
@@ -96,11 +98,16 @@ class Differences:
 
         def chosen(is_new: bool) -> Iterator[Batch]:
             pairs = zip(spool.batches, are_new, strict=True)
-            return filter(len, (batch.filter(own == is_new) for batch, own in pairs))
+            parts = (batch.filter(own == is_new) for batch, own in pairs)
+            return _gathered(filter(len, parts), new.schema.batch_rows)
 
         spool = spooled(new.with_batches(differing()), self._context)
         gone = is_gone[list(self._rows.values()) if self.repeats else slice(-1)]
         deleted = list(compress(self._rows, gone.tolist())) if deletes else []
+        if deleted and len(deleted) == len(self._rows) and not are_new:
+            raise self._context.notes.error(
+                "the source gives no rows, so --sync would delete them all; to do that, use --force"
+            )
         added = sum(int(own.sum()) for own in are_new)
         self._context.changes = ChangeCounts(added, sum(map(len, are_new)) - added, len(deleted))
         return Changes(chosen(True), chosen(False), deleted, is_whole=deletes)
@@ -131,6 +138,22 @@ class Differences:
                 cells = list(map(_text, held))
             digests = digests * _ODD + key_hashes(cells)
         return digests
+
+
+def _gathered(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
+    """Few rows are left of each batch, and a store may spend a statement on each."""
+    for first in batches:
+        parts, size = [first], len(first)
+        while size < rows and len(parts) < _MOST_GATHERED and (more := next(batches, None)):
+            parts.append(more)
+            size += len(more)
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("vectors", "scales", "source_rows")
+            if getattr(first, name) is not None
+        }
+        keys = [key for part in parts for key in part.keys or ()]
+        yield Batch(keys=keys, columns=concat_columns((len(p), p.columns) for p in parts), **arrays)
 
 
 def _text(cell: object) -> str:

@@ -84,6 +84,7 @@ class ArrowRows:
             column_types={name: self.places[name].field.type for name in self.columns},
             metadata={k: v for k, v in metadata.items() if not k.startswith(_OTHERS_SCHEMAS)},
             key_type=key_type,
+            uuid_keys=key is not None and "arrow.uuid" in str(self.places[key.name].field.type),
             fixed_size=any(
                 hasattr(innermost_list(self.places[f.name].kind), "list_size") for f in vector[:1]
             ),

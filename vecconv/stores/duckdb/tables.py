@@ -1,7 +1,7 @@
 """The tables of a DuckDB file. Its views are never run."""
 
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,7 +69,9 @@ class DuckDbTable:
             return read_ahead(scan(names, rows), options.workers)
 
         table = ArrowPages(self.fields, pages, self.count() - after, self.description(), head=head)
-        return read_pages(table, source, options)
+        reading = read_pages(table, source, options)
+        is_uuid = self._types.get(reading.schema.key_name or "") == "UUID"  # which comes as text
+        return replace(reading, schema=replace(reading.schema, uuid_keys=is_uuid))
 
     @cached_property
     def _types(self) -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from uuid import UUID
 
 import numpy as np
 
@@ -37,6 +38,7 @@ class ExistingCollection:
         self._target, self._notes, self.keys, self.rows = target, notes, KeySet(), 0
         names = target.options
         self._cannot = f"cannot {'append' if names.append and not names.sync else 'write'}"
+        self._or_force = ", or write all the rows again with --force" * names.sync
         self._reader = partial(_read_for_writing, database, name, dim, names.append)
         with self.read(wants_columns=False) as reading:
             self.schema = reading.schema
@@ -149,6 +151,8 @@ class ExistingCollection:
             self._refuse_new_columns(tuple(batch.columns))
             if self.schema.integer_keys:
                 self._refuse_other_keys(batch)
+            elif self.schema.uuid_keys and batch.keys:
+                batch = replace(batch, keys=list(map(_as_uuid, batch.keys)))
             columns = {name: self._in_type(name, batch) for name in batch.columns}
             yield replace(batch, columns=columns)
 
@@ -157,7 +161,7 @@ class ExistingCollection:
         if not old.late_columns and (extra := [name for name in names if name not in old.columns]):
             raise self._notes.error(
                 f"{self._cannot} the columns {listed(extra)}, which the collection lacks; "
-                f"choose with --keep among {listed(old.columns, 30)}"
+                f"choose with --keep among {listed(old.columns, 30)}{self._or_force}"
             )
 
     def _refuse_other_keys(self, batch: Batch) -> None:
@@ -174,7 +178,7 @@ class ExistingCollection:
         if (converted := convert_exactly(column, kind)) is None:
             raise self._notes.error(
                 f"{self._cannot} the column {show(name)}: the collection has it as {kind}, which "
-                "would change its values; leave it out with --keep",
+                f"would change its values; leave it out with --keep{self._or_force}",
                 f"{batch.place(0)} or soon after",
             )
         return converted
@@ -187,6 +191,16 @@ def stored_schema(database: Database, name: str, target: Target, dim: int) -> Sc
     reader = partial(_read_for_writing, database, name, dim, True)
     with read_collection(reader, target.location, options, quiet) as (_, reading):
         return reading.schema
+
+
+def _as_uuid(key: str) -> str:
+    """As the database will spell it, or a sync would take it for another row's."""
+    if key.islower() and key[8:24:5] == "----":
+        return key
+    try:
+        return str(UUID(key))
+    except ValueError:
+        return key  # which the database refuses
 
 
 def _width(schema: Schema) -> str:

@@ -1,5 +1,6 @@
 """Whether a write creates a collection, adds to it, refills it or replaces it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 
@@ -17,6 +18,7 @@ from vecconv.writing.database.existing import ExistingCollection
 from vecconv.writing.framework import Application
 from vecconv.writing.target import Target
 
+Lock = Callable[[str], None]
 _MOST_LISTED = 20
 
 
@@ -29,18 +31,18 @@ class WritePlan:
 
 
 def locked_collection(
-    database: Database, schema: Schema, target: Target, notes: Notes
+    database: Database, schema: Schema, target: Target, notes: Notes, lock: Lock
 ) -> tuple[str, bool, Application | None]:
     """Its name in the database, whether it exists, and the framework that it is written in."""
     assert target.store is not None
     shown = target.options.collection_name or database.own_collection
     shown = shown or target.kept_names.get("collection_name") or usual_name(schema, target)
-    database.lock(name := (shown := shown or database.default_collection))
+    lock(name := (shown := shown or database.default_collection))
     whole = extended(database, target.store, notes)
     if application := application_for(schema, whole, name, target):
         database, name = whole, application.layout.stored_name(application.collection)
         if name != shown:
-            database.lock(name)
+            lock(name)
     if (found := database.find(name)) is not None and not target.overwrites:
         raise UsageError(
             f"{target.name} already has {show(shown if application else found, 200)}; pass --force "
@@ -66,6 +68,11 @@ def appending(
     new: Reading, database: Database, name: str, target: Target, notes: Notes
 ) -> WritePlan:
     existing = ExistingCollection(database, name, target, new.schema.dim, notes)
+    key, old = new.schema.key_name, existing.schema
+    if key in old.columns and not (target.options.key_name or target.format.takes_late_columns):
+        # The table has the source's keys under their own name, as beside a serial id.
+        target = replace(target, options=replace(target.options, key_name=key))
+        existing = ExistingCollection(database, name, target, new.schema.dim, notes)
     return WritePlan("append", existing.appended(new), existing)
 
 

@@ -12,18 +12,25 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
-from vecconv.core.store import Changes, Store, Transaction
+from vecconv.core.store import Changes, Database, Store, Transaction
 from vecconv.frameworks.registry import extended
 from vecconv.stores.connection import client_errors, connected
 from vecconv.writing.conform import conform
 from vecconv.writing.database.draft import drafted
 from vecconv.writing.database.further_vectors import with_matrix_named, with_vectors_fitted
 from vecconv.writing.database.merging import compared, stored_rows
-from vecconv.writing.database.mode import appending, creating, forcing, locked_collection
+from vecconv.writing.database.mode import (
+    Lock,
+    WritePlan,
+    appending,
+    creating,
+    forcing,
+    locked_collection,
+)
 from vecconv.writing.database.outcome import Outcome
 from vecconv.writing.database.unique_keys import KeySet, unique
 from vecconv.writing.database.verify import Verifier
-from vecconv.writing.framework import as_plain_columns, with_text
+from vecconv.writing.framework import Application, as_plain_columns, with_text
 from vecconv.writing.stage import RowCounter, with_keys_that_fit
 from vecconv.writing.target import Target
 
@@ -38,29 +45,9 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
         connected(store, target.location, notes, draft, context.kept) as database,
         client_errors(target.location, "write"),
     ):
-        name, exists, application = locked_collection(database, reading.schema, target, notes)
-        if application:
-            database = extended(database, store, notes)
-            stored = stored_rows(application, database, name, target, notes)
-            reading, target = application.laid_out(reading, target, context, stored)
-        else:
-            reading = as_plain_columns(reading, target, context.notes)
-        reading = with_keys_that_fit(conform(reading, target, context), target, notes)
-        reading = with_text(reading)
-        if exists:
-            target = with_matrix_named(reading.schema, database, name, target)
-        if not exists:
-            write = creating(reading, target, notes)
-        elif target.options.append:
-            write = appending(reading, database, name, target, notes)
-        else:
-            write = forcing(reading, database, name, target, notes)
+        plan = _planned(reading, database, target, context, database.lock)
+        database, name, application, target, write = plan
         reading, existing, keys = write.reading, write.appended_to, KeySet()
-        if application:
-            reading = reading.with_batches(reading.batches, framework=application.framework.name)
-        reading = _with_index(reading, store, target.options)
-        _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
-        reading = with_vectors_fitted(reading, store, target, is_new, context)
         if existing and target.duplicates == "first":
             reading = reading.with_batches(existing.without_stored(reading.batches))
         batches = unique(reading.batches, keys, existing.keys if existing else None, notes)
@@ -85,6 +72,46 @@ def write_collection(reading: Reading, store: Store, target: Target, context: Co
     grown = context.changes.added - context.changes.deleted if context.changes else report.rows
     report = replace(report, collection=name, rows=grown + (before or 0))
     return application.reported(report, reading.schema, target, context) if application else report
+
+
+def unwritten_changes(reading: Reading, target: Target, context: Context) -> Changes:
+    """What a sync would do to a collection that is there. The database is only read."""
+    assert target.store is not None
+    with connected(target.store, target.location, context.notes) as database:
+        *_, target, write = _planned(reading, database, target, context, lambda name: None)
+        return compared(write.reading, write.appended_to, target, context)[1]
+
+
+def _planned(
+    reading: Reading, database: Database, target: Target, context: Context, lock: Lock
+) -> tuple[Database, str, Application | None, Target, WritePlan]:
+    """Where the rows go, and the rows as they will be there."""
+    store, notes = target.store, context.notes
+    assert store is not None
+    name, exists, application = locked_collection(database, reading.schema, target, notes, lock)
+    if application:
+        database = extended(database, store, notes)
+        stored = stored_rows(application, database, name, target, notes)
+        reading, target = application.laid_out(reading, target, context, stored)
+    else:
+        reading = as_plain_columns(reading, target, context.notes)
+    reading = with_keys_that_fit(conform(reading, target, context), target, notes)
+    reading = with_text(reading)
+    if exists:
+        target = with_matrix_named(reading.schema, database, name, target)
+    if not exists:
+        write = creating(reading, target, notes)
+    elif target.options.append:
+        write = appending(reading, database, name, target, notes)
+    else:
+        write = forcing(reading, database, name, target, notes)
+    reading = write.reading
+    if application:
+        reading = reading.with_batches(reading.batches, framework=application.framework.name)
+    reading = _with_index(reading, store, target.options)
+    _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
+    reading = with_vectors_fitted(reading, store, target, is_new, context)
+    return database, name, application, target, replace(write, reading=reading)
 
 
 def _with_index(reading: Reading, store: Store, options: WriteOptions) -> Reading:
