@@ -159,3 +159,37 @@ def test_joined_splits_are_named(tmp_path, name):
         np.save(path, VALUES)
     assert list(vecconv.load(tmp_path).columns["split"]) == ["test"] * 3 + ["train"] * 3
     assert len(vecconv.load(f"{tmp_path}/**/{name.format('train')}")) == 3
+
+
+def _many_shards(folder, count=20):
+    matrix = np.arange(count * 6, dtype=np.float32).reshape(-1, 3)
+    for number in range(count):
+        np.save(folder / f"part-{number}.npy", matrix[2 * number :][:2])
+    return matrix
+
+
+def test_many_small_shards_are_opened_once(tmp_path, monkeypatch):
+    from vecconv.formats.npy import Npy
+
+    matrix, opened, read = _many_shards(tmp_path), [], Npy.read
+    monkeypatch.setattr(Npy, "read", lambda *given: opened.append(given) or read(*given))
+    np.testing.assert_array_equal(vecconv.load(tmp_path).vectors, matrix)
+    assert len(opened) == 20 + 3  # three are looked at beforehand
+
+
+def test_one_of_many_shards_may_have_a_wider_type(tmp_path):
+    matrix = _many_shards(tmp_path).astype(np.float64)
+    matrix[14:16] = 0.1
+    np.save(tmp_path / "part-7.npy", matrix[14:16])
+    np.testing.assert_array_equal(vecconv.load(tmp_path).vectors, matrix, strict=True)
+
+
+def test_one_of_many_shards_is_refused_if_unlike_the_rest(tmp_path):
+    _many_shards(tmp_path)
+    (keys := tmp_path / "part-7.npy.keys.txt").write_text("a\nb\n")
+    with pytest.raises(vecconv.VecconvError, match=r"part-7\.npy: this shard has keys"):
+        vecconv.load(tmp_path)
+    keys.unlink()
+    np.save(tmp_path / "part-7.npy", np.ones((2, 4), np.float32))
+    with pytest.raises(vecconv.VecconvError, match=r"part-7\.npy: this shard has rows of 4"):
+        vecconv.load(tmp_path, on_bad_row="skip")

@@ -1,13 +1,15 @@
 """Reading into memory, whole or a batch at a time."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Unpack
 
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import LoadKeywords
 from vecconv.api.table import Table
 from vecconv.core.batch import Batch
-from vecconv.core.context import Context
+from vecconv.core.context import Context, StartAgain
 from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions, refuse_unknown
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.pipeline.job import Job, plan_job
@@ -23,14 +25,24 @@ def load(path: PathsOrUrls, *, format: str | None = None, **options: Unpack[Load
 
 
 def run_load(job: Job, context: Context) -> Table:
+    def attempts(job: Job) -> Table:
+        if job.inputs.are_shards and _has_no_steps(job):  # a step may be costly to repeat
+            with suppress(StartAgain):
+                return _load(job, replace(context.for_attempt(False), trusts_first_shard=True))
+        return _load(job, context.for_attempt(False))
+
     with context:
-        return keeping_digits(lambda job: _load(job, context.for_attempt(False)), job)
+        return keeping_digits(attempts, job)
+
+
+def _has_no_steps(job: Job) -> bool:
+    steps = job.step_options  # a frame to join cannot be compared
+    return steps.join is None and steps == NO_STEPS
 
 
 def _load(job: Job, context: Context) -> Table:
     with read(job, context) as reading:
-        steps = job.step_options  # a frame to join cannot be compared
-        in_place = context if steps.join is None and steps == NO_STEPS else None
+        in_place = context if _has_no_steps(job) else None
         contents = collect(reading, job.inputs.options.limit, in_place)
     return Table(reading.name, contents, reading.origin.format)
 

@@ -32,6 +32,8 @@ class Context:
     progress: Progress | None = None
     may_start_again: bool = False
     """So the header and the first rows are trusted, which spares a pass over all the rows."""
+    trusts_first_shard: bool = False
+    """Small shards are opened once. If one's header is unlike the first, `StartAgain` is raised."""
     kept: Any = None
     """The `KeptConnections` of a run over many collections."""
 

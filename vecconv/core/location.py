@@ -2,8 +2,9 @@
 
 import os
 import posixpath
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
@@ -20,6 +21,10 @@ class LocationKind(Enum):
     WEB = "a web address"
     STDIN = "stdin"
     STDOUT = "stdout"
+
+
+_REMOTE = LocationKind.URL, LocationKind.WEB
+_PIPES = LocationKind.STDIN, LocationKind.STDOUT
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,7 @@ class Location:
 
     @property
     def is_remote(self) -> bool:
-        return self.kind in (LocationKind.URL, LocationKind.WEB)
+        return self.kind in _REMOTE
 
     @property
     def scheme(self) -> str | None:
@@ -63,7 +68,7 @@ class Location:
 
     @property
     def name(self) -> str:
-        if self.kind in (LocationKind.STDIN, LocationKind.STDOUT):
+        if self.kind in _PIPES:
             return str(self.kind.value)
         return urls.shown(self.text) if self.is_remote else self.text
 
@@ -72,12 +77,12 @@ class Location:
         """The name with / between its folders, also on Windows. Split this, never `name`."""
         return self.name if self.is_remote else self.text.replace(os.sep, "/")
 
-    @property
+    @cached_property
     def filename(self) -> str:
         name: str = self._syntax.basename(self.slashed.rstrip("/"))
         return unquote(name) if self.kind is LocationKind.WEB else name
 
-    @property
+    @cached_property
     def path(self) -> Path:
         return Path(os.path.expanduser(self.text))
 
@@ -87,32 +92,28 @@ class Location:
 
     @property
     def folder(self) -> Self:
-        return replace(self, text=self._syntax.dirname(self._split()[0]) or ".")
+        return self._at(self._syntax.dirname(self._split()[0]) or ".")
 
     def child(self, name: str) -> Self:
         if not self.is_remote:
-            return replace(self, text=name if self.text == "." else os.path.join(self.text, name))
+            return self._at(name if self.text == "." else os.path.join(self.text, name))
         path, query = self._split()
         name = quote(name) if self.kind is LocationKind.WEB else name
-        return replace(self, text=f"{path.rstrip('/')}/{name}{query}")
+        return self._at(f"{path.rstrip('/')}/{name}{query}")
 
     def with_ending(self, ending: str) -> Self:
         path, query = self._split()
-        return replace(self, text=path + ending + query)
+        return self._at(path + ending + query)
 
     def absolute(self) -> Self:
         """The same place, for a process with another working directory."""
-        return (
-            replace(self, text=os.path.abspath(self.path))
-            if self.kind is LocationKind.PATH
-            else self
-        )
+        return self._at(os.path.abspath(self.path)) if self.kind is LocationKind.PATH else self
 
     def resolved(self) -> Self:
         """The same place without links, so that two names for it compare equal."""
         if self.kind is LocationKind.PATH:
-            return replace(self, text=os.path.realpath(self.path))
-        return replace(self, text=self.text.rstrip("/"))
+            return self._at(os.path.realpath(self.path))
+        return self._at(self.text.rstrip("/"))
 
     def is_within(self, folder: "Location") -> bool:
         """Whether it is that folder, or lies anywhere below it."""
@@ -122,6 +123,9 @@ class Location:
 
     def hide_secrets(self, message: str) -> str:
         return urls.without_secrets(message, self.text)
+
+    def _at(self, text: str) -> Self:
+        return type(self)(self.kind, text)
 
     @property
     def _syntax(self) -> Any:

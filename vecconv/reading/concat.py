@@ -1,4 +1,4 @@
-"""Shards read as one table. Every header is checked before any row is passed on."""
+"""Shards read as one table. As a rule, every header is checked before any row is passed on."""
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.context import Context
+from vecconv.core.context import Context, StartAgain
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Origin, Reading
@@ -21,11 +21,16 @@ from vecconv.reading.resolve import refuse_changed
 from vecconv.streams.parallel import ordered_map
 
 _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting
+_SMALL_BYTES = 4 << 20
+_MANY_SHARDS = 16
 
 
 def open_shards(inputs: Inputs, context: Context) -> Reading:
     notes, headers = context.notes.about(inputs.name), []
-    inputs, found = in_one_text_type(replace(inputs, files=with_splits(inputs.files)))
+    inputs = replace(inputs, files=with_splits(inputs.files))
+    if context.trusts_first_shard and (reading := _like_the_first(inputs, notes, context)):
+        return reading
+    inputs, found = in_one_text_type(inputs)
     for header in found:
         if isinstance(header, VecconvError):
             raise header
@@ -37,6 +42,35 @@ def open_shards(inputs: Inputs, context: Context) -> Reading:
     rows = [h.schema.rows if h.schema.rows_certain else h.estimated_rows for h in headers]
     batches = context.enter(closing(_joined(inputs, schema, origin, context)))
     return Reading(schema, batches, total(rows), origin=origin)
+
+
+def _like_the_first(inputs: Inputs, notes: Notes, context: Context) -> Reading | None:
+    """Many small shards cost mostly their opening, so each header is checked as its rows come."""
+    files, size = inputs.files, total([shard.size for shard in inputs.files])
+    if not size or len(files) < _MANY_SHARDS or size > len(files) * _SMALL_BYTES:
+        return None
+    if inputs.options.limit is not None or inputs.keys_file:
+        return None
+    sample = files[0], files[len(files) // 2], files[-1]
+    found = read_headers(replace(inputs, files=sample))
+    headers = [header for header in found if isinstance(header, InputHeader)]
+    if len(headers) < len(sample) or not all(_is_like(one, headers[0]) for one in headers):
+        return None
+    schema = joint_schema(headers, inputs.options.kept_columns, notes)
+    schema = replace(schema, rows=None, rows_certain=False)
+    rows = sum(header.schema.rows or header.estimated_rows or 0 for header in headers)
+    origin = Origin(notes, headers[0].format, schema, size)
+    batches = context.enter(closing(_joined(inputs, schema, origin, context, headers[0])))
+    estimate = rows * size // max(1, sum(shard.size or 0 for shard in sample))
+    return Reading(schema, batches, estimate, origin=origin)
+
+
+def _is_like(header: InputHeader, first: InputHeader) -> bool:
+    counts = {"rows": None, "rows_certain": False}
+    own, other = (vars(one.schema) | counts for one in (header, first))
+    # NumPy takes None for float64 when it compares types.
+    same_keys = (own["key_type"] is None) == (other["key_type"] is None)
+    return header.format is first.format and same_keys and own == other
 
 
 def in_one_text_type(inputs: Inputs) -> tuple[Inputs, list[InputHeader | VecconvError]]:
@@ -76,7 +110,8 @@ def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Readin
     if shard.partition and options.keep is not None:
         own = [name for name in options.named_columns if name not in shard.partition]
         options = replace(options, keep=["*"] * (options.kept_columns is None) + own)
-    one = replace(inputs.only(shard), options=options)
+    one = inputs.only(shard)
+    one = one if options is inputs.options else replace(one, options=options)
     with outer.for_part() as context:
         # A key file that was named has the keys of all the shards.
         opened = open_input(one, context, takes_named=False)
@@ -94,13 +129,21 @@ def _shared_metadata(headers: Sequence[InputHeader], notes: Notes) -> dict[str, 
 
 
 def _joined(
-    inputs: Inputs, schema: Schema, origin: Origin, context: Context
+    inputs: Inputs,
+    schema: Schema,
+    origin: Origin,
+    context: Context,
+    like: InputHeader | None = None,
 ) -> Generator[Batch, None, None]:
     rows, limit = 0, inputs.options.limit
     for shard in inputs.files:
-        options = replace(inputs.options, limit=None if limit is None else limit - rows)
+        rest = inputs
+        if limit is not None:
+            rest = replace(inputs, options=replace(inputs.options, limit=limit - rows))
         first, skipped, done = rows + origin.skipped_rows, origin.skipped_rows, origin.bytes_done
-        with _open_shard(replace(inputs, options=options), shard, context) as reading:
+        with _open_shard(rest, shard, context) as reading:
+            if like and not _is_like(InputHeader.of(reading), like):
+                raise StartAgain
             refuse_mismatch(
                 InputHeader.of(reading), InputHeader(inputs.files[0].name, None, schema)
             )

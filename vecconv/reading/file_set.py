@@ -25,7 +25,7 @@ from vecconv.streams.side_files import (
     left_behind,
     meta_file_exists,
 )
-from vecconv.streams.storage import exists, is_stream
+from vecconv.streams.storage import Status, exists, is_stream
 
 # What only a described file needs is imported on use.
 if TYPE_CHECKING:
@@ -49,7 +49,8 @@ def open_file_set(inputs: Inputs, context: Context, *, takes_named: bool = True)
     if inputs.format_name:
         format_named(inputs.format_name)  # a misspelled name is refused before a pipe is touched
     for pause in _PAUSES:
-        time.sleep(pause)
+        if pause:  # even a sleep of 0 gives up the processor
+            time.sleep(pause)
         attempt, opened, failure = _Attempt(inputs, context, takes_named), None, None
         with context.for_part() as own:
             try:
@@ -95,7 +96,7 @@ class _Attempt:
         inputs, location, options = self.inputs, self.location, self.inputs.options
         self.version = remote_version(location)
         source = self._open(location, own)
-        has_place = bool(source.stored.path or source.stored.url)
+        has_place = bool(source.stored.path or source.stored.url) and not self._is_alone(source)
         # Each look at a remote place costs a request.
         self.has_set = has_place and not (location.is_remote and _holds_all(location))
         meta, name = self._meta(source, own) if self.has_set else (None, "")
@@ -125,6 +126,14 @@ class _Attempt:
             reading = with_stated_keys(reading, meta)
         others = (file for file in self.opened.values() if file.stored is not source.stored)
         return OpenedInput(source, reading, keys, tuple(others))
+
+    def _is_alone(self, source: Source) -> bool:
+        """It is the very file that was listed without side files. A link's may be elsewhere."""
+        listed, stored = self.inputs.files[0].status, source.stored
+        if not (self.inputs.lack_side_files and listed and stored.path):
+            return False
+        inode, size, time_ns = stored.identity()
+        return listed == Status(False, size, str(time_ns), inode) and not stored.path.is_symlink()
 
     def was_replaced(self) -> bool:
         if remote_version(self.location) != self.version:

@@ -78,6 +78,8 @@ class Inputs:
     store: "Store | None" = None
     """Set if the one input is a database."""
     assembly: Assembly | None = None
+    lack_side_files: bool = False
+    """Their folders had none, just after the shards were listed."""
 
     @classmethod
     def of_file(cls, location: Location, format_name: str | None, options: ReadOptions) -> Self:

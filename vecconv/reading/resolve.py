@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.location import Location
@@ -31,6 +32,7 @@ from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
 from vecconv.reading.meta_file import is_ours
 from vecconv.stores.registry import store_at
+from vecconv.streams.file_sets import may_hold_sets
 from vecconv.streams.inputs import open_source
 from vecconv.streams.side_files import META
 from vecconv.streams.storage import (
@@ -82,7 +84,8 @@ def resolve(
     search.assembles = len(given) == 1 and options.needs_vectors
     files = search.shards_in(given)
     _refuse_repeats(files)
-    for folder in dict.fromkeys([*search.folders, *(shard.location.folder for shard in files)]):
+    folders = dict.fromkeys([*search.folders, *(shard.location.folder for shard in files)])
+    for folder in folders:
         if not options.ignore_count and not (resuming and folder.resolved() == resuming.resolved()):
             refuse_unfinished(folder)
     if not files:
@@ -96,7 +99,7 @@ def resolve(
     # The listing may have been taken while a writer, who has since finished, had marked the folder.
     if _versions_now(inputs) != _versions(files):
         raise notes.error(_CHANGED)
-    return inputs
+    return replace(inputs, lack_side_files=not any(map(may_hold_sets, folders)))
 
 
 def _of_framework(inputs: Inputs) -> Inputs | None:
@@ -130,6 +133,8 @@ def _assembled(folder: Inputs, notes: Notes) -> Inputs | None:
 
 def refuse_changed(inputs: Inputs) -> None:
     """Shards are opened one after another, so they are one version only if none was replaced."""
+    if all(not s.location.is_remote and status_of(s.location) == s.status for s in inputs.files):
+        return
     if not _versions(inputs.files).items() <= _versions_now(inputs).items():
         raise VecconvError(f"{inputs.name}: {_CHANGED}")
 
@@ -153,11 +158,12 @@ def _stands_for_many(location: Location, format_name: str | None) -> bool:
 def _refuse_repeats(files: list[Shard]) -> None:
     """Two links to one file elsewhere are two shards: a download cache stores equal files once."""
     places: dict[Location, Shard] = {}
+    resolved = cache(Location.resolved)
     for shard in files:
-        place = shard.location.folder.resolved().child(shard.location.filename)
+        place = resolved(shard.location.folder).child(shard.location.filename)
         if (first := places.setdefault(place, shard)) is not shard:
             raise _twice(shard, first)
-    for shard in files:
+    for shard in (shard for shard in files if os.path.islink(shard.location.path)):
         if (first := places.get(shard.location.resolved(), shard)) is not shard:
             raise _twice(shard, first)
 

@@ -18,8 +18,10 @@ from vecconv.core.source import Source
 from vecconv.core.staged import Staged
 from vecconv.streams.locks import locked
 from vecconv.streams.outputs import FileOutput, Output, RemoteOutput, write_small
+from vecconv.streams.side_files import is_side_file
 from vecconv.streams.storage import Status, exists, has_marker, remove, status_of
 
+_MARKER = ".vecconv-pending"
 _Identity = list[int] | None
 
 
@@ -141,6 +143,15 @@ def is_torn(location: Location) -> bool:
     return True
 
 
+def may_hold_sets(folder: Location) -> bool:
+    """False if one listing shows that no file in it has side files, or is being given any."""
+    with suppress(OSError):
+        if not folder.is_remote:
+            names = os.listdir(folder.path)
+            return any(is_side_file(name) or name.endswith(_MARKER) for name in names)
+    return True
+
+
 def is_current(location: Location, source: Source) -> bool:
     """Whether a local file's name still leads to the file that was opened."""
     if source.stored.path is None:
@@ -155,7 +166,7 @@ def remote_version(location: Location) -> Status | None:
 
 
 def marker_of(location: Location) -> Location:
-    return location.resolved().with_ending(".vecconv-pending")
+    return location.resolved().with_ending(_MARKER)
 
 
 def _identity(path: Path) -> _Identity:

@@ -46,7 +46,7 @@ def left_behind(location: Location) -> list[Location]:
 def meta_file_exists(file: Location) -> bool:
     """False if that cannot be told: most files have none, and many servers will not say so."""
     if not file.is_remote:
-        return os.path.lexists(file.path)
+        return os.path.lexists(os.path.expanduser(file.text))
     with remote_errors(file.text, "read"), suppress(_Unknown):
         if file.kind is not LocationKind.WEB:
             return _is_stored(file)

@@ -99,7 +99,7 @@ def names_for(location: Location) -> list[Location]:
     """The names that files beside it may go by. For a link, the file's own comes first."""
     if location.kind is not LocationKind.PATH:
         return [location] if location.is_remote else []
-    own = replace(location, text=str(location.path))
+    own = Location(location.kind, str(location.path))
     return [location.resolved(), own] if os.path.islink(location.path) else [own]
 
 

@@ -45,6 +45,10 @@ def _has_no_rows(shard: Shard) -> bool:
                 return False
             parquet = import_extra("pyarrow.parquet", "parquet", "Parquet")
             with seekable(stream) as source:
+                size = source.size or 0
+                footer_bytes = int.from_bytes(source.read(max(0, size - 8), 4), "little")
+                if size > 4 * footer_bytes + 1024:  # without rows, there is little but the footer
+                    return False
                 footer = parquet.read_metadata(source.open())
         groups = map(footer.row_group, range(footer.num_row_groups))
         return footer.num_rows == 0 and not any(group.num_rows for group in groups)
