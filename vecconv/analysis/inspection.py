@@ -23,6 +23,7 @@ from vecconv.steps.watch import Watch
 
 if TYPE_CHECKING:
     from vecconv.analysis.checking import Health
+    from vecconv.analysis.model_check import ModelCheck
 
 _SCAN_BYTES, _REMOTE_SCAN_BYTES = 32 << 20, 1 << 20
 _SHOWN_ROWS, _SHOWN_VALUES = 5, 6
@@ -62,6 +63,7 @@ class Inspection:
     """What the rows are searched by, if the table states it."""
     collections: tuple["ListedCollection", ...] = ()
     """Of a database with several. `rows` is then their sum, and the other facts are empty."""
+    model_check: "ModelCheck | None" = None
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,7 @@ def run_inspection(
     checks: bool = False,
     drawing: InspectOptions | None = None,
 ) -> Inspection:
-    drawing = drawing if drawing and drawing.plot else None
-    checks = checks or drawing is not None
+    checks = checks or bool(drawing and (drawing.plot or drawing.embed is not None))
     context = Context(wants_columns=checks, preview=not checks)
     options = options if checks else replace(options, threads=options.threads or 1)
     job = plan_job(inputs_of(path, format, options, context.notes))
@@ -138,14 +139,19 @@ def _list_collections(job: Job, context: Context) -> Inspection:
 def _inspect(
     job: Job, context: Context, checks: bool, drawing: InspectOptions | None
 ) -> Inspection:
-    options, health = job.inputs.options, None
-    if drawing:
+    options, health, checker = job.inputs.options, None, None
+    if drawing and drawing.plot:
         from vecconv.analysis.picture import Picture
 
         picture = Picture(drawing, job.inputs.locations)
     with read(job, context) as reading:
-        if drawing:
+        if drawing and drawing.plot:
             picture.check(reading)
+        if drawing and drawing.embed is not None:
+            from vecconv.analysis.model_check import ModelChecker
+
+            checker = ModelChecker(reading, drawing)
+            reading = checker.reading
         point_to_neighbour(reading, job.inputs)
         schema, origin, columns = (
             reading.schema,
@@ -161,7 +167,7 @@ def _inspect(
             health = (survey := check(reading, batches)).health
         counted = (health.rows, "scan") if health else _count_rows(reading, batches, options.limit)
         reading.notes.flush()
-    if drawing:
+    if drawing and drawing.plot:
         picture.write(survey, reading)
     keys = (first.keys or [])[:_SHOWN_ROWS] if first else []
     return Inspection(
@@ -187,6 +193,7 @@ def _inspect(
         collection=origin.collection,
         framework=schema.framework,
         metric=schema.metric,
+        model_check=checker.result() if checker else None,
     )
 
 

@@ -76,7 +76,7 @@ def run_convert(
                 "an output that ends in /, without --shard-rows"
             )
     read, resuming = (
-        with_parsed_dtype(asked.read, for_writing=True),
+        with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True),
         target.location if sharing.resume else None,
     )
     inputs = resolve(parse_inputs(source), asked.source_format, read, context.notes, resuming)
@@ -107,7 +107,7 @@ def _convert_collections(
     is_many = has_room and (is_glob(pattern) or not (to_store or asked.write.shard_rows))
     if others or not (is_many or not store_at(first, asked.source_format)):
         return None
-    read = with_parsed_dtype(asked.read, for_writing=True)
+    read = with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True)
     with closing(KeptConnections()) as kept:
         context = Context(Notes(output.name), progress=progress, kept=kept)
         places = collections_in(first, asked.source_format, pattern, context)

@@ -41,6 +41,8 @@ class StepKeywords(TypedDict, total=False):
     near_duplicates: float | None
     duplicates_out: str | PathLike[str] | None
     sample: int | None
+    embed: str | PathLike[str] | None
+    prompt: str | None
     map: str | PathLike[str] | None
     pca: int | None
     map_out: str | PathLike[str] | None
@@ -130,6 +132,9 @@ class FitKeywords(ReadKeywords, total=False):
 
 
 class InspectKeywords(ReadKeywords, total=False):
+    embed: str | PathLike[str] | None
+    prompt: str | None
+    map: str | PathLike[str] | None
     plot: str | PathLike[str] | None
     color: str | None
     label: str | None

@@ -69,4 +69,4 @@ def _parse_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, StepOption
         and given.pop("overwrite", False)
     )
     refuse_unknown(given, ReadOptions, StepOptions)
-    return read_options, steps, write.overwrite
+    return steps.reading(read_options), steps, write.overwrite

@@ -28,6 +28,8 @@ class SearchedMatrix:
         self._lengths: Array | None = None
         self._searches = 0
         self._unshared = object()
+        self.among: Array | None = None
+        """The only rows to find, if not all."""
 
     def handed_out(self) -> Any:
         if not self._is_fixed:
@@ -41,6 +43,11 @@ class SearchedMatrix:
 
     def nearest(self, queries: Any, top: int, metric: str) -> Neighbours:
         count = min(int(top), len(self.values))
+        if (among := self.among) is not None:
+            rows: Any = as_packed(self.rows) if metric == "hamming" else self.rows
+            some = LazyRows((len(among), rows.shape[1]), rows.dtype, lambda at: rows[among[at]])
+            found = nearest(queries, some, count, metric)
+            return found._replace(rows=np.append(among, -1)[found.rows])
         if metric == "hamming":
             return nearest(queries, as_packed(self.rows), count, metric)
         lengths = self._known_lengths()

@@ -13,6 +13,7 @@ from vecconv.core.batch import Array, in_batches
 from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import MissingKeyError, VecconvError, show
 from vecconv.core.format import Container
+from vecconv.core.location import PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.core.packed_keys import PackedKeys
 from vecconv.numeric.dtypes import cast
@@ -151,6 +152,25 @@ class Table:
         """
         found = closest(self, (query, positive, negative), top, metric)
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
+
+    def ask(
+        self,
+        text: str,
+        top: int = 10,
+        metric: str | None = None,
+        *,
+        where: str | None = None,
+        embed: PathOrUrl | None = None,
+        prompt: str | None = None,
+        map: PathOrUrl | None = None,
+    ) -> list[tuple[str | int, float]]:
+        """As `similar`, for a question, which the table's recorded model or `embed` embeds."""
+        from vecconv.api.asking import restricted, vectors_for
+        from vecconv.core.analysis_options import AskOptions
+
+        table = self if where is None else restricted(self, where)
+        (vector,) = vectors_for(self, [text], AskOptions(embed, prompt, map))
+        return table.similar(vector, top, metric)
 
     def search(self, queries: Any, top: int = 10, metric: str | None = None) -> Neighbours:
         """The `.rows` and `.scores` closest to each row of a matrix or of another table."""

@@ -95,6 +95,7 @@ def _summary(report: "Report") -> str:
         report.scale is not None and f"multiply by the scale {report.scale:.9g} for the values",
         report.kept_variance is not None and f"{report.kept_variance:.1%} of the variance kept",
         report.bits is not None and f"{counted(report.bits, 'bit')} a row",
+        report.embedded is not None and f"{counted(report.embedded, 'text')} embedded",
         report.metric and f"metric {report.metric}",
         report.keys_from and f"keys from {show(report.keys_from, 200)}",
         report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",

@@ -13,6 +13,7 @@ _SECTIONS = {
     "Joining and filtering rows": "join join-on where duplicates near-duplicates duplicates-out "
     "sample seed",
     "Building an embedding layer": "select fallback missing missing-out pad",
+    "Changing the model": "embed prompt",
     "Shrinking and changing values": "dtype dim pca map-out map normalize decimals binarize",
     "Writing": "to force append sync verify meta header on-bad-key keys-out drop-keys drop-meta "
     "allow-loss "

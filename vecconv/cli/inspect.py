@@ -25,5 +25,6 @@ def inspect(
 
     found = run_inspection(files, source_format, read, check, drawing)
     print_inspection(found, as_json)
-    if found.check and found.check.damaged_rows:
+    is_other_model = found.model_check and found.model_check.wrong_rows
+    if is_other_model or (found.check and found.check.damaged_rows):
         raise typer.Exit(1)

@@ -23,6 +23,11 @@ def print_inspection(found: Inspection, as_json: bool) -> None:
     _print_first_rows(found)
     if found.check:
         _print_health(found.check, found.has_keys)
+    if own := found.model_check:
+        sample, share = counted(own.sampled_rows, "sampled row"), own.wrong_rows / own.sampled_rows
+        verdict = f"{own.wrong_rows:,} of {sample} ({share:.1%}) are not its vectors of their texts"
+        print()
+        print_columns([("model", f"{own.model}: {verdict}"), *(("", r) for r in own.first_wrong)])
 
 
 def _print_collections(found: Inspection) -> None:

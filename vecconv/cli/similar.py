@@ -6,8 +6,10 @@ from vecconv.cli.flags import AsJson, SourceFormat, with_flags
 from vecconv.cli.get import require_row
 from vecconv.cli.shown_columns import Show, ShownColumns
 from vecconv.cli.terminal import print_json, say
+from vecconv.core.analysis_options import AskOptions
 from vecconv.core.errors import UsageError, VecconvError, counted, harmless
 from vecconv.core.options import ReadOptions
+from vecconv.core.urls import shown
 
 if TYPE_CHECKING:
     from vecconv.api.table import Table
@@ -19,6 +21,12 @@ Found = list[tuple[int, float]]
 def similar(
     file: Annotated[str, typer.Argument(metavar="FILE", help="Any table; vecl opens at once.")],
     query: Annotated[str | None, typer.Argument(metavar="[KEY]", help="The query's key.")] = None,
+    ask: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="The query in words, for the table's model.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Find only rows for which this is true.")
+    ] = None,
     row: Annotated[
         int | None, typer.Option(metavar="I", min=0, help="The query by row number, from 0.")
     ] = None,
@@ -31,7 +39,8 @@ def similar(
         typer.Option(metavar="KEY", help="Subtract this key's unit vector; may be repeated."),
     ] = None,
     queries: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Search for each row of this table.")
+        str | None,
+        typer.Option(metavar="FILE", help="Search for each row of a table of vectors or texts."),
     ] = None,
     out: Annotated[
         str | None,
@@ -54,6 +63,7 @@ def similar(
     as_json: AsJson = False,
     show: Show = None,
     *,
+    asking: AskOptions,
     read: ReadOptions,
 ) -> None:
     """Print a key's nearest neighbours, by exact search: a line each of key, TAB and score."""
@@ -61,36 +71,83 @@ def similar(
     from vecconv.api.searching import RowNumber, closest
 
     ways = [query is not None or bool(plus or minus), row is not None, queries is not None]
-    if sum(ways) != 1:
-        raise UsageError("name one KEY, with any --plus and --minus; or pass --row I or --queries")
+    if sum(ways) + (ask is not None) != 1:
+        raise UsageError(
+            "name one KEY, with any --plus and --minus; or pass --ask TEXT, --row I or --queries"
+        )
+    if asking != AskOptions() and ask is None and queries is None:
+        raise UsageError("--embed, --prompt and --map apply to --ask and --queries")
     if (out is not None and queries is None) or (out is None and (overwrite or target_format)):
         raise UsageError("--out applies to --queries, and --to and --force apply to --out")
     if out is not None and (as_json or show):
         raise UsageError("--json and --show are for what is printed, so they exclude --out")
     if file == queries == "-":
         raise UsageError("stdin can give the table or the queries, but not both")
+
+    def opened(columns: bool) -> "Table":
+        table = run_open(file, source_format, read, columns=columns or where is not None)
+        if where is None:
+            return table
+        from vecconv.api.asking import restricted
+
+        return restricted(table, where)
+
     if queries is not None and out is not None:
         from vecconv.api.neighbour_files import plan_output, write_neighbours
 
         target = plan_output(out, target_format, overwrite, [file, queries])
-        table = run_open(file, source_format, read, columns=False)
+        table = opened(columns=False)
         used = table._metric(metric)
-        report = write_neighbours(target, table, _open_queries(queries, read), top, used)
+        report = write_neighbours(
+            target, table, _queries(queries, table, read, asking)[0], top, used
+        )
         say(
             f"wrote {report.target} ({report.target_format}): {counted(report.rows, 'row')} of the "
             f"{report.dim:,} nearest by {used}, as row numbers from 0"
             + (f"; the queries' keys in {report.keys_file}" if report.keys_file else "")
         )
         return
-    table = run_open(file, source_format, read, columns=bool(show))
+    table = opened(columns=bool(show) or ask is not None)
+    rows, are_texts = (None, False) if queries is None else _queries(queries, table, read, asking)
+    if show is None and (ask is not None or are_texts):
+        table = opened(columns=True) if are_texts and where is None and file != "-" else table
+        show = table._schema.text_name if table._schema.text_name in table.columns else None
     printer = _Printer(table, ShownColumns(table, show, file), as_json)
-    if queries is not None:
-        printer.print_each(_open_queries(queries, read), top, table._metric(metric))
+    if rows is not None:
+        printer.print_each(rows, top, table._metric(metric))
+        return
+    if ask is not None:
+        from vecconv.api.asking import vectors_for
+
+        (vector,) = vectors_for(table, [ask], asking)
+        printer.print_one(closest(table, (vector, None, None), top, metric))
         return
     if row is not None:
         require_row(table, row, file)
     terms = (query if row is None else RowNumber(row)), plus, minus
     printer.print_one(closest(table, terms, top, metric))
+
+
+def _queries(
+    file: str, table: "Table", read: ReadOptions, asking: AskOptions
+) -> tuple["Table", bool]:
+    """Also whether they were texts: those of a table that has no vectors to search this one."""
+    from vecconv.api.asking import text_queries
+    from vecconv.roles.vector import NoVectors
+
+    if asking != AskOptions():
+        if (found := text_queries(file, table, read, asking)) is None:
+            raise VecconvError(f"{shown(file)} has no column of texts, such as 'text'")
+        return found, True
+    try:
+        found = _open_queries(file, read)
+    except VecconvError as error:
+        if file == "-" or not isinstance(error.__context__ or error, NoVectors):
+            raise
+        if (found := text_queries(file, table, read, asking)) is None:
+            raise
+        return found, True
+    return found, False
 
 
 def _open_queries(file: str, read: ReadOptions) -> "Table":

@@ -11,7 +11,20 @@ _PLOT_KINDS = "as .png, .svg or .pdf"
 
 
 @dataclass(frozen=True)
-class InspectOptions(Options):
+class AskOptions(Options):
+    embed: PathOrUrl | None = option(
+        None, "The model for texts: a Hugging Face name, a folder or openai:NAME.", metavar="MODEL"
+    )
+    prompt: str | None = option(
+        None, "What goes before each text (default: as the table or model says).", metavar="TEXT"
+    )
+    map: PathOrUrl | None = option(
+        None, "The map that the rows went through, for the texts to take too.", metavar="FILE"
+    )
+
+
+@dataclass(frozen=True)
+class InspectOptions(AskOptions):
     plot: PathOrUrl | None = option(
         None, f"Read it all, and draw a page about it, {_PLOT_KINDS}.", metavar="FILE"
     )
@@ -26,6 +39,8 @@ class InspectOptions(Options):
         for name in ("color", "label") if self.plot is None else ():
             if getattr(self, name) is not None:
                 raise UsageError(f"--{name} applies to --plot, which is not given")
+        if self.embed is None and (self.prompt is not None or self.map is not None):
+            raise UsageError("--prompt and --map apply to --embed, which is not given")
 
 
 @dataclass(frozen=True)

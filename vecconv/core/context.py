@@ -46,6 +46,7 @@ class Context:
     coverage: Coverage | None = None
     largest_error: float | None = None
     scale: float | None = None
+    embedded: int | None = None
     kept_variance: float | None = None
     rows_before_append: int | None = None
     changes: ChangeCounts | None = None

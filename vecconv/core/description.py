@@ -98,6 +98,12 @@ class Description:
         """As the constructor takes them, and that of a subclass too."""
         return {spec.name: getattr(self, spec.name) for spec in fields(Description)}
 
+    @property
+    def metadata_without_recipe(self) -> dict[str, str]:
+        """For other rows, which did not go the same way from their texts."""
+        entries = self.metadata.items()
+        return {e: t for e, t in entries if not (e in (PROMPT, STEPS) or e.startswith(BEFORE_MAP))}
+
     def metadata_after(self, step: str, *, starts_record: bool = False) -> dict[str, str]:
         """With a step that a question must take too, if steps are recorded for this table."""
         if not ((starts_record and self.model) or any(e.endswith(STEPS) for e in self.metadata)):

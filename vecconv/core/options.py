@@ -83,6 +83,7 @@ def refuse_unknown(keywords: Mapping[str, Any], *groups: type[Options]) -> None:
 @dataclass(frozen=True)
 class ReadOptions(Options):
     needs_vectors: ClassVar[bool] = True
+    needs_keys: ClassVar[bool] = True
     encoding: str = option("utf-8", "Encoding of the input's text or keys.", metavar="NAME")
     encoding_errors: str = option(
         "strict", "For bytes that do not decode: strict, replace, ignore...", metavar="HOW"
@@ -193,7 +194,18 @@ class SharedReadOptions(ReadOptions):
 class PlainReadOptions(SharedReadOptions):
     """For a table that need not have vectors. Its rows have a width of 0, and only columns."""
 
-    needs_vectors = False
+    needs_vectors = needs_keys = False
+
+
+@dataclass(frozen=True)
+class TextReadOptions(PlainReadOptions):
+    """For a table whose texts are to be embedded. It has keys by the usual rule."""
+
+    needs_keys = refuses_unused = True
+
+    @classmethod
+    def of(cls, options: ReadOptions) -> Self:
+        return cls(**vars(options))
 
 
 @dataclass(frozen=True)

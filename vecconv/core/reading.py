@@ -55,6 +55,8 @@ class Origin:
     bytes_done: int = 0
     unpacked_bytes_done: int = 0
     skipped_rows: int = 0
+    textless_rows: int = 0
+    """Those that --embed skipped."""
 
 
 @dataclass(frozen=True)

@@ -84,6 +84,8 @@ class Report:
     changed: int | None = None
     deleted: int | None = None
     """These three count rows under `sync`, and under `append` with `duplicates` first or update."""
+    embedded: int | None = None
+    """How many texts were sent to the model."""
 
 
 def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:
@@ -95,7 +97,8 @@ def summed(parts: Sequence[Report], target: str, pattern: str) -> Report:
     errors = [part.largest_error for part in parts if part.largest_error is not None]
     counts: dict[str, Any] = {
         name: sum(getattr(part, name) or 0 for part in parts)
-        for name in ChangeCounts._fields * (parts[0].added is not None)
+        for name in (*ChangeCounts._fields, "embedded")
+        if getattr(parts[0], name) is not None
     }
     return replace(
         parts[0],

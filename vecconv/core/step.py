@@ -14,6 +14,8 @@ class Step(ABC):
     flag = ""
     needs_whole_table: str | None = None
     """Why it cannot run on each shard alone, if so."""
+    decides_width = False
+    """Only `apply` tells it, so the later steps cannot be checked before."""
 
     def reads(self) -> list[Location]:
         return []
@@ -28,6 +30,10 @@ class Step(ABC):
     def check(self, schema: Schema, name: str) -> Schema:
         """The schema for the next step's check. Refuses the table before any row is read."""
         return schema
+
+    def finish(self) -> None:
+        """The whole job has succeeded."""
+        return
 
     @abstractmethod
     def apply(self, reading: Reading, context: Context) -> Reading:

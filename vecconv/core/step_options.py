@@ -7,7 +7,7 @@ from typing import Any
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import PathOrUrl
-from vecconv.core.options import Options, as_pairs, option
+from vecconv.core.options import Options, ReadOptions, TextReadOptions, as_pairs, option
 
 MAX_DECIMALS = 12
 """Up to here, a float32 times the power of ten is exact in float64, so it is rounded only once."""
@@ -62,6 +62,14 @@ class StepOptions(Options):
     sample: int | None = option(
         None, "Keep N rows at random, in their order.", metavar="N", lowest=1
     )
+    embed: PathOrUrl | None = option(
+        None,
+        "Give each row the vector of its text: by a Hugging Face name, a folder or openai:NAME.",
+        metavar="MODEL",
+    )
+    prompt: str | None = option(
+        None, "What --embed puts before each text (default: the model's own).", metavar="TEXT"
+    )
     map: PathOrUrl | None = option(
         None, "Take each row to another space, by a map from 'vecconv fit'.", metavar="FILE"
     )
@@ -82,6 +90,7 @@ class StepOptions(Options):
                 raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
         for name, needed in (
             ("join_on", "join"),
+            ("prompt", "embed"),
             ("map_out", "pca"),
             ("duplicates_out", "near_duplicates"),
         ):
@@ -125,7 +134,10 @@ class StepOptions(Options):
 
     @property
     def uses_columns(self) -> bool:
-        return self.join is not None or self.where is not None
+        return self.join is not None or self.where is not None or self.embed is not None
+
+    def reading(self, read: ReadOptions) -> ReadOptions:
+        return read if self.embed is None else TextReadOptions.of(read)
 
 
 def _in_order(keys: Any, pad: str | None) -> tuple[Any, ...]:

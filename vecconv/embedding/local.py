@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import sys
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -34,6 +35,8 @@ class LocalModel(Model):
 
         had_bars = logging.is_progress_bar_enabled()
         try:
+            if not sys.stderr.isatty():
+                logging.disable_progress_bar()
             patterns = [f"*{suffix}" for suffix in _SUFFIXES]
             folder = Path(name if is_folder else snapshot_download(name, allow_patterns=patterns))
             vet(folder)

@@ -8,6 +8,7 @@ from threading import Lock
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.location import PathOrUrl
 
 SERVICE = "openai:"
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
@@ -37,9 +38,9 @@ class Model(ABC):
         return [False] * len(texts)
 
 
-def open_model(name: str) -> Model:
+def open_model(given: PathOrUrl) -> Model:
     """The name is the user's own. For one from a table, see `recorded_model`."""
-    if name.startswith(SERVICE):
+    if (name := os.fspath(given)).startswith(SERVICE):
         from vecconv.embedding.service import ServiceModel
 
         return ServiceModel(name)

@@ -22,7 +22,7 @@ def embed_queries(
     texts: Sequence[str],
     table: Schema,
     name: str,
-    embed: str | None = None,
+    embed: PathOrUrl | None = None,
     prompt: str | None = None,
     map: PathOrUrl | None = None,
 ) -> Array:

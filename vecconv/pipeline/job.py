@@ -3,10 +3,12 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vecconv.core.batch import Schema
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions, SharedReadOptions, WriteOptions
@@ -62,6 +64,14 @@ class Job:
         read = (*self.inputs.locations, *self.side_inputs)
         return any(map(is_stream, read)) or bool(self.target and self.target.has_stream)
 
+    def check(self, schema: Schema, name: str) -> None:
+        for step in takewhile(lambda step: not step.decides_width, self.steps):
+            schema = step.check(schema, name)
+
+    def finish(self) -> None:
+        for step in () if self.inputs.joint else self.steps:  # a shard is not the whole job
+            step.finish()
+
     def in_float64(self) -> "Job":
         """With its text parsed so."""
         return replace(self, inputs=self.inputs.read_as(np.float64))
@@ -116,7 +126,11 @@ def plan_job(
         steps = tuple(Watch(duplicates=False) if isinstance(s, Watch) else s for s in steps)
     else:
         steps = plan_steps(step_options, read, write, bool(target and target.format.holds_scales))
-    if target and read.on_bad_row == "skip" and not target.format.holds_nonfinite:
+    if step_options.embed is not None:
+        from vecconv.pipeline.embedding import with_embedding_planned
+
+        steps = with_embedding_planned(steps, inputs, step_options, target)
+    elif target and read.on_bad_row == "skip" and not target.format.holds_nonfinite:
         steps = (Finite(), *steps)
     if write.sync:
         from vecconv.steps.whole_source import INSTEAD, WholeSource

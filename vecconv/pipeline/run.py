@@ -37,6 +37,7 @@ def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
     """`opener` gives the rows; `save` has one for rows in memory."""
     started = time.perf_counter()
     report = keeping_digits(lambda job: _run(job, context, opener), job)
+    job.finish()
     return replace(report, seconds=time.perf_counter() - started)
 
 
@@ -47,6 +48,7 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
     from vecconv.pipeline.slow_kernel import noting_slow_kernel
     from vecconv.writing.write import write
 
+    embedded = 0
     for may_start_again in (True, False) if job.may_start_again else (False,):
         with suppress(StartAgain), context.for_attempt(may_start_again) as attempt:
             reading = opener(job.inputs, attempt)
@@ -62,10 +64,12 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
             report = replace(
                 report,
                 keys_from=reading.keys_from,
-                vectors_from=reading.vectors_from,
+                vectors_from=reading.vectors_from if attempt.embedded is None else None,
                 text_from=reading.text_from,
+                embedded=None if attempt.embedded is None else embedded + attempt.embedded,
             )
             return report
+        embedded += attempt.embedded or 0
     problem = "its reader gave another number of rows than it promised"
     raise VecconvError(f"{job.inputs.name}: {problem}")
 
@@ -75,12 +79,11 @@ def read(job: Job, context: Context) -> Iterator[Reading]:
     """The rows of a job without a target."""
     with context:
         yield reshape(open_inputs(job.inputs, context), job, context)
+    job.finish()
 
 
 def reshape(reading: Reading, job: Job, context: Context) -> Reading:
-    schema = reading.schema
-    for step in job.steps:
-        schema = step.check(schema, reading.name)
+    job.check(reading.schema, reading.name)
     for step in job.steps:
         step.check(reading.schema, reading.name)
         reading = step.apply(reading, context)

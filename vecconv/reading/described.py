@@ -10,7 +10,7 @@ from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import Column, values_of
 from vecconv.core.context import Context
 from vecconv.core.description import Description
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import ReadOptions, TextReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.delimited.formulas import guarded, unguarded
@@ -60,6 +60,9 @@ def read_described(
         reading = with_marks_applied(
             reading.with_batches(reading.batches, metadata=metadata), source
         )
+    elif isinstance(options, TextReadOptions):
+        metadata = {**reading.schema.metadata, **stated.metadata}
+        reading = reading.with_batches(reading.batches, metadata=metadata)
     reading = _with_types(_with_items(reading, stated, _OF_TABLE), meta, source)
     reading.origin.is_limited = options.limit is not None
     if columns is not None:

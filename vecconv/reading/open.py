@@ -7,7 +7,7 @@ from dataclasses import replace
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, Progress
 from vecconv.core.errors import BadRowError, VecconvError, counted, listed, show
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import ReadOptions, TextReadOptions
 from vecconv.core.reading import Reading
 from vecconv.formats.registry import is_built_in
 from vecconv.reading.concat import open_shards
@@ -53,9 +53,13 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
         )
     if options.text == "":
         reading = reading.with_batches(reading.batches, text_name="")
+    if is_for_texts := isinstance(options, TextReadOptions):
+        from vecconv.reading.texts import without_vector_columns
+
+        reading = without_vector_columns(reading, options)
     if options.keep is not None:
         reading = with_kept_columns(reading, options)
-    if context.progress:
+    if context.progress and not is_for_texts:  # embedding sets the pace, and reports it
         reading = reading.with_batches(_reporting(reading, context.progress))
     return reading
 

@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
-from vecconv.core.options import PathsOrUrls, ReadOptions
+from vecconv.core.options import PathsOrUrls, ReadOptions, TextReadOptions
 from vecconv.formats.detect import is_one_table
 from vecconv.reading.folders.hive import with_partitions
 from vecconv.reading.folders.ignored import (
@@ -75,6 +76,11 @@ def resolve(
             )
         if store:
             return replace(Inputs.of_file(location, format_name, options), store=store)
+    if isinstance(options, TextReadOptions) and len(given) == 1:
+        with suppress(VecconvError):  # only its vectors show that a folder is a table in parts
+            usual = resolve(given, format_name, ReadOptions(**vars(options)), Notes("", quiet=True))
+            if usual.assembly:
+                return resolve(given, format_name, usual.options, notes)
     if len(given) == 1 and not _stands_for_many(given[0], format_name):
         lone = Inputs.of_file(given[0], format_name, options)
         return _of_framework(lone) or lone

@@ -27,8 +27,10 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
         text, reasons["text"] = choose_text(
             [f for f in beside if f is not key], options.kept_columns
         )
-    if options.key is None and options.needs_vectors:
-        key, reasons["key"] = choose_key(beside, text, _leading(fields, beside, vector), notes)
+    if options.key is None and options.needs_keys:
+        # Vectors that are only columns may be spelled as text.
+        free = [f for f in beside if vector or vector_name(f.path) < VectorName.SHORT]
+        key, reasons["key"] = choose_key(free, text, _leading(fields, beside, vector), notes)
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
     return Roles(vector, key, text if text in columns else None, columns, reasons)

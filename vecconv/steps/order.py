@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike
+from os import PathLike, fspath
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location, optional_input, optional_output
@@ -31,26 +31,37 @@ def plan_steps(
     # An append sees old and new rows together, so duplicates are left to it.
     drops_duplicates = options.duplicates not in (None, "keep") and not (selects or write.append)
     narrowed_by = "--pca" if options.pca else space_map and space_map.name
+    embed = options.embed is not None and _step("embed")(
+        fspath(options.embed), options.prompt, read.on_bad_row == "skip"
+    )
+    naming = (
+        options.uses_columns and read.keep is not None and _step("keep")(read),
+        options.rename and _step("rename")(options.rename, bool(write.framework)),
+    )
+    # Rows are chosen before they are embedded, as far as that needs no vectors.
     steps = (
-        (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
+        not embed and (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
         joined is not None and _step("join")(joined, options.join_on, read, options.duplicates),
         options.where is not None and _step("where")(options.where),
-        options.uses_columns and read.keep is not None and _step("keep")(read),
-        options.rename and _step("rename")(options.rename, bool(write.framework)),
+        *(() if embed else naming),
         selects and _step("select")(options, read, write.overwrite),
         drops_duplicates and _step("duplicates")(options.duplicates),
+        options.near_duplicates and embed,
         options.near_duplicates
         and _step("near_duplicates")(
             options.near_duplicates, optional_output(options.duplicates_out), write.overwrite
         ),
         options.sample and _step("sample")(options.sample, options.seed),
+        not options.near_duplicates and embed,
         Watch(duplicates=not write.append),
         space_map and _step("map")(space_map),
         options.pca and _step("pca")(options.pca, map_out, write.overwrite),
         options.pad is not None and _step("pad")(options.pad),
         options.dim is not None and _step("truncate")(options.dim, narrowed_by),
         options.normalize and _step("normalize")(),
+        embed and import_module("vecconv.steps.embed").KeepStored(),
+        *(naming if embed else ()),
         _step("table_scale")(options.decimals)
         if is_int8 and not holds_scales
         else Cast(read.dtype, options.decimals, options.computes_values),

@@ -19,7 +19,8 @@ class WholeSource(Step):
     def apply(self, reading: Reading, context: Context) -> Reading:
         def batches() -> Iterator[Batch]:
             yield from reading.batches
-            if skipped := reading.origin.skipped_rows + context.nonfinite_rows:
+            origin = reading.origin
+            if skipped := origin.skipped_rows + origin.textless_rows + context.nonfinite_rows:
                 raise reading.notes.error(
                     f"skipped {counted(skipped, 'row')} as damaged, so --sync might delete good "
                     f"ones; {INSTEAD}"

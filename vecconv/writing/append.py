@@ -14,7 +14,7 @@ from vecconv.cells.conversion import convert_exactly
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.column import Column, concat_columns, take
 from vecconv.core.context import Context
-from vecconv.core.description import MODEL
+from vecconv.core.description import MODEL, PROMPT, STEPS
 from vecconv.core.errors import DigitsLost, UsageError, VecconvError, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -188,11 +188,12 @@ def refuse_mismatch(store: Schema, new: Schema, target: Target) -> None:
             + remedy * (store.metric in Store.metrics)
         )
     asked = target.options.metadata
-    for name, value in {**new.metadata, **asked}.items():
+    # Where --embed made both, a prompt that is not recorded is none.
+    unsaid = {PROMPT: ""} if STEPS in store.metadata and STEPS in new.metadata else {}
+    stored = {**unsaid, **store.metadata}
+    for name, value in {**unsaid, **new.metadata, **asked}.items():
         # --meta may change any entry but the model, as the old rows stay that model's.
-        if (old := store.metadata.get(name, value)) != value and (
-            name == MODEL or name not in asked
-        ):
+        if (old := stored.get(name, value)) != value and (name == MODEL or name not in asked):
             raise VecconvError(
                 f"{cannot} rows whose {show(name)} is {show(value, 200)} to rows where it is "
                 f"{show(old, 200)}; if they belong together, give that value with --meta"

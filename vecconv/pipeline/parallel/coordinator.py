@@ -50,6 +50,7 @@ def convert_each(job: Job, options: ShardOptions, context: Context) -> Report:
         remove(location)
     for subfolder in subfolders:
         mark_finished(subfolder, notes)
+    job.finish()
     pattern = target.location.child("*").name
     return replace(
         summed([one.report for one in finished], target.name, pattern),
@@ -106,9 +107,7 @@ def _plan_shards(
     inputs, found = in_one_text_type(job.inputs)
     read, folder = inputs.options, target.location.absolute()
     first, joint = _joint_header(inputs, found, notes)
-    schema = joint
-    for step in job.steps:
-        schema = step.check(schema, first.name)
+    job.check(joint, first.name)
     suited = target.suited_to(first.format, joint)
     if suited.numbers_rows(joint):
         raise VecconvError(
@@ -179,6 +178,8 @@ def _run_with_common_types(
     }
     again = _run_all(list(odd.values()), options, context) if odd else []
     for number, result in zip(odd, again, strict=True):
+        if earlier := finished[number].report.embedded:
+            result = replace(result, report=replace(result.report, embedded=earlier))
         finished[number] = result
     return finished
 

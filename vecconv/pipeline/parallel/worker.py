@@ -81,6 +81,7 @@ def recorded(shard: ShardJob, origin: str) -> Finished | None:
         found = record["origin"], record["output"], record["layout"]
         if found == (origin, versions_of(shard.output), shard.layout):
             report = replace(Report(**record["report"]), warnings=(), remarks=(), resumed=1)
+            report = replace(report, embedded=report.embedded and 0)
             return Finished(report, *map(ColumnSurvey.from_dict, record["surveys"]))
     return None
 

@@ -14,7 +14,7 @@ from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import Column
 from vecconv.core.context import Context
-from vecconv.core.description import VectorColumn
+from vecconv.core.description import STEPS, VectorColumn
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import PlainReadOptions, ReadOptions
@@ -85,7 +85,7 @@ class ExistingCollection:
         if not (old.metric or is_indexed) and (metric := options.metric or new.schema.metric):
             what = f"{flag} keeps the collection without a metric, so {metric} is lost"
             self._notes.lose(what, flag="--drop-meta")
-        given = new.schema.description.metadata
+        given = {n: text for n, text in new.schema.description.metadata.items() if n != STEPS}
         if added := [name for name, text in given.items() if old.metadata.get(name) != text]:
             what = f"{flag} keeps the collection's metadata, so {listed(added)} is lost"
             self._notes.lose(what, flag="--drop-meta")

@@ -93,7 +93,7 @@ def forcing(new: Reading, database: Database, name: str, target: Target, notes: 
     if old is None or mismatch is not None:
         return replace(creating(new, target, notes, old_metric), mode="replace")
     kept = {
-        "metadata": {**old.metadata, **new.schema.metadata},
+        "metadata": {**old.metadata_without_recipe, **new.schema.metadata},
         "metric": _for_rows(old.metric or target.options.metric or new.schema.metric, old),
         "key_name": old.key_name,
         "vector_name": old.vector_name,

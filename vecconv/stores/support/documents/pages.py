@@ -143,7 +143,7 @@ def _key_and_text(
     # The vectors are no field, as the store keeps them apart.
     asked = PlainReadOptions(key=None if means_ids else options.key, text=text)
     roles = choose_roles(fields, asked, source.notes)
-    has_ids = means_ids and (options.needs_vectors or options.key is not None)
+    has_ids = means_ids and (options.needs_keys or options.key is not None)
     key = roles.key.name if roles.key else None if has_ids else ""
     # The store's own text may first turn up in a later page.
     return key, roles.text.name if roles.text else own_text if text is None else None
