@@ -112,8 +112,7 @@ def test_a_header_that_promises_too_much(file, way):
 
 def test_ground_truth_gives_its_ids(file):
     ids = matrix("int32")
-    with warns("distances"):
-        table = vecconv.load(file(counted_bin(ids) + matrix().tobytes(), "gt.ibin"))
+    table = vecconv.load(file(counted_bin(ids) + matrix().tobytes(), "gt.ibin"), vector="ids")
     assert_table(table, None, ids)
     assert "8-byte" in refusal(vecconv.load, file(counted_bin(matrix("int64")), "in.ibin"))
 

@@ -108,9 +108,10 @@ def test_attributes_are_columns(tmp_path):
         for number, key in enumerate(KEYS):
             file[key].attrs.update(original_id=np.bytes_(f"sp|{number}"), length=number, at=[1, 2])
         file["oak"].attrs["note"] = "old"
-    with warns("some rows lack were not read: 'note'"):
-        assert_table(table := vecconv.load(path))
-        by_attribute = vecconv.load(path, key="original_id", keep="name")
+    said = refusal(vecconv.load, path)
+    assert "only some rows have the attributes 'note'" in said
+    assert_table(table := vecconv.load(path, keep=said.split("'")[-2]))
+    by_attribute = vecconv.load(path, key="original_id", keep="name")
     ids = ["sp|0", "sp|1", "sp|2"]
     assert table.columns == {"at": [[1, 2]] * 3, "length": [0, 1, 2], "original_id": ids}
     assert (by_attribute.keys, by_attribute.columns) == (ids, {"name": KEYS})

@@ -81,7 +81,7 @@ def test_dates_and_time_stamps_come_back_from_csv(tmp_path, suffix):
 def test_time_stamps_with_and_without_a_zone_become_plain_text(file, tmp_path):
     stamps = ["2024-02-29T01:02:03", "2024-02-29T01:02:03+00:00"]
     path = file("id,d0,at\na,0.5,{}\nb,1.5,{}\n".format(*stamps), "in.csv")
-    with warns("no Parquet type holds all of 'at'"):
+    with warns("the type datetime were written as text"):
         vecconv.convert(path, tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet")["at"].to_pylist() == stamps
 
@@ -109,7 +109,7 @@ def test_late_text_makes_text_of_what_parquet_has_written(
     path, ids, days = late_text
     chunk_bytes(1 << 15)
     monkeypatch.setattr(parquet_writing, "GROUP_BYTES", 1 << 15)
-    with warns("no Parquet type holds all of '(id|day)'"):
+    with warns("the type date were written as text"):
         vecconv.convert(path, tmp_path / "out.parquet")
     table = pq.read_table(tmp_path / "out.parquet")
     assert (table["id"].to_pylist(), table["day"].to_pylist()) == (ids, days)

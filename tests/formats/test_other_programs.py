@@ -45,6 +45,6 @@ def test_width_picks_rows_of_binary_copy(tmp_path):
 
 def test_empty_objects_go_to_parquet_as_text(tmp_path):
     (file := tmp_path / "a.jsonl").write_text('{"embedding": [0.5, 1.5], "metadata": {}}\n' * 2)
-    with pytest.warns(vecconv.VecconvWarning, match="written as text"):
-        vecconv.convert(file, tmp_path / "a.parquet")
+    vecconv.convert(file, tmp_path / "a.parquet")
+    assert list(vecconv.load(tmp_path / "a.parquet").columns["metadata"]) == [{}, {}]
     assert pq.read_table(tmp_path / "a.parquet")["metadata"].to_pylist() == ["{}", "{}"]

@@ -222,9 +222,8 @@ def test_types_that_show_late(file, out, chunk_bytes, monkeypatch, group_bytes):
         mixed=[1, "a", [True]],
         exact=[2**53 + 1, None, 0.5],
     )
-    with any_warnings():
-        report = vecconv.convert(path, out)
-    assert [said.split("'")[1] for said in report.warnings] == ["mixed", "exact", "id"]
+    report = vecconv.convert(path, out)
+    assert [said.split("'")[1] for said in report.remarks] == ["mixed", "exact", "id"]
     assert pq.read_table(out).to_pydict() == {
         "id": ["1", "2", str(2**64)],
         "embedding": [[0.5, 2.0]] * 3,

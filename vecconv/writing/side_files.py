@@ -213,7 +213,7 @@ class SideFiles:
         if not isinstance(column, ArrowColumn):
             self._filled.add(name)
             is_text = name in self._texts and not self.goes_beside(name)
-            if is_text and not {str, type(None)}.issuperset(map(type, column)):
+            if is_text and not {str, type(None)}.issuperset(map(type, values_of(column))):
                 self.notes.lose(
                     f"the column {show(name)} starts as text, so all of it becomes text"
                 )

@@ -92,7 +92,7 @@ def _layout(
         raise source.error(f"{problem}; {EXPORT_ADVICE}", place)
     names = numbered_names(count)
     if (own := source.described_as) and own.columns:
-        names = layout_as_written(own).names
+        names = list(layout_as_written(own).names)
     if header is not None and len(set(given := texts_of(fields_of(header)))) == count == len(given):
         names = given
     elif header is not None and count > 2:

@@ -338,9 +338,12 @@ class _ArrayPerKey:
             for name in arrays[first].attributes
             if all(name in a.attributes for a in self._kinds)
         ]
-        if rest := {n for a in self._kinds for n in a.attributes}.difference(self._attributes):
-            lacking = listed(sorted(rest))
-            file.source.notes.warn(f"attributes that some rows lack were not read: {lacking}")
+        rest = {n for a in self._kinds for n in a.attributes}.difference(self._attributes)
+        if rest and file.options.kept_columns is None:
+            raise file.source.error(
+                f"only some rows have the attributes {listed(sorted(rest))}; leave them out with "
+                f"--keep {show(','.join(self._attributes), 200)}"
+            )
         # The attributes come with the values, and wait here for their batch.
         self._waiting = [deque[Any]() for _ in self._attributes]
         self.faults = {
