@@ -86,11 +86,6 @@ def indexes(folder: Path, collection: UUID | None = None) -> dict[str, bool]:
     return {str(UUID(name)): bool(saved) for name, saved in _rows(folder, query, collection or "")}
 
 
-def has_name(folder: Path, name: str) -> bool:
-    """In any of its tenants' databases."""
-    return bool(_rows(folder, "SELECT 1 FROM collections WHERE name = ?", name))
-
-
 def legacy_space(folder: Path, collection: UUID) -> str | None:
     """The index's own, which stays when an application replaces the collection's metadata."""
     query = f"SELECT str_value FROM segment_metadata WHERE {_SETTINGS['segment_metadata']}"

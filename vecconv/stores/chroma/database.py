@@ -12,6 +12,7 @@ from vecconv.stores.chroma.records import ChromaReader
 from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
 from vecconv.stores.support.documents.cells import CollectionDescription
 from vecconv.stores.support.documents.pages import read_paged
+from vecconv.stores.support.documents.server import NotFound
 from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
 
 _LISTED_AT_ONCE = 100
@@ -36,6 +37,14 @@ class ChromaDatabase(Database):
         return sorted(model.name for model in self._models() if not is_temporary(model.name))
 
     def find(self, name: str) -> str | None:
+        """Without listing them all each time, which is slow where there are many."""
+        if self._has_listed:
+            try:
+                return name if self.model(name).name == name else None
+            except NotFound:
+                return None
+            except ConnectionError:  # such as for a name that none can have
+                pass
         return name if any(model.name == name for model in self._models()) else None
 
     def model(self, name: str) -> Any:

@@ -68,15 +68,6 @@ class ChromaFolder(ChromaDatabase):
                 self.notes.warn(f"rows whose nested metadata was read as JSON text: {rows:,}")
         return self._copy
 
-    def find(self, name: str) -> str | None:
-        """Without listing them all each time, which is slow where there are many."""
-        if self._has_listed and "client" in vars(self):
-            if not catalog.has_name(self.copy, name):
-                return None
-            with suppress(OSError):
-                return str(self.model(name).name)
-        return super().find(name)
-
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         if not source.wants_only_schema:
             self.fetch_index(collection)

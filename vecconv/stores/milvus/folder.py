@@ -127,6 +127,12 @@ class MilvusFolder(MilvusService):
         self._copied.discard(name)
         shutil.rmtree(self._copy / _COLLECTIONS / name, ignore_errors=True)
 
+    def reuse(self) -> bool:
+        """The folder stays locked. The copies go, or they would add up to the whole database."""
+        for name in self._copied - {""}:
+            self.forget(name)
+        return True
+
     def close(self) -> None:
         with self._stack:
             self._stop()

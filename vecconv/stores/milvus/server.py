@@ -76,8 +76,7 @@ class MilvusServer(MilvusService):
         self._writers.acquire(self.find(collection) or collection)
 
     def usual_properties(self) -> dict[str, str]:
-        """Each server has its own, and the lock's collection has just got them."""
-        return self.described(marker).properties if (marker := self._writers.marker) else {}
+        return self._writers.usual(lambda marker: self.described(marker).properties)
 
     def attachments(self, collection: str) -> Attachments:
         return replace(super().attachments(collection), is_ours=False)  # a refill keeps its grants
@@ -97,6 +96,10 @@ class MilvusServer(MilvusService):
         write = MilvusWrite(self, collection, schema, mode)
         write.lock = self._writers
         return write
+
+    def reuse(self) -> bool:
+        self._writers.release()
+        return True
 
     def close(self) -> None:
         with self._channel:

@@ -180,9 +180,7 @@ class Refill(NewRows):
         self._refuse_others_rows()
         changes = self._net_changes()
         if key := self._referenced_key():
-            self._run(f"DELETE FROM {table.sql} stored WHERE NOT {self._is_in(self._rows, key)}")
-            written = self._update(key)
-            written += self._insert(f"WHERE NOT {self._is_in(f'{table.sql} stored', key)}")
+            written = sum(self._merge_by(key, f"NOT {self._is_in(self._rows, key)}"))
         else:
             self._run(f"DELETE FROM {table.sql}")
             self._refuse_extra_rows(0)
@@ -232,8 +230,10 @@ class Refill(NewRows):
         is_given = set(names) <= set(written_names(self._schema))
         return f"NOT {self._is_in(self._rows, names)}" if is_given else "true"
 
-    def _update(self, key: list[str]) -> int:
+    def _merge_by(self, key: list[str], is_gone: str) -> tuple[int, int]:
+        """Delete, update and insert. It gives the counts of the last two."""
         table = self._table
+        self._run(f"DELETE FROM {table.sql} stored WHERE {is_gone}")
         names = [quoted(name) for name in self._names if name not in key]
         values = ", ".join(f"{name} = given.{name}" for name in names)
         is_given = self._is_in(self._rows, key)
@@ -241,7 +241,7 @@ class Refill(NewRows):
         statement = f"UPDATE {table.sql} stored SET {values} FROM {self._rows} WHERE {_match(key)}"
         if self._run(statement).rowcount != kept:
             raise self._refusal("a trigger or a rule keeps some of the old ones")
-        return int(kept)
+        return int(kept), self._insert(f"WHERE NOT {self._is_in(f'{table.sql} stored', key)}")
 
     def _refuse_extra_rows(self, expected: int) -> None:
         if self._table.first_value(f"SELECT count(*) FROM {self._table.sql}") > expected:
@@ -288,9 +288,7 @@ class Merge(Refill):
             self._refuse_others_rows()
         self._referenced_key()
         rows, changes = table.first_value(count) - self._deleted, self._net_changes()
-        self._run(f"DELETE FROM {table.sql} stored WHERE {self._is_gone}")
-        changed = self._update(key)
-        added = self._insert(f"WHERE NOT {self._is_in(f'{table.sql} stored', key)}")
+        changed, added = self._merge_by(key, self._is_gone)
         self._refuse_side_effects(changed + added, rows + self._count - changed, changes)
         if table.first_value(count) < rows + self._count - changed:
             raise self._refusal("a trigger or a foreign key would delete further rows of it")

@@ -88,12 +88,7 @@ class QdrantServer(Database):
 
     def attachments(self, collection: str) -> Attachments:
         info = self.client.get_collection(stored := self.resolved(collection))
-        # Each server has its own defaults, and the lock's collection has just got them.
-        try:
-            usual = self.config(self.writers.marker) if self.writers.marker else {}
-        except ConnectionError:
-            self.writers.check()
-            raise
+        usual = self.writers.usual(self.config)
         found = attachments_of(
             collection, stored, _config_of(info), usual, info.payload_schema, self.aliases
         )
@@ -168,7 +163,6 @@ class QdrantServer(Database):
 
     def reuse(self) -> bool:
         self.writers.release()
-        self.writers = ServerLock(self._names, self._create_lock, self._drop, self.notes)
         return True
 
     def close(self) -> None:

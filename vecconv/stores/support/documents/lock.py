@@ -17,7 +17,7 @@ from time import sleep, time
 
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
-from vecconv.stores.support.documents.server import Forbidden
+from vecconv.stores.support.documents.server import Forbidden, T
 
 MARKER = re.compile(
     r"vecconv-lock-(?P<of>\w{8})-(?P<run>\w{6})-(?P<machine>\w{8})-(?P<pid>\d{1,9})-(?P<end>\d+)".replace(
@@ -74,7 +74,8 @@ class ServerLock:
         self._released, self._renewing = threading.Event(), threading.Lock()
 
     def acquire(self, collection: str) -> None:
-        self._collection = collection
+        """Also again, for another collection, once it is released."""
+        self._collection, self._released = collection, threading.Event()
         self._refuse(self._others())
         _runs_here.add(self._run)
         self.marker = self._new_marker()
@@ -92,7 +93,7 @@ class ServerLock:
                 break
             sleep(seconds)
         self._refuse(others)
-        threading.Thread(target=self._renew, daemon=True).start()
+        threading.Thread(target=self._renew, args=[self._released], daemon=True).start()
 
     def check(self) -> None:
         """Ahead of a commit. A run that was suspended for long may have lost its lock."""
@@ -102,6 +103,14 @@ class ServerLock:
                     f"the lock on {show(self._collection, 200)} expired or was deleted, so another "
                     "run may have written to it; try again"
                 )
+
+    def usual(self, settings_of: Callable[[str], dict[str, T]]) -> dict[str, T]:
+        """Each server has its own defaults, and the marker has just got them."""
+        try:
+            return settings_of(self.marker) if self.marker else {}
+        except OSError:
+            self.check()
+            raise
 
     def release(self) -> None:
         """Also after `acquire` has failed."""
@@ -137,8 +146,8 @@ class ServerLock:
                 f"collection {min(others)}"
             )
 
-    def _renew(self) -> None:
-        while not self._released.wait(_RENEWAL_SECONDS):
+    def _renew(self, released: threading.Event) -> None:
+        while not released.wait(_RENEWAL_SECONDS):
             with self._renewing, suppress(OSError, VecconvError):
                 if (old := self.marker) and (new := self._new_marker()) != old:
                     self.create(new)

@@ -66,6 +66,10 @@ class Forbidden(ConnectionError):
     """The login does not allow the request."""
 
 
+class NotFound(ConnectionError):
+    """The server has nothing of that name."""
+
+
 class RequestTooLarge(ConnectionError):
     """The server refused the request, and might take a smaller one."""
 
@@ -137,7 +141,8 @@ class Guarded:
                 raise RequestTooLarge(said)
             pause = _retry_after(cause) or min(30, waited + 0.25)
             if status != 429 or waited + pause > PATIENCE_SECONDS:
-                raise (Forbidden if status in (401, 403) else ConnectionError)(said)
+                kinds = {401: Forbidden, 403: Forbidden, 404: NotFound}
+                raise kinds.get(status or 0, ConnectionError)(said)
             sleep(pause)
             waited += pause
 

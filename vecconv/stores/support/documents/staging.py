@@ -188,8 +188,7 @@ class StagedCollection(Transaction):
         rows, deleted = self.count(self.name), self._changes.deleted
         overwritten: set[Any] = set()  # two spellings of a key may have one id
         for request in self.requests:
-            found = self._by_parts(self.fetch, request[0])
-            self._send(self.name, request, old := dict(chain(*map(dict.items, found))))
+            self._send(self.name, request, old := self._fetched(request[0]))
             rows += len(request[0]) - len(old)
             overwritten.update(old)
         step = rows_at_once(self.schema.dim, [])
@@ -289,7 +288,7 @@ class StagedCollection(Transaction):
         self.update_metadata({INCOMPLETE: True})
         hashes = [_hashes([])]
         for request in self.requests:
-            old = self._saved(request[0], undo)
+            undo.add((request[0], old := self._fetched(request[0])))
             self._send(self.name, request, old)
             hashes.append(_hashes(request[0]))
         new, stale = np.sort(np.concatenate(hashes)), self._new_spool()
@@ -300,15 +299,13 @@ class StagedCollection(Transaction):
         step = rows_at_once(self.schema.dim, [])
         for ids in stale:
             for start in range(0, len(ids), step):
-                self._saved(some := ids[start : start + step], undo)
+                undo.add((some := ids[start : start + step], self._fetched(some)))
                 self._by_parts(self.delete, some)
         self._check_count(self.name, len(new))
         self.update_metadata({**self.description.entries, INCOMPLETE: None})
 
-    def _saved(self, ids: list[Any], undo: _ObjectSpool) -> dict[Any, Any]:
-        old = {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
-        undo.add((ids, old))
-        return old
+    def _fetched(self, ids: list[Any]) -> dict[Any, Any]:
+        return {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
 
     def _roll_back(self, undo: _ObjectSpool, metadata: Cells | None) -> None:
         name = show(self.name, 200)
