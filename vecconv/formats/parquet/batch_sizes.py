@@ -86,7 +86,9 @@ class SizedBatches:
 def _joined(steps: list[Any]) -> Any:
     """One batch, which takes the place of the steps: the list is emptied."""
     whole = steps[0]
-    if len(steps) > 1:
+    if not whole.num_columns:  # only its count of rows is wanted
+        whole = pyarrow().record_batch([pyarrow().nulls(sum(map(len, steps)))], [""]).select([])
+    elif len(steps) > 1:
         (whole,) = pyarrow().Table.from_batches(steps).combine_chunks().to_batches()
     steps.clear()
     return whole

@@ -1,13 +1,11 @@
 """Finding the rows whose lists are far longer than their bytes, ahead of pyarrow.
 
-A run of any length takes a few bytes, and pyarrow decodes a row whole. The footer is read here
-again because pyarrow aborts the process when it is asked for a damaged column's entry.
+A run of any length takes a few bytes, and pyarrow decodes a row whole.
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from threading import Lock
-from typing import Any, NamedTuple
+from typing import Any
 
 from vecconv.core.arrow_sizes import TOO_MANY_VALUES
 from vecconv.core.arrow_values import pyarrow
@@ -15,26 +13,13 @@ from vecconv.core.errors import show
 from vecconv.core.limits import MAX_UNSTORED_VALUES
 from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import leaf_columns
+from vecconv.formats.parquet.pages import CODECS, RLE, Chunks, Page, data_pages
 from vecconv.formats.parquet.thrift import DAMAGE, Thrift
 
-_CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4_raw", 6: "zstd", 7: "lz4_raw"}
-_HADOOP_LZ4, _RLE = 5, 3
+_HADOOP_LZ4 = 5
 _COUNTED_BYTES = 16 << 20
 """So far into a local chunk, the footer's count of values is not taken on trust."""
 _VALUE_BYTES = 16
-
-
-class _Chunk(NamedTuple):
-    codec: int
-    values: int
-    start: int
-    size: int
-
-
-class _Page(NamedTuple):
-    values: int
-    header: dict[int, Any]
-    start: int
 
 
 class LongLists:
@@ -45,8 +30,7 @@ class LongLists:
             if leaf.max_repetition_level
         }
         self._source, self._lock = source, Lock()
-        self._groups: list[dict[int, _Chunk]] = []
-        self._unread = _chunks_by_group(source, list(self._leaves))
+        self.chunks = Chunks(source, list(self._leaves))
         self._longest: dict[tuple[int, int], int] = {}
 
     def row_bytes(self, group: int, names: list[str]) -> int:
@@ -66,18 +50,16 @@ class LongLists:
         return _VALUE_BYTES * total
 
     def _measure(self, group: int, leaf: int, bits: int) -> int:
-        while len(self._groups) <= group:
-            self._groups.append(next(self._unread, {}))
-        if (chunk := self._groups[group].get(leaf)) is None:
+        if (chunk := self.chunks.get(group, leaf)) is None:
             return 0
         values = chunk.values
         if self._source.stored.url is None:
-            first = self._pages(chunk.start, min(chunk.size, _COUNTED_BYTES))
+            first = data_pages(self._source, chunk.start, min(chunk.size, _COUNTED_BYTES))
             values = max(values, sum(page.values for page in first))
         if values <= max(MAX_UNSTORED_VALUES, 8 * chunk.size):
             return 0
         longest = length = 0
-        for page in self._pages(chunk.start, chunk.size):
+        for page in data_pages(self._source, chunk.start, chunk.size):
             try:
                 for count, starts_row in _runs(self._levels(page, chunk.codec), bits, page.values):
                     longest = max(longest, length + count)
@@ -88,33 +70,16 @@ class LongLists:
                 break
         return longest
 
-    def _pages(self, start: int, size: int) -> Iterator[_Page]:
-        """Those with values. Damage ends them, and is named when its row is read."""
-        end = min(start + size, self._source.size or 0)
-        while 0 <= start < end:
-            for length in (1 << 8, 1 << 14, 1 << 24):  # statistics make a header long
-                with suppress(*DAMAGE):
-                    reader = Thrift(self._source.read(start, length))
-                    header = reader.struct()
-                    data = {0: header.get(5), 3: header.get(8)}.get(header[1])
-                    page = _Page(max(0, data[1]) if data else 0, header, start + reader.at)
-                    start = page.start + max(0, header[3])
-                    break
-            else:
-                return
-            if page.values and start <= (self._source.size or 0):
-                yield page
-
-    def _levels(self, page: _Page, codec: int) -> bytes:
+    def _levels(self, page: Page, codec: int) -> bytes:
         """The page's repetition levels, which are 0 where a row starts."""
         data = self._source.read(page.start, page.header[3])
         if page.header[1]:  # version 2 has them first, and uncompressed
             return data[: page.header[8][6]]
-        if page.header[5][4] != _RLE:
+        if page.header[5][4] != RLE:
             raise ValueError("the levels have an outdated encoding")
         if codec:
             packed = data[8:] if codec == _HADOOP_LZ4 else data
-            data = pyarrow().decompress(packed, page.header[2], _CODECS[codec], asbytes=True)
+            data = pyarrow().decompress(packed, page.header[2], CODECS[codec], asbytes=True)
         return data[4 : 4 + int.from_bytes(data[:4], "little")]
 
 
@@ -136,20 +101,3 @@ def _runs(levels: bytes, bits: int, count: int) -> Iterator[tuple[int, bool]]:
                 not_zero |= eight >> shift
             yield 8, not_zero & lowest_bits != lowest_bits
             reader.at, count = reader.at + bits, count - 8
-
-
-def _chunks_by_group(source: Source, leaves: list[int]) -> Iterator[dict[int, _Chunk]]:
-    end = (source.size or 0) - 8
-    length = int.from_bytes(source.read(end, 4), "little")
-    reader = Thrift(source.read(end - length, length))
-    with suppress(*DAMAGE):
-        reader.struct(until=4)
-        for _ in range(reader.list_head()[0]):
-            columns, chunks = reader.struct()[1], {}
-            for leaf in leaves:
-                with suppress(*DAMAGE):
-                    entry = columns[leaf][3]
-                    start = entry[11] if 0 < entry.get(11, 0) < entry[9] else entry[9]
-                    size = min(entry[7], end - start)
-                    chunks[leaf] = _Chunk(entry[4], max(0, entry[5]), start, size)
-            yield chunks

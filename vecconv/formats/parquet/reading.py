@@ -1,7 +1,7 @@
 """Reading Parquet a few pages at a time, however large its row groups are."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from inspect import signature
@@ -14,13 +14,21 @@ from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_sizes import TooLarge, check_row_count
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, Batch
-from vecconv.core.errors import counted, show
+from vecconv.core.errors import VecconvError, counted, show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, longest_texts, spans_of
+from vecconv.formats.parquet.batch_sizes import (
+    SizedBatches,
+    Span,
+    leaf_columns,
+    longest_texts,
+    spans_of,
+)
 from vecconv.formats.parquet.long_lists import LongLists
+from vecconv.formats.parquet.vector_pages import MOST_DECODERS, Irregular, VectorPages
+from vecconv.formats.support.arrow_lists import is_plain_list
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
 from vecconv.numeric.dtypes import all_finite
@@ -28,7 +36,6 @@ from vecconv.streams.parallel import on_threads, read_ahead
 
 _BUFFER_BYTES = 1 << 20
 _SAMPLED_ROWS = 64
-_MOST_DECODERS = 4  # each holds a page of every column, and a batch
 _signature = cache(signature)
 
 
@@ -59,8 +66,8 @@ class ParquetReader:
                 check_row_count(self._rows, source.size or 0)
         self._dim = self._arrow.vectors.dim
         # The footer has no checksum, so memory is set aside only if the size bears it out.
-        is_borne_out = self._rows * self._dim <= 16 * (source.size or 0)
-        self._is_certain = is_borne_out and options.on_bad_row != "skip"
+        self._is_borne_out = self._rows * self._dim <= 16 * (source.size or 0)
+        self._is_certain = self._is_borne_out and options.on_bad_row != "skip"
         source.position = 0  # progress goes by the pages, not by the footer
 
     def reading(self) -> Reading:
@@ -134,43 +141,112 @@ class ParquetReader:
         batch_bytes = BATCH_BYTES * (4 if is_wide else 1)
         sizes = batch_bytes, _SAMPLED_ROWS if source.preview else max(1, batch_bytes // row_bytes)
         spans = spans_of(self._group_rows, 4 * sizes[1])
-        takes_all = self._is_certain and options.limit is None
+        pages, matrix = self._vector_pages(), None
         # A remote file is fetched in large ranges only while it is read in order.
-        by_threads = options.workers > 1 and source.stored.url is None
-        if takes_all and by_threads and len(spans) > 1 and self._dim and not is_wide:
+        by_threads = options.workers > 1 and source.stored.url is None and len(spans) > 1
+        takes_all = self._is_certain and options.limit is None
+        if takes_all and (pages or by_threads) and self._dim and not is_wide:
             matrix = source.place_in_table(self._rows, self._dim, self._arrow.vectors.dtype)
-            if matrix is not None:
-                return (yield from self._side_by_side(spans, matrix, columns, sizes))
-        bad_rows = BadRows(source, options)
-        tables = self._tables(self._arrow.stored_names(columns), *sizes)
-        with closing(read_ahead(tables, 1 if source.preview else options.workers)) as ahead:
-            for _, table in ahead:
-                yield self._batch(table, bad_rows, columns)
+        if matrix is not None:
+            loaded = None
+            with suppress(Irregular, VecconvError):  # pyarrow then finds the first fault
+                loaded = pages and list(self._side_by_side(spans, matrix, columns, sizes, pages))
+            return (yield from loaded or self._side_by_side(spans, matrix, columns, sizes))
+        bad_rows, parts = BadRows(source, options), self._in_order(columns, sizes, pages)
+        with closing(read_ahead(parts, 1 if source.preview else options.workers)) as ahead:
+            for table, vectors in ahead:
+                yield self._batch(table, bad_rows, columns, vectors)
+
+    def _vector_pages(self) -> VectorPages | None:
+        vector, source = self._arrow.roles.vector, self._source
+        if len(vector) != 1 or source.path is None or not self._is_borne_out:
+            return None
+        name, place = vector[0].name, self._arrow.places[vector[0].name]
+        if len(place.path) > 1 or not is_plain_list(place.kind):
+            return None
+        leaves = [
+            (number, leaf)
+            for number, leaf in enumerate(leaf_columns(self._footer))
+            if f"{leaf.path}.".startswith(f"{name}.")
+        ]
+
+        def first_rows(group: int, count: int) -> Array:
+            faults: dict[int, str] = {}
+            if not self._lists.row_bytes(group, [name]):
+                table = next(self._open().iter_batches(count, [group], [name], False), ())
+                if len(table) == count:
+                    rows = self._arrow.vectors.read(table, 0, faults)
+                    if not faults:
+                        return rows
+            raise Irregular
+
+        if len(leaves) != 1:
+            return None
+        shape = self._group_rows, self._dim, self._arrow.vectors.dtype
+        pages = VectorPages(source, self._lists.chunks, *leaves[0], *shape, first_rows)
+        return pages if pages.are_worth_reading() else None
+
+    def _in_order(
+        self, columns: list[str], sizes: tuple[int, int], pages: VectorPages | None
+    ) -> Iterator[tuple[Any, Array | None]]:
+        """Batches of Arrow, with their vectors beside them for as long as the pages are regular."""
+        done = 0
+        if pages:
+            with suppress(Irregular):
+                take = pages.in_order()
+                names = self._arrow.stored_names(columns, vectors=False)
+                for _, table in self._tables(names, *sizes):
+                    yield table, take(len(table))
+                    done += len(table)
+                return
+        for first, table in self._tables(self._arrow.stored_names(columns), *sizes):
+            if first + len(table) > done:
+                yield table.slice(done - first) if first < done else table, None
 
     def _side_by_side(
-        self, spans: list[Span], matrix: Array, columns: list[str], sizes: tuple[int, int]
+        self,
+        spans: list[Span],
+        matrix: Array,
+        columns: list[str],
+        sizes: tuple[int, int],
+        pages: VectorPages | None = None,
     ) -> Iterator[Batch]:
         """Workers fill the final matrix. They may run far ahead, as all their rows will be kept."""
-        is_over = Event()
+        is_over, names = Event(), self._arrow.stored_names(columns, vectors=not pages)
+        if pages:  # the other columns are then far smaller than a batch
+            sizes = sizes[0], 8 * sizes[1]
 
         def read_span(span: Span) -> list[Batch]:
             block, batches = matrix[span.first :][: span.rows], []
-            lists = self._longest_lists(span.groups, names := self._arrow.stored_names(columns))
+            lists = self._longest_lists(span.groups, names)
             tables = SizedBatches(*sizes, lists).of(self._open(), names, span.groups)
             for first, table in self._counted(tables, span):
                 if is_over.is_set():  # a row group may take many seconds
                     break
-                batch = self._batch(table, BadRows(self._source, self._options, first), columns)
+                place = block[first - span.first :][: len(table)]
+                bad_rows = BadRows(self._source, self._options, first)
+                batch = self._batch(table, bad_rows, columns, place if pages else None)
                 # Rows beyond those promised end in an error.
-                if len(place := block[first - span.first :][: len(batch)]) == len(batch):
-                    place[:] = batch.vectors
-                    batches.append(replace(batch, vectors=place, known_finite=all_finite(place)))
+                if len(place) == len(table):
+                    if not pages:
+                        place[:] = batch.vectors
+                        batch = replace(batch, vectors=place, known_finite=all_finite(place))
+                    batches.append(batch)
             return batches
 
-        threads = min(self._options.workers, _MOST_DECODERS)
+        if pages:
+            reads = [partial(read_span, span) for span in spans]
+            is_finite, parts = pages.fill(matrix, self._options.workers, reads, is_over)
+            yield from (replace(batch, known_finite=is_finite) for batch in chain(*parts))
+            return
+        threads = min(self._options.workers, MOST_DECODERS)
+        if threads == 1:
+            return (yield from chain.from_iterable(map(read_span, spans)))
         with closing(on_threads(read_span, spans, threads, 2 * threads, is_over)) as results:
             yield from chain.from_iterable(results)
 
-    def _batch(self, table: Any, bad_rows: BadRows, columns: list[str]) -> Batch:
+    def _batch(
+        self, table: Any, bad_rows: BadRows, columns: list[str], vectors: Array | None = None
+    ) -> Batch:
         with self._damage(f"row {bad_rows.rows + 1} or soon after"):
-            return self._arrow.batch(table, bad_rows, columns)
+            return self._arrow.batch(table, bad_rows, columns, vectors)

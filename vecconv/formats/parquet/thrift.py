@@ -3,6 +3,7 @@
 from typing import Any
 
 _BYTE, _I16, _I64, _DOUBLE, _BINARY, _LIST, _SET, _STRUCT = 3, 4, 6, 7, 8, 9, 10, 12
+_TRUE = 1  # a boolean is in its field's head
 
 DAMAGE = (LookupError, TypeError, ValueError, RecursionError)
 """What reading damaged bytes, or using what they gave, may raise."""
@@ -23,7 +24,7 @@ class Thrift:
         raise ValueError("a number does not end")
 
     def struct(self, until: int | None = None) -> dict[int, Any]:
-        """Its numbers, lists and structs by field. It stops ahead of the value of `until`."""
+        """Its booleans, numbers, lists and structs by field. It stops ahead of the value of `until`."""
         fields: dict[int, Any] = {}
         data, field = self._data, 0
         while True:
@@ -34,8 +35,7 @@ class Thrift:
             field = field + (head >> 4) if head >> 4 else self._value(_I16)
             if field == until:
                 return fields
-            if kind >= _BYTE:  # a boolean is in its head
-                fields[field] = self._value(kind)
+            fields[field] = self._value(kind) if kind >= _BYTE else kind == _TRUE
 
     def list_head(self) -> tuple[int, int]:
         """The count of its items, and their type."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.cells.bad_rows import BadRows, Faults
 from vecconv.cells.keys import decode_keys
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import ArrowColumn, take
 from vecconv.core.errors import show
 from vecconv.core.limits import MAX_DIM
@@ -62,9 +62,9 @@ class ArrowRows:
             place_name = f"column {show(self.roles.vector[0].name)}"
             raise notes.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place_name)
 
-    def stored_names(self, columns: Sequence[str]) -> list[str]:
+    def stored_names(self, columns: Sequence[str], *, vectors: bool = True) -> list[str]:
         """The table's own columns that have to be read, for the keys, the vectors and these."""
-        used = [field.name for field in (*self.roles.vector, self.roles.key) if field]
+        used = [field.name for field in (*self.roles.vector * vectors, self.roles.key) if field]
         places = (self.places[name] for name in (*used, *columns))
         return list(dict.fromkeys(place.path[0] for place in places if place.numbers is None))
 
@@ -92,15 +92,21 @@ class ArrowRows:
             **self.roles.names,
         )
 
-    def batch(self, table: Any, bad_rows: BadRows, columns: Sequence[str]) -> Batch:
-        """The good rows of the record batch that follows those that `bad_rows` has counted."""
+    def batch(
+        self, table: Any, bad_rows: BadRows, columns: Sequence[str], given: Array | None = None
+    ) -> Batch:
+        """The good rows of the record batch that follows those that `bad_rows` has counted.
+
+        `given` has the vectors of all its rows, if they were read in another way.
+        """
         first, faults = bad_rows.rows, Faults()
         keys = self._keys(table, first, faults)
-        vectors = self.vectors.read(table, first, faults)
+        vectors = self.vectors.read(table, first, faults) if given is None else given
         others = {name: ArrowColumn(self.places[name].column(table, first)) for name in columns}
         if (kept := bad_rows.kept(len(table), faults, keys)) is not None:
             others = {name: take(column, kept) for name, column in others.items()}  # type: ignore[misc]
             keys = keys and [keys[row] for row in kept]
+            vectors = vectors if given is None else given[kept]
         for column in others.values():
             column.array.validate(full=True)  # text that is not UTF-8 would fail in a writer
         return Batch(vectors, keys, others)

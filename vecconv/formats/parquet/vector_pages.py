@@ -1,0 +1,291 @@
+"""The vectors straight from their column's PLAIN pages, without a level decoded for each value.
+
+Whatever is not `dim` floats in every row is `Irregular`, and pyarrow then reads or refuses it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import lru_cache, partial
+from itertools import accumulate, chain
+from operator import call
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Array, DType
+from vecconv.core.source import Source
+from vecconv.formats.parquet.pages import CODECS, RLE, Chunks, Page, data_pages
+from vecconv.formats.parquet.thrift import DAMAGE, Thrift
+from vecconv.numeric.dtypes import all_finite
+from vecconv.streams.parallel import on_threads
+
+MOST_DECODERS = 4  # each holds a page of every column, and a batch
+_LEAST_PAGE_BYTES = 32 << 10
+_MOST_CODED_VALUES = 4 << 20
+_PLAIN, _SNAPPY, _ZSTD = 0, 1, 6
+_STORED_AS = {"float32": "FLOAT", "float64": "DOUBLE", "float16": "FIXED_LEN_BYTE_ARRAY"}
+
+
+class Irregular(Exception):
+    pass
+
+
+class _Piece(NamedTuple):
+    """A PLAIN page, or else all that a chunk has before those, which goes by a dictionary."""
+
+    group: int
+    start: int
+    """The number of values before it in its group."""
+    values: int
+    codec: int
+    page: Page | None
+    counts_rows: bool
+    """Its headers state as many rows as its values would fill."""
+
+
+@contextmanager
+def _declining() -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, OSError, pyarrow().ArrowException):
+        raise Irregular from None
+
+
+class VectorPages:
+    def __init__(
+        self,
+        source: Source,
+        chunks: Chunks,
+        number: int,
+        leaf: Any,
+        group_rows: list[int],
+        dim: int,
+        dtype: DType,
+        first_rows: Callable[[int, int], Array],
+    ) -> None:
+        """`first_rows` has pyarrow read so many rows of a group."""
+        self._source, self._chunks, self._number, self._first_rows = (
+            source,
+            chunks,
+            number,
+            first_rows,
+        )
+        self._group_rows, self._dim, self._dtype = group_rows, dim, dtype
+        self._firsts = [0, *accumulate(group_rows)]
+        self._defined: int = leaf.max_definition_level
+        is_flat = leaf.max_repetition_level == 1
+        self._is_plain = is_flat and leaf.physical_type == _STORED_AS.get(dtype.name)
+        self.values_read = 0
+
+    def are_worth_reading(self) -> bool:
+        """By the first group: pyarrow is quicker on small pages, and has to read the others."""
+        position = self._source.position
+        with suppress(Irregular):
+            for piece in self._pieces(0) if self._is_plain and self._group_rows else ():
+                if piece.page:
+                    self._source.position = position
+                    is_large = piece.values * self._dtype.itemsize >= _LEAST_PAGE_BYTES
+                    return is_large and 2 * piece.start <= self._group_rows[0] * self._dim
+        return False
+
+    def fill(
+        self, matrix: Array, workers: int, others: list[Callable[[], Any]], is_over: Event
+    ) -> tuple[bool, list[Any]]:
+        """Whether all values are finite, and the results of other work for the same threads."""
+        flat = matrix.reshape(-1)
+
+        def fill_in(piece: _Piece) -> bool:
+            place = flat[self._firsts[piece.group] * self._dim + piece.start :][: piece.values]
+            return not is_over.is_set() and all_finite(self._values(piece, place))
+
+        tasks = chain(others, (partial(fill_in, piece) for piece in self._all_pieces()))
+        threads = min(workers, MOST_DECODERS)
+        if threads == 1:
+            results = list(map(call, tasks))
+        else:
+            with closing(on_threads(call, tasks, threads, 1 << 12, is_over)) as done:
+                results = list(done)
+        return all(results[len(others) :]), results[: len(others)]
+
+    def in_order(self) -> Callable[[int], Array]:
+        """A function that gives so many of the next rows."""
+        return self._taker(self._all_pieces(), 0)
+
+    def row(self, number: int) -> Array:
+        group = int(np.searchsorted(self._firsts, number, "right")) - 1
+        start, pieces = (number - self._firsts[group]) * self._dim, self._pieces(group)
+        for piece in pieces:
+            if piece.start + piece.values > start:
+                return self._taker(chain([piece], pieces), start - piece.start)(1)
+            if not piece.counts_rows:  # then only its levels show where the next rows start
+                self._values(piece)
+        raise Irregular
+
+    def _taker(self, pieces: Iterator[_Piece], skipped: int) -> Callable[[int], Array]:
+        rest = self._values(next(pieces))[skipped:]
+
+        def take(count: int) -> Array:
+            nonlocal rest
+            flat = free = np.empty(count * self._dim, self._dtype)
+            while True:
+                size = min(len(free), len(rest))
+                free[:size] = rest[:size]
+                free, rest = free[size:], rest[size:]
+                if len(rest):  # a row has ended only once the next is seen to start
+                    break
+                rest = flat[:0]  # frees the page
+                if (piece := next(pieces, None)) is None:
+                    break
+                if piece.values < len(free):
+                    self._values(piece, free[: piece.values])
+                    free = free[piece.values :]
+                else:
+                    rest = self._values(piece)
+            if len(free):
+                raise Irregular
+            return flat.reshape(count, self._dim)
+
+        return take
+
+    def _all_pieces(self) -> Iterator[_Piece]:
+        return chain.from_iterable(map(self._pieces, range(len(self._group_rows))))
+
+    def _pieces(self, group: int) -> Iterator[_Piece]:
+        chunk, total = self._chunks.get(group, self._number), self._group_rows[group] * self._dim
+        if not chunk or chunk.values != total or chunk.codec not in (0, _SNAPPY, _ZSTD):
+            raise Irregular
+        start, is_coded, all_count = 0, True, True
+        with _declining():
+            for page in data_pages(self._source, chunk.start, chunk.size):
+                header, is_v2 = page.header, bool(page.header[1])
+                counts_rows = is_v2 and header[8][3] * self._dim == page.values
+                is_inside = page.start + header[3] <= chunk.start + chunk.size
+                if start + page.values > total or not is_inside:
+                    raise Irregular
+                if (header[8][4] if is_v2 else header[5][2]) == _PLAIN:
+                    if is_coded and start:
+                        yield _Piece(group, 0, start, 0, None, all_count)
+                    is_coded = False
+                    yield _Piece(group, start, page.values, chunk.codec, page, counts_rows)
+                elif not is_coded or start + page.values > _MOST_CODED_VALUES:
+                    raise Irregular
+                start, all_count = start + page.values, all_count and counts_rows
+        if start != total:
+            raise Irregular
+        if is_coded and start:
+            yield _Piece(group, 0, start, 0, None, all_count)
+
+    def _values(self, piece: _Piece, place: Array | None = None) -> Array:
+        """Its values, in `place` if that is given."""
+        self.values_read += piece.values
+        with _declining():
+            if piece.page:
+                values = self._page_values(piece, piece.page, place)
+            else:
+                rows = self._first_rows(piece.group, -(-piece.values // self._dim))
+                values = rows.reshape(-1)[: piece.values]
+        if place is None or values is place:
+            return values
+        place[:] = values
+        return place
+
+    def _page_values(self, piece: _Piece, page: Page, place: Array | None) -> Array:
+        header, size = page.header, page.values * self._dtype.itemsize
+        v2 = header[8] if header[1] else None
+        codec = 0 if v2 and v2.get(7) is False else piece.codec
+        if not 0 <= (level_bytes := header[2] - size) <= 4 * page.values + 64:
+            raise Irregular
+        if codec:
+            parts = [np.empty(header[3], np.uint8)]
+        else:
+            values = np.empty(page.values, self._dtype) if place is None else place
+            parts = [np.empty(level_bytes, np.uint8), values.view(np.uint8)]
+        at, checksum = page.start, 0
+        for part in parts:
+            at += self._source.read_into(at, part.data)
+            checksum = crc32(part.data, checksum) if 4 in header else 0
+        if not at - page.start == header[3] == sum(map(len, parts)):
+            raise Irregular
+        if checksum != header.get(4, 0) & 0xFFFFFFFF:
+            raise Irregular
+        data = parts[0]
+        if codec and v2:  # which has its levels first, and uncompressed
+            values = _decompressed(data[level_bytes:], size, codec).view(self._dtype)
+        elif codec:
+            data = _decompressed(data, header[2], codec)
+            values = data[level_bytes:].view(self._dtype)
+        repeated, defined = _levels(data[:level_bytes].tobytes(), header)
+        dim, most = self._dim, self._defined
+        if not (
+            _are_levels(repeated, page.values, 0, 1, dim, piece.start % dim)
+            and _are_levels(defined, page.values, most, most, 1, 0)
+        ):
+            raise Irregular
+        return values
+
+
+def _decompressed(data: Array, size: int, codec: int) -> Array:
+    # pyarrow would leave the rest of its buffer unset if Snappy's data were shorter.
+    if codec == _SNAPPY and Thrift(data[:10].tobytes()).varint() != size:
+        raise Irregular
+    pa = pyarrow()
+    pool = pa.system_memory_pool()
+    return np.frombuffer(pa.decompress(data, size, CODECS[codec], memory_pool=pool), np.uint8)
+
+
+def _levels(data: bytes, header: dict[int, Any]) -> tuple[bytes, bytes]:
+    """Those of repetition and of definition, which must be all of the data."""
+    if header[1]:
+        first, second = header[8][6], header[8][5]
+        if min(first, second) >= 0 and first + second == len(data):
+            return data[:first], data[first:]
+    elif header[5][3] == header[5][4] == RLE:
+        end = 4 + int.from_bytes(data[:4], "little")
+        if end + 4 + int.from_bytes(data[end : end + 4], "little") == len(data):
+            return data[4:end], data[end + 4 :]
+    raise Irregular
+
+
+def _are_levels(data: bytes, count: int, first: int, other: int, period: int, phase: int) -> bool:
+    """Whether these runs spell `first` once in each period, and `other` everywhere else."""
+    check = _spell_cached if len(data) <= 1 << 14 else _spell
+    return check(data, count, first, other, period, phase)
+
+
+def _spell(data: bytes, count: int, first: int, other: int, period: int, phase: int) -> bool:
+    reader, bits, done = Thrift(data), other.bit_length(), 0
+    seen: dict[int, tuple[int, int]] = {}
+    while done < count:
+        place = (phase + done) % period
+        if place in seen:  # the runs since then are right here too, as often as they repeat
+            at, before = seen[place]
+            unit, step = data[at : reader.at], done - before
+            while step < count - done and data.startswith(unit, reader.at):
+                reader.at, done = reader.at + len(unit), done + step
+                unit, step = unit * 2, step * 2
+        seen[place] = reader.at, done
+        length, is_packed = divmod(reader.varint(), 2)
+        size, length = (length * bits, length * 8) if is_packed else (1, length)
+        run, length = data[reader.at : reader.at + size], min(length, count - done)
+        next_first = -place % period
+        if not length or (is_packed and 8 * len(run) < length * bits):
+            return False
+        if is_packed:
+            expected = np.full((length, 1), other, np.uint8)
+            expected[next_first::period] = first
+            found = np.unpackbits(np.frombuffer(run, np.uint8), None, length * bits, "little")
+            if found.tobytes() != np.unpackbits(expected, 1, bits, "little").tobytes():
+                return False
+        elif next_first < length:
+            if run[0] != first or (length > 1 and period > 1):
+                return False
+        elif run[0] != other:
+            return False
+        reader.at, done = reader.at + size, done + length
+    return True
+
+
+_spell_cached = lru_cache(32)(_spell)  # most pages of a file have the same levels
