@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import vecconv
+from tests.stores.document_clients import QdrantClient
 from tests.stores.support import TEXTS, assert_holds, convert, options_for, save
 from tests.support import KEYS, VALUES, any_warnings, posix_only, refusal
 
@@ -265,3 +266,30 @@ def test_a_store_without_the_hook_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("vecconv.stores.sqlite.store.Sqlite.merges", False)
     message = refusal(vecconv.save, tmp_path / "a.db", VALUES, KEYS, sync=True)
     assert "cannot change or delete single rows" in message
+
+
+def test_a_further_vector_that_is_null_is_not_one_of_zeros(db, client_of):
+    from qdrant_client import models
+
+    source, dense = client_of(QdrantClient), models.VectorParams(size=2, distance="Euclid")
+    for titles, changed in (([[1, 2], None, [0, 0]], 0), ([None, None, [0, 0]], 1)):
+        with source.opened() as client:
+            client.delete_collection("docs")
+            client.create_collection("docs", {"body": dense, "title": dense})
+            vectors = ({"body": [3, 4]} | ({"title": its} if its else {}) for its in titles)
+            points = [models.PointStruct(id=n, vector=its) for n, its in enumerate(vectors)]
+            client.upsert("docs", points)
+        given = {"collection_name": "docs", "metric": "l2", "sync": True, "verify": True}
+        assert convert(source.location, db, **given).changed == changed
+        table = vecconv.load(db.location)
+        found = dict(zip(table.keys, table.columns["title"], strict=True))
+        assert [found[key] for key in "012"] == titles
+
+
+def test_two_names_of_one_table_clash(db, tmp_path_factory):
+    if not (schema := {"duckdb": "main", "postgres": "public"}.get(db.name)):
+        pytest.skip("it has no schemas")
+    folder = tmp_path_factory.mktemp("backup")
+    for name in ("docs", f"{schema}.docs"):
+        vecconv.save(folder / f"{name}.parquet", VALUES, KEYS)
+    assert "would both need the name" in refusal(convert, folder, db, collection="*", sync=True)

@@ -22,7 +22,8 @@ class DuckDb(Store):
     restores_mixed = True
 
     def names_taken_by(self, name: str) -> list[str]:
-        return [name.encode().lower().decode()]  # it ignores only ASCII's case
+        """It ignores only ASCII's case. The usual schema may be named or not."""
+        return [name.encode().lower().decode().removeprefix("main.")]
 
     def recognises(self, path: Path, head: bytes) -> bool:
         return head[8:12] == b"DUCK" and head[14:20] == bytes(6)  # then a version of 64 bits

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from vecconv.core.description import VectorColumn
 from vecconv.core.errors import listed
 from vecconv.core.options import ReadOptions
@@ -30,13 +32,21 @@ Pages = Callable[[list[str], Paging], Iterator[Columns]]
 """With at least these fields."""
 
 
+def stands_for_null(field: MilvusField, cell: Any) -> bool:
+    """Lite would turn a dense vector that is null into zeros, so it gets negative ones instead."""
+    is_nullable = field.type in DENSE and field.is_optional
+    return bool(is_nullable and cell and not any(cell) and np.signbit(cell).all())
+
+
 def rows_of(columns: Columns, fields: dict[str, MilvusField], count: int) -> list[Cells]:
     """With these fields, and the dynamic ones beside them."""
     rows = [row or {} for row in columns.get(DYNAMIC) or [None] * count]
     for name, field in fields.items():
         for row, cell in zip(rows, columns[field.name], strict=True):
             row[name] = cell.tolist() if hasattr(cell, "tolist") else cell
-            if field.type == SPARSE and cell and cell["indices"] == [SPARE_INDEX]:
+            if stands_for_null(field, row[name]):
+                row[name] = None
+            elif field.type == SPARSE and cell and cell["indices"] == [SPARE_INDEX]:
                 fillers: dict[float, Any] = {EMPTY: {"indices": [], "values": []}, ABSENT: None}
                 row[name] = fillers.get(cell["values"][0], cell)
     return rows

@@ -23,7 +23,14 @@ from vecconv.stores.milvus.messages import (
     MilvusCollection,
     MilvusField,
 )
-from vecconv.stores.milvus.reading import ABSENT, EMPTY, METRICS, SPARE_INDEX, rows_of
+from vecconv.stores.milvus.reading import (
+    ABSENT,
+    EMPTY,
+    METRICS,
+    SPARE_INDEX,
+    rows_of,
+    stands_for_null,
+)
 from vecconv.stores.milvus.service import MilvusService, among, entries, imported
 from vecconv.stores.milvus.store import Milvus
 from vecconv.stores.support.documents.cells import (
@@ -76,7 +83,8 @@ def _holds(field: MilvusField, kind: int, cell: Any) -> bool:
     if kind in (messages.ARRAY, FLOAT_VECTOR):
         element = field.element_type or messages.FLOAT
         fits = type(cell) is list and len(cell) <= int(field.settings.get("max_capacity", 1 << 20))
-        return fits and all(_holds(field, element, item) for item in cell)
+        fits = fits and all(_holds(field, element, item) for item in cell)
+        return fits and not stands_for_null(field, cell)
     if kind == SPARSE:
         return type(cell) is dict and cell.keys() == {"indices", "values"}
     if kind in (1, messages.JSON):
@@ -254,6 +262,9 @@ class MilvusWrite(StagedCollection):
                 cell = row.get(name) or {"indices": [SPARE_INDEX], "values": [ABSENT]}
                 row[name] = dict(zip(cell["indices"], cell["values"], strict=True))
                 row[name] = row[name] or {SPARE_INDEX: EMPTY}
+            for row in rows if field.type == FLOAT_VECTOR and self._is_lite else ():
+                if row.get(name) is None and field.is_optional:
+                    row[name] = [-0.0] * int(field.settings["dim"])
             for row in rows if field.name != name else ():
                 row[field.name] = row.pop(name, None)
         method = "Upsert" if replaces and not self._is_lite else "Insert"

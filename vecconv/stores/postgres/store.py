@@ -22,6 +22,9 @@ class Postgres(Store):
     vector_kinds, sparse_limits = ("dense", "sparse"), (1_000_000_000, 16_000)
     metrics = (*Store.metrics, "l1", "hamming", "jaccard")
 
+    def names_taken_by(self, name: str) -> list[str]:
+        return [name.removeprefix("public.")]
+
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
         from vecconv.stores.postgres.database import PostgresServer
 
