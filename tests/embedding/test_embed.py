@@ -8,6 +8,7 @@ import pytest
 
 import vecconv
 from tests.embedding.stand_in import vectors_of
+from tests.stores.clients import PostgresClient
 from tests.support import refusal, warns
 
 pytest.importorskip("pyarrow")
@@ -18,6 +19,7 @@ KEYS = [f"k{row}" for row in range(40)]
 OLD = np.random.default_rng(0).standard_normal((40, 6), np.float32)
 STORES = {"sqlite": "apsw", "duckdb": "duckdb", "lance": "lance", "chroma": "chromadb"}
 STORES["qdrant"] = "qdrant_client"
+STORES["milvus"] = "milvus_lite"
 
 
 def records(path="in.jsonl", texts=TEXTS, **more):
@@ -68,6 +70,19 @@ def test_each_container_is_a_source(tiny, to):
     vecconv.convert(f"in.{to}", "out.vecl", embed=MODEL)
     assert_embedded(table := vecconv.load("out.vecl"))
     assert table.metadata["licence"] == "MIT"
+
+
+def test_a_typed_column_is_replaced_and_a_further_one_stays(tiny, client_of):
+    location = client_of(PostgresClient).location
+    with pytest.importorskip("psycopg").connect(location) as connection:
+        connection.execute(
+            "CREATE EXTENSION IF NOT EXISTS vector;"
+            "CREATE TABLE docs (id int PRIMARY KEY, content text, vec vector(2), image vector(2));"
+            "INSERT INTO docs VALUES (1, 'a', '[1,2]', '[3,4]'), (2, 'b', NULL, '[5,6]')"
+        )
+    table = vecconv.load(location, embed=MODEL)
+    assert list(table.columns) == ["content", "image"]
+    assert np.array_equal(table[["1", "2"]], vectors_of("ab"))
 
 
 def test_a_matrix_gets_its_texts_from_its_folder_or_a_join(tiny):

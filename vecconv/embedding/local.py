@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -30,9 +31,8 @@ _FOREIGN = re.compile(
 class LocalModel(Model):
     def __init__(self, name: str, is_folder: bool) -> None:
         library = import_extra("sentence_transformers", "embed", "embedding texts")
-        from huggingface_hub import snapshot_download
-        from transformers.utils import logging
-
+        logging = import_module("transformers.utils.logging")
+        snapshot_download = import_module("huggingface_hub").snapshot_download
         had_bars = logging.is_progress_bar_enabled()
         try:
             if not sys.stderr.isatty():

@@ -40,7 +40,7 @@ def embed_queries(
     except UsageError:
         raise
     except VecconvError as error:
-        remedy = "" if embed or "--embed" in str(error) else "; --embed MODEL names another"
+        remedy = "; --embed MODEL names another" * (not embed and "cannot load" in str(error))
         raise VecconvError(f"{name}: {error}{remedy}") from None
     if table.model and not any(is_same_model(model.name, own) for own in models.values()):
         raise VecconvError(

@@ -12,7 +12,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import arrow_view
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.notes import Notes
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import ReadOptions, TextReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.arrow_building import built
@@ -83,6 +83,10 @@ def read_table(
     for name in filter(table.vectors.__contains__, reading.schema.columns):
         stated = table.vectors[name]._replace(metric=table.indexed_metric(name))
         further[name] = stated.completed_by(further.get(name))
+    if isinstance(options, TextReadOptions):  # the vectors to replace are no further ones
+        old = _vector_column(table, ReadOptions(**vars(options)), source)
+        further.pop(old or "", None)
+        reading = reading.with_batches(reading.batches, vector_name=old)
     settings = dict(reading.schema.settings)
     if not where and (index := index_settings(table, reading.schema.vector_name)):
         settings["postgres"] = index

@@ -111,7 +111,7 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
         further_vectors=further,
         late_columns=True,
         key_name=id_name if key is None else key or None,
-        vector_name=None if moved_vector else vector_name,
+        vector_name=(moved_vector or vector_name) if options.needs_keys else None,
         text_name=text,
         metric=stored.metric,
     )
