@@ -1,5 +1,6 @@
 """Vectors that come straight from their pages are those that pyarrow gives, errors included."""
 
+import pickle
 import warnings
 
 import duckdb
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from vecconv.formats.parquet import reading, vector_pages
+from vecconv.formats.parquet import reading, vector_pages, view
 from vecconv.formats.parquet.vector_pages import VectorPages
 
 ROWS = 600
@@ -165,3 +166,51 @@ def test_damage_is_refused_or_harmless(tmp_path, version, codec):
         except vecconv.VecconvError:
             refused += 1
     assert refused > 10
+
+
+@pytest.fixture
+def opens_lazily(monkeypatch):
+    monkeypatch.setattr(view, "_LEAST_VALUES", 0)
+
+
+@pytest.mark.usefixtures("opens_lazily")
+@pytest.mark.parametrize("writer", [*WRITERS, "gzip"])
+def test_an_opened_file_gives_rows_without_loading(tmp_path, monkeypatch, cli, writer):
+    values, path = values_of(20), tmp_path / "in.parquet"
+    WRITERS.get(writer, by_pyarrow(**PLAIN, compression="gzip"))(table_of(list(values)), path)
+    with monkeypatch.context() as patch:
+        patch.setattr(view.ViewingReader, "_matrix", lambda *_: pytest.fail("it was loaded"))
+        for row in (0, 24, 25, 249, 250, 411, ROWS - 1):
+            assert vecconv.open(path)[f"k{row}"].tobytes() == values[row].tobytes()
+        assert cli("get", path, "--row", 7, "--show", "n")[1].endswith("\t7\n")
+    table = vecconv.open(path)
+    copied = pickle.loads(pickle.dumps(table))
+    assert np.array_equal([table[key] for key in table], values)
+    assert type(copied.vectors) is np.ndarray
+    assert np.array_equal(copied.vectors, values)
+    assert vecconv.open(path).similar("k3") == vecconv.load(path).similar("k3")
+    assert list(table.columns["n"]) == list(range(ROWS))
+
+
+@pytest.mark.usefixtures("opens_lazily")
+@pytest.mark.parametrize("odd", ["uneven, with the right total", "long, then short", "a null row"])
+@pytest.mark.parametrize("writer", ["dictionary first", "version 1", "version 2"])
+def test_a_look_up_is_not_misled_by_odd_rows_before_it(tmp_path, writer, odd):
+    path, values = write_odd(tmp_path / "in.parquet", writer, odd), values_of(20)
+    for row in (398, 402, 450, 490):
+        assert vecconv.open(path)[f"k{row}"].tobytes() == values[row].tobytes()
+    for row in ODD[odd]:
+        with pytest.raises(vecconv.VecconvError, match=f"row {row + 1}, key 'k{row}'"):
+            vecconv.open(path)[f"k{row}"]
+    with pytest.raises(vecconv.VecconvError, match="expected 20 values"):
+        vecconv.open(path).similar("k0")
+
+
+@pytest.mark.usefixtures("opens_lazily")
+def test_an_opened_file_keeps_its_scale_and_may_be_replaced(tmp_path):
+    pq.write_table(table_of(list(values_of(20))), first := tmp_path / "in.parquet")
+    vecconv.convert(first, path := tmp_path / "out.parquet", dtype="int8")
+    opened, expected = vecconv.open(path), vecconv.load(path).vectors
+    vecconv.convert(first, path, limit=3, overwrite=True)
+    assert np.array_equal(opened["k9"], expected[9])
+    assert (type(opened.vectors), opened.vectors.tobytes()) == (np.ndarray, expected.tobytes())

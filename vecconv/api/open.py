@@ -13,7 +13,7 @@ from vecconv.api.table import Table
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, suggest
-from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.lazy_rows import DeferredRows, LazyRows
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
@@ -95,7 +95,13 @@ def _unscaled(schema: Schema, view: View) -> tuple[Schema, View]:
         return dequantize(view.vectors[rows], scales[rows])
 
     schema = replace(schema, dtype=np.dtype(np.float32), scaled=False)
-    return schema, replace(view, vectors=LazyRows(view.vectors.shape, schema.dtype, fetch))
+    shape = view.vectors.shape
+    vectors = LazyRows(shape, schema.dtype, fetch)
+    if isinstance(stored := view.vectors, DeferredRows):
+        vectors = DeferredRows(
+            shape, schema.dtype, fetch, lambda: dequantize(stored.loaded(), scales[:])
+        )
+    return schema, replace(view, vectors=vectors)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.lazy_rows import DeferredRows, LazyRows
 from vecconv.numeric.bits import as_packed
 from vecconv.numeric.estimates import row_lengths
 from vecconv.numeric.search import Neighbours, nearest
@@ -24,6 +24,7 @@ class SearchedMatrix:
         self.values = values
         """For reading now. What may keep it, or write to it, takes `handed_out()`."""
         is_writable = isinstance(values, np.ndarray) and values.flags.writeable
+        is_writable |= isinstance(values, DeferredRows)
         self._is_fixed = not (is_given or is_writable)
         self._lengths: Array | None = None
         self._searches = 0
@@ -34,11 +35,19 @@ class SearchedMatrix:
     def handed_out(self) -> Any:
         if not self._is_fixed:
             self._lengths, self._searches = None, 0
+        return self._whole()
+
+    def row(self, number: int) -> Any:
+        return (self.values if isinstance(self.values, DeferredRows) else self.handed_out())[number]
+
+    def _whole(self) -> Any:
+        if isinstance(values := self.values, DeferredRows):
+            self.values = values.loaded()
         return self.values
 
     @property
     def rows(self) -> Any:
-        values = self.values
+        values = self._whole()
         return values if isinstance(values, np.ndarray | LazyRows) else np.asarray(values)
 
     def nearest(self, queries: Any, top: int, metric: str) -> Neighbours:
@@ -50,6 +59,7 @@ class SearchedMatrix:
             return found._replace(rows=np.append(among, -1)[found.rows])
         if metric == "hamming":
             return nearest(queries, as_packed(self.rows), count, metric)
+        self._whole()
         lengths = self._known_lengths()
         return nearest(queries, self.rows, count, metric, lengths)
 

@@ -20,6 +20,9 @@ from vecconv.numeric.dtypes import cast
 from vecconv.numeric.search import Neighbours
 from vecconv.reading.collect import Contents
 
+_MOST_SCANS = 4
+"""Look-ups that go through the keys, before it pays to index them."""
+
 
 class _Keys(list[str]):
     """`dict(table)` takes anything that has `keys` for a mapping, and calls that."""
@@ -32,6 +35,8 @@ class _Keys(list[str]):
 
 
 class Table:
+    _scans = 0
+
     def __init__(self, name: str, contents: Contents, format: Container | None = None) -> None:
         self._name, self._schema, self._format = name, contents.schema, format
         self._matrix, self._find_on_disk = SearchedMatrix(contents.vectors), contents.find
@@ -86,7 +91,7 @@ class Table:
                 return np.array([self[one] for one in key])
             return np.asarray(self._matrix.values[[self.row(one) for one in key]])
         composed = self._composed(key)
-        return np.asarray(self.vectors[self.row(key)]) if composed is None else composed
+        return np.asarray(self._matrix.row(self.row(key))) if composed is None else composed
 
     def get(self, key: str, default: Any = None) -> Any:
         try:
@@ -224,7 +229,13 @@ class Table:
         return None if vector is None else cast(vector, self._schema.dtype)
 
     def _find(self, key: str) -> int | None:
-        return (self._find_on_disk or self._rows_by_key.get)(key)
+        if self._find_on_disk or self._scans >= _MOST_SCANS or not isinstance(self.keys, list):
+            return (self._find_on_disk or self._rows_by_key.get)(key)
+        self._scans += 1
+        try:
+            return self._required_keys().index(key)
+        except ValueError:
+            return None
 
     @cached_property
     def _rows_by_key(self) -> dict[str, int]:

@@ -42,7 +42,8 @@ def get(
     found = [(key, table[key], table.row(key) if show else 0) for key in keys or ()]
     for row in rows or ():
         require_row(table, row, file)
-        found.append((str(row) if table.keys is None else table.keys[row], table.vectors[row], row))
+        key = str(row) if table.keys is None else table.keys[row]
+        found.append((key, table._matrix.row(row), row))
     answers = [(key, row, shortest_values(vector)) for key, vector, row in found]
     if as_json:
         print_json(

@@ -4,7 +4,7 @@ A typed source gives an Arrow array, JSON and CSV give a list, and a plugin may 
 Rows are moved only by the functions here, which keep a column in the form that it came in.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from typing import Any
@@ -71,6 +71,25 @@ class ArrowColumn(Sequence[Any]):
         found = [value for chunk in self.chunks for value in converter.values(chunk)]
         self.has_far_times = converter.met_far_times
         return found
+
+
+class DeferredColumn(ArrowColumn):
+    """Validation reads all of a column, so that waits until one of its values is asked for."""
+
+    def __init__(self, validated: Callable[[], Any], kind: Any, rows: int) -> None:
+        self._validated, self.type, self._rows = validated, kind, rows
+        self.has_far_times = False
+
+    def __len__(self) -> int:
+        return self._rows
+
+    @cached_property
+    def _whole(self) -> Any:
+        return self._validated()
+
+    @cached_property
+    def chunks(self) -> list[Any]:  # type: ignore[override]
+        return list(self._whole.chunks)
 
 
 def arrow_view(values: NDArray[Any]) -> Any:

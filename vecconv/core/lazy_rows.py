@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ class LazyRows:
         """`fetch` gets row numbers that are within range, and returns those rows."""
         self.shape = shape
         self.dtype = dtype
-        self._fetch = fetch
+        self._fetch_rows = fetch
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -46,6 +47,9 @@ class LazyRows:
     def __repr__(self) -> str:
         return f"<lazy array, {self.shape[0]} x {self.shape[1]} {self.dtype}>"
 
+    def _fetch(self, rows: Array) -> Array:
+        return self._fetch_rows(rows)
+
     def _row_numbers(self, index: Any) -> Array:
         count = len(self)
         if isinstance(index, slice) or index is Ellipsis:
@@ -58,3 +62,30 @@ class LazyRows:
         if numbers.size and not -count <= int(numbers.min()) <= int(numbers.max()) < count:
             raise IndexError(f"a row number is out of range for {count} rows")
         return np.asarray(numbers.astype(np.int64) % max(count, 1))
+
+
+class DeferredRows(LazyRows):
+    """Where one row is dear: look-ups fetch theirs, and any other use loads the matrix for good."""
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        dtype: DType,
+        fetch: Callable[[Array], Array | None],
+        load: Callable[[], Array],
+    ) -> None:
+        """`fetch` gives None once loading is the cheaper way."""
+        self.shape, self.dtype, self._try, self._load = shape, dtype, fetch, load
+        self._loaded: Array | None = None
+        self._lock = Lock()
+
+    def loaded(self) -> Array:
+        with self._lock:
+            if self._loaded is None:
+                self._loaded = self._load()
+            return self._loaded
+
+    def _fetch(self, rows: Array) -> Array:
+        with self._lock:
+            found = self._try(rows) if self._loaded is None else None
+        return self.loaded()[rows] if found is None else found

@@ -1,7 +1,6 @@
 """An uncompressed Arrow file as a table that stays on disk. Only its keys are read at once."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,7 +10,7 @@ from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_sizes import check_row_sizes
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
-from vecconv.core.column import ArrowColumn
+from vecconv.core.column import DeferredColumn
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Access, View
@@ -42,7 +41,7 @@ def mapped_view(
             batches.append(arrow.batch(part, bad_rows, []))
     keys = list(chain.from_iterable(b.keys or () for b in batches)) if arrow.roles.key else None
     columns = {
-        name: _DeferredColumn(partial(column, name), arrow.places[name].field.type, file.rows)
+        name: DeferredColumn(partial(column, name), arrow.places[name].field.type, file.rows)
         for name in arrow.columns
     }
     return View(_stacked([batch.vectors for batch in batches]), keys, columns=columns)
@@ -63,22 +62,3 @@ def _stacked(blocks: list[Array]) -> Any:
         return found
 
     return LazyRows((int(starts[-1]), dim), dtype, fetch)
-
-
-class _DeferredColumn(ArrowColumn):
-    """Validation reads all of a column, so that waits until one of its values is asked for."""
-
-    def __init__(self, validated: Callable[[], Any], kind: Any, rows: int) -> None:
-        self._validated, self.type, self._rows = validated, kind, rows
-        self.has_far_times = False
-
-    def __len__(self) -> int:
-        return self._rows
-
-    @cached_property
-    def _whole(self) -> Any:
-        return self._validated()
-
-    @cached_property
-    def chunks(self) -> list[Any]:  # type: ignore[override]
-        return list(self._whole.chunks)

@@ -38,7 +38,7 @@ class Parquet(Format):
         return Fit.POSSIBLE if head.startswith(_ENCRYPTED) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
-        from vecconv.formats.parquet.reading import ParquetReader
+        from vecconv.formats.parquet.view import ViewingReader
 
         head, size = source.peek(4), source.size or 0
         if head == _ENCRYPTED:
@@ -48,7 +48,7 @@ class Parquet(Format):
         if size < 12 or source.read(size - 4, 4) != _MAGIC:
             problem = "the Parquet footer is missing; the file is cut short or still being written"
             raise source.error(problem, f"byte {size}")
-        return ParquetReader(source, options).reading()
+        return ViewingReader(source, options).reading()
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

@@ -1,6 +1,6 @@
 """Reading Parquet a few pages at a time, however large its row groups are."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
@@ -58,6 +58,7 @@ class ParquetReader:
         if self._rows != footer.num_rows or min(self._group_rows, default=0) < 0:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
+        self._whole = Span(range(len(groups)), 0, self._rows)
         with self._damage("the first rows"):
             # A cycle would keep each shard in memory until the collector runs.
             table = ArrowInput(fields, self._rows, partial(ParquetReader._pieces, proxy(self)))
@@ -110,7 +111,7 @@ class ParquetReader:
         # Lists come first: looking for texts decodes rows.
         groups = ((rows, size + text) for (rows, size), text in zip(lists, texts, strict=True))
         tables = SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
-        return self._counted(tables, Span(range(len(self._group_rows)), 0, self._rows))
+        return self._counted(tables, self._whole)
 
     def _longest_lists(self, groups: range, names: list[str]) -> Iterator[tuple[int, int]]:
         return ((self._group_rows[n], self._lists.row_bytes(n, names)) for n in groups)
@@ -133,25 +134,25 @@ class ParquetReader:
         rows = min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)
         return (table for _, table in self._tables([name], BATCH_BYTES, rows))
 
+    def _sizes(self) -> tuple[int, int]:
+        """The bytes and the most rows of a batch."""
+        row_bytes = max(self._row_bytes, self._dim * self._arrow.vectors.dtype.itemsize + 64)
+        # With a column for each value, each batch has a cost for each column.
+        size = BATCH_BYTES * (4 if len(self._arrow.roles.vector) > 1 else 1)
+        return size, _SAMPLED_ROWS if self._source.preview else max(1, size // row_bytes)
+
     def _batches(self) -> Iterator[Batch]:
         source, options, is_wide = self._source, self._options, len(self._arrow.roles.vector) > 1
         columns = self._arrow.columns if source.wants_columns else []
-        row_bytes = max(self._row_bytes, self._dim * self._arrow.vectors.dtype.itemsize + 64)
-        # With a column for each value, each batch has a cost for each column.
-        batch_bytes = BATCH_BYTES * (4 if is_wide else 1)
-        sizes = batch_bytes, _SAMPLED_ROWS if source.preview else max(1, batch_bytes // row_bytes)
+        sizes, pages = self._sizes(), self._vector_pages()
         spans = spans_of(self._group_rows, 4 * sizes[1])
-        pages, matrix = self._vector_pages(), None
         # A remote file is fetched in large ranges only while it is read in order.
         by_threads = options.workers > 1 and source.stored.url is None and len(spans) > 1
         takes_all = self._is_certain and options.limit is None
         if takes_all and (pages or by_threads) and self._dim and not is_wide:
             matrix = source.place_in_table(self._rows, self._dim, self._arrow.vectors.dtype)
-        if matrix is not None:
-            loaded = None
-            with suppress(Irregular, VecconvError):  # pyarrow then finds the first fault
-                loaded = pages and list(self._side_by_side(spans, matrix, columns, sizes, pages))
-            return (yield from loaded or self._side_by_side(spans, matrix, columns, sizes))
+            if matrix is not None:
+                return (yield from self._filling(matrix, columns, pages))
         bad_rows, parts = BadRows(source, options), self._in_order(columns, sizes, pages)
         with closing(read_ahead(parts, 1 if source.preview else options.workers)) as ahead:
             for table, vectors in ahead:
@@ -203,16 +204,21 @@ class ParquetReader:
             if first + len(table) > done:
                 yield table.slice(done - first) if first < done else table, None
 
+    def _filling(
+        self, matrix: Array, columns: list[str], pages: VectorPages | None
+    ) -> Iterable[Batch]:
+        if pages:
+            with suppress(Irregular, VecconvError):  # pyarrow then finds the first fault
+                return list(self._side_by_side(matrix, columns, pages))
+        return self._side_by_side(matrix, columns, None)
+
     def _side_by_side(
-        self,
-        spans: list[Span],
-        matrix: Array,
-        columns: list[str],
-        sizes: tuple[int, int],
-        pages: VectorPages | None = None,
+        self, matrix: Array, columns: list[str], pages: VectorPages | None
     ) -> Iterator[Batch]:
         """Workers fill the final matrix. They may run far ahead, as all their rows will be kept."""
         is_over, names = Event(), self._arrow.stored_names(columns, vectors=not pages)
+        sizes = self._sizes()
+        spans = spans_of(self._group_rows, 4 * sizes[1])
         if pages:  # the other columns are then far smaller than a batch
             sizes = sizes[0], 8 * sizes[1]
 

@@ -24,7 +24,7 @@ class Thrift:
         raise ValueError("a number does not end")
 
     def struct(self, until: int | None = None) -> dict[int, Any]:
-        """Its booleans, numbers, lists and structs by field. It stops ahead of the value of `until`."""
+        """Its fields, but for texts and floats. It stops ahead of the value of `until`."""
         fields: dict[int, Any] = {}
         data, field = self._data, 0
         while True:
