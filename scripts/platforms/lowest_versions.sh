@@ -10,6 +10,8 @@ source "$(dirname "$0")/common.sh"
 uv venv -q --python 3.11 "$scratch/env"
 uv pip install -q --python "$scratch/env/bin/python" --only-binary :all: \
     --resolution "${1:-lowest-direct}" -r pyproject.toml --extra all
+# pymilvus brings it, and the smoke test leaves Milvus out.
+uv pip uninstall -q --python "$scratch/env/bin/python" pandas
 
 # The kernel depends on no library, so the portable one will do.
 copy_project
