@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def requested_dtype(request: Any) -> DType | None:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.name in FLOATS
+    return dtype.char in "fde" or dtype.name in FLOATS  # a name is slow to make
 
 
 def all_finite(block: Array) -> bool:
@@ -60,7 +61,7 @@ def swap_if_big_endian(block: Array) -> None:
 
 def holds_exactly(target: DType, source: DType) -> bool:
     # NumPy calls the cast of int64 to float64 safe, but it rounds.
-    return target == source or (source.name != "int64" and bool(np.can_cast(source, target)))
+    return target == source or (source.str[1:] != "i8" and bool(np.can_cast(source, target)))
 
 
 def best_of(names: Sequence[str], source: DType) -> DType:
@@ -73,10 +74,13 @@ def best_of(names: Sequence[str], source: DType) -> DType:
 
 def cast(block: Array, dtype: DType) -> Array:
     """Round to the nearest value of `dtype`, once. `mismatches` shows what it cannot hold."""
+    if block.dtype == dtype:
+        return block
+    to_bfloat, from_bfloat = (each.type.__name__ == "bfloat16" for each in (dtype, block.dtype))
     with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-        if dtype.name == "bfloat16" and not holds_exactly(np.dtype(np.float32), block.dtype):
+        if to_bfloat and not holds_exactly(np.dtype(np.float32), block.dtype):
             block = _to_odd_float32(block.astype(np.float64, copy=False))
-        elif "bfloat16" in (dtype.name, block.dtype.name) and block.dtype != dtype:
+        elif to_bfloat or from_bfloat:
             block = block.astype(np.float32, copy=False)
         return block.astype(dtype, copy=False)
 
@@ -118,8 +122,17 @@ def largest_error(before: Array, after: Array) -> float:
             rounded = np.minimum(after.astype(np.float64), np.nextafter(2.0**63, 0))
             return float(np.abs(rounded.astype(np.int64) - before).max(initial=0))
         exact = np.float32 if holds_exactly(np.dtype(np.float32), before.dtype) else np.float64
-        errors = np.subtract(cast(before, np.dtype(exact)), cast(after, np.dtype(exact)))
+        if after.dtype == np.float16:
+            after = _halves().take(after.view(np.uint16), mode="wrap")
+        errors = cast(after, np.dtype(exact)).astype(exact, copy=after.dtype == exact)
+        errors -= cast(before, np.dtype(exact))
         return float(np.fmax.reduce(np.abs(errors, out=errors), axis=None, initial=0))
+
+
+@cache
+def _halves() -> Array:
+    """Every float16 as float32. To look one up is quicker than NumPy's cast."""
+    return np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
 
 def shortest_values(vector: Array) -> list[float]:

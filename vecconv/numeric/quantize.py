@@ -12,18 +12,19 @@ def quantize(block: Array) -> tuple[Array, Array]:
     if block.dtype == np.int8:
         return block, np.ones(len(block), np.float32)
     with np.errstate(all="ignore"):
-        scales = (np.abs(values := _as_floats(block)).max(axis=1) / LARGEST).astype(np.float32)
+        scales = (np.abs(values := as_floats(block)).max(axis=1) / LARGEST).astype(np.float32)
     return in_steps(values, scales), scales
 
 
 def in_steps(block: Array, scales: Array) -> Array:
     """Each value as the nearest multiple of its row's scale."""
     with np.errstate(all="ignore"):
-        steps = np.rint(_as_floats(block) / np.where(scales == 0, 1, scales)[:, None])
+        steps = as_floats(block) / np.where(scales == 0, 1, scales)[:, None]
+        np.rint(steps, out=steps)
         return np.asarray(np.clip(steps, -LARGEST, LARGEST, out=steps).astype(np.int8))
 
 
-def _as_floats(block: Array) -> Array:
+def as_floats(block: Array) -> Array:
     return block.astype(np.float64 if block.dtype.itemsize > 4 else np.float32, copy=False)
 
 

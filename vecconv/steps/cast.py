@@ -12,6 +12,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.dtypes import (
+    all_finite,
     cast,
     holds_exactly,
     is_float,
@@ -19,46 +20,59 @@ from vecconv.numeric.dtypes import (
     mismatches,
     to_decimals,
 )
+from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.quantize import dequantize, quantize
 from vecconv.reading.scales import unscaled
 
+_CACHED_VALUES = 1 << 16  # so few stay in the processor's cache through all the passes
 
+
+@dataclass
 class Caster:
-    def __init__(
-        self, dtype: DType, notes: Notes, *, decimals: int | None = None, scaled: bool = False
-    ) -> None:
-        self._dtype, self._notes, self._decimals, self._scaled = dtype, notes, decimals, scaled
-        self.largest_error = 0.0
+    dtype: DType
+    notes: Notes
+    decimals: int | None = None
+    scaled: bool = False
+    normalizes: bool = False
+    largest_error: float = 0.0
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         return map(self._cast, batches)
 
     def _cast(self, batch: Batch) -> Batch:
-        values, scales = batch.vectors, None
-        if self._decimals is not None:
-            values = to_decimals(values, self._decimals)
-        elif holds_exactly(self._dtype, values.dtype) and not self._scaled:
-            return replace(batch, vectors=cast(values, self._dtype))
-        if self._scaled:
-            stored, scales = quantize(values)
-            result = dequantize(stored, scales)
-            wrong = ~np.isfinite(result)
-        else:
-            stored = result = cast(values, self._dtype)
-            wrong = mismatches(values, result)
-        if wrong.any():
-            raise self._mismatch(batch, wrong)
-        self.largest_error = max(self.largest_error, largest_error(batch.vectors, result))
+        given = batch.vectors
+        is_only_cast = self.decimals is None and not (self.scaled or self.normalizes)
+        if is_only_cast and holds_exactly(self.dtype, given.dtype):
+            return replace(batch, vectors=cast(given, self.dtype))
+        stored = np.empty(given.shape, self.dtype)
+        scales = np.empty(len(given), np.float32) if self.scaled else None
+        for rows in cached_rows(given):
+            exact = unit_rows(given[rows]) if self.normalizes else given[rows]
+            values = exact if self.decimals is None else to_decimals(exact, self.decimals)
+            if scales is None:
+                stored[rows] = result = cast(values, self.dtype)
+            else:
+                stored[rows], scales[rows] = quantize(values)
+                result = dequantize(stored[rows], scales[rows])
+            if not (is_float(result.dtype) and all_finite(result)):
+                wrong = ~np.isfinite(result) if self.scaled else mismatches(values, result)
+                if wrong.any():
+                    row = int(wrong.any(axis=1).argmax())
+                    raise self._mismatch(exact[row][wrong[row]], batch.place(rows.start + row))
+            self.largest_error = max(self.largest_error, largest_error(exact, result))
         return replace(batch, vectors=stored, scales=scales)
 
-    def _mismatch(self, batch: Batch, wrong: Array) -> VecconvError:
-        row = int(wrong.any(axis=1).argmax())
-        values = batch.vectors[row][wrong[row]]
+    def _mismatch(self, values: Array, place: str) -> VecconvError:
         worst = values[np.abs(values.astype(np.float64)).argmax()]
         return VecconvError(
-            f"{self._notes.name}: {batch.place(row)}: {self._dtype} cannot hold "
+            f"{self.notes.name}: {place}: {self.dtype} cannot hold "
             f"the value {worst!s}; choose a wider type or another format"
         )
+
+
+def cached_rows(block: Array) -> Iterator[slice]:
+    step = max(1, _CACHED_VALUES // max(1, block.shape[1]))
+    return (slice(start, start + step) for start in range(0, len(block), step))
 
 
 class Unscale(Step):
@@ -73,19 +87,23 @@ class Cast(Step):
     dtype: DType | None
     decimals: int | None = None
     after_computing: bool = False
+    normalizes: bool = False
+    """Does the work of `Normalize` first, without a whole batch in float64 between the two."""
 
     def apply(self, reading: Reading, context: Context) -> Reading:
         dtype = self._result_dtype(reading)
-        if dtype == reading.schema.dtype and self.decimals is None:
+        if dtype == reading.schema.dtype and self.decimals is None and not self.normalizes:
             return reading
         scaled = dtype == np.int8
-        caster = Caster(dtype, reading.notes, decimals=self.decimals, scaled=scaled)
+        caster = Caster(dtype, reading.notes, self.decimals, scaled, self.normalizes)
+        schema = reading.schema
+        metadata = schema.metadata_after("normalize") if self.normalizes else schema.metadata
 
         def batches() -> Iterator[Batch]:
             yield from caster.over(reading.batches)
             context.largest_error = caster.largest_error
 
-        return reading.with_batches(batches(), dtype=dtype, scaled=scaled)
+        return reading.with_batches(batches(), dtype=dtype, scaled=scaled, metadata=metadata)
 
     def _result_dtype(self, reading: Reading) -> DType:
         if self.dtype is not None:

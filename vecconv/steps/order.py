@@ -39,6 +39,8 @@ def plan_steps(
         options.rename and _step("rename")(options.rename, bool(write.framework)),
     )
     # Rows are chosen before they are embedded, as far as that needs no vectors.
+    has_one_scale = is_int8 and not holds_scales
+    cast_normalizes = options.normalize and not (has_one_scale or embed)
     steps = (
         not embed and (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
@@ -59,12 +61,12 @@ def plan_steps(
         options.pca and _step("pca")(options.pca, map_out, write.overwrite),
         options.pad is not None and _step("pad")(options.pad),
         options.dim is not None and _step("truncate")(options.dim, narrowed_by),
-        options.normalize and _step("normalize")(),
+        options.normalize and not cast_normalizes and _step("normalize")(),
         embed and import_module("vecconv.steps.embed").KeepStored(),
         *(naming if embed else ()),
         _step("table_scale")(options.decimals)
-        if is_int8 and not holds_scales
-        else Cast(read.dtype, options.decimals, options.computes_values),
+        if has_one_scale
+        else Cast(read.dtype, options.decimals, options.computes_values, cast_normalizes),
         options.binarize and _step("binarize")(),
     )
     return tuple(step for step in steps if isinstance(step, Step))

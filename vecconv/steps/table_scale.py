@@ -10,8 +10,9 @@ from vecconv.core.context import Context
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.dtypes import largest_error, to_decimals
-from vecconv.numeric.quantize import LARGEST, dequantize, in_steps
+from vecconv.numeric.quantize import LARGEST, as_floats, dequantize, in_steps
 from vecconv.reading.spool import spooled
+from vecconv.steps.cast import cached_rows
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,10 @@ class TableScale(Step):
             for batch in reading.batches:
                 if self.decimals is not None:
                     batch = replace(batch, vectors=to_decimals(batch.vectors, self.decimals))
-                sizes = np.abs(batch.vectors.astype(np.float64)).max(axis=1)
+                values = batch.vectors
+                values = as_floats(values) if values.itemsize == 2 else values  # these are slow
+                ends = values.min(axis=1), values.max(axis=1)
+                sizes = np.abs(np.array(ends, np.float64)).max(axis=0)
                 if len(odd := np.flatnonzero(~(sizes <= np.finfo(np.float32).max))):
                     problem = f"int8 cannot hold the value {sizes[odd[0]]}; choose a wider type"
                     raise reading.notes.error(problem, batch.place(odd[0]))
@@ -43,11 +47,11 @@ class TableScale(Step):
 
         def batches() -> Iterator[Batch]:
             for batch in whole.batches:
-                scales = np.full(len(batch), scale)
-                error = largest_error(
-                    batch.vectors, dequantize(codes := in_steps(batch.vectors, scales), scales)
-                )
-                context.largest_error = max(context.largest_error or 0, error)
+                codes, scales = np.empty(batch.vectors.shape, np.int8), np.array([scale])
+                for rows in cached_rows(codes):
+                    codes[rows] = in_steps(values := batch.vectors[rows], scales)
+                    error = largest_error(values, dequantize(codes[rows], scales))
+                    context.largest_error = max(context.largest_error or 0, error)
                 yield replace(batch, vectors=codes)
 
         return whole.with_batches(batches(), dtype=np.dtype(np.int8))
