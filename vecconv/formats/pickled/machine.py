@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.source import Source
+from vecconv.formats.pickled.arrays import PickledType
 from vecconv.formats.pickled.joblib_arrays import WRAPPER, array_after
 from vecconv.formats.pickled.rebuild import Calls, add_items, instance, named, set_items, set_state
-from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, OldText, Unordered
+from vecconv.formats.pickled.repeated_arrays import OPCODES, RepeatedArrays
+from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, Name, OldText, Unordered
 from vecconv.formats.pickled.window import Window
 
 MAX_OPCODES = 1 << 28
@@ -89,6 +91,8 @@ class Machine(Window):
         push, pop, call = stack.append, stack.pop, self.calls.call
         data, at, safe = self._data, self._at, 0
         charged, reused, start = 0, 0, at
+        self._arrays = RepeatedArrays(self.file, memo)
+        repeated = self._arrays.take
         for count in range(MAX_OPCODES):
             if at >= safe:
                 self._charge(count - charged, reused, min(at, len(data)) - start)
@@ -105,9 +109,11 @@ class Machine(Window):
                     memo.append(stack[-1])
                     at += 1
             elif code == 0x68:  # BINGET
-                push(memo[data[at]])
+                push(value := memo[data[at]])
                 at += 1
                 reused += 1
+                if type(value) is Name and (end := repeated(data, at - 2, self._base, stack)):
+                    at, charged = end, charged - OPCODES
             elif code == 0x4B:  # BININT1
                 push(data[at])
                 at += 1
@@ -129,8 +135,10 @@ class Machine(Window):
                         stack += memo[index], number
                     at = run.end()
                 else:
-                    push(memo[_U32(data, at)[0]])
+                    push(value := memo[_U32(data, at)[0]])
                     at += 4
+                    if type(value) is Name and (end := repeated(data, at - 5, self._base, stack)):
+                        at, charged = end, charged - OPCODES
             elif code == 0x4A:  # BININT
                 push(_I32(data, at)[0])
                 at += 4
@@ -168,7 +176,9 @@ class Machine(Window):
         elif code == op.BUILD:
             state = stack.pop()
             set_state(stack[-1], state, self.calls.budget)
-            if type(stack[-1]) is Instance and stack[-1].name == WRAPPER:
+            if type(stack[-1]) is PickledType:
+                self._arrays.forget()
+            elif type(stack[-1]) is Instance and stack[-1].name == WRAPPER:
                 stack[-1] = array_after(stack[-1], self)
         elif code == op.BINFLOAT:
             self._floats(stack, marks)
@@ -191,6 +201,7 @@ class Machine(Window):
                 raise ValueError("its memo skips entries")
             memo += [None] * (index + 1 - len(memo))
             memo[index] = stack[-1]
+            self._arrays.forget()
         elif code in (op.NEWOBJ, op.NEWOBJ_EX):
             kind, arguments, *_ = _popped(stack, -2 if code == op.NEWOBJ else -3)
             stack.append(instance(kind, arguments))

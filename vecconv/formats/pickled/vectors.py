@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,9 @@ from vecconv.numeric.dtypes import dtype_named
 from vecconv.roles.fields import SAMPLED_VECTORS
 
 _FLOAT64 = np.dtype(np.float64)
+_READ_BYTES = 1 << 19
+_LAYOUT = attrgetter("dtype", "shape", "strides", "start")
+_ORIGIN = attrgetter("source", "checksum")
 
 
 def _common_type(types: set[DType]) -> DType:
@@ -100,6 +104,31 @@ class RowVectors:
         self._decoder = replace(decoder, dtype=self.dtype)
 
     def fill(self, start: int, block: Array) -> None:
+        step = max(1, _READ_BYTES // (self.dim * self.dtype.itemsize))
+        for at in range(0, len(block), step):
+            if not self._read_together(start + at, part := block[at : at + step]):
+                self._fill_each(start + at, part)
+
+    def _read_together(self, start: int, block: Array) -> bool:
+        """In one read, if all are plain arrays that lie close together in one file."""
+        cells, size = self._cells[start : start + len(block)], block[0].nbytes
+        if set(map(type, cells)) != {Strided}:
+            return False
+        if set(map(_LAYOUT, cells)) != {(block.dtype, (self.dim,), (block.itemsize,), 0)}:
+            return False
+        blobs = [cell.data for cell in cells]
+        if set(map(type, blobs)) != {Blob} or set(map(_ORIGIN, blobs)) != {(blobs[0].source, None)}:
+            return False
+        offsets = np.array([blob.offset for blob in blobs])
+        first, span = int(offsets.min()), int(np.ptp(offsets)) + size
+        if span > 4 * block.nbytes:
+            return False
+        Blob(blobs[0].source, first, span).read_into(0, (raw := np.empty(span, np.uint8)).data)
+        rows = np.ndarray((span - size + 1, size), np.uint8, raw, 0, (1, 1))  # one at every byte
+        block[:] = rows[offsets - first].view(block.dtype)
+        return True
+
+    def _fill_each(self, start: int, block: Array) -> None:
         shape, is_double, only_floats = (self.dim,), self.dtype == _FLOAT64, [float] * self.dim
         for row, out in enumerate(block, start):
             cell = self._cells[row]
