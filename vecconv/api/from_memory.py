@@ -117,10 +117,10 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
     given = [keys] if isinstance(keys, str | bytes) else list(keys)
     # Text that no format holds is left to `on_bad_key`.
     cells = [key if isinstance(key, str) else id_in(key) for key in given]
-    if odd := [
-        key for key, cell in zip(given, cells, strict=True) if not isinstance(cell, str | int)
-    ]:
-        raise notes.error(f"keys must be text or integers, found {type(odd[0]).__name__}")
+    if not all(issubclass(kind, str | int) for kind in set(map(type, cells))):
+        pairs = zip(given, cells, strict=True)
+        odd = next(key for key, cell in pairs if not isinstance(cell, str | int))
+        raise notes.error(f"keys must be text or integers, found {type(odd).__name__}")
     if len(given) != (rows := len(contents.vectors)):
         raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
     integers = are_integer_ids(cells)

@@ -1,6 +1,7 @@
 """One series or array on its way in. Arrow's guess at Python objects changes some in silence."""
 
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import plain
 
 _DEEPEST = 12
+_ROWS_AT_ONCE, _MOST_AT_ONCE = 1 << 9, 1 << 20
+_SCALARS = {str, int, float, bool, type(None)}
 _MARKS_FOR_NONE = ("NAType", "NaTType")
 _SAFELY_TYPED: tuple[set[type], ...] = ({str}, {bytes}, {bool}, {float}, set())
 
@@ -47,12 +50,28 @@ def as_arrow(series: Any) -> Any:
 
 
 def plain_cells(values: Any) -> list[Any]:
-    return list(map(_plain_cell, _cells(values)))
+    cells = _cells(values)
+    for start in range(0, len(cells), _ROWS_AT_ONCE):
+        if not _are_plain(some := cells[start : start + _ROWS_AT_ONCE]):
+            cells[start : start + _ROWS_AT_ONCE] = map(_plain_cell, some)
+    return cells
+
+
+def _are_plain(cells: list[Any]) -> bool:
+    """Level by level, which is many times quicker than cell by cell."""
+    for _ in range(_DEEPEST):
+        if not (nested := set(map(type, cells)) - _SCALARS) or nested - {dict, list}:
+            return not nested
+        inner = [c.values() if type(c) is dict else c for c in cells if type(c) in nested]
+        if sum(map(len, inner)) > _MOST_AT_ONCE:
+            break
+        cells = list(chain.from_iterable(inner))
+    return False
 
 
 def _plain_cell(cell: Any, depth: int = 0) -> Any:
     """What lies deeper than data ever does, as in a cycle, is left for the writer to judge."""
-    if cell is None or type(cell) in (str, int, float, bool) or depth > _DEEPEST:
+    if type(cell) in _SCALARS or depth > _DEEPEST:
         return cell
     if type(cell).__name__ in _MARKS_FOR_NONE:
         return None
