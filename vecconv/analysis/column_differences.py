@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from vecconv.cells.further_vectors import vector_of
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
-from vecconv.core.column import Column, plain, values_of
+from vecconv.core.column import ArrowColumn, Column, plain, values_of
 from vecconv.core.description import VectorColumn
 from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.formats.support.text_cells import text_of
@@ -35,10 +36,13 @@ class ColumnDifferences:
         for names, columns in zip(self._names, sides, strict=True):
             names |= dict.fromkeys(columns)
         for name in sides[0].keys() | sides[1].keys():
-            a, b = (values_of(side.get(name, [None] * len(labels))) for side in sides)
+            a, b = (side.get(name, [None] * len(labels)) for side in sides)
             stated = [vectors[name] for vectors in self._vectors if name in vectors]
             equal = partial(self._same_vector, stated) if stated else same
-            if rows := [row for row, pair in enumerate(zip(a, b, strict=True)) if not equal(*pair)]:
+            pairs = (
+                enumerate(zip(values_of(a), values_of(b), strict=True)) if stated else _unlike(a, b)
+            )
+            if rows := [row for row, pair in pairs if not equal(*pair)]:
                 self._rows[name] += len(rows)
                 self._examples.setdefault(name, labels[rows[0]])
                 found[name] = rows
@@ -73,6 +77,17 @@ class ColumnDifferences:
         return {
             name: (self._rows[name], self._examples[name]) for name in shared if self._rows[name]
         }
+
+
+def _unlike(a: Column, b: Column) -> Iterable[tuple[int, tuple[Any, Any]]]:
+    """The rows and their cells, but for those that are plainly the same."""
+    if isinstance(a, ArrowColumn) and isinstance(b, ArrowColumn) and a.type == b.type:
+        first, second = (pyarrow().chunked_array(c.chunks, c.type) for c in (a, b))
+        if first.equals(second):
+            return ()
+        if "union<" not in str(a.type):  # in which True might meet 1
+            return ((row, (x, y)) for row, (x, y) in enumerate(zip(a, b, strict=True)) if x != y)
+    return enumerate(zip(values_of(a), values_of(b), strict=True))
 
 
 def same(a: Any, b: Any) -> bool:

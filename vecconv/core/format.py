@@ -112,6 +112,8 @@ class Format(Container):
 
     other_suffixes: tuple[str, ...] = ()
     """Names that input in this format also goes by."""
+    keeps_json_cells: bool = False
+    """If set, a cell of one of JSON's types is read back as it was written."""
     has_own_escapes: bool = False
     """If set, another format's reader may find the same shape but other keys or cells."""
     reads_folders: bool = False

@@ -2,14 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from xxhash import xxh3_128
 
+from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.column import values_of
+from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.format import Format
@@ -19,6 +24,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.source import Source
+from vecconv.formats.support.arrow_shredding import printed_cells
 from vecconv.formats.support.json_cells import json_text
 from vecconv.formats.vecl.columns.json_values import json_line
 from vecconv.numeric.dtypes import cast, holds_exactly
@@ -62,12 +68,34 @@ class Fingerprint:
         self._values.update(values.data)
         for name, column in batch.columns.items():
             # Nulls are left out, as are the rows before a column turns up.
-            own, stored = values_of(column), self._format.stored_cell
-            exact = self.is_beside(name)
-            cells = enumerate(map(json_line, own) if exact else map(json_text, map(stored, own)))
-            lines = [b"%d %b\n" % (self._rows + at, text) for at, text in cells if text != b"null"]
+            cells = enumerate(self._texts(name, column), self._rows)
+            lines = [b"%d %b\n" % cell for cell in cells if cell[1] != b"null"]
             self._columns[name].update(b"".join(lines))
         self._rows += len(batch)
+
+    def _texts(self, name: str, column: Column) -> Iterable[bytes]:
+        if self.is_beside(name):
+            return map(json_line, values_of(column))
+        if name not in self._printed:
+            return map(json_text, map(self._format.stored_cell, values_of(column)))
+        if isinstance(column, ArrowColumn):
+            chunks = [cells for cells in map(printed_cells, column.chunks) if cells is not None]
+            if len(chunks) == len(column.chunks):
+                return chain.from_iterable(chunks)
+        return map(self._as_printed, values_of(column))
+
+    def _as_printed(self, cell: Any) -> bytes:
+        """The kernel's text for any cell that it prints, as batches are not cut alike."""
+        with suppress(ValueError, TypeError):
+            if orjson.loads(text := orjson.dumps(cell)) == cell:
+                return text
+        return json_text(self._format.stored_cell(cell))
+
+    @cached_property
+    def _printed(self) -> set[str]:
+        """The columns of JSON's types, which need not become Python's values."""
+        types = self.schema.column_types if self._format.keeps_json_cells else {}
+        return {name for name, kind in types.items() if printed_cells(pyarrow().nulls(1, kind))}
 
     def facts(self, schema: Schema) -> dict[str, object]:
         names = dict.fromkeys((*schema.columns, *self._columns))

@@ -22,6 +22,7 @@ class Arrow(Format):
     keys = "optional"
     dtypes = ("float32", "float64", "float16", *INTEGERS)
     holds_columns = True
+    keeps_json_cells = True
     needs_column_types = True
     holds_metadata = True
     options = frozenset({"key", "vector", "key_name", "vector_name", "fixed_size", "bytes_as"})

@@ -42,6 +42,7 @@ class Records(Format):
     dtypes = TEXT_DTYPES
     holds_nonfinite = False
     holds_columns = True
+    keeps_json_cells = True
     takes_late_columns = True
     marks_roles = False
     options = frozenset({"key", "vector", "key_name", "vector_name", "bytes_as"})

@@ -20,6 +20,7 @@ class Vecl(Format):
     keys = "optional"
     dtypes = FLOATS + INTEGERS
     holds_columns = True
+    keeps_json_cells = True
     holds_metadata = True
     holds_scales = True
     appendable = True
