@@ -10,6 +10,8 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+
 from vecconv.core.errors import listed, show
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -21,7 +23,8 @@ from vecconv.formats.records.reading import LAYOUT_BYTES, scan_records
 from vecconv.formats.records.rows import Row
 from vecconv.formats.records.sample import take_sample
 from vecconv.formats.records.scan import RecordParser, Text
-from vecconv.formats.records.syntax import Framing, Record, Span, is_blank
+from vecconv.formats.records.syntax import Framing, Record, Span, is_blank, parse_json
+from vecconv.formats.support.chunk_parser import Parsed
 from vecconv.formats.support.scanning import BadRow
 from vecconv.streams.text import PieceStream, as_utf8
 
@@ -114,6 +117,21 @@ class BulkParser(RecordParser):
     def _run_reader(self) -> None:
         return None
 
+    def _at_once(self, text: Text, parsed: Parsed) -> bool:
+        """For documents that each follow an action with nothing to drop."""
+        data, runs, dim = text.data, super()._run_reader(), self.schema.dim
+        spans = [span for span in text.frames.spans if not is_blank(data, span)]
+        if not runs or len(spans) % 2 or not 0 < len(spans) // 2 <= len(data) // dim:
+            return False
+        try:
+            actions = [_kept_parameters(data, span, self.options) for span in spans[::2]]
+        except (ValueError, KeyError):
+            return False
+        view = memoryview(data)
+        documents = b"".join([view[start:end] for start, end in spans[1::2]])
+        parsed.block = np.empty((len(actions), dim), self.schema.dtype)
+        return runs.read(memoryview(documents), parsed, actions)[2]
+
     def _text(self, view: memoryview, last: bool) -> Text:
         data, frames = text = super()._text(view, last)
         if last and not frames.fault:
@@ -155,6 +173,16 @@ class BulkParser(RecordParser):
 
 class _ReplayedParser(BulkParser):
     refused = (b"delete",)  # an update that is left is the first of its id
+
+
+def _kept_parameters(data: bytes, span: Span, options: ReadOptions) -> dict[str, Any]:
+    """As fields. It raises an error for all but a plain `index` or `create`."""
+    if verb_of(data, span) not in (b"index", b"create"):
+        raise ValueError
+    (parameters,) = parse_json(data[span[0] : span[1]], options).values()
+    if None in parameters.values():
+        raise ValueError
+    return {_FIELDS[name]: value for name, value in parameters.items()}
 
 
 def pairs(spans: list[Span], verbs: dict[Span, bytes | None]) -> list[tuple[Span, Span]]:

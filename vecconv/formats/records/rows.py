@@ -58,7 +58,7 @@ class RecordReader:
         """Raises BadRow for a fault of the whole record. A row's own fault is its `problem`."""
         fields = record.fields
         if self.layout.is_batch:
-            _refuse_failed_request(fields)
+            refuse_failed_request(fields)
         items = [fields] if self._list is None else self._items(fields)
         vector_spans: set[Span] = set()
         spelled: list[Any] = []
@@ -171,7 +171,7 @@ def _at(fields: dict[str, Any], item: Any, steps: _Steps) -> Any:
     return value
 
 
-def _refuse_failed_request(fields: dict[str, Any]) -> None:
+def refuse_failed_request(fields: dict[str, Any]) -> None:
     status = _at(fields, None, (False, ("response", "status_code")))
     error = fields.get("error") or _at(fields, None, (False, ("response", "body", "error")))
     if error or status not in (None, 200):

@@ -6,6 +6,7 @@ worth a warning, the whole run is left to `RecordReader`.
 
 from contextlib import suppress
 from itertools import repeat
+from operator import or_
 from typing import Any
 
 import orjson
@@ -14,11 +15,14 @@ from vecconv.cells import wrappers
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import decode_keys, id_in
 from vecconv.cells.numbers import keeps_digits
+from vecconv.cells.vectors import VectorDecoder
+from vecconv.core.batch import Array
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.rows import RecordReader
-from vecconv.formats.records.sample import Path
+from vecconv.formats.records.rows import RecordReader, refuse_failed_request
+from vecconv.formats.records.sample import EACH, Path
 from vecconv.formats.records.syntax import has_long_number, parse_json
 from vecconv.formats.support.chunk_parser import Parsed
+from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
 
 
@@ -32,30 +36,75 @@ class RunReader:
             str(name).encode(errors="surrogatepass") for name in reader.layout.vector
         )
 
-    def read(self, data: memoryview, parsed: Parsed) -> tuple[int, int, bool]:
-        """The run's rows and bytes, and whether they were added to `parsed`."""
-        layout, out = self._layout, parsed.block[parsed.rows :]
+    def read(
+        self, data: memoryview, parsed: Parsed, first_fields: list[dict[str, Any]] | None = None
+    ) -> tuple[int, int, bool]:
+        """The run's rows and bytes, and whether they were added to `parsed`.
+
+        With `first_fields`, which each record gets before its own, it is all of them or none.
+        """
         rows, used, rest, finite = active.kernel.read_objects(
-            data, out, self._path, self._by_lines, keeps_digits(self._options)
+            data,
+            parsed.block[parsed.rows :],
+            self._path,
+            self._by_lines,
+            keeps_digits(self._options),
         )
         if not rows:
-            return 0, 0, True
+            return 0, 0, first_fields is None
         try:
             records = self._records(rest)
         except (ValueError, RecursionError):
             return rows, used, False
+        if first_fields is not None:
+            if rows != len(first_fields) or not all(map(_are_apart, first_fields, records)):
+                return rows, used, False
+            records = list(map(or_, first_fields, records))
+        if is_taken := self._add(records, parsed):
+            parsed.finite &= finite
+        return rows, used, is_taken
+
+    def read_packed(
+        self, texts: list[bytes], decoder: VectorDecoder, parsed: Parsed
+    ) -> Array | None:
+        """The vectors of records that each have one as a string, if they were added to `parsed`."""
+        layout = self._layout
+        faults: Faults = {}
+        try:
+            records = [parse_json(text, self._options) for text in texts]
+            cells = _cells(records, layout.vector)
+            if set(map(type, cells)) != {str}:
+                return None
+            for fields in records if layout.is_batch else ():
+                refuse_failed_request(fields)
+        except (ValueError, RecursionError, BadRow):
+            return None
+        indexes = _cells(records, (*layout.vector[:-1], "index")) if layout.is_indexed else ()
+        if not all(index is None or (type(index) is int and not index) for index in indexes):
+            return None
+        vectors = decoder.decode(cells, faults)
+        if faults or not self._add(records, parsed):
+            return None
+        parsed.finite = False
+        return vectors
+
+    def _add(self, records: list[dict[str, Any]], parsed: Parsed) -> bool:
+        """All but their vectors."""
+        layout = self._layout
         keys = self._keys(_cells(records, layout.key)) if layout.key else []
         if keys is None or self._may_be_sparse(records):
-            return rows, used, False
+            return False
         parsed.keys += keys
         for name, path in layout.columns.items():
             parsed.columns[name] += _cells(records, path)
         if not all(all(map(n.issuperset, _cells(records, p))) for p, n in layout.known.items()):
-            late = (self._reader.late_fields(fields, None) for fields in records)
+            to_item = (
+                layout.vector[: layout.vector.index(EACH) + 1] if EACH in layout.vector else ()
+            )
+            late = map(self._reader.late_fields, records, _cells(records, to_item))
             parsed.found += [(row, some) for row, some in enumerate(late, parsed.rows) if some]
-        parsed.rows += rows
-        parsed.finite &= finite
-        return rows, used, True
+        parsed.rows += len(records)
+        return True
 
     def _records(self, rest: bytes) -> list[dict[str, Any]]:
         if not has_long_number(rest):
@@ -78,8 +127,16 @@ class RunReader:
         return not all(map(wrappers.ANY_PLACES.isdisjoint, around))
 
 
+def _are_apart(first: dict[str, Any], second: dict[str, Any]) -> bool:
+    return first.keys().isdisjoint(second)
+
+
 def _cells(values: list[Any], path: Path) -> list[Any]:
+    """A list on the way must have one item."""
     for name in path:
+        if name is EACH:
+            values = [v[0] if type(v) is list and len(v) == 1 else None for v in values]
+            continue
         try:
             values = list(map(dict.get, values, repeat(name)))
         except TypeError:

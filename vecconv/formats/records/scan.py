@@ -77,7 +77,8 @@ class RecordParser(ChunkParser):
     def parse(self, chunk: Chunk) -> Parsed:
         parsed = Parsed(chunk.block, columns={name: [] for name in self.schema.columns})
         if not self._runs:
-            self._by_full_rules(chunk, range(len(chunk.found.frames.spans)), parsed)
+            if not self._at_once(chunk.found, parsed):
+                self._by_full_rules(chunk, range(len(chunk.found.frames.spans)), parsed)
         elif not self._by_runs(chunk, self._runs, parsed):
             return parsed
         if chunk.found and (frames := chunk.found.frames).fault:
@@ -109,9 +110,25 @@ class RecordParser(ChunkParser):
 
     def _run_reader(self) -> RunReader | None:
         is_one_list = self.decoder and self.reader.has_one_row and not self.reader.layout.is_wide
-        if not is_one_list or self.schema.dtype not in _PARSED:
+        if not is_one_list or self.schema.dtype not in _PARSED or self._packed_by:
             return None
         return RunReader(self.reader, self.framing is Framing.LINES, self.options)
+
+    @property
+    def _packed_by(self) -> VectorDecoder | None:
+        return self.decoder if self.decoder and self.decoder.packing else None
+
+    def _at_once(self, text: Text, parsed: Parsed) -> bool:
+        """Whether all the records were regular, in a way that runs do not cover, and were read."""
+        decoder, data, layout = self._packed_by, text.data, self.reader.layout
+        if not decoder or layout.only_item is not None or layout.is_wide:
+            return False
+        texts = [data[a:b] for a, b in text.frames.spans if not is_blank(data, (a, b))]
+        if not 0 < len(texts) <= len(data) // decoder.dim:
+            return False
+        vectors = RunReader(self.reader, False, self.options).read_packed(texts, decoder, parsed)
+        parsed.block = parsed.block if vectors is None else vectors
+        return vectors is not None
 
     def _text(self, view: memoryview, last: bool) -> Text:
         data = bytes(view)  # a view has no `find`
