@@ -8,6 +8,7 @@ from typing import IO
 
 import numpy as np
 
+from vecconv.core.batch import Array
 from vecconv.core.errors import os_errors, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
@@ -20,7 +21,6 @@ HEAD_BYTES = MAX_ROW_BYTES
 """A document that ends within these can be read as one record."""
 
 _NAME = re.compile(rb'\s*+("[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+:')
-_IS_MARK = bytes(byte in b'"[]{},' for byte in range(256))
 _DEPTH_CHANGE = np.array([(b in b"[{") - (b in b"]}") for b in range(256)], np.int8)
 
 
@@ -92,16 +92,16 @@ class JsonText:
         """
         depth, in_string, end = 1, False, at
         for start, piece, plain in self._pieces(at, 1 << 13):
-            places = np.flatnonzero(np.frombuffer(plain.translate(_IS_MARK), bool))
-            marks, end = np.frombuffer(plain, np.uint8)[places], start + len(piece)
-            if not len(marks):
-                yield start, piece, []
-                continue
+            codes, end = np.frombuffer(plain, np.uint8), start + len(piece)
+            braces = codes | 0x20  # which brackets become too
+            places = np.flatnonzero((braces == 0x7B) | (braces == 0x7D) | (codes == 0x22))
+            # The state before the first mark, and after each.
+            marks = np.append(np.uint8(0), codes[places])
             quoted = np.logical_xor.accumulate(marks == 0x22) ^ in_string
             depths = np.cumsum(_DEPTH_CHANGE.take(marks) * ~quoted, dtype=np.int64) + depth
-            ends = places[(marks == 0x2C) & (depths == 1) & ~quoted]
+            ends = _commas(codes, places, (depths == 1) & ~quoted)
             if depths.min() <= 0:
-                close = int(places[np.argmax(depths <= 0)])
+                close = int(places[np.argmax(depths <= 0) - 1])
                 if piece[close] != closing[0]:
                     raise unexpected(self, start + close, f"',' or {show(closing)}")
                 yield start, piece, [*ends[ends < close].tolist(), close]
@@ -119,6 +119,16 @@ class JsonText:
                 plain = plain.replace(b"\\\\", b"__").replace(b'\\"', b"__")
             yield at, piece, plain
             at, size, is_escaped = at + len(piece), min(4 * size, PIECE_BYTES), plain[-1] == 0x5C
+
+
+def _commas(codes: Array, marks: Array, are_outer: Array) -> Array:
+    """The places of those in the chosen stretches between marks. Most others are in vectors."""
+    bounds = np.concatenate(([0], marks, [len(codes)]))
+    lengths = np.diff(bounds)
+    if 8 * (total := int((own := lengths[are_outer]).sum())) > len(codes):
+        return np.flatnonzero((codes == 0x2C) & are_outer.repeat(lengths))
+    places: Array = (bounds[1:][are_outer] - own.cumsum()).repeat(own) + np.arange(total)
+    return np.asarray(places[codes[places] == 0x2C])
 
 
 class Entries:
