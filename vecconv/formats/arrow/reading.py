@@ -8,7 +8,7 @@ from weakref import proxy
 
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_compaction import Compacted
-from vecconv.core.batch import Batch
+from vecconv.core.batch import Array, Batch
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
@@ -19,6 +19,8 @@ from vecconv.formats.arrow.view import mapped_view
 from vecconv.formats.support.arrow_extensions import disabled_extensions
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.numeric.dtypes import all_finite
+from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 64
 
@@ -52,26 +54,37 @@ class ArrowReader:
         return (piece for _, piece in self._file.slices([name], BATCH_BYTES, _SAMPLED_ROWS))
 
     def _batches(self) -> Iterator[Batch]:
+        """They keep neither the file mapped nor a whole record batch in memory."""
+        takes_all = self._source.is_loading and self._options.limit is None
+        by_threads = takes_all and not self._file.is_compressed
+        yield from ordered_map(
+            _copied, self._placed(by_threads), self._options.workers if by_threads else 1
+        )
+
+    def _placed(self, by_threads: bool) -> Iterator[tuple[Batch, Array]]:
         source, bad_rows = self._source, BadRows(self._source, self._options)
         # With a column for each value, each batch has a cost for each column.
-        scale = 4 if len(self._arrow.roles.vector) > 1 else 1
+        scale = 4 if len(self._arrow.roles.vector) > 1 or by_threads else 1
         most_rows = scale * source.batch_rows(self._schema)
         columns = self._arrow.columns if source.wants_columns else []
         names = self._arrow.stored_names(columns)
         for first, piece in self._file.slices(names, scale * BATCH_BYTES, most_rows):
             with damage(source, f"row {first + 1} or soon after"):
-                batch = self._copied_batch(piece, bad_rows, columns)
+                batch = self._with_own_columns(piece, bad_rows, columns)
             source.progress = (first + len(piece)) / self._file.rows
             del piece  # before the next record batch is unpacked
-            yield batch
+            yield batch, source.allocate((len(batch), self._schema.dim), self._schema.dtype)
+            del batch
 
-    def _copied_batch(self, piece: Any, bad_rows: BadRows, columns: list[str]) -> Batch:
-        """A batch that keeps neither the file mapped nor a whole record batch in memory."""
+    def _with_own_columns(self, piece: Any, bad_rows: BadRows, columns: list[str]) -> Batch:
         for name in {self._arrow.places[other].path[0] for other in columns}:
             if (number := piece.schema.get_field_index(name)) >= 0:
                 copy = Compacted(piece.column(number)).array
                 piece = piece.set_column(number, piece.schema.field(number), copy)
-        batch = self._arrow.batch(piece, bad_rows, columns)
-        vectors = self._source.allocate((len(batch), self._schema.dim), self._schema.dtype)
-        vectors[:] = batch.vectors
-        return replace(batch, vectors=vectors)
+        return self._arrow.batch(piece, bad_rows, columns)
+
+
+def _copied(placed: tuple[Batch, Array]) -> Batch:
+    batch, place = placed
+    place[:] = batch.vectors
+    return replace(batch, vectors=place, known_finite=all_finite(place))
