@@ -28,6 +28,8 @@ def decoded_bytes(array: Any) -> int:
     """About the size of its own rows, with each value counted as often as it is used."""
     if pyarrow().types.is_primitive(kind := array.type):
         return len(array) * _width(kind)
+    if (lengths := text_lengths(array)) is not None:
+        return 4 * len(array) + int(lengths.sum(dtype=np.int64))
     return int(_range_bytes(array, np.array([0]), np.array([len(array)]))[0])
 
 

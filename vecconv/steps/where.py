@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from vecconv.reading.spool import spooled
 from vecconv.steps.where_columns import NamedColumns
 
 _ROW = "vecconv: row"
+_BATCHES_A_QUERY = 8
 _SETTINGS = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,
@@ -54,23 +56,40 @@ class Where(Step):
             reading = spooled(reading.with_batches(_surveyed(reading, columns)), context)
         with _duckdb().connect(":memory:", config=_SETTINGS) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
-            for batch in filter(len, reading.batches):
+            for group in _groups(filter(len, reading.batches)):
                 try:
-                    rows = self._rows_of(batch, columns, connection)
+                    chosen = self._chosen(group, columns, connection)
                 except _duckdb().BinderException as error:
                     raise reading.notes.error(_unusable(error, columns)) from None
                 except (_duckdb().Error, pyarrow().ArrowException, UnicodeError) as error:
-                    place = f"{batch.place(0)} or soon after"
+                    place = f"{group[0].place(0)} or soon after"
                     raise reading.notes.error(f"--where failed: {_said(error)}", place) from None
-                kept += len(rows)
-                yield batch if len(rows) == len(batch) else batch.take(rows)
+                kept += int(chosen.sum())
+                while group:
+                    own, chosen = np.split(chosen, [len(group[0])])
+                    yield group.pop(0).filter(own)
         if not kept:
             reading.notes.warn("--where is true for none of its rows")
 
-    def _rows_of(self, batch: Batch, columns: NamedColumns, connection: Any) -> Array:
-        table = pyarrow().table({_ROW: arrow_view(np.arange(len(batch))), **columns.arrays(batch)})
-        chosen = connection.from_arrow(table).filter(_duckdb().SQLExpression(self.text))
-        return np.sort(chosen.project(f'"{_ROW}"').fetchnumpy()[_ROW])
+    def _chosen(self, group: list[Batch], columns: NamedColumns, connection: Any) -> Array:
+        """A mask of all their rows."""
+        pa, tables, count = pyarrow(), [], 0
+        for batch in group:
+            numbers = arrow_view(np.arange(count, count := count + len(batch)))
+            tables.append(pa.table({_ROW: numbers, **columns.arrays(batch)}))
+        rows = connection.from_arrow(pa.concat_tables(tables))
+        rows = rows.filter(_duckdb().SQLExpression(self.text)).project(f'"{_ROW}"')
+        chosen = np.zeros(count, bool)
+        chosen[rows.fetchnumpy()[_ROW]] = True
+        return chosen
+
+
+def _groups(batches: Iterator[Batch]) -> Iterator[list[Batch]]:
+    """A query costs more than reading a batch. The first rows still come without a wait."""
+    count = 1
+    while group := list(islice(batches, count)):
+        yield group
+        count = min(2 * count, _BATCHES_A_QUERY)
 
 
 def _surveyed(reading: Reading, columns: NamedColumns) -> Iterator[Batch]:
