@@ -2,9 +2,10 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
+from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
 
 from vecconv.core.errors import UsageError, suggest
@@ -35,15 +36,18 @@ def option(
     return field(default=default, metadata={**facts, "per_format": per_format})
 
 
+_fields_of: Callable[[Any], tuple[Any, ...]] = cache(fields)
+
+
 @dataclass(frozen=True)
 class Options:
     refuses_unused: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        for spec in fields(self):
-            value, facts = getattr(self, spec.name), spec.metadata
-            if value is spec.default:
+        for spec in _fields_of(type(self)):
+            if (value := getattr(self, spec.name)) is spec.default:
                 continue
+            facts = spec.metadata
             if facts["choices"] and not (isinstance(value, str) and value in facts["choices"]):
                 hint = suggest(str(value), facts["choices"])
                 raise UsageError(f"{self.flag(spec.name)} cannot be {value!r}; {hint}")
@@ -61,10 +65,11 @@ class Options:
     @classmethod
     def take(cls, keywords: dict[str, Any]) -> Self:
         """Build from the keyword arguments that belong here, removing them from `keywords`."""
-        return cls(**{s.name: keywords.pop(s.name) for s in fields(cls) if s.name in keywords})
+        names = [spec.name for spec in _fields_of(cls) if spec.name in keywords]
+        return cls(**{name: keywords.pop(name) for name in names})
 
     def refuse_unused(self, format_name: str, understood: frozenset[str]) -> None:
-        for spec in fields(self) if self.refuses_unused else ():
+        for spec in _fields_of(type(self)) if self.refuses_unused else ():
             if (
                 not (needs := spec.metadata["per_format"])
                 or getattr(self, spec.name) == spec.default

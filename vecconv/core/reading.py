@@ -104,4 +104,5 @@ class Reading:
         return ",".join(names) or self.schema.vector_name
 
     def with_batches(self, batches: Iterable[Batch], **schema_changes: Any) -> "Reading":
-        return replace(self, schema=replace(self.schema, **schema_changes), batches=batches)
+        schema = replace(self.schema, **schema_changes) if schema_changes else self.schema
+        return Reading(schema, batches, self.estimated_rows, self.view, self.origin, self.compose)

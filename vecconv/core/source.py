@@ -79,6 +79,8 @@ class Source:
         """How far reading has come."""
         self.progress: float | None = None
         """The share that is done, from a reader whose `position` does not show it."""
+        self.text_samples: dict[str, tuple[bytes, bool]] = {}
+        """By encoding: what several formats would each work out from `peek`."""
         self._stored: Source | None = None
         self._as_opened: tuple[int, ...] | None = None
         self._stream = stream
@@ -133,6 +135,7 @@ class Source:
     def forget_peeked(self) -> None:
         """Frees what `peek` has kept. A stream can then no longer go back."""
         self._head = b""
+        self.text_samples.clear()
 
     def read(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes. Check a count that came from the file before asking for it."""

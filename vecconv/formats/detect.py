@@ -50,11 +50,14 @@ def choose_reader(source: Source, options: ReadOptions, name: str | None = None)
     source.format_was_named = bool(name)
     filename = source.filename.lower()
     # A magic number under its own name settles it, and spares reading a sample for the others.
+    sniffed: dict[str, tuple[Fit, int]] = {}
     for format in candidates:
-        if _name_fit(format, filename) and _sniff(format, source, options) == Fit.CERTAIN:
-            return format
+        if named := _name_fit(format, filename):
+            sniffed[format.name] = (fit := _sniff(format, source, options)), named
+            if fit == Fit.CERTAIN:
+                return format
     fit, named, _, format = max(
-        (_sniff(format, source, options), _name_fit(format, filename), -order, format)
+        (*(sniffed.get(format.name) or (_sniff(format, source, options), 0)), -order, format)
         for order, format in enumerate(candidates)
     )
     if is_folder and not (fit or name):
@@ -90,7 +93,8 @@ def is_known_container(source: Source, options: ReadOptions) -> bool:
 def _sniff(format: Format, source: Source, options: ReadOptions) -> Fit:
     """Someone else's broken plugin must not stop the formats that work."""
     try:
-        return Fit(format.sniff(source, options) or Fit.NO)
+        fit = format.sniff(source, options) or Fit.NO
+        return fit if type(fit) is Fit else Fit(fit)
     except Exception as error:
         if is_built_in(format) or isinstance(error, MemoryError):
             raise

@@ -74,14 +74,18 @@ class Line:
 
 def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
     """The start of the text, with several rows however wide, and whether that is all of it."""
+    if known := source.text_samples.get(options.encoding):
+        return known
     size = _SAMPLE_BYTES
     while True:
         text, whole = peek_text(source, options, size)
         wanted = 8 if size < 1 << 20 else 2
-        enough = len(list(islice(_whole_lines(text, whole=False), wanted))) == wanted
+        enough = whole or len(list(islice(_whole_lines(text, whole=False), wanted))) == wanted
         rows_ahead = re.fullmatch(rb"[\s\w.,;+-]*", text[-256:]) or b"\n" in text[-256:]
         is_json = re.match(rb'[\s\d]*+(\{\s*+"|\[\s*+[\[{])', text)
-        if whole or enough or not rows_ahead or is_json or size > MAX_ROW_BYTES:
+        if enough or not rows_ahead or is_json or size > MAX_ROW_BYTES:
+            if size == _SAMPLE_BYTES:  # a longer one is not worth its memory
+                source.text_samples[options.encoding] = text, whole
             return text, whole
         size *= 2
 
