@@ -78,16 +78,24 @@ def _secrets_hidden(arguments: list[str]) -> AbstractContextManager[Any]:
 
 def _dispatch(arguments: list[str]) -> None:
     files = [argument for argument in arguments[1:] if argument != "--json"]
-    # Starting the flag parser takes longer than all the rest of a plain look at a file.
+    # Starting the flag parser takes longer than all the rest of a plain job on a small file.
     if arguments[:1] == ["inspect"] and files and not any(f.startswith("-") for f in files):
         from vecconv.analysis.inspection import inspect
         from vecconv.cli.inspection_text import print_inspection
 
         print_inspection(inspect(files), "--json" in arguments)
+    elif arguments[:1] == ["convert"] and _are_two_files(arguments[1:]):
+        from vecconv.cli.converting import convert_and_say
+
+        sys.exit(convert_and_say([arguments[1]], arguments[2]))
     else:
         from vecconv.cli.app import app
 
         app(arguments, prog_name="vecconv")
+
+
+def _are_two_files(arguments: list[str]) -> bool:
+    return len(arguments) == 2 and not any(argument.startswith("-") for argument in arguments)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -16,14 +16,13 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.detect import choose_reader
+from vecconv.formats.faiss import ABOUT
 from vecconv.formats.faiss.reading import read_index
 from vecconv.formats.pickled.cells import NotData, as_cell
 from vecconv.formats.pickled.machine import unpickle
 from vecconv.formats.pickled.values import Budget, Instance, described
 
 _TEXT, _METADATA = "page_content", "metadata"
-ABOUT = "vecconv_metadata"
-"""An attribute of the store of documents, which LangChain ignores and saves again."""
 _STALE = "the vector has no document, as when that was deleted"
 
 

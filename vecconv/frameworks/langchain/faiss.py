@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.location import Location
 from vecconv.core.source import Source
-from vecconv.formats.faiss.langchain import ABOUT
+from vecconv.formats.faiss import ABOUT
 from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.frameworks.clients import call, local_path
 from vecconv.frameworks.framework import Destination, FolderLayout

@@ -21,7 +21,7 @@ from vecconv.frameworks.framework import (
     NestedLayout,
     StructLayout,
 )
-from vecconv.frameworks.llamaindex import nodes, tables
+from vecconv.frameworks.llamaindex import nodes
 from vecconv.frameworks.llamaindex.nodes import CONTENT, NO_SOURCE, read_nodes, stored_fields
 
 NAME = "llamaindex"
@@ -128,7 +128,7 @@ class LlamaIndexLanceDB(StructLayout):
 
 
 class LlamaIndexPostgres(NestedLayout):
-    metric, default_collection, key_name = "cosine", NAME, tables.KEY
+    metric, default_collection, key_name = "cosine", NAME, nodes.KEY
     text, metadata = "text", "metadata_"
 
     def shows(self, schema: Schema, collection: str) -> bool:
@@ -136,10 +136,10 @@ class LlamaIndexPostgres(NestedLayout):
         return is_named and schema.key_name == self.key_name and self.metadata in schema.columns
 
     def stored_name(self, collection: str) -> str:
-        return tables.table_name(collection)
+        return nodes.table_name(collection)
 
     def application_name(self, stored: str) -> str:
-        return tables.collection_name(stored)
+        return nodes.collection_name(stored)
 
     def stored(self, rows: Reading, documents: Iterable[Documents], to: Destination) -> Reading:
         _refuse_other_metric(self, rows.schema, to)
@@ -166,7 +166,11 @@ class LlamaIndex(Framework):
     }
 
     def extended(self, database: Database, store: Store, notes: Notes) -> Database:
-        return tables.WithNodeTables(database, notes) if store.name == "postgres" else database
+        if store.name != "postgres":
+            return database
+        from vecconv.frameworks.llamaindex.tables import WithNodeTables  # which imports the store
+
+        return WithNodeTables(database, notes)
 
     def documents(self, batch: Batch, schema: Schema, notes: Notes) -> Documents:
         objects = () if CONTENT in batch.columns else self.objects

@@ -21,6 +21,7 @@ SOURCE_IDS = ("ref_doc_id", "doc_id", "document_id")
 NO_SOURCE = "None"
 _LARGE_FLOAT = re.compile(rb"e\+?\d{2,3}[],}]")
 _OWN = frozenset({CONTENT, KIND, *SOURCE_IDS})
+_TABLE_PREFIX, KEY = "data_", "node_id"
 
 
 def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) -> Documents:
@@ -151,3 +152,14 @@ def _new_node(key: str, metadata: Fields) -> Fields:
     source = str(next((metadata[n] for n in SOURCE_IDS if metadata.get(n) is not None), key))
     node = {"relationships": {"1": {"node_id": source}}, "class_name": "TextNode"}
     return {"node": node, "source": source, "kind": None}
+
+
+def table_name(collection: str) -> str:
+    """In PostgreSQL."""
+    space, dot, name = collection.lower().rpartition(".")
+    return f"{space}{dot}{_TABLE_PREFIX}{name}"
+
+
+def collection_name(table: str) -> str:
+    space, dot, name = table.rpartition(".")
+    return space + dot + name.removeprefix(_TABLE_PREFIX)

@@ -10,22 +10,12 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
 from vecconv.frameworks.framework import ExtendedDatabase
+from vecconv.frameworks.llamaindex.nodes import KEY, collection_name, table_name
 from vecconv.stores.postgres.catalog import table_named
 from vecconv.stores.postgres.writing import NewTable
 
-PREFIX, KEY = "data_", "node_id"
 _COLUMNS = {"id", "text", "metadata_", KEY, "embedding"}
 _DERIVED = ("id", "text_search_tsv")
-
-
-def table_name(collection: str) -> str:
-    space, dot, name = collection.lower().rpartition(".")
-    return f"{space}{dot}{PREFIX}{name}"
-
-
-def collection_name(table: str) -> str:
-    space, dot, name = table.rpartition(".")
-    return space + dot + name.removeprefix(PREFIX)
 
 
 class WithNodeTables(ExtendedDatabase):
