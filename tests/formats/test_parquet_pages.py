@@ -40,6 +40,7 @@ WRITERS = {
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
     monkeypatch.setattr(vector_pages, "_LEAST_PAGE_BYTES", 0)
+    monkeypatch.setattr(reading, "_SMALL_BYTES", 0)
     monkeypatch.setattr(reading, "BATCH_BYTES", 8000)
 
 

@@ -36,6 +36,7 @@ from vecconv.streams.parallel import on_threads, read_ahead
 
 _BUFFER_BYTES = 1 << 20
 _SAMPLED_ROWS = 64
+_SMALL_BYTES, _FEW_COLUMNS = 1 << 20, 64
 _signature = cache(signature)
 
 
@@ -59,6 +60,7 @@ class ParquetReader:
             counts = f"{footer.num_rows:,} rows, but its row groups have {self._rows:,}"
             raise source.error(f"the footer is damaged: it promises {counts}")
         self._whole = Span(range(len(groups)), 0, self._rows)
+        self._decoded = self._decoded_if_small(fields.names)
         with self._damage("the first rows"):
             # A cycle would keep each shard in memory until the collector runs.
             table = ArrowInput(fields, self._rows, partial(ParquetReader._pieces, proxy(self)))
@@ -130,8 +132,22 @@ class ParquetReader:
             counts = f"the footer promises {promised}, but the file has {found:,}"
             raise self._source.error(f"{counts}; it is damaged")
 
+    def _decoded_if_small(self, names: list[str]) -> Any:
+        """All the rows as one batch, or None. Each start of a decoder costs as much as they do."""
+        source, rows = self._source, self._rows
+        is_small = (source.size or 0) <= _SMALL_BYTES and 2 * rows * self._row_bytes < BATCH_BYTES
+        if is_small and rows and source.path and self._footer.num_columns <= _FEW_COLUMNS:
+            # Damage is named if its row and its column are read.
+            with suppress(VecconvError):
+                _, table = next(tables := self._tables(names, BATCH_BYTES, rows))
+                if len(table) == rows and next(tables, None) is None:
+                    return table
+        return None
+
     def _pieces(self, name: str) -> Iterator[Any]:
         rows = min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)
+        if self._decoded is not None:
+            return (self._decoded.slice(first, rows) for first in range(0, self._rows, rows))
         return (table for _, table in self._tables([name], BATCH_BYTES, rows))
 
     def _sizes(self) -> tuple[int, int]:
@@ -144,6 +160,10 @@ class ParquetReader:
     def _batches(self) -> Iterator[Batch]:
         source, options, is_wide = self._source, self._options, len(self._arrow.roles.vector) > 1
         columns = self._arrow.columns if source.wants_columns else []
+        if self._decoded is not None and options.limit is None and not source.preview:
+            source.position = source.size or 0
+            yield self._batch(self._decoded, BadRows(source, options), columns)
+            return
         sizes, pages = self._sizes(), self._vector_pages()
         spans = spans_of(self._group_rows, 4 * sizes[1])
         # A remote file is fetched in large ranges only while it is read in order.
