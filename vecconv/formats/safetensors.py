@@ -26,7 +26,6 @@ from vecconv.formats.support.dense.batches import (
 )
 from vecconv.formats.support.dense.layout import Dense, little_endian
 from vecconv.formats.support.dense.rows import as_bytes, map_matrix, read_rows, shrank
-from vecconv.formats.support.named_arrays import NamedArrays
 from vecconv.formats.support.safetensors_header import (
     MAX_HEADER_BYTES,
     METADATA,
@@ -66,6 +65,8 @@ class Safetensors(Format):
         return Fit.CERTAIN if _START.match(source.peek(4096)) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
+        from vecconv.formats.support.named_arrays import NamedArrays
+
         header = read_header(source)
         kinds = dict.fromkeys(FLOATS, Kind.FLOAT) | dict.fromkeys(INTEGERS, Kind.INTEGER)
         scales = {value for key, value in header.metadata.items() if key.startswith(_SCALES_OF)}

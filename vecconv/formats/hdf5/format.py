@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,19 +27,15 @@ from vecconv.formats.hdf5.file import (
 )
 from vecconv.formats.hdf5.listing import fetch_datasets, list_datasets
 from vecconv.formats.hdf5.matlab import CLASS, cell_texts
-from vecconv.formats.support.column_arrays import (
-    INDEX,
-    ColumnArray,
-    ColumnArrays,
-    is_array_name,
-    read_as_indexed,
-)
 from vecconv.formats.support.dense.batches import checked_reading, write_values
 from vecconv.formats.support.dense.layout import Dense, is_believable, little_endian
 from vecconv.formats.support.dense.rows import runs
 from vecconv.formats.support.json_cells import output_names
-from vecconv.formats.support.named_arrays import NamedArrays, piece_rows
 from vecconv.formats.support.stored_array import NUMPY_NUMBERS, matrix_shape
+
+# Telling a file's format has no need of what finds the table in it.
+if TYPE_CHECKING:
+    from vecconv.formats.support.column_arrays import ColumnArray
 
 _MAGIC = b"\x89HDF\r\n\x1a\n"
 _MAGIC_OFFSETS = (0, 512, 1024, 2048, 4096)  # a user block may come first
@@ -71,6 +67,9 @@ class Hdf5(Format):
         return Fit.CERTAIN if any(head.startswith(_MAGIC, at) for at in _MAGIC_OFFSETS) else Fit.NO
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
+        from vecconv.formats.support.column_arrays import INDEX, read_as_indexed
+        from vecconv.formats.support.named_arrays import NamedArrays
+
         def matrix(name: str) -> Reading:
             if f"size_{name}" in arrays and len(arrays[name].shape) == 1:
                 raise source.error(f"the dataset {show(name)} holds sparse sets, not a matrix")
@@ -101,6 +100,8 @@ class Hdf5(Format):
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
     ) -> None:
+        from vecconv.formats.support.column_arrays import INDEX, ColumnArrays, is_array_name
+
         usual = VECTOR_NAME if _USUAL_NAME in schema.columns else _USUAL_NAME
         named = replace(options, vector_name=options.vector_name or usual)
         h5py, (_, name) = import_h5py(), output_names(schema, named, sink.notes)
@@ -130,7 +131,7 @@ class Hdf5(Format):
                 file.attrs[INDEX] = columns.index(None, name)
 
 
-def _write_column(file: Any, name: str, column: ColumnArray, rows: int) -> None:
+def _write_column(file: Any, name: str, column: "ColumnArray", rows: int) -> None:
     (dtype, shape), start = column.form, 0
     dtype = import_h5py().string_dtype() if dtype.kind == "U" else dtype
     dataset = file.create_dataset(name, (rows, *shape), dtype, track_times=False)
@@ -225,6 +226,8 @@ def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> Vie
 
 def _pieces(source: Source, options: ReadOptions, in_use: Any, name: str) -> Iterator[Any]:
     """Datasets that are read side by side share the file `in_use`, as each opening takes memory."""
+    from vecconv.formats.support.named_arrays import piece_rows
+
     with damage_named(source):
         file = in_use["file"] = in_use.get("file") or open_file(source)
         dataset = file[name]
