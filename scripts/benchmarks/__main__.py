@@ -19,7 +19,7 @@ from vecconv.bench.machine import describe_machine
 
 SECTIONS = (
     *("layouts", "rows", "shapes", "formats", "pickles", "store"),
-    *("databases", "sync", "embed", "search", "steps", "shards", "fit"),
+    *("databases", "sync", "embed", "search", "steps", "shards", "small_shards", "fit"),
 )
 
 
