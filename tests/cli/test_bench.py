@@ -127,3 +127,15 @@ def test_a_store_gets_its_jobs_apart_beside_numpy_and_gensim(cli, tmp_path):
     jobs = ["open", "read every value", "1,000 look-ups", "load into memory"]
     assert (status, [line.split(" | ")[1] for line in lines]) == (0, jobs)
     assert all(line.count(" ms |") == 3 for line in lines), out
+
+
+def test_without_a_folder_the_five_layouts_are_timed_and_removed(
+    cli, tmp_path, monkeypatch, no_children
+):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    status, out, err = cli("bench", "--rows", 30, "--dim", 8, "--json")
+    assert status == 0, err
+    rows = json.loads(out)["rows"]
+    assert [row["format"] for row in rows] == ["tab-text", "packed", "jsonl", "json", "matrix"]
+    assert all("article" in row["loaders"] for row in rows)
+    assert not list(tmp_path.iterdir())

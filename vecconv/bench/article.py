@@ -11,7 +11,7 @@ import numpy as np
 from vecconv.bench.subjects import Subject
 from vecconv.core.batch import Array
 
-TITLE = "python读取大词向量文件 (Reading large word-vector files in Python, 2020)"
+# python读取大词向量文件 (Reading large word-vector files in Python, 2020)
 URL = "https://ancii.com/aeazgujn7"
 
 ROWS, DIM = 100_000, 768

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import compress
 from typing import Any, NamedTuple
 
-from vecconv.bench.article import TITLE, URL
+from vecconv.bench.article import URL
 from vecconv.bench.results import Cell, Figure, ResultRow, speedup
 from vecconv.bench.runner import SLOW_SECONDS, RunSettings
 from vecconv.bench.store import JOBS, READERS, STORE_CELLS, cell_name
@@ -20,8 +20,7 @@ _STORE_LEGEND = (
 )
 _SMALL_BYTES = 10_000_000
 _SMALL_LEGEND = (
-    "On files this small, vecconv's time is mostly a fixed cost for each file. "
-    "To compare speeds, run: vecconv bench NEW_DIR --generate --rows 5000"
+    "Files this small show mostly a fixed cost. To compare speeds, run 'vecconv bench' alone."
 )
 
 
@@ -129,22 +128,15 @@ def _other_lines(row: ResultRow) -> Iterator[list[CellText]]:
 
 def legend(rows: Sequence[ResultRow], settings: RunSettings) -> list[str]:
     """What the columns mean."""
-    formats: dict[str, dict[str, None]] = {}
-    for row in rows:
-        if cell := row.cells.get("article"):
-            formats.setdefault(cell.loader.returns, {})[row.subject.format] = None
-    returns = "; ".join(f"{what} ({', '.join(names)})" for what, names in formats.items())
+    has_article = any("article" in row.cells for row in rows)
     runs = (
         f"Median of {settings.runs} runs ± half their range (one run if over {SLOW_SECONDS} s)"
         if settings.runs > 1
         else "One run each"
     )
     return [
-        *([f"article: the loaders of {TITLE}, {URL}, run here."] if returns else []),
-        *([f"They return {returns}."] if returns else []),
-        "vecconv: load(), which returns any keys and a matrix; MB/s and peak memory are its own.",
-        "to_dict: load().to_dict(), which returns a dict of lists, like for like with the article; "
-        "'as dict' is its speed-up.",
+        *([f"article: the loaders of {URL}, run here; most return a dict."] * has_article),
+        "vecconv: load(), to keys and a matrix. to_dict: a dict of lists, like for like.",
         *([_STORE_LEGEND] if any(STORE_CELLS & row.cells.keys() for row in rows) else []),
         *([_SMALL_LEGEND] if all(row.subject.size < _SMALL_BYTES for row in rows) else []),
         f"{runs}, {'cold' if settings.cold else 'warm'} cache, imports not counted.",
@@ -159,10 +151,12 @@ def remarks(rows: Sequence[ResultRow]) -> list[str]:
         for name, cell in row.cells.items():
             if cell.status != "ok":
                 found.append(f"{file}: {name}: {cell.status}: {cell.detail}")
-        if noisy := [name for name, cell in row.cells.items() if cell.noisy]:
-            found.append(
-                f"{file}: noisy runs of {', '.join(noisy)}; stop other work or raise --runs"
-            )
+    noisy = [
+        (row.subject.path.name, n) for row in rows for n, cell in row.cells.items() if cell.noisy
+    ]
+    if noisy:
+        files, names = (", ".join(dict.fromkeys(part)) for part in zip(*noisy, strict=True))
+        found.append(f"{files}: noisy runs of {names}; stop other work or raise --runs")
     return found
 
 

@@ -1,5 +1,6 @@
 import os
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,10 +18,16 @@ if TYPE_CHECKING:
     from vecconv.bench.subjects import Subject
 
 _WIDTH = 100
+_TRIAL_ROWS = 4_000  # 35 MB of text: far above the fixed costs, and timed in half a minute
 
 
 def bench(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of embedding files.")],
+    folder: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[DIR]", help="A folder of embedding files (default: a temporary, seeded set)."
+        ),
+    ] = None,
     generate: Annotated[
         bool,
         typer.Option("--generate", help="First write a seeded table to DIR, in six formats."),
@@ -32,7 +39,9 @@ def bench(
     rows: Annotated[
         int | None,
         typer.Option(
-            metavar="N", min=1, help="Rows to generate (default: 100,000, or all of FILE)."
+            metavar="N",
+            min=1,
+            help="Rows to generate (default: 100,000; 4,000 without DIR; all of FILE).",
         ),
     ] = None,
     dim: Annotated[
@@ -56,6 +65,8 @@ def bench(
     ] = False,
 ) -> None:
     """Time how fast each file in a folder loads, beside the usual methods."""
+    from tempfile import TemporaryDirectory
+
     from vecconv.analysis.plots.output import check_plot
     from vecconv.bench import report
     from vecconv.bench.loaders import loaders_for, missing_peers
@@ -68,21 +79,27 @@ def bench(
         raise UsageError("--json and --markdown exclude each other")
     for path in filter(None, (folder, source)):
         Location.input(path)  # which refuses an address
-    settings, folder = RunSettings(runs, cold), folder.expanduser()
-    chart = check_plot(plot, force)
-    if generate or source:
-        _generate(folder, source, rows, dim, force)
-    elif rows or dim:
+    settings, chart = RunSettings(runs, cold), check_plot(plot, force)
+    if folder and (rows or dim) and not (generate or source):
         raise UsageError("--rows and --dim shape a generated set; add --generate")
-    subjects = _subjects(folder)
-    if peers and (missing := missing_peers()):
-        say(f"not installed, so not timed: {', '.join(missing)}")
-
+    if generate and not folder:
+        raise UsageError("--generate needs a DIR to write to; without both, a small set is timed")
     results = []
-    for subject in subjects:
-        with store_loaders(subject) as more:
-            loaders = loaders_for(subject, with_peers=peers) + more
-            results.append(measure(subject, loaders, settings, say_run))
+    with nullcontext(folder) if folder else TemporaryDirectory(prefix="vecconv-bench-") as name:
+        place = Path(name).expanduser()
+        if generate or source or not folder:
+            _generate(
+                place, source, rows or (None if folder or source else _TRIAL_ROWS), dim, force
+            )
+        subjects = _subjects(place)
+        if peers and (missing := missing_peers()):
+            say(f"not installed, so not timed: {', '.join(missing)}")
+        for subject in subjects:
+            if not folder and subject.format == "vecl":
+                continue  # it is none of the article's layouts
+            with store_loaders(subject) as more:
+                loaders = loaders_for(subject, with_peers=peers) + more
+                results.append(measure(subject, loaders, settings, say_run))
 
     machine = describe_machine()
     notes = [*report.legend(results, settings), machine_text(machine)]

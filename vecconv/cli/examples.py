@@ -43,7 +43,7 @@ EXAMPLES = {
         "With the labels in a column": "chunks.parquet lang",
     },
     "bench": {
-        "Write a small set of files, and time them": "trial --generate --rows 5000",
+        "The published comparison, on a small seeded table": "",
         "Your own files, beside other libraries": "my-folder --peers",
     },
     "formats": {"As a table": "", "As JSON": "--json"},
