@@ -24,6 +24,7 @@ from vecconv.cli.main import run
 
 KEYS = ["oak", "élm", "山", "ash"]
 VECTORS = np.float32([[1, 2, 3], [4, 5, 6], [7, 8, 10], [11, 13, 17]])
+NEED_MORE = ("postgres", "milvus")  # a server, and pandas
 EXTRAS = ["aiohttp", "distributed", "fsspec", "h5py", "huggingface_hub", "matplotlib", "s3fs"]
 
 
@@ -43,7 +44,7 @@ def each_help():
 
 def each_format():
     for format in json.loads(command("formats --json")):
-        if format["writable"] and format["name"] != "postgres":  # which needs a server
+        if format["writable"] and format["name"] not in NEED_MORE:
             name = f"as-{format['name']}{''.join(format['suffixes'][:1])}"
             # Under cosine, Chroma and Qdrant alter the values.
             metric = "--metric l2" if format["database"] or format["name"] == "faiss" else ""
