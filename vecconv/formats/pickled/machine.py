@@ -142,6 +142,9 @@ class Machine(Window):
             elif code == 0x4A:  # BININT
                 push(_I32(data, at)[0])
                 at += 4
+            elif code == 0x58 and (size := _U32(data, at)[0]) < 256:  # BINUNICODE
+                self._at = at = at + 4 + size
+                push(data[at - size : at].decode("utf-8", "surrogatepass"))
             elif code == 0x28 and len(marks) < MAX_MARKS:  # MARK
                 marks.append(len(stack))
                 if data[at] == 0x8C and stack and _is_long_list(stack[-1]):
