@@ -19,7 +19,17 @@ from vecconv.bench.machine import describe_machine
 
 SECTIONS = (
     *("layouts", "rows", "shapes", "formats", "pickles", "store"),
-    *("databases", "sync", "embed", "search", "steps", "shards", "small_shards", "fit"),
+    *(
+        "databases",
+        "chroma_folder",
+        "sync",
+        "embed",
+        "search",
+        "steps",
+        "shards",
+        "small_shards",
+        "fit",
+    ),
 )
 
 

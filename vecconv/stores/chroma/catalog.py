@@ -1,6 +1,5 @@
 """What Chroma's client cannot tell or do, by way of a folder's SQLite file."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -8,8 +7,10 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID, uuid4
 
+from vecconv.core.notes import Notes
 from vecconv.stores.chroma.store import CATALOG
 
+JOURNALS = (f"{CATALOG}-wal", f"{CATALOG}-journal")
 _SETTINGS = {
     "collections": "id = ?",
     "collection_metadata": "collection_id = ?",
@@ -36,38 +37,15 @@ def recover(folder: Path) -> None:
         catalog.execute("SELECT count(*) FROM sqlite_master")
 
 
-def flatten_log(folder: Path) -> int:
-    """Make JSON text of the nested metadata that old servers logged, as the client stops at it."""
-    query = "SELECT seq_id, id, topic, metadata FROM embeddings_queue WHERE metadata LIKE '{%{%'"
-    cell = (
-        "INSERT OR IGNORE INTO embedding_metadata (id, key, string_value) SELECT id, ?, ? FROM "
-        "embeddings WHERE embedding_id = ? AND segment_id IN "
-        "(SELECT id FROM segments WHERE collection = ?)"
-    )
-    count = 0
-    with _opened(folder, "rw") as catalog:
-        if not catalog.execute(
-            "SELECT 1 FROM sqlite_master WHERE name = 'embeddings_queue'"
-        ).fetchall():
-            return 0
-        deletes = "SELECT topic, id, seq_id FROM embeddings_queue WHERE operation = 3 ORDER BY 3"
-        deleted = {(topic, key): number for topic, key, number in catalog.execute(deletes)}
-        for number, key, topic, text in catalog.execute(f"{query} ORDER BY 1 DESC").fetchall():
-            cells = json.loads(text)
-            if nested := {n: json.dumps(cell) for n, cell in cells.items() if _is_nested(cell)}:
-                count, row = count + 1, (key, topic.rpartition("/")[2])
-                if number > deleted.get((topic, key), 0):
-                    catalog.executemany(cell, [(*each, *row) for each in nested.items()])
-                update = "UPDATE embeddings_queue SET metadata = ? WHERE seq_id = ?"
-                catalog.execute(update, (json.dumps(cells | nested), number))
-    return count
+def file_versions(folder: Path) -> list[tuple[int, int, int]]:
+    """Whatever changes a collection changes the catalog first."""
+    files = filter(Path.exists, (folder / name for name in (CATALOG, *JOURNALS)))
+    return [(its.st_ino, its.st_size, its.st_mtime_ns) for its in map(Path.stat, files)]
 
 
-def _is_nested(cell: Any) -> bool:
-    """Sparse vectors and flat lists are Chroma's own."""
-    if type(cell) is dict:
-        return not {"indices", "values"} <= cell.keys()
-    return type(cell) is list and any(type(item) in (dict, list) for item in cell)
+def check_unchanged(folder: Path, versions: list[tuple[int, int, int]], notes: Notes) -> None:
+    if file_versions(folder) != versions:
+        raise notes.error("another program changed it meanwhile; try again once it is done")
 
 
 def migrations(folder: Path) -> list[Any]:

@@ -8,7 +8,7 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database
 from vecconv.stores.chroma.client import Client
-from vecconv.stores.chroma.records import ChromaReader
+from vecconv.stores.chroma.records import ChromaReader, ClientReader
 from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
 from vecconv.stores.support.documents.cells import CollectionDescription
 from vecconv.stores.support.documents.pages import read_paged
@@ -51,8 +51,11 @@ class ChromaDatabase(Database):
         return self.client.call("get_collection", name=name)
 
     def records(self, name: str) -> ChromaReader:
+        return self.client_reader(name)
+
+    def client_reader(self, name: str) -> ClientReader:
         model = self.model(name)
-        return ChromaReader(
+        return ClientReader(
             self.client, model, space_of(model, self.legacy_space(model)), self.notes
         )
 
@@ -68,6 +71,13 @@ class ChromaDatabase(Database):
         return read_paged(self.records(collection).paged(source), source, options)
 
     def _models(self) -> list[Any]:
+        models = self._listed()
+        if not self._has_listed:  # later, this run's own would be among them
+            warn_of_leftovers((model.name for model in models), self.notes)
+        self._has_listed = True
+        return models
+
+    def _listed(self) -> list[Any]:
         models: list[Any] = []
         while page := self.client.call(
             "list_collections", limit=_LISTED_AT_ONCE, offset=len(models)
@@ -75,7 +85,4 @@ class ChromaDatabase(Database):
             models += page
             if len(page) < _LISTED_AT_ONCE:
                 break
-        if not self._has_listed:  # later, this run's own would be among them
-            warn_of_leftovers((model.name for model in models), self.notes)
-        self._has_listed = True
         return models

@@ -1,8 +1,6 @@
-"""A Chroma folder. Its client writes to one even to read it, so it only ever gets a copy."""
+"""A Chroma folder by way of its client, which writes to one even to read it, and so gets a copy."""
 
 import shutil
-import struct
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,28 +18,8 @@ from vecconv.core.temporary import (
 from vecconv.stores.chroma import catalog
 from vecconv.stores.chroma.client import Client, folder_client
 from vecconv.stores.chroma.database import ChromaDatabase
+from vecconv.stores.chroma.saved_index import COPY_AGAIN, check_index
 from vecconv.stores.chroma.store import CATALOG
-
-JOURNALS = (f"{CATALOG}-wal", f"{CATALOG}-journal")
-_IDS = "index_metadata.pickle"
-_HEADER = struct.Struct("<I16xQQ64x")
-
-
-def check_index(index: Path, is_saved: bool, notes: Notes, remedy: str) -> None:
-    """Chroma would take a short length.bin for other values, without a word."""
-    if not (is_saved or (index / _IDS).exists()):
-        return
-    sizes = {_IDS: 1, "header.bin": _HEADER.size}
-    with suppress(OSError, struct.error), (index / "header.bin").open("rb") as file:
-        version, rows, row_bytes = _HEADER.unpack(file.read(_HEADER.size))
-        if version == 1:
-            sizes |= {"data_level0.bin": rows * row_bytes, "length.bin": 4 * rows}
-    for name, size in sizes.items():
-        if not (index / name).is_file() or (index / name).stat().st_size < size:
-            raise notes.error(
-                f"{index.name}/{name} is missing or cut short, and the vectors are in that "
-                f"folder; {remedy}"
-            )
 
 
 class ChromaFolder(ChromaDatabase):
@@ -60,12 +38,9 @@ class ChromaFolder(ChromaDatabase):
     @property
     def copy(self) -> Path:
         if self._copy is None:
-            self._as_copied = self._versions()
+            self._as_copied = catalog.file_versions(self._original)
             self._copy = self._new_folder()
-            self._copy_files([self._original / name for name in (CATALOG, *JOURNALS)])
-            # A writer's copy takes the place of the original, and so must stay as it is.
-            if type(self) is ChromaFolder and (rows := catalog.flatten_log(self._copy)):
-                self.notes.warn(f"rows whose nested metadata was read as JSON text: {rows:,}")
+            self._copy_files([self._original / name for name in (CATALOG, *catalog.JOURNALS)])
         return self._copy
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
@@ -80,7 +55,7 @@ class ChromaFolder(ChromaDatabase):
             if name not in self._fetched:
                 self._fetched.add(name)
                 self._copy_files(list((self._original / name).glob("*")))
-                check_index(self.copy / name, is_saved, self.notes, "copy the whole database again")
+                check_index(self.copy / name, is_saved, self.notes, COPY_AGAIN)
 
     def legacy_space(self, model: Any) -> str | None:
         return catalog.legacy_space(self.copy, model.id)
@@ -130,11 +105,4 @@ class ChromaFolder(ChromaDatabase):
         )
 
     def _check_unchanged(self) -> None:
-        if self._versions() != self._as_copied:
-            raise self.notes.error(
-                "another program changed it meanwhile; try again once it is done"
-            )
-
-    def _versions(self) -> list[tuple[int, int, int]]:
-        files = filter(Path.exists, (self._original / name for name in (CATALOG, *JOURNALS)))
-        return [(its.st_ino, its.st_size, its.st_mtime_ns) for its in map(Path.stat, files)]
+        catalog.check_unchanged(self._original, self._as_copied, self.notes)

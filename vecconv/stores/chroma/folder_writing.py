@@ -24,7 +24,8 @@ from vecconv.core.temporary import (
     make_temporary_folder,
 )
 from vecconv.stores.chroma import catalog
-from vecconv.stores.chroma.folder import JOURNALS, ChromaFolder, check_index
+from vecconv.stores.chroma.folder import ChromaFolder
+from vecconv.stores.chroma.saved_index import check_index
 from vecconv.stores.chroma.store import CATALOG, COPY_PREFIX
 from vecconv.stores.chroma.writing import ChromaWrite
 from vecconv.stores.support.documents.cells import INCOMPLETE
@@ -124,11 +125,11 @@ class WritableFolder(ChromaFolder):
         self._refuse_if_open()
         self._check_unchanged()
         exists = (self._original / CATALOG).exists()
-        for journal in filter(Path.exists, (self._original / name for name in JOURNALS)):
+        for journal in filter(Path.exists, (self._original / name for name in catalog.JOURNALS)):
             if exists:
                 catalog.recover(self._original)
             journal.unlink(missing_ok=True)
-        self._as_copied = self._versions()
+        self._as_copied = catalog.file_versions(self._original)
         return exists and bool(catalog.migrations(self._original))
 
     def _refuse_if_open(self) -> None:

@@ -1,6 +1,7 @@
 """Reading a Chroma collection. Its documents and URIs become columns beside the metadata."""
 
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
@@ -25,10 +26,12 @@ _SAMPLED_ROWS = 64
 _IDS_AT_ONCE = 250_000
 _OVERLAP = 8
 
+Texts = list[str | None]
 
-class ChromaReader:
-    def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
-        self._client, self._model, self._space, self._notes = client, model, space, notes
+
+class ChromaReader(ABC):
+    def __init__(self, model: Any, space: str, notes: Notes) -> None:
+        self._model, self._space, self._notes = model, space, notes
         described = CollectionDescription.in_metadata(metadata_of(model))
         self.description = described.with_settings("chroma", settings_of(model))
 
@@ -36,23 +39,67 @@ class ChromaReader:
     def document_name(self) -> str:
         if name := self.description.renamed.get(DOCUMENT):
             return name
-        sample = Portions().first(
-            _SAMPLED_ROWS, lambda n: self._get(limit=n, include=["metadatas"])
-        )
-        return "document" if any("text" in (row or ()) for row in sample["metadatas"]) else "text"
+        sample = self._first_metadatas(_SAMPLED_ROWS)
+        return "document" if any("text" in (row or ()) for row in sample) else "text"
 
     def paged(self, source: Source, skip: int = 0) -> PagedCollection:
         if not (dim := self._model.dimension or self.description.dim or source.assumed_dim):
             name = show(self._model.name, 200)
             raise self._notes.error(f"the collection {name} never had a row, so it has no width")
+        self._dim: int = dim
         metric = next((ours for ours, space in SPACES.items() if space == self._space), None)
         if source.wants_only_schema:
             return PagedCollection(lambda paging: iter(()), self.description, 0, dim, metric)
-        rows = self._client.call("_count", collection_id=self._model.id) - skip
+        rows = self._count() - skip
         pages = partial(self._pages, skip)
         return PagedCollection(
             pages, self.description, rows, dim, metric, text_name=self.document_name
         )
+
+    @abstractmethod
+    def _count(self) -> int: ...
+
+    @abstractmethod
+    def _first_metadatas(self, count: int) -> list[Cells]: ...
+
+    @abstractmethod
+    def _pages(self, skip: int, paging: Paging) -> Iterator[Page]: ...
+
+    def _page_of(
+        self, ids: list[str], vectors: Any, rows: list[Cells], texts: Texts, uris: Texts
+    ) -> Page:
+        """Each row's metadata comes in the order of its names."""
+        for number, uri in enumerate(uris):
+            if uri and uri.startswith(MARKS_URI + '{"'):
+                marks = json.loads(uri.removeprefix(MARKS_URI))
+                rows[number], uris[number] = dict(sorted((rows[number] | marks).items())), None
+        if any(name.startswith(OURS) for name in set().union(*rows)):
+            rows = list(map(restored, rows))
+        rows = self._beside(self._beside(rows, URI, uris), self.document_name, texts)
+        return Page([name.removeprefix(ESCAPED_ID) for name in ids], vectors, rows)
+
+    def _beside(self, rows: list[Cells], name: str, texts: Texts) -> list[Cells]:
+        for number, text in enumerate(texts):
+            if text is not None:
+                if name in (row := rows[number]) and not (name == URI and row[name] == text):
+                    moved = f"metadata.{name}"
+                    row[moved] = row.pop(name)
+                    self._notes.remark(f"some metadata is named {show(name)} too; read as {moved}")
+                rows[number] = {name: text, **row}
+        return rows
+
+
+class ClientReader(ChromaReader):
+    def __init__(self, client: Client, model: Any, space: str, notes: Notes) -> None:
+        super().__init__(model, space, notes)
+        self._client = client
+
+    def _count(self) -> int:
+        return int(self._client.call("_count", collection_id=self._model.id))
+
+    def _first_metadatas(self, count: int) -> list[Cells]:
+        sample = Portions().first(count, lambda n: self._get(limit=n, include=["metadatas"]))
+        return list(sample["metadatas"])
 
     def ids(self, offset: int = 0, limit: int = _SAMPLED_ROWS) -> Iterator[list[str]]:
         """Pages overlap, which shows if deleted rows have moved others past the offset."""
@@ -85,34 +132,16 @@ class ChromaReader:
                 yield from paging.portions.each(len(some), partial(self._page, some, paging))
 
     def _page(self, ids: list[str], paging: Paging, part: slice) -> Page:
-        ids, wants_cells = ids[part], paging.wants_cells
-        include = ["embeddings", *["metadatas", "documents", "uris"] * wants_cells]
-        found = self._get(ids=ids, limit=len(ids), include=include)
-        keys = [name.removeprefix(ESCAPED_ID) for name in found["ids"]]
-        if not wants_cells:
-            return Page(keys, found["embeddings"], [{} for _ in keys])
-        metadatas, uris = list(found["metadatas"]), list(found["uris"] or ())
-        for number, uri in enumerate(uris):
-            if uri and uri.startswith(MARKS_URI + '{"'):
-                marks = json.loads(uri.removeprefix(MARKS_URI))
-                metadatas[number], uris[number] = {**(metadatas[number] or {}), **marks}, None
-        rows = self._beside([_cells(row) if row else {} for row in metadatas], URI, uris)
-        return Page(
-            keys, found["embeddings"], self._beside(rows, self.document_name, found["documents"])
-        )
-
-    def _beside(self, rows: list[Cells], name: str, texts: list[str | None] | None) -> list[Cells]:
-        for number, text in enumerate(texts or ()):
-            if text is not None:
-                if name in (row := rows[number]) and not (name == URI and row[name] == text):
-                    moved = f"metadata.{name}"
-                    row[moved] = row.pop(name)
-                    self._notes.remark(f"some metadata is named {show(name)} too; read as {moved}")
-                rows[number] = {name: text, **row}
-        return rows
+        ids, parts = ids[part], ["metadatas", "documents", "uris"] * paging.wants_cells
+        found = self._get(ids=ids, limit=len(ids), include=["embeddings", *parts])
+        ids, vectors = found["ids"], found["embeddings"]
+        if not parts:
+            return Page([name.removeprefix(ESCAPED_ID) for name in ids], vectors, [{} for _ in ids])
+        rows, texts, uris = (list(found[name] or ()) for name in parts)
+        return self._page_of(ids, vectors, [_cells(row or {}) for row in rows], texts, uris)
 
 
 def _cells(metadata: Cells) -> Cells:
     """In the order of their names, as Chroma gives them in another each time."""
     cells = sorted(metadata.items())
-    return restored({n: cell.to_dict() if hasattr(cell, "to_dict") else cell for n, cell in cells})
+    return {n: cell.to_dict() if hasattr(cell, "to_dict") else cell for n, cell in cells}

@@ -62,6 +62,18 @@ def space_of(model: Any, legacy_space: str | None) -> str:
     return str(legacy_space or space if space == "l2" else space)
 
 
+def configuration_in(stated: Cells, schema: Cells) -> Cells:
+    """What the client makes of the two in a folder's catalog. It ignores those from before 1.0."""
+    vectors = schema.get("keys", {}).get("#embedding", {}).get("float_list") or {}
+    newer = (vectors.get("vector_index") or {}).get("config") or {}
+    hnsw = {**((stated.get("vector_index") or {}).get("hnsw") or {}), **(newer.get("hnsw") or {})}
+    hnsw.pop("batch_size", None)
+    if newer.get("space") not in (None, "l2"):
+        hnsw["space"] = newer["space"]
+    function = newer.get("embedding_function") or stated.get("embedding_function")
+    return {"hnsw": hnsw, "embedding_function": function}
+
+
 def settings_of(model: Any) -> Cells:
     """For the description. Of an embedding function only the name goes, as the rest may be code."""
     settings, metadata = model.configuration_json or {}, model.metadata or {}

@@ -1,6 +1,7 @@
 """What Chroma holds, and how its folders are told."""
 
 import re
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from vecconv.core.location import Location
@@ -32,17 +33,26 @@ class Chroma(DocumentStore):
         return path.name == CATALOG if head else (path / CATALOG).is_file()
 
     def connect(self, location: Location, notes: Notes, writes: bool) -> Database:
-        from vecconv.stores.chroma.client import server_client
-        from vecconv.stores.chroma.folder import ChromaFolder
-        from vecconv.stores.chroma.folder_writing import WritableFolder
-        from vecconv.stores.chroma.writing import ChromaServer
-
         if location.is_remote:
+            from vecconv.stores.chroma.client import server_client
+            from vecconv.stores.chroma.writing import ChromaServer
+
             return ChromaServer(server_client(location, writes), notes)
         path = location.resolved().path
         path = path.parent if path.name == CATALOG and path.is_file() else path
         if not (writes and any(path.glob(f"{COPY_PREFIX}*"))):  # it was empty, and a run began
             self.check_folder(path, notes, writes)
+        if not writes:
+            from vecconv.stores.chroma.folder_reading import FolderFiles
+
+            with ExitStack() as stack:
+                files = stack.enter_context(closing(FolderFiles(path, notes)))
+                if files.is_known():
+                    stack.pop_all()
+                    return files
+        from vecconv.stores.chroma.folder import ChromaFolder
+        from vecconv.stores.chroma.folder_writing import WritableFolder
+
         return (WritableFolder if writes else ChromaFolder)(path, notes)
 
     def tolerance(self, metric: str, location: Location) -> float:

@@ -197,7 +197,7 @@ class ChromaWrite(StagedCollection):
         self._put("_add", self.name, list(rows), list(rows.values()))
 
     def stored_ids(self) -> Iterator[list[Any]]:
-        return self._chroma.records(self.name).ids()
+        return self._chroma.client_reader(self.name).ids()
 
     def stored_metadata(self) -> Cells:
         return metadata_of(self._chroma.model(self.name))

@@ -203,7 +203,9 @@ class _Batches:
         return decode_keys(cells, self.key, self.options, page.faults)
 
     def _vectors(self, page: Page) -> Array:
-        dim = self.schema.dim
+        dim, matrix = self.schema.dim, page.vectors
+        if type(matrix) is np.ndarray and (matrix.dtype, matrix.shape[1:]) == (np.float32, (dim,)):
+            return matrix
         vectors = np.zeros((len(page.ids), dim), np.float32)
         if self.moved_vector:
             return vectors
