@@ -27,7 +27,7 @@ def check_threshold(units: Array, cosine: float, notes: Notes) -> None:
     pairs = cosines[np.ix_(distinct, distinct)][np.tri(rows, k=-1, dtype=bool)]
     reaching = pairs[pairs >= cosine]
     loose = int((1 - reaching > unrelated * _LOOSE).sum())
-    if len(reaching) <= rows and loose <= max(rows, 100) / 10:
+    if len(reaching) <= rows and loose <= max(rows / 50, 10):
         return
     highest = float(pairs.max())
     digits = max(2, math.ceil(-math.log10(1 - highest)))
