@@ -26,6 +26,7 @@ FULL = Description(
     framework="langchain",
     column_types={"n": pa.int8(), "at": pa.timestamp("ms", "UTC"), "x": pa.list_(pa.uuid())},
     further_vectors={"terms": VectorColumn("sparse", "dot"), "x": VectorColumn("dense")},
+    settings={"chroma": {"ef_search": 50}},
 )
 
 
