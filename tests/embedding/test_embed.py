@@ -204,6 +204,17 @@ def test_a_question_needs_the_very_map(tiny):
     assert table.ask(TEXTS[5], 1, map="own.map") == [("k5", pytest.approx(1))]
 
 
+def test_an_evaluation_takes_a_prompt_and_a_map_for_each_table(tiny, file):
+    vecconv.convert(records(), "a.vecl", embed=MODEL, prompt="odd: ")
+    vecconv.convert("in.jsonl", "b.vecl", embed=MODEL, pca=8, map_out="own.map")
+    asked = {"queries": "in.jsonl", "relevant": file("k5 k5\nk9 k9\n", "qrels.txt")}
+    tables, prompts, maps = ["a.vecl", "b.vecl"], ["odd: ", ""], ["", "own.map"]
+    assert "--prompt" in refusal(vecconv.evaluate, tables, **asked, map=maps)
+    assert "--map" in refusal(vecconv.evaluate, tables, **asked, prompt=prompts)
+    found = vecconv.evaluate(tables, **asked, prompt=prompts, map=maps)
+    assert [table.mrr_at_10 for table in found.tables] == [1, 1]
+
+
 def test_a_question_gets_the_prompt_that_goes_with_the_rows(tiny):
     vecconv.load(records(), embed=MODEL, prompt="passage: ").ask("why")
     assert tiny.sent[-1] == "query: why"
@@ -226,6 +237,10 @@ def test_similar_asks_shows_the_text_and_filters(tiny, cli):
     for query in (["--ask", TEXTS[3]], ["k3"], ["--row", 3]):
         lines = cli("similar", "t.vecl", *query, "--where", "page > 37")[1].splitlines()
         assert sorted(line.split("\t")[0] for line in lines) == ["k38", "k39"]
+    table = vecconv.open("t.vecl")
+    assert {key for key, _ in table.similar("k3", where="page > 37")} == {"k38", "k39"}
+    assert table.search(table.vectors[:1], 2, where="page = 39").rows.tolist() == [[39, -1]]
+    assert table.similar(table["k3"], 1)[0][0] == "k3"
     records("q.jsonl", [TEXTS[8]])
     found = cli("similar", "t.vecl", "--queries", "q.jsonl", "--top", 1)[1]
     assert found == f"k0\tk8\t1\t{TEXTS[8]}\n"

@@ -15,13 +15,12 @@ from vecconv.api.table import Table
 from vecconv.core.analysis_options import EvaluateOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError, VecconvError, show
+from vecconv.core.errors import VecconvError, show
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.embedding.model import is_same_model
-from vecconv.embedding.queries import embed_queries
 from vecconv.numeric.search import group_size, nearest
 from vecconv.pipeline.job import plan_job
 from vecconv.reading.inputs import Inputs
@@ -35,11 +34,9 @@ class Retrieval:
     def __init__(
         self, queries: Location, relevant: Location, read: ReadOptions, options: EvaluateOptions
     ) -> None:
-        judged, self._queries = read_judgements(relevant, read), read_queries(queries, read)
-        if isinstance(self._queries, Table) and (options.embed or options.prompt or options.map):
-            raise UsageError(
-                f"--embed, --prompt and --map are for texts; {queries.name} has vectors"
-            )
+        as_texts = bool(options.embed or options.prompt or options.map)
+        judged = read_judgements(relevant, read)
+        self._queries = read_queries(options.queries or "", read, as_texts)
         rows: dict[str, int] = {}
         for row, query in enumerate(_ids(self._queries)):
             if query in judged and rows.setdefault(query, row) != row:
@@ -60,9 +57,7 @@ class Retrieval:
             asked = self._options.embed, self._options.prompt, self._options.map
             embed, prompt, map = (_for_table(given, number) for given in asked)
             texts = [self._queries.texts[row] for row in self._rows]
-            made = embed_queries(
-                texts, table._schema, table._name, embed or None, prompt, map or None
-            )
+            made = table._embedded(texts, embed or None, prompt, map or None)
             return np.asarray(checked(table, made, _TOP, metric))
         self._model = self._model or table._schema.model
         if (own := table._schema.model) and self._model and not is_same_model(own, self._model):

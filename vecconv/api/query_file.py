@@ -2,16 +2,14 @@
 
 from typing import NamedTuple
 
-from vecconv.api.load import run_load
+from vecconv.api.open import run_open
 from vecconv.api.table import Table
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed
-from vecconv.core.location import Location
+from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.two_columns import read_entries
-from vecconv.pipeline.job import plan_job
-from vecconv.reading.inputs import Inputs
 from vecconv.reading.plain_file import as_labels
 from vecconv.reading.plain_table import read_plain_table
 from vecconv.roles import names
@@ -25,11 +23,13 @@ class QueryTexts(NamedTuple):
     texts: list[str]
 
 
-def read_queries(file: Location, read: ReadOptions) -> Table | QueryTexts:
+def read_queries(path: PathOrUrl, read: ReadOptions, as_texts: bool) -> Table | QueryTexts:
     """A --limit or a --vector that is meant for the table would silently change the queries."""
+    file = Location.input(path)
     own = ReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
     try:
-        return run_load(plan_job(Inputs.of_file(file, None, own)), Context(wants_columns=False))
+        if not as_texts:
+            return run_open(path, None, own, columns=False)
     except NoVectors:
         if is_stream(file):
             raise VecconvError(f"{file.name}: has no vectors; texts must be in a file") from None
@@ -50,7 +50,7 @@ def read_queries(file: Location, read: ReadOptions) -> Table | QueryTexts:
         with open_source(file) as source:
             entries = read_entries(source, own, "text")
         return QueryTexts([entry.key for entry in entries], [entry.value for entry in entries])
+    lacks = "no column" if as_texts else "no vectors, and no column"
     raise VecconvError(
-        f"{file.name}: has no vectors, and no column called text, query or question among "
-        f"{listed(columns, 10)}"
+        f"{file.name}: has {lacks} called text, query or question among {listed(columns, 10)}"
     )

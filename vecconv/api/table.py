@@ -148,14 +148,16 @@ class Table:
         *,
         positive: Any = None,
         negative: Any = None,
+        where: str | None = None,
     ) -> list[tuple[str | int, float]]:
         """The keys closest to a key or a vector, with their scores. Keyless rows go by number.
 
         `metric` is cosine, dot, l2 or hamming: by default the table's own, else cosine, or hamming
         for packed bits. With `positive` or `negative`, the query is a sum of unit vectors, as for
-        an analogy. The keys of the query are left out of the answer.
+        an analogy. The keys of the query are left out of the answer, as are the rows for
+        which the SQL condition `where` is not true.
         """
-        found = closest(self, (query, positive, negative), top, metric)
+        found = closest(self._among(where), (query, positive, negative), top, metric)
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
     def ask(
@@ -170,17 +172,29 @@ class Table:
         map: PathOrUrl | None = None,
     ) -> list[tuple[str | int, float]]:
         """As `similar`, for a question, which the table's recorded model or `embed` embeds."""
-        from vecconv.api.asking import restricted, vectors_for
-        from vecconv.core.analysis_options import AskOptions
+        table = self._among(where)
+        return table.similar(self._embedded([text], embed, prompt, map)[0], top, metric)
 
-        table = self if where is None else restricted(self, where)
-        (vector,) = vectors_for(self, [text], AskOptions(embed, prompt, map))
-        return table.similar(vector, top, metric)
-
-    def search(self, queries: Any, top: int = 10, metric: str | None = None) -> Neighbours:
+    def search(
+        self, queries: Any, top: int = 10, metric: str | None = None, *, where: str | None = None
+    ) -> Neighbours:
         """The `.rows` and `.scores` closest to each row of a matrix or of another table."""
-        metric = self._metric(metric)
-        return self._matrix.nearest(checked(self, queries, top, metric), top, metric)
+        metric, matrix = self._metric(metric), self._among(where)._matrix
+        return matrix.nearest(checked(self, queries, top, metric), top, metric)
+
+    def _embedded(
+        self, texts: list[str], embed: PathOrUrl | None, prompt: str | None, map: PathOrUrl | None
+    ) -> Any:
+        from vecconv.embedding.queries import embed_queries
+
+        return embed_queries(texts, self._schema, self._name, embed, prompt, map)
+
+    def _among(self, where: str | None) -> "Table":
+        if where is None:
+            return self
+        from vecconv.api.restricting import restricted
+
+        return restricted(self, where)
 
     def _metric(self, asked: str | None) -> str:
         if asked is not None:

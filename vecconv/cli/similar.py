@@ -7,7 +7,7 @@ from vecconv.cli.get import require_row
 from vecconv.cli.shown_columns import Show, ShownColumns
 from vecconv.cli.terminal import print_json, say
 from vecconv.core.analysis_options import AskOptions
-from vecconv.core.errors import UsageError, VecconvError, counted, harmless
+from vecconv.core.errors import UsageError, counted, harmless
 from vecconv.core.options import ReadOptions
 from vecconv.core.urls import shown
 
@@ -86,11 +86,7 @@ def similar(
 
     def opened(columns: bool) -> "Table":
         table = run_open(file, source_format, read, columns=columns or where is not None)
-        if where is None:
-            return table
-        from vecconv.api.asking import restricted
-
-        return restricted(table, where)
+        return table._among(where)
 
     if queries is not None and out is not None:
         from vecconv.api.neighbour_files import plan_output, write_neighbours
@@ -117,9 +113,7 @@ def similar(
         printer.print_each(rows, top, table._metric(metric))
         return
     if ask is not None:
-        from vecconv.api.asking import vectors_for
-
-        (vector,) = vectors_for(table, [ask], asking)
+        (vector,) = table._embedded([ask], **vars(asking))
         printer.print_one(closest(table, (vector, None, None), top, metric))
         return
     if row is not None:
@@ -131,37 +125,18 @@ def similar(
 def _queries(
     file: str, table: "Table", read: ReadOptions, asking: AskOptions
 ) -> tuple["Table", bool]:
-    """Also whether they were texts: those of a table that has no vectors to search this one."""
-    from vecconv.api.asking import text_queries
-    from vecconv.roles.vector import NoVectors
+    """Also whether they were texts."""
+    from vecconv.api.query_file import QueryTexts, read_queries
+    from vecconv.api.table import Table
+    from vecconv.core.batch import Schema
+    from vecconv.reading.collect import Contents
 
-    if asking != AskOptions():
-        if (found := text_queries(file, table, read, asking)) is None:
-            raise VecconvError(f"{shown(file)} has no column of texts, such as 'text'")
-        return found, True
-    try:
-        found = _open_queries(file, read)
-    except VecconvError as error:
-        if file == "-" or not isinstance(error.__context__ or error, NoVectors):
-            raise
-        if (found := text_queries(file, table, read, asking)) is None:
-            raise
-        return found, True
-    return found, False
-
-
-def _open_queries(file: str, read: ReadOptions) -> "Table":
-    """A --limit or a --vector that is meant for the table would silently change the queries."""
-    from vecconv.api.open import run_open
-
-    options = ReadOptions(encoding=read.encoding, encoding_errors=read.encoding_errors)
-    try:
-        return run_open(file, None, options, columns=False)
-    except VecconvError as error:
-        if " --" not in str(error) or "--encoding" in str(error):
-            raise
-        remedy = "read options do not reach --queries, so give them to 'vecconv convert' first"
-        raise VecconvError(f"{error} ({remedy})") from None
+    found = read_queries(file, read, asking != AskOptions())
+    if not isinstance(found, QueryTexts):
+        return found, False
+    vectors = table._embedded(found.texts, **vars(asking))
+    schema = Schema(vectors.shape[1], vectors.dtype, found.keys is not None, len(vectors), True)
+    return Table(shown(file), Contents(schema, vectors, found.keys, {})), True
 
 
 class _Printer:
