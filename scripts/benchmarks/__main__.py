@@ -18,7 +18,7 @@ from scripts.benchmarks.comparing import Bench
 from vecconv.bench.machine import describe_machine
 
 SECTIONS = (
-    *("layouts", "rows", "shapes", "formats", "pickles", "store"),
+    *("layouts", "rows", "shapes", "formats", "parquet", "pickles", "store"),
     *(
         "databases",
         "chroma_folder",
