@@ -1,6 +1,8 @@
 """Tables that stay in their files."""
 
 import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Unpack, get_args
 
@@ -46,13 +48,22 @@ def run_open(
     access: Access = "mmap",
     columns: bool = True,
     checksums: bool = False,
+    only_keys: Sequence[str] = (),
 ) -> Table:
+    """With `only_keys`, the table of a database may lack the other rows."""
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards or inputs.assembly:
         return run_load(plan_job(inputs), context)
+    if only_keys and inputs.store and inputs.store.finds_keys and options.limit is None:
+        asking = replace(context.for_attempt(False), wanted_keys=only_keys)
+        with suppress(VecconvError):  # only the whole table shows which row is at fault
+            table = _open_one(inputs, access, asking)
+            # A key may be stored in another form than it is read in, so a miss proves nothing.
+            if all(key in table for key in only_keys):
+                return table
     return _open_one(inputs, access, context, checksums)
 
 

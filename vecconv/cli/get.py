@@ -36,7 +36,14 @@ def get(
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
-    table = run_open(file, source_format, read, columns=bool(show), checksums=True)
+    table = run_open(
+        file,
+        source_format,
+        read,
+        columns=bool(show),
+        checksums=True,
+        only_keys=() if rows else keys or (),
+    )
     # All are found before any is printed, so that a missing key or damage leaves no partial answer.
     shown = ShownColumns(table, show, file)
     found = [(key, table[key], table.row(key) if show else 0) for key in keys or ()]

@@ -1,6 +1,6 @@
 """All that changes while a job runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -41,6 +41,7 @@ class Context:
     allocate: Allocator = np.empty
     wants_columns: bool = True
     preview: bool = False
+    wanted_keys: Sequence[str] = ()
 
     # What the run found.
     coverage: Coverage | None = None

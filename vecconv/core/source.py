@@ -5,7 +5,7 @@ import mmap
 import os
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -65,6 +65,8 @@ class Source:
         self.described_as: Schema | None = None
         """The fields that its description lists, for a format that does not name them."""
         """If not set when the first batch is asked for, batches may lack the schema's columns."""
+        self.wanted_keys: Sequence[str] = ()
+        """If there are any, a database may leave out the rows that have other keys."""
         self.wants_checksums = False
         """A view is to verify what it reads, which costs more than the read."""
         self.written_as: Schema | None = None

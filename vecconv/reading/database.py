@@ -54,7 +54,7 @@ def read_collection(
     reader: Reader, location: Location, options: ReadOptions, context: Context
 ) -> Iterator[tuple[Source, Reading]]:
     source = Source(io.BytesIO(), context.notes.about(location.name))
-    source.preview = context.preview
+    source.preview, source.wanted_keys = context.preview, context.wanted_keys
     with client_errors(location, "read"):
         stored = reader(source, options)
     schema, rows = stored.schema, stored.schema.rows or stored.estimated_rows

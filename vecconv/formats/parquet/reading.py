@@ -203,8 +203,8 @@ class ParquetReader:
 
         if len(leaves) != 1:
             return None
-        shape = self._group_rows, self._dim, self._arrow.vectors.dtype
-        pages = VectorPages(source, self._lists.chunks, *leaves[0], *shape, first_rows)
+        (number, leaf), shape = leaves[0], (self._group_rows, self._dim, self._arrow.vectors.dtype)
+        pages = VectorPages(source, self._lists.chunks, number, leaf, *shape, first_rows)
         return pages if pages.are_worth_reading() else None
 
     def _in_order(
@@ -267,7 +267,8 @@ class ParquetReader:
             return
         threads = min(self._options.workers, MOST_DECODERS)
         if threads == 1:
-            return (yield from chain.from_iterable(map(read_span, spans)))
+            yield from chain.from_iterable(map(read_span, spans))
+            return
         with closing(on_threads(read_span, spans, threads, 2 * threads, is_over)) as results:
             yield from chain.from_iterable(results)
 

@@ -3,11 +3,10 @@
 Whatever is not `dim` floats in every row is `Irregular`, and pyarrow then reads or refuses it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
 from itertools import accumulate, chain
-from operator import call
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -92,7 +91,7 @@ class VectorPages:
         return False
 
     def fill(
-        self, matrix: Array, workers: int, others: list[Callable[[], Any]], is_over: Event
+        self, matrix: Array, workers: int, others: Sequence[Callable[[], Any]], is_over: Event
     ) -> tuple[bool, list[Any]]:
         """Whether all values are finite, and the results of other work for the same threads."""
         flat = matrix.reshape(-1)
@@ -101,12 +100,14 @@ class VectorPages:
             place = flat[self._firsts[piece.group] * self._dim + piece.start :][: piece.values]
             return not is_over.is_set() and all_finite(self._values(piece, place))
 
-        tasks = chain(others, (partial(fill_in, piece) for piece in self._all_pieces()))
+        tasks: Iterator[Callable[[], Any]] = chain(
+            others, (partial(fill_in, piece) for piece in self._all_pieces())
+        )
         threads = min(workers, MOST_DECODERS)
         if threads == 1:
-            results = list(map(call, tasks))
+            results = [task() for task in tasks]
         else:
-            with closing(on_threads(call, tasks, threads, 1 << 12, is_over)) as done:
+            with closing(on_threads(lambda task: task(), tasks, threads, 1 << 12, is_over)) as done:
                 results = list(done)
         return all(results[len(others) :]), results[: len(others)]
 

@@ -59,7 +59,8 @@ class ViewingReader(ParquetReader):
         return self._counted(tables, span)
 
     def _keys(self) -> list[str]:
-        keys, bad_rows = [], BadRows(self._source, self._options)
+        keys: list[str] = []
+        bad_rows = BadRows(self._source, self._options)
         for _, table in self._alone(self._arrow.stored_names([], vectors=False), self._whole):
             keys += self._batch(table, bad_rows, [], np.empty((len(table), 0))).keys or ()
         return keys

@@ -68,7 +68,12 @@ class DuckDbTable:
             # DuckDB decodes a page only when it is asked for.
             return read_ahead(scan(names, rows), options.workers)
 
-        table = ArrowPages(self.fields, pages, self.count() - after, self.description(), head=head)
+        def among(key: str, listed: str, names: list[str], rows: int) -> Generator[Any, None, None]:
+            cast = "::VARCHAR" * ("'" in listed)
+            yield from scan(names, rows, f"WHERE {quoted(key)}{cast} IN {listed}")
+
+        rows = self.count() - after
+        table = ArrowPages(self.fields, pages, rows, self.description(), head=head, among=among)
         reading = read_pages(table, source, options)
         is_uuid = self._types.get(reading.schema.key_name or "") == "UUID"  # which comes as text
         return replace(reading, schema=replace(reading.schema, uuid_keys=is_uuid))

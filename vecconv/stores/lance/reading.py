@@ -34,8 +34,14 @@ def read_dataset(dataset: Any, source: Source, options: ReadOptions) -> Reading:
     def head(names: list[str], rows: int) -> Any:
         return dataset.to_table(columns=names, limit=rows)
 
+    def among(key: str, listed: str, names: list[str], rows: int) -> Generator[Any, None, None]:
+        where = f"`{key}` IN {listed}" if key.isidentifier() else None
+        yield from dataset.to_batches(columns=names, filter=where, batch_size=rows, **READ_AHEAD)
+
     fields, rows = dataset.schema, dataset.count_rows()
-    table = ArrowPages(without_tags(fields), pages, rows, description_of(fields), head=head)
+    table = ArrowPages(
+        without_tags(fields), pages, rows, description_of(fields), head=head, among=among
+    )
     reading = read_pages(table, source, options)
     metric = _indexed_metric(dataset, reading.schema.vector_name) or reading.schema.metric
     return replace(reading, schema=replace(reading.schema, metric=metric))

@@ -1,6 +1,7 @@
 """The rows of a PostgreSQL table, a page at a time from a binary cursor on the server."""
 
 import os
+import re
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +32,7 @@ from vecconv.stores.support.arrow_pages import ArrowPages, read_pages
 from vecconv.stores.support.sql import quoted
 
 _COUNTED_UP_TO = 1_000_000  # more would keep `inspect` waiting
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BITS_OR_SPARSE = ("bit", "varbit", "sparsevec")
 
 
@@ -61,7 +63,7 @@ def read_table(
             problem = f"the column {show(name)} has a value that Arrow's {kinds[name]} cannot hold"
             raise source.error(f"{problem} ({error}); leave it out with --keep") from None
 
-    def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
+    def pages(names: list[str], rows: int, where: str = where) -> Generator[Any, None, None]:
         selected = ", ".join(quoted(name) + "::text" * (kinds[name] is None) for name in names)
         cursor = table.connection.cursor(f"vecconv_{os.urandom(8).hex()}", binary=True)
         try:
@@ -72,10 +74,18 @@ def read_table(
             with suppress(Exception):  # the connection may be lost or closed by now
                 cursor.close()
 
+    def among(key: str, listed: str, names: list[str], rows: int) -> Generator[Any, None, None]:
+        # A cast forgoes the index, but without one, text that the type lacks is an error.
+        is_uuid = columns[key].type == "uuid" and all(map(_UUID.fullmatch, source.wanted_keys))
+        cast = "::text" * ("'" in listed and not is_uuid)
+        return pages(names, rows, f"WHERE {quoted(key)}{cast} IN {listed}")
+
     rows = 0 if where else table.estimated_rows()
-    if is_counted := rows < _COUNTED_UP_TO:
+    if is_counted := rows < _COUNTED_UP_TO and not source.wanted_keys:
         ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
-    found = ArrowPages(fields, pages, rows, table.description, is_counted, vectors=typed)
+    found = ArrowPages(
+        fields, pages, rows, table.description, is_counted, vectors=typed, among=among
+    )
     reading = read_pages(found, source, options)
     metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     width = columns[bits].modifier if bits else None

@@ -21,7 +21,7 @@ from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import Kind
 from vecconv.stores.sqlite.catalog import SqliteTable
 from vecconv.stores.sqlite.vectors import VectorCodec, codec_for_empty, vec0_codec
-from vecconv.stores.support.sql import quoted
+from vecconv.stores.support.sql import key_list, quoted
 
 
 class TableReader:
@@ -69,6 +69,9 @@ class TableReader:
         if self._values:
             check_dim(source, decoder.dim, f"column {show(self._values[0])}")
         rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
+        are_integers = key is not None and key.kind in (Kind.INTEGER, Kind.FLOAT)
+        if self.key and not after_rowid and (listed := key_list(source.wanted_keys, are_integers)):
+            rest += f" WHERE {quoted(self.key)} IN {listed}"
         ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
         schema = Schema(
             decoder.dim,
@@ -76,7 +79,7 @@ class TableReader:
             has_keys=key is not None,
             rows=rows,
             rows_certain=True,
-            integer_keys=key is not None and key.kind in (Kind.INTEGER, Kind.FLOAT),
+            integer_keys=are_integers,
             metric=None if bits or not self._values else table.metrics.get(self._values[0]),
             bits=bits,
             **self._roles.names,

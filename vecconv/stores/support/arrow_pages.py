@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from vecconv.cells.bad_rows import BadRows
@@ -15,6 +16,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.arrow_paths import (
     ArrowInput,
+    is_text,
+    is_whole,
     places_of,
 )
 from vecconv.formats.support.arrow_roles import fields_of
@@ -23,6 +26,7 @@ from vecconv.formats.support.arrow_tags import WIDTH_TAG
 from vecconv.numeric.dtypes import all_finite
 from vecconv.roles.fields import Field
 from vecconv.stores.support.description import StoredDescription
+from vecconv.stores.support.sql import key_list
 from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 32
@@ -41,6 +45,8 @@ class ArrowPages:
     """A table of the first so many rows, for a client whose `pages` would read far ahead."""
     vectors: Sequence[str] = ()
     """The columns whose type in the database is that of a vector."""
+    among: Callable[[str, str, list[str], int], Generator[Any, None, None]] | None = None
+    """As `pages`, of the rows whose value in the column is IN the list."""
 
 
 def fields_by_type(fields: Any, description: StoredDescription, notes: Notes) -> list[Field]:
@@ -60,6 +66,12 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
         fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS), declared
     )
     arrow = ArrowRows(sample, options, source.notes)
+    if (key := arrow.roles.key) and table.among:
+        kind = arrow.places[key.name].kind
+        listed = key_list(source.wanted_keys, is_whole(kind))
+        if listed and key.name in fields.names and (is_whole(kind) or is_text(kind)):
+            pages = partial(table.among, key.name, listed)
+            table = replace(table, pages=pages, rows_certain=False, head=lambda *_: None)
     certain = table.rows_certain
     schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
     batches = _in_place(_batches(table, arrow, source, options), source, options)

@@ -1,6 +1,7 @@
 """Names and text in SQL, where a parameter cannot stand."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 from vecconv.core.batch import Schema
 from vecconv.core.errors import show
@@ -39,3 +40,13 @@ def refuse_clashing_names(names: Iterable[str], notes: Notes) -> None:
                 f"the columns {show(first)} and {show(name)} differ only in case, which the "
                 "database ignores; see --keep, --key-name and --vector-name"
             )
+
+
+def key_list(keys: Sequence[str], are_integers: bool) -> str | None:
+    """What follows IN, unless there are no keys, or SQL's dialects would spell one differently."""
+    if are_integers:
+        items = [key for key in keys if re.fullmatch(r"-?[0-9]{1,18}", key)]
+    else:
+        plain = (key for key in keys if key.isprintable() and "\\" not in key)
+        items = [literal(key) for key in plain]
+    return f"({', '.join(items)})" if keys and len(items) == len(keys) else None
