@@ -23,7 +23,7 @@ from vecconv.streams.parallel import on_threads
 
 MOST_DECODERS = 4  # each holds a page of every column, and a batch
 _LEAST_PAGE_BYTES = 32 << 10
-_MOST_STREAMED_BYTES = 16 << 20  # of a page: pyarrow reuses its memory for those that are larger
+_MOST_PAGE_BYTES = 16 << 20  # pyarrow takes less memory for those that are larger
 _MOST_CODED_VALUES = 4 << 20
 _PLAIN, _SNAPPY, _ZSTD = 0, 1, 6
 _STORED_AS = {"float32": "FLOAT", "float64": "DOUBLE", "float16": "FIXED_LEN_BYTE_ARRAY"}
@@ -114,13 +114,7 @@ class VectorPages:
 
     def in_order(self) -> Callable[[int], Array]:
         """A function that gives so many of the next rows."""
-
-        def bounded(piece: _Piece) -> _Piece:
-            if piece.values * self._dtype.itemsize > _MOST_STREAMED_BYTES:
-                raise Irregular
-            return piece
-
-        return self._taker(map(bounded, self._all_pieces()), 0)
+        return self._taker(self._all_pieces(), 0)
 
     def row(self, number: int) -> Array:
         group = int(np.searchsorted(self._firsts, number, "right")) - 1
@@ -171,7 +165,7 @@ class VectorPages:
                 header, is_v2 = page.header, bool(page.header[1])
                 counts_rows = is_v2 and header[8][3] * self._dim == page.values
                 is_inside = page.start + header[3] <= chunk.start + chunk.size
-                if start + page.values > total or not is_inside:
+                if start + page.values > total or not is_inside or header[2] > _MOST_PAGE_BYTES:
                     raise Irregular
                 if (header[8][4] if is_v2 else header[5][2]) == _PLAIN:
                     if is_coded and start:
