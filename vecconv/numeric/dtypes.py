@@ -124,7 +124,7 @@ def largest_error(before: Array, after: Array) -> float:
         exact = np.float32 if holds_exactly(np.dtype(np.float32), before.dtype) else np.float64
         if after.dtype == np.float16:
             after = _halves().take(after.view(np.uint16), mode="wrap")
-        errors = cast(after, np.dtype(exact)).astype(exact, copy=after.dtype == exact)
+        errors: Array = cast(after, np.dtype(exact)).astype(exact, copy=after.dtype == exact)
         errors -= cast(before, np.dtype(exact))
         return float(np.fmax.reduce(np.abs(errors, out=errors), axis=None, initial=0))
 

@@ -1,6 +1,7 @@
 """Finding a joined table's rows by the values of one column, whatever the types of either side."""
 
 from collections.abc import Iterable
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ class RowsByKey:
         self._found = np.zeros(len(values) + 1, bool)
         # A CSV's cells 1.0 and true have become values, so such a key must become one too.
         self._parses_text = not {float, bool}.isdisjoint(map(type, values))
-        for row, key in enumerate(map(_as_key, values)):
+        for row, key in enumerate(_as_keys(values)):
             if key is None:
                 notes.tally(f"rows with no {show(name)}, which were not joined", f"row {row + 1}")
             elif (first := self._rows.setdefault(key, row)) != row:
@@ -48,7 +49,7 @@ class RowsByKey:
         """The row of each, or -1."""
         if self._parses_text:
             labels = (scalar_of(label) if type(label) is str else label for label in labels)
-        rows = np.fromiter((self._rows.get(_as_key(label), -1) for label in labels), np.int64)
+        rows = np.fromiter(map(self._rows.get, _as_keys(list(labels)), repeat(-1)), np.int64)
         self._found[rows] = True
         for row in filter(self._disputed.__contains__, rows.tolist() if self._disputed else ()):
             remedy = "--duplicates first or last says which to join"
@@ -60,6 +61,10 @@ class RowsByKey:
 
     def never_found(self) -> list[str]:
         return [str(key) for key, row in self._rows.items() if not self._found[row]]
+
+
+def _as_keys(values: list[Any]) -> Iterable[str | None]:
+    return map(str if set(map(type, values)) <= {str, int} else _as_key, values)
 
 
 def _as_key(value: Any) -> str | None:
