@@ -30,6 +30,7 @@ SECTIONS = (
         "small_shards",
         "fit",
     ),
+    "everyday",
 )
 
 
