@@ -19,7 +19,7 @@ def test_unit_rows_are_rounded_once(matrix, dtype, tmp_path):
     wide /= np.sqrt(np.vecdot(wide, wide))[:, None]
     report = vecconv.save(path := tmp_path / "out.npy", matrix, normalize=True, dtype=dtype)
     assert np.load(path).tobytes() == wide.astype(dtype).tobytes()
-    assert report.largest_error == np.abs(wide - np.load(path)).max()
+    assert report.largest_error == (np.abs(wide - np.load(path)).max() or None)
 
 
 def test_an_overflow_names_its_own_row(matrix, tmp_path):

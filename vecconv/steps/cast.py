@@ -23,6 +23,7 @@ from vecconv.numeric.dtypes import (
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.quantize import dequantize, quantize
 from vecconv.reading.scales import unscaled
+from vecconv.steps.normalize import Normalize
 
 _CACHED_VALUES = 1 << 16  # so few stay in the processor's cache through all the passes
 
@@ -92,8 +93,9 @@ class Cast(Step):
 
     def apply(self, reading: Reading, context: Context) -> Reading:
         dtype = self._result_dtype(reading)
-        if dtype == reading.schema.dtype and self.decimals is None and not self.normalizes:
-            return reading
+        given = np.float64 if self.normalizes else reading.schema.dtype
+        if dtype == given and self.decimals is None:
+            return Normalize().apply(reading, context) if self.normalizes else reading
         scaled = dtype == np.int8
         caster = Caster(dtype, reading.notes, self.decimals, scaled, self.normalizes)
         schema = reading.schema
