@@ -1,17 +1,20 @@
 """The table that `--queries` names: of vectors, or else of texts."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
+from vecconv.api.arguments import inputs_of
 from vecconv.api.open import run_open
 from vecconv.api.table import Table
-from vecconv.core.column import values_of
+from vecconv.core.column import Column, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed
 from vecconv.core.location import Location, PathOrUrl
-from vecconv.core.options import ReadOptions
+from vecconv.core.options import PlainReadOptions, ReadOptions
 from vecconv.formats.support.two_columns import read_entries
-from vecconv.reading.plain_file import as_labels
-from vecconv.reading.plain_table import read_plain_table
+from vecconv.reading.open import open_inputs
+from vecconv.reading.plain_file import all_columns, as_labels
 from vecconv.roles import names
 from vecconv.roles.vector import NoVectors
 from vecconv.streams.inputs import open_source
@@ -32,13 +35,16 @@ def read_queries(path: PathOrUrl, read: ReadOptions, as_texts: bool) -> Table | 
             return run_open(path, None, own, columns=False)
     except NoVectors:
         if is_stream(file):
-            raise VecconvError(f"{file.name}: has no vectors; texts must be in a file") from None
+            raise VecconvError(f"{file.name}: has no vectors; pass --embed for texts") from None
     except VecconvError as error:
+        with suppress(VecconvError):  # a lone column of texts is no damaged table of vectors
+            if not is_stream(file) and len(_columns(path, replace(own, limit=1))) == 1:
+                return read_queries(path, read, as_texts=True)
         if " --" not in str(error) or "--encoding" in str(error):
             raise
         remedy = "read options do not reach --queries, so give them to 'vecconv convert' first"
         raise VecconvError(f"{error} ({remedy})") from None
-    columns = read_plain_table(file, own, Context()).columns
+    columns = _columns(path, own)
     ids = [name for name in columns if names.is_id(name)]
     ids = [name for name in ids if names.plain(name).startswith(("q", "id"))] or ids
     texts = [name for name in columns if names.plain(name) in ("query", "question")]
@@ -54,3 +60,9 @@ def read_queries(path: PathOrUrl, read: ReadOptions, as_texts: bool) -> Table | 
     raise VecconvError(
         f"{file.name}: has {lacks} called text, query or question among {listed(columns, 10)}"
     )
+
+
+def _columns(path: PathOrUrl, read: ReadOptions) -> dict[str, Column]:
+    with Context() as context:
+        inputs = inputs_of(path, None, PlainReadOptions(**vars(read)), context.notes)
+        return dict(all_columns(open_inputs(inputs, context)).columns)
