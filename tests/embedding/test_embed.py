@@ -85,6 +85,27 @@ def test_a_typed_column_is_replaced_and_a_further_one_stays(tiny, client_of):
     assert np.array_equal(table[["1", "2"]], vectors_of("ab"))
 
 
+@pytest.mark.parametrize("name", ["in.jsonl", "in.parquet"])
+def test_no_old_vector_stays_inside_an_object(tiny, name):
+    pose = {"vector": [0.5, 1.5]}
+    records(name, doc=[{"embedding": [0.5] * 32, "pose": pose}] * 40)
+    vecconv.convert(name, "out.parquet", embed=MODEL, verify=True)
+    assert_embedded(table := vecconv.load("out.parquet"), ("text", "page", "doc"))
+    assert list(table.columns["doc"]) == [{"embedding": None, "pose": pose}] * 40
+    named = vecconv.load(name, embed=MODEL, vector="doc.pose.vector")
+    assert named.columns["doc"][0]["pose"] == {"vector": None}
+
+
+def test_an_application_is_told_of_the_new_model_only(tiny):
+    pytest.importorskip("lance")
+    meta = {"embeddingModel": "old", "team": "a"}
+    vecconv.save("t.vecl", OLD, KEYS, columns={"text": TEXTS}, meta=meta)
+    asked = {"target_format": "lance", "framework": "langchain", "metric": "l2"}
+    report = vecconv.convert("t.vecl", "app/", embed=MODEL, dim=8, **asked)
+    assert "model 'own/tiny'; model.steps 'embed 16, dim 8'" in report.open_with.splitlines()[0]
+    assert set(vecconv.load("app").metadata) == {"team", "model", "model.steps"}
+
+
 def test_a_matrix_gets_its_texts_from_its_folder_or_a_join(tiny):
     os.mkdir("parts")
     np.save("parts/embeddings.npy", OLD)
@@ -247,6 +268,15 @@ def test_similar_asks_shows_the_text_and_filters(tiny, cli):
     flags = "--queries", "q.jsonl", "--where", "page = 39", "--top", 2, "--out", "gt.npy"
     assert cli("similar", "t.vecl", *flags)[0] == 0
     assert np.load("gt.npy").tolist() == [[39, -1]]
+
+
+@pytest.mark.parametrize("name", ["q.csv", "q.npy"])
+def test_questions_in_a_lone_column_or_beside_a_matrix(tiny, cli, name):
+    vecconv.convert(records(), "t.vecl", embed=MODEL)
+    Path("q.csv").write_text(f"question\n{TEXTS[8]}\n")
+    vecconv.save("q.npy", OLD[:1], columns={"text": TEXTS[8:9]})
+    flags = ["--embed", MODEL] * (name == "q.npy")
+    assert cli("similar", "t.vecl", "--queries", name, *flags)[1].startswith("0\tk8\t1\t")
 
 
 def test_the_check_finds_texts_that_slipped(tiny, cli):

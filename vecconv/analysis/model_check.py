@@ -7,7 +7,7 @@ import numpy as np
 from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.batch import Batch
 from vecconv.core.reading import Reading
-from vecconv.embedding.model import Model, open_model
+from vecconv.embedding.model import open_model
 from vecconv.embedding.queries import recipe, replayed, text_problem
 from vecconv.numeric.bits import as_signs
 from vecconv.numeric.norms import unit_rows
@@ -42,32 +42,27 @@ class ModelChecker:
         return batch
 
     def result(self) -> ModelCheck:
-        return _checked(self._sample.batches(), self.reading, self._model, self._asked)
-
-
-def _checked(
-    sample: list[Batch], reading: Reading, model: Model, asked: InspectOptions
-) -> ModelCheck:
-    schema = reading.schema
-    rows = [
-        (text, batch.vectors[row], batch.place(row))
-        for batch in sample
-        for row, text in enumerate(texts_of(batch, schema.text_name))
-        if not text_problem(text)
-    ]
-    if not rows:
-        raise reading.notes.error("no sampled row has a text to check; name its column with --text")
-    texts, stored, places = map(list, zip(*rows, strict=True))
-    prompt, steps = recipe(schema, model)
-    vectors = model.embed(texts, prompt if asked.prompt is None else asked.prompt)
-    vectors, values = replayed(vectors, steps, reading.name, asked.map), np.array(stored)
-    if vectors.shape[1] != schema.width:
-        widths = f"{schema.width:,} values, where the model gives {vectors.shape[1]:,}"
-        return ModelCheck(model.name, len(rows), len(rows), [f"{places[0]}: {widths}"])
-    if schema.is_bits:
-        vectors, values = np.where(vectors > 0, 1.0, -1.0), as_signs(values, schema.bits)
-    with np.errstate(all="ignore"):
-        cosines = np.vecdot(unit_rows(vectors), unit_rows(values))
-    wrong = np.flatnonzero(~(cosines >= (_LOWEST_FOR_BITS if schema.is_bits else _LOWEST_COSINE)))
-    first = [f"{places[row]}: cosine {cosines[row]:.3f}" for row in wrong[:5]]
-    return ModelCheck(model.name, len(rows), len(wrong), first)
+        reading, model, asked, schema = self.reading, self._model, self._asked, self.reading.schema
+        rows = [
+            (text, batch.vectors[row], batch.place(row))
+            for batch in self._sample.batches()
+            for row, text in enumerate(texts_of(batch, schema.text_name))
+            if not text_problem(text)
+        ]
+        if not rows:
+            raise reading.notes.error("no sampled row has a text; name its column with --text")
+        texts, stored, places = map(list, zip(*rows, strict=True))
+        prompt, steps = recipe(schema, model)
+        vectors = model.embed(texts, prompt if asked.prompt is None else asked.prompt)
+        vectors, values = replayed(vectors, steps, reading.name, asked.map), np.array(stored)
+        if vectors.shape[1] != schema.width:
+            widths = f"{schema.width:,} values, where the model gives {vectors.shape[1]:,}"
+            return ModelCheck(model.name, len(rows), len(rows), [f"{places[0]}: {widths}"])
+        if schema.is_bits:
+            vectors, values = np.where(vectors > 0, 1.0, -1.0), as_signs(values, schema.bits)
+        with np.errstate(all="ignore"):
+            cosines = np.vecdot(unit_rows(vectors), unit_rows(values))
+        lowest = _LOWEST_FOR_BITS if schema.is_bits else _LOWEST_COSINE
+        wrong = np.flatnonzero(~(cosines >= lowest))
+        first = [f"{places[row]}: cosine {cosines[row]:.3f}" for row in wrong[:5]]
+        return ModelCheck(model.name, len(rows), len(wrong), first)

@@ -58,7 +58,8 @@ class ServiceModel(Model):
         if status == 401:  # whose message quotes a part of the key
             return VecconvError(f"{self.name}: the service refused the key; check OPENAI_API_KEY")
         said = str(body.get("message", body) if isinstance(body, dict) else error)
-        said = show(re.sub(rf"{re.escape(self._client.api_key)}|\bsk-\S+", "***", said), 300)
+        secret = rf"{re.escape(self._client.api_key)}|\b(sk-|Basic )\S+"
+        said = show(re.sub(secret, "***", said), 300)
         if status is None:
             return VecconvError(f"{self.name}: no reply ({said}); check OPENAI_BASE_URL")
         is_of_text = status == 413 or (status in (400, 422) and _OF_TEXT.search(said))

@@ -1,5 +1,6 @@
 """Giving each row the vector of its text."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -23,12 +24,14 @@ from vecconv.reading.scales import unscaled
 from vecconv.reading.texts import first_fields
 from vecconv.roles.fields import Kind
 from vecconv.roles.key import choose_text
+from vecconv.roles.names import plain
 
 WINDOW_ROWS = 4096
 """So many are sorted by length, which spares a model most of its padding."""
 TEXTS_AT_ONCE = 128
 """The most whose work a failure can lose."""
 _KEPT = "vecconv: kept"
+_OF_OLD_MODEL = re.compile(r"embed\w*_(model|function|provider|dim|size)\w*|model_(name|id)")
 _FLOAT32 = np.dtype(np.float32)
 
 
@@ -58,11 +61,18 @@ class Embed(Step):
             batches = chain(list(islice(batches, 1)), batches)
         dim, model = run.dim or run.model.embed(["empty"], "").shape[1], run.model
         metadata = reading.schema.metadata_without_recipe
+        if old := [entry for entry in metadata if _OF_OLD_MODEL.fullmatch(plain(entry))]:
+            reading.notes.remark(f"left out the old model's metadata {listed(old)}")
+        metadata = {entry: text for entry, text in metadata.items() if entry not in old}
+        settings = {
+            store: {name: v for name, v in own.items() if not _OF_OLD_MODEL.fullmatch(name)}
+            for store, own in reading.schema.settings.items()
+        }
         metadata |= {MODEL: model.name, STEPS: f"embed {dim}"}
         metadata |= {PROMPT: run.prompt} if run.prompt or model.document_prompt else {}
         schema = replace(reading.schema, dim=dim, dtype=_FLOAT32, metric=model.metric)
         schema = replace(schema, metadata=metadata, scaled=False, scale=None, bits=None)
-        schema = replace(schema, widened_from=None, vector_columns=())
+        schema = replace(schema, widened_from=None, vector_columns=(), settings=settings)
         if self.skips_bad_rows:
             schema = replace(schema, rows=None, rows_certain=False)
         reading.origin.stored, reading.origin.is_typed_by_digits = schema, False
@@ -159,8 +169,9 @@ class _Run:
             self._refuse(batch, row, f"it {problem}")
         first_rows = {t: row for row, t in reversed(list(enumerate(texts))) if row not in problems}
         keys = {text: self._key(text) for text in first_rows}
-        kept = {t: e for t in keys if self._has_stored and (e := self._stored(keys[t]))}
-        found = {t: entry for t in keys if (entry := kept.get(t) or self._cache.find(keys[t]))}
+        find = self._cache.find
+        kept = {t: entry for t in keys if self._has_stored and (entry := find(keys[t], "stored"))}
+        found = {t: entry for t in keys if (entry := kept.get(t) or find(keys[t]))}
         missing = sorted((text for text in keys if text not in found), key=len, reverse=True)
         refused: dict[str, str] = {}
         for start in range(0, len(missing), TEXTS_AT_ONCE):
@@ -195,9 +206,6 @@ class _Run:
         if late:
             columns[_KEPT] = [late[text][1] if text in late else None for text in texts]
         return Batch(vectors, batch.keys, columns, source_rows=batch.source_rows)
-
-    def _stored(self, key: bytes) -> Entry | None:
-        return self._cache.find(key, "stored")
 
     def _computed(self, texts: list[str]) -> Iterator[tuple[str, Entry | str]]:
         """Each text's entry, or why the model does not take it."""

@@ -10,6 +10,7 @@ import numpy as np
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context, StartAgain
+from vecconv.core.description import MODEL, PROMPT, STEPS
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
@@ -99,6 +100,9 @@ class Application:
     def reported(self, report: Report, schema: Schema, target: Target, context: Context) -> Report:
         schema = replace(schema, metric=schema.metric or self.layout.metric)
         lines = self.layout.open_with(schema, self._destination(target, context))
+        if context.embedded is not None:  # the application's own model no longer fits
+            made = (f"{e} {t!r}" for e, t in schema.metadata.items() if e in (MODEL, PROMPT, STEPS))
+            lines.insert(0, f"# `embeddings` must now match: {'; '.join(made)}")
         name = self.collection if target.store else None
         named = replace(report, framework=self.framework.name, collection=name)
         return replace(named, open_with="\n".join(lines))
