@@ -44,7 +44,7 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
     dtype = np.dtype(np.int32 if len(table) <= 2**31 else np.int64)
     schema = Schema(min(top, len(table)), dtype, queries.keys is not None, len(queries), True)
     described = replace(schema, columns=("scores", "keys")[: 1 if table.keys is None else 2])
-    schema = described if target.carries_columns(described) else schema
+    schema = described if target.carries_columns else schema
 
     def batches(distances: IO[bytes] | None) -> Iterator[Batch]:
         for here, found in searches(table, queries, top, metric):

@@ -54,13 +54,6 @@ def _sparse(cell: Any, width: int, dtype: Any) -> Vector:
     return Vector(values[order], indices.astype(np.uint32))
 
 
-def cell_of(vector: Vector | None) -> Any:
-    """In Python's types."""
-    if vector is None or vector.indices is None:
-        return vector and vector.values.tolist()
-    return {"indices": vector.indices.tolist(), "values": vector.values.tolist()}
-
-
 def vector_type(column: VectorColumn, dtype: Any = np.float32) -> Any:
     pa = pyarrow()
     values = pa.list_(pa.from_numpy_dtype(dtype))

@@ -36,8 +36,6 @@ def leaf_types(kind: Any) -> list[Any]:
 class Converter:
     def __init__(self) -> None:
         self._pa = pyarrow()
-        self.met_far_times = False
-        """Some lay outside Python's years 1 to 9999."""
 
     def values(self, array: Any) -> list[Any]:
         has_nanoseconds = any(getattr(leaf, "unit", "") == "ns" for leaf in leaf_types(array.type))
@@ -106,11 +104,10 @@ class Converter:
     def _time(self, cell: Any, count: int, unit: Any) -> Any:
         try:
             return cell.as_py()
-        except (OverflowError, ValueError):
-            self.met_far_times = True
-        if self._pa.types.is_duration(cell.type):
-            return _duration(count, unit)
-        return str(np.datetime64(count, unit)) + ("Z" if getattr(cell.type, "tz", None) else "")
+        except (OverflowError, ValueError):  # it lies outside Python's years 1 to 9999
+            if self._pa.types.is_duration(cell.type):
+                return _duration(count, unit)
+            return str(np.datetime64(count, unit)) + ("Z" if getattr(cell.type, "tz", None) else "")
 
 
 def _duration(count: int, unit: str) -> str:

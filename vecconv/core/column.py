@@ -30,8 +30,6 @@ class ArrowColumn(Sequence[Any]):
             self.chunks = array.chunks or [pyarrow().nulls(0, array.type)]
         self._whole = array
         self.type = array.type
-        self.has_far_times = False
-        """Known once it has been read: some times were out of Python's range, and became text."""
 
     @property
     def array(self) -> Any:
@@ -68,9 +66,7 @@ class ArrowColumn(Sequence[Any]):
     @cached_property
     def _values(self) -> list[Any]:
         converter = Converter()
-        found = [value for chunk in self.chunks for value in converter.values(chunk)]
-        self.has_far_times = converter.met_far_times
-        return found
+        return [value for chunk in self.chunks for value in converter.values(chunk)]
 
 
 class DeferredColumn(ArrowColumn):
@@ -78,7 +74,6 @@ class DeferredColumn(ArrowColumn):
 
     def __init__(self, validated: Callable[[], Any], kind: Any, rows: int) -> None:
         self._validated, self.type, self._rows = validated, kind, rows
-        self.has_far_times = False
 
     def __len__(self) -> int:
         return self._rows

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from vecconv.core.errors import VecconvError
 from vecconv.core.urls import shown, without_secrets
 
-_ABSENT = (401, 403, 404, 410)  # a store that hides its listing answers "forbidden"
-
 
 class TransferError(VecconvError):
     """The store or the connection failed, which says nothing of the file's content."""

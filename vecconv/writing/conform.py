@@ -32,7 +32,7 @@ def conform(reading: Reading, target: Target, context: Context) -> Reading:
         reading = reading.with_batches(chain.from_iterable(map(in_small_pieces, reading.batches)))
     reading = _described(reading, target, context)
     is_typed = format.takes_late_columns or (target.layout and target.layout.states_types)
-    if target.carries_columns(schema) and not is_typed:
+    if target.carries_columns and not is_typed:
         reading = with_column_types(reading, _needs(reading, target), context)
     if target.numbers_rows(reading.schema):
         notes.remark(f"{format.name} needs keys, so the rows got their numbers (from 0) as keys")

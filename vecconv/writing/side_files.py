@@ -71,7 +71,7 @@ class SideFiles:
             raise self._no_place(" or ".join(lost), "--drop-meta")
         self._note(self.schema.columns)
         held = tuple(filter(self._is_held, self.schema.columns))
-        late = self.schema.late_columns and self.target.carries_columns(self.schema)
+        late = self.schema.late_columns and self.target.carries_columns
         return reading.with_batches(self._batches(reading.batches), columns=held, late_columns=late)
 
     def goes_beside(self, name: str) -> bool:
@@ -171,7 +171,7 @@ class SideFiles:
 
     def _is_held(self, name: str) -> bool:
         target = self.target
-        return target.carries_columns(self.schema) and target.format.holds_column(name, self.schema)
+        return target.carries_columns and target.format.holds_column(name, self.schema)
 
     def _note(self, names: Iterable[str]) -> None:
         new = dict.fromkeys(name for name in names if name not in self._names)

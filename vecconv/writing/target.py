@@ -158,14 +158,15 @@ class Target:
             if (own := getattr(schema, option)) not in (None, name, self.kept_names.get(option))
         }
 
-    def carries_columns(self, schema: Schema) -> bool:
+    @property
+    def carries_columns(self) -> bool:
         format = self.format
         homeless = format.columns_in_key_file and self.options.drop_keys
         return format.holds_columns and not homeless
 
     def numbers_rows(self, schema: Schema) -> bool:
         """Whether the rows get their numbers as keys."""
-        labels = self.format.columns_in_key_file and self.carries_columns(schema) and schema.columns
+        labels = self.format.columns_in_key_file and self.carries_columns and schema.columns
         return not schema.has_keys and (self.format.keys == "required" or bool(labels))
 
     def refuse_dtype(self, dtype: DType | None) -> None:

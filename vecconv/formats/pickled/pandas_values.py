@@ -28,7 +28,6 @@ class Frame:
     columns: dict[str, Any]
     index: dict[str, Any]
     """Its levels; none if it only counts the rows."""
-    is_series: bool
 
 
 def is_frame(value: Any) -> bool:
@@ -84,7 +83,7 @@ def _frame(facts: dict[Any, Any], budget: Budget) -> Frame:
         count = column.shape if isinstance(column, Strided) else None
         if not isinstance(column, NotData) and (count or (len(column),)) != (rows,):
             raise ValueError
-    return Frame(rows, columns, named, facts["_typ"] == "series")
+    return Frame(rows, columns, named)
 
 
 def _index(index: Instance, budget: Budget) -> tuple[int, list[tuple[Any, Any]]]:

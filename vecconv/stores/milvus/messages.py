@@ -65,13 +65,12 @@ class MilvusField:
     is_computed: bool
     """As an automatic id, or by a function."""
     is_optional: bool
-    is_partition_key: bool
     element_type: int
 
     @classmethod
     def parse(cls, raw: bytes) -> Self:
         own = parsed(raw)
-        flags = any(own[3]), any(own[8] + own[16]), any(own[11] + own[15]), any(own[13])
+        flags = any(own[3]), any(own[8] + own[16]), any(own[11] + own[15])
         return cls(_text(own[2]), sum(own[5]), pairs(own[6]), *flags, sum(own[10]))
 
     @property
