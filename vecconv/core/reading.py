@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from vecconv.core.batch import Array, Batch, Schema
@@ -106,3 +107,8 @@ class Reading:
     def with_batches(self, batches: Iterable[Batch], **schema_changes: Any) -> "Reading":
         schema = replace(self.schema, **schema_changes) if schema_changes else self.schema
         return Reading(schema, batches, self.estimated_rows, self.view, self.origin, self.compose)
+
+    def peeked(self) -> tuple[list[Batch], "Reading"]:
+        """The first batch, if there is one, and a reading that still starts with it."""
+        first = list(islice(rest := iter(self.batches), 1))
+        return first, self.with_batches(chain(iter(first), rest))  # an iterator lets go at its end

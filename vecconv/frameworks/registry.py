@@ -1,7 +1,6 @@
 """The frameworks, and which of them a collection shows."""
 
 from dataclasses import replace
-from itertools import chain, islice
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import values_of
@@ -40,8 +39,7 @@ def marked(reading: Reading) -> Reading:
     for one in () if reading.schema.framework else FRAMEWORKS.values():
         names = set(reading.schema.columns)
         if one.own_field and (objects := names.intersection(one.objects)):
-            first = list(islice(rest := iter(reading.batches), 1))
-            reading = reading.with_batches(chain(first, rest))
+            first, reading = reading.peeked()
             columns = (c for batch in first for n, c in batch.columns.items() if n in objects)
             names.update(*(v for c in columns for v in values_of(c[:1]) if type(v) is dict))
         if one.own_field in names:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -194,11 +194,10 @@ def _with_fields_as_columns(reading: Reading, text: str, notes: Notes) -> Readin
         fields = {"metadata." * (n in taken) + n: c for n, c in flattened(some.metadata).items()}
         return some.with_columns({text: some.texts, **fields})
 
-    batches = map(flat, _documents(reading, None, notes))
-    first = list(islice(batches, 1))
+    first, reading = reading.with_batches(map(flat, _documents(reading, None, notes))).peeked()
     kept = (text, *schema.carried_vectors)
     return reading.with_batches(
-        chain(first, batches),
+        reading.batches,
         columns=tuple(dict.fromkeys(chain([text], *(batch.columns for batch in first), kept))),
         column_types={name: kind for name, kind in schema.column_types.items() if name in kept},
         late_columns=True,
@@ -223,13 +222,12 @@ def with_text(reading: Reading) -> Reading:
     """Columns from memory, from --join or from a plugin have not been looked at for the text."""
     if reading.text_from or reading.schema.text_name == "":
         return reading
-    rest = iter(reading.batches)
-    first = list(islice(rest, 1))
+    first, reading = reading.peeked()
     named = [(n, c) for b in first for n, c in b.columns.items() if document_rank(n) is not None]
     fields = [Field.of_cells((name,), values_of(c[:SAMPLED_ROWS])) for name, c in named]
     text, _ = choose_text(fields, None)
     name = text.name if text else reading.schema.text_name
-    return reading.with_batches(chain(first, rest), text_name=name)
+    return reading.with_batches(reading.batches, text_name=name)
 
 
 def _has_text(schema: Schema) -> bool:
@@ -255,11 +253,10 @@ def _with_lengths_seen(reading: Reading, context: Context) -> tuple[Reading, boo
                 raise StartAgain
             yield batch
 
-    rest = iter(reading.batches)
-    first = list(islice(rest, 1))
+    first, reading = reading.peeked()
     if not all(map(_is_unit, first)):
-        return reading.with_batches(chain(first, rest)), False
+        return reading, False
     if context.may_start_again:
-        return reading.with_batches(chain(first, trusted(rest))), True
-    reading = spooled(reading.with_batches(chain(first, rest)), context)
+        return reading.with_batches(trusted(reading.batches)), True
+    reading = spooled(reading, context)
     return reading, all(map(_is_unit, reading.batches))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -53,8 +52,7 @@ class SideFiles:
         untyped = [name for name in schema.columns if name not in schema.column_types]
         if not (untyped and format.is_text and self._has_place) or format.takes_late_columns:
             return reading
-        rest = iter(reading.batches)
-        first = list(islice(rest, 1))
+        first, reading = reading.peeked()
         for name in untyped if first else ():
             cells = [c for c in values_of(first[0].columns.get(name, [])) if c is not None]
             kinds = {_LOOK_ALIKE.get(kind, kind) for kind in set(map(type, cells))}
@@ -63,7 +61,7 @@ class SideFiles:
                 self._copied.add(name)
             elif kinds == {str}:
                 self._texts.add(name)
-        return reading.with_batches(chain(iter(first), rest))
+        return reading
 
     def taking_columns(self, reading: Reading) -> Reading:
         """The rows with only those columns that the file gets."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 
 from vecconv.core.batch import Schema
 from vecconv.core.description import BIT_METRICS
@@ -78,9 +77,8 @@ def appending(
 
 def forcing(new: Reading, database: Database, name: str, target: Target, notes: Notes) -> WritePlan:
     """--force is about the rows, so a collection is dropped only if nothing else goes with it."""
-    attachments, rest = database.attachments(name), iter(new.batches)
-    first = list(islice(rest, 1))
-    new = new.with_batches(chain(first, rest))
+    attachments = database.attachments(name)
+    first, new = new.peeked()
     try:
         existing = ExistingCollection(database, name, target, new.schema.dim, notes)
         old = existing.schema
