@@ -53,15 +53,14 @@ def read_described(
     )
     if meta.guarded:
         reading = _unguarded(reading)
+    metadata = {**reading.schema.metadata, **stated.metadata}
     if is_same and stated.dim in (None, reading.schema.dim):
         reading = _narrowed(reading, stated.dtype)
         reading = _with_items(reading, stated, _OF_VECTORS)
-        metadata = {**reading.schema.metadata, **stated.metadata}
         reading = with_marks_applied(
             reading.with_batches(reading.batches, metadata=metadata), source
         )
     elif isinstance(options, TextReadOptions):
-        metadata = {**reading.schema.metadata, **stated.metadata}
         reading = reading.with_batches(reading.batches, metadata=metadata)
     reading = _with_types(_with_items(reading, stated, _OF_TABLE), meta, source)
     reading.origin.is_limited = options.limit is not None

@@ -135,11 +135,7 @@ def _texts(field: Field) -> list[str]:
 
 def is_mostly_short(field: Field) -> bool:
     """A vocabulary has the odd phrase, and is no prose for that."""
-    return 2 * _long_cells(field) < max(1, len(field.present))
-
-
-def _long_cells(field: Field) -> int:
-    return sum(map(_is_long, _texts(field)))
+    return 2 * sum(map(_is_long, _texts(field))) < max(1, len(field.present))
 
 
 def _is_long(text: str) -> bool:

@@ -18,8 +18,7 @@ from vecconv.formats.arrow.record_batches import RecordBatches, damage
 from vecconv.formats.arrow.view import mapped_view
 from vecconv.formats.support.arrow_extensions import disabled_extensions
 from vecconv.formats.support.arrow_paths import ArrowInput
-from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.numeric.dtypes import all_finite
+from vecconv.formats.support.arrow_rows import ArrowRows, copied_into
 from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 64
@@ -58,7 +57,7 @@ class ArrowReader:
         takes_all = self._source.is_loading and self._options.limit is None
         by_threads = takes_all and not self._file.is_compressed
         yield from ordered_map(
-            _copied, self._placed(by_threads), self._options.workers if by_threads else 1
+            copied_into, self._placed(by_threads), self._options.workers if by_threads else 1
         )
 
     def _placed(self, by_threads: bool) -> Iterator[tuple[Batch, Array]]:
@@ -82,9 +81,3 @@ class ArrowReader:
                 copy = Compacted(piece.column(number)).array
                 piece = piece.set_column(number, piece.schema.field(number), copy)
         return self._arrow.batch(piece, bad_rows, columns)
-
-
-def _copied(placed: tuple[Batch, Array]) -> Batch:
-    batch, place = placed
-    place[:] = batch.vectors
-    return replace(batch, vectors=place, known_finite=all_finite(place))

@@ -26,6 +26,7 @@ from vecconv.formats.support.arrow_paths import (
 from vecconv.formats.support.arrow_roles import cells_of, fields_of
 from vecconv.formats.support.arrow_tags import pandas_index, tagged_roles
 from vecconv.formats.support.arrow_vectors import settle_vectors
+from vecconv.numeric.dtypes import all_finite
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import Declared, Kind
 
@@ -118,3 +119,10 @@ class ArrowRows:
         if is_text(column.type) and not self._options.is_utf8:
             column = column.cast("large_binary")
         return decode_keys(cells_of(column), key.name, self._options, faults)
+
+
+def copied_into(placed: tuple[Batch, Array]) -> Batch:
+    """The batch with its vectors in the place that was set aside for them."""
+    batch, place = placed
+    place[:] = batch.vectors
+    return replace(batch, vectors=place, known_finite=all_finite(place))

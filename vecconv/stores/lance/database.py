@@ -4,6 +4,7 @@ import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from vecconv.core.batch import Schema
 from vecconv.core.errors import UsageError, show
@@ -14,8 +15,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database, Mode, Transaction
-from vecconv.stores.lance.attachments import attachments_of
-from vecconv.stores.lance.reading import read_dataset
+from vecconv.stores.lance.reading import TAG, description_of, read_dataset, without_tags
 from vecconv.stores.lance.store import SUFFIX, is_table, tables_in
 from vecconv.stores.lance.writing import NewVersion, StagedFolder
 from vecconv.streams.locks import locked
@@ -46,7 +46,7 @@ class LanceFolder(Database):
 
     def attachments(self, collection: str) -> Attachments:
         path = self._table(collection)
-        return attachments_of(self._lance.dataset(path), path)
+        return _attachments_of(self._lance.dataset(path), path)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         return read_dataset(self._lance.dataset(self._table(collection)), source, options)
@@ -72,3 +72,19 @@ class LanceFolder(Database):
 
     def _table(self, collection: str) -> Path:
         return self._path if self._is_one_table else self._path / f"{collection}{SUFFIX}"
+
+
+def _attachments_of(dataset: Any, path: Path) -> Attachments:
+    """What a version with other columns would lack. Configuration, tags and branches stay."""
+    fields = dataset.schema
+    is_ours = description_of(fields).is_ours
+    names = [f"the index {show(index.name, 200)}" for index in dataset.describe_indices()]
+    ours = (without_tags(fields).metadata or {}) if is_ours else {}
+    entries = (name for name in fields.metadata or {} if name != TAG and name not in ours)
+    names += [f"the metadata {show(name.decode(errors='replace'), 200)}" for name in entries]
+    for field in fields:
+        if any(not name.startswith(TAG) for name in field.metadata or {}):
+            names.append(f"the metadata of the column {show(field.name, 200)}")
+        if not (field.nullable or is_ours):
+            names.append(f"the rule that {show(field.name, 200)} is not null")
+    return Attachments(tuple(names), f"lance.LanceDataset.drop({str(path)!r})", is_ours)

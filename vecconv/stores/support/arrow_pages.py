@@ -8,7 +8,7 @@ from typing import Any
 
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Array, Batch
+from vecconv.core.batch import Batch
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -21,9 +21,8 @@ from vecconv.formats.support.arrow_paths import (
     places_of,
 )
 from vecconv.formats.support.arrow_roles import fields_of
-from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.formats.support.arrow_rows import ArrowRows, copied_into
 from vecconv.formats.support.arrow_tags import WIDTH_TAG
-from vecconv.numeric.dtypes import all_finite
 from vecconv.roles.fields import Field
 from vecconv.stores.support.description import StoredDescription
 from vecconv.stores.support.sql import key_list
@@ -82,18 +81,12 @@ def _in_place(
     batches: Generator[Batch, None, None], source: Source, options: ReadOptions
 ) -> Iterator[Batch]:
     """For `load`, workers copy the vectors into the final matrix while the next page is read."""
-
-    def copied(job: tuple[Batch, Array]) -> Batch:
-        batch, place = job
-        place[:] = batch.vectors
-        return replace(batch, vectors=place, known_finite=all_finite(place))
-
     with closing(batches):
         if source.is_loading and options.limit is None and options.needs_vectors:
             jobs = (
                 (b, source.allocate((len(b), b.vectors.shape[1]), b.vectors.dtype)) for b in batches
             )
-            yield from ordered_map(copied, jobs, min(options.workers, _MOST_COPIERS))
+            yield from ordered_map(copied_into, jobs, min(options.workers, _MOST_COPIERS))
         else:
             yield from batches
 
