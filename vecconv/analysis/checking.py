@@ -64,10 +64,8 @@ def check(reading: Reading, batches: Iterable[Batch]) -> CheckResult:
         reading.with_batches(reservoir.batches(), rows=None, rows_certain=False),
         sample_size(reading.schema),
     )
-    geometry, health = (
-        Geometry(sample.vectors, reading.schema),
-        findings.health(reading.origin.skipped_rows),
-    )
+    geometry = Geometry(sample.vectors, reading.schema)
+    health = findings.health(reading.origin.skipped_rows)
     health = replace(health, spread=geometry.spread() if len(geometry) > 1 else None)
     return CheckResult(health, sample, geometry, findings.norms)
 

@@ -153,11 +153,9 @@ def _inspect(
             checker = ModelChecker(reading, drawing)
             reading = checker.reading
         point_to_neighbour(reading, job.inputs)
-        schema, origin, columns = (
-            reading.schema,
-            reading.origin,
-            dict.fromkeys(reading.schema.columns),
-        )
+        schema = reading.schema
+        origin = reading.origin
+        columns = dict.fromkeys(reading.schema.columns)
         batches = _noting_columns(reading, columns)
         first = next(batches, None)
         batches = chain([first] if first else [], batches)

@@ -58,10 +58,8 @@ def pair_up(
     described = f"{source.describe_keys()}, and {target.describe_keys()}"
     if listed is not None:
         by, rows = "list", _listed_rows(source, target, listed)
-        what, remedy = (
-            f"usable source keys in {listed.notes.name}",
-            f"{described}; source keys come first",
-        )
+        what = f"usable source keys in {listed.notes.name}"
+        remedy = f"{described}; source keys come first"
     elif source.has_keys and target.has_keys:
         shared = (key for key in source.rows if key in target.rows)
         by, rows = "key", [(source.rows[key], target.rows[key]) for key in shared]

@@ -80,10 +80,8 @@ def run_probe(
 ) -> ProbeReport:
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")
-    inputs, place = (
-        [inputs_of(*file, read, Notes("")) for file in files],
-        Location.input(labels_file),
-    )
+    inputs = [inputs_of(*file, read, Notes("")) for file in files]
+    place = Location.input(labels_file)
     refuse_stdin_twice(*(file for table in inputs for file in table.locations), place)
     first, notes = None, Notes(place.name)
     is_absent = place.kind is LocationKind.PATH and not os.path.lexists(place.path)

@@ -75,10 +75,8 @@ def run_convert(
                 f"{sharing.flag(spec.name)} applies to converting shard by shard: "
                 "an output that ends in /, without --shard-rows"
             )
-    read, resuming = (
-        with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True),
-        target.location if sharing.resume else None,
-    )
+    read = with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True)
+    resuming = target.location if sharing.resume else None
     inputs = resolve(parse_inputs(source), asked.source_format, read, context.notes, resuming)
     if each_alone and inputs.store:
         raise UsageError(

@@ -85,10 +85,8 @@ def _open_one(inputs: Inputs, access: Access, context: Context, checksums: bool 
             contents = Contents(schema, view.vectors, view.keys, columns, view.find)
         else:
             contents = collect(reshape(reading, job, context), options.limit, context)
-        table, bookmark = (
-            Table(source.name, contents, reading.origin.format),
-            _bookmark(inputs, opened, access),
-        )
+        table = Table(source.name, contents, reading.origin.format)
+        bookmark = _bookmark(inputs, opened, access)
     return table if bookmark is None else _OpenedTable(table, bookmark)
 
 

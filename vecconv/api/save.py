@@ -46,10 +46,8 @@ def save(
     target = plan_target(Location.output(path), format_name(format), write)
     if not (write.shard_rows or target.store):
         check_target(target.location, overwrite=True)
-    job, context = (
-        plan_job(Inputs(target.name, (), None, read), steps, target),
-        Context(Notes(target.name)),
-    )
+    job = plan_job(Inputs(target.name, (), None, read), steps, target)
+    context = Context(Notes(target.name))
     held = table_contents(vectors, context.notes) if isinstance(vectors, Table) else vectors
     contents = contents_of(held, keys, columns, read, context.notes)
     source_format = vectors._format if isinstance(vectors, Table) else None

@@ -22,11 +22,7 @@ from vecconv.reading.folders.ignored import (
     refuse_database,
     without_other_files,
 )
-from vecconv.reading.folders.names import (
-    check_gaps,
-    in_natural_order,
-    without_shell_order,
-)
+from vecconv.reading.folders.names import check_gaps, in_natural_order, without_shell_order
 from vecconv.reading.folders.saved_dataset import saved_entries
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished

@@ -12,9 +12,7 @@ from vecconv.core.batch import Batch, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import os_errors
 from vecconv.core.reading import Reading
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 
 
 @dataclass(frozen=True)

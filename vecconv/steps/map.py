@@ -49,10 +49,8 @@ class Map(Step):
             own, maps = f"have {schema.dim} values", f"{takes} to {gives}"
             is_reversed = schema.dim == gives
         elif model and schema.model and model != schema.model:
-            own, maps = (
-                f"are of the model {show(schema.model, 200)}",
-                f"those of {show(model, 200)}",
-            )
+            own = f"are of the model {show(schema.model, 200)}"
+            maps = f"those of {show(model, 200)}"
             is_reversed = schema.model == target_model
         else:
             return replace(schema, dim=gives)

@@ -13,9 +13,7 @@ from vecconv.core.column import concat_columns
 from vecconv.core.context import Context
 from vecconv.core.errors import os_errors
 from vecconv.core.reading import Reading
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.reading.spool import spooled_bytes
 
 _SPAN_BYTES = 8 << 20

@@ -12,9 +12,7 @@ from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.location import Location, LocationKind
 from vecconv.core.notes import Notes
 from vecconv.core.source import Folder, Source
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.streams.compression import decompressed
 from vecconv.streams.downloads import open_download
 from vecconv.streams.storage import is_folder, list_folder

@@ -15,11 +15,7 @@ from typing import Any, BinaryIO, cast
 from vecconv.core.errors import UsageError, VecconvError, harmless, os_errors
 from vecconv.core.location import Location, LocationKind
 from vecconv.core.staged import Staged
-from vecconv.core.temporary import (
-    PREFIX,
-    SUFFIX,
-    temporary_file,
-)
+from vecconv.core.temporary import PREFIX, SUFFIX, temporary_file
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
 from vecconv.streams.storage import exists, is_folder, is_stream, local_file

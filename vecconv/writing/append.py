@@ -234,10 +234,8 @@ def _in_column_types_of(store: Schema, new: Reading, context: Context) -> Readin
 
 
 def _with_columns_of_both(store: Reading, new: Reading, notes: Notes, merges: bool) -> Schema:
-    headers, quiet = (
-        [InputHeader.of(r) for r in (store, new)],
-        Notes(notes.name, quiet=True),
-    )
+    headers = [InputHeader.of(r) for r in (store, new)]
+    quiet = Notes(notes.name, quiet=True)
     joint = with_joint_columns(new.schema, headers, None, quiet)
     for name, kind in store.schema.column_types.items():
         if name not in joint.column_types:

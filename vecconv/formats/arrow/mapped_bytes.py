@@ -6,9 +6,7 @@ import weakref
 
 from vecconv.core.errors import os_errors
 from vecconv.core.source import Source
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 
 _LONGEST_IN_MEMORY = 32 << 20
 _PIECE = 1 << 20

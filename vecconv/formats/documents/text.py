@@ -12,9 +12,7 @@ from vecconv.core.batch import Array
 from vecconv.core.errors import os_errors, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 
 PIECE_BYTES = 1 << 18
 HEAD_BYTES = MAX_ROW_BYTES

@@ -14,9 +14,7 @@ from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.fasttext.composing import Composer, ngram_rows
 from vecconv.formats.fasttext.header import MAGIC, Cursor, FastTextHeader, is_old_model, read_header
 from vecconv.numeric.subwords import average_in

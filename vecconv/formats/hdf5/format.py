@@ -18,13 +18,7 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Access, Reading, View
 from vecconv.core.source import Source
 from vecconv.core.temporary import temporary_file
-from vecconv.formats.hdf5.file import (
-    check_storage,
-    damage_named,
-    import_h5py,
-    open_file,
-    opened,
-)
+from vecconv.formats.hdf5.file import check_storage, damage_named, import_h5py, open_file, opened
 from vecconv.formats.hdf5.listing import fetch_datasets, list_datasets
 from vecconv.formats.hdf5.matlab import CLASS, cell_texts
 from vecconv.formats.support.dense.batches import checked_reading, write_values

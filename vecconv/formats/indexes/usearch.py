@@ -51,11 +51,9 @@ class Usearch(Format):
         library = import_extra("usearch.index", "usearch", "a USearch index")
         try:
             head = library.Index.metadata(source.read(starts.stop, 2 * _HEAD_BYTES))
-            kind, key_kind, dim = (
-                head["kind_scalar"].name,
-                head["kind_key"].name,
-                head["dimensions"],
-            )
+            kind = head["kind_scalar"].name
+            key_kind = head["kind_key"].name
+            dim = head["dimensions"]
         except (ValueError, RuntimeError, TypeError) as error:
             raise source.error(f"USearch cannot read the index's head: {error}") from None
         if kind not in _TYPES or key_kind not in ("U64", "I64"):

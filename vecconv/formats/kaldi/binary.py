@@ -105,12 +105,10 @@ def _entries(source: Source) -> Iterator[_Entry]:
             at, number = end, number + 1
         elif not ended and (head or len(data) - at < _LONGEST_HEAD):
             more = source.read(start + len(data), 1 << 16 if source.preview else BATCH_BYTES)
-            data, start, at, ended = (
-                memoryview(b"".join((data[at:], more))),
-                start + at,
-                0,
-                not more,
-            )
+            data = memoryview(b"".join((data[at:], more)))
+            start = start + at
+            at = 0
+            ended = not more
         elif (rest := bytes(data[at:])).strip() or not ended:
             raise source.error(_head_problem(rest), _place(number, start + at))
         else:

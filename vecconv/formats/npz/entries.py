@@ -28,12 +28,10 @@ def entries(source: Source) -> Iterator[zipfile.ZipInfo]:
         _expect(magic, b"PK\1\2")
         name, extra, comment = map(directory.read, lengths)
         info = zipfile.ZipInfo(name.decode("utf-8" if flags & _UTF8 else "cp437"))
-        info.flag_bits, info.compress_type, info.CRC, info.comment = (
-            flags,
-            method,
-            checksum,
-            comment,
-        )
+        info.flag_bits = flags
+        info.compress_type = method
+        info.CRC = checksum
+        info.comment = comment
         info.file_size, info.compress_size, info.header_offset = _widened(
             (unpacked, packed, offset), extra
         )

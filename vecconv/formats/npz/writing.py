@@ -14,9 +14,7 @@ from vecconv.core.errors import UsageError, VecconvError, show
 from vecconv.core.format import Sink
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import WriteOptions
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.npy import header_bytes, matrix_header
 from vecconv.formats.npz.members import KEY_TAG, VECTOR_TAG
 from vecconv.formats.support.column_arrays import INDEX, ColumnArray, ColumnArrays

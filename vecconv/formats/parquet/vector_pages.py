@@ -67,12 +67,10 @@ class VectorPages:
         first_rows: Callable[[int, int], Array],
     ) -> None:
         """`first_rows` has pyarrow read so many rows of a group."""
-        self._source, self._chunks, self._number, self._first_rows = (
-            source,
-            chunks,
-            number,
-            first_rows,
-        )
+        self._source = source
+        self._chunks = chunks
+        self._number = number
+        self._first_rows = first_rows
         self._group_rows, self._dim, self._dtype = group_rows, dim, dtype
         self._firsts = [0, *accumulate(group_rows)]
         self._defined: int = leaf.max_definition_level

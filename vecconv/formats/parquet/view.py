@@ -17,11 +17,7 @@ from vecconv.core.column import DeferredColumn
 from vecconv.core.lazy_rows import DeferredRows
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.reading import Access, Reading, View
-from vecconv.formats.parquet.batch_sizes import (
-    SizedBatches,
-    Span,
-    spans_of,
-)
+from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, spans_of
 from vecconv.formats.parquet.long_lists import LongLists
 from vecconv.formats.parquet.reading import ParquetReader
 from vecconv.formats.parquet.vector_pages import Irregular, VectorPages

@@ -52,10 +52,8 @@ class GensimTable:
             if len(array.shape) != 2:
                 raise source.error(f"the array {show(name)} has shape {array.shape}; it is damaged")
             return values_of(source, StridedMatrix([array]), options)
-        location, options = (
-            self._location(name),
-            ReadOptions(limit=options.limit, threads=options.threads),
-        )
+        location = self._location(name)
+        options = ReadOptions(limit=options.limit, threads=options.threads)
 
         def batches() -> Iterator[Batch]:
             with self._opened(location, options) as (file, reading):

@@ -12,9 +12,7 @@ import numpy as np
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.format import Sink
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.formats.vecl import layout as parts
 from vecconv.formats.vecl.blocks import SummingWriter
 from vecconv.formats.vecl.keys import bucket_starts, index_entries

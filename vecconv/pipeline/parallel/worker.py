@@ -93,10 +93,8 @@ def digest_of(job: Job) -> str | None:
     versions = versions_of(source)
     if versions[0] is None or versions[0][1] is None:
         return None
-    read, write = (
-        replace(inputs.options, threads=None),
-        replace(job.target.options, overwrite=False),
-    )
+    read = replace(inputs.options, threads=None)
+    write = replace(job.target.options, overwrite=False)
     facts = [
         source.name,
         versions,

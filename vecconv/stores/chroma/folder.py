@@ -12,9 +12,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Mode, Transaction
-from vecconv.core.temporary import (
-    make_temporary_folder,
-)
+from vecconv.core.temporary import make_temporary_folder
 from vecconv.stores.chroma import catalog
 from vecconv.stores.chroma.client import Client, folder_client
 from vecconv.stores.chroma.database import ChromaDatabase

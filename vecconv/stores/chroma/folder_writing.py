@@ -20,9 +20,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Changes, Mode, Transaction
-from vecconv.core.temporary import (
-    make_temporary_folder,
-)
+from vecconv.core.temporary import make_temporary_folder
 from vecconv.stores.chroma import catalog
 from vecconv.stores.chroma.folder import ChromaFolder
 from vecconv.stores.chroma.saved_index import check_index

@@ -19,9 +19,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Changes, Mode, Transaction
-from vecconv.core.temporary import (
-    make_temporary_folder,
-)
+from vecconv.core.temporary import make_temporary_folder
 from vecconv.formats.support.arrow_tables import arrow_fields, arrow_table
 from vecconv.stores.lance.reading import READ_AHEAD, TAG, description_of, read_dataset, without_tags
 from vecconv.stores.support.arrow_feed import fed

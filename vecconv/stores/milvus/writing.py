@@ -97,10 +97,8 @@ class MilvusWrite(StagedCollection):
     def __init__(self, service: MilvusService, name: str, schema: Schema, mode: Mode) -> None:
         super().__init__(service, name, schema, mode, service.notes)
         self.service, self.temporary = service, self.temporary.replace("-", "_")
-        self._vector, self._prepare = (
-            schema.vector_name or VECTOR_NAME,
-            imported("pymilvus").Prepare,
-        )
+        self._vector = schema.vector_name or VECTOR_NAME
+        self._prepare = imported("pymilvus").Prepare
         # Lite's upsert keeps the dynamic fields of the old row, and a server's insert the old row.
         self._is_lite = "lite" in service.call("GetVersion").version
         self._described: dict[str, Any] = {}
@@ -146,10 +144,8 @@ class MilvusWrite(StagedCollection):
                 self.notes.remark(f"Milvus gets no vector field for {show(name)}; it is a column")
         held = self._field_names([key, *dims])
         is_integer = bool(schema.integer_keys) and np.dtype(schema.key_type or "i8") != np.uint64
-        dims, nullable = (
-            {held[name]: dim for name, dim in dims.items()},
-            [held[n] for n in nullable],
-        )
+        dims = {held[name]: dim for name, dim in dims.items()}
+        nullable = [held[n] for n in nullable]
         self._new = new_schema(self.temporary, held[key], is_integer, dims, nullable)
         indexes = {
             held[name]: {**self._index_settings(name), "metric_type": METRICS[metric]}

@@ -9,9 +9,7 @@ from typing import Any
 
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
-from vecconv.core.temporary import (
-    temporary_folder,
-)
+from vecconv.core.temporary import temporary_folder
 
 _PATIENCE_SECONDS = 10
 _WAL_FORMAT = b"\2"  # at byte 19

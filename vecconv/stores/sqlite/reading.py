@@ -60,12 +60,10 @@ class TableReader:
         return VectorCodec(vector_decoder(name, sample[stored], beside, self._options, notes))
 
     def reading(self, source: Source, after_rowid: int | None = None) -> Reading:
-        table, key, decoder, bits = (
-            self._table,
-            self._roles.key,
-            self.codec.decoder,
-            self.codec.bits,
-        )
+        table = self._table
+        key = self._roles.key
+        decoder = self.codec.decoder
+        bits = self.codec.bits
         if self._values:
             check_dim(source, decoder.dim, f"column {show(self._values[0])}")
         rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)

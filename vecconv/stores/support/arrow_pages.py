@@ -14,12 +14,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.formats.support.arrow_paths import (
-    ArrowInput,
-    is_text,
-    is_whole,
-    places_of,
-)
+from vecconv.formats.support.arrow_paths import ArrowInput, is_text, is_whole, places_of
 from vecconv.formats.support.arrow_roles import fields_of
 from vecconv.formats.support.arrow_rows import ArrowRows, copied_into
 from vecconv.formats.support.arrow_tags import WIDTH_TAG

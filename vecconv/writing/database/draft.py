@@ -9,9 +9,7 @@ from pathlib import Path
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.location import Location
 from vecconv.core.store import Store
-from vecconv.core.temporary import (
-    make_temporary_folder,
-)
+from vecconv.core.temporary import make_temporary_folder
 from vecconv.stores.registry import head_of
 from vecconv.streams.locks import locked
 from vecconv.streams.syncing import sync_folder

@@ -18,9 +18,7 @@ from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.store import Store, Transaction
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.numeric.dtypes import cast
 from vecconv.reading.database import read_collection
 from vecconv.writing.database.unique_keys import KeySet, key_hashes

@@ -22,11 +22,9 @@ from vecconv.formats.vecl.layout import VeclLayout, damaged
 
 class StoredColumns:
     def __init__(self, source: Source, layout: VeclLayout, kept: list[str] | None) -> None:
-        self._header, self._rows, self._notes = (
-            read_header(source, layout),
-            layout.rows,
-            source.notes,
-        )
+        self._header = read_header(source, layout)
+        self._rows = layout.rows
+        self._notes = source.notes
         self._listed, self._kept = self._header.columns, kept
         typed = [column.name for column in self._listed if column.arrow_schema is not None]
         if typed and not find_spec("pyarrow"):

@@ -20,9 +20,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Changes, Database, Mode, Transaction
-from vecconv.core.temporary import (
-    temporary_file,
-)
+from vecconv.core.temporary import temporary_file
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, CollectionDescription
 from vecconv.stores.support.documents.lock import MARKER, ServerLock
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
