@@ -83,9 +83,9 @@ class Database(ABC):
     """An open connection."""
 
     default_collection = "embeddings"
+    """What is written without `--collection-name`."""
     own_collection: str | None = None
     """The one that the location itself names."""
-    """What is written without `--collection-name`."""
     unpublished: int | None = None
     """Once set to 0, commits may wait for `publish`. It counts them, and falls if they go."""
 
