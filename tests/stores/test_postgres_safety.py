@@ -5,6 +5,7 @@ import socket
 import threading
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -430,3 +431,58 @@ def test_a_connection_lost_at_the_commit(db, delivers, stays_up, said):
         else:
             assert vecconv.save(address, -VALUES, KEYS, overwrite=True).rows == 3
     assert_holds(db, "embeddings", KEYS, np.negative(VALUES) if delivers else VALUES)
+
+
+@pytest.mark.parametrize(("kind", "old", "new"), [("citext", "a", "A"), ("numeric", "1.0", "1")])
+def test_a_sync_deletes_no_row_whose_key_is_only_spelt_otherwise(db, kind, old, new):
+    db.run("CREATE EXTENSION citext;" + TABLE.format(", own text").replace("id text", f"id {kind}"))
+    db.run(f"INSERT INTO embeddings VALUES ('{old}', '[1,2,3]', 'mine')")
+    given = {"sync": True, "metric": None}
+    assert f"'{new}' for its '{old}'" in refusal(save, db, VALUES[:1], [new], **given)
+    assert save(db, VALUES[:1], [old], **given).changed == 1
+    assert value(db, "SELECT own FROM embeddings") == "mine"
+
+
+def test_an_append_knows_the_key_of_a_row_without_a_vector(db):
+    db.run(TABLE.format("").replace("PRIMARY KEY", "") + "; INSERT INTO embeddings VALUES ('x')")
+    given = {"keys": NEW_KEYS, "append": True, "metric": None}
+    assert "has this key already" in refusal(save, db, **given)
+    save(db, duplicates="first", **given)
+    assert value(db, "SELECT array_agg(id ORDER BY id) FROM embeddings") == NEW_KEYS
+
+
+def save_documents(db, keys, more=None, **options):
+    rows = [{"id": key, "embedding": [1, 0, 0], "text": key, "more": more} for key in keys]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    return vecconv.convert("in.jsonl", db.location, **options)
+
+
+@pytest.mark.parametrize("flag", ["sync", "overwrite"])
+@pytest.mark.parametrize(
+    ("event", "body", "problem"),
+    [
+        ("AFTER DELETE", "DELETE FROM notes", "deletes rows of 'notes'"),
+        ("BEFORE DELETE", "NULL", "keeps rows"),
+        ("BEFORE INSERT", "NULL", "drops 1"),
+    ],
+)
+def test_triggers_on_langchains_table_lose_nothing(db, flag, event, body, problem):
+    save_documents(db, "a", framework="langchain")
+    db.run(f"CREATE TABLE notes AS SELECT 1 AS n; {SKIP.format(body)}")
+    db.run(f"CREATE TRIGGER t {event} ON langchain_pg_embedding FOR EACH ROW EXECUTE FUNCTION f()")
+    assert problem in refusal(save_documents, db, "b", framework="langchain", **{flag: True})
+    assert db.run("SELECT id, n FROM langchain_pg_embedding, notes") == [{"id": "a", "n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("framework", "query"),
+    [
+        (None, "more FROM embeddings"),
+        ("langchain", "cmetadata->'more' FROM langchain_pg_embedding"),
+    ],
+)
+def test_a_large_double_stays_one_in_jsonb(db, framework, query):
+    more = {"a": 1e300, "b": [-1.5e22, 1e23, 1e-300, 10**23], "c": "1e+300"}
+    save_documents(db, "a", more, framework=framework, verify=True)
+    assert value(db, f"SELECT {query}") == more
+    assert save_documents(db, "a", more, framework=framework, sync=True).changed == 0

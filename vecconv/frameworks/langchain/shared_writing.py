@@ -11,7 +11,7 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn
-from vecconv.core.errors import show
+from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.format import Sink
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -56,13 +56,14 @@ class SharedRows(Copy):
         else:
             self._run(_CREATE.format(self._extension()))
         its_id = self._enter()
+        changes, self._sent = self._net_changes() if table.oid else {}, 0
         if not self._appends:
-            self._run(f"DELETE FROM {table.sql} WHERE collection_id = %s", [its_id])
+            self._delete("collection_id = %s", its_id)
         try:
             if deleted is None:
-                self._copy(batches, its_id, table.sql)
+                written = self._copy(batches, its_id, table.sql)
             else:
-                self._merge(batches, deleted, its_id)
+                written = self._merge(batches, deleted, its_id)
         except table.connection.Error as error:
             if error.sqlstate != "23505":
                 raise
@@ -71,24 +72,34 @@ class SharedRows(Copy):
                 f"these ({show(error.diag.message_detail or '', 200)}); write to another database, "
                 "or pass --drop-keys for new ids"
             ) from None
-        if not table.oid:
-            self._run(_INDEX)
+        if written < self._sent:
+            raise self._refusal(f"has a trigger or a rule that drops {self._sent - written:,} rows")
+        self._run("SET CONSTRAINTS ALL IMMEDIATE" if table.oid else _INDEX)
+        if table.oid and (shrunk := self._shrunk_since(changes)):
+            raise self._refusal(f"has a trigger or a rule that deletes rows of {listed(shrunk)}")
 
-    def _merge(self, batches: Iterable[Batch], deleted: list[str], its_id: uuid.UUID) -> None:
+    def _delete(self, condition: str, *values: object) -> None:
+        rows = f"FROM {self._table.sql} stored WHERE {condition}"
+        self._run(f"DELETE {rows}", values)
+        if self._run(f"SELECT {rows} LIMIT 1", values).rowcount:
+            raise self._refusal("has a trigger or a rule that keeps rows which should go")
+
+    def _merge(self, batches: Iterable[Batch], deleted: list[str], its_id: uuid.UUID) -> int:
         table, draft = self._table.sql, f"pg_temp.{self._draft}"
         names, is_ours = ", ".join([*_TYPES, "collection_id"]), f"stored.collection_id = '{its_id}'"
         self._run(
             f"CREATE TEMP TABLE {draft} ON COMMIT DROP AS SELECT {names} FROM {table} LIMIT 0"
         )
         self._copy(batches, its_id, draft)
-        self._run(f"DELETE FROM {table} stored WHERE {is_ours} AND id = ANY(%s)", [deleted])
+        self._delete(f"{is_ours} AND id = ANY(%s)", deleted)
         match = f"{is_ours} AND stored.id = given.id"
         values = ", ".join(f"{name} = given.{name}" for name in _TYPES)
-        self._run(f"UPDATE {table} stored SET {values} FROM {draft} given WHERE {match}")
-        self._run(
+        changed = self._run(f"UPDATE {table} stored SET {values} FROM {draft} given WHERE {match}")
+        added = self._run(
             f"INSERT INTO {table} ({names}) SELECT {names} FROM {draft} given "
             f"WHERE NOT EXISTS (SELECT FROM {table} stored WHERE {match})"
         )
+        return int(changed.rowcount + added.rowcount)
 
     def read_back(self, source: Source, options: ReadOptions) -> Reading:
         # A new wrapper, as the tables may not have been there before.
@@ -106,7 +117,10 @@ class SharedRows(Copy):
             problem = "has rows that other tables refer to"
         else:
             return
-        raise self._notes.error(f"{show(table.name)} {problem}; write to another database")
+        raise self._refusal(problem)
+
+    def _refusal(self, problem: str) -> VecconvError:
+        return self._notes.error(f"{show(self._table.name)} {problem}; write to another database")
 
     def _entry(self) -> Any:
         query = "SELECT uuid, cmetadata::text FROM langchain_pg_collection WHERE name = %s"
@@ -128,7 +142,7 @@ class SharedRows(Copy):
         )
         return its_id
 
-    def _copy(self, batches: Iterable[Batch], its_id: uuid.UUID, table: str) -> None:
+    def _copy(self, batches: Iterable[Batch], its_id: uuid.UUID, table: str) -> int:
         pa = pyarrow()
         # A UUID is sent as its 16 bytes.
         kinds = {"document": pa.string(), "cmetadata": pa.json_(), "collection_id": pa.binary()}
@@ -141,8 +155,13 @@ class SharedRows(Copy):
                     "collection_id": ArrowColumn(pa.repeat(its_id.bytes, len(batch))),
                 }
                 vectors = batch.vectors.astype("f4", copy=False)
-                yield replace(batch, vectors=vectors, columns={**batch.columns, **columns})
+                batch = replace(batch, vectors=vectors, columns={**batch.columns, **columns})
+                self._sent += len(batch)
+                yield self._for_jsonb(batch, ["cmetadata"])
 
         statement = f"COPY {table} (id, embedding, {', '.join(kinds)}) FROM STDIN"
-        with self._table.connection.cursor().copy(f"{statement} (FORMAT binary)") as copy:
+        with (cursor := self._table.connection.cursor()).copy(
+            f"{statement} (FORMAT binary)"
+        ) as copy:
             write_binary(Sink(copy, self._notes), replace(schema, dtype=np.dtype("f4")), stored())
+        return int(cursor.rowcount)

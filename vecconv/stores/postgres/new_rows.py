@@ -18,7 +18,7 @@ from vecconv.stores.postgres.sequences import sequence_updates
 from vecconv.stores.postgres.types import arrow_type
 from vecconv.stores.postgres.writing import Copy
 from vecconv.stores.support.description import StoredDescription
-from vecconv.stores.support.sql import quoted, quoted_list, written_names
+from vecconv.stores.support.sql import quoted, quoted_list, respelt_key, written_names
 
 _SPELT_MANY_WAYS = ("numeric", "interval", "timetz")
 _INSTEAD = "write to another --collection-name, or delete the rows that should go and use --append"
@@ -192,7 +192,7 @@ class Refill(NewRows):
         self._refuse_dropped_rows(written)
         self._run("SET CONSTRAINTS ALL IMMEDIATE")  # so that deferred triggers have run too
         self._refuse_extra_rows(rows)
-        if shrunk := [name for name, n in self._net_changes().items() if n < changes.get(name, 0)]:
+        if shrunk := self._shrunk_since(changes):
             raise self._refusal(f"a trigger or a rule would delete rows of {listed(shrunk)}")
 
     def _refuse_others_rows(self) -> None:
@@ -247,13 +247,6 @@ class Refill(NewRows):
         if self._table.first_value(f"SELECT count(*) FROM {self._table.sql}") > expected:
             raise self._refusal("a trigger or a rule keeps some of the old ones, or adds others")
 
-    def _net_changes(self) -> dict[str, int]:
-        """For each other table, the rows that this connection has added less those it deleted."""
-        query = """
-            SELECT relid::regclass::text, n_tup_ins - n_tup_del FROM pg_stat_xact_user_tables
-            WHERE relid NOT IN (TABLE tree) AND n_tup_ins + n_tup_del > 0"""
-        return dict(self._table.facts(query))
-
     def _update_description(self) -> None:
         old = self._table.own_description or StoredDescription()
         if (new := old.refilled(self._schema, self._notes)) != old:
@@ -284,6 +277,7 @@ class Merge(Refill):
     def _place_rows(self) -> None:
         table, key, count = self._table, [self._key], f"SELECT count(*) FROM {self._table.sql}"
         self._lock("EXCLUSIVE")
+        self._refuse_respelt_keys()
         if self._deleted:
             self._refuse_others_rows()
         self._referenced_key()
@@ -292,6 +286,14 @@ class Merge(Refill):
         self._refuse_side_effects(changed + added, rows + self._count - changed, changes)
         if table.first_value(count) < rows + self._count - changed:
             raise self._refusal("a trigger or a foreign key would delete further rows of it")
+
+    def _refuse_respelt_keys(self) -> None:
+        """Under citext, numeric or a collation, a key that seemed new may be a stored row's."""
+        given, stored = (f"{side}.{quoted(self._key)}::text" for side in ("given", "stored"))
+        rows = f"{self._rows} JOIN {self._table.sql} stored ON {_match([self._key])}"
+        query = f'SELECT {given}, {stored} FROM {rows} WHERE {given} <> {stored} COLLATE "C"'
+        if pair := self._run(f"{query} LIMIT 1").fetchone():
+            raise self._notes.error(respelt_key(*pair))
 
 
 def _match(names: Iterable[str]) -> str:

@@ -5,8 +5,12 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from decimal import Decimal
+from functools import partial
 from importlib import import_module
 from typing import Any
+
+import orjson
 
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Batch, Schema
@@ -31,7 +35,10 @@ from vecconv.stores.support.sql import quoted, quoted_list, written_names
 _LONGEST_NAME = 63  # bytes; PostgreSQL would cut the rest off
 _LOCK_SECONDS = 30  # while we wait for a table, so does everyone else who wants it
 _OUTCOME_SECONDS = 10
-_STRING_OR_MINUS_ZERO = re.compile(r'"(?:[^"\\]|\\.)*"|(-0\.0(?!\d))')
+_EXPONENT = orjson.dumps(1e300).decode()[1:-3]  # "e+", or "e" in older versions
+_STRING_OR_ODD_NUMBER = re.compile(
+    r'"(?:[^"\\]|\\.)*"|(?P<zero>-0\.0(?!\d))|(?P<large>(?<![\d.])[\d.]+e\+?\d{1,3}(?!\d))'
+)
 
 
 class Copy(Transaction):
@@ -90,6 +97,16 @@ class Copy(Transaction):
         self._run(f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'")
         self._run(f"LOCK TABLE {self._table.sql} IN {mode} MODE")
 
+    def _net_changes(self) -> dict[str, int]:
+        """For each other table, the rows that this connection has added less those it deleted."""
+        query = """
+            SELECT relid::regclass::text, n_tup_ins - n_tup_del FROM pg_stat_xact_user_tables
+            WHERE relid NOT IN (TABLE tree) AND n_tup_ins + n_tup_del > 0"""
+        return dict(self._table.facts(query))
+
+    def _shrunk_since(self, changes: dict[str, int]) -> list[str]:
+        return [name for name, net in self._net_changes().items() if net < changes.get(name, 0)]
+
     def _describe(self, table: PostgresTable, description: StoredDescription) -> None:
         comment = import_module("psycopg.sql").quote(description.text, table.connection)
         self._run(f"COMMENT ON TABLE {table.sql} IS {comment}")
@@ -125,7 +142,7 @@ class Copy(Transaction):
 
         def stored() -> Iterator[Batch]:
             for batch in (description.stored_batch(batch, self._notes) for batch in batches):
-                self._check_minus_zero(batch, as_jsonb)
+                batch = self._for_jsonb(batch, as_jsonb)
                 for name, kind in self._vector_types.items():
                     cells = packed(batch.columns[name], further[name], kind)
                     batch = replace(batch, columns={**batch.columns, name: cells})
@@ -141,11 +158,24 @@ class Copy(Transaction):
             write_binary(Sink(copy, self._notes), copied, stored())
         return int(cursor.rowcount)
 
-    def _check_minus_zero(self, batch: Batch, names: list[str]) -> None:
-        for name in filter(batch.columns.__contains__, names):
-            texts = (text for text in values_of(batch.columns[name]) if text and "-0.0" in text)
-            if any(any(_STRING_OR_MINUS_ZERO.findall(text)) for text in texts):
+    def _for_jsonb(self, batch: Batch, names: list[str]) -> Batch:
+        """jsonb would give 1e+300 back as an integer, which is not that double."""
+
+        def kept(name: str, token: re.Match[str]) -> str:
+            if token["zero"]:
                 self._notes.lose(f"jsonb has no -0.0, so it becomes 0.0 in the column {show(name)}")
+            digits = format(Decimal(token[0]), "f") if token["large"] else token[0]
+            return digits + ".0" * bool(token["large"] and "." not in digits)
+
+        columns = dict(batch.columns)
+        for name in filter(columns.__contains__, names):
+            columns[name] = [
+                _STRING_OR_ODD_NUMBER.sub(partial(kept, name), text)
+                if text and ("-0.0" in text or _EXPONENT in text)
+                else text
+                for text in values_of(columns[name])
+            ]
+        return replace(batch, columns=columns)
 
     def _extension(self) -> str:
         """The schema that pgvector is in."""

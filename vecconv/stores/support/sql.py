@@ -50,3 +50,10 @@ def key_list(keys: Sequence[str], are_integers: bool) -> str | None:
         plain = (key for key in keys if key.isprintable() and "\\" not in key)
         items = [literal(key) for key in plain]
     return f"({', '.join(items)})" if keys and len(items) == len(keys) else None
+
+
+def respelt_key(given: object, stored: object) -> str:
+    return (
+        f"the table takes the key {show(str(given), 200)} for its {show(str(stored), 200)}, so "
+        "nothing was written; spell it the same in both"
+    )

@@ -50,6 +50,8 @@ class ExistingCollection:
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)
             self.rows += reading.origin.skipped_rows
+        if self.schema.has_keys and reading.origin.skipped_rows and names.append:
+            self.keys.add(key_hashes(list(self.all_keys())))  # a row without a vector has one too
 
     @contextmanager
     def read(self, wants_columns: bool, options: ReadOptions | None = None) -> Iterator[Reading]:
