@@ -61,7 +61,6 @@ class Write:
         texts, vectors = zip(*rows.values(), strict=True)
         options |= {"append" if self.appends else "overwrite": True, "format": store}
         options |= {"collection_name": self.collection, "verify": self.version % 2 == 0}
-        options["metric"] = options.get("metric") or ("cosine" if store == "sqlite" else None)
         vectors = np.frombuffer(b"".join(vectors), "f4").reshape(-1, DIM)
         vecconv.save(location, vectors, list(rows), columns={"text": list(texts)}, **options)
 
@@ -149,7 +148,7 @@ class Soak:
         db.attach("theirs")
         self.held = {}
         self.refill("theirs")
-        self.refill("ours", metric=db.exact_metric)
+        self.refill("ours", metric=db.exact_metric or "l2")
 
     def relay(self, *request):
         self.requests += 1

@@ -122,7 +122,7 @@ def test_layouts_of_other_tools(either):
         client.upload_collection("langchain", {"": VALUES[:1]}, [langchain], [uuid.UUID(GUID).hex])
         client.create_collection("llama", {"text-dense": DENSE})
         client.upload_collection("llama", {"text-dense": VALUES[:1]}, [llama], [GUID])
-    for name, payload in (("langchain", langchain), ("llama", llama)):
+    for name, payload in (("langchain", langchain), ("llama", {"text": "a", **llama})):
         found = by_key(vecconv.load(either.location, collection=name))
         assert found == {GUID: (VALUES[0].tobytes(), payload)}
     table = vecconv.load(either.location, collection="langchain", keep="metadata.page")

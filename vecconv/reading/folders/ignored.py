@@ -40,7 +40,6 @@ _OF_DATABASES = (
     {"LOCK", "CURRENT"},
     {"manifest.json", "schema.json", "partitions"},
     {"PG_VERSION"},
-    {"_versions", "data"},
 )
 _FEWEST_VALUES = 8
 _ABOUT_ROWS = re.compile(r"(?:.*_)?(?:meta|metadatas?|corpus|docs|docstore|mapping|labels|keys)")

@@ -171,6 +171,7 @@ class NewVersion(Transaction):
         self._rows = _Rows(schema, notes, None if mode == "replace" else self._dataset.schema)
         self._files: list[Path] = []
         self._may_be_used = False
+        self._new_metadata = self._refilled_metadata() if mode == "refill" else {}
 
     def write(self, batches: Iterable[Batch]) -> None:
         fragments = self._fragments(self._rows.fields, self._rows.tables(batches))
@@ -245,22 +246,19 @@ class NewVersion(Transaction):
     def commit(self) -> None:
         self._may_be_used = True  # even a commit that fails may have made them part of the table
         dataset = self._lance.LanceDataset.commit(self._dataset, self._change)
-        if self._mode == "refill":
-            try:
-                self._update_metadata(dataset)
-            except OSError as error:
-                self._notes.repeat(f"the rows were written, but not their metadata: {error}")
+        try:
+            if self._new_metadata:  # which Lance cannot change in the same version as the rows
+                dataset.update_schema_metadata(self._new_metadata)
+        except OSError as error:
+            self._notes.repeat(f"the rows were written, but not their metadata: {error}")
 
-    def _update_metadata(self, dataset: Any) -> None:
-        """Lance cannot change it in the same version as the rows."""
+    def _refilled_metadata(self) -> dict[str, str]:
+        """The entries that change."""
         own = self._dataset.schema_metadata
         added = {n: text for n, text in self._schema.metadata.items() if own.get(n) != text}
         new = self._rows.description.refilled(replace(self._schema, metadata=added), self._notes)
-        if not new.is_ours:
-            return
-        entries = {**added, TAG.decode(): replace(new, metadata={}).text}
-        if changed := {n: v for n, v in entries.items() if dataset.schema_metadata.get(n) != v}:
-            dataset.update_schema_metadata(changed)
+        entries = {**added, TAG.decode(): replace(new, metadata={}).text} if new.is_ours else {}
+        return {name: text for name, text in entries.items() if own.get(name) != text}
 
     def has_committed(self) -> bool:
         latest = self._lance.dataset(self._path)
