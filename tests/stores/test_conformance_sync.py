@@ -293,3 +293,26 @@ def test_two_names_of_one_table_clash(db, tmp_path_factory):
     for name in ("docs", f"{schema}.docs"):
         vecconv.save(folder / f"{name}.parquet", VALUES, KEYS)
     assert "would both need the name" in refusal(convert, folder, db, collection="*", sync=True)
+
+
+def test_a_key_that_a_collation_takes_for_another_deletes_no_row(db):
+    if db.name not in ("duckdb", "sqlite"):
+        pytest.skip("it has no such collation")
+    kind = {"duckdb": "FLOAT[3]", "sqlite": "BLOB"}[db.name]
+    save(db)
+    db.run(f"CREATE TABLE docs (id TEXT COLLATE NOCASE, embedding {kind})")
+    given = {"collection_name": "docs", "sync": True, "metric": None}
+    save(db, keys=list("abc"), **given)
+    assert "'A' for one that" in refusal(save, db, keys=list("Abc"), **given)
+    assert counts(save(db, keys=list("xbc"), **given)) == (1, 0, 1)
+
+
+def test_a_uuid_in_another_spelling_is_the_same_point(db):
+    if db.name != "qdrant":
+        pytest.skip("its keys are texts")
+    keys = [f"00000000-0000-0000-0000-00000000000{digit}" for digit in "abc"]
+    save(db, keys=keys)
+    others = [keys[0].upper(), keys[1].replace("-", ""), keys[2].upper()]
+    assert counts(save(db, NEW_VALUES, others, sync=True, verify=True)) == (0, 1, 0)
+    assert sorted(vecconv.load(db.location).keys) == keys
+    assert "duplicate key" in refusal(save, db, keys=[*others[:2], keys[0]], sync=True)

@@ -438,7 +438,7 @@ def test_a_sync_deletes_no_row_whose_key_is_only_spelt_otherwise(db, kind, old, 
     db.run("CREATE EXTENSION citext;" + TABLE.format(", own text").replace("id text", f"id {kind}"))
     db.run(f"INSERT INTO embeddings VALUES ('{old}', '[1,2,3]', 'mine')")
     given = {"sync": True, "metric": None}
-    assert f"'{new}' for its '{old}'" in refusal(save, db, VALUES[:1], [new], **given)
+    assert f"'{new}' for one that" in refusal(save, db, VALUES[:1], [new], **given)
     assert save(db, VALUES[:1], [old], **given).changed == 1
     assert value(db, "SELECT own FROM embeddings") == "mine"
 
@@ -486,3 +486,12 @@ def test_a_large_double_stays_one_in_jsonb(db, framework, query):
     save_documents(db, "a", more, framework=framework, verify=True)
     assert value(db, f"SELECT {query}") == more
     assert save_documents(db, "a", more, framework=framework, sync=True).changed == 0
+
+
+def test_a_sync_clears_no_reference_within_the_table(db):
+    db.run(TABLE.format(", parent text REFERENCES embeddings ON DELETE SET NULL"))
+    given = {"sync": True, "metric": None}
+    save(db, keys=NEW_KEYS, **given)
+    db.run("UPDATE embeddings SET parent = 'y' WHERE id = 'z'")
+    assert "foreign key" in refusal(save, db, VALUES[::2], NEW_KEYS[::2], **given)
+    assert save(db, VALUES[:1], NEW_KEYS[:1], **given).deleted == 2

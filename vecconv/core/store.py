@@ -212,6 +212,10 @@ class Store(Container):
         """If not, a sync that fails keeps what has arrived, and the next one goes on from there."""
         return True
 
+    def other_spellings(self, key: str) -> tuple[str, ...]:
+        """The keys that the database takes for this one, whatever the collection."""
+        return ()
+
     def stored_vectors(self, vectors: Array, metric: str) -> Array:
         """What the database makes of these vectors, if it alters them, as by normalising."""
         return vectors

@@ -26,6 +26,7 @@ from vecconv.stores.support.sql import (
     quoted,
     quoted_list,
     refuse_clashing_names,
+    respelt_key,
     written_names,
 )
 from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
@@ -123,6 +124,11 @@ class DuckDbTransaction(Transaction):
             self._run(f"INSERT INTO {table.sql} ({quoted_list(fields.names)}) FROM new_rows")
 
         fed(insert, fields, self._tables(batches, fields))
+        if changes and changes.deleted and self._new_rows:
+            key = quoted(fields.names[0])  # whose collation may find a deleted one again
+            query = f"SELECT {key} FROM {table.sql} JOIN gone ON {key}::VARCHAR = gone.vecconv_key"
+            if found := self._run(f"{query} LIMIT 1").fetchone():
+                raise self._notes.error(respelt_key(*found))
         if triggers or changes:
             self._run("USE memory")
             if (found := table.count()) != (wanted := self._kept_rows + self._new_rows):
@@ -131,7 +137,7 @@ class DuckDbTransaction(Transaction):
     def _change_rows(self, changes: Changes, fields: Any, triggers: list[Any]) -> None:
         table, (key, *names) = self._table, map(quoted, fields.names)
         if changes.deleted:
-            table.connection.register("gone", pyarrow().table({"key": changes.deleted}))
+            table.connection.register("gone", pyarrow().table({"vecconv_key": changes.deleted}))
             self._delete_rows(triggers, f"WHERE {key}::VARCHAR IN (FROM gone)")
             self._kept_rows -= len(changes.deleted)
         values = ", ".join(f"{name} = given.{name}" for name in names)

@@ -281,19 +281,35 @@ class Merge(Refill):
         if self._deleted:
             self._refuse_others_rows()
         self._referenced_key()
+        self._refuse_own_orphans()
         rows, changes = table.first_value(count) - self._deleted, self._net_changes()
         changed, added = self._merge_by(key, self._is_gone)
         self._refuse_side_effects(changed + added, rows + self._count - changed, changes)
         if table.first_value(count) < rows + self._count - changed:
             raise self._refusal("a trigger or a foreign key would delete further rows of it")
 
+    def _refuse_own_orphans(self) -> None:
+        """ON DELETE SET NULL would alter a row that is not written again."""
+        key = quoted(self._key)
+        for reference in references_to(self._table, with_own=True) if self._deleted else ():
+            if reference.origin.oid == self._table.oid:
+                is_left = f"NOT {self._is_gone.replace('stored.', 'origin.', 1)}"
+                if set(reference.own_columns) <= set(self._names):
+                    is_left += (
+                        f" AND NOT EXISTS (SELECT FROM {self._rows} WHERE {key} = origin.{key})"
+                    )
+                query = f"SELECT FROM {reference.rows_sql} WHERE {self._is_gone} AND {is_left}"
+                if self._run(f"{query} LIMIT 1").rowcount:
+                    name = show(reference.name, 200)
+                    raise self._refusal(f"a row would lose what the foreign key {name} refers to")
+
     def _refuse_respelt_keys(self) -> None:
         """Under citext, numeric or a collation, a key that seemed new may be a stored row's."""
         given, stored = (f"{side}.{quoted(self._key)}::text" for side in ("given", "stored"))
         rows = f"{self._rows} JOIN {self._table.sql} stored ON {_match([self._key])}"
-        query = f'SELECT {given}, {stored} FROM {rows} WHERE {given} <> {stored} COLLATE "C"'
-        if pair := self._run(f"{query} LIMIT 1").fetchone():
-            raise self._notes.error(respelt_key(*pair))
+        query = f'SELECT {given} FROM {rows} WHERE {given} <> {stored} COLLATE "C"'
+        if found := self._run(f"{query} LIMIT 1").fetchone():
+            raise self._notes.error(respelt_key(*found))
 
 
 def _match(names: Iterable[str]) -> str:

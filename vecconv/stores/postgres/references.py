@@ -25,18 +25,19 @@ class Reference(NamedTuple):
     """Those that are referred to."""
     rows_sql: str
     """A FROM clause for the rows that are referred to, under the name `stored`."""
+    own_columns: list[str]
 
 
-def references_to(table: PostgresTable) -> list[Reference]:
-    """Those that may be in use. The table's own matter only beside another's."""
+def references_to(table: PostgresTable, with_own: bool = False) -> list[Reference]:
+    """Those that may be in use. The table's own matter beside another's, or if rows stay."""
     found: list[Reference] = []
     for name, schema, relation, oid, target, is_own, own, referred in table.facts(_FOREIGN_KEYS):
         origin = PostgresTable(table.connection, schema, relation, oid)
         pairs = zip(map(quoted, own), map(quoted, referred), strict=True)
         condition = " AND ".join(f"origin.{a} = stored.{b}" for a, b in pairs)
         rows = f"{target} stored JOIN {origin.sql} origin ON {condition}"
-        if (found or not is_own) and (
+        if (with_own or found or not is_own) and (
             origin.hides_rows or table.first_value(f"SELECT true FROM {rows} LIMIT 1")
         ):
-            found.append(Reference(name, origin, referred, rows))
+            found.append(Reference(name, origin, referred, rows, own))
     return found

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from vecconv.stores.support.documents.store import DocumentStore
 
 CATALOG = "meta.json"
 _CATALOG_START = re.compile(rb'\s*\{\s*"(collections|aliases)"\s*:\s*\{')
+_ANY_UUID = re.compile(r"(?i)[0-9a-f]{8}(-?)(?:[0-9a-f]{4}\1){3}[0-9a-f]{12}")
 _UNIT_ENOUGH = 1e-6
 _TOO_SHORT = float(np.finfo(np.float32).eps)
 
@@ -61,6 +63,11 @@ class Qdrant(DocumentStore):
             return WritableQdrantServer(location, notes)
         self.check_folder(path := location.resolved().path, notes, writes)
         return WritableQdrantFolder(path, notes, writes)
+
+    def other_spellings(self, key: str) -> tuple[str, ...]:
+        if not _ANY_UUID.fullmatch(key):
+            return ()
+        return str(its := UUID(key)), its.hex
 
     def stored_vectors(self, vectors: Array, metric: str) -> Array:
         return normalised(vectors) if metric == "cosine" else vectors

@@ -1,5 +1,6 @@
 """Writing an SQLite table in one transaction."""
 
+import json
 import re
 import sqlite3
 from collections import Counter
@@ -21,7 +22,7 @@ from vecconv.stores.sqlite.attachments import orphans
 from vecconv.stores.sqlite.catalog import tables_of
 from vecconv.stores.sqlite.reading import TableReader
 from vecconv.stores.sqlite.vec0 import create_statement
-from vecconv.stores.support.sql import quoted, quoted_list, written_names
+from vecconv.stores.support.sql import quoted, quoted_list, respelt_key, written_names
 from vecconv.stores.support.statements import cascade_refusal, lost_rows_refusal
 
 _VECTOR_MARKS = {"int8": "vec_int8(?)", "i8": "vec_int8(?)", "bit": "vec_bit(?)"}
@@ -69,6 +70,11 @@ class SqliteTransaction(Transaction):
         elif not (self._is_new or schema.has_keys):
             ((self._last_rowid,),) = connection.execute(f"SELECT max(rowid) FROM {table.sql}")
         self._insert(batches, reader)
+        if changes and changes.deleted and not (table.is_vec0 or schema.integer_keys):
+            key = quoted(reader.key or "")  # whose collation may find a deleted one again
+            query = f"SELECT {key} FROM {table.sql} WHERE {key} IN (SELECT value FROM json_each(?))"
+            for (found,) in connection.execute(query, [json.dumps(changes.deleted)]):
+                raise self._notes.error(respelt_key(found))
         for child, _, parent in orphans(connection, table, of_others=deletes) - old_orphans:
             raise self._notes.error(
                 f"rows of {show(child, 200)} would refer to rows that {show(parent, 200)} lacks, "

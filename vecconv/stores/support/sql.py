@@ -52,8 +52,8 @@ def key_list(keys: Sequence[str], are_integers: bool) -> str | None:
     return f"({', '.join(items)})" if keys and len(items) == len(keys) else None
 
 
-def respelt_key(given: object, stored: object) -> str:
+def respelt_key(key: object) -> str:
     return (
-        f"the table takes the key {show(str(given), 200)} for its {show(str(stored), 200)}, so "
-        "nothing was written; spell it the same in both"
+        f"the table takes the key {show(str(key), 200)} for one that it has in another spelling, "
+        "so nothing was written; spell it the same in both"
     )
