@@ -7,7 +7,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.context import Context
-from vecconv.core.errors import UsageError
+from vecconv.core.errors import UsageError, listed
 from vecconv.core.notes import Notes
 from vecconv.core.options import WriteOptions
 from vecconv.core.reading import Reading
@@ -96,7 +96,7 @@ def _planned(
     else:
         reading = as_plain_columns(reading, target, context.notes)
     reading = with_keys_that_fit(conform(reading, target, context), target, notes)
-    reading = with_text(reading)
+    reading = with_text(_without_loss(reading, store, notes))
     if exists:
         target = with_matrix_named(reading.schema, database, name, target)
     if not exists:
@@ -112,6 +112,21 @@ def _planned(
     _refuse_metric(reading.schema, store, notes, is_new := write.mode in ("create", "replace"))
     reading = with_vectors_fitted(reading, store, target, is_new, context)
     return database, name, application, target, replace(write, reading=reading)
+
+
+def _without_loss(reading: Reading, store: Store, notes: Notes) -> Reading:
+    """A database has no side files for what it cannot hold."""
+    if reading.schema.metadata and not store.holds_metadata:
+        what = f"{store.name} has no place for the metadata {listed(reading.schema.metadata)}"
+        notes.lose(what, flag="--drop-meta")
+
+    def bare(batch: Batch) -> Batch:  # a column may first appear in any batch
+        if batch.columns:
+            what = f"{store.name} has no place for the columns {listed(batch.columns)}"
+            raise notes.error(f"{what}; pass --keep '' to do without")
+        return batch
+
+    return reading if store.holds_columns else reading.with_batches(map(bare, reading.batches))
 
 
 def _with_index(reading: Reading, store: Store, options: WriteOptions) -> Reading:
