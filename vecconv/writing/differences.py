@@ -4,26 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, count, repeat
 from typing import Any
-from uuid import UUID
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
-from vecconv.cells.conversion import comparable
 from vecconv.core.batch import Array, Batch
-from vecconv.core.column import concat_columns, values_of
+from vecconv.core.column import concat_columns
 from vecconv.core.context import Context
 from vecconv.core.format import Container
 from vecconv.core.reading import Reading
 from vecconv.core.report import ChangeCounts
 from vecconv.core.store import Changes, Store
 from vecconv.reading.spool import spooled
-from vecconv.writing.database.unique_keys import key_hashes
 from vecconv.writing.database.verify import SpooledVectors, are_close
+from vecconv.writing.row_hashes import byte_hashes, cell_hashes, paired
 
-_NO_TEXT = "\ud800"  # which no stored text starts with
 _MOST_GATHERED = 16  # batches, as their columns may be far larger than their vectors
-_ODD = 0x1E3779B97F4A7C15
 
 
 def with_all_columns(reading: Reading, context: Context) -> Reading:
@@ -72,7 +67,7 @@ class Differences:
     def add_unreadable(self, keys: Iterable[str]) -> None:
         """Last of all: those of these that were not read equal no row."""
         unread = [key for key in keys if key not in self._rows]
-        self._add(unread, np.zeros(len(unread), np.int64))
+        self._add(unread, np.zeros(len(unread), np.uint64))
 
     def _add(self, keys: list[str], digests: Array) -> None:
         self._rows.update(zip(keys, count(self.stored_rows)))
@@ -90,7 +85,7 @@ class Differences:
     ) -> Changes:
         """It reads all of `new`, whose keys are distinct. The rows that differ wait on disk."""
         # The last item stands for every key that is not stored.
-        digests = np.concatenate([*self._digests, np.zeros(1, np.int64)])
+        digests = np.concatenate([*self._digests, np.zeros(1, np.uint64)])
         is_gone, are_new = np.ones(len(digests), bool), list[Array]()
 
         def differing() -> Iterator[Batch]:
@@ -103,9 +98,10 @@ class Differences:
                     yield batch.filter(differs)
 
         def chosen(is_new: bool) -> Iterator[Batch]:
-            pairs = zip(spool.batches, are_new, strict=True)
-            parts = (batch.filter(own == is_new) for batch, own in pairs)
-            return _gathered(filter(len, parts), new.schema.batch_rows)
+            wanted = [own == is_new for own in are_new]
+            pairs = zip(spool.batches, wanted, strict=True) if any(map(np.any, wanted)) else ()
+            parts = (batch.filter(own) for batch, own in pairs if own.any())
+            return _gathered(parts, new.schema.batch_rows)
 
         spool = spooled(new.with_batches(differing()), self._context)
         gone = is_gone[list(self._rows.values()) if self.repeats else slice(-1)]
@@ -128,21 +124,12 @@ class Differences:
         return same
 
     def _digest(self, batch: Batch) -> Array:
-        digests = np.zeros(len(batch), np.int64)
-        if not self._vectors:
-            hashes = map(xxh3_64_intdigest, batch.vectors)
-            digests = np.fromiter(hashes, np.uint64, len(batch)).view(np.int64)
+        digests = np.zeros(len(batch), np.uint64) if self._vectors else byte_hashes(batch.vectors)
         if batch.scales is not None:
-            digests = digests ^ batch.scales.view(np.int32)
-        stored = self._holder.stored_cell
+            digests = paired(digests, batch.scales.view(np.uint32))
         for name in self._columns:
-            cells = values_of(batch.columns.get(name, [None] * len(batch)))
-            if (kinds := set(map(type, cells))) == {int}:
-                cells = list(map(f"{_NO_TEXT}%d".__mod__, cells))
-            elif kinds != {str}:
-                held = (cell if type(cell) is str else stored(cell) for cell in cells)
-                cells = list(map(_text, held))
-            digests = digests * _ODD + key_hashes(cells)
+            column = batch.columns.get(name, [None] * len(batch))
+            digests = paired(digests, cell_hashes(column, self._holder))
         return digests
 
 
@@ -160,7 +147,3 @@ def _gathered(batches: Iterator[Batch], rows: int) -> Iterator[Batch]:
         }
         keys = [key for part in parts for key in part.keys or ()]
         yield Batch(keys=keys, columns=concat_columns((len(p), p.columns) for p in parts), **arrays)
-
-
-def _text(cell: object) -> str:
-    return str(cell) if isinstance(cell, str | UUID) else _NO_TEXT + comparable(cell)

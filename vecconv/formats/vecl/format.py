@@ -29,7 +29,8 @@ class Vecl(Format):
     def stored_cell(self, value: Any) -> Any:
         from vecconv.formats.vecl.columns.json_values import json_line
 
-        return None if value is None else json_line(value).decode()
+        # In a list, or a sync would take true for "true".
+        return None if value is None else [json_line(value).decode()]
 
     def sniff(self, source: Source, options: ReadOptions) -> Fit:
         head = source.peek(36)

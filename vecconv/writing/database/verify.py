@@ -7,9 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from xxhash import xxh3_128_digest, xxh3_128_intdigest
 
-from vecconv.cells.conversion import comparable
 from vecconv.core.batch import KEY_NAME, Array, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context
@@ -22,6 +20,7 @@ from vecconv.core.temporary import temporary_file
 from vecconv.numeric.dtypes import cast
 from vecconv.reading.database import read_collection
 from vecconv.writing.database.unique_keys import KeySet, key_hashes
+from vecconv.writing.row_hashes import NULL_HASH, byte_hashes, cell_hashes, paired
 from vecconv.writing.target import Target
 from vecconv.writing.verify import not_read_back
 
@@ -31,22 +30,24 @@ class _Sums:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        # `cell_hashes` takes text and integers as they are, which a plugin's store need not.
+        self._is_plugin = not store.stored_cell.__module__.startswith("vecconv.")
         self.facts: Counter[str] = Counter()
 
     def add(self, batch: Batch, vectors: Array | None) -> None:
-        values = [] if vectors is None else list(map(xxh3_128_digest, vectors.view(np.uint8)))
-        # No UTF-8 has the byte 0xFF. Without keys, a row is known by its vector.
-        rows = [key.encode() + b"\xff" for key in batch.keys] if batch.keys else values
+        values = np.empty(0, np.uint64) if vectors is None else byte_hashes(vectors.view(np.uint8))
+        # Without keys, a row is known by its vector.
+        rows = byte_hashes(map(str.encode, batch.keys)) if batch.keys else values
         self.facts["row count"] += len(batch)
-        self._sum("keys", rows if batch.keys else [])
-        self._sum("values", map(bytes.__add__, rows, values))
+        self._sum("keys", rows if batch.keys else rows[:0])
+        self._sum("values", paired(rows[: len(values)], values))
         for name, column in batch.columns.items():
-            cells = zip(rows, map(self._store.stored_cell, values_of(column)), strict=True)
-            texts = (row + comparable(cell).encode() for row, cell in cells if cell is not None)
-            self._sum(f"column {show(name, 200)}", texts)
+            own = [*map(self._store.stored_cell, values_of(column))] if self._is_plugin else column
+            cells = cell_hashes(own, self._store)
+            self._sum(f"column {show(name, 200)}", paired(rows, cells)[cells != NULL_HASH])
 
-    def _sum(self, fact: str, items: Iterable[bytes]) -> None:
-        self.facts[fact] += sum(map(xxh3_128_intdigest, items))
+    def _sum(self, fact: str, hashes: Array) -> None:
+        self.facts[fact] = (self.facts[fact] + int(hashes.sum())) % 2**64
 
 
 class SpooledVectors:
