@@ -13,7 +13,8 @@ _NEW_OBJECTS = 20_000  # more than the batches in flight hold
 def seldom_collecting(schema: Schema) -> Iterator[None]:
     """Meanwhile the collector waits for more new objects, if the cells are Python's own."""
     first, *others = before = gc.get_threshold()
-    applies = len(schema.columns) > len(schema.column_types) and 0 < first < _NEW_OBJECTS
+    has_objects = schema.framework or len(schema.columns) > len(schema.column_types)
+    applies = has_objects and 0 < first < _NEW_OBJECTS
     if applies:
         gc.set_threshold(_NEW_OBJECTS, *others)
     try:

@@ -4,7 +4,7 @@ import base64
 import datetime
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import repeat
@@ -111,7 +111,7 @@ def json_texts(values: list[Any], arrow_type: Any, notes: Notes) -> Iterator[byt
     return map(json_text, values)
 
 
-def _may_have_floats(values: list[Any], arrow_type: Any) -> bool:
+def _may_have_floats(values: Iterable[Any], arrow_type: Any) -> bool:
     if arrow_type is None:
         return not {str, int, bool, type(None)}.issuperset(map(type, values))
     return any(map(pyarrow().types.is_floating, leaf_types(arrow_type)))
@@ -132,6 +132,8 @@ def _for_orjson(value: Any) -> Any:
 
 
 def _has_nonfinite(value: Any) -> bool:
+    if type(value) is dict and not _may_have_floats(value.values(), None):
+        return False
     floats = (leaf for leaf in _leaves(value) if isinstance(leaf, float | np.floating))
     return any(type(leaf) is not SpelledFloat and not math.isfinite(leaf) for leaf in floats)
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +21,8 @@ NO_SOURCE = "None"
 _LARGE_FLOAT = re.compile(rb"e\+?\d{2,3}[],}]")
 _OWN = frozenset({CONTENT, KIND, *SOURCE_IDS})
 _TABLE_PREFIX, KEY = "data_", "node_id"
+_FIRST, _ENDS = "excluded_embed_metadata_keys", {"id_", "metadata", "text", "class_name"}
+_MIDDLE = f'"{_FIRST}":'
 
 
 def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) -> Documents:
@@ -33,26 +34,40 @@ def read_nodes(batch: Batch, text: str, objects: tuple[str, ...], notes: Notes) 
             rows.append(flat)
             extras.append({})
             continue
-        if (node := _node(content)) is None:
+        if (node := _ends_of_node(content)) is None:
             raise notes.error(f"{CONTENT} is no node: {show(content)}", batch.place(row))
         own = node.get("metadata") or node.pop("extra_info", None) or {}
-        more = {
-            name: flat[name]
-            for name in (() if flat.keys() - _OWN <= own.keys() else flat)
-            if name not in _OWN and flat[name] not in ("", None)
-            if name not in own and name.removeprefix("metadata.") not in own
-        }
-        # A file with no description may have had a field of the metadata taken for its text.
-        others = [n for n in more if document_rank(n) is not None and type(more[n]) is str]
-        if others and (not text or own.get(text) == texts[row]):
-            texts[row] = more[others[0]]
+        if not flat.keys() - _OWN <= own.keys():
+            more = {
+                name: cell
+                for name, cell in flat.items()
+                if name not in _OWN and cell not in ("", None)
+                if name not in own and name.removeprefix("metadata.") not in own
+            }
+            # A file with no description may have had a field of the metadata taken for its text.
+            others = [n for n in more if document_rank(n) is not None and type(more[n]) is str]
+            if others and (not text or own.get(text) == texts[row]):
+                texts[row] = more[others[0]]
+            found = text_of(node) or texts[row]
+            own = own | {n: c for n, c in more.items() if not (n in others and c == found)}
         texts[row] = text_of(node) or texts[row]
-        if others:
-            more = {n: c for n, c in more.items() if not (n in others and c == texts[row])}
         source = next(filter(None, map(flat.get, SOURCE_IDS)), NO_SOURCE)
-        rows.append(own | more)
+        rows.append(own)
         extras.append({"node": node, "source": str(source), "kind": flat.get(KIND)})
     return Documents(batch, texts, rows, extras)
+
+
+def _ends_of_node(content: Any) -> Fields | None:
+    """Most of a text node lies between its metadata and its text, and is carried unparsed.
+
+    It stands as the value of its first field. A cut inside a nested object shows in the parse."""
+    if type(content) is str and (start := content.find(_MIDDLE) + len(_MIDDLE)) >= len(_MIDDLE):
+        end = content.rfind(",", start, content.rfind('"text":') + 1)
+        node = end > start and _node(f"{content[:start]}0{content[end:]}")
+        if node and node.get(_FIRST) == 0 and node.keys() >= _ENDS:
+            node[_FIRST] = orjson.Fragment(content[start:end].encode(errors="backslashreplace"))
+            return node
+    return _node(content)
 
 
 def _node(content: Any) -> Fields | None:
@@ -65,11 +80,12 @@ def _node(content: Any) -> Fields | None:
 
 def _parsed(content: str) -> Any:
     """orjson is quicker, but takes no NaN, and makes a float of an integer beyond 64 bits."""
-    with suppress(ValueError, TypeError, AttributeError):
+    try:
         node = orjson.loads(content)
-        if not _LARGE_FLOAT.search(orjson.dumps(node.get("metadata"))):
-            return node
-    return json.loads(content)
+        is_exact = not _LARGE_FLOAT.search(orjson.dumps(node.get("metadata")))
+    except (ValueError, TypeError, AttributeError):
+        is_exact = False
+    return node if is_exact else json.loads(content)
 
 
 def text_of(node: Fields) -> str:
@@ -79,7 +95,7 @@ def text_of(node: Fields) -> str:
 
 
 def texts_in(contents: Column) -> list[str]:
-    return [text_of(_node(content) or {}) for content in values_of(contents)]
+    return [text_of(_ends_of_node(content) or {}) for content in values_of(contents)]
 
 
 def with_nodes_changed(batch: Batch, change: FieldChange, objects: tuple[str, ...]) -> Batch:
@@ -139,17 +155,19 @@ def stored_fields(documents: Documents, with_text: bool, notes: Notes) -> list[F
             node["text"] = text if with_text else ""
         elif with_text and text != text_of(node):
             node["text_resource"] = {"text": text}
-        for name in SOURCE_IDS:
+        for name in () if _OWN.isdisjoint(own) else SOURCE_IDS:
             if own.get(name, source) != source:
                 notes.remark(f"filters on {show(name)} see the id of the source document instead")
-        content = json_text(node).decode()
-        rows.append({**own, CONTENT: content, KIND: kind, **dict.fromkeys(SOURCE_IDS, source)})
+        rows.append(row := {**own, CONTENT: json_text(node).decode(), KIND: kind})
+        row["ref_doc_id"] = row["doc_id"] = row["document_id"] = source
     return rows
 
 
 def _new_node(key: str, metadata: Fields) -> Fields:
     """Rows are deleted by their source document, so one that names none is its own."""
-    source = str(next((metadata[n] for n in SOURCE_IDS if metadata.get(n) is not None), key))
+    source = str(key)
+    if not _OWN.isdisjoint(metadata):
+        source = str(next((metadata[n] for n in SOURCE_IDS if metadata.get(n) is not None), key))
     node = {"relationships": {"1": {"node_id": source}}, "class_name": "TextNode"}
     return {"node": node, "source": source, "kind": None}
 
