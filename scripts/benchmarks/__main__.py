@@ -23,6 +23,7 @@ SECTIONS = (
         "databases",
         "chroma_folder",
         "sync",
+        "frameworks",
         "embed",
         "search",
         "steps",
