@@ -195,3 +195,17 @@ def test_the_login_is_sent_and_never_shown():
     assert "bad" in message
     assert "s3cret" not in message
     assert seen[0] not in message
+
+
+@pytest.mark.parametrize("by_file", [False, True])
+def test_typed_fields_arrive_typed_and_outlast_force(typed, tmp_path_factory, by_file):
+    source, copy = typed.location, tmp_path_factory.mktemp("copy") / "copy.db"
+    if by_file:
+        vecconv.convert(source, source := copy.with_name("rows.parquet"))
+    vecconv.convert(source, copy, target_format="milvus", collection_name="docs", verify=True)
+    vecconv.save(copy, VALUES, KEYS, columns=CELLS, overwrite=True, verify=True, **INTO_TYPED)
+    assert by_key(vecconv.load(copy)) == WANTED
+    with closing(pymilvus.MilvusClient(str(copy))) as client:
+        fields = {field["name"]: field for field in client.describe_collection("docs")["fields"]}
+    assert {name: fields[name]["type"] for name in TYPED} == {n: t[0] for n, t in TYPED.items()}
+    assert fields["word"]["params"] == {"max_length": 4}

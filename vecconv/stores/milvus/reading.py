@@ -14,6 +14,7 @@ from vecconv.core.source import Source
 from vecconv.stores.milvus.messages import (
     DENSE,
     DYNAMIC,
+    FIRST_VECTOR,
     INT64,
     SPARSE,
     MilvusCollection,
@@ -24,6 +25,7 @@ from vecconv.stores.support.documents.cells import Cells, restored
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
 
 METRICS = {"cosine": "COSINE", "dot": "IP", "l2": "L2"}
+TYPED_FIELDS, LIMITS = "$fields", ("max_length", "max_capacity")
 SPARE_INDEX, EMPTY, ABSENT = 2**32 - 2, 1.0, 2.0
 """Lite takes no sparse vector that is empty or null, so those have one value at the last index."""
 
@@ -64,6 +66,12 @@ def _index_settings(index: dict[str, str]) -> dict[str, Any]:
     return {name: int(text) if text.isdecimal() else text for name, text in own.items()}
 
 
+def _declared(field: MilvusField) -> dict[str, Any]:
+    limits = {name: int(field.settings[name]) for name in LIMITS if name in field.settings}
+    kinds = {"data_type": field.type, "element_type": field.element_type}
+    return {**kinds, "nullable": field.is_optional, **limits}
+
+
 def read_entities(
     collection: MilvusCollection, rows: int, pages: Pages, source: Source, options: ReadOptions
 ) -> Reading:
@@ -96,6 +104,7 @@ def read_entities(
         encoded={**own.encoded, **{name: own.encoded.get(name, JSON) for name in others}},
     )
     settings = {"" if n == vector else n: _index_settings(its) for n, its in indexes if n in dense}
+    settings[TYPED_FIELDS] = {n: _declared(f) for n, f in others.items() if f.type < FIRST_VECTOR}
     own = own.with_settings("milvus", {name: its for name, its in settings.items() if its})
 
     def paged(paging: Paging) -> Iterator[Page]:

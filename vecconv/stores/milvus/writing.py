@@ -1,4 +1,4 @@
-"""Writing to Milvus. In a new collection, all but the keys and the vectors is dynamic."""
+"""Writing to Milvus. In a new collection, columns are dynamic, unless Milvus had typed them."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -26,8 +26,10 @@ from vecconv.stores.milvus.messages import (
 from vecconv.stores.milvus.reading import (
     ABSENT,
     EMPTY,
+    LIMITS,
     METRICS,
     SPARE_INDEX,
+    TYPED_FIELDS,
     rows_of,
     stands_for_null,
 )
@@ -42,7 +44,7 @@ from vecconv.stores.support.documents.cells import (
 )
 from vecconv.stores.support.documents.pages import Paging
 from vecconv.stores.support.documents.staging import Request, StagedCollection
-from vecconv.stores.support.settings import Check, allowed, between
+from vecconv.stores.support.settings import Check, allowed, between, is_flag
 
 _INDEX_SETTINGS: dict[str, Check] = {
     "index_type": ("FLAT", "HNSW", "HNSW_SQ", "IVF_FLAT", "IVF_SQ8").__contains__,  # as Lite has
@@ -53,10 +55,25 @@ _INDEX_SETTINGS: dict[str, Check] = {
 _RESERVED = ("", DYNAMIC, "_seq", "_partition")
 _LONGEST_TEXT, _MOST_VECTOR_FIELDS, _IDS_AT_ONCE, _BM25, _BOUNDED = 65_535, 4, 10_000, 1, 2
 _INTEGER_BITS = {2: 8, 3: 16, 4: 32, INT64: 64}
+_SCALARS = (1, *_INTEGER_BITS, messages.FLOAT, 11, messages.VARCHAR)
+_FIELD_SETTINGS: dict[str, Check] = {
+    "data_type": lambda kind: (
+        type(kind) is int and kind in (*_SCALARS, messages.ARRAY, messages.JSON)
+    ),
+    "element_type": lambda kind: type(kind) is int and kind in (0, *_SCALARS),
+    "nullable": is_flag,
+    "max_length": between(1, _LONGEST_TEXT),
+    "max_capacity": between(1, 4096),
+}
 
 
 def new_schema(
-    name: str, key: str, is_integer: bool, dims: dict[str, int], nullable: Iterable[str] = ()
+    name: str,
+    key: str,
+    is_integer: bool,
+    dims: dict[str, int],
+    nullable: Iterable[str] = (),
+    typed: Iterable[dict[str, Any]] = (),
 ) -> bytes:
     """Sparse vectors have the width 0."""
     text = {"data_type": messages.VARCHAR, "type_params": entries({"max_length": _LONGEST_TEXT})}
@@ -68,7 +85,9 @@ def new_schema(
         kind = dense if dim else {"data_type": SPARSE}
         fields.append({"name": field, "nullable": field in nullable, **kind})
     schema = imported("pymilvus.grpc_gen.schema_pb2").CollectionSchema
-    return bytes(schema(name=name, fields=fields, enable_dynamic_field=True).SerializeToString())
+    return bytes(
+        schema(name=name, fields=[*fields, *typed], enable_dynamic_field=True).SerializeToString()
+    )
 
 
 def _holds(field: MilvusField, kind: int, cell: Any) -> bool:
@@ -146,7 +165,8 @@ class MilvusWrite(StagedCollection):
         is_integer = bool(schema.integer_keys) and np.dtype(schema.key_type or "i8") != np.uint64
         dims = {held[name]: dim for name, dim in dims.items()}
         nullable = [held[n] for n in nullable]
-        self._new = new_schema(self.temporary, held[key], is_integer, dims, nullable)
+        typed = list(self._typed_fields({*held, *held.values(), *_RESERVED}, first))
+        self._new = new_schema(self.temporary, held[key], is_integer, dims, nullable, typed)
         indexes = {
             held[name]: {**self._index_settings(name), "metric_type": METRICS[metric]}
             for name, metric in metrics.items()
@@ -154,6 +174,22 @@ class MilvusWrite(StagedCollection):
         own = CollectionDescription.of_rows(schema, self.notes, Milvus.name)
         self.description = replace(own, renamed={its: n for n, its in held.items() if its != n})
         self._stored = MilvusCollection.parse(self._new, self.description.entries, indexes)
+
+    def _typed_fields(self, taken: set[str], first: list[Batch]) -> Iterator[dict[str, Any]]:
+        """Those of a Milvus source, unless the rows have been given another layout or values."""
+        given = self.schema.settings.get(Milvus.name, {}).get(TYPED_FIELDS)
+        if self.schema.framework or not isinstance(given, dict):
+            return
+        for name in self.schema.columns:
+            own = allowed(given.get(name), _FIELD_SETTINGS, self.notes)
+            if "data_type" not in own or name in taken or Milvus().held_name(name) != name:
+                continue
+            limits = {limit: own.pop(limit) for limit in LIMITS if limit in own}
+            kind, element = own["data_type"], own.get("element_type", 0)
+            field = MilvusField(name, kind, limits, False, False, False, element)
+            cells = (cell for batch in first for cell in values_of(batch.columns.get(name, [None])))
+            if all(own.get("nullable") if c is None else _holds(field, kind, c) for c in cells):
+                yield {"name": name, "type_params": entries(limits), **own}
 
     def _field_names(self, names: list[str]) -> dict[str, str]:
         held: dict[str, str] = {}
