@@ -495,3 +495,18 @@ def test_a_sync_clears_no_reference_within_the_table(db):
     db.run("UPDATE embeddings SET parent = 'y' WHERE id = 'z'")
     assert "foreign key" in refusal(save, db, VALUES[::2], NEW_KEYS[::2], **given)
     assert save(db, VALUES[:1], NEW_KEYS[:1], **given).deleted == 2
+
+
+@pytest.mark.parametrize(
+    ("framework", "table", "column"),
+    [
+        ("langchain", "langchain_pg_embedding", "cmetadata"),
+        ("llamaindex", "data_docs", "metadata_"),
+    ],
+)
+def test_a_document_that_gets_its_vector_keeps_its_metadata(db, framework, table, column):
+    save_documents(db, "ab", "mine", framework=framework, collection_name="docs")
+    for where in (f"WHERE ctid = (SELECT min(ctid) FROM {table})", ""):
+        db.run(f"UPDATE {table} SET embedding = NULL {where}")
+        assert save_documents(db, "ab", sync=True, keep=["text"], collection_name="docs").changed
+        assert db.run(f"SELECT {column}->>'more' AS more FROM {table}") == [{"more": "mine"}] * 2

@@ -6,6 +6,7 @@ from dataclasses import replace
 from vecconv.core.context import Context
 from vecconv.core.errors import counted
 from vecconv.core.notes import Notes
+from vecconv.core.options import PlainReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.store import Changes, Database, Store
 from vecconv.writing.database.existing import ExistingCollection
@@ -57,3 +58,9 @@ def stored_rows(
     with existing.read(wants_columns=True) as rows:
         stated = {"framework": application.framework.name, "text_name": layout.text_name(old)}
         yield from (rows.with_batches([batch], **stated) for batch in rows.batches)
+    if rows.origin.skipped_rows:  # those without a vector have fields too
+        plain = PlainReadOptions(key=rows.schema.key_name, on_bad_row="skip")
+        with existing.read(True, plain) as every:
+            for batch in every.batches:
+                own = {n: c for n, c in batch.columns.items() if n != rows.schema.vector_name}
+                yield rows.with_batches([replace(batch, columns=own)], **stated)
