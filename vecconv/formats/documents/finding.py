@@ -12,7 +12,8 @@ from vecconv.formats.documents.text import (
     JsonText,
     unexpected,
 )
-from vecconv.roles.tables import FoundTable, Shape, find_tables
+from vecconv.roles.table_search import find_tables
+from vecconv.roles.tables import FoundTable, Shape
 
 
 class Series:

@@ -21,7 +21,9 @@ from vecconv.formats.documents.text import PIECE_BYTES, Broken, JsonText
 from vecconv.formats.documents.wrapped import ListRewriter
 from vecconv.formats.records.reading import layout_of, read_records
 from vecconv.roles.nodes import Path, dotted
-from vecconv.roles.tables import FoundTable, Shape, choose_table, find_tables
+from vecconv.roles.table_choice import choose_table
+from vecconv.roles.table_search import find_tables
+from vecconv.roles.tables import FoundTable, Shape
 from vecconv.streams.text import PieceStream
 
 Rewriter = Callable[[Outline], Iterator[bytes]]

@@ -15,7 +15,7 @@ from vecconv.formats.gguf.quantized import Quantized
 from vecconv.formats.support.dense.batches import checked_reading
 from vecconv.formats.support.dense.layout import Dense, little_endian
 from vecconv.formats.support.scanning import check_dim
-from vecconv.roles.tables import choose_matrix
+from vecconv.roles.table_choice import choose_matrix
 from vecconv.streams.text import undecodable
 
 _TOKEN_TABLE = "token_embd.weight"

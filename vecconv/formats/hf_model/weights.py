@@ -11,7 +11,7 @@ from vecconv.formats.detect import choose_reader
 from vecconv.formats.pickled.format import Torch
 from vecconv.formats.safetensors import Safetensors, tensor_shapes
 from vecconv.formats.support.vocabulary import read_json
-from vecconv.roles.tables import choose_matrix
+from vecconv.roles.table_choice import choose_matrix
 
 _SAFETENSORS, _TORCH, _INDEX = "model.safetensors", "pytorch_model.bin", ".index.json"
 _OTHER_ENDINGS = ((".safetensors",), (".pt", ".pth", ".ckpt"))

@@ -16,7 +16,7 @@ from vecconv.formats.pickled.nodes import ValueNode
 from vecconv.formats.pickled.table import as_keys
 from vecconv.formats.pickled.values import Budget, Instance, described
 from vecconv.formats.support.labelled import Labels, labelled
-from vecconv.roles.tables import choose_matrix
+from vecconv.roles.table_choice import choose_matrix
 
 # Today's names first.
 _TABLES = {"dv": ("dv", "docvecs"), "wv": ("wv",)}

@@ -19,16 +19,10 @@ from vecconv.formats.support.stored_array import matrix_shape
 from vecconv.roles import names
 from vecconv.roles.fields import Kind, first_values
 from vecconv.roles.nodes import FEW, Form, Node, Path, dotted
+from vecconv.roles.table_choice import POOL, choose_table
 from vecconv.roles.table_fields import Cells, NestedField, TableFields
-from vecconv.roles.tables import (
-    POOL,
-    FoundTable,
-    Shape,
-    choose_table,
-    find_tables,
-    row_list,
-    whole_table,
-)
+from vecconv.roles.table_search import find_tables
+from vecconv.roles.tables import FoundTable, Shape, row_list, whole_table
 from vecconv.roles.vector import NoVectors
 
 _LOOKED_AT = 10_000

@@ -25,16 +25,10 @@ from vecconv.numeric.dtypes import dtype_named
 from vecconv.roles import names
 from vecconv.roles.fields import NUMBERS, Field, Kind
 from vecconv.roles.nodes import MOST_SHARED_BYTES, Form, Node, Path, dotted
+from vecconv.roles.table_choice import POOL, choose_path, choose_table
 from vecconv.roles.table_fields import Cells, NestedField, TableFields
-from vecconv.roles.tables import (
-    POOL,
-    FoundTable,
-    Shape,
-    choose_path,
-    choose_table,
-    find_tables,
-    value_columns,
-)
+from vecconv.roles.table_search import find_tables
+from vecconv.roles.tables import FoundTable, Shape, value_columns
 
 PICKLED = "pickled objects"
 """The type of an array whose items may be anything."""
