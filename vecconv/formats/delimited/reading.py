@@ -10,7 +10,7 @@ from typing import Any
 
 from vecconv.cells.bad_rows import TITLE_OR_ROW
 from vecconv.cells.numbers import is_number
-from vecconv.cells.vectors import refuse_bytes_as, vector_decoder
+from vecconv.cells.vector_decoder import refuse_bytes_as, vector_decoder
 from vecconv.core.batch import Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecconv.cells.lists import list_values
 from vecconv.cells.numbers import is_number, keeps_digits, values_problem
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_KEY_BYTES

@@ -11,7 +11,7 @@ from typing import Any
 
 from vecconv.cells.lists import Numerals
 from vecconv.cells.numbers import NUMBER
-from vecconv.cells.vectors import type_of_lists
+from vecconv.cells.vector_decoder import type_of_lists
 from vecconv.core.batch import DType
 from vecconv.core.format import Fit
 from vecconv.core.limits import MAX_ROW_BYTES

@@ -3,7 +3,7 @@
 import re
 
 from vecconv.cells.keys import decode_key
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array, Schema
 from vecconv.core.errors import counted
 from vecconv.core.limits import MAX_KEY_BYTES

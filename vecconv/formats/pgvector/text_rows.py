@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 from vecconv.cells.bad_rows import skip_or_refuse
 from vecconv.cells.keys import decode_key
 from vecconv.cells.numbers import keeps_digits
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import BATCH_BYTES, MAX_ROW_BYTES

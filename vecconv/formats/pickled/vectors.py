@@ -13,7 +13,8 @@ import numpy as np
 
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import is_missing
-from vecconv.cells.vectors import common_type, readable, vector_decoder
+from vecconv.cells.vector_decoder import vector_decoder
+from vecconv.cells.vectors import common_type, readable
 from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.options import ReadOptions

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vecconv.cells.numbers import text_dtype
-from vecconv.cells.vectors import VectorDecoder, vector_decoder
+from vecconv.cells.vector_decoder import VectorDecoder, vector_decoder
 from vecconv.core.batch import Schema
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading

@@ -15,7 +15,7 @@ from vecconv.cells import wrappers
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.keys import decode_keys, id_in
 from vecconv.cells.numbers import keeps_digits
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array
 from vecconv.core.options import ReadOptions
 from vecconv.formats.records.rows import RecordReader, refuse_failed_request

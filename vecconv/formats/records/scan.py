@@ -9,7 +9,7 @@ import numpy as np
 
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.lists import Numerals
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes

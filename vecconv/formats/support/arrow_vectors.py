@@ -7,7 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from vecconv.cells.packed import named_type
-from vecconv.cells.vectors import VectorDecoder, common_type, refuse_bytes_as, vector_decoder
+from vecconv.cells.vector_decoder import VectorDecoder, refuse_bytes_as, vector_decoder
+from vecconv.cells.vectors import common_type
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import counted, show

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.cells.bad_rows import BadRows, Faults
 from vecconv.cells.keys import decode_keys
-from vecconv.cells.vectors import VectorDecoder, vector_decoder
+from vecconv.cells.vector_decoder import VectorDecoder, vector_decoder
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES

@@ -11,7 +11,7 @@ import orjson
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.numbers import text_dtype
 from vecconv.cells.packed import Packing
-from vecconv.cells.vectors import VectorDecoder
+from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array
 from vecconv.core.options import ReadOptions
 
