@@ -12,7 +12,7 @@ from vecconv.cells.keys import id_in
 from vecconv.roles import names
 from vecconv.roles.names import VectorName
 from vecconv.roles.nodes import FEW, Form, Member, Node, Path, dotted
-from vecconv.roles.vector import NUMBERED
+from vecconv.roles.vector_candidates import NUMBERED
 
 BY_ROWS = "save it by rows, as with pandas' to_json(orient='split')"
 DEEPEST_TABLE, _DEEPEST_FIELD = 64, 8

@@ -1,40 +1,25 @@
 """Which fields hold the vectors."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from vecconv.cells.keys import is_missing
-from vecconv.cells.lists import are_bare_integers
-from vecconv.cells.packed import Packed
-from vecconv.cells.vectors import SPARSE, has_fractions, readable
+from vecconv.cells.vectors import SPARSE
 from vecconv.cells.wrappers import may_be_sparse
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.roles import names
 from vecconv.roles.asked import field_named
-from vecconv.roles.fields import LISTS, NUMBERS, SAMPLED_VECTORS, Field, Kind
+from vecconv.roles.fields import LISTS, NUMBERS, Field, Kind
 from vecconv.roles.names import VectorName
+from vecconv.roles.vector_candidates import Candidate, candidates, has_role, numbered, outermost
 
 Choice = tuple[tuple[Field, ...], str]
 """The fields, and the reason."""
-
-NUMBERED = re.compile(r"(.*?)([ _.\[-]?)(\d{1,7})\]?", re.DOTALL | re.ASCII)
 _NAME_THEM = "name the fields of the values with --vector A,B,C or --vector FIRST..LAST"
-_SHORTEST_UNNAMED_BYTES = 12
 
 
 class NoVectors(VecconvError):
     """Nothing in the table looks like vectors."""
-
-
-@dataclass(frozen=True)
-class Candidate:
-    name: str
-    fields: tuple[Field, ...]
-    rank: VectorName
-    has_fractions: bool
 
 
 def choose_vector(fields: Sequence[Field], options: ReadOptions, notes: Notes) -> Choice:
@@ -45,8 +30,8 @@ def choose_vector(fields: Sequence[Field], options: ReadOptions, notes: Notes) -
         if declared[0].kind in NUMBERS:
             return tuple(declared), "declared"
         return (max(declared, key=lambda field: names.vector_name(field.path)),), "declared"
-    fields = _outermost([field for field in fields if field.declared is None])
-    found = _candidates(fields, options)
+    fields = outermost([field for field in fields if field.declared is None])
+    found = candidates(fields, options)
     likely = [candidate for candidate in found if candidate.rank > VectorName.AGAINST]
     best = max((candidate.rank for candidate in likely), default=VectorName.AGAINST)
     if best < VectorName.USUAL and (meant := _unreadable(fields, likely)):
@@ -62,85 +47,6 @@ def choose_vector(fields: Sequence[Field], options: ReadOptions, notes: Notes) -
     chosen, reason = _best_of(likely, best, notes)
     _refuse_doubt(chosen, fields, notes)
     return chosen.fields, reason
-
-
-def _outermost(fields: Sequence[Field]) -> list[Field]:
-    """A wrapper stands for all that is in it."""
-    whole = {field.path for field in fields if field.kind in (*LISTS, Kind.SPARSE, Kind.BYTES)}
-    return [f for f in fields if not any(f.path[:n] in whole for n in range(1, len(f.path)))]
-
-
-def _candidates(fields: Sequence[Field], options: ReadOptions) -> list[Candidate]:
-    found = [_single(f, f.kind is Kind.FLOATS) for f in fields if f.kind in LISTS]
-    found += [series for series, gap in _numbered(fields) if gap is None]
-    has_numbers = any(field.kind is Kind.FLOAT and not field.is_named for field in fields)
-    # Looking at text may cost a read, so it is done only where it could change the choice.
-    best = max((candidate.rank for candidate in found), default=VectorName.AGAINST)
-    for field in fields:
-        is_spelled = field.kind in (Kind.TEXT, Kind.BYTES) and not _has_role(field.path[-1])
-        if is_spelled and names.vector_name(field.path) >= best:
-            found += filter(None, [_spelled(field, options, is_alone=not (found or has_numbers))])
-    places = {field.path: place for place, field in enumerate(fields)}
-    return sorted(found, key=lambda candidate: places[candidate.fields[0].path])
-
-
-def _single(field: Field, fractions: bool) -> Candidate:
-    return Candidate(field.name, (field,), names.vector_name(field.path), fractions)
-
-
-def _spelled(field: Field, options: ReadOptions, is_alone: bool) -> Candidate | None:
-    """A field of text or bytes, if most of its cells spell vectors."""
-    cells = [c for c in field.first_cells(SAMPLED_VECTORS) if not is_missing(c) and c != ""]
-    cells = cells or field.present[:SAMPLED_VECTORS]
-    is_meant = names.vector_name(field.path) >= VectorName.LIKE
-    found = readable(cells)
-    lists = [values for values in found if not isinstance(values, Packed)]
-    if lists and 2 * len(lists) >= len(cells):
-        is_code = all(isinstance(c, str) and are_bare_integers(c.encode()) for c in cells)
-        is_code = is_code and field.is_named and not is_meant
-        return None if is_code else _single(field, any(map(has_fractions, lists)))
-    # Words, hashes and images are valid bytes too, so a name or the lack of all else must tell.
-    sizes = [values.size for values in found if isinstance(values, Packed) and values.size]
-    if 2 * len(sizes) < max(1, len(cells)) or names.is_about_vectors(field.path[-1]):
-        return None
-    if not is_alone and field.kind is Kind.TEXT and options.bytes_as is None and min(sizes) % 4:
-        return None  # a word, such as "word2vec"
-    is_only_way = is_alone and field.kind is Kind.BYTES
-    is_unnamed = is_alone and not field.is_named and min(sizes) >= _SHORTEST_UNNAMED_BYTES
-    is_long = min(sizes) >= 4 or names.vector_name(field.path) >= VectorName.SHORT
-    is_asked = options.bytes_as is not None and field.kind is Kind.BYTES
-    return (
-        _single(field, True)
-        if (is_meant and is_long) or is_only_way or is_unnamed or is_asked
-        else None
-    )
-
-
-def _numbered(fields: Sequence[Field]) -> list[tuple[Candidate, int | None]]:
-    """Fields such as d0, d1, d2 under `d*`, in order, and the first number that is missing."""
-    groups: dict[tuple[str, ...], list[tuple[int, Field]]] = {}
-    for field in fields:
-        if field.is_named and (parts := NUMBERED.fullmatch(field.path[-1].strip())):
-            stem = (*field.path[:-1], (parts[1] + parts[2]).lower())
-            groups.setdefault(stem, []).append((int(parts[3]), field))
-    found = []
-    for stem, members in groups.items():
-        numbers, ordered = zip(*sorted(members, key=lambda member: member[0]), strict=True)
-        start = min(numbers[0], 1)
-        if numbers[0] <= 1 and ordered[0].kind is Kind.TEXT and len(ordered) > 2:  # as R's V1
-            start, numbers, ordered = numbers[0] + 1, numbers[1:], ordered[1:]
-        kinds = [field.kind for field in ordered]
-        # A field that is empty or damaged in the first rows makes bad rows, not a gap.
-        if 2 * sum(kind in NUMBERS for kind in kinds) < len(kinds) or set(kinds) & set(LISTS):
-            continue
-        if len(numbers) > 1 or ordered[0].name in ("d0", "0"):
-            wanted = enumerate(numbers, start)
-            gap = next((number for number, own in wanted if own != number), None)
-            rank = VectorName.LIKE if names.plain(stem[-1]) in ("", "d", "v", "dim") else None
-            rank = VectorName.AGAINST if names.is_label(stem[-1]) else rank
-            rank = names.vector_name(stem) if rank is None else rank
-            found.append((Candidate(".".join(stem) + "*", ordered, rank, Kind.FLOAT in kinds), gap))
-    return found
 
 
 def _unreadable(fields: Sequence[Field], likely: list[Candidate]) -> Field | None:
@@ -206,7 +112,7 @@ def _refuse_doubt(chosen: Candidate, fields: Sequence[Field], notes: Notes) -> N
 def _without_candidates(
     fields: Sequence[Field], ruled_out: list[Candidate], options: ReadOptions, notes: Notes
 ) -> Choice:
-    for series, gap in _numbered(fields):
+    for series, gap in numbered(fields):
         if gap is not None and series.has_fractions:
             raise notes.error(f"the fields {show(series.name)} lack the number {gap}; {_NAME_THEM}")
     if sparse := [field for field in fields if field.kind is Kind.SPARSE]:
@@ -241,7 +147,7 @@ def _loose_numbers(fields: list[Field], options: ReadOptions, notes: Notes) -> t
     if not any(field.is_named for field in values):
         is_mixed = options.key is None and values[0] in integers and len(integers) < len(values)
         return tuple(values[1:] if is_mixed and _are_ids(values, fields, notes) else values)
-    unexplained = [f for f in fields if f not in numbers and f.is_named and not _has_role(f.name)]
+    unexplained = [f for f in fields if f not in numbers and f.is_named and not has_role(f.name)]
     if len(unexplained) > 1 or (len(values) == 1 and len(fields) > 2):
         return ()
     if 0 < len(integers) < len(values):
@@ -250,10 +156,6 @@ def _loose_numbers(fields: list[Field], options: ReadOptions, notes: Notes) -> t
             f"with --key NAME, or {_NAME_THEM}"
         )
     return tuple(values)
-
-
-def _has_role(name: str) -> bool:
-    return names.is_label(name) or names.is_word(name) or names.document_rank(name) is not None
 
 
 def _are_ids(values: list[Field], fields: list[Field], notes: Notes) -> bool:
@@ -279,7 +181,7 @@ def _as_asked(fields: Sequence[Field], asked: str, notes: Notes) -> tuple[Field,
         # By way of its wrapper, which knows which rows are sparse.
         return (next((f for f in fields if f.kind in LISTS and field.is_within(f)), field),)
     stem = asked.lower().removesuffix("*")
-    for series, gap in _numbered(fields):
+    for series, gap in numbered(fields):
         if stem in (own := series.name.lower()[:-1], own.rstrip(" _.[-") or "0"):
             if gap is not None:
                 raise notes.error(
@@ -291,7 +193,7 @@ def _as_asked(fields: Sequence[Field], asked: str, notes: Notes) -> tuple[Field,
         ends = [field_named(fields, part)]
         ends = ends if ends[0] else [field_named(fields, end) for end in part.split("..", 1)]
         if ends[0] is None or ends[-1] is None:
-            offered = (c.name for c in _candidates(_outermost(fields), ReadOptions()))
+            offered = (c.name for c in candidates(outermost(fields), ReadOptions()))
             raise notes.error(
                 f"has no field {show(part)} that can hold vectors; "
                 f"those that can: {listed(offered, 30)}"

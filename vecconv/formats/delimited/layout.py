@@ -23,7 +23,8 @@ from vecconv.roles.asked import field_named
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import NUMBERS, SAMPLED_ROWS, Field, Kind, kind_of
 from vecconv.roles.key import is_mostly_short
-from vecconv.roles.vector import NUMBERED, NoVectors, choose_vector
+from vecconv.roles.vector import NoVectors, choose_vector
+from vecconv.roles.vector_candidates import NUMBERED
 from vecconv.streams.text import undecodable, utf8_errors
 
 _PANDAS_INDEX = ("", "Unnamed: 0")

@@ -22,7 +22,7 @@ from vecconv.formats.delimited.reading import plan_rows
 from vecconv.formats.delimited.sample import best_sample
 from vecconv.formats.support.numbers import RowFrames, write_rows
 from vecconv.formats.support.text_cells import nested_of, scalar_of, text_of
-from vecconv.roles.vector import NUMBERED
+from vecconv.roles.vector_candidates import NUMBERED
 
 _COME_BACK = (int, float, date, list, tuple, dict)
 _TRIAL_ROWS = 200
