@@ -220,7 +220,7 @@ def _lazy_view(source: Source, name: str, schema: Schema, access: Access) -> Vie
 
 def _pieces(source: Source, options: ReadOptions, in_use: Any, name: str) -> Iterator[Any]:
     """Datasets that are read side by side share the file `in_use`, as each opening takes memory."""
-    from vecconv.formats.support.named_arrays import piece_rows
+    from vecconv.formats.support.array_nodes import piece_rows
 
     with damage_named(source):
         file = in_use["file"] = in_use.get("file") or open_file(source)

@@ -24,11 +24,12 @@ from vecconv.formats.npz.members import (
     list_members,
     member_named,
 )
+from vecconv.formats.support.array_nodes import PICKLED, piece_rows
 from vecconv.formats.support.column_arrays import read_as_indexed
 from vecconv.formats.support.dense.batches import checked_reading, dense_batches
 from vecconv.formats.support.dense.layout import Dense, is_believable
 from vecconv.formats.support.dense.rows import as_bytes
-from vecconv.formats.support.named_arrays import PICKLED, NamedArrays, piece_rows
+from vecconv.formats.support.named_arrays import NamedArrays
 from vecconv.streams.compression import damage_named
 from vecconv.streams.inputs import seekable
 

@@ -16,7 +16,7 @@ from vecconv.formats.pickled.cells import NotData, as_array, as_cell, as_sequenc
 from vecconv.formats.pickled.pandas_values import is_frame, pandas_items, read_frame
 from vecconv.formats.pickled.tensors import module_tensors
 from vecconv.formats.pickled.values import Blob, Budget, Instance, Unordered, as_record
-from vecconv.formats.support.named_arrays import piece_rows
+from vecconv.formats.support.array_nodes import piece_rows
 from vecconv.formats.support.stored_array import item_kind
 from vecconv.roles import names
 from vecconv.roles.fields import Kind

@@ -20,8 +20,9 @@ from vecconv.core.errors import show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
+from vecconv.formats.support.array_nodes import ArrayNode
 from vecconv.formats.support.labelled import Labels, labelled, without_vectors
-from vecconv.formats.support.named_arrays import ArrayNode, NamedArrays
+from vecconv.formats.support.named_arrays import NamedArrays
 from vecconv.formats.vecl.columns.json_values import json_line, values_in
 from vecconv.roles.choose import choose_roles
 from vecconv.roles.fields import SAMPLED_VECTORS, Field, Kind, kind_of
