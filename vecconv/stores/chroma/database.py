@@ -13,7 +13,7 @@ from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_o
 from vecconv.stores.support.documents.cells import CollectionDescription
 from vecconv.stores.support.documents.pages import read_paged
 from vecconv.stores.support.documents.server import NotFound
-from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
+from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
 _LISTED_AT_ONCE = 100
 

@@ -14,7 +14,7 @@ from vecconv.stores.milvus.service import MilvusService, imported
 from vecconv.stores.milvus.writing import MilvusWrite, new_schema
 from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.server import PATIENCE_SECONDS, Address, Guarded
-from vecconv.stores.support.documents.staging import is_temporary
+from vecconv.stores.support.documents.temporary_names import is_temporary
 
 KEY_VARIABLE, PORT = "MILVUS_TOKEN", 19530
 _HTTP_STATUS = {"UNAUTHENTICATED": 401, "PERMISSION_DENIED": 403, "RESOURCE_EXHAUSTED": 413}

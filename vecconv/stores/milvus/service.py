@@ -18,7 +18,7 @@ from vecconv.stores.milvus.messages import DENSE, SPARSE, MilvusCollection, colu
 from vecconv.stores.milvus.reading import Columns, read_entities
 from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.pages import Paging
-from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
+from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
 _NO_DOTENV = "PYTHON_DOTENV_DISABLED"
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r"})

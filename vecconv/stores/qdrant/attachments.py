@@ -7,7 +7,7 @@ from vecconv.core.errors import show
 from vecconv.core.store import Attachments
 from vecconv.stores.qdrant.points import Config, vector_settings
 from vecconv.stores.support.documents.cells import OURS, CollectionDescription
-from vecconv.stores.support.documents.staging import is_temporary
+from vecconv.stores.support.documents.temporary_names import is_temporary
 
 _NO_SETTINGS = ("vectors", "sparse_vectors", "metadata", "size", "distance", "payload_indexes")
 

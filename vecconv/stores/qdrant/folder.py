@@ -21,7 +21,7 @@ from vecconv.stores.qdrant.point_file import PointFile, stored_metadata
 from vecconv.stores.qdrant.points import Config, public_names, read_points
 from vecconv.stores.qdrant.store import CATALOG
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection
-from vecconv.stores.support.documents.staging import temporary_name
+from vecconv.stores.support.documents.temporary_names import temporary_name
 from vecconv.streams.syncing import sync_folder
 
 

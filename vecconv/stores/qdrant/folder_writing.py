@@ -23,7 +23,7 @@ from vecconv.stores.qdrant.points import PointMaker, check_name, read_points
 from vecconv.stores.qdrant.settings import OF_COLLECTION
 from vecconv.stores.sqlite.opening import plain_connection
 from vecconv.stores.support.documents.cells import OURS
-from vecconv.stores.support.documents.staging import is_temporary, temporary_name
+from vecconv.stores.support.documents.temporary_names import is_temporary, temporary_name
 from vecconv.streams.syncing import sync_folder
 
 

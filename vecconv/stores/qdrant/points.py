@@ -28,7 +28,8 @@ from vecconv.stores.support.documents.cells import (
     restored,
 )
 from vecconv.stores.support.documents.pages import Page, PagedCollection, Paging, read_paged
-from vecconv.stores.support.documents.staging import Request, is_temporary
+from vecconv.stores.support.documents.staging import Request
+from vecconv.stores.support.documents.temporary_names import is_temporary
 
 Config = dict[str, Any]
 """A collection's `vectors`, `sparse_vectors`, `metadata` and settings, as in Qdrant's JSON."""

@@ -25,7 +25,7 @@ from vecconv.stores.support.documents.cells import INCOMPLETE, Cells
 from vecconv.stores.support.documents.lock import ServerLock
 from vecconv.stores.support.documents.pages import Page, Paging
 from vecconv.stores.support.documents.server import PATIENCE_SECONDS, Address, Guarded
-from vecconv.stores.support.documents.staging import is_temporary, warn_of_leftovers
+from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
 _KEY_VARIABLE = "QDRANT_API_KEY"
 _IDS_AT_ONCE = 10_000

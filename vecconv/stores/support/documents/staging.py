@@ -1,8 +1,5 @@
 """Whole or not at all, where a store has no transactions."""
 
-import os
-import pickle
-import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -14,67 +11,21 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from vecconv.core.batch import Array, Batch, Schema
-from vecconv.core.errors import listed, show
+from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Changes, Database, Mode, Transaction
-from vecconv.core.temporary import temporary_file
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells, CollectionDescription
-from vecconv.stores.support.documents.lock import MARKER, ServerLock
+from vecconv.stores.support.documents.lock import ServerLock
+from vecconv.stores.support.documents.object_spool import ObjectSpool
 from vecconv.stores.support.documents.pages import INCOMPLETE_ADVICE, rows_at_once
 from vecconv.stores.support.documents.server import Portions, T
-
-_TEMPORARY = re.compile(r"vecconv[-_][0-9a-f]{12}([-_]old)?")
+from vecconv.stores.support.documents.temporary_names import temporary_name
 
 Request = tuple[list[Any], Array, list[Cells]]
 """Ids, vectors and cells, as the store takes them."""
-
-
-def temporary_name() -> str:
-    return f"vecconv-{os.urandom(6).hex()}"
-
-
-def is_temporary(name: str) -> bool:
-    return bool(_TEMPORARY.fullmatch(name) or MARKER.fullmatch(name))
-
-
-def warn_of_leftovers(names: Iterable[str], notes: Notes) -> None:
-    if left := sorted(filter(_TEMPORARY.fullmatch, names)):
-        notes.warn(
-            f"has the temporary collections {listed(left)}, from a run that was killed or is still "
-            "going; --collection reads one, and the database's own client deletes it"
-        )
-
-
-class _ObjectSpool:
-    """Our own objects, in a file without a name."""
-
-    def __init__(self) -> None:
-        # No buffer, so that a full disk leaves the earlier ones readable.
-        self._file: Any = temporary_file().detach()
-        self._starts: list[int] = []
-
-    def add(self, item: Any) -> None:
-        start = self._file.seek(0, os.SEEK_END)
-        content = memoryview(pickle.dumps(item))
-        while content:
-            content = content[self._file.write(content) :]
-        self._starts.append(start)
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self._load, self._starts)
-
-    def __reversed__(self) -> Iterator[Any]:
-        return map(self._load, reversed(self._starts))
-
-    def _load(self, start: int) -> Any:
-        self._file.seek(start)
-        return pickle.load(self._file)
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def _hashes(ids: list[Any]) -> Array:
@@ -272,7 +223,7 @@ class StagedCollection(Transaction):
         except Exception:
             self.notes.warn(f"the temporary collection {show(self.temporary)} may be left")
 
-    def _append(self, undo: _ObjectSpool) -> None:
+    def _append(self, undo: ObjectSpool) -> None:
         for request in self.requests:
             if len(set(ids := request[0])) < len(ids):
                 raise self.notes.error("two of the keys would get the same id")
@@ -281,7 +232,7 @@ class StagedCollection(Transaction):
             undo.add((ids, {}))
             self._send(self.name, request)
 
-    def _refill(self, undo: _ObjectSpool) -> None:
+    def _refill(self, undo: ObjectSpool) -> None:
         """New rows come before old ones go, so that a key which both have is never missing."""
         self.update_metadata({INCOMPLETE: True})
         hashes = [_hashes([])]
@@ -305,7 +256,7 @@ class StagedCollection(Transaction):
     def _fetched(self, ids: list[Any]) -> dict[Any, Any]:
         return {its: row for rows in self._by_parts(self.fetch, ids) for its, row in rows.items()}
 
-    def _roll_back(self, undo: _ObjectSpool, metadata: Cells | None) -> None:
+    def _roll_back(self, undo: ObjectSpool, metadata: Cells | None) -> None:
         name = show(self.name, 200)
         try:
             for ids, old in reversed(undo):
@@ -348,8 +299,8 @@ class StagedCollection(Transaction):
         if (kept := self.count(collection)) != sent:
             raise self.notes.error(f"the database kept {kept:,} of {sent:,} rows")
 
-    def _new_spool(self) -> _ObjectSpool:
-        return self._files.enter_context(closing(_ObjectSpool()))
+    def _new_spool(self) -> ObjectSpool:
+        return self._files.enter_context(closing(ObjectSpool()))
 
     def _cut(self, batches: Iterable[Batch]) -> Iterator[Request]:
         ids: list[Any] = []
