@@ -18,20 +18,9 @@ from scripts.benchmarks.comparing import Bench
 from vecconv.bench.machine import describe_machine
 
 SECTIONS = (
-    *("layouts", "rows", "shapes", "formats", "parquet", "pickles", "store"),
-    *(
-        "databases",
-        "chroma_folder",
-        "sync",
-        "frameworks",
-        "embed",
-        "search",
-        "steps",
-        "shards",
-        "small_shards",
-        "fit",
-    ),
-    "everyday",
+    *("layouts", "rows", "shapes", "formats", "parquet", "everyday", "pickles", "store"),
+    *("databases", "chroma_folder", "sync", "frameworks", "embed", "search", "steps"),
+    *("shards", "small_shards", "fit"),
 )
 
 

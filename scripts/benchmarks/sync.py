@@ -1,10 +1,10 @@
 """A sync with 1% of the rows changed, beside reading both sides and beside a full rewrite.
 
-PostgreSQL's table gets an HNSW index, which Chroma always has.
+Chroma always has an HNSW index. With one, or with a slow client, there are fewer rows.
 """
 
 import tempfile
-from functools import partial
+from functools import cache, partial
 from itertools import cycle
 from pathlib import Path
 
@@ -13,11 +13,26 @@ from scripts.benchmarks.comparing import Bench
 from scripts.benchmarks.database_clients import CLIENTS, NAME
 from scripts.benchmarks.databases import sample_rows
 
+JOBS = (
+    *((name, 200_000, False) for name in ("lance", "duckdb", "sqlite", "postgres")),
+    *((name, 10_000, False) for name in ("qdrant", "milvus")),
+    *((name, 10_000, True) for name in ("postgres", "chroma")),
+)
+"""A store, its rows, and whether it has the index."""
 
-def _measure(bench: Bench, name: str, place, sources: list[Path], rows: int) -> None:
+
+def _sources(folder: Path, rows: int) -> list[Path]:
+    old, paths = sample_rows(rows), [folder / f"{name}{rows}.parquet" for name in ("old", "new")]
+    (changed := old.vectors.copy())[::100] *= -1
+    for path, vectors in zip(paths, (old.vectors, changed), strict=True):
+        vecconv.save(path, vectors, old.keys, columns=old.columns)
+    return paths
+
+
+def _measure(bench: Bench, name: str, place, sources: list[Path], rows: int, hnsw: bool) -> None:
     write = partial(vecconv.convert, target_format=name, collection_name=NAME, metric="l2")
     write(sources[0], place)
-    if name == "postgres":
+    if hnsw and name == "postgres":
         import psycopg
 
         with psycopg.connect(place) as connection:
@@ -32,23 +47,20 @@ def _measure(bench: Bench, name: str, place, sources: list[Path], rows: int) -> 
         vecconv.load(place, format=name, collection=NAME)
 
     cells = bench.in_turns({"sync": sync, "reading both sides": read}, bench.runs)
-    rewrite = "a rewrite" + " with HNSW" * (name in ("postgres", "chroma"))
+    rewrite = "a rewrite"
     cells |= bench.in_turns({rewrite: partial(write, sources[0], place, overwrite=True)}, 1)
     mine = cells.pop("sync")
     for peer in cells.values():
-        bench.note("sync", f"1% of {rows:,} rows in `{name}`", mine, peer)
+        bench.note("sync", f"1% of {rows:,} rows in `{name}`" + " with HNSW" * hnsw, mine, peer)
 
 
 def measure(bench: Bench) -> None:
-    old = sample_rows(count := bench.rows(200_000))
-    (changed := old.vectors.copy())[::100] *= -1
-    sources = [bench.folder / "old.parquet", bench.folder / "new.parquet"]
-    for path, vectors in zip(sources, (old.vectors, changed), strict=True):
-        vecconv.save(path, vectors, old.keys, columns=old.columns)
-    for name, client in CLIENTS.items():
+    sources = cache(partial(_sources, bench.folder))
+    for name, rows, hnsw in JOBS:
+        client, count = CLIENTS[name], bench.rows(rows)
         with tempfile.TemporaryDirectory(dir=bench.folder) as folder:
             if (place := client.place(Path(folder))) is not None:
                 try:
-                    _measure(bench, name, place, sources, count)
+                    _measure(bench, name, place, sources(count), count, hnsw)
                 finally:
                     client.clear(place)
