@@ -33,7 +33,8 @@ def test_every_example_runs(tmp_path, monkeypatch, file):
     for name, examples in EXAMPLES.items():
         for arguments in map(shlex.split, examples.values()):
             if name == "bench":  # which takes long, and has tests of its own
-                assert COMMANDS[name].make_context(name, arguments).params["folder"]
+                given = COMMANDS[name].make_context(name, list(arguments)).params
+                assert bool(given["folder"]) == bool(arguments)
             else:
                 assert run([name, *arguments]) == ("--recall" in arguments), arguments
 

@@ -57,6 +57,7 @@ def test_help_has_a_plain_usage_line_and_sections(cli):
         "Reading odd or damaged input:",
         "Joining and filtering rows:",
         "Building an embedding layer:",
+        "Changing the model:",
         "Shrinking and changing values:",
         "Writing:",
         "Naming and typing fields:",
@@ -77,7 +78,7 @@ def test_bench_keeps_names_whole_and_says_when_files_are_too_small(file, tmp_pat
     lines = on_terminal(80, "bench", tmp_path, "--runs", "1")
     assert "MB/s" not in lines[0]
     assert "vocal.vec.200.onlyvec " in lines[2]
-    assert any(line.startswith("On files this small") for line in lines)
+    assert any(line.startswith("Files this small") for line in lines)
 
 
 @pytest.mark.parametrize("out", ["-", "/dev/stdout"])

@@ -93,6 +93,7 @@ def test_a_column_that_is_dropped_is_not_read(parquet, tmp_path, monkeypatch):
         return batches(self, *arguments, columns=columns, **options)
 
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", spy)
+    monkeypatch.setattr("vecconv.formats.parquet.reading._SMALL_BYTES", 0)  # or it is read whole
     vecconv.convert(path, tmp_path / "out.npy", keep="")
     assert read == {"id", "embedding"}
 

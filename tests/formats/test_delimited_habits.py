@@ -47,3 +47,9 @@ def test_a_total_is_left_out_only_if_it_is_the_sum(tmp_path):
     with warns("sum of the others"):
         assert_table(load(tmp_path, text + "Total,2,-1\n"), ["a", "b"], VALUES)
     assert len(load(tmp_path, text + "total,2,1\n").keys) == 3
+
+
+@pytest.mark.parametrize("rows", ["a,0\nb,1\n,1\n", "a,0,0\nb,1,2\nall,1,2\n"])
+def test_a_row_that_is_the_sum_by_chance_stays(tmp_path, rows):
+    header = "id,d0,d1\n" if "all" in rows else "id,d0\n"
+    assert len(load(tmp_path, header + rows).keys) == 3

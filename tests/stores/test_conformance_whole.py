@@ -157,7 +157,7 @@ def test_the_client_starts_no_more_often_for_more_collections(client_of, monkeyp
     assert len(started) == 2  # the first collection makes the folder
     restore(folder, db, overwrite=True)
     vecconv.convert(db.location, tmp_path / "all.duckdb", collection="*")
-    assert len(started) == 4
+    assert len(started) == 3  # reading needs no client
 
 
 @pytest.mark.parametrize(

@@ -200,7 +200,7 @@ def test_a_new_file_is_for_duckdb_1_too_and_an_old_one_is_not_upgraded(db, versi
 
 
 @posix_only
-def test_ctrl_c_while_duckdb_commits(db, monkeypatch):
+def test_ctrl_c_while_duckdb_commits(db, monkeypatch, request):
     save(db)
     commit = DuckDbTransaction.commit
 
@@ -214,6 +214,9 @@ def test_ctrl_c_while_duckdb_commits(db, monkeypatch):
         commit(transaction)
 
     monkeypatch.setattr(DuckDbTransaction, "commit", interrupted)
+    # A test run in the background inherits an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt) as caught:
         save(db, -VALUES, overwrite=True)
     assert "the rows were written" in caught.value.__notes__[0]

@@ -80,7 +80,7 @@ def test_chunks_whose_dictionaries_have_no_union_are_written(tmp_path):
 def test_an_integer_that_fitted_still_counts_when_the_type_widens(file, tmp_path, chunk_bytes):
     chunk_bytes(20)
     source = file(records(n=[[1], [2], [-1], [2], [2**63]]), "in.jsonl")
-    with pytest.warns(vecconv.VecconvWarning, match="'n'"):
-        vecconv.convert(source, tmp_path / "out.parquet")
+    vecconv.convert(source, tmp_path / "out.parquet")
+    assert vecconv.load(tmp_path / "out.parquet").columns["n"] == [[1], [2], [-1], [2], [2**63]]
     cells = pq.read_table(tmp_path / "out.parquet")["n"].to_pylist()
     assert cells == ["[1]", "[2]", "[-1]", "[2]", f"[{2**63}]"]

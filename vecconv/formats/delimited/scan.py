@@ -158,7 +158,10 @@ def without_total(batches: Iterable[Batch], source: Source, limit: int | None) -
     if held is not None:
         last, key = held.vectors[-1, :_SUMMED], (held.keys or [""])[-1]
         rounding = min(0.006, 0.02 * np.abs(last).max(initial=0))
-        if rows > 2 and rounding and np.allclose(last, sums - last, rtol=0.01, atol=rounding):
+        is_sum = rounding and np.allclose(last, sums - last, rtol=0.01, atol=rounding)
+        # One value, or a row that repeats another beside zeros, is such a sum by chance.
+        repeats = np.isclose(held.vectors[:-1, :_SUMMED], last, 0.01, rounding).all(axis=1).any()
+        if is_sum and rows > 2 and len(set(last.tolist())) > 1 and not repeats:
             source.notes.warn(
                 f"the last row, {show(key)}, is the sum of the others; it was left out"
             )

@@ -63,9 +63,8 @@ class ExistingCollection:
             yield with_marks_applied(opened[1], opened[0])
 
     def all_keys(self) -> Iterator[str]:
-        with self.read(
-            False, PlainReadOptions(key=self.schema.key_name, on_bad_row="skip")
-        ) as rows:
+        key, vector = self.schema.key_name, self._target.options.vector_name
+        with self.read(False, PlainReadOptions(key=key, vector=vector, on_bad_row="skip")) as rows:
             for batch in rows.batches:
                 yield from batch.keys or ()
 
