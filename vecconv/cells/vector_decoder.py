@@ -161,8 +161,8 @@ def vector_decoder(
     has_more = any(map(has_other_fields, filter(None, map(list_text, spelled[:1]))))
     if has_more and options.vector is None:
         raise notes.error(
-            f"the cells of {show(name)} are dicts with other fields too; --vector {show(name)} "
-            "reads only their vectors"
+            f"the cells of {show(name)} are Python dicts or JSON objects with other fields too; "
+            f"--vector {show(name)} reads only their vectors"
         )
     lists = [values for values in found if not isinstance(values, Packed)]
     packed = [values for values in found if isinstance(values, Packed)]
