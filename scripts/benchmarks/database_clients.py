@@ -225,7 +225,7 @@ CLIENTS = {
     "duckdb": Client(duckdb_write, duckdb_read),
     "sqlite": Client(sqlite_write, sqlite_read),
     "postgres": Client(postgres_write, postgres_read, lambda folder: SERVER, postgres_clear),
-    "chroma": Client(chroma_write, chroma_read),
+    "chroma": Client(chroma_write, chroma_read, rows=20_000),
     "milvus": Client(milvus_write, milvus_read, lambda folder: folder / "milvus.db", rows=50_000),
-    "qdrant": Client(qdrant_write, qdrant_read),
+    "qdrant": Client(qdrant_write, qdrant_read, rows=20_000),
 }

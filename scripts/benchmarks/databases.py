@@ -23,7 +23,7 @@ from vecconv.bench.runner import SLOW_SECONDS
 def _ours(name: str) -> Client:
     def write(place, rows):
         options = {"format": name, "collection_name": NAME, "columns": rows.columns}
-        vecconv.save(place, rows.vectors, rows.keys, **options)
+        vecconv.save(place, rows.vectors, rows.keys, metric="cosine", **options)
 
     return Client(write, lambda place: vecconv.load(place, format=name, collection=NAME))
 

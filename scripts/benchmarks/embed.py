@@ -20,7 +20,7 @@ def measure(bench: Bench) -> None:
     from sentence_transformers import SentenceTransformer
 
     random = np.random.default_rng(0)
-    lengths = random.lognormal(3.5, 0.7, bench.rows(5000)).astype(int) + 5
+    lengths = random.lognormal(3.5, 0.7, bench.rows(1000)).astype(int) + 5
     texts = [" ".join(random.choice(WORDS, length)) for length in lengths]
     source, target = bench.folder / "texts.jsonl", bench.folder / "out.vecl"
     source.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
