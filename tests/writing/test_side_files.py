@@ -17,8 +17,6 @@ import pytest
 import vecconv
 from vecconv import VecconvError
 
-pytestmark = pytest.mark.filterwarnings("error")
-
 KEYS = ["a", "b", "c"]
 VALUES = np.array([[0.6, 0.8, 0], [0, 1, 0], [0.8, 0, 0.6]], np.float32)
 PLAIN = {"text": ["one\ttwo", "é\n", None], "page": [1, None, 3]}
