@@ -10,10 +10,10 @@ from sklearn.neural_network import MLPRegressor
 
 import vecconv
 from scripts.benchmarks.comparing import Bench
-from vecconv.analysis.examples import no_progress
 from vecconv.analysis.map_methods import Network
 from vecconv.analysis.map_pairs import Pairs
 from vecconv.core.analysis_options import FitOptions
+from vecconv.core.progress import report_stage
 
 _MODELS = "sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased"
 _FILES = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
@@ -44,7 +44,7 @@ def measure(bench: Bench) -> None:
     ours, x, y = Network(kept, options), kept.x - kept.x.mean(0), kept.y - kept.y.mean(0)
     theirs = MLPRegressor(hidden_layer_sizes=(options.hidden,), batch_size=options.batch_size)
     jobs = {
-        "vecconv": lambda: ours.run_epoch(no_progress, None),
+        "vecconv": lambda: ours.run_epoch(report_stage, None),
         "scikit-learn's `MLPRegressor`": lambda: theirs.partial_fit(x, y),
     }
     bench.in_turns(jobs, 1)  # the first epoch allocates the buffers

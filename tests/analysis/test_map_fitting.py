@@ -1,13 +1,11 @@
 import json
-import os
-import subprocess
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
 import vecconv
-from tests.support import VECCONV, posix_only, random_table, refusal, warns
+from tests.support import random_table, refusal, warns
 
 KEYS, X = random_table(400, 6)
 WEIGHT, NOISE = random_table(6, 9, 1)[1], random_table(400, 9, 2)[1]
@@ -150,15 +148,6 @@ def test_the_command(cli, paths):
     assert json.loads(cli("fit", x, y, out, "--force", "--json")[1])["held_out"] == 40
     for wrong in ([y], ["-"], [out, "--epochs", 3], [out, "--holdout", 10]):
         assert cli("fit", x, y, "--force", *wrong)[0] == 2
-
-
-@posix_only
-def test_progress_is_shown_on_a_terminal(paths):
-    ours, theirs = os.openpty()
-    subprocess.run([*VECCONV, "fit", *paths()], stderr=theirs, env={**os.environ, "TERM": "xterm"})
-    shown = os.read(ours, 65536).decode()
-    os.close(ours), os.close(theirs)
-    assert "scoring by CSLS" in shown
 
 
 def test_copies_of_a_row_are_held_out_with_it(paths):

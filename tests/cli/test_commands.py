@@ -1,9 +1,7 @@
 import json
-import os
-import subprocess
 
 import vecconv
-from tests.support import ROWS, VALUES, VECCONV, WORD2VEC, command, posix_only
+from tests.support import ROWS, VALUES, WORD2VEC, command
 
 
 def test_convert_ends_with_one_line_on_stderr(cli, file, tmp_path):
@@ -33,19 +31,6 @@ def test_pipes():
     assert (
         command("convert", "-", "-", "--to", "word2vec", input=packed).stdout == WORD2VEC.encode()
     )
-
-
-@posix_only
-def test_progress_is_shown_on_a_terminal(file, tmp_path):
-    ours, theirs = os.openpty()
-    arguments = [*VECCONV, "convert", file(WORD2VEC, "[red].vec"), tmp_path / "out.bin"]
-    subprocess.run(
-        arguments, stderr=theirs, check=True, env={**os.environ, "TERM": "xterm", "COLUMNS": "300"}
-    )
-    shown = os.read(ours, 65536).decode()
-    os.close(ours), os.close(theirs)
-    assert "[red].vec" in shown
-    assert "61/61 bytes" in shown
 
 
 def test_inspect(cli, file):

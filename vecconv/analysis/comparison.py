@@ -24,6 +24,7 @@ from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.location import optional_output
 from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
+from vecconv.core.printing import Printed
 from vecconv.numeric.bits import as_packed
 from vecconv.numeric.norms import are_unit
 from vecconv.pipeline.job import Job, plan_job, refuse_to_replace
@@ -33,8 +34,8 @@ from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.writing.listing import Listing
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Printed, by="analysis.text.comparison"):
     equal: bool
     """The same keys, order, width, columns and ranking, and values within the tolerance."""
     rows: tuple[int, int]
@@ -68,6 +69,9 @@ class Comparison:
     metric: tuple[str | None, str | None] = (None, None)
     """As each table states it."""
     metrics_rank_alike: bool = True
+    tolerance: float = 0.0
+    recall_top: int | None = None
+    """These two are as they were asked for."""
 
     def __bool__(self) -> bool:
         # `if diff(a, b)` can be read as "they differ" and as "they are equal".
@@ -172,6 +176,8 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
         recall_metrics=metrics,
         metric=stated,
         metrics_rank_alike=rank_alike,
+        tolerance=options.tolerance,
+        recall_top=options.recall,
     )
     if listing:  # as for a sync, a column that B lacks changes no row
         lacking = columns.only_in(0)

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vecconv.analysis.examples import Progress, blocks, no_progress, quantities, within
+from vecconv.analysis.examples import Progress, blocks, quantities, within
 from vecconv.analysis.retrieval import Retrieval
 from vecconv.analysis.word_tests import Analogy, WordPair, read_analogies, read_word_pairs
 from vecconv.api.arguments import inputs_of
@@ -21,6 +21,8 @@ from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.location import PathOrUrl, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, refuse_unknown
+from vecconv.core.printing import Printed
+from vecconv.core.progress import report_stage
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import nearest
 from vecconv.pipeline.job import plan_job
@@ -66,8 +68,8 @@ class Evaluated:
     """Those of them whose document the table lacks. They count as not found."""
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Printed, by="analysis.text.evaluation"):
     tables: list[Evaluated]
 
 
@@ -89,7 +91,7 @@ def run_evaluate(
     format: str | None,
     read: SharedReadOptions,
     options: EvaluateOptions,
-    progress: Progress = no_progress,
+    progress: Progress = report_stage,
 ) -> Evaluation:
     queries, relevant = optional_input(options.queries), optional_input(options.relevant)
     if read.limit is None and not queries:

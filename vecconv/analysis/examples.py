@@ -26,10 +26,6 @@ Progress = Callable[[str, float | None], None]
 """Called with what is being done, and the share of it that is, if that is known."""
 
 
-def no_progress(stage: str, share: float | None) -> None:
-    pass
-
-
 def within(part: str, progress: Progress) -> Progress:
     return lambda stage, share: progress(f"{part}: {stage}", share)
 

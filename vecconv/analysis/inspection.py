@@ -14,6 +14,7 @@ from vecconv.core.context import Context
 from vecconv.core.errors import SeveralCollections, VecconvError
 from vecconv.core.option_types import as_declared
 from vecconv.core.options import PathsOrUrls, ReadOptions
+from vecconv.core.printing import Printed
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import shortest_values
 from vecconv.pipeline.job import Job, plan_job
@@ -26,11 +27,11 @@ if TYPE_CHECKING:
     from vecconv.analysis.model_check import ModelCheck
 
 _SCAN_BYTES, _REMOTE_SCAN_BYTES = 32 << 20, 1 << 20
-_SHOWN_ROWS, _SHOWN_VALUES = 5, 6
+_SHOWN_ROWS, _SHOWN_VALUES, _SHOWN_LETTERS = 5, 6, 200
 
 
-@dataclass(frozen=True)
-class Inspection:
+@dataclass(frozen=True, repr=False)
+class Inspection(Printed, by="analysis.text.inspection"):
     file: str
     format: str
     """Of the first shard, if there are several."""
@@ -64,6 +65,8 @@ class Inspection:
     collections: tuple["ListedCollection", ...] = ()
     """Of a database with several. `rows` is then their sum, and the other facts are empty."""
     model_check: "ModelCheck | None" = None
+    first_texts: list[str | None] | None = None
+    """The start of each, if the table has a text."""
 
 
 @dataclass(frozen=True)
@@ -156,8 +159,10 @@ def _inspect(
         schema = reading.schema
         origin = reading.origin
         columns = dict.fromkeys(reading.schema.columns)
+        context.wants_columns |= reading.text_from is not None
         batches = _noting_columns(reading, columns)
         first = next(batches, None)
+        texts = _first_texts(first, reading.text_from)
         batches = chain([first] if first else [], batches)
         if checks:
             from vecconv.analysis.checking import check
@@ -192,6 +197,7 @@ def _inspect(
         framework=schema.framework,
         metric=schema.metric,
         model_check=checker.result() if checker else None,
+        first_texts=texts,
     )
 
 
@@ -233,3 +239,10 @@ def _count_rows(
 
 def _first_values(batch: Batch) -> list[list[float]]:
     return list(map(shortest_values, batch.vectors[:_SHOWN_ROWS, :_SHOWN_VALUES]))
+
+
+def _first_texts(batch: Batch | None, name: str | None) -> list[str | None] | None:
+    if batch is None or name is None or name not in batch.columns:
+        return None
+    cells = batch.columns[name][:_SHOWN_ROWS]
+    return [None if cell is None else str(cell)[:_SHOWN_LETTERS] for cell in cells]

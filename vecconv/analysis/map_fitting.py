@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from vecconv.analysis.examples import Examples, Progress, no_progress, within
+from vecconv.analysis.examples import Examples, Progress, within
 from vecconv.analysis.map_methods import find_map
 from vecconv.analysis.map_pairs import Pairs, pair_up, pairs_to_test, read_pair_list
 from vecconv.analysis.map_scores import Scores
@@ -20,6 +20,8 @@ from vecconv.core.errors import VecconvError, counted, os_errors
 from vecconv.core.location import Location, PathOrUrl, optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.printing import Printed
+from vecconv.core.progress import report_stage
 from vecconv.formats.map_file import Spaces, write_map
 from vecconv.numeric.space_map import SpaceMap
 from vecconv.pipeline.job import refuse_to_replace
@@ -32,8 +34,8 @@ from vecconv.writing.target import plan_target
 _PRODUCTS, _TESTED_PRODUCTS = 1 << 40, 1 << 44
 
 
-@dataclass(frozen=True)
-class FitReport:
+@dataclass(frozen=True, repr=False)
+class FitReport(Printed, by="analysis.text.map_fitting"):
     map: str
     method: str
     dim: tuple[int, int]
@@ -50,6 +52,8 @@ class FitReport:
     tried: dict[str, float]
     """Each method that was compared, and its held-out precision at 1 over the whole target."""
     advice: str | None
+    is_chosen: bool = False
+    """The method is the best of those tried, and was not asked for."""
 
 
 def fit(
@@ -73,7 +77,7 @@ def run_fit(
     location: PathOrUrl,
     read: SharedReadOptions,
     options: FitOptions,
-    progress: Progress = no_progress,
+    progress: Progress = report_stage,
 ) -> FitReport:
     write = WriteOptions(overwrite=options.overwrite)
     lists = optional_input(options.pairs), optional_input(options.test_pairs)
@@ -91,7 +95,7 @@ def run_fit(
         pairs, paired_by = pair_up(x, y, listed, tests)
         _warn_if_few(pairs, Notes(output.name))
         trial = run_trial(pairs, y.vectors, options, progress)
-        options = replace(options, method=trial.method)
+        is_chosen, options = options.method == "best", replace(options, method=trial.method)
         space_map = find_map(pairs, options, trial.epochs, within("on all pairs", progress))
         if any(np.abs(t).max() > np.finfo(np.float32).max for t in space_map.tensors().values()):
             raise VecconvError(
@@ -110,7 +114,7 @@ def run_fit(
     shape = space_map.dims, len(pairs), paired_by, trial.held_out, trial.epochs
     tried = {method: precisions(ranks)[0] for method, ranks in trial.ranks.items()}
     figures = trial.scores, trial.baseline, search, tried
-    return FitReport(output.name, trial.method, *shape, *figures, trial.advice)
+    return FitReport(output.name, trial.method, *shape, *figures, trial.advice, is_chosen)
 
 
 def _search_scores(

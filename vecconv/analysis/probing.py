@@ -15,7 +15,6 @@ from vecconv.analysis.examples import (
     Progress,
     Trainer,
     blocks,
-    no_progress,
     some,
     standardised,
     within,
@@ -29,6 +28,8 @@ from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.location import Location, LocationKind, PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions, refuse_unknown
+from vecconv.core.printing import Printed
+from vecconv.core.progress import report_stage
 from vecconv.streams.inputs import refuse_stdin_twice
 
 _EPOCHS, _FEWEST_STEPS = 20, 500
@@ -42,8 +43,8 @@ class Probed:
     standard_error: float
 
 
-@dataclass(frozen=True)
-class ProbeReport:
+@dataclass(frozen=True, repr=False)
+class ProbeReport(Printed, by="analysis.text.probing"):
     keys: int
     """Those that have a label and are in every file."""
     classes: int
@@ -76,7 +77,7 @@ def run_probe(
     labels_file: PathOrUrl,
     read: SharedReadOptions,
     options: ProbeOptions,
-    progress: Progress = no_progress,
+    progress: Progress = report_stage,
 ) -> ProbeReport:
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")

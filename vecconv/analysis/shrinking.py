@@ -1,6 +1,5 @@
 """How small a table can get, and how many of its nearest neighbours each way keeps."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -19,17 +18,17 @@ from vecconv.core.context import Context
 from vecconv.core.errors import counted
 from vecconv.core.location import Location
 from vecconv.core.options import PathsOrUrls, ReadOptions, refuse_unknown
+from vecconv.core.printing import Printed
+from vecconv.core.progress import report_stage
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import all_finite
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read as read_job
 from vecconv.reading.collect import collect
 
-Stage = Callable[[str, float | None], None]
 
-
-@dataclass(frozen=True)
-class Shrinking:
+@dataclass(frozen=True, repr=False)
+class Shrinking(Printed, by="analysis.text.shrinking"):
     file: str
     rows: int
     dim: int
@@ -57,12 +56,11 @@ def run_shrink(
     format: str | None,
     read: ReadOptions,
     options: ShrinkOptions,
-    stage: Stage = lambda name, share: None,
 ) -> Shrinking:
     context = Context(wants_columns=False)
     job = plan_job(inputs_of(path, format, read, context.notes))
     plot = check_plot(options.plot, options.overwrite, job.inputs.locations)
-    stage("reading", None)
+    report_stage("reading", None)
     with read_job(job, context) as reading:
         notes, metric = reading.notes, options.metric or reading.schema.metric or "cosine"
         if metric not in ("cosine", "dot", "l2") and not reading.schema.is_bits:
@@ -79,10 +77,10 @@ def run_shrink(
         raise notes.error("it has NaN or infinity; 'vecconv inspect --check' shows where")
     if len(rows) <= TOP:
         raise notes.error(f"recall@{TOP} needs more than {TOP} rows, but it has {len(rows)}")
-    stage("searching the table as it is", None)
+    report_stage("searching the table as it is", None)
     trial, ways = ShrinkTrial(rows, _queries(options, rows, read, reading), metric), list[Way]()
     for number, (name, measure) in enumerate(planned := list(ways_to_try(trial))):
-        stage(name, number / len(planned))
+        report_stage(name, number / len(planned))
         ways += filter(None, [measure(name)])
     found = Shrinking(
         file=reading.name,

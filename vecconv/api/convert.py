@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from vecconv.api.arguments import format_name
 from vecconv.api.keywords import ConvertKeywords
-from vecconv.core.context import Context, Progress
+from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.notes import Notes
@@ -51,18 +51,16 @@ def convert(
     return run_convert(source, target, asked)
 
 
-def run_convert(
-    source: PathsOrUrls, output: PathOrUrl, asked: ConvertOptions, progress: Progress | None = None
-) -> Report:
+def run_convert(source: PathsOrUrls, output: PathOrUrl, asked: ConvertOptions) -> Report:
     if isinstance(source, Iterator):
         source = list(source)
     if asked.read.collection is not None and (
-        report := _convert_collections(source, Location.output(output), asked, progress)
+        report := _convert_collections(source, Location.output(output), asked)
     ):
         return report
     target = plan_target(Location.output(output), asked.target_format, asked.write)
     each_alone, sharing = target.is_folder_of_shards, asked.sharing
-    context = Context(Notes(target.name), progress=progress)
+    context = Context(Notes(target.name))
     if (
         sharing.resume
         and asked.write.shard_rows
@@ -92,7 +90,7 @@ def run_convert(
 
 
 def _convert_collections(
-    source: PathsOrUrls, output: Location, asked: ConvertOptions, progress: Progress | None
+    source: PathsOrUrls, output: Location, asked: ConvertOptions
 ) -> Report | None:
     """None if --collection only chooses the one table of a plain conversion."""
     from vecconv.pipeline.collections import Destination, convert_collections
@@ -107,7 +105,7 @@ def _convert_collections(
         return None
     read = with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True)
     with closing(KeptConnections()) as kept:
-        context = Context(Notes(output.name), progress=progress, kept=kept)
+        context = Context(Notes(output.name), kept=kept)
         places = collections_in(first, asked.source_format, pattern, context)
         if not places:
             return None
@@ -118,7 +116,7 @@ def _convert_collections(
             )
         if not has_room:
             alone = replace(asked, read=replace(asked.read, collection=None))
-            return run_convert(places.popitem()[1].text, output.text, alone, progress)
+            return run_convert(places.popitem()[1].text, output.text, alone)
         steps = asked.steps
         if (
             asked.sharing != ShardOptions()

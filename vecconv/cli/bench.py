@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from vecconv.cli.flags import AsJson
-from vecconv.cli.terminal import print_json, say, size_text
+from vecconv.cli.terminal import print_json, say
 from vecconv.core.errors import UsageError, VecconvError, harmless
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.location import Location
+from vecconv.core.printing import size_text
 
 if TYPE_CHECKING:
     from vecconv.bench.report import Grid

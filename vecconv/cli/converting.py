@@ -1,10 +1,11 @@
 """A conversion and its summary, which need no flag parser."""
 
 from vecconv.api.convert import ConvertOptions, run_convert
-from vecconv.cli.terminal import byte_progress, say, size_text
-from vecconv.core.errors import CollectionsFailed, counted, show
+from vecconv.cli.terminal import say
+from vecconv.core.errors import CollectionsFailed
 from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.core.report import Coverage, Report
+from vecconv.core.progress import showing_progress
+from vecconv.core.report import Report
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
 from vecconv.core.urls import shown
@@ -16,8 +17,8 @@ def convert_and_say(sources: list[str], target: str, asked: ConvertOptions | Non
         None, None, ReadOptions(), StepOptions(), WriteOptions(), ShardOptions()
     )
     try:
-        with byte_progress(shown(sources[0])) as progress:
-            report = run_convert(sources, target, asked, progress)
+        with showing_progress(shown(sources[0])):
+            report = run_convert(sources, target, asked)
     except CollectionsFailed as error:
         for written in error.written.values():
             _say_report(written)
@@ -29,63 +30,5 @@ def convert_and_say(sources: list[str], target: str, asked: ConvertOptions | Non
 
 
 def _say_report(report: Report) -> None:
-    for written in report.collections.values():
-        _say_report(written)
-    many = f"wrote {counted(len(report.collections), 'collection')} to {report.target}"
-    rows = f"{counted(report.rows, 'row')} in {report.seconds:.2f} s"
-    say(f"{many}: {rows}" if report.collections else _summary(report))
-    for remark in report.remarks:
-        say(f"  {remark}")
-    if report.open_with:
-        say("open it with:")
-        for line in report.open_with.splitlines():
-            say(f"    {line}")
-
-
-def _summary(report: Report) -> str:
-    size = "" if report.size is None else f", {size_text(report.size)}"
-    renamed = " and ".join(
-        f"{show(old, 100)} to {show(new)}" for old, new in report.renamed.items()
-    )
-    collection = "" if report.collection is None else f"{show(report.collection, 200)} in "
-    # A database may change values by more than rounding, as by normalising them.
-    error = "rounding error" if report.collection is None else "values changed by"
-    parts = [
-        f"wrote {collection}{report.target} ({report.target_format}{size}) "
-        f"from {report.source_format}: "
-        f"{counted(report.rows, 'row')} x {report.dim} {report.dtype} in {report.seconds:.2f} s",
-        bool(report.shards) and counted(len(report.shards), "shard"),
-        bool(report.resumed) and f"{report.resumed:,} already finished",
-        f"{report.added:,} added, {report.changed:,} changed, {report.deleted:,} deleted"
-        if report.added is not None
-        else report.appended is not None and f"{report.appended:,} more than before",
-        report.coverage and _coverage(report.coverage),
-        report.largest_error is not None and f"{error} up to {report.largest_error:.3g}",
-        report.scale is not None and f"multiply by the scale {report.scale:.9g} for the values",
-        report.kept_variance is not None and f"{report.kept_variance:.1%} of the variance kept",
-        report.bits is not None and f"{counted(report.bits, 'bit')} a row",
-        report.embedded is not None and f"{counted(report.embedded, 'text')} embedded",
-        report.metric and f"metric {report.metric}",
-        report.keys_from and f"keys from {show(report.keys_from, 200)}",
-        report.vectors_from and f"vectors from {show(report.vectors_from, 200)}",
-        report.text_from and f"text from {show(report.text_from, 200)}",
-        bool(report.columns) and counted(len(report.columns), "other column"),
-        bool(report.renamed) and f"renamed {renamed}",
-        report.framework and f"laid out for {report.framework}",
-        report.verified and "verified",
-        bool(report.not_verified) and f"not verified: {' and '.join(report.not_verified)}",
-        report.keys_file and f"keys in {report.keys_file}",
-        report.columns_file and f"columns in {report.columns_file}",
-        report.meta_file and f"description in {report.meta_file}",
-        report.advice,
-    ]
-    return "; ".join(part for part in parts if isinstance(part, str))
-
-
-def _coverage(coverage: Coverage) -> str:
-    found, wanted = coverage.found, coverage.wanted
-    # Rounded down, so that 100% means all.
-    share = 1000 * found // max(wanted, 1) / 10
-    lowered = f", {coverage.by_fallback:,} in lower case" if coverage.by_fallback else ""
-    composed = f", {coverage.by_subwords:,} from subwords" if coverage.by_subwords else ""
-    return f"coverage {share:g}% ({found:,} of {counted(wanted, 'key')}{lowered}{composed})"
+    for line in str(report).split("\n"):
+        say(line)

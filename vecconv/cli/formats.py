@@ -1,7 +1,8 @@
 from typing import TYPE_CHECKING
 
 from vecconv.cli.flags import AsJson
-from vecconv.cli.terminal import print_columns, print_json
+from vecconv.cli.terminal import print_json
+from vecconv.core.printing import aligned
 
 if TYPE_CHECKING:
     from vecconv.core.format import Format
@@ -32,7 +33,7 @@ def formats(as_json: AsJson = False) -> None:
         )
         return
     rows = [(f.name, _written_for(f), f.description) for f in known]
-    print_columns([("name", "written for", "what it is"), *rows], wrap_last=True)
+    print(aligned([("name", "written for", "what it is"), *rows], wrap_last=True))
 
 
 def _written_for(format: "Format | Store") -> str:

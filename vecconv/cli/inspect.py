@@ -3,8 +3,10 @@ from typing import Annotated
 import typer
 
 from vecconv.cli.flags import INPUTS_HELP, AsJson, SourceFormat, with_flags
+from vecconv.cli.terminal import print_result
 from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.options import ReadOptions
+from vecconv.core.progress import showing_progress
 
 
 @with_flags
@@ -21,10 +23,10 @@ def inspect(
 ) -> None:
     """Show a file's format, shape and first rows, at once."""
     from vecconv.analysis.inspection import run_inspection
-    from vecconv.cli.inspection_text import print_inspection
 
-    found = run_inspection(files, source_format, read, check, drawing)
-    print_inspection(found, as_json)
+    with showing_progress("inspect"):
+        found = run_inspection(files, source_format, read, check, drawing)
+    print_result(found, as_json)
     is_other_model = found.model_check and found.model_check.wrong_rows
     if is_other_model or (found.check and found.check.damaged_rows):
         raise typer.Exit(1)

@@ -10,7 +10,7 @@ import warnings
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr
 from typing import Any, TextIO, cast
 
-from vecconv.cli.terminal import Hiding, say
+from vecconv.cli.terminal import Hiding, print_result, say
 from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
 from vecconv.core.urls import secrets_of
 
@@ -81,9 +81,8 @@ def _dispatch(arguments: list[str]) -> None:
     # Starting the flag parser takes longer than all the rest of a plain job on a small file.
     if arguments[:1] == ["inspect"] and files and not any(f.startswith("-") for f in files):
         from vecconv.analysis.inspection import inspect
-        from vecconv.cli.inspection_text import print_inspection
 
-        print_inspection(inspect(files), "--json" in arguments)
+        print_result(inspect(files), "--json" in arguments)
     elif arguments[:1] == ["convert"] and _are_two_files(arguments[1:]):
         from vecconv.cli.converting import convert_and_say
 

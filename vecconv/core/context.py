@@ -1,6 +1,6 @@
 """All that changes while a job runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,12 +9,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from vecconv.core.notes import Notes
+from vecconv.core.progress import ByteProgress, byte_progress
 from vecconv.core.report import ChangeCounts, Coverage
 from vecconv.core.source import Allocator
 from vecconv.core.staged import Staged
-
-Progress = Callable[[int, int | None], None]
-"""Called with the bytes read so far, and their total if it is known."""
 
 T = TypeVar("T")
 
@@ -29,7 +27,7 @@ class Context:
     workers: int = 1
     scratch: Path | None = None
     """The folder for large temporary files."""
-    progress: Progress | None = None
+    progress: ByteProgress | None = field(default_factory=byte_progress)
     may_start_again: bool = False
     """So the header and the first rows are trusted, which spares a pass over all the rows."""
     trusts_first_shard: bool = False

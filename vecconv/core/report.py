@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from vecconv.core.printing import Printed
+
 SIDE_FILES = {"keys_file": ".keys.txt", "columns_file": ".columns.jsonl", "meta_file": ".meta.json"}
 """What each adds to the name of the file that it goes with."""
 
@@ -25,8 +27,8 @@ class ChangeCounts(NamedTuple):
     deleted: int = 0
 
 
-@dataclass(frozen=True)
-class Report:
+@dataclass(frozen=True, repr=False)
+class Report(Printed, by="core.report_text"):
     target: str
     target_format: str
     rows: int

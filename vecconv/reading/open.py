@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from vecconv.core.batch import Batch
-from vecconv.core.context import Context, Progress
+from vecconv.core.context import Context
 from vecconv.core.errors import BadRowError, VecconvError, counted, listed, show
 from vecconv.core.options import ReadOptions, TextReadOptions
+from vecconv.core.progress import ByteProgress
 from vecconv.core.reading import Reading
 from vecconv.formats.registry import is_built_in
 from vecconv.reading.concat import open_shards
@@ -92,7 +93,7 @@ def with_kept_columns(reading: Reading, options: ReadOptions) -> Reading:
     return with_copies_changed(reading, FieldChange(if_kept, bool(has_text) and text not in kept))
 
 
-def _reporting(reading: Reading, progress: Progress) -> Iterator[Batch]:
+def _reporting(reading: Reading, progress: ByteProgress) -> Iterator[Batch]:
     for batch in reading.batches:
         progress(reading.origin.bytes_done, reading.origin.size or reading.origin.expected_bytes)
         yield batch

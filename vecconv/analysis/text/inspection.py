@@ -1,46 +1,44 @@
-"""What `vecconv inspect` prints."""
-
-from dataclasses import asdict
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vecconv.analysis.inspection import Inspection
-from vecconv.cli.terminal import fits_terminal, print_columns, print_json, size_text
 from vecconv.core.errors import counted, show
+from vecconv.core.printing import aligned, fits_terminal, size_text
 
 if TYPE_CHECKING:
     from vecconv.analysis.checking import Health
     from vecconv.analysis.geometry import Spread
 
+_Block = list[tuple[str, ...]]
+_VALUES_BESIDE_TEXT = 3
 
-def print_inspection(found: Inspection, as_json: bool) -> None:
-    if as_json:
-        print_json(asdict(found))
-        return
-    if found.collections:
-        _print_collections(found)
-        return
-    print_columns(_facts(found))
-    _print_first_rows(found)
+
+def text(found: Inspection) -> str:
+    blocks = _collections(found) if found.collections else _table(found)
+    return "\n\n".join(aligned(block) for block in blocks if block)
+
+
+def _table(found: Inspection) -> Iterator[_Block]:
+    yield _facts(found)
+    yield _first_rows(found)
     if found.check:
-        _print_health(found.check, found.has_keys)
+        yield from _health(found.check, found.has_keys)
     if own := found.model_check:
         sample, share = counted(own.sampled_rows, "sampled row"), own.wrong_rows / own.sampled_rows
         verdict = f"{own.wrong_rows:,} of {sample} ({share:.1%}) are not its vectors of their texts"
-        print()
-        print_columns([("model", f"{own.model}: {verdict}"), *(("", r) for r in own.first_wrong)])
+        yield [("model", f"{own.model}: {verdict}"), *(("", row) for row in own.first_wrong)]
 
 
-def _print_collections(found: Inspection) -> None:
-    print_columns([("file", found.file), ("format", found.format)])
-    print()
-    lines = [["collection", "rows", "dim", "metric", "framework"]]
+def _collections(found: Inspection) -> Iterator[_Block]:
+    yield [("file", found.file), ("format", found.format)]
+    lines: _Block = [("collection", "rows", "dim", "metric", "framework")]
     for its in found.collections:
         counts = ("" if n is None else f"{n:,}" for n in (its.rows, its.dim))
-        lines.append([its.name, *counts, its.metric or "", its.error or its.framework or ""])
-    print_columns(lines)
+        lines.append((its.name, *counts, its.metric or "", its.error or its.framework or ""))
+    yield lines
 
 
-def _facts(found: Inspection) -> list[tuple[str, str]]:
+def _facts(found: Inspection) -> _Block:
     wording = {
         "header": "{:,} (from the header)",
         "estimate": "about {:,} (estimated from the size)",
@@ -66,30 +64,34 @@ def _facts(found: Inspection) -> list[tuple[str, str]]:
     }
     metadata = [("meta", f"{name}={value[:200]}") for name, value in found.metadata.items()]
     metadata += [("note", remark) for remark in found.remarks]
-    return [(name, text) for name, text in facts.items() if text] + metadata
+    return [*((name, fact) for name, fact in facts.items() if fact), *metadata]
 
 
-def _print_first_rows(found: Inspection) -> None:
-    if not found.first_values:
-        return
-    shown = len(found.first_values[0])
-    while shown > 1 and not fits_terminal(_first_rows(found, shown)):
-        shown -= 1
-    print()
-    print_columns(_first_rows(found, shown))
+def _first_rows(found: Inspection) -> _Block:
+    """With as many values, and then as much of the texts, as fit the terminal."""
+    most = len(found.first_values[0]) if found.first_values else 0
+    most = min(most, _VALUES_BESIDE_TEXT) if found.first_texts else most
+    ways = [(values, 40) for values in range(most, 1, -1)] + [(1, 40), (1, 20), (1, 10)]
+    blocks = [_rows(found, *way) for way in ways]
+    return next(filter(fits_terminal, blocks), blocks[-1])
 
 
-def _first_rows(found: Inspection, shown: int) -> list[list[str]]:
-    numbers = map(str, range(len(found.first_values)))
-    labels = map(show, found.first_keys) if found.first_keys else numbers
-    more = ["..."] if found.dim > shown else []
-    return [
-        [label, *(f"{value: }" for value in values[:shown]), *more]
-        for label, values in zip(labels, found.first_values, strict=True)
-    ]
+def _rows(found: Inspection, values: int, letters: int) -> _Block:
+    lines: _Block = []
+    for row, first in enumerate(found.first_values):
+        label = show(found.first_keys[row]) if found.first_keys else str(row)
+        cells = [
+            label,
+            *(f"{value: }" for value in first[:values]),
+            *["..."] * (found.dim > values),
+        ]
+        if found.first_texts:
+            cells.append("" if (own := found.first_texts[row]) is None else show(own, letters))
+        lines.append(tuple(cells))
+    return lines
 
 
-def _spread_lines(spread: "Spread") -> list[tuple[str, str]]:
+def _spread_lines(spread: "Spread") -> _Block:
     low, high = (spread.cosine_percentiles[percent] for percent in ("5", "95"))
     cosines = f"mean {spread.mean_cosine:.3f}; 90% of pairs from {low:.3f} to {high:.3f}"
     most = counted(spread.components_for_90_percent, "component")
@@ -102,7 +104,7 @@ def _spread_lines(spread: "Spread") -> list[tuple[str, str]]:
     ]
 
 
-def _print_health(health: "Health", has_keys: bool) -> None:
+def _health(health: "Health", has_keys: bool) -> Iterator[_Block]:
     counts = {"duplicate_keys": "duplicate keys", "odd_keys": "odd keys"} if has_keys else {}
     counts |= {
         "nonfinite_rows": "rows with NaN or infinity",
@@ -110,13 +112,12 @@ def _print_health(health: "Health", has_keys: bool) -> None:
         "repeated_rows": "repeated rows",
     }
     damage = counted(health.damaged_rows, "row") if health.damaged_rows else "none found"
-    lines = [("damage", damage)]
+    lines: _Block = [("damage", damage)]
     for name, label in counts.items():
         example = f" (first: {health.examples[name]})" if name in health.examples else ""
         lines.append((label, f"{getattr(health, name):,}{example}"))
-    print()
     lines.append(("normalised", "yes" if health.normalized else "no"))
-    print_columns(lines + (_spread_lines(health.spread) if health.spread else []))
+    yield lines + (_spread_lines(health.spread) if health.spread else [])
     if health.norms:
         tallest = max(bin.rows for bin in health.norms)
         bars = [
@@ -127,5 +128,4 @@ def _print_health(health: "Health", has_keys: bool) -> None:
             )
             for bin in health.norms
         ]
-        print()
-        print_columns([("norm", "rows", ""), *bars])
+        yield [("norm", "rows", ""), *bars]

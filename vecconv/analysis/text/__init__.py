@@ -1,0 +1,1 @@
+"""What each command prints, which is also the repr of its result."""
