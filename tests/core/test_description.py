@@ -9,7 +9,7 @@ import pytest
 from vecconv.core.batch import Schema
 from vecconv.core.description import Description, NewerDescription, VectorColumn
 
-GUIDE = Path(__file__).parents[2] / "docs" / "description.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "byte-layouts.md"
 FULL = Description(
     48,
     np.dtype("int8"),
@@ -34,11 +34,11 @@ def test_every_item_comes_back_and_is_documented():
     form = json.loads(json.dumps(FULL.to_json()))
     assert Description.from_json(form) == FULL
     assert len(form) == len(FULL.items) + 1
-    assert all(f"`{name}`" in GUIDE.read_text() for name in form)
+    assert all(f"`{name}`" in GUIDE.read_text("utf-8") for name in form)
 
 
 def test_the_guides_example_is_the_stored_form():
-    form = json.loads(re.search(r"```json\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1])
+    form = json.loads(re.search(r"```json\n(.*?)```", GUIDE.read_text("utf-8"), re.DOTALL)[1])
     found = Description.from_json(form)
     assert (found.to_json(), found.model, found.text_name) == (form, "all-MiniLM-L6-v2", "body")
 

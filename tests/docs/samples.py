@@ -4,12 +4,14 @@ import json
 import pickle
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vecconv
+from tests.formats.test_fasttext import model as fasttext_model
 from tests.support import random_table
 
 KEYS, VECTORS = random_table(200, 32)
@@ -40,6 +42,18 @@ def chroma(path):
     table(columns=COLUMNS, format="chroma", collection_name="docs", metric="l2")(path)
 
 
+def model_folder(path):
+    path.mkdir()
+    table(keys=None, vector_name="word_embeddings.weight")(path / "model.safetensors")
+    lines(*KEYS)(path / "vocab.txt")
+
+
+def glove_zip(path):
+    with zipfile.ZipFile(path, "w") as archive:
+        for dim in (50, 300):
+            archive.writestr(f"glove.6B.{dim}d.txt", f"king{' 0.5' * dim}\n")
+
+
 def from_the_clone(path):
     path.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(Path(__file__).parents[2] / path, path)
@@ -56,6 +70,9 @@ SAMPLES = {
     "embeddings.pkl": lambda path: path.write_bytes(
         pickle.dumps(dict(zip(KEYS, VECTORS, strict=True)))
     ),
+    "cc.en.300.bin": lambda path: path.write_bytes(fasttext_model()),
+    "bert-base-uncased": model_folder,
+    "glove.6B.zip": glove_zip,
     "chroma_db": chroma,
     "texts.csv": lines(
         "id,text,lang", *reversed([*map(",".join, zip(KEYS, TEXTS, LANGS, strict=True))])

@@ -11,7 +11,12 @@ from tests.docs.runner import Runner
 from tests.stores.clients import PostgresClient
 from tests.support import any_warnings
 
-PAGES = ["README.md", "docs/python-api.md", "docs/adding-a-format.md"]
+PAGES = [
+    "README.md",
+    "docs/python-api.md",
+    "docs/adding-a-format.md",
+    "docs/formats.md",
+]
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A second reader, which follows docs/vecl-format.md and shares no code with the first."""
+"""A second reader, which follows docs/byte-layouts.md and shares no code with the first."""
 
 import json
 import struct

@@ -1,4 +1,4 @@
-"""What the rows of a table mean, and its one JSON form. See docs/description.md."""
+"""What the rows of a table mean, and its one JSON form. See docs/byte-layouts.md."""
 
 import base64
 import json

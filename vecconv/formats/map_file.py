@@ -1,4 +1,4 @@
-"""A map between spaces as a safetensors file. docs/map-format.md is the specification."""
+"""A map between spaces as a safetensors file. docs/byte-layouts.md is the specification."""
 
 import hashlib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""`OUT.meta.json`: a file's description, and how its set was written. See docs/side-files.md."""
+"""`OUT.meta.json`: a file's description and how its set was written. See docs/byte-layouts.md."""
 
 import hashlib
 import json

@@ -1,6 +1,6 @@
 """Which PostgreSQL type holds each Arrow type, and its bytes in binary COPY.
 
-docs/pgvector.md has the same mapping as a table.
+docs/byte-layouts.md has the same mapping as a table.
 """
 
 import json

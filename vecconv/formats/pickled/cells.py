@@ -96,7 +96,7 @@ def as_array(value: Strided, budget: Budget) -> Any:
 
 
 def in_utc(moment: Any) -> Any:
-    """Times that Python cannot hold are text by now."""
+    """pandas' zone is not kept, only the moment. Times that Python cannot hold are text by now."""
     if isinstance(moment, dt.datetime):
         return moment.replace(tzinfo=dt.UTC)
     return f"{moment}Z" if isinstance(moment, str) else moment

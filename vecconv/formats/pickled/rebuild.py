@@ -135,6 +135,7 @@ def _datetime(packed: Any, zone: Any = None) -> Any:
     day = int.from_bytes(raw[:2]), raw[2] & 0x7F, raw[3]
     clock = raw[4], raw[5], raw[6], int.from_bytes(raw[7:10])
     moment = dt.datetime(*day, *clock, known, fold=raw[2] >> 7)
+    # A named zone becomes its offset from UTC.
     return moment.replace(tzinfo=dt.timezone(offset)) if (offset := moment.utcoffset()) else moment
 
 

@@ -1,1 +1,1 @@
-"""VECL, the indexed file. docs/vecl-format.md is the specification."""
+"""VECL, the indexed file. docs/byte-layouts.md is the specification."""

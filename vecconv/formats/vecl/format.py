@@ -1,4 +1,4 @@
-"""VECL, the indexed file. docs/vecl-format.md is the specification."""
+"""VECL, the indexed file. docs/byte-layouts.md is the specification."""
 
 from collections.abc import Iterable
 from dataclasses import replace
