@@ -9,7 +9,7 @@ import pytest
 
 import vecconv
 from tests.support import KEYS, VALUES, assert_table
-from vecconv.formats.registry import all_formats
+from vecconv.formats.registry import plugin_formats
 from vecconv.plugin import Batch, Fit, Format, Reading, Schema
 
 COLUMNS = {"text": ["a", None, "c"], "page": [1, 2, 3], "tags": [["x"], [], None]}
@@ -54,7 +54,7 @@ class Rows(Format):
 
 @pytest.fixture
 def rows(monkeypatch, tmp_path):
-    monkeypatch.setitem(all_formats(), "rows", Rows())
+    monkeypatch.setitem(plugin_formats(), "rows", Rows())
     table = pa.table({"id": KEYS, "embedding": list(VALUES), **COLUMNS}, metadata={"model": "m"})
     pq.write_table(table, tmp_path / "in.parquet")
     vecconv.convert(tmp_path / "in.parquet", tmp_path / "a.rows", verify=True)

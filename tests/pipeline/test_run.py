@@ -5,7 +5,7 @@ import pytest
 
 import vecconv
 from tests.support import WORD2VEC, any_warnings, assert_table, refusal, warns
-from vecconv.formats.registry import all_formats
+from vecconv.formats.registry import plugin_formats
 from vecconv.plugin import Format
 
 ROWS = "a 1 1\na 2 2\nbad 1 x\nb 3 3\nc 1e30 4\n"
@@ -54,7 +54,7 @@ def test_a_plugin_whose_sniff_raises_is_a_warning(file, monkeypatch):
         def sniff(self, source, options):
             return source.peek(1)[5]
 
-    monkeypatch.setitem(all_formats(), "broken", Broken())
+    monkeypatch.setitem(plugin_formats(), "broken", Broken())
     with warns("the format plugin broken failed to look at a file .IndexError"):
         assert_table(vecconv.load(file(WORD2VEC)))
 

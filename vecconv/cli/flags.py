@@ -12,10 +12,10 @@ from vecconv.core.options import Options
 
 
 def format_names() -> list[str]:
-    from vecconv.formats.registry import all_formats
+    from vecconv.formats.registry import listed_formats
     from vecconv.stores.registry import all_stores
 
-    return [*all_formats(), *all_stores()]
+    return [*listed_formats(), *all_stores()]
 
 
 INPUTS_HELP = "A file, URL or database; - for stdin; or shards: a folder, a glob, several files."

@@ -14,7 +14,7 @@ from vecconv.core.options import ReadOptions, TextReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.delimited.formulas import guarded, unguarded
-from vecconv.formats.registry import all_formats
+from vecconv.formats.registry import listed_formats
 from vecconv.numeric.dtypes import cast, holds_exactly
 from vecconv.reading.columns_file import ColumnsFile, typed
 from vecconv.reading.meta_file import MetaFile
@@ -93,9 +93,9 @@ def _for_reader(options: ReadOptions, meta: MetaFile, format_name: str | None) -
         changes["keep"] = ["*"] * (options.kept_columns is None) + own
     if options.text in meta.columns_beside:
         changes["text"] = None
-    format = all_formats().get(format_name or "")
+    listed = listed_formats().get(format_name or "")
     is_keyless = meta.description.has_keys is False or "keys" in meta.files
-    if format and "key" in format.options and options.key is None and is_keyless:
+    if listed and "key" in listed.load().options and options.key is None and is_keyless:
         changes["key"] = ""
     options = replace(options, **changes)
     names = {name: getattr(options, name) for name in ("key", "vector", "text")}

@@ -1,6 +1,5 @@
 """`OUT.meta.json`: a file's description and how its set was written. See docs/byte-layouts.md."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -113,6 +112,8 @@ def is_ours(source: Source) -> bool:
 def stamp_of(source: Source) -> dict[str, Any]:
     """The start is that of the content, so that a set can be compressed or unpacked."""
     size = "size" if source is source.stored else "compressed_size"
+    import hashlib  # which loads OpenSSL
+
     digest = hashlib.sha256(source.peek(_STAMPED_BYTES)).hexdigest()
     return {size: source.stored.size, "start_sha256": digest}
 

@@ -1,19 +1,18 @@
 """Every store by name, and which of them a location is."""
 
 import os
-import warnings
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from vecconv.core.errors import UsageError, VecconvWarning, suggest
+from vecconv.core.errors import UsageError, suggest
 from vecconv.core.location import Location, LocationKind
-from vecconv.formats.registry import all_formats
+from vecconv.core.plugins import load_plugins
+from vecconv.formats.detect import is_database_file
+from vecconv.formats.registry import listed_formats
 
 if TYPE_CHECKING:
     from vecconv.core.store import Store
-
-ENTRY_POINT_GROUP = "vecconv.stores"
 
 # Where two recognise a path, the earlier line wins.
 _BUILT_IN = (
@@ -29,37 +28,18 @@ _HEAD_BYTES = 64
 
 
 @cache
-def _built_in() -> "dict[str, Store]":
-    lines = (line.partition(":") for line in _BUILT_IN)
-    stores = (getattr(import_module(f"vecconv.stores.{m}"), name)() for m, _, name in lines)
-    return {store.name: store for store in stores}
-
-
-@cache
 def all_stores() -> "dict[str, Store]":
-    from importlib.metadata import entry_points
-
     from vecconv.core.store import Store
 
-    stores = dict(_built_in())
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
-        # Someone else's broken package must not stop the stores that work.
-        try:
-            store = loaded() if isinstance(loaded := entry.load(), type) else loaded
-            if not isinstance(store, Store):
-                raise TypeError("it is not a vecconv.plugin.Store")
-            if store.name in stores or store.name in all_formats():
-                raise ValueError(f"the name {store.name} is taken")
-            stores[store.name] = store
-        except Exception as error:
-            message = f"the store plugin {entry.value} was not loaded: {error}"
-            warnings.warn(message, VecconvWarning, stacklevel=1)
-    return stores
+    lines = (line.partition(":") for line in _BUILT_IN)
+    ours = (getattr(import_module(f"vecconv.stores.{m}"), name)() for m, _, name in lines)
+    stores = {store.name: store for store in ours}
+    return stores | load_plugins(Store, "store", [*stores, *listed_formats()])
 
 
 def store_at(location: Location, name: str | None) -> "Store | None":
     """The store called `name`, or else the one that the address or the content shows."""
-    if name and (name in all_formats() or name.lower() in all_formats()):
+    if name and listed_formats().keys() & {name, name.lower()}:
         if server := _by_scheme(location):
             raise UsageError(f"{location.name} is a {server.name} database, not {name}")
         return None
@@ -67,7 +47,8 @@ def store_at(location: Location, name: str | None) -> "Store | None":
         return _by_scheme(location) or _by_content(location)
     stores = all_stores()
     if (store := stores.get(name) or stores.get(name.lower())) is None:
-        raise UsageError(f"there is no format {name!r}; {suggest(name, [*all_formats(), *stores])}")
+        hint = suggest(name, [*listed_formats(), *stores])
+        raise UsageError(f"there is no format {name!r}; {hint}")
     return reachable(store, location)
 
 
@@ -115,7 +96,8 @@ def _by_content(location: Location) -> "Store | None":
     head = head_of(location)
     if head is None or (head and b"\0" not in head):
         return None  # so text is read without importing any store
-    # Looking for plugins takes longer than the rest of this, and a format's name spares it.
-    endings = tuple(e for f in all_formats().values() for e in (*f.suffixes, *f.other_suffixes))
-    stores = _built_in() if head and location.filename.lower().endswith(endings) else all_stores()
-    return next((s for s in stores.values() if s.recognises(location.path, head)), None)
+    filename = location.filename.lower()
+    is_named_as_file = any(filename.endswith(one.endings) for one in listed_formats().values())
+    if head and is_named_as_file and not is_database_file(head):
+        return None
+    return next((s for s in all_stores().values() if s.recognises(location.path, head)), None)

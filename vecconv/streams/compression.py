@@ -12,11 +12,12 @@ from typing import Any, BinaryIO, cast
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.source import Source
 
+_BZ2_BLOCKS = (b"1AY&SY", b"\x17rE8P\x90")
 _MAGIC = {
-    "gz": rb"\x1f\x8b\x08",
-    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",
-    "xz": rb"\xfd7zXZ\0",
-    "zst": rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18\x04\0\0\0",  # pzstd starts with a skippable frame
+    "gz": (b"\x1f\x8b\x08",),
+    "bz2": tuple(b"BZh%d%b" % (level, block) for level in range(1, 10) for block in _BZ2_BLOCKS),
+    "xz": (b"\xfd7zXZ\0",),
+    "zst": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18\x04\0\0\0"),  # pzstd's skippable frame
 }
 CODECS = tuple(_MAGIC)
 _TAR = re.compile(rb"(?s).{257}ustar(\x0000|  \0)")
@@ -49,7 +50,7 @@ def _zstd_with_checksum(stream: BinaryIO) -> BinaryIO:
 def decompressed(source: Source) -> Iterator[Source]:
     """The content of a compressed source; any other source as it is."""
     head = source.peek(16)
-    codec = next((codec for codec, magic in _MAGIC.items() if re.match(magic, head)), None)
+    codec = next((codec for codec, magic in _MAGIC.items() if head.startswith(magic)), None)
     filename, named = split_compression(source.filename)
     if codec is None or (codec == "gz" != named and not _inflates(source.peek(1024))):
         yield source

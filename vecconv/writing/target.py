@@ -11,7 +11,7 @@ from vecconv.core.format import Container, Format
 from vecconv.core.location import Location, optional_output
 from vecconv.core.options import WriteOptions
 from vecconv.core.store import Store
-from vecconv.formats.registry import all_formats, format_named, format_written_as
+from vecconv.formats.registry import all_formats, format_named, format_written_as, formats_for_name
 from vecconv.frameworks.framework import FolderLayout, Layout
 from vecconv.frameworks.registry import FRAMEWORKS, layouts_in
 from vecconv.streams.compression import split_compression
@@ -285,5 +285,5 @@ def _plain_filename(location: Location, options: WriteOptions) -> str:
 def _claimant(
     filename: str, options: WriteOptions, source: Container | None, schema: Schema | None
 ) -> Format | None:
-    formats = all_formats().values()
+    formats = formats_for_name(filename)
     return next((f for f in formats if f.claims_output(filename, options, source, schema)), None)

@@ -27,6 +27,7 @@ from vecconv.kernels import active
 from vecconv.streams.text import as_utf8, peek_text
 
 _PREAMBLE = re.compile(rb"\s*+(?:%b\n\s*+)?" % HEADER.pattern)
+_BETWEEN_ENTRIES = re.compile(rb"[\s{},]*+")
 _FIRST_ENTRY = re.compile(rb"\{\s*+%b\s*+:\s*+\[\s*+[-+.\dNI]" % STRING)
 _ROWS_IN_A_LIST = re.compile(rb"\]\s*+,\s*+\[\s*+[-\d]")
 _TAIL_BYTES = 1 << 18
@@ -68,9 +69,8 @@ def _entries(start: _Start) -> list[re.Match[bytes]]:
     """The first entries that hold lists."""
     entries: list[re.Match[bytes]] = []
     at = start.body
-    opening = re.compile(rb"[\s{},]*+")
     for _ in range(200):
-        gap = opening.match(start.text, at)
+        gap = _BETWEEN_ENTRIES.match(start.text, at)
         assert gap is not None
         if entry := ENTRY.match(start.text, gap.end()):
             entries.append(entry)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -29,16 +30,21 @@ class Style(NamedTuple):
 
     def fields(self, text: bytes) -> list[bytes]:
         """Split at every separator and blank, with numbers respelled to a decimal point."""
-        old, new = self.separator + b"\v\f", b" ??"  # split would take VT and FF for blanks
-        if self.point != b".":
-            old, new = old + b".,", new + b",."
-        return text.translate(bytes.maketrans(old, new)).split()
+        return text.translate(_respelling(self)).split()
+
+
+@cache
+def _respelling(style: Style) -> bytes:
+    old, new = style.separator + b"\v\f", b" ??"  # split would take VT and FF for blanks
+    if style.point != b".":
+        old, new = old + b".,", new + b",."
+    return bytes.maketrans(old, new)
 
 
 _STYLES = (Style(), Style(b","), Style(b";"), Style(b" ", b","), Style(b";", b","))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes several times as long to make
 class Line:
     number: int
     start: int
@@ -68,7 +74,8 @@ class Line:
         """It could be a comment, a title or the names of columns."""
         words = self.count - self.numbers
         wordy = not self.numbers or words > 1
-        wordy = wordy and sum(map(is_fraction, self.fields[1:])) < min(2, words)
+        fractions = islice(filter(is_fraction, self.fields[1:]), 2) if wordy else ()
+        wordy = wordy and len(list(fractions)) < min(2, words)
         return self.is_comment or (wordy and b"\0" not in self.text)
 
 
@@ -81,13 +88,16 @@ def sample_text(source: Source, options: ReadOptions) -> tuple[bytes, bool]:
         text, whole = peek_text(source, options, size)
         wanted = 8 if size < 1 << 20 else 2
         enough = whole or len(list(islice(_whole_lines(text, whole=False), wanted))) == wanted
-        rows_ahead = re.fullmatch(rb"[\s\w.,;+-]*", text[-256:]) or b"\n" in text[-256:]
-        is_json = re.match(rb'[\s\d]*+(\{\s*+"|\[\s*+[\[{])', text)
-        if enough or not rows_ahead or is_json or size > MAX_ROW_BYTES:
+        if enough or size > MAX_ROW_BYTES or not _has_rows_ahead(text):
             if size == _SAMPLE_BYTES:  # a longer one is not worth its memory
                 source.text_samples[options.encoding] = text, whole
             return text, whole
         size *= 2
+
+
+def _has_rows_ahead(text: bytes) -> bool:
+    is_json = re.match(rb'[\s\d]*+(\{\s*+"|\[\s*+[\[{])', text)
+    return not is_json and bool(b"\n" in text[-256:] or re.fullmatch(rb"[\s\w.,;+-]*", text[-256:]))
 
 
 def is_binary(sample: bytes) -> bool:
