@@ -37,8 +37,9 @@ def as_declared(name: str, value: Any, declared: Any) -> Any:
         elif kind in _WORDS:
             if isinstance(value, kind):
                 return value
-        elif kind is not NoneType and isinstance(value, Iterable) and not isinstance(value, bytes):
-            return value
+        elif kind is not NoneType and not isinstance(value, bytes):
+            if isinstance(value, Iterable) or hasattr(value, "__arrow_c_stream__"):  # a frame
+                return value
     wanted = dict.fromkeys(_WORDS.get(kind, "a list") for kind in kinds if kind is not NoneType)
     found = "None" if value is None else f"the {type(value).__name__} {show(str(value))}"
     raise UsageError(f"{name} must be {' or '.join(wanted)}, not {found}")
