@@ -123,6 +123,26 @@ def test_join_on_names_a_column_of_either_table(tmp_path, vectors, file):
         assert columns(table) == {"doc": [7, 8, 7], "title": ["a", "b", "a"]}
 
 
+@pytest.mark.parametrize(
+    ("others", "key"),
+    [
+        ({"chunk_id": KEYS, "doc_id": ["a", "a", "b"]}, "chunk_id"),
+        ({"doc_id": KEYS[::-1], "_id": KEYS}, "_id"),
+        ({"n": [1, 2, 3], "word": KEYS}, "word"),
+        ({"doc_id": KEYS[::-1], "chunk_id": KEYS}, None),
+    ],
+)
+def test_rows_with_keys_and_without_take_the_same_column(tmp_path, vectors, others, key):
+    np.save(keyless := tmp_path / "in.npy", VALUES)
+    table = vecconv.load(keyless, join=(frame := pa.table(others)))
+    assert columns(table) == {name: cells for name, cells in others.items() if name != key}
+    if key:
+        assert list(table.keys) == KEYS
+        assert columns(vecconv.load(vectors, join=frame)) == columns(table)
+    else:
+        assert "name it with --join-on" in refusal(vecconv.load, vectors, join=frame)
+
+
 def test_keys_that_look_like_numbers_stay_as_they_are(tmp_path, file):
     vecconv.save(path := tmp_path / "in.vecl", VALUES, ["007", "7", "1.0"])
     table = vecconv.load(path, join=file("id,n\n7,a\n1.0,b\n007,c\n", "t.csv"))

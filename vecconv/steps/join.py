@@ -1,7 +1,9 @@
 """Adding the columns of another table, which is held in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -22,26 +24,31 @@ from vecconv.reading.plain_file import PlainTable
 from vecconv.reading.plain_table import frame_table, read_plain_table
 from vecconv.roles.fields import LISTS, SAMPLED_ROWS, SAMPLED_VECTORS, Field, Kind
 from vecconv.roles.key import choose_key, obstacle
-from vecconv.roles.names import VectorName, is_id, is_word, vector_name
+from vecconv.roles.names import VectorName, is_bare_id, is_id, is_word, vector_name
 from vecconv.steps.join_keys import RowsByKey
 
 
 @dataclass(frozen=True)
 class Join(Step):
-    other: Location | Any
-    """A file or a database, or else a frame."""
+    name: str
+    load: Callable[[Context], PlainTable]
+    files: tuple[Location, ...]
     on: str | None
     read: ReadOptions
     duplicates: str | None = None
     flag = "--join"
     needs_whole_table = "a row's match may be in any shard"
 
-    def reads(self) -> list[Location]:
-        return [self.other] if isinstance(self.other, Location) else []
+    @classmethod
+    def of(cls, other: Any, on: str | None, read: ReadOptions, duplicates: str | None) -> "Join":
+        """`other` is a path or a URL, or else a frame."""
+        if not isinstance(other, str | PathLike):
+            return cls("the frame", partial(_of_frame, other), (), on, read, duplicates)
+        file = Location.input(other)
+        return cls(file.name, partial(read_plain_table, file, read), (file,), on, read, duplicates)
 
-    @property
-    def _name(self) -> str:
-        return self.other.name if self.reads() else "the frame"
+    def reads(self) -> list[Location]:
+        return list(self.files)
 
     def check(self, schema: Schema, name: str) -> Schema:
         """Keyless rows may get keys, so each step is checked again as it is applied."""
@@ -49,16 +56,14 @@ class Join(Step):
 
     def apply(self, reading: Reading, context: Context) -> Reading:
         context.wants_columns = True
-        other = (
-            read_plain_table(self.other, self.read, context)
-            if self.reads()
-            else frame_table(self.other)
-        )
-        notes, schema = context.notes.about(self._name), reading.schema
-        refuse_other_model(self._name, other.model, reading.name, schema.model)
+        other = self.load(context)
+        notes, schema = context.notes.about(self.name), reading.schema
+        refuse_other_model(self.name, other.model, reading.name, schema.model)
         by_position = self.on is None and not schema.has_keys
         other = in_row_order(other) if by_position else other
-        key = _ids_of(other) if by_position else self._key_column(other, reading, notes)
+        key = _keys_in(other) if by_position else self._key_column(other, reading, notes)
+        if by_position and key and None in map(id_in, other.columns[key]):
+            key = None
         added = self._to_add(other, key, reading)
         if by_position:
             batches = self._by_position(reading, other, key, added)
@@ -74,7 +79,7 @@ class Join(Step):
         )
         if not (by_position and key):
             return joined
-        reading.origin.key_file = f"{key} in {self._name}"
+        reading.origin.key_file = f"{key} in {self.name}"
         integers = are_integer_ids(other.columns[key])
         return joined.with_batches(batches, has_keys=True, key_name=key, integer_keys=integers)
 
@@ -98,8 +103,8 @@ class Join(Step):
         for wanted in (self.on, None if is_own else schema.key_name, KEY_NAME):
             if found := wanted and _like(wanted, names):
                 return found
-        if len(ids := [name for name in names if is_id(name) or is_word(name)]) == 1:
-            return ids[0]
+        if found := _keys_in(other, may_repeat=True):
+            return found
         raise notes.error(
             f"cannot tell which of its columns has the keys: {listed(names, 100)}; name it with "
             "--join-on"
@@ -115,7 +120,7 @@ class Join(Step):
         for name in self.read.named_columns:
             if name not in added and (whole := name.partition(".")[0]) in set(added) - taken:
                 raise UsageError(
-                    f"--keep takes the columns of {self._name} whole, so name "
+                    f"--keep takes the columns of {self.name} whole, so name "
                     f"{show(whole)} for {show(name)}"
                 )
         if kept is not None:
@@ -126,7 +131,7 @@ class Join(Step):
     def _refuse_clash(self, reading: Reading, added: Iterable[str], own: Iterable[str]) -> None:
         if both := sorted(set(added).intersection(own)):
             raise reading.notes.error(
-                f"it has {listed(both)}, and so has {self._name}; rename one of them, or "
+                f"it has {listed(both)}, and so has {self.name}; rename one of them, or "
                 "choose the other columns with --keep"
             )
 
@@ -147,7 +152,7 @@ class Join(Step):
         total = rows + reading.origin.skipped_rows
         if total > other.rows or (total < other.rows and rows != self.read.limit):
             raise reading.notes.error(
-                f"has {counted(total, 'row')}, but {self._name} has {other.rows:,}; rows "
+                f"has {counted(total, 'row')}, but {self.name} has {other.rows:,}; rows "
                 "without keys are joined by position, so there must be as many of each"
             )
 
@@ -168,7 +173,7 @@ class Join(Step):
                 )
             found, has_rows = rows.find(labels), has_rows or len(batch) > 0
             if len(alone := np.flatnonzero(found < 0)):
-                what = f"rows without a match in {self._name}, whose new columns are null"
+                what = f"rows without a match in {self.name}, whose new columns are null"
                 reading.notes.tally(what, batch.place(int(alone[0])), len(alone))
             yield self._joined(reading, batch, padded, found)
         if self.read.limit is None and has_rows and not rows.any_found():
@@ -189,6 +194,10 @@ class Join(Step):
         return replace(batch, columns={**batch.columns, **taken})
 
 
+def _of_frame(frame: Any, _: Context) -> PlainTable:
+    return frame_table(frame)
+
+
 def _is_its_vector(name: str, cells: Column, ours: str) -> bool:
     """The other table's vectors stay out. A database gives them as bytes, under its own name."""
     if name != ours and vector_name([name]) is not VectorName.USUAL:
@@ -202,12 +211,17 @@ def _like(wanted: str, names: list[str]) -> str | None:
     return wanted if wanted in names else alike[0] if len(alike) == 1 else None
 
 
-def _ids_of(other: PlainTable) -> str | None:
-    """The column that gives keyless rows their keys."""
-    fields = [
+def _keys_in(other: PlainTable, may_repeat: bool = False) -> str | None:
+    """The one column that is named like keys and can be them. Between two, a guess could err."""
+    named = [
         Field.of_cells((name,), values_of(column[:SAMPLED_ROWS]))
         for name, column in other.columns.items()
+        if is_id(name) or is_word(name)
     ]
-    ids = [field for field in fields if is_id(field.name) and obstacle(field) is None]
-    key = choose_key(ids, None, ids[0], Notes(""))[0] if ids else None
-    return key.name if key and None not in map(id_in, other.columns[key.name]) else None
+    if may_repeat and len(named) == 1:
+        return named[0].name
+    named = [field for field in named if not obstacle(field)]
+    if not (key := choose_key(named, None, None, Notes(""))[0]):
+        return None
+    others = [] if is_bare_id(key.name) else [field for field in named if field is not key]
+    return None if choose_key(others, None, None, Notes(""))[0] else key.name

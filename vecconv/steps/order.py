@@ -1,12 +1,12 @@
 """The steps that the options ask for, in the order in which they apply."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
-from os import PathLike, fspath
+from os import fspath
+from typing import Any
 
 from vecconv.core.errors import UsageError
-from vecconv.core.location import Location, optional_input, optional_output
+from vecconv.core.location import optional_input, optional_output
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step import Step
 from vecconv.core.step_options import StepOptions
@@ -24,9 +24,6 @@ def plan_steps(
     needs_values = options.computes_values or options.binarize or options.near_duplicates
     keeps_scales = holds_scales and not needs_values and (read.dtype is None or is_int8)
     selects, space_map = options.select is not None, optional_input(options.map)
-    joined = (
-        Location.input(options.join) if isinstance(options.join, str | PathLike) else options.join
-    )
     map_out = optional_output(options.map_out)
     # An append sees old and new rows together, so duplicates are left to it.
     drops_duplicates = options.duplicates not in (None, "keep") and not (selects or write.append)
@@ -44,7 +41,8 @@ def plan_steps(
     steps = (
         not embed and (asked := _arithmetic(options, is_int8)) and _step("not_bits")(asked),
         not keeps_scales and Unscale(),
-        joined is not None and _step("join")(joined, options.join_on, read, options.duplicates),
+        options.join is not None
+        and _step("join").of(options.join, options.join_on, read, options.duplicates),
         options.where is not None and _step("where")(options.where),
         *(() if embed else naming),
         selects and _step("select")(options, read, write.overwrite),
@@ -92,8 +90,6 @@ def for_reading(read: ReadOptions, options: StepOptions) -> ReadOptions:
     return replace(read, keep=["*", *(name for name in read.named_columns if "." in name)])
 
 
-def _step(module: str) -> Callable[..., Step]:
+def _step(module: str) -> Any:
     """Its class, imported on use, so that `inspect` starts without it."""
-    name = module.title().replace("_", "")
-    step: Callable[..., Step] = getattr(import_module(f"vecconv.steps.{module}"), name)
-    return step
+    return getattr(import_module(f"vecconv.steps.{module}"), module.title().replace("_", ""))
