@@ -82,6 +82,29 @@ def test_each_dropped_row_is_listed_with_the_closest_earlier_one(monkeypatch, na
     assert "--force" in refusal(vecconv.load, "t.vecl", near_duplicates=1, duplicates_out=name)
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [("f4", 1), ("f4", 1e30), ("f8", 1e-200), ("f2", 1)])
+@pytest.mark.parametrize("out", [None, "d.csv"])
+def test_sketches_rule_out_no_twin(monkeypatch, tmp_path, dtype, scale, out):
+    monkeypatch.setattr(near_duplicates, "_HELD_BYTES", 100_000)
+    monkeypatch.setattr(near_duplicates, "_ROWS_AT_ONCE", 200)
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(900, 144))
+    for row in range(10, 900, 4):  # chains of rows, on both sides of the threshold
+        rows[row] = rows[row - random.choice([1, 4, row // 2])] + random.normal(size=144) * 0.15
+    np.save("t.npy", (rows * scale).astype(dtype))
+    kept, lists, widths = first_of_each(np.load("t.npy") / np.float64(scale), 0.99), [], []
+    choose = near_duplicates.sketch_width
+    for width in (lambda *given: widths.append(choose(*given)) or widths[0], lambda *_: 0):
+        monkeypatch.setattr(near_duplicates, "sketch_width", width)
+        table = vecconv.load("t.npy", near_duplicates=0.99, duplicates_out=out)
+        assert np.array_equal(table.vectors, np.load("t.npy")[kept])
+        lists.append(out and (tmp_path / out).read_text())
+        (tmp_path / "d.csv").unlink(missing_ok=True)
+    assert widths[0] > 0
+    assert 700 < len(kept) < 850
+    assert lists[0] == lists[1]
+
+
 def test_keyless_duplicates_are_listed_by_number(tmp_path):
     np.save("t.npy", np.array([[0.0, 0], [1, 0], [0, 1], [0, 2]]))
     vecconv.convert("t.npy", "o.npy", near_duplicates=1, duplicates_out="d.csv", verify=True)

@@ -13,6 +13,7 @@ from vecconv.core.step import Step
 from vecconv.numeric.estimates import row_lengths
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import nearest
+from vecconv.numeric.sketches import possible_pairs, sketch_width, sketches
 from vecconv.reading.spool import spooled, spooled_bytes
 from vecconv.steps.duplicates_file import DuplicatesFile, suffix_of
 from vecconv.steps.near_threshold import SAMPLED_ROWS, check_threshold, unlike_earlier
@@ -51,19 +52,22 @@ class NearDuplicates(Step):
                 yield batch
 
         whole = spooled(reading.with_batches(sampled()), context)
+        least, width = self.cosine - _ROUNDING, 0
         if sample := [batch.vectors for batch in reservoir.batches()]:
-            check_threshold(unit_rows(np.concatenate(sample)), self.cosine, reading.notes)
+            check_threshold(units := unit_rows(np.concatenate(sample)), self.cosine, reading.notes)
+            if (whole.schema.rows or 0) > _ROWS_AT_ONCE:
+                # Sketches add at most a third to the memory of the rows.
+                width = sketch_width(units, least, _ROWS_AT_ONCE, sample[0][0].nbytes // 12)
         if self.out:
             output = context.enter(open_output(self.out, overwrite=self.overwrite, is_text=True))
             context.side_outputs.append(output)
             listing = DuplicatesFile(output)
-        kept = self._kept(whole, listing, context)
+        kept = self._kept(whole, _KeptRows(least, width, listing is not None), listing, context)
         return whole.with_batches(kept, rows=None, rows_certain=False)
 
     def _kept(
-        self, reading: Reading, listing: DuplicatesFile | None, context: Context
+        self, reading: Reading, kept: "_KeptRows", listing: DuplicatesFile | None, context: Context
     ) -> Iterator[Batch]:
-        kept = _KeptRows(self.cosine - _ROUNDING, finds_closest=listing is not None)
         names: list[str | int] = []
         what = (
             f"near duplicates dropped, with a cosine of {self.cosine:g} or more to an earlier row"
@@ -93,9 +97,10 @@ class NearDuplicates(Step):
 class _KeptRows:
     """In blocks, as one growing matrix would be held twice while it moves."""
 
-    def __init__(self, least: float, finds_closest: bool) -> None:
-        self._least, self._finds_closest = least, finds_closest
-        self._blocks: list[tuple[Array, Array]] = []
+    def __init__(self, least: float, sketch_width: int, finds_closest: bool) -> None:
+        self._least, self._width, self._finds_closest = least, sketch_width, finds_closest
+        self._blocks: list[list[Array]] = []
+        """Rows, their lengths and their sketches."""
         self._filled = 0
         """The rows of the last block."""
 
@@ -108,36 +113,46 @@ class _KeptRows:
             closer = (scores >= self._least) & (scores > cosines[rows] + _ROUNDING)
             twins[rows[closer]], cosines[rows[closer]] = others[closer], scores[closer]
 
-        for number, (block, lengths) in enumerate(self._blocks, 1):
-            end = self._filled if number == len(self._blocks) else len(block)
-            if len(rows) and end:
-                closest = nearest(vectors[rows], block[:end], 1, "cosine", lengths[:end])
-                match(rows, held + closest.rows[:, 0], closest.scores[:, 0])
-                rows = rows if self._finds_closest else rows[twins[rows] < 0]
-            held += end
         units = unit_rows(vectors[rows])
-        among, is_new = units @ units.T, twins[rows] < 0
-        is_new[is_new] = unlike_earlier(
-            among if is_new.all() else among[np.ix_(is_new, is_new)], self._least
+        short = sketches(units, self._width)
+        for number, parts in enumerate(self._blocks, 1):
+            end = self._filled if number == len(self._blocks) else None
+            block, lengths, theirs = (part[:end] for part in parts)
+            asked, others = map(np.flatnonzero, possible_pairs(short, theirs, self._least))
+            if len(asked):
+                # Where many are left, a copy of them would cost more than it saves.
+                some = others if len(others) < len(block) // 2 else slice(None)
+                closest = nearest(vectors[rows[asked]], block[some], 1, "cosine", lengths[some])
+                found = np.arange(len(block))[some][closest.rows[:, 0]]
+                match(rows[asked], held + found, closest.scores[:, 0])
+                if not (self._finds_closest or (is_open := twins[rows] < 0).all()):
+                    rows, units, short = rows[is_open], units[is_open], short[is_open]
+            held += len(block)
+        is_new = twins[rows] < 0
+        near = np.flatnonzero(possible_pairs(short, short, self._least)[0])
+        units, stays = units[near], is_new[near]
+        among = units @ units.T
+        stays[stays] = unlike_earlier(
+            among if stays.all() else among[np.ix_(stays, stays)], self._least
         )
-        new, gone = rows[is_new], rows[~is_new]
-        if len(new):
-            scores = np.where(new < gone[:, None], among[np.ix_(~is_new, is_new)], -np.inf)
-            match(gone, held + scores.argmax(axis=1), scores.max(axis=1))
-        self._hold(vectors[new])
+        is_new[near], earlier, gone = stays, rows[near[stays]], rows[near[~stays]]
+        new = rows[is_new]
+        if len(earlier):
+            scores = np.where(earlier < gone[:, None], among[np.ix_(~stays, stays)], -np.inf)
+            match(gone, held + new.searchsorted(earlier[scores.argmax(axis=1)]), scores.max(axis=1))
+        self._hold([kept := vectors[new], row_lengths(kept), short[is_new]])
         return new, twins, cosines
 
-    def _hold(self, vectors: Array) -> None:
-        while len(vectors):
+    def _hold(self, parts: list[Array]) -> None:
+        while len(parts[0]):
             if not self._blocks or self._filled == len(self._blocks[-1][0]):
-                height = max(1, _HELD_BYTES // vectors[0].nbytes)
-                shape = height, vectors.shape[1]
-                self._blocks.append((np.empty(shape, vectors.dtype), np.empty(height, np.float32)))
+                height = max(1, _HELD_BYTES // parts[0][0].nbytes)
+                self._blocks.append([np.empty((height, *p.shape[1:]), p.dtype) for p in parts])
                 self._filled = 0
-            block, lengths = self._blocks[-1]
-            some, vectors = np.split(vectors, [len(block) - self._filled])
-            here = slice(self._filled, self._filled + len(some))
-            block[here], lengths[here], self._filled = some, row_lengths(some), here.stop
+            count = min(len(parts[0]), len(self._blocks[-1][0]) - self._filled)
+            for held, part in zip(self._blocks[-1], parts, strict=True):
+                held[self._filled : self._filled + count] = part[:count]
+            parts, self._filled = [part[count:] for part in parts], self._filled + count
 
 
 def _have_cosines(vectors: Array) -> Array:

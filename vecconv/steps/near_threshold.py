@@ -18,13 +18,14 @@ _SAME = 1e-6
 def check_threshold(units: Array, cosine: float, notes: Notes) -> None:
     """`units` is a sample. Copies count once in it, as a table may well be full of them."""
     cosines = units @ units.T
-    distances = 1 - cosines[np.tri(len(units), k=-1, dtype=bool)]
+    pairs = cosines[np.tri(len(units), k=-1, dtype=bool)]
+    distances = 1 - pairs
     if not len(distances := distances[distances > _SAME]):
         return
-    unrelated = min(1.0, float(np.quantile(distances, 0.9)))
+    unrelated = min(1.0, float(np.quantile(distances, 0.9, overwrite_input=True)))
     distinct = unlike_earlier(cosines, 1 - max(_SAME, unrelated * _COPY))
-    rows = int(distinct.sum())
-    pairs = cosines[np.ix_(distinct, distinct)][np.tri(rows, k=-1, dtype=bool)]
+    if (rows := int(distinct.sum())) < len(units):
+        pairs = cosines[np.ix_(distinct, distinct)][np.tri(rows, k=-1, dtype=bool)]
     reaching = pairs[pairs >= cosine]
     loose = int((1 - reaching > unrelated * _LOOSE).sum())
     if len(reaching) <= rows and loose <= max(rows / 50, 10):
