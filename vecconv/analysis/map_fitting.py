@@ -96,7 +96,9 @@ def run_fit(
         _warn_if_few(pairs, Notes(output.name))
         trial = run_trial(pairs, y.vectors, options, progress)
         is_chosen, options = options.method == "best", replace(options, method=trial.method)
-        space_map = find_map(pairs, options, trial.epochs, within("on all pairs", progress))
+        space_map = find_map(
+            pairs, trial.sums, options, trial.epochs, within("on all pairs", progress)
+        )
         if any(np.abs(t).max() > np.finfo(np.float32).max for t in space_map.tensors().values()):
             raise VecconvError(
                 f"{output.name}: the map's weights are beyond float32, as the tables' scales are "

@@ -1,7 +1,7 @@
 """The ways to find a map. Each works on both sides less their means."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,27 +19,57 @@ _PATIENCE_EPOCHS, _PATIENCE_STEPS = 3, 100
 _WATCHED_SHARE = 0.1
 
 
-def find_map(pairs: Pairs, options: FitOptions, epochs: int | None, progress: Progress) -> SpaceMap:
+@dataclass(frozen=True)
+class Sums:
+    """All that the closed forms need of some pairs. Products are of the rows less their means."""
+
+    rows: int
+    mean_x: Array
+    mean_y: Array
+    xx: Array
+    xy: Array
+
+    @classmethod
+    def of(cls, x: Array, y: Array) -> "Sums":
+        mean_x, mean_y = (side.mean(axis=0, dtype=np.float64) for side in (x, y))
+        xx, xy = (np.zeros((x.shape[1], side.shape[1])) for side in (x, y))
+        for block in blocks(len(x)):
+            centred = x[block] - mean_x
+            xx += centred.T @ centred
+            xy += centred.T @ (y[block] - mean_y)
+        return cls(len(x), mean_x, mean_y, xx, xy)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        share = other.rows / (rows := self.rows + other.rows)
+        dx, dy = other.mean_x - self.mean_x, other.mean_y - self.mean_y
+        xx = self.xx + other.xx + np.outer(dx * self.rows * share, dx)
+        xy = self.xy + other.xy + np.outer(dx * self.rows * share, dy)
+        return Sums(rows, self.mean_x + dx * share, self.mean_y + dy * share, xx, xy)
+
+
+def find_map(
+    pairs: Pairs, sums: Sums, options: FitOptions, epochs: int | None, progress: Progress
+) -> SpaceMap:
     progress("solving", None)
     if options.method == "procrustes":
-        return procrustes(pairs.x, pairs.y)
+        return procrustes(sums)
     if not epochs:
-        return least_squares(pairs.x, pairs.y)
+        return least_squares(sums)
     network = Network(pairs, options)
     for _ in range(epochs):
         network.run_epoch(progress, epochs)
     return network.as_map()
 
 
-def procrustes(x: Array, y: Array) -> SpaceMap:
-    left, _, right = np.linalg.svd(_centred_product(x, y), full_matrices=False)
-    return SpaceMap(_mean(x), left @ right, _mean(y))
+def procrustes(sums: Sums) -> SpaceMap:
+    left, _, right = np.linalg.svd(sums.xy, full_matrices=False)
+    return SpaceMap(sums.mean_x, left @ right, sums.mean_y)
 
 
-def least_squares(x: Array, y: Array) -> SpaceMap:
+def least_squares(sums: Sums) -> SpaceMap:
     """By the normal equations, in float64. Where the pairs leave a choice, the smallest weights."""
-    inverse = np.linalg.pinv(_centred_product(x, x), _NEGLIGIBLE, hermitian=True)
-    return SpaceMap(_mean(x), inverse @ _centred_product(x, y), _mean(y))
+    inverse = np.linalg.pinv(sums.xx, _NEGLIGIBLE, hermitian=True)
+    return SpaceMap(sums.mean_x, inverse @ sums.xy, sums.mean_y)
 
 
 def best_epochs(pairs: Pairs, options: FitOptions, progress: Progress) -> int:
@@ -64,7 +94,7 @@ class Network:
     """A hidden layer that learns what least squares leaves over, starting from nothing."""
 
     def __init__(self, pairs: Pairs, options: FitOptions) -> None:
-        self._affine = least_squares(pairs.x, pairs.y)
+        self._affine = least_squares(Sums.of(pairs.x, pairs.y))
         left_over = self._left_over(pairs.x, pairs.y)
         self._x, self._x_spread = standardised(pairs.x, self._affine.centre)
         self._y, self._y_spread = standardised(left_over, np.zeros(1))
@@ -101,14 +131,3 @@ class Network:
     def _left_over(self, x: Array, y: Array) -> Array:
         parts = [y[b] - self._affine.apply(x[b]) for b in blocks(len(x))]
         return np.concatenate(parts, dtype=np.float32)
-
-
-def _mean(values: Array) -> Array:
-    return np.asarray(values.mean(axis=0, dtype=np.float64))
-
-
-def _centred_product(a: Array, b: Array) -> Array:
-    mean_a, mean_b, total = _mean(a), _mean(b), np.zeros((a.shape[1], b.shape[1]))
-    for block in blocks(len(a)):
-        total += (a[block] - mean_a).T @ (b[block] - mean_b)
-    return total

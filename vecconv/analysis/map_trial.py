@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vecconv.analysis.examples import Progress, within
-from vecconv.analysis.map_methods import best_epochs, find_map
+from vecconv.analysis.map_methods import Sums, best_epochs, find_map
 from vecconv.analysis.map_pairs import Pairs
 from vecconv.analysis.map_scores import Scores, score
 from vecconv.analysis.map_search import Retrieval, is_clearly_better, precisions
@@ -29,6 +29,8 @@ class MapTrial:
     retrieval: Retrieval
     ranks: dict[str, Array]
     """By cosine, for each method that was tried."""
+    sums: Sums
+    """Of all the pairs, the held-out ones too."""
 
     @property
     def advice(self) -> str | None:
@@ -48,9 +50,12 @@ def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progr
     if options.method == "mlp" and epochs is None:
         epochs = best_epochs(kept, options, within("choosing the epochs", progress))
     fitting = within("without the held-out pairs", progress)
-    maps = {name: find_map(kept, FitOptions(method=name), None, fitting) for name in _CLOSED_FORMS}
+    sums = Sums.of(kept.x, kept.y)
+    maps = {
+        name: find_map(kept, sums, FitOptions(method=name), None, fitting) for name in _CLOSED_FORMS
+    }
     if options.method == "mlp":
-        maps["mlp"] = find_map(kept, options, epochs, fitting)
+        maps["mlp"] = find_map(kept, sums, options, epochs, fitting)
     progress("scoring", None)
     groups = np.random.default_rng(options.seed).permutation(np.unique(pairs.groups[held]))
     asked = np.isin(pairs.groups, groups[:_MAX_QUERIES])
@@ -58,10 +63,11 @@ def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progr
     retrieval = Retrieval(queries, targets)
     ranks = {name: retrieval.by_cosine(space_map) for name, space_map in maps.items()}
     method = _best(ranks) if options.method == "best" else options.method
-    chosen, centre = maps[method], kept.y.mean(axis=0, dtype=np.float64)
-    constant = SpaceMap(chosen.centre, np.zeros(chosen.dims), centre)
+    chosen = maps[method]
+    constant = SpaceMap(chosen.centre, np.zeros(chosen.dims), sums.mean_y)
     scores, baseline = (score(m, pairs, held) for m in (chosen, constant))
-    return MapTrial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks)
+    sums += Sums.of(pairs.x[held], pairs.y[held])
+    return MapTrial(method, epochs, chosen, len(held), scores, baseline, retrieval, ranks, sums)
 
 
 def _best(ranks: dict[str, Array]) -> str:
