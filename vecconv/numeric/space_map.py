@@ -36,8 +36,10 @@ class SpaceMap:
     def apply(self, block: Array) -> Array:
         """In the map's own type. A row with NaN or infinity gives such a row."""
         with np.errstate(invalid="ignore", over="ignore"):
-            centred = block.astype(self.centre.dtype) - self.centre
-            mapped: Array = centred @ self.weight + self.bias
+            centred = block.astype(self.centre.dtype)
+            centred -= self.centre
+            mapped: Array = centred @ self.weight
+            mapped += self.bias
             if self.hidden_weight is not None:
                 hidden = centred @ self.hidden_weight + self.hidden_bias
                 mapped += np.maximum(hidden, 0) @ self.output_weight
