@@ -19,6 +19,7 @@ Column = Sequence[Any] | NDArray[Any]
 Rows = slice | Sequence[int] | NDArray[Any]
 
 _CONVERTED_AT_ONCE = 1 << 16
+_JOINED_BYTES = 256 << 20
 
 
 class ArrowColumn(Sequence[Any]):
@@ -142,6 +143,14 @@ def concat(columns: Sequence[Column]) -> Column:
         chunks = [chunk for column in typed for chunk in column.chunks]
         return ArrowColumn(pyarrow().chunked_array(chunks, typed[0].type))
     return list(chain.from_iterable(map(values_of, columns)))
+
+
+def for_many_takes(column: Column) -> Column:
+    """In one chunk, unless the copy would be large: a `take` makes a call for each chunk."""
+    if not isinstance(column, ArrowColumn):
+        return column
+    size = sum(chunk.get_total_buffer_size() for chunk in column.chunks)
+    return ArrowColumn(column.array) if size <= _JOINED_BYTES else column
 
 
 def concat_columns(parts: Iterable[tuple[int, Mapping[str, Column]]]) -> dict[str, Column]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from vecconv.core.batch import Array, Batch
-from vecconv.core.column import Column, concat_columns, take
+from vecconv.core.column import Column, concat_columns, for_many_takes, take
 from vecconv.core.reading import Reading
 
 
@@ -46,7 +46,8 @@ class FoundRows:
         return np.where(self._filled[slots], slots, -1)
 
     def in_order(self, keys: list[str], slots: Array) -> Iterator[Batch]:
-        columns, step = concat_columns(self._parts), self._schema.batch_rows
+        columns = {name: for_many_takes(c) for name, c in concat_columns(self._parts).items()}
+        self._parts, step = [], self._schema.batch_rows
         for start in range(0, len(keys), step):
             here = slots[start : start + step]
             batch = Batch(

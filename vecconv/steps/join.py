@@ -10,7 +10,7 @@ import numpy as np
 
 from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Array, Batch, Schema
-from vecconv.core.column import Column, concat, nulls, take, type_of, values_of
+from vecconv.core.column import Column, concat, for_many_takes, nulls, take, type_of, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, counted, listed, show
 from vecconv.core.location import Location
@@ -160,7 +160,9 @@ class Join(Step):
         self, reading: Reading, rows: RowsByKey, added: Mapping[str, Column], notes: Notes
     ) -> Iterator[Batch]:
         # A row of nulls at the end, which -1 takes.
-        padded = {name: concat([c, nulls(1, type_of(c))]) for name, c in added.items()}
+        padded = {
+            name: for_many_takes(concat([c, nulls(1, type_of(c))])) for name, c in added.items()
+        }
         own, has_rows = self._own_column(reading.schema), False
         for batch in reading.batches:
             labels: Any = batch.keys

@@ -60,6 +60,8 @@ class RowsByKey:
         return bool(self._found[:-1].any())
 
     def never_found(self) -> list[str]:
+        if self._found[:-1].all():
+            return []
         return [str(key) for key, row in self._rows.items() if not self._found[row]]
 
 
