@@ -6,7 +6,7 @@ from typing import Any
 
 import typer.main
 
-from vecconv.cli.app import app
+from vecconv.cli.app import make_app
 from vecconv.cli.examples import example_lines
 from vecconv.cli.help_page import OWN, TITLES, in_sections
 
@@ -40,7 +40,7 @@ def _row(parameter: Any) -> str:
 
 
 def _sections() -> Iterator[str]:
-    group: Any = typer.main.get_command(app)
+    group: Any = typer.main.get_command(make_app())
     of_convert = set(map(_row, group.commands["convert"].params))
     for name, command in group.commands.items():
         sections, shared = in_sections(name, command.params), []

@@ -1,4 +1,4 @@
-"""Convert, inspect and benchmark embedding files: fast, and exactly or not at all."""
+"""Convert, inspect and search embeddings in files and vector databases."""
 
 from typing import TYPE_CHECKING
 

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import typer
 
 import vecconv
-from vecconv.cli.app import app
+from vecconv.cli.app import make_app
 from vecconv.cli.main import run
 
 KEYS = ["oak", "élm", "山", "ash"]
@@ -37,7 +37,7 @@ def command(line):
 
 
 def each_help():
-    for name, subcommand in typer.main.get_command(app).commands.items():
+    for name, subcommand in typer.main.get_command(make_app()).commands.items():
         assert name in command("--help")
         assert subcommand.help.split()[0] in command(f"{name} --help")
 

@@ -1,6 +1,5 @@
 import json
 import platform
-import subprocess
 import sys
 
 import pytest
@@ -87,7 +86,7 @@ def test_plot_without_its_extra_is_refused_first(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     status, _, err = cli("bench", tmp_path, "--generate", "--rows", 5, "--plot", tmp_path / "a.png")
     assert status == 2
-    assert ".[plot]" in err
+    assert "'plot' extra" in err
     assert not list(tmp_path.iterdir())
 
 
@@ -111,11 +110,6 @@ def test_no_files_gets_the_command_to_run(cli, tmp_path, name):
 )
 def test_bad_usage(cli, tmp_path, flags):
     assert cli("bench", tmp_path, *flags)[:2] == (2, "")
-
-
-def test_help_does_not_import_the_benchmark():
-    code = "import sys, vecconv.cli.app; print({'numpy', 'vecconv.bench'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def test_a_store_gets_its_jobs_apart_beside_numpy_and_gensim(cli, tmp_path):

@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,12 +11,12 @@ import typer.main
 
 import vecconv
 from tests.support import command, random_table
-from vecconv.cli.app import app
+from vecconv.cli.app import make_app
 from vecconv.cli.examples import EXAMPLES
 from vecconv.cli.help_page import in_sections
 from vecconv.cli.main import run
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(make_app()).commands
 
 
 def test_every_example_runs(tmp_path, monkeypatch, file):
@@ -57,3 +59,19 @@ def test_completion(typed, offered):
     asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
     done = command(env=os.environ | asked | {"_VECCONV_COMPLETE": "complete_bash"}, text=True)
     assert done.stdout.split() == offered
+
+
+@pytest.mark.parametrize("name", ["", *COMMANDS])
+def test_the_short_help_fits_a_screen_and_the_long_one_has_all(name, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    short, long = (cli(*name.split(), flag)[1] for flag in ("-h", "--help"))
+    assert len(short.splitlines()) <= 24
+    assert max(map(len, short.splitlines())) <= 80
+    assert f"\n  vecconv {name}" in short
+    parameters = COMMANDS[name].params if name else typer.main.get_command(make_app()).params
+    assert all(p.opts[0] in long for p in parameters if p.param_type_name == "option")
+
+
+def test_the_help_starts_with_the_package_description(cli):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))
+    assert cli("-h")[1].splitlines()[0] == project["project"]["description"]

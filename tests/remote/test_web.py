@@ -165,7 +165,9 @@ def test_a_proxy_is_used(web, start_web, file, monkeypatch):
 
 @pytest.mark.parametrize("flags", [["--row", "9"], ["--row", "0", "--show", "absent"]])
 def test_get_names_a_signed_url_without_its_query(web, tmp_path, flags):
-    from vecconv.cli.app import app
+    from vecconv.cli.app import make_app
 
     vecconv.save(tmp_path / "t.vecl", VALUES, KEYS)
-    assert "t.vecl has no" in refusal(app, ["get", f"{web.url}/t.vecl?token=hunter2", *flags])
+    assert "t.vecl has no" in refusal(
+        make_app(), ["get", f"{web.url}/t.vecl?token=hunter2", *flags]
+    )

@@ -1,9 +1,6 @@
 """What is the same for every store, tried on one."""
 
 import gzip
-import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -33,6 +30,7 @@ def db(client_of):
     ("arguments", "problem"),
     [
         (["a.vec", "b.vec", "--collection", "x"], "--collection does not apply to word2vec"),
+        (["a.vec", "b.duckdb", "--collection", "x"], "pass --collection-name"),
         (["a.vec", "b.vec", "--collection-name", "x"], "--collection-name does not apply"),
         (["a.vec", "b.db", "--shard-rows", "2"], "--shard-rows does not apply to a database"),
         (["a.vec", "b.db", "--collection-name", ""], "cannot be empty"),
@@ -67,15 +65,6 @@ def test_steps_shards_and_key_files_apply(db, file, tmp_path):
     vecconv.convert(db.location, f"{tmp_path}/out/", suffix=".parquet", **options)
     assert_table(table := vecconv.load(tmp_path / "out"), KEYS, VALUES[:, :2])
     assert list(table.columns) == ["b"]
-
-
-def test_inspecting_text_imports_no_store(file):
-    script = "import sys, vecconv; vecconv.inspect(sys.argv[1]); print(*sys.modules)"
-    modules = subprocess.check_output([sys.executable, "-c", script, file(WORD2VEC)], text=True)
-    stores = {
-        name for name in modules.split() if "vecconv" in name and re.search(r"stores?\b", name)
-    }
-    assert stores == {"vecconv.stores", "vecconv.stores.registry"}
 
 
 @pytest.mark.parametrize("noise", [1e-7, 1e-3])

@@ -95,4 +95,7 @@ def _library(name: str) -> Any:
     try:
         return import_module(name)
     except ImportError as error:
-        raise VecconvError(f"to_{name} needs {name} ({error}); pip install {name}") from None
+        from vecconv.core.installing import command_for
+
+        needs = f"to_{name} needs {name} ({error})"
+        raise VecconvError(f"{needs}; run: {command_for([name])}") from None

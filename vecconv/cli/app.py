@@ -1,48 +1,44 @@
 """The `vecconv` command: its subcommands."""
 
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import vecconv
-from vecconv.cli import (
-    bench,
-    convert,
-    diff,
-    evaluate,
-    fit,
-    formats,
-    get,
-    inspect,
-    probe,
-    shrink,
-    similar,
-)
-from vecconv.cli.help_page import SectionedCommand
+from vecconv.cli.help_page import Command, Program
 
-app = typer.Typer(
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-# Short enough for one line each in 80 columns.
-_SUMMARIES: dict[Callable[..., None], str] = {
-    convert.convert: "Convert a file or a database to another.",
-    inspect.inspect: "Show a file's format, shape and first rows.",
-    diff.diff: "Compare two tables: keys, order and values.",
-    get.get: "Print the vectors of keys or rows.",
-    similar.similar: "Print a key's nearest neighbours.",
-    shrink.shrink: "Show how small a table can get, and at what recall.",
-    evaluate.evaluate: "Score tables on queries, word pairs or analogies.",
-    fit.fit: "Learn a map from one embedding space to another.",
-    probe.probe: "Compare tables by how well they predict labels.",
-    bench.bench: "Time how fast each file in a folder loads.",
-    formats.formats: "List the formats and databases that vecconv knows.",
+# Each is the function of that name in the module of that name. A summary fits a line of 80.
+_SUMMARIES = {
+    "convert": "Convert a file or a database to another.",
+    "inspect": "Show a file's format, shape and first rows.",
+    "diff": "Compare two tables: keys, order and values.",
+    "get": "Print the vectors of keys or rows.",
+    "similar": "Print a key's nearest neighbours.",
+    "shrink": "Show how small a table can get, and at what recall.",
+    "evaluate": "Score tables on queries, word pairs or analogies.",
+    "fit": "Learn a map from one embedding space to another.",
+    "probe": "Compare tables by how well they predict labels.",
+    "bench": "Time how fast each file in a folder loads.",
+    "formats": "List the formats and databases that vecconv knows.",
 }
-for _command, _summary in _SUMMARIES.items():
-    app.command(cls=SectionedCommand, short_help=_summary)(_command)
+
+
+def make_app(first_argument: str = "") -> typer.Typer:
+    """If that names a command, the others are left out, as each takes time to build."""
+    app = typer.Typer(
+        cls=Program,
+        callback=_vecconv,
+        help=vecconv.__doc__,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name in [first_argument] if first_argument in _SUMMARIES else _SUMMARIES:
+        command = getattr(import_module(f"vecconv.cli.{name}"), name)
+        app.command(cls=Command, short_help=_SUMMARIES[name])(command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,7 +49,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _vecconv(
     version: Annotated[
         bool,
@@ -65,4 +60,4 @@ def _vecconv(
         ),
     ] = False,
 ) -> None:
-    """Convert, inspect and benchmark embedding files: fast, and exactly or not at all."""
+    pass

@@ -1,4 +1,4 @@
-"""A few uses of each command, for its help and the reference. A test runs them."""
+"""A few uses of each command, which a test runs, and the flags that its `-h` shows."""
 
 EXAMPLES = {
     "convert": {
@@ -47,6 +47,23 @@ EXAMPLES = {
         "Your own files, beside other libraries": "my-folder --peers",
     },
     "formats": {"As a table": "", "As JSON": "--json"},
+}
+FIRST_EXAMPLES = [
+    "vecconv inspect in.vec",
+    "vecconv convert chunks.jsonl chunks.parquet --verify",
+]
+COMMON_FLAGS = {
+    "convert": "--to --force --verify --dtype --where --collection",
+    "inspect": "--check --plot --vector --collection --json",
+    "diff": "--tolerance --any-order --recall --out --json",
+    "get": "--row --show --collection --json",
+    "similar": "--top --ask --where --show --queries --json",
+    "shrink": "--queries --plot --limit --json",
+    "evaluate": "--queries --relevant --pairs --analogies --json",
+    "fit": "--pairs --test-pairs --holdout --force --json",
+    "probe": "--holdout --seed --json",
+    "bench": "--generate --source --rows --peers --plot --json",
+    "formats": "--json",
 }
 
 

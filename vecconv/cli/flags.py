@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import Field, fields
+from types import SimpleNamespace
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
@@ -29,6 +31,7 @@ SourceFormat = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+_PLAIN_NUMBERS = {int: r"[0-9]{1,18}", float: r"[0-9]+(\.[0-9]+)?"}
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
@@ -46,6 +49,32 @@ def with_flags(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {p.name: p.annotation for p in spread}
     return wrapper
+
+
+def spare_pydantic(parameter: Any) -> None:
+    """Typer's later versions import it to check any value, which is slower than a small job.
+
+    Text and plain numbers need no check. All else goes to Typer, which has the error messages.
+    """
+    if not (by_typer := getattr(parameter, "get_runtime_param", None)):
+        return
+
+    def is_plain(value: Any, kind: Any) -> bool:
+        if kind not in _PLAIN_NUMBERS:
+            return kind in (str, bool) and type(value) is kind
+        is_number = re.fullmatch(_PLAIN_NUMBERS[kind], str(value)) is not None
+        return is_number and parameter.max is None and kind(value) >= (parameter.min or 0)
+
+    def coerce(value: Any, **where: Any) -> Any:
+        kind = parameter.type_descriptor.item_type
+        is_list = isinstance(value, tuple | list)
+        if value is None:
+            return None
+        if not all(is_plain(item, kind) for item in (value if is_list else [value])):
+            return by_typer().coerce(value, **where)
+        return list(map(kind, value)) if is_list else kind(value)
+
+    parameter.get_runtime_param = lambda: SimpleNamespace(coerce=coerce)
 
 
 def _is_group(annotation: Any) -> bool:

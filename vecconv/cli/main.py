@@ -88,9 +88,9 @@ def _dispatch(arguments: list[str]) -> None:
 
         sys.exit(convert_and_say([arguments[1]], arguments[2]))
     else:
-        from vecconv.cli.app import app
+        from vecconv.cli.app import make_app
 
-        app(arguments, prog_name="vecconv")
+        make_app(*arguments[:1])(arguments, prog_name="vecconv")
 
 
 def _are_two_files(arguments: list[str]) -> bool:

@@ -10,7 +10,11 @@ def import_extra(module: str, extra: str, purpose: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise VecconvError(
-            f"{purpose} needs {module.partition('.')[0]} ({error}); install vecconv with its "
-            f"'{extra}' extra, as in: pip install '.[{extra}]'"
-        ) from None
+        needs = f"{purpose} needs {module.partition('.')[0]} ({error})"
+        raise VecconvError(f"{needs}; {how_to_install(extra)}") from None
+
+
+def how_to_install(extra: str) -> str:
+    from vecconv.core.installing import command_for_extra
+
+    return f"to install the '{extra}' extra, run: {command_for_extra(extra)}"

@@ -60,6 +60,11 @@ def read_source(
         elif options.member and options.refuses_unused and not is_zip(source):
             raise UsageError(f"{source.name} is not a zip or a tar, so --member does not apply")
         format = choose_reader(source, options, format_name)
+        if options.collection and options.refuses_unused and "collection" not in format.options:
+            raise UsageError(
+                f"--collection does not apply to {format.name}: it chooses what to read; "
+                "to name the collection that is written in a database, pass --collection-name"
+            )
         options.refuse_unused(format.name, format.options | {"bytes_as"})  # see `as_asked`
         if format.reads_by_seeking:
             source = stack.enter_context(seekable(source))

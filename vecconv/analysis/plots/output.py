@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from vecconv.core.errors import UsageError, listed, os_errors
+from vecconv.core.extras import how_to_install
 from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.pipeline.job import refuse_to_replace
@@ -45,7 +46,7 @@ def check_plot(
     if path is None:
         return None
     if not find_spec("matplotlib"):
-        raise UsageError("--plot needs the plot extra: pip install '.[plot]'")
+        raise UsageError(f"--plot needs matplotlib; {how_to_install('plot')}")
     location = Location.output(path)
     if not location.filename.lower().endswith(_SUFFIXES):
         raise UsageError(f"--plot writes {', '.join(_SUFFIXES)}; {location.name} is none of them")
