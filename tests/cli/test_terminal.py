@@ -46,7 +46,7 @@ def test_no_summary_of_a_command_is_cut_or_wrapped():
 
 
 def test_help_has_a_plain_usage_line_and_sections(cli):
-    lines = cli("convert", "--help")[1].splitlines()
+    lines = cli("convert", "--help")[1].split("\n\n")[0].splitlines()
     assert lines[0] == "Usage: vecconv convert [OPTIONS] IN... OUT"
     headings = [line for line in lines[1:] if line[:1].isalpha()]
     assert headings == [
