@@ -69,3 +69,13 @@ def test_refusals(source, tmp_path):
     assert "queries of 32 values" in refusal(vecconv.shrink, source, queries=tmp_path / "q.npy")
     vecconv.convert(source, tmp_path / "b.vecl", binarize=True)
     assert "packed bits" in refusal(vecconv.shrink, tmp_path / "b.vecl")
+
+
+def test_it_says_which_ways_a_database_cannot_hold(source, tmp_path, cli):
+    found = vecconv.shrink(source)
+    assert "convert cannot write int8 to any database." in repr(found)
+    assert "cannot write bits to these databases: chroma, qdrant, milvus." in repr(found)
+    for way in found.ways:
+        for store in ("lance", "sqlite") if "--to" not in way.flags else ():
+            status = cli("convert", source, tmp_path / f"t.{store}", "--force", *way.flags)[0]
+            assert status == (2 if store in way.not_for else 0), (way.name, store)

@@ -15,6 +15,7 @@ from vecconv.api.load import load
 from vecconv.api.save import save
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvWarning
+from vecconv.core.format import Container
 from vecconv.core.temporary import temporary_folder
 from vecconv.numeric.components import MAX_WIDTH, Covariance
 from vecconv.numeric.dtypes import all_finite, cast, is_float
@@ -22,6 +23,7 @@ from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.quantize import dequantize, quantize
 from vecconv.numeric.search import exact_scores, nearest
 from vecconv.numeric.space_map import SpaceMap
+from vecconv.stores.registry import all_stores
 
 TOP, RESCORED = 10, 100
 _CODES = 256
@@ -42,6 +44,8 @@ class Way:
     recall: float
     rescored_recall: float | None = None
     """Of bits, if the full vectors then put their 100 nearest in order."""
+    not_for: tuple[str, ...] = ()
+    """The databases that `convert` cannot write it to."""
 
 
 class ShrinkTrial:
@@ -133,6 +137,15 @@ def ways_to_try(trial: ShrinkTrial) -> Iterator[tuple[str, Callable[[str], Way |
     if find_spec("faiss") and count >= _CODES:
         parts = next(n for n in range(max(1, dim // 8), 0, -1) if dim % n == 0)
         yield "product quantisation", partial(trial.of_product, parts=parts)
+
+
+def with_databases_noted(way: Way) -> Way:
+    def holds(store: Container) -> bool:
+        if way.flags[0] == "--dtype":
+            return way.flags[1] in store.dtypes
+        return store.holds_bits if way.flags[0] == "--binarize" else way.flags[0] != "--to"
+
+    return replace(way, not_for=tuple(n for n, store in all_stores().items() if not holds(store)))
 
 
 def _through_int8(block: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vecconv.analysis.plots.output import check_plot
 from vecconv.analysis.recall import choose_queries
-from vecconv.analysis.shrink_ways import TOP, ShrinkTrial, Way, ways_to_try
+from vecconv.analysis.shrink_ways import TOP, ShrinkTrial, Way, ways_to_try, with_databases_noted
 from vecconv.api.arguments import inputs_of
 from vecconv.api.keywords import ShrinkKeywords
 from vecconv.api.load import load
@@ -92,7 +92,7 @@ def run_shrink(
         queries=len(trial.queries),
         queries_from=None if options.queries is None else Location.input(options.queries).name,
         seed=options.seed if options.queries is None else None,
-        ways=ways,
+        ways=list(map(with_databases_noted, ways)),
     )
     if plot:
         from vecconv.analysis.plots.shrinking import draw

@@ -4,6 +4,7 @@ from vecconv.analysis.shrink_ways import RESCORED
 from vecconv.analysis.shrinking import Shrinking
 from vecconv.core.errors import harmless
 from vecconv.core.printing import aligned, size_text
+from vecconv.stores.registry import all_stores
 
 
 def text(found: Shrinking) -> str:
@@ -15,7 +16,14 @@ def text(found: Shrinking) -> str:
         f"Recall is by {found.metric}, for {found.queries:,} queries {queries}.\n"
         f"Rescoring puts the {RESCORED} nearest in order by the full vectors, which you must keep."
         "\nThe int8 line has a scale for each row, as .vecl and .safetensors do."
-    )
+    ) + "".join(f"\n{line}" for line in _limits_of_databases(found))
+
+
+def _limits_of_databases(found: Shrinking) -> Iterator[str]:
+    for way in (way for way in found.ways if way.not_for):
+        some = f"these databases: {', '.join(way.not_for)}"
+        where = "any database" if len(way.not_for) == len(all_stores()) else some
+        yield f"convert cannot write {way.name} to {where}."
 
 
 def _rows(found: Shrinking) -> Iterator[tuple[str, ...]]:
