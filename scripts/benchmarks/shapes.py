@@ -65,12 +65,22 @@ def measure(bench: Bench) -> None:
         "`vecconv --help`": [*program, "--help"],
         "`vecconv inspect`, small file": [*program, "inspect", sample],
         "`vecconv inspect --check`, small file": [*program, "inspect", "--check", sample],
+        "`vecconv convert` with flags, small file": [
+            *(*program, "convert", sample, bench.folder / "small.jsonl"),
+            *("--normalize", "--force"),
+        ],
     }
     # An installed package has its bytecode.
     environment = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    run = partial(subprocess.run, env=environment, stdout=subprocess.DEVNULL, check=True)
+    run = partial(subprocess.run, env=environment, capture_output=True, check=True)
     jobs = {name: partial(run, command) for name, command in commands.items()}
     bench.in_turns(jobs, 1)
     cells = bench.in_turns(jobs, 4 * bench.runs - 3)
     for name in list(cells)[1:]:
         bench.note("starting", name, cells[name], cells[yardstick])
+    for subject in map(examine, sorted(sample.parent.iterdir())):
+        loaders = loaders_for(subject, with_peers=False)
+        if loops := [loader for loader in loaders if loader.role == "article"]:
+            job = f"first `load`, {subject.format} of {shape(subject)}"
+            mine, theirs = bench.in_processes(subject, VECCONV, *loops).cells.values()
+            bench.note("starting", job, mine, theirs, "the article's loader")
