@@ -48,7 +48,7 @@ PAGE_HEAD = """\
 # Keyword arguments
 
 These are the keyword arguments of the [Python functions](python-api.md). Each is the twin of a
-[flag](cli.md), so `ignore_count=True` is `--ignore-count`, and `overwrite=True` is `--force`.
+[flag](commands.md), so `ignore_count=True` is `--ignore-count`, and `overwrite=True` is `--force`.
 """
 _TAKEN_BY: dict[str, type] = {
     "Reading: every function but `save`": ReadOptions,

@@ -25,7 +25,7 @@ _SECTIONS = {
     "Splitting and sharing the work": "shard-rows suffix threads workers scheduler resume",
 }
 _OF_FLAG = {f"--{flag}": title for title, flags in _SECTIONS.items() for flag in flags.split()}
-_FOR_READING = list(_SECTIONS)[:2]
+FOR_READING = list(_SECTIONS)[:2]
 OWN = "Options"
 TITLES = ["Arguments", OWN, *_SECTIONS]
 
@@ -33,9 +33,9 @@ TITLES = ["Arguments", OWN, *_SECTIONS]
 def section_of(command: str, flag: str) -> str:
     """Outside `convert`, flags such as --seed and --metric are the command's own."""
     title = _OF_FLAG.get(flag, OWN)
-    if command == "convert" or title in _FOR_READING:
+    if command == "convert" or title in FOR_READING:
         return title
-    return _FOR_READING[0] if flag in ("--dtype", "--threads") else OWN
+    return FOR_READING[0] if flag in ("--dtype", "--threads") else OWN
 
 
 def in_sections(command: str, parameters: list[Any]) -> dict[str, list[Any]]:
