@@ -3,7 +3,9 @@
 import errno
 import io
 import os
+from functools import partial
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -33,10 +35,9 @@ def disk(monkeypatch):
     def spending(action):
         return lambda *arguments, **options: spend() or action(*arguments, **options)
 
-    def open_file(name, mode):
-        return io.BufferedRandom(File(name, mode), 64)
-
-    monkeypatch.setattr(outputs, "open", open_file, raising=False)
+    small_buffers = SimpleNamespace(BufferedRandom=partial(io.BufferedRandom, buffer_size=64))
+    monkeypatch.setattr(outputs, "io", small_buffers)
+    monkeypatch.setattr(outputs, "ReservingFile", File)
     for name in ("link", "replace"):
         monkeypatch.setattr(os, name, spending(getattr(os, name)))
     return Disk

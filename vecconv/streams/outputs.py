@@ -18,6 +18,7 @@ from vecconv.core.staged import Staged
 from vecconv.core.temporary import PREFIX, SUFFIX, temporary_file
 from vecconv.streams.compression import split_compression, through_codec
 from vecconv.streams.remote import upload
+from vecconv.streams.reserving import ReservingFile
 from vecconv.streams.storage import exists, is_folder, is_stream, local_file
 from vecconv.streams.syncing import sync, sync_folder, syncing_meanwhile
 
@@ -173,7 +174,7 @@ class FileOutput(Output):
         if descriptor is None:
             flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
             descriptor = os.open(self.temporary, flags, mode)
-        super().__init__(location, open(descriptor, "r+b"), spool)  # noqa: SIM115
+        super().__init__(location, io.BufferedRandom(ReservingFile(descriptor, "r+")), spool)
 
     def keeping_up(self) -> AbstractContextManager[None]:
         return syncing_meanwhile(self._file.fileno()) if self._needs_sync else nullcontext()
