@@ -180,6 +180,19 @@ class Kernel(Protocol):
     def print_cells(self, column: Shredded, /) -> tuple[bytes, ...] | None:
         """Each cell as orjson prints it. None if a double is not finite, or needs an exponent."""
 
+    def all_finite(self, values: Array, /) -> bool:
+        """Of contiguous float32."""
+
+    def round_rows(self, rows: Array, divisors: Array, out: Array, /) -> float:
+        """Round float32 into `out`, and return the largest error. `divisors` is a float64 column.
+
+        int8 gets steps of the divisor, float32 the quotients, and float16 the values as they are.
+        If the error is not finite, as always in the portable kernel, the caller's rules must do it.
+        """
+
+    def multiply_rows(self, rows: Array, query: Array, out: Array, /) -> None:
+        """Each float32 row's products with the one row of `query` and with itself, side by side."""
+
 
 def print_room(vectors: Array, heads: tuple[bytes, ...], tails: tuple[bytes, ...]) -> int:
     """Enough for the longest float64 and a separator per value, and for stores that overshoot."""

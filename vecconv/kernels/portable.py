@@ -115,6 +115,18 @@ def print_rows(
     return len(text)
 
 
+def all_finite(values: Array, /) -> bool:
+    return bool(np.isfinite(values).all())
+
+
+def round_rows(_rows: Array, _divisors: Array, _out: Array, /) -> float:
+    return np.nan
+
+
+def multiply_rows(rows: Array, query: Array, out: Array, /) -> None:
+    out[:, 0], out[:, 1] = rows @ query[0], np.vecdot(rows, rows)
+
+
 def _run(
     rows: Iterator[_Row], out: Array, longest_key: int, fill: Callable[[_Row, Array], bool]
 ) -> Run:

@@ -9,6 +9,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, DType
 from vecconv.core.errors import UsageError, suggest
+from vecconv.kernels import active
 
 FLOATS = ("float32", "float64", "float16", "bfloat16")
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64")
@@ -42,6 +43,8 @@ def all_finite(block: Array) -> bool:
     no array of answers, and is as quick for the 16-bit types as for the others."""
     if not is_float(block.dtype):
         return True
+    if block.dtype == np.float32 and block.flags.c_contiguous:
+        return active.kernel.all_finite(block)
     signed, unsigned = f"i{block.itemsize}", f"u{block.itemsize}"
     positive, negative = np.array([np.inf, -np.inf], block.dtype).view(unsigned).tolist()
     largest_positive = int(block.view(signed).max(initial=0))
@@ -106,6 +109,15 @@ def to_decimals(block: Array, decimals: int) -> Array:
             ties = wide * 10**decimals % 1 == 0.5
             rounded[ties] = [round(value, decimals) for value in wide[ties].tolist()]
     return rounded
+
+
+def kernel_rounding(block: Array, divisors: Array | float, out: Array) -> float | None:
+    """The largest error, if the kernel's `round_rows` has filled `out`."""
+    if block.dtype != np.float32 or not block.size:
+        return None
+    column = np.full(len(block), divisors, np.float64)[:, None]
+    error = active.kernel.round_rows(np.require(block, None, "CA"), column, out)
+    return error if error < np.inf else None
 
 
 def mismatches(before: Array, after: Array) -> Array:

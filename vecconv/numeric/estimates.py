@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
+from vecconv.kernels import active
 from vecconv.numeric.dtypes import holds_exactly
 from vecconv.numeric.norms import norms, unit_rows
 
@@ -65,13 +66,15 @@ class Estimator:
         if self._row_lengths is not None:
             np.matmul(_narrow(block), self._queries.T, out=scores)
             return self._row_lengths[rows]
-        lengths = np.empty(len(block), np.float32)
-        step = len(block) if len(self._queries) > 1 else max(1, _CACHED_VALUES // block.shape[1])
+        if len(self._queries) > 1:
+            np.matmul(narrow := _narrow(block), self._queries.T, out=scores)
+            return _lengths(narrow)
+        both, step = np.empty((len(block), 2), np.float32), max(1, _COPIED_VALUES // block.shape[1])
         for start in range(0, len(block), step):
-            piece = _narrow(block[here := slice(start, start + step)])
-            np.matmul(piece, self._queries.T, out=scores[here])
-            lengths[here] = _lengths(piece)
-        return lengths
+            piece = np.require(block[here := slice(start, start + step)], np.float32, "CA")
+            active.kernel.multiply_rows(piece, self._queries, both[here])
+        scores[:] = both[:, :1]
+        return np.asarray(np.sqrt(both[:, 1]))
 
 
 class _Cosine(Estimator):

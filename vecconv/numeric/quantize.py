@@ -11,9 +11,13 @@ def quantize(block: Array) -> tuple[Array, Array]:
     """Each row's largest magnitude becomes 127. A row that cannot be held gets no finite scale."""
     if block.dtype == np.int8:
         return block, np.ones(len(block), np.float32)
-    with np.errstate(all="ignore"):
-        scales = (np.abs(values := as_floats(block)).max(axis=1) / LARGEST).astype(np.float32)
+    scales = row_scales(values := as_floats(block))
     return in_steps(values, scales), scales
+
+
+def row_scales(values: Array) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.abs(values).max(axis=1) / LARGEST, np.float32)
 
 
 def in_steps(block: Array, scales: Array) -> Array:

@@ -13,17 +13,16 @@ from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.core.packed_keys import PackedKeys
 from vecconv.kernels import active
-from vecconv.numeric.dtypes import is_float
+from vecconv.numeric.dtypes import all_finite
 
 _KEYS_KEPT_BYTES = 4 << 20  # the first keys are kept, so that a repeat among them can be named
 
 
 def nonfinite_rows(batch: Batch) -> Array:
-    if batch.known_finite or not is_float(batch.vectors.dtype):
+    if batch.known_finite or all_finite(batch.vectors):
         return np.empty(0, np.intp)
     with np.errstate(invalid="ignore"):
-        finite = np.isfinite(batch.vectors)
-    return np.empty(0, np.intp) if finite.all() else np.flatnonzero(~finite.all(axis=1))
+        return np.flatnonzero(~np.isfinite(batch.vectors).all(axis=1))
 
 
 def watch_values(batches: Iterable[Batch], notes: Notes) -> Iterator[Batch]:

@@ -16,12 +16,13 @@ from vecconv.numeric.dtypes import (
     cast,
     holds_exactly,
     is_float,
+    kernel_rounding,
     largest_error,
     mismatches,
     to_decimals,
 )
-from vecconv.numeric.norms import unit_rows
-from vecconv.numeric.quantize import dequantize, quantize
+from vecconv.numeric.norms import norms, unit_rows
+from vecconv.numeric.quantize import dequantize, quantize, row_scales
 from vecconv.reading.scales import unscaled
 from vecconv.steps.normalize import Normalize
 
@@ -48,6 +49,10 @@ class Caster:
         stored = np.empty(given.shape, self.dtype)
         scales = np.empty(len(given), np.float32) if self.scaled else None
         for rows in cached_rows(given):
+            own_scales = None if scales is None else scales[rows]
+            if (error := self._by_kernel(given[rows], stored[rows], own_scales)) is not None:
+                self.largest_error = max(self.largest_error, error)
+                continue
             exact = unit_rows(given[rows]) if self.normalizes else given[rows]
             values = exact if self.decimals is None else to_decimals(exact, self.decimals)
             if scales is None:
@@ -62,6 +67,18 @@ class Caster:
                     raise self._mismatch(exact[row][wrong[row]], batch.place(rows.start + row))
             self.largest_error = max(self.largest_error, largest_error(exact, result))
         return replace(batch, vectors=stored, scales=scales)
+
+    def _by_kernel(self, given: Array, stored: Array, scales: Array | None) -> float | None:
+        """The same values and error in one pass, for the commonest casts."""
+        if given.dtype != np.float32 or self.decimals is not None:
+            return None
+        if self.normalizes:
+            is_taken = stored.dtype == np.float32
+            return kernel_rounding(given, norms(given), stored) if is_taken else None
+        if scales is not None:
+            scales[:] = row_scales(given)
+            return kernel_rounding(given, scales, stored)
+        return kernel_rounding(given, 1, stored) if stored.dtype == np.float16 else None
 
     def _mismatch(self, values: Array, place: str) -> VecconvError:
         worst = values[np.abs(values.astype(np.float64)).argmax()]

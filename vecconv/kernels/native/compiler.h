@@ -57,6 +57,13 @@ inline int trailing_zeros(uint64_t bits) {
 #endif
 }
 
+// Asks for the memory so many bytes further on, which need not exist.
+inline void prefetch([[maybe_unused]] const void* place, [[maybe_unused]] uintptr_t ahead) {
+#ifdef VECCONV_GNU
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(place) + ahead));
+#endif
+}
+
 struct Wide {
     uint64_t high, low;
 };

@@ -5,6 +5,7 @@
 
 #include <deque>
 
+#include "arithmetic.h"
 #include "cells.h"
 #include "hashes.h"
 #include "objects.h"
@@ -273,6 +274,45 @@ PyObject* py_print_cells(PyObject* args) {
     return is_printed ? tuple_of(ends.size() - 1, cell).release() : Py_NewRef(Py_None);
 }
 
+PyObject* py_all_finite(PyObject* args) {
+    PyObject* array;
+    require(PyArg_ParseTuple(args, "O", &array));
+    const Buffer values(array, PyBUF_SIMPLE);
+    return PyBool_FromLong(
+        without_gil([&] { return processor->all_finite(values.data(), values.bytes().size() / 4); }));
+}
+
+PyObject* py_round_rows(PyObject* args) {
+    PyObject *array, *column, *target;
+    require(PyArg_ParseTuple(args, "OOO", &array, &column, &target));
+    const Buffer values(array, kArray), divisors(column, kArray), out(target, kOutArray);
+    const auto rows = values.block<float>();
+    const auto by = divisors.block<double>();
+    const size_t size = out.bytes().size(), count = rows.rows * rows.dim;
+    if (by.rows != rows.rows) throw std::invalid_argument("expected a divisor for each row");
+    return PyFloat_FromDouble(without_gil([&] {
+        if (size == count) return round_rows<to_steps>(rows, by.values, reinterpret_cast<int8_t*>(out.data()));
+        if (size == 2 * count) return round_rows<to_halves>(rows, by.values, reinterpret_cast<uint16_t*>(out.data()));
+        if (size == 4 * count) return round_rows<to_quotients>(rows, by.values, out.block<float>().values);
+        throw std::invalid_argument("the output has another size");
+    }));
+}
+
+PyObject* py_multiply_rows(PyObject* args) {
+    PyObject *array, *line, *target;
+    require(PyArg_ParseTuple(args, "OOO", &array, &line, &target));
+    const Buffer values(array, kArray), wanted(line, kArray), result(target, kOutArray);
+    const auto rows = values.block<float>(), query = wanted.block<float>(), out = result.block<float>();
+    if (query.rows != 1 || query.dim != rows.dim || out.rows != rows.rows || out.dim != 2)
+        throw std::invalid_argument("the shapes do not agree");
+    const auto multiply = [=] {
+        for (size_t row = 0; row < rows.rows; ++row)
+            multiply_row(rows.values + row * rows.dim, query.values, rows.dim, out.values + 2 * row);
+    };
+    without_gil([&] { widened(multiply); });
+    return Py_NewRef(Py_None);
+}
+
 PyObject* py_use_processor(PyObject* args) {
     const char* name;
     require(PyArg_ParseTuple(args, "s", &name));
@@ -316,6 +356,9 @@ PyMethodDef methods[] = {
     {"print_rows", guarded<py_print_rows>, METH_VARARGS, nullptr},
     {"shred_cells", guarded<py_shred_cells>, METH_VARARGS, nullptr},
     {"print_cells", guarded<py_print_cells>, METH_VARARGS, nullptr},
+    {"all_finite", guarded<py_all_finite>, METH_VARARGS, nullptr},
+    {"round_rows", guarded<py_round_rows>, METH_VARARGS, nullptr},
+    {"multiply_rows", guarded<py_multiply_rows>, METH_VARARGS, nullptr},
     {"use_processor", guarded<py_use_processor>, METH_VARARGS, nullptr},
     {nullptr, nullptr, 0, nullptr}};
 
