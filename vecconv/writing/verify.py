@@ -1,5 +1,6 @@
 """Reading an output back, and comparing it with what its writer was given."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -13,7 +14,7 @@ import orjson
 from xxhash import xxh3_128
 
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Batch, Schema
+from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed, show
@@ -24,10 +25,11 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.core.source import Source
-from vecconv.formats.support.arrow_shredding import printed_cells
+from vecconv.formats.support.arrow_shredding import printed_cells, utf8_cells
 from vecconv.formats.support.json_cells import json_text
 from vecconv.formats.vecl.columns.json_values import json_line
-from vecconv.numeric.dtypes import cast, holds_exactly
+from vecconv.kernels.interface import Bytes
+from vecconv.numeric.dtypes import all_finite, cast, holds_exactly
 from vecconv.numeric.quantize import dequantize
 from vecconv.reading.described import read_described
 from vecconv.reading.key_file import with_key_file
@@ -51,6 +53,7 @@ class Fingerprint:
         self.dtype = np.dtype(np.float32 if exact else np.float64)
         self._keys, self._values = xxh3_128(), xxh3_128()
         self._columns: dict[str, xxh3_128] = defaultdict(xxh3_128)
+        self._places: dict[str, xxh3_128] = defaultdict(xxh3_128)
 
     def over(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -63,15 +66,37 @@ class Fingerprint:
             self._keys.update(b"\xff".join(map(str.encode, batch.keys)) + b"\xff")
         values = batch.vectors if batch.scales is None else dequantize(batch.vectors, batch.scales)
         values = cast(values, self.dtype)
-        if not batch.known_finite and (nan := np.isnan(values)).any():
-            values = np.where(nan, self.dtype.type("nan"), values)  # text keeps no NaN's payload
+        if not (batch.known_finite or all_finite(values)):  # text keeps no NaN's payload
+            values = np.where(np.isnan(values), self.dtype.type("nan"), values)
         self._values.update(values.data)
         for name, column in batch.columns.items():
-            # Nulls are left out, as are the rows before a column turns up.
-            cells = enumerate(self._texts(name, column), self._rows)
-            lines = [b"%d %b\n" % cell for cell in cells if cell[1] != b"null"]
-            self._columns[name].update(b"".join(lines))
+            rows, sizes, texts = self._cells(name, column)
+            self._places[name].update(np.column_stack((rows + self._rows, sizes)).data)
+            for text in texts:
+                self._columns[name].update(text)
         self._rows += len(batch)
+
+    def _cells(self, name: str, column: Column) -> tuple[Array, Array, Iterable[Bytes]]:
+        """Their rows, their sizes and their bytes. Nulls are left out, as a batch may lack them."""
+        rows, null = np.arange(len(column), dtype=np.int64), b"null"
+        if self.is_beside(name) or str(self._printed.get(name)) not in ("string", "large_string"):
+            cells = list(self._texts(name, column))
+        elif isinstance(column, ArrowColumn) and all(parts := list(map(utf8_cells, column.chunks))):
+            lengths, texts = zip(*filter(None, parts), strict=True)
+            return rows, np.concatenate(lengths), texts
+        else:
+            cells, null = list(map(self._as_utf8, values_of(column))), b"\xffnull"
+        if null in cells:
+            rows = rows[[cell != null for cell in cells]]
+            cells = [cell for cell in cells if cell != null]
+        return rows, np.fromiter(map(len, cells), np.int64, len(cells)), [b"".join(cells)]
+
+    def _as_utf8(self, cell: Any) -> bytes:
+        if type(cell) is not str:
+            if not (text := self._as_printed(cell)).startswith(b'"'):
+                return b"\xff" + text
+            cell = json.loads(text)
+        return str.encode(cell, errors="surrogatepass")
 
     def _texts(self, name: str, column: Column) -> Iterable[bytes]:
         if self.is_beside(name):
@@ -92,19 +117,22 @@ class Fingerprint:
         return json_text(self._format.stored_cell(cell))
 
     @cached_property
-    def _printed(self) -> set[str]:
+    def _printed(self) -> dict[str, Any]:
         """The columns of JSON's types, which need not become Python's values."""
         types = self.schema.column_types if self._format.keeps_json_cells else {}
-        return {name for name, kind in types.items() if printed_cells(pyarrow().nulls(1, kind))}
+        return {n: kind for n, kind in types.items() if printed_cells(pyarrow().nulls(1, kind))}
+
+    def _digest(self, name: str) -> bytes:
+        return self._places[name].digest() + self._columns[name].digest()
 
     def facts(self, schema: Schema) -> dict[str, object]:
-        names = dict.fromkeys((*schema.columns, *self._columns))
+        names = dict.fromkeys((*schema.columns, *self._places))
         return {
             "width": schema.dim,
             "row count": self._rows,
             "keys": self._keys.digest(),
             "values": self._values.digest(),
-            **{f"column {show(name, 200)}": self._columns[name].digest() for name in names},
+            **{f"column {show(name, 200)}": self._digest(name) for name in names},
         }
 
 

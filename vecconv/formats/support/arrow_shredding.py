@@ -11,7 +11,7 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.kernels import active
-from vecconv.kernels.interface import CellKind, Shredded
+from vecconv.kernels.interface import Bytes, CellKind, Shredded
 
 _DEEPEST = 32
 _BUILT = {
@@ -46,6 +46,16 @@ def printed_cells(array: Any) -> tuple[bytes, ...] | None:
     except (_NotTaken, pyarrow().ArrowException):
         return None
     return active.kernel.print_cells(shredded)
+
+
+def utf8_cells(array: Any) -> tuple[Array, Bytes] | None:
+    """The sizes of an Arrow array's texts, and all their bytes. It takes no nulls."""
+    kind = {"string": "i4", "large_string": "i8"}.get(str(array.type))
+    if not (kind and len(array)) or array.null_count:
+        return None
+    _, ends, text = array.buffers()
+    offsets = np.frombuffer(ends, kind, array.offset + len(array) + 1)[array.offset :]
+    return np.diff(offsets), memoryview(text or b"")[offsets[0] : offsets[-1]]
 
 
 @lru_cache(256)
