@@ -116,7 +116,7 @@ def kernel_rounding(block: Array, divisors: Array | float, out: Array) -> float 
     if block.dtype != np.float32 or not block.size:
         return None
     column = np.full(len(block), divisors, np.float64)[:, None]
-    error = active.kernel.round_rows(np.require(block, None, "CA"), column, out)
+    error = active.kernel.round_rows(np.require(block, None, ("C", "A")), column, out)
     return error if error < np.inf else None
 
 

@@ -71,7 +71,7 @@ class Estimator:
             return _lengths(narrow)
         both, step = np.empty((len(block), 2), np.float32), max(1, _COPIED_VALUES // block.shape[1])
         for start in range(0, len(block), step):
-            piece = np.require(block[here := slice(start, start + step)], np.float32, "CA")
+            piece = np.require(block[here := slice(start, start + step)], np.float32, ("C", "A"))
             active.kernel.multiply_rows(piece, self._queries, both[here])
         scores[:] = both[:, :1]
         return np.asarray(np.sqrt(both[:, 1]))
