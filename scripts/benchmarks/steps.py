@@ -1,5 +1,7 @@
-"""The steps that cost most, and `vecconv shrink`."""
+"""Steps and analyses: alone with their memory, and beside peers."""
 
+import sys
+from contextlib import chdir
 from functools import partial
 
 import numpy as np
@@ -29,6 +31,21 @@ def _lacks_ways(found, subject: Subject) -> str | None:
     return None if found.ways[0].recall > 0.99 > found.ways[-1].recall else "other recalls"
 
 
+def _beside_peers(bench: Bench, frame) -> None:
+    from scripts.benchmarks import step_peers  # whose libraries would count in each peak
+
+    (folder := bench.folder / "peers").mkdir()
+    with chdir(folder):
+        step_peers.write_inputs(frame)
+        for job, source, name, mine, peer, agree in step_peers.jobs():
+            if not agree(mine(), peer()):
+                print(f"warning: {job} and {name} disagree", file=sys.stderr)
+                bench.went_wrong = True
+            # Each library's idle threads spin for a while, and would slow the other.
+            cells = bench.in_turns({"vecconv": mine, name: peer}, bench.runs, pause=0.1)
+            bench.note("step_peers", f"{job}, {shape(examine(folder / source))}", *cells.values())
+
+
 def measure(bench: Bench) -> None:
     count = bench.rows(60_000)
     documents = write_documents(bench.folder / "rows.parquet", count)
@@ -49,3 +66,4 @@ def measure(bench: Bench) -> None:
     subject = bench.seeded("wide.vecl", 100_000, 768)
     loader = ours("vecconv", returns="its ways", run=_shrink, check=_lacks_ways)
     bench.compare("steps", f"`vecconv shrink`, {shape(subject)}", subject, loader)
+    _beside_peers(bench, table.to_polars())
