@@ -174,9 +174,11 @@ class FileOutput(Output):
         if descriptor is None:
             flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
             descriptor = os.open(self.temporary, flags, mode)
-        super().__init__(location, io.BufferedRandom(ReservingFile(descriptor, "r+")), spool)
+        self._raw = ReservingFile(descriptor, "r+")
+        super().__init__(location, io.BufferedRandom(self._raw), spool)
 
     def keeping_up(self) -> AbstractContextManager[None]:
+        self._raw.reserves = not self._needs_sync  # beside a thread that syncs, it is slower
         return syncing_meanwhile(self._file.fileno()) if self._needs_sync else nullcontext()
 
     @property

@@ -15,8 +15,10 @@ _libc = cache(lambda: ctypes.CDLL(None))
 
 
 class ReservingFile(io.FileIO):
+    reserves = True
+
     def write(self, content: Any, /) -> int:
-        if (size := memoryview(content).nbytes) >= _LEAST_BYTES and self._gains:
+        if (size := memoryview(content).nbytes) >= _LEAST_BYTES and self.reserves and self._gains:
             # If this fails for a reason that matters, so does the write.
             span = ctypes.c_int64(self.tell()), ctypes.c_int64(size)
             _libc().fallocate(self.fileno(), _KEEP_SIZE, *span)
