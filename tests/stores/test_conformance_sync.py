@@ -316,3 +316,7 @@ def test_a_uuid_in_another_spelling_is_the_same_point(db):
     assert counts(save(db, NEW_VALUES, others, sync=True, verify=True)) == (0, 1, 0)
     assert sorted(vecconv.load(db.location).keys) == keys
     assert "duplicate key" in refusal(save, db, keys=[*others[:2], keys[0]], sync=True)
+    for key in others[:2]:
+        assert "has this key already" in refusal(save, db, NEW_VALUES[:1], [key], append=True)
+    save(db, keys=[*others[:2], "new"], append=True, duplicates="first")
+    assert sorted(vecconv.load(db.location).keys) == [*keys, "new"]

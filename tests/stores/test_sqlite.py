@@ -11,6 +11,7 @@ import vecconv
 from tests.stores.clients import SqliteClient
 from tests.stores.support import assert_holds, save
 from tests.support import KEYS, VALUES, assert_table, refusal, warns
+from vecconv.writing.database.unique_keys import key_hashes
 
 BLOBS = list(map(bytes, VALUES))
 LISTS = [json.dumps(row) for row in VALUES.tolist()]
@@ -330,3 +331,17 @@ def test_a_generated_column_is_computed(db):
     for _ in range(2):
         save(db, columns=NEW_TEXTS, **FORCE)
     assert [row["size"] for row in db.rows("t")] == [3, 3, 5]
+
+
+def test_an_append_by_a_column_beside_a_serial_key_scans_the_keys_once(tmp_path, monkeypatch):
+    table = "CREATE TABLE t (n INTEGER PRIMARY KEY, doc TEXT, embedding BLOB)"
+    path = plain(tmp_path / "a.sqlite", table, [(1, "a", BLOBS[0])])
+    vecconv.save(source := tmp_path / "new.parquet", VALUES[1:2], ["b"], key_name="doc")
+    scanned = []
+    monkeypatch.setattr(
+        "vecconv.writing.database.existing.key_hashes",
+        lambda keys: scanned.extend(keys) or key_hashes(keys),
+    )
+    vecconv.convert(source, path, collection_name="t", append=True)
+    assert scanned == ["a"]
+    assert list(vecconv.load(path, key="doc").keys) == ["a", "b"]

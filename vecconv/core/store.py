@@ -5,9 +5,9 @@ Whatever a client raises is turned into an error without secrets by the caller o
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -215,6 +215,16 @@ class Store(Container):
     def other_spellings(self, key: str) -> tuple[str, ...]:
         """The keys that the database takes for this one, whatever the collection."""
         return ()
+
+    @property
+    def has_other_spellings(self) -> bool:
+        return type(self).other_spellings is not Store.other_spellings
+
+    def in_stored_spelling(self, batch: Batch, stored: Collection[str]) -> Batch:
+        """Or a row would be added a second time, or deleted and added without its other columns."""
+        has, others = stored.__contains__, self.other_spellings
+        keys = [k if has(k) else next(filter(has, others(k)), k) for k in batch.keys or ()]
+        return replace(batch, keys=keys)
 
     def stored_vectors(self, vectors: Array, metric: str) -> Array:
         """What the database makes of these vectors, if it alters them, as by normalising."""

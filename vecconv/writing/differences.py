@@ -75,10 +75,7 @@ class Differences:
         self.stored_rows += len(keys)
 
     def in_stored_spelling(self, batch: Batch, store: Store) -> Batch:
-        """Or a row would be deleted, and added again without the columns that the source lacks."""
-        has, others = self._rows.__contains__, store.other_spellings
-        keys = [k if has(k) else next(filter(has, others(k)), k) for k in batch.keys or ()]
-        return replace(batch, keys=keys)
+        return store.in_stored_spelling(batch, self._rows)
 
     def changes(
         self, new: Reading, deletes: bool, as_stored: Callable[[Batch], Batch] = lambda b: b

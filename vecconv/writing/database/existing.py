@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from uuid import UUID
 
 import numpy as np
@@ -20,7 +21,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import PlainReadOptions, ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
-from vecconv.core.store import Database
+from vecconv.core.store import Database, Store
 from vecconv.numeric.dtypes import holds_exactly
 from vecconv.reading.database import read_collection
 from vecconv.reading.scales import with_marks_applied
@@ -33,8 +34,15 @@ class ExistingCollection:
     """A collection's schema. To append, also its keys and its count of rows."""
 
     def __init__(
-        self, database: Database, name: str, target: Target, dim: int, notes: Notes
+        self,
+        database: Database,
+        name: str,
+        target: Target,
+        dim: int,
+        notes: Notes,
+        better_key: str | None = None,
     ) -> None:
+        """If it has the column `better_key`, its own keys are of no use, and are not read."""
         self._target, self._notes, self.keys, self.rows = target, notes, KeySet(), 0
         names = target.options
         self._cannot = f"cannot {'append' if names.append and not names.sync else 'write'}"
@@ -46,6 +54,8 @@ class ExistingCollection:
                 self.schema = replace(self.schema, metric=names.metric or target.layout.metric)
             if columns := self.schema.vector_columns:
                 raise notes.error(f"{self._cannot} to a column for each value: {listed(columns)}")
+            if better_key in self.schema.columns:
+                return
             for batch in reading.batches if names.append and not target.merges else ():
                 self.keys.add(key_hashes(batch.keys or []))
                 self.rows += len(batch)
@@ -93,7 +103,14 @@ class ExistingCollection:
         self._refuse_new_columns(new.schema.columns)
         if misfit := self._other_vectors(new.schema):
             raise self._notes.error(f"cannot append the rows: {misfit} (see --keep)")
+        if (store := self._target.store) and store.has_other_spellings and not self._target.merges:
+            new = new.with_batches(self._in_stored_spelling(b, store) for b in new.batches)
         return self.conformed(new)
+
+    def _in_stored_spelling(self, batch: Batch, store: Store) -> Batch:
+        forms = [form for key in batch.keys or () for form in (key, *store.other_spellings(key))]
+        stored = set(compress(forms, self.keys.has(key_hashes(forms))))
+        return store.in_stored_spelling(batch, stored)
 
     def mismatch(self, new: Schema, first: list[Batch], generated: Iterable[str]) -> str | None:
         """Why these rows cannot stand in for the collection's own, if they cannot."""

@@ -8,7 +8,7 @@ from vecconv.core.errors import counted
 from vecconv.core.notes import Notes
 from vecconv.core.options import PlainReadOptions
 from vecconv.core.reading import Reading
-from vecconv.core.store import Changes, Database, Store
+from vecconv.core.store import Changes, Database
 from vecconv.writing.database.existing import ExistingCollection
 from vecconv.writing.database.unique_keys import KeySet, unique
 from vecconv.writing.database.verify import CloseVectors
@@ -39,7 +39,7 @@ def compared(
         if old.origin.skipped_rows:
             differences.add_unreadable(existing.all_keys())
         existing.rows = differences.stored_rows
-        if type(store).other_spellings is not Store.other_spellings:
+        if store.has_other_spellings:
             respelt = (differences.in_stored_spelling(batch, store) for batch in new.batches)
             new = new.with_batches(unique(respelt, KeySet(), None, context.notes))
     return new, differences.changes(new, target.options.sync, close.as_given)

@@ -42,7 +42,14 @@ def locked_collection(
         database, name = whole, application.layout.stored_name(application.collection)
         if name != shown:
             lock(name)
-    if (found := database.find(name)) is not None and not target.overwrites:
+    found = database.find(name)
+    if whole is not database and (hidden := whole.find(name)) != found:
+        raise UsageError(
+            f"{target.name}: {show(name, 200)} is the name of a framework's collection "
+            f"({show(hidden or '', 200)}), which a table of that name would hide; pass another "
+            "--collection-name"
+        )
+    if found is not None and not target.overwrites:
         raise UsageError(
             f"{target.name} already has {show(shown if application else found, 200)}; pass --force "
             "to replace it, --append to add to it, or another --collection-name"
@@ -66,9 +73,10 @@ def creating(
 def appending(
     new: Reading, database: Database, name: str, target: Target, notes: Notes
 ) -> WritePlan:
-    existing = ExistingCollection(database, name, target, new.schema.dim, notes)
-    key, old = new.schema.key_name, existing.schema
-    if key in old.columns and not (target.options.key_name or target.format.takes_late_columns):
+    is_settled = target.options.key_name or target.format.takes_late_columns
+    key = None if is_settled else new.schema.key_name
+    existing = ExistingCollection(database, name, target, new.schema.dim, notes, key)
+    if key in existing.schema.columns:
         # The table has the source's keys under their own name, as beside a serial id.
         target = replace(target, options=replace(target.options, key_name=key))
         existing = ExistingCollection(database, name, target, new.schema.dim, notes)
