@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from uuid import NAMESPACE_URL, uuid5
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,13 @@ def lance_read(place):
     return Rows.of_arrow(lance.dataset(place / f"{NAME}.lance").to_table())
 
 
+def lance_get(place, key):
+    import lance
+
+    found = lance.dataset(place / f"{NAME}.lance").to_table(["embedding"], filter=f"id = '{key}'")
+    return found["embedding"][0].values.to_numpy()
+
+
 def duckdb_write(place, rows):
     import duckdb
 
@@ -66,6 +74,14 @@ def duckdb_read(place):
 
     with duckdb.connect(place, read_only=True) as connection:
         return Rows.of_arrow(connection.sql(f"FROM {NAME}").to_arrow_table())
+
+
+def duckdb_get(place, key):
+    import duckdb
+
+    with duckdb.connect(place, read_only=True) as connection:
+        query = f"SELECT embedding FROM {NAME} WHERE id = ?"
+        return np.float32(connection.execute(query, [key]).fetchone()[0])
 
 
 def sqlite_connection(place):
@@ -98,6 +114,12 @@ def sqlite_read(place):
         return Rows.of_tuples(connection.execute(query).fetchall(), matrix)
 
 
+def sqlite_get(place, key):
+    with sqlite_connection(place) as connection:
+        ((blob,),) = connection.execute(f"SELECT embedding FROM {NAME} WHERE id = ?", [key])
+        return np.frombuffer(blob, "<f4")
+
+
 def postgres_connection(place):
     import psycopg
     from pgvector.psycopg import register_vector
@@ -123,6 +145,16 @@ def postgres_read(place):
     with postgres_connection(place) as connection:
         tuples = connection.execute(f"SELECT * FROM {NAME}", binary=True).fetchall()
         return Rows.of_tuples(tuples, lambda cells: np.array([cell.to_numpy() for cell in cells]))
+
+
+def postgres_get(place, key):
+    import psycopg
+    from pgvector.psycopg import register_vector
+
+    with psycopg.connect(place) as connection:
+        register_vector(connection)
+        query = f"SELECT embedding FROM {NAME} WHERE id = %s"
+        return connection.execute(query, [key], binary=True).fetchone()[0].to_numpy()
 
 
 def postgres_clear(place):
@@ -157,6 +189,12 @@ def chroma_read(place):
     return Rows.of_tuples(tuples, lambda vectors: np.array(vectors, np.float32))
 
 
+def chroma_get(place, key):
+    with closing(chroma_client(place)) as client:
+        found = client.get_collection(NAME).get([key], include=["embeddings"])
+        return np.float32(found["embeddings"][0])
+
+
 def qdrant_write(place, rows):
     from qdrant_client import QdrantClient, models
 
@@ -179,6 +217,14 @@ def qdrant_read(place):
                 for p in points
             )
     return Rows.of_tuples(tuples, np.array)
+
+
+def qdrant_get(place, key):
+    from qdrant_client import QdrantClient
+
+    with closing(QdrantClient(path=str(place))) as client:
+        (point,) = client.retrieve(NAME, [str(uuid5(NAMESPACE_URL, key))], with_vectors=True)
+        return np.float32(point.vector)
 
 
 @contextmanager
@@ -210,10 +256,19 @@ def milvus_read(place):
     return Rows.of_tuples(tuples, np.array)
 
 
+def milvus_get(place, key):
+    with milvus_client(place) as client:
+        client.load_collection(NAME)
+        (entity,) = client.get(NAME, [key], output_fields=["embedding"])
+        return np.float32(entity["embedding"])
+
+
 @dataclass(frozen=True)
 class Client:
     write: Callable
     read: Callable
+    get: Callable
+    """One key's vector, from the database that vecconv wrote."""
     place: Callable = lambda folder: folder / "database"
     """Where the database is, given an empty folder. None if it cannot be measured here."""
     clear: Callable = lambda place: None
@@ -221,11 +276,15 @@ class Client:
 
 
 CLIENTS = {
-    "lance": Client(lance_write, lance_read),
-    "duckdb": Client(duckdb_write, duckdb_read),
-    "sqlite": Client(sqlite_write, sqlite_read),
-    "postgres": Client(postgres_write, postgres_read, lambda folder: SERVER, postgres_clear),
-    "chroma": Client(chroma_write, chroma_read, rows=20_000),
-    "milvus": Client(milvus_write, milvus_read, lambda folder: folder / "milvus.db", rows=50_000),
-    "qdrant": Client(qdrant_write, qdrant_read, rows=20_000),
+    "lance": Client(lance_write, lance_read, lance_get),
+    "duckdb": Client(duckdb_write, duckdb_read, duckdb_get),
+    "sqlite": Client(sqlite_write, sqlite_read, sqlite_get),
+    "postgres": Client(
+        postgres_write, postgres_read, postgres_get, lambda folder: SERVER, postgres_clear
+    ),
+    "chroma": Client(chroma_write, chroma_read, chroma_get, rows=20_000),
+    "milvus": Client(
+        milvus_write, milvus_read, milvus_get, lambda folder: folder / "milvus.db", rows=50_000
+    ),
+    "qdrant": Client(qdrant_write, qdrant_read, qdrant_get, rows=20_000),
 }

@@ -8,6 +8,8 @@ PostgreSQL is measured if VECCONV_TEST_POSTGRES names a server, as after .ci/pos
 import os
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +27,16 @@ def _ours(name: str) -> Client:
         options = {"format": name, "collection_name": NAME, "columns": rows.columns}
         vecconv.save(place, rows.vectors, rows.keys, metric="cosine", **options)
 
-    return Client(write, lambda place: vecconv.load(place, format=name, collection=NAME))
+    def get(place, key):
+        return vecconv.open(place, format=name, collection=NAME)[key]
+
+    return Client(write, lambda place: vecconv.load(place, format=name, collection=NAME), get)
 
 
-def _one_run(side: Client, client: Client, rows: Rows, folder: Path) -> tuple[float, float]:
-    """The seconds that a write and a read take."""
+def _one_run(
+    side: Client, client: Client, rows: Rows, folder: Path, then: Callable | None = None
+) -> tuple[float, float]:
+    """The seconds that a write and a read take. `then` gets the database afterwards."""
     with tempfile.TemporaryDirectory(dir=folder) as empty:
         place = client.place(Path(empty))
         try:
@@ -39,11 +46,25 @@ def _one_run(side: Client, client: Client, rows: Rows, folder: Path) -> tuple[fl
             written = time.perf_counter()
             found = side.read(place)
             read = time.perf_counter()
+            if then:
+                then(place)
         finally:
             client.clear(place)
     assert sorted(found.keys) == sorted(rows.keys)
     assert np.shape(found.vectors) == rows.vectors.shape
     return written - started, read - written
+
+
+def _look_up(bench: Bench, name: str, sides: tuple[Client, Client], rows: Rows, place) -> None:
+    """Each side connects, asks for one key and closes."""
+    key = rows.keys[len(rows.keys) // 2]
+    jobs = {"vecconv": partial(sides[0].get, place, key)}
+    jobs["its client"] = partial(sides[1].get, place, key)
+    started = time.perf_counter()
+    np.testing.assert_allclose(*(job() for job in jobs.values()), rtol=1e-6)
+    runs = bench.runs if time.perf_counter() - started < 1 else 1
+    job = f"one key of {len(rows.keys):,} out of `{name}`"
+    bench.note("databases", job, *bench.in_turns(jobs, runs).values())
 
 
 def sample_rows(count: int) -> Rows:
@@ -62,7 +83,9 @@ def measure(bench: Bench) -> None:
         for side in sides:  # so that neither pays for the imports
             _one_run(side, client, sample_rows(10), bench.folder)
         while len(runs) < bench.runs and not (runs and np.max(runs) > SLOW_SECONDS):
-            runs.append([_one_run(side, client, rows, bench.folder) for side in sides])
+            then = None if runs else partial(_look_up, bench, name, sides, rows)
+            mine = _one_run(sides[0], client, rows, bench.folder, then)
+            runs.append([mine, _one_run(client, client, rows, bench.folder)])
         for way, times in zip(("into", "out of"), np.array(runs).T, strict=True):
             mine, theirs = (
                 timed_cell("its client", *(Timing(s, None) for s in t.tolist())) for t in times

@@ -1,44 +1,94 @@
-"""`get` asks a store for its keys, and answers as it would from the whole table."""
+"""`open` and `get` ask a store for their keys, and answer as they would from the whole table."""
 
 import json
+import pickle
 import uuid
 
 import numpy as np
 import pytest
 
 import vecconv
+from tests.stores.support import save
 from tests.support import any_warnings
-from vecconv.api.open import run_open
-from vecconv.core.options import ReadOptions
-from vecconv.stores.registry import all_stores
+from vecconv.api import database_table
 
 VALUES = np.arange(1, 13, dtype=np.float32).reshape(4, 3)
 KEYS = {
-    "text": ["a", "it's 100% ') OR ('1'='1", "é", "back\\'slash"],
-    "integer": [7, -3, 2**40, 2**62],
+    "text": ["", "it's \"100%\" ') OR ('1'='1", "é", "back\\'slash"],
+    "integer": [7, -3, 2**40, 2**63 - 1],
     "uuid": [str(uuid.UUID(int=number)) for number in range(1, 5)],
 }
 
 
-@pytest.mark.parametrize("kind", KEYS)
-def test_only_the_asked_rows_are_read(db, cli, kind):
-    if not all_stores()[db.name].finds_keys:
-        pytest.skip("it is read whole")
+@pytest.fixture
+def never_loads(monkeypatch):
+    monkeypatch.setattr(database_table, "run_load", None)
+
+
+def saved(db, keys):
     with any_warnings():
-        vecconv.save(
-            db.location,
-            VALUES,
-            KEYS[kind],
-            columns={"n": [0, 1, 2, 3]},
-            metric="l2",
-            format=db.name,
-        )
-    keys = list(map(str, KEYS[kind]))
-    table = run_open(db.location, None, ReadOptions(), only_keys=keys[1:3])
-    assert sorted(table) == sorted(keys[1:3])
-    for row in (1, 3):
-        (found,) = json.loads(cli("get", "--json", "--show", "n", db.location, "--", keys[row])[1])
-        assert found == {"key": keys[row], "vector": VALUES[row].tolist(), "columns": {"n": row}}
-    status, _, said = cli("get", db.location, keys[0], "007")
+        save(db, VALUES, keys, columns={"n": [0, 1, 2, 3]}, metric="l2")
+    return list(map(str, keys))
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_only_the_asked_rows_are_read(db, cli, kind, monkeypatch):
+    keys = saved(db, KEYS[kind])
+    (found,) = json.loads(cli("get", "--json", "--show", "n", db.location, "--", keys[3])[1])
+    assert found == {"key": keys[3], "vector": VALUES[3].tolist(), "columns": {"n": 3}}
+    monkeypatch.setattr(database_table, "run_load", None)
+    table = vecconv.open(db.location)
+    assert sorted(table._having(keys[1:3])) == sorted(keys[1:3])
+    assert table[keys[2::-1]].tolist() == VALUES[2::-1].tolist()
+    assert table.get("nothing") is None
+    assert (len(table), table.metric) == (4, "l2")
+    status, _, said = cli("get", db.location, keys[1].lstrip("-"), "007")
     assert status
-    assert "has no key '007'" in said
+    assert "has no key" in said
+
+
+def test_the_rest_loads_once_and_nothing_is_held(db):
+    keys = saved(db, KEYS["uuid"])
+    table = vecconv.open(db.location)
+    assert keys[0] in table
+    table[keys[0]][:] = 0
+    assert table[keys[0]].tolist() == VALUES[0].tolist()
+    assert repr(table).endswith(": 4 x 3 float32, keys>")
+    save(db, VALUES[:1], [added := str(uuid.UUID(int=9))], append=True, metric="l2")
+    assert added in table
+    assert table.similar(keys[1], 1)[0][0] in table.keys
+    assert vars(vecconv.load(db.location)).keys() == {"_name", *database_table._LOADED}
+    save(db, overwrite=True, metric="l2")
+    copy = pickle.loads(pickle.dumps(table))
+    assert len(table) == len(copy) == 5
+    assert copy[added].tolist() == table[added].tolist() == VALUES[0].tolist()
+    assert b"Location" not in pickle.dumps(table)
+
+
+def test_many_look_ups_load_a_small_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    vecconv.save("a.sqlite", VALUES, list("abcd"), metric="l2")
+    table = vecconv.open("a.sqlite")
+    monkeypatch.chdir(tmp_path.parent)
+    assert [key for key in "azbycxdwvu" if key in table] == list("abcd")
+    (tmp_path / "a.sqlite").unlink()
+    assert table["b"].tolist() == VALUES[1].tolist()
+
+
+def test_a_key_is_found_whatever_sqlite_stored_it_as(tmp_path, never_loads):
+    from tests.stores.test_sqlite import plain
+
+    rows = zip(["a", 7, b"b", 8.0], map(bytes, VALUES), strict=True)
+    table = vecconv.open(plain(tmp_path / "a.db", "CREATE TABLE t (id, embedding BLOB)", rows))
+    assert [table[key].tolist() for key in "a7b8"] == VALUES.tolist()
+    assert "07" not in table
+
+
+def test_a_langchain_collection_has_no_keys_of_another(db, never_loads):
+    if db.name != "postgres":
+        pytest.skip("its collections share no table")
+    for name in "ab":
+        given = {"columns": {"text": [name]}, "framework": "langchain", "metric": "l2"}
+        save(db, VALUES[:1], [name], collection_name=name, **given)
+    table = vecconv.open(db.location, collection="a")
+    assert ("a" in table, "b" in table) == (True, False)

@@ -203,7 +203,8 @@ def test_a_password_that_libpq_would_cut_never_reaches_it(monkeypatch, password)
 
 @pytest.mark.parametrize("framework", ["langchain", "llamaindex"])
 def test_a_plain_table_never_hides_a_frameworks_collection(db, framework):
-    save(db, columns={"text": list("abc")}, collection_name="x", framework=framework, metric="l2")
+    texts = {"text": list("abc")}
+    save(db, columns=texts, collection_name="x", framework=framework, metric="cosine")
     for force in (False, True):
         said = refusal(save, db, collection_name="x", framework="none", overwrite=force)
         assert "would hide; pass another --collection-name" in said

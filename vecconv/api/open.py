@@ -1,14 +1,13 @@
 """Tables that stay in their files."""
 
 import os
-from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Unpack, get_args
 
 import numpy as np
 
 from vecconv.api.arguments import inputs_of, read_options_of
+from vecconv.api.database_table import DatabaseTable
 from vecconv.api.keywords import ReadKeywords
 from vecconv.api.load import run_load
 from vecconv.api.table import Table
@@ -37,7 +36,7 @@ def open(
     format: str | None = None,
     **read_options: Unpack[ReadKeywords],
 ) -> Table:
-    """The table without reading it, where its format allows; otherwise it is loaded."""
+    """The table without reading it, where its format or database allows; or else it is loaded."""
     return run_open(path, format, read_options_of(read_options), access)
 
 
@@ -48,22 +47,15 @@ def run_open(
     access: Access = "mmap",
     columns: bool = True,
     checksums: bool = False,
-    only_keys: Sequence[str] = (),
 ) -> Table:
-    """With `only_keys`, the table of a database may lack the other rows."""
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards or inputs.assembly:
         return run_load(plan_job(inputs), context)
-    if only_keys and inputs.store and inputs.store.finds_keys and options.limit is None:
-        asking = replace(context.for_attempt(False), wanted_keys=only_keys)
-        with suppress(VecconvError):  # only the whole table shows which row is at fault
-            table = _open_one(inputs, access, asking)
-            # A key may be stored in another form than it is read in, so a miss proves nothing.
-            if all(key in table for key in only_keys):
-                return table
+    if inputs.store and options.limit is None and options.keys_file is None:
+        return DatabaseTable(inputs, context)
     return _open_one(inputs, access, context, checksums)
 
 

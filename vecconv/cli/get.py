@@ -31,19 +31,18 @@ def get(
     read: ReadOptions,
 ) -> None:
     """Print the vectors of keys or rows: a line each of key, TAB and values."""
+    from vecconv.api.database_table import DatabaseTable
     from vecconv.api.open import run_open
     from vecconv.numeric.dtypes import shortest_values
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
-    table = run_open(
-        file,
-        source_format,
-        read,
-        columns=bool(show),
-        checksums=True,
-        only_keys=() if rows else keys or (),
-    )
+    table = run_open(file, source_format, read, columns=bool(show), checksums=True)
+    if isinstance(table, DatabaseTable) and keys and not rows:
+        some = table._having(keys, columns=bool(show))
+        # Where rows have no schema, only the others can tell if there is such a column.
+        if not show or show in some.columns or some.columns.keys() >= {*show.split(",")}:
+            table = some
     # All are found before any is printed, so that a missing key or damage leaves no partial answer.
     shown = ShownColumns(table, show, file)
     found = [(key, table[key], table.row(key) if show else 0) for key in keys or ()]

@@ -40,6 +40,7 @@ class Context:
     wants_columns: bool = True
     preview: bool = False
     wanted_keys: Sequence[str] = ()
+    wants_count: bool = False
 
     # What the run found.
     coverage: Coverage | None = None

@@ -67,6 +67,10 @@ class Source:
         """If not set when the first batch is asked for, batches may lack the schema's columns."""
         self.wanted_keys: Sequence[str] = ()
         """If there are any, a database may leave out the rows that have other keys."""
+        self.is_narrowed = False
+        """It says that it does. A key that it then does not give is not there."""
+        self.wants_count = False
+        """Even if counting the rows takes long."""
         self.wants_checksums = False
         """A view is to verify what it reads, which costs more than the read."""
         self.written_as: Schema | None = None

@@ -165,8 +165,6 @@ class Store(Container):
     """With `needs_column_types`: nested and mixed columns from JSON still come without a type."""
     restores_mixed: bool = False
     """The same for mixed columns alone, which would otherwise come as text."""
-    finds_keys: bool = False
-    """Its reader asks only for the source's `wanted_keys`."""
     merges: bool = False
     """It has the mode "merge", which --sync and --duplicates update need."""
     keys: Literal["required", "optional", "none"] = "optional"

@@ -55,6 +55,7 @@ def read_collection(
 ) -> Iterator[tuple[Source, Reading]]:
     source = Source(io.BytesIO(), context.notes.about(location.name))
     source.preview, source.wanted_keys = context.preview, context.wanted_keys
+    source.wants_count = context.wants_count
     with client_errors(location, "read"):
         stored = reader(source, options)
     schema, rows = stored.schema, stored.schema.rows or stored.estimated_rows

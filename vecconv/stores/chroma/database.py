@@ -11,7 +11,7 @@ from vecconv.stores.chroma.client import Client
 from vecconv.stores.chroma.records import ChromaReader, ClientReader
 from vecconv.stores.chroma.settings import metadata_of, owners_settings, space_of
 from vecconv.stores.support.documents.cells import CollectionDescription
-from vecconv.stores.support.documents.pages import read_paged
+from vecconv.stores.support.documents.pages import read_paged, wanted_ids
 from vecconv.stores.support.documents.server import NotFound
 from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
@@ -68,7 +68,8 @@ class ChromaDatabase(Database):
         return Attachments(names, f"client.delete_collection({collection!r})", is_ours=False)
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        return read_paged(self.records(collection).paged(source), source, options)
+        stored = self.records(collection).paged(source, keys=wanted_ids(source, options))
+        return read_paged(stored, source, options)
 
     def _models(self) -> list[Any]:
         models = self._listed()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
@@ -36,6 +36,7 @@ from vecconv.stores.support.documents.pages import Page, Paging
 _NEWEST = {"embeddings_queue": 2, "metadb": 6, "sysdb": 10}
 """The last migration that we know of each part of the catalog."""
 _SEGMENTS = {"urn:chroma:segment/vector/hnsw-local-persisted", "urn:chroma:segment/metadata/sqlite"}
+_IN_SEGMENT = "SELECT id FROM embeddings WHERE segment_id = ?"
 _IN_DEFAULT_DATABASE = (
     " WHERE database_id IN (SELECT id FROM databases "
     "WHERE name = 'default_database' AND tenant_id = 'default_tenant')"
@@ -158,18 +159,18 @@ class _FileReader(ChromaReader):
     @cached_property
     def _rows(self) -> tuple[Array, log.Changes]:
         """The numbers of the catalog's rows that are still there, and what the log adds to them."""
-        query = "SELECT id FROM embeddings WHERE segment_id = ?"
-        segment = self._segments["METADATA"]
+        query, segment = _IN_SEGMENT, self._segments["METADATA"]
         with self._files.opened() as sql:
-
-            def number_of(key: str) -> Any:
-                return sql.execute(f"{query} AND embedding_id = ?", (segment, key)).fetchone()
-
+            number_of = partial(self._number_of, sql)
             after = self._applied["METADATA"] or 0
             changes = log.replay(sql, self._model.id, after, number_of, of_vectors=False)
             numbers = np.sort(np.fromiter((n for (n,) in sql.execute(query, (segment,))), np.int64))
             gone = [number_of(key)[0] for key in changes.deleted]
         return np.delete(numbers, np.searchsorted(numbers, gone)), changes
+
+    def _number_of(self, sql: Connection, key: str) -> Any:
+        given = self._segments["METADATA"], key
+        return sql.execute(f"{_IN_SEGMENT} AND embedding_id = ?", given).fetchone()
 
     @cached_property
     def _nested(self) -> dict[str, list[int]]:
@@ -197,24 +198,41 @@ class _FileReader(ChromaReader):
 
     def _first_metadatas(self, count: int) -> list[Cells]:
         with self._files.opened() as sql:
-            return self._stored(sql, 0, count, wants_cells=True)[1]
+            return self._stored(sql, *self._between(0, count), wants_cells=True)[1]
 
     def _pages(self, skip: int, paging: Paging) -> Iterator[Page]:
         while skip < self._count():
-            with self._files.opened() as sql:
-                ids, rows = self._stored(sql, skip, skip + paging.rows, paging.wants_cells)
-                vectors = self._vectors_of(sql, ids)
-            skip += len(ids)
-            texts, uris = ([row.pop(n, None) for row in rows] for n in (DOCUMENT, "chroma:uri"))
-            yield self._page_of(ids, vectors, rows, texts, uris)
+            page = self._page(*self._between(skip, skip + paging.rows), paging)
+            skip += len(page.ids)
+            yield page
+
+    def _pages_of(self, ids: list[str], paging: Paging) -> Iterator[Page]:
+        changes = self._rows[1]
+        with self._files.opened() as sql:
+            found = [self._number_of(sql, its) for its in ids if its not in changes.deleted]
+        added = [its for its in ids if its in changes.added]
+        yield self._page(sorted(number for (number,) in filter(None, found)), added, paging)
+
+    def _page(self, numbers: list[int], added: list[str], paging: Paging) -> Page:
+        with self._files.opened() as sql:
+            ids, rows = self._stored(sql, numbers, added, paging.wants_cells)
+            vectors = self._vectors_of(sql, ids)
+        texts, uris = ([row.pop(n, None) for row in rows] for n in (DOCUMENT, "chroma:uri"))
+        return self._page_of(ids, vectors, rows, texts, uris)
+
+    def _between(self, start: int, stop: int) -> tuple[list[int], list[str]]:
+        """The numbers of the catalog's rows, and the ids of those that only the log has."""
+        numbers = self._rows[0]
+        added = self._added[max(0, start - len(numbers)) : max(0, stop - len(numbers))]
+        return numbers[start:stop].tolist(), added
 
     def _stored(
-        self, sql: Connection, start: int, stop: int, wants_cells: bool
+        self, sql: Connection, numbers: list[int], added: list[str], wants_cells: bool
     ) -> tuple[list[str], list[Cells]]:
         """The ids and cells of these rows, with the cells in the order of their names."""
-        numbers, changes = self._rows
+        changes = self._rows[1]
         ids: list[str] = []
-        by_number: dict[int, Cells] = {number: {} for number in numbers[start:stop].tolist()}
+        by_number: dict[int, Cells] = {number: {} for number in numbers}
         if by_number:
             first, last = min(by_number), max(by_number)
             is_dense = last - first < len(by_number)
@@ -223,7 +241,6 @@ class _FileReader(ChromaReader):
             ids = [key for (key,) in sql.execute(query)]
             if wants_cells:
                 self._fill_cells(sql, chosen, by_number)
-        added = self._added[max(0, start - len(numbers)) : max(0, stop - len(numbers))]
         ids, rows = ids + added, [*by_number.values(), *({} for _ in added)]
         for at, key in enumerate(ids if wants_cells and (changes.entries or self._nested) else ()):
             row: Cells = {}

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -42,7 +42,7 @@ class ChromaReader(ABC):
         sample = self._first_metadatas(_SAMPLED_ROWS)
         return "document" if any("text" in (row or ()) for row in sample) else "text"
 
-    def paged(self, source: Source, skip: int = 0) -> PagedCollection:
+    def paged(self, source: Source, skip: int = 0, keys: Sequence[str] = ()) -> PagedCollection:
         if not (dim := self._model.dimension or self.description.dim or source.assumed_dim):
             name = show(self._model.name, 200)
             raise self._notes.error(f"the collection {name} never had a row, so it has no width")
@@ -50,8 +50,9 @@ class ChromaReader(ABC):
         metric = next((ours for ours, space in SPACES.items() if space == self._space), None)
         if source.wants_only_schema:
             return PagedCollection(lambda paging: iter(()), self.description, 0, dim, metric)
-        rows = self._count() - skip
-        pages = partial(self._pages, skip)
+        ids = list({its: None for key in keys for its in (key, ESCAPED_ID + key) if its})
+        rows = len(keys) or self._count() - skip
+        pages = partial(self._pages_of, ids) if keys else partial(self._pages, skip)
         return PagedCollection(
             pages, self.description, rows, dim, metric, text_name=self.document_name
         )
@@ -64,6 +65,9 @@ class ChromaReader(ABC):
 
     @abstractmethod
     def _pages(self, skip: int, paging: Paging) -> Iterator[Page]: ...
+
+    @abstractmethod
+    def _pages_of(self, ids: list[str], paging: Paging) -> Iterator[Page]: ...
 
     def _page_of(
         self, ids: list[str], vectors: Any, rows: list[Cells], texts: Texts, uris: Texts
@@ -129,7 +133,10 @@ class ClientReader(ChromaReader):
             at = 0
             while some := ids[at : at + paging.rows]:
                 at += len(some)
-                yield from paging.portions.each(len(some), partial(self._page, some, paging))
+                yield from self._pages_of(some, paging)
+
+    def _pages_of(self, ids: list[str], paging: Paging) -> Iterator[Page]:
+        yield from paging.portions.each(len(ids), partial(self._page, ids, paging))
 
     def _page(self, ids: list[str], paging: Paging, part: slice) -> Page:
         ids, parts = ids[part], ["metadatas", "documents", "uris"] * paging.wants_cells

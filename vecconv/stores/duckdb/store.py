@@ -17,7 +17,7 @@ class DuckDb(Store):
     odd_in_names = r"\0"
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
-    merges = finds_keys = True
+    merges = True
     holds_bits = True
     restores_mixed = True
 

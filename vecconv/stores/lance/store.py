@@ -18,7 +18,7 @@ class Lance(Store):
     dtypes = ("float32", "float64", "float16")
     metrics = ("cosine", "dot", "l2", "l1", "hamming", "jaccard")  # it only records them
     needs_column_types = True
-    merges = finds_keys = True
+    merges = True
     holds_bits = True
     restores_mixed = True
 

@@ -14,10 +14,10 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database
-from vecconv.stores.milvus.messages import DENSE, SPARSE, MilvusCollection, column
+from vecconv.stores.milvus.messages import DENSE, INT64, SPARSE, MilvusCollection, column
 from vecconv.stores.milvus.reading import Columns, read_entities
 from vecconv.stores.support.documents.cells import OURS
-from vecconv.stores.support.documents.pages import Paging
+from vecconv.stores.support.documents.pages import Paging, wanted_ids
 from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
 _NO_DOTENV = "PYTHON_DOTENV_DISABLED"
@@ -46,6 +46,10 @@ def literal(key: int | str) -> str:
 
 def among(field: str, keys: list[Any]) -> str:
     return f"{field} in [{', '.join(map(literal, keys))}]"
+
+
+def _is_int64(key: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,19}", key)) and -(2**63) <= int(key) < 2**63
 
 
 class Refusal(ConnectionError):
@@ -165,11 +169,18 @@ class MilvusService(Database):
             yield columns
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        stored, count = self.described(collection), self.count(collection)
+        stored, keys = self.described(collection), wanted_ids(source, options)
+        count, key = self.count(collection), stored.key
         if not source.assumed_dim and self.partitions(collection):
             source.notes.remark("the rows of all partitions are read as one table")
 
         def pages(fields: list[str], paging: Paging) -> Iterator[Columns]:
-            return self.pages(collection, stored.key.name, fields, paging)
+            if not keys:
+                return self.pages(collection, key.name, fields, paging)
+            ids: list[Any] = list(keys)
+            if key.type == INT64:  # an empty list is no expression
+                ids = [0, *(int(its) for its in ids if _is_int64(its))]
+            asked = ["*"] if "$meta" in fields else fields
+            return iter([self.query(collection, among(key.name, ids), asked)])
 
-        return read_entities(stored, count, pages, source, options)
+        return read_entities(stored, len(keys) or count, pages, source, options)

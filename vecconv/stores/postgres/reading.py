@@ -78,10 +78,10 @@ def read_table(
         # A cast forgoes the index, but without one, text that the type lacks is an error.
         is_uuid = columns[key].type == "uuid" and all(map(_UUID.fullmatch, source.wanted_keys))
         cast = "::text" * ("'" in listed and not is_uuid)
-        return pages(names, rows, f"WHERE {quoted(key)}{cast} IN {listed}")
+        return pages(names, rows, f"{where or 'WHERE true'} AND {quoted(key)}{cast} IN {listed}")
 
     rows = 0 if where else table.estimated_rows()
-    if is_counted := rows < _COUNTED_UP_TO and not source.wanted_keys:
+    if is_counted := source.wants_count or (rows < _COUNTED_UP_TO and not source.wanted_keys):
         ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
     found = ArrowPages(
         fields, pages, rows, table.description, is_counted, vectors=typed, among=among

@@ -16,7 +16,7 @@ class Postgres(Store):
     dtypes = ("float32", "float16")
     key_rule, max_dim = CopyFormat.key_rule, CopyFormat.max_dim
     needs_column_types = True
-    merges = finds_keys = True
+    merges = True
     holds_json = True
     holds_bits = True
     vector_kinds, sparse_limits = ("dense", "sparse"), (1_000_000_000, 16_000)

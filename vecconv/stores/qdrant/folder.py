@@ -6,6 +6,7 @@ The client would unpickle every point of every collection on opening it, so it i
 import json
 import os
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from vecconv.stores.qdrant.point_file import PointFile, stored_metadata
 from vecconv.stores.qdrant.points import Config, public_names, read_points
 from vecconv.stores.qdrant.store import CATALOG
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection
+from vecconv.stores.support.documents.pages import wanted_ids
 from vecconv.stores.support.documents.temporary_names import temporary_name
 from vecconv.streams.syncing import sync_folder
 
@@ -99,7 +101,9 @@ class QdrantFolder(Database):
             if not self._writes:
                 connection.execute("BEGIN")  # so that the count and the rows agree
             points, config = PointFile(connection, source.notes), self.config(name, connection)
-            reading = read_points(config, points.rows, points.pages, source, options)
+            keys = wanted_ids(source, options)
+            pages = partial(points.pages, keys=keys)
+            reading = read_points(config, len(keys) or points.rows, pages, source, options)
             self._stack.enter_context(stack.pop_all())
         return reading
 

@@ -7,7 +7,7 @@ import pickle  # only to write
 import re
 import uuid
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -18,11 +18,12 @@ from vecconv.core.source import Source
 from vecconv.formats.pickled.cells import NotData, as_cell
 from vecconv.formats.pickled.machine import unpickle
 from vecconv.formats.pickled.values import Budget, Floats, Instance, described
-from vecconv.stores.qdrant.points import models, page_of
+from vecconv.stores.qdrant.points import ids_for, models, page_of
 from vecconv.stores.support.documents.cells import Cells, in_json_types
 from vecconv.stores.support.documents.pages import Page, Paging
 
 _USUAL_KEY = re.compile(rb"(?s)\x80\x04(?:K.|M..|\x95.{8}(?:[MJ\x8a].*|\x8c\$[0-9a-f-]{36}\x94))\.")
+_INTEGER = re.compile(r"-?[0-9]{1,40}")
 _FACTS = "vecconv"
 """A table beside the points. Clients before 1.16 fail on `metadata` in meta.json."""
 
@@ -115,8 +116,15 @@ class PointFile:
         except NotData as error:
             raise self._notes.error(f"a point holds {error}; write again with --force") from None
 
-    def pages(self, names: list[str], paging: Paging) -> Iterator[Page]:
-        query = "SELECT rowid, point FROM points WHERE rowid > ? ORDER BY rowid"
+    def pages(self, names: list[str], paging: Paging, keys: Sequence[str] = ()) -> Iterator[Page]:
+        """With `keys`, of the points that may have them. Local mode takes any id."""
+        chosen = "rowid > ?"
+        if keys:
+            ids = [*ids_for(keys), *keys, *map(int, filter(_INTEGER.fullmatch, keys))]
+            usual = ", ".join(f"'{stored_key(its)}'" for its in ids)
+            odd = ", ".join(str(number) for its in ids for number in self.oddly_keyed.get(its, ()))
+            chosen = f"+rowid > ? AND (id IN ({usual}) OR rowid IN ({odd or 'NULL'}))"
+        query = f"SELECT rowid, point FROM points WHERE {chosen} ORDER BY rowid"
         stored = self._connection.execute(query, [self._after])
         current = (content for number, content in stored if number not in self._outdated)
         while contents := list(islice(current, paging.rows)):

@@ -67,6 +67,11 @@ def _application_id(key: str) -> int | str:
     return str(uuid.UUID(key)) if _BARE_UUID.fullmatch(key) else id_of(key)
 
 
+def ids_for(keys: Iterable[str]) -> list[int | str]:
+    """Those of the points that may have these keys."""
+    return list({made(key): None for key in keys for made in (id_of, _application_id)})
+
+
 @lru_cache(4096)
 def _is_namesake(field: str, vectors: tuple[str, ...]) -> bool:
     """Beside several vectors, a field named like one is the column with a `_` more in front."""

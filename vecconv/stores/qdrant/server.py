@@ -1,6 +1,6 @@
 """A Qdrant server, by the client's REST calls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from vecconv.stores.qdrant.attachments import attachments_of
 from vecconv.stores.qdrant.points import (
     KEY_FIELD,
     Config,
+    ids_for,
     models,
     page_of,
     public_names,
@@ -23,7 +24,7 @@ from vecconv.stores.qdrant.points import (
 )
 from vecconv.stores.support.documents.cells import INCOMPLETE, Cells
 from vecconv.stores.support.documents.lock import ServerLock
-from vecconv.stores.support.documents.pages import Page, Paging
+from vecconv.stores.support.documents.pages import Page, Paging, wanted_ids
 from vecconv.stores.support.documents.server import PATIENCE_SECONDS, Address, Guarded
 from vecconv.stores.support.documents.temporary_names import is_temporary, warn_of_leftovers
 
@@ -136,10 +137,13 @@ class QdrantServer(Database):
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         name = self.resolved(collection)  # an alias may move meanwhile
-        config, pages = self.config(name), partial(self._pages, name)
-        return read_points(config, self.count(name), pages, source, options)
+        config, ids = self.config(name), ids_for(wanted_ids(source, options))
+        pages = partial(self._pages, name, ids=ids)
+        return read_points(config, len(ids) or self.count(name), pages, source, options)
 
-    def _pages(self, collection: str, names: list[str], paging: Paging) -> Iterator[Page]:
+    def _pages(
+        self, collection: str, names: list[str], paging: Paging, ids: Sequence[int | str] = ()
+    ) -> Iterator[Page]:
         def parts() -> Config:
             wanted = names if paging.wants_cells else names[:1]
             return {
@@ -147,7 +151,11 @@ class QdrantServer(Database):
                 "with_vectors": "" in wanted or wanted,
             }
 
-        for points in self._scroll(collection, paging, parts):
+        def retrieved(part: slice) -> Any:
+            return self.client.retrieve(collection, ids[part], **parts())
+
+        asked = paging.portions.each(len(ids), retrieved)
+        for points in asked if ids else self._scroll(collection, paging, parts):
             yield page_of(((p.id, _named(p.vector), p.payload or {}) for p in points), names)
 
     def _scroll(self, name: str, paging: Paging, parts: Callable[[], Config]) -> Iterator[Any]:

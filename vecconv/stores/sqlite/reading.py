@@ -1,6 +1,6 @@
 """The rows of an SQLite table. This takes no Arrow, so that a plain table needs no extra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -68,8 +68,9 @@ class TableReader:
             check_dim(source, decoder.dim, f"column {show(self._values[0])}")
         rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
         are_integers = key is not None and key.kind in (Kind.INTEGER, Kind.FLOAT)
-        if self.key and not after_rowid and (listed := key_list(source.wanted_keys, are_integers)):
+        if self.key and (listed := self._listed(source.wanted_keys, are_integers)):
             rest += f" WHERE {quoted(self.key)} IN {listed}"
+            source.is_narrowed = True
         ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
         schema = Schema(
             decoder.dim,
@@ -84,6 +85,16 @@ class TableReader:
         )
         reading = Reading(schema, self._batches(source, schema, rest), rows)
         return table.description.restored(reading, source.notes)
+
+    def _listed(self, keys: Sequence[str], are_integers: bool) -> str | None:
+        """In a plain table, any cell may be a text, a number or bytes."""
+        if self._table.is_vec0:
+            return key_list(keys, are_integers)
+        texts, numbers = key_list(keys, False), key_list(keys, True)
+        if not (texts and numbers and self._options.is_utf8):
+            return None
+        blobs = ", ".join(f"x'{key.encode().hex()}'" for key in keys)
+        return f"({texts[1:-1]}, {numbers[1:-1]}, {blobs})"
 
     def _batches(self, source: Source, schema: Schema, rest: str) -> Iterator[Batch]:
         others = {n: self.stored[n] for n in schema.columns if source.wants_columns}

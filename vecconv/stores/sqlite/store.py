@@ -21,7 +21,7 @@ class Sqlite(Store):
     metrics = ("cosine", "l2", "l1")
     metric_for_unit_rows = "cosine"
     needs_column_types = True
-    merges = finds_keys = True
+    merges = True
     holds_json = True
     holds_bits = True
 

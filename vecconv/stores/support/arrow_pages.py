@@ -66,6 +66,7 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
         if listed and key.name in fields.names and (is_whole(kind) or is_text(kind)):
             pages = partial(table.among, key.name, listed)
             table = replace(table, pages=pages, rows_certain=False, head=lambda *_: None)
+            source.is_narrowed = True
     certain = table.rows_certain
     schema = replace(arrow.schema(), rows=table.rows if certain else None, rows_certain=certain)
     batches = _in_place(_batches(table, arrow, source, options), source, options)

@@ -43,13 +43,17 @@ def refuse_clashing_names(names: Iterable[str], notes: Notes) -> None:
 
 
 def key_list(keys: Sequence[str], are_integers: bool) -> str | None:
-    """What follows IN, unless there are no keys, or SQL's dialects would spell one differently."""
+    """What follows IN, unless there are no keys, or SQL's dialects would spell one differently.
+
+    It is never empty, so it may match a row that was not asked for.
+    """
     if are_integers:
-        items = [key for key in keys if re.fullmatch(r"-?[0-9]{1,18}", key)]
+        items = [key for key in keys if re.fullmatch(r"-?[0-9]+", key)]
+        are_plain = all(len(key) < 21 and abs(int(key)) < 2**63 for key in items)
     else:
-        plain = (key for key in keys if key.isprintable() and "\\" not in key)
-        items = [literal(key) for key in plain]
-    return f"({', '.join(items)})" if keys and len(items) == len(keys) else None
+        items = list(map(literal, keys))
+        are_plain = all(key.isprintable() and "\\" not in key for key in keys)
+    return f"({', '.join(items) or 0})" if keys and are_plain else None
 
 
 def respelt_key(key: object) -> str:

@@ -1,6 +1,6 @@
 """From pages of schemaless rows to batches. A column may first turn up in any page."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -75,6 +75,12 @@ def rows_at_once(dim: int, rows: list[Cells]) -> int:
     return max(1, min(_MOST_ROWS, BATCH_BYTES // size))
 
 
+def wanted_ids(source: Source, options: ReadOptions) -> Sequence[str]:
+    """If there are any, the caller's pages need have no other rows, and it need not count them."""
+    source.is_narrowed = bool(source.wanted_keys) and options.key is None
+    return source.wanted_keys if source.is_narrowed else ()
+
+
 def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) -> Reading:
     check_dim(source, stored.dim, "the collection")
     is_for_writing = source.assumed_dim is not None
@@ -104,7 +110,7 @@ def read_paged(stored: PagedCollection, source: Source, options: ReadOptions) ->
         np.dtype(np.float32),
         has_keys=key != "",
         rows=stored.rows,
-        rows_certain=True,
+        rows_certain=not source.is_narrowed,
         integer_keys=are_integer_ids(keys) if are_integers is None else bool(are_integers),
         columns=tuple(columns),
         column_types={n: k for n, k in kinds.items() if k is not None and n in columns},
