@@ -345,3 +345,32 @@ def test_an_append_by_a_column_beside_a_serial_key_scans_the_keys_once(tmp_path,
     vecconv.convert(source, path, collection_name="t", append=True)
     assert scanned == ["a"]
     assert list(vecconv.load(path, key="doc").keys) == ["a", "b"]
+
+
+@pytest.mark.parametrize("key", ["id text primary key,", "id integer primary key,", ""])
+@pytest.mark.parametrize("kind", ["float", "int8", "bit"])
+def test_a_vec0_table_reads_from_its_storage_as_through_the_extension(db, key, kind, monkeypatch):
+    import apsw
+    import sqlite_vec
+
+    rng, name = np.random.default_rng(0), "id" if key else "rowid"
+    with closing(apsw.Connection(str(db.location))) as file, file:
+        file.enable_load_extension(True)
+        file.load_extension(sqlite_vec.loadable_path())
+        file.execute(f"CREATE VIRTUAL TABLE t USING vec0(+n integer, {key} v {kind}[8], +s text)")
+        vector = {"float": "?", "int8": "vec_int8(?)", "bit": "vec_bit(?)"}[kind]
+        for n in rng.permutation(1100).tolist():
+            values = bytes(rng.random(8, np.float32))[: {"float": 32, "int8": 8, "bit": 1}[kind]]
+            its = str(n) if "text" in key else n
+            row = its, values, n, None if n % 3 else f"text {n}"
+            file.execute(f"INSERT INTO t ({name}, v, n, s) VALUES (?, {vector}, ?, ?)", row)
+            if n % 50 == 0:  # its place is used again
+                file.execute(f"DELETE FROM t WHERE {name} = ?", [its])
+    with monkeypatch.context() as patch:
+        patch.setattr("vecconv.stores.sqlite.database.vec_connection", None)
+        found, some = vecconv.load(db.location), vecconv.open(db.location)[["1099", "1", "7"]]
+    monkeypatch.setattr("vecconv.stores.sqlite.database.from_storage", lambda *_: None)
+    wanted = vecconv.load(db.location)
+    assert (len(found), found.keys, found.columns) == (1078, wanted.keys, wanted.columns)
+    assert found.vectors.tobytes() == wanted.vectors.tobytes()
+    assert some.tobytes() == wanted[["1099", "1", "7"]].tobytes()

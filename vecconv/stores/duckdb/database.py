@@ -1,6 +1,7 @@
 """A DuckDB file, opened so that nothing in it can reach another file or the network."""
 
 from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
 
 from vecconv.core.batch import Schema
@@ -39,6 +40,8 @@ class DuckDbFile(Database):
         # Attached to an empty database, the file's macros cannot stand in for built-in functions.
         self._connection = duckdb.connect(config={**_SETTINGS, "temp_directory": str(spill)})
         self._memory = MemoryLimit(self._connection, writes)
+        tables = partial(tables_of, self._connection)
+        self._tables = tables if writes else cache(tables)  # a reader keeps writers out
         access = "ROW_GROUP_SIZE 16384" if writes else "READ_ONLY"
         access += _NEW_FILE * (writes and not path.exists())
         self._connection.execute(
@@ -48,16 +51,16 @@ class DuckDbFile(Database):
         )
 
     def collections(self) -> list[str]:
-        tables = tables_of(self._connection).items()
+        tables = self._tables().items()
         return holding_vectors(
             {name: fields_by_type(t.fields, t.description(), self._notes) for name, t in tables}
         )
 
     def tables(self) -> list[str]:
-        return list(tables_of(self._connection))
+        return list(self._tables())
 
     def find(self, name: str) -> str | None:
-        tables = tables_of(self._connection)
+        tables = self._tables()
         in_full = {folded(f"{table.schema}.{table.name}"): n for n, table in tables.items()}
         return (in_full | {folded(n): n for n in tables}).get(folded(name))
 
@@ -65,7 +68,7 @@ class DuckDbFile(Database):
         return attachments_of(tables_of(self._connection)[collection])
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        table = tables_of(self._connection)[collection]
+        table = self._tables()[collection]
         self._memory.fit(table.fields)
         return table.read(source, options, self._memory)
 

@@ -39,10 +39,13 @@ class DuckDbTable:
 
     def description(self) -> StoredDescription:
         ((comment,),) = self.facts("comment", "duckdb_tables()")
-        constraints = self.facts("constraint_type, constraint_column_names", "duckdb_constraints()")
-        keys = [names[0] for kind, names in constraints if kind == "PRIMARY KEY" and not names[1:]]
+        # duckdb_constraints() would first bind those of every table.
+        columns = self.connection.execute(f"DESCRIBE {self.sql}").fetchall()
+        keys = [name for name, _, _, key, *_ in columns if key == "PRI"]
         as_json = [name for name, kind in self._types.items() if kind == "JSON"]
-        return StoredDescription.parse(comment).with_catalog(next(iter(keys), None), as_json)
+        return StoredDescription.parse(comment).with_catalog(
+            keys[0] if len(keys) == 1 else None, as_json
+        )
 
     def count(self) -> int:
         return int(self.connection.execute(f"SELECT count(*) FROM {self.sql}").fetchall()[0][0])
@@ -65,6 +68,8 @@ class DuckDbTable:
             return next(iter(list(scan(names, rows, f"LIMIT {rows}"))), None)
 
         def pages(names: list[str], rows: int) -> Generator[Any, None, None]:
+            if source.is_loading:  # so that its threads seldom wait
+                self.connection.execute("SET streaming_buffer_size = '32MB'")
             # DuckDB decodes a page only when it is asked for.
             return read_ahead(scan(names, rows), options.workers)
 

@@ -43,6 +43,8 @@ def read_dataset(dataset: Any, source: Source, options: ReadOptions) -> Reading:
         without_tags(fields), pages, rows, description_of(fields), head=head, among=among
     )
     reading = read_pages(table, source, options)
+    if source.is_narrowed:
+        return reading
     metric = _indexed_metric(dataset, reading.schema.vector_name) or reading.schema.metric
     return replace(reading, schema=replace(reading.schema, metric=metric))
 

@@ -170,7 +170,9 @@ class MilvusService(Database):
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         stored, keys = self.described(collection), wanted_ids(source, options)
-        count, key = self.count(collection), stored.key
+        if keys and not self.is_loaded(collection):
+            self.load(collection)
+        count, key = len(keys) or self.count(collection), stored.key
         if not source.assumed_dim and self.partitions(collection):
             source.notes.remark("the rows of all partitions are read as one table")
 
@@ -183,4 +185,4 @@ class MilvusService(Database):
             asked = ["*"] if "$meta" in fields else fields
             return iter([self.query(collection, among(key.name, ids), asked)])
 
-        return read_entities(stored, len(keys) or count, pages, source, options)
+        return read_entities(stored, count, pages, source, options)

@@ -80,15 +80,17 @@ def read_table(
         cast = "::text" * ("'" in listed and not is_uuid)
         return pages(names, rows, f"{where or 'WHERE true'} AND {quoted(key)}{cast} IN {listed}")
 
-    rows = 0 if where else table.estimated_rows()
+    rows = 0 if where or source.wanted_keys else table.estimated_rows()
     if is_counted := source.wants_count or (rows < _COUNTED_UP_TO and not source.wanted_keys):
         ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
     found = ArrowPages(
         fields, pages, rows, table.description, is_counted, vectors=typed, among=among
     )
     reading = read_pages(found, source, options)
-    metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     width = columns[bits].modifier if bits else None
+    if source.is_narrowed:  # which has no use for what the indexes say
+        return reading.with_batches(reading.batches, bits=width)
+    metric = table.indexed_metric(reading.schema.vector_name) or reading.schema.metric
     further = dict(reading.schema.further_vectors)
     for name in filter(table.vectors.__contains__, reading.schema.columns):
         stated = table.vectors[name]._replace(metric=table.indexed_metric(name))

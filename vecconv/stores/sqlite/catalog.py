@@ -1,11 +1,12 @@
 """The tables of an SQLite file and their columns. Its views are never run."""
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from vecconv.core.errors import show
 from vecconv.roles.fields import Field, Kind, kind_of
@@ -31,6 +32,14 @@ _LIBSQL_INDEX = re.compile(r"\blibsql_vector_idx\s*\(", re.I)
 _SAMPLED_VALUES, _SEARCHED_ROWS = 16, 5000
 
 
+class Storage(NamedTuple):
+    """Subqueries that stand in for a vec0 table. For each vector, they give its place."""
+
+    any_order: str
+    in_order: str
+    vectors_at: Callable[[Sequence[int]], list[bytes]]
+
+
 @dataclass(frozen=True)
 class SqliteTable:
     name: str
@@ -44,12 +53,22 @@ class SqliteTable:
     """These two are of a vec0 table's vector columns."""
     options: tuple[str, ...] = ()
     """What a vec0 table has that ours do not, each as in "the partition key 'user'"."""
+    auxiliary: tuple[str, ...] = ()
     libsql_index: str | None = None
+    storage: Storage | None = None
 
     @property
     def sql(self) -> str:
         """For a FROM. libSQL's vector index looks like an empty ordinary one."""
+        if self.storage:
+            return self.storage.any_order
         return quoted(self.name) + " NOT INDEXED" * bool(self.libsql_index)
+
+    def cells(self, name: str | None, selected: Sequence[Any]) -> Sequence[Any]:
+        """A column's, from what a query of `sql` gave."""
+        return (
+            self.storage.vectors_at(selected) if self.storage and name in self.widths else selected
+        )
 
     def count(self, connection: Any) -> int:
         ((rows,),) = connection.execute(f"SELECT count(*) FROM {self.sql}")
@@ -62,9 +81,9 @@ class SqliteTable:
         return self.statement[:start] + as_comment(description) + self.statement[end:]
 
     def sample(self, connection: Any) -> dict[str, list[Any]]:
-        """The first few values of each column, less nulls."""
-        sample = {}
-        for name in self.types:
+        """The first few values of each column, less nulls and vec0's vectors."""
+        sample: dict[str, list[Any]] = {name: [] for name in self.types}
+        for name in self.types.keys() - self.widths:
             rows = f"SELECT {quoted(name)} FROM {self.sql} LIMIT {_SEARCHED_ROWS}"
             with closing(connection.execute(rows)) as cursor:
                 values = (value for (value,) in cursor if value is not None)
@@ -79,7 +98,7 @@ class SqliteTable:
 
         def first_cells(name: str, count: int) -> list[Any]:
             rows = f"SELECT {quoted(name)} FROM {self.sql} LIMIT {count}"
-            return [value for (value,) in connection.execute(rows)]
+            return list(self.cells(name, [value for (value,) in connection.execute(rows)]))
 
         def kind(name: str) -> Kind:
             if name in self.widths:
@@ -166,7 +185,7 @@ def _plain_table(
 
 def _vec0_table(name: str, statement: re.Match[str]) -> SqliteTable:
     description, key = StoredDescription.parse(statement[1]), "rowid"
-    types, metrics, options = {}, {}, []
+    types, metrics, options, auxiliary = {}, {}, [], []
     widths: dict[str, int] = {}
     for argument in map(str.strip, _COMMENT.sub(" ", statement[3] or "").split(",")):
         if (found := _VEC0_COLUMN.match(argument)) is None:
@@ -180,12 +199,13 @@ def _vec0_table(name: str, statement: re.Match[str]) -> SqliteTable:
             metrics[column] = metric[1] if metric else "l2"
         elif re.search(r"primary\s+key", rest):
             key = column
-        elif not argument.startswith("+"):
+        elif argument.startswith("+"):
+            auxiliary.append(column)
+        else:
             kind = "partition key" if "partition" in rest else "filterable column"
             options.append(f"the {kind} {show(column)}")
     if key == "rowid" and description.has_keys is not False:
         types = {key: "integer", **types}
     description = description.with_catalog(key, ())
-    return SqliteTable(
-        name, types, description, statement.string, True, widths, metrics, tuple(options)
-    )
+    facts = widths, metrics, tuple(options), tuple(auxiliary)
+    return SqliteTable(name, types, description, statement.string, True, *facts)

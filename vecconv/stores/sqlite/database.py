@@ -17,6 +17,7 @@ from vecconv.stores.sqlite.attachments import attachments_of
 from vecconv.stores.sqlite.catalog import SqliteTable, all_names, tables_of
 from vecconv.stores.sqlite.opening import ReadOnlyFile, plain_connection, vec_connection
 from vecconv.stores.sqlite.reading import TableReader
+from vecconv.stores.sqlite.vec0_storage import from_storage
 from vecconv.stores.support.sql import folded
 
 
@@ -62,7 +63,9 @@ class SqliteFile(Database):
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
         table = self._table(collection)
-        if self._file and table.is_vec0 and not self._has_vec:
+        if table.is_vec0 and not self._has_vec:
+            table = from_storage(self._connection, table) or table
+        if self._file and table.is_vec0 and not (self._has_vec or table.storage):
             # Two copies of SQLite in one process would undo each other's locks.
             self._open.close()
             self._has_vec = True

@@ -72,6 +72,8 @@ class TableReader:
             rest += f" WHERE {quoted(self.key)} IN {listed}"
             source.is_narrowed = True
         ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
+        if table.storage and not source.is_narrowed:
+            rest = f"FROM {table.storage.in_order}"
         schema = Schema(
             decoder.dim,
             decoder.dtype,
@@ -109,9 +111,10 @@ class TableReader:
         row_bytes = sum(len(cell) for cell in firsts if isinstance(cell, str | bytes))
         size = max(1, min(source.batch_rows(schema), BATCH_BYTES // (1 + row_bytes)))
         cursor = self._connection.execute(f"SELECT {', '.join(selected)} {rest}")
+        names = [self.key, *others.values(), *self._values]
         bad_rows = BadRows(source, self._options)
         while page := list(islice(cursor, size)):
-            ids, *cells = zip(*page, strict=True)
+            ids, *cells = map(self._table.cells, names, zip(*page, strict=True))
             faults, keys = Faults(), None
             if schema.has_keys:
                 keys = decode_keys(ids, schema.key_name, self._options, faults)
