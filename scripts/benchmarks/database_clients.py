@@ -1,9 +1,10 @@
 """Each database's documented bulk calls, by its own client."""
 
 import os
+import struct
 from collections.abc import Callable
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import NAMESPACE_URL, uuid5
 
 import numpy as np
@@ -160,6 +161,39 @@ def postgres_get(place, key):
 def postgres_clear(place):
     with postgres_connection(place) as connection:
         connection.execute(f"DROP TABLE IF EXISTS {NAME}")
+
+
+def copy_write(path, rows):
+    """PostgreSQL's binary COPY, as a file."""
+    dim, pack = rows.vectors.shape[1], struct.pack
+    head = pack(">ihh", 4 + 4 * dim, dim, 0)
+    with open(path, "wb") as file:
+        file.write(b"PGCOPY\n\xff\r\n\0" + bytes(8))
+        for key, vector, text, page in replace(
+            rows, vectors=rows.vectors.astype(">f4")
+        ).as_tuples():
+            key, text = key.encode(), text.encode()
+            start, end = pack(">hi", 4, len(key)), pack(">iq", 8, page)
+            file.write(start + key + head + vector.tobytes() + pack(">i", len(text)) + text + end)
+        file.write(pack(">h", -1))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def copy_read(path):
+    data, size, tuples = path.read_bytes(), struct.Struct(">i").unpack_from, []
+    at = 19 + size(data, 15)[0]
+    while data[at : at + 2] != b"\xff\xff":
+        at, fields = at + 2, []
+        for _ in range(4):
+            end = at + 4 + size(data, at)[0]
+            fields.append(data[at + 4 : end])
+            at = end
+        key, vector, text, page = fields
+        tuples.append((key.decode(), vector[4:], text.decode(), int.from_bytes(page, signed=True)))
+    return Rows.of_tuples(
+        tuples, lambda v: np.frombuffer(b"".join(v), ">f4").astype("f4").reshape(len(v), -1)
+    )
 
 
 def chroma_client(place):

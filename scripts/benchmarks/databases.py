@@ -9,15 +9,17 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from uuid import NAMESPACE_URL, uuid5
 
 import numpy as np
 import pyarrow as pa
 
 import vecconv
 from scripts.benchmarks.comparing import Bench, timed_cell
-from scripts.benchmarks.database_clients import CLIENTS, NAME, Client, Rows
+from scripts.benchmarks.database_clients import CLIENTS, NAME, Client, Rows, copy_read, copy_write
 from vecconv.bench.results import Timing
 from vecconv.bench.runner import SLOW_SECONDS
 
@@ -74,7 +76,36 @@ def sample_rows(count: int) -> Rows:
     return Rows([f"doc-{row}" for row in range(count)], vectors, columns)
 
 
+def _copy_files(bench: Bench) -> None:
+    """Both sides sync what they write."""
+    rows, (ours, theirs) = sample_rows(bench.rows(100_000)), (bench.folder / n for n in "ab")
+    rows = replace(rows, keys=[str(uuid5(NAMESPACE_URL, key)) for key in rows.keys])
+
+    def save():
+        vecconv.save(ours, rows.vectors, rows.keys, columns=rows.columns, format="pgvector-bin")
+
+    cells = [], []
+    for _ in range(bench.runs):
+        for file in (ours, theirs):
+            file.unlink(missing_ok=True)
+        jobs = {"vecconv": save, "struct": partial(copy_write, theirs, rows)}
+        for times, cell in zip(cells, bench.in_turns(jobs, 1).values(), strict=True):
+            times += cell.samples
+    job = f"{len(rows.keys):,} rows into `pgvector-bin`"
+    bench.note("databases", job, *(timed_cell("struct and NumPy", *times) for times in cells))
+    jobs = {"vecconv": partial(vecconv.load, ours), "struct and NumPy": partial(copy_read, ours)}
+    for found in (jobs["vecconv"](), copy_read(ours), copy_read(theirs)):
+        assert found.keys == rows.keys
+        assert np.array_equal(found.vectors, rows.vectors)
+        assert all(list(found.columns[n]) == c.to_pylist() for n, c in rows.columns.items())
+    job = job.replace("into", "out of")
+    bench.note("databases", job, *bench.in_turns(jobs, bench.runs).values())
+    for file in (ours, theirs):
+        file.unlink()
+
+
 def measure(bench: Bench) -> None:
+    _copy_files(bench)
     for name, client in CLIENTS.items():
         if client.place(Path()) is None:
             continue
