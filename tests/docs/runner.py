@@ -21,6 +21,7 @@ _PARTS = re.compile(
     r"|(?<=\n\n)(?P<indented>(?: {4}[^\n]*\n+)+)",
     re.M | re.S,
 )
+_POSTGRES = re.compile(r"postgresql(\+\w+)?://[^\s\"']*")
 
 
 def blocks(page):
@@ -42,6 +43,11 @@ def commands(block):
             after = "\n".join(["", *lines[number:]]).partition("\n$ ")[0]
             shown = after.splitlines() if line.startswith("$ ") else []
             yield shlex.split(command, comments=True), int(status[1]) if status else 0, shown
+
+
+def _steady(output):
+    """Without the times and addresses, which differ from run to run."""
+    return re.sub(r" in [\d.]+ s\b", " in TIME", _POSTGRES.sub(r"postgresql\1://", output))
 
 
 @dataclass
@@ -70,8 +76,8 @@ class Runner:
             status, out, said = self.cli(*map(self._prepared, arguments))
             assert status == wanted, (arguments, said)
             assert not (wanted and not out), (arguments, said)  # a finding, and not an error
-            found = [line.split() for line in (out + said).splitlines()]
-            for line in filter(str.strip, shown):
+            found = [line.split() for line in _steady(out + said).splitlines()]
+            for line in map(_steady, filter(str.strip, shown)):
                 words = line.partition("...")[0].split()
                 assert words in [one[: len(words)] if "..." in line else one for one in found], line
             self.examples_run += 1
