@@ -42,6 +42,18 @@ def chroma(path):
     table(columns=COLUMNS, format="chroma", collection_name="docs", metric="l2")(path)
 
 
+def langchain_chroma(path):
+    pytest.importorskip("chromadb")
+    unit = VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
+    layout = {"framework": "langchain", "collection_name": "langchain", "metric": "l2"}
+    table(unit, columns=COLUMNS, format="chroma", **layout)(path)
+
+
+def edited(path):
+    columns = {"text": ["edited", *TEXTS[1:199]], "lang": LANGS[:199]}
+    table(VECTORS[:199], [*KEYS[:198], "new"], columns=columns)(path)
+
+
 def model_folder(path):
     path.mkdir()
     table(keys=None, vector_name="word_embeddings.weight")(path / "model.safetensors")
@@ -74,6 +86,8 @@ SAMPLES = {
     "bert-base-uncased": model_folder,
     "glove.6B.zip": glove_zip,
     "chroma_db": chroma,
+    "langchain_db": langchain_chroma,
+    "edited.parquet": edited,
     "texts.csv": lines(
         "id,text,lang", *reversed([*map(",".join, zip(KEYS, TEXTS, LANGS, strict=True))])
     ),

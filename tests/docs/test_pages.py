@@ -16,6 +16,9 @@ PAGES = [
     "docs/python-api.md",
     "docs/adding-a-format.md",
     "docs/formats.md",
+    "docs/stores.md",
+    "docs/move-an-application.md",
+    "docs/sync.md",
 ]
 
 
