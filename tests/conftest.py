@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from vecconv.cli.main import run
+from vecconv.core.wording import speaking_flags
 from vecconv.kernels import active
 from vecconv.streams import chunks
 
@@ -30,6 +31,20 @@ def own_folder(tmp_path, monkeypatch):
 def without_slow_kernel_notice(monkeypatch):
     """It tells of the install, not of a test's data, and warnings are errors here."""
     monkeypatch.setattr("vecconv.pipeline.slow_kernel.NOTICE_BYTES", float("inf"))
+
+
+@pytest.fixture(autouse=True)
+def messages_with_flags():
+    """One wording serves the tests of both the commands and the functions. See `python_wording`."""
+    with speaking_flags():
+        yield
+
+
+@pytest.fixture
+def python_wording(messages_with_flags):
+    """Messages name keyword arguments, as they do for a user of the functions."""
+    with speaking_flags(False):
+        yield
 
 
 @pytest.fixture(params=["portable", "plain", *(["neon"] if IS_ARM else ["avx2", "avx512"])])

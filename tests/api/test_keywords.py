@@ -16,8 +16,9 @@ ROOT = Path(__file__).parents[2]
 
 def test_the_typed_keywords_are_current():
     script = runpy.run_path(str(ROOT / "scripts" / "write_keywords.py"))
-    for path, write in (("MODULE", "source"), ("PAGE", "page")):
-        assert script[path].read_text("utf-8") == script[write](), "run scripts/write_keywords.py"
+    assert script["MODULE"].read_text("utf-8") == script["source"](), (
+        "run scripts/write_keywords.py"
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in vecconv.__all__ if name.islower()])

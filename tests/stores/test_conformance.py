@@ -224,16 +224,12 @@ def test_the_metric_is_the_sources_and_never_a_guess(db, client_of):
     assert [metric(each.location) for each in (db, second, third)] == ["l2", "l2", fixed]
 
 
-def test_progress_reaches_its_total(db, tmp_path):
-    from vecconv.api.convert import ConvertOptions, run_convert
-    from vecconv.core.options import ReadOptions, WriteOptions
-    from vecconv.core.shard_options import ShardOptions
-    from vecconv.core.step_options import StepOptions
-
+def test_progress_reaches_its_total(db, tmp_path, monkeypatch):
     save(db)
-    asked = ConvertOptions(None, None, ReadOptions(), StepOptions(), WriteOptions(), ShardOptions())
     seen = []
-    run_convert(db.location, tmp_path / "out.vecl", asked, lambda *step: seen.append(step))
+    monkeypatch.setattr("vecconv.core.progress._is_terminal", lambda: True)
+    monkeypatch.setattr("vecconv.core.progress.Progress.set_bytes", lambda _, *at: seen.append(at))
+    vecconv.convert(db.location, tmp_path / "out.vecl")
     assert seen[-1] == (VALUES.nbytes, VALUES.nbytes)
 
 

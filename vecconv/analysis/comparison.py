@@ -13,8 +13,9 @@ from vecconv.analysis.matching import Matching
 from vecconv.analysis.plots.output import check_plot
 from vecconv.analysis.recall import choose_queries, neighbours_of_rows, share_kept
 from vecconv.analysis.value_differences import Moved, ValueDifferences
-from vecconv.api.arguments import inputs_of
+from vecconv.api.arguments import Rows, inputs_of
 from vecconv.api.keywords import DiffKeywords
+from vecconv.api.public import public
 from vecconv.api.queries import searched_by
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array, Schema
@@ -23,7 +24,7 @@ from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.location import optional_output
-from vecconv.core.options import PathsOrUrls, SharedReadOptions, refuse_unknown
+from vecconv.core.options import SharedReadOptions
 from vecconv.core.printing import Printed
 from vecconv.numeric.bits import as_packed
 from vecconv.numeric.norms import are_unit
@@ -78,22 +79,27 @@ class Comparison(Printed, by="analysis.text.comparison"):
         raise TypeError("the result of diff is neither true nor false; use its .equal")
 
 
+@public(DiffOptions, SharedReadOptions, source="a_format= or b_format")
 def diff(
-    a: PathsOrUrls,
-    b: PathsOrUrls,
+    a: Rows,
+    b: Rows,
     *,
     a_format: str | None = None,
     b_format: str | None = None,
     **options: Unpack[DiffKeywords],
 ) -> Comparison:
-    """How two tables differ. Each read option applies to whichever of them can use it."""
+    """How two tables differ. Each read option applies to whichever of them can use it.
+
+    Arguments:
+        a, b: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        a_format, b_format: Their formats (default: by content).
+    """
     read, asked = SharedReadOptions.take(given := dict(options)), DiffOptions.take(given)
-    refuse_unknown(given, SharedReadOptions, DiffOptions)
     return run_diff((a, b), (a_format, b_format), read, asked)
 
 
 def run_diff(
-    inputs: tuple[PathsOrUrls, PathsOrUrls],
+    inputs: tuple[Rows, Rows],
     formats: tuple[str | None, str | None],
     read: SharedReadOptions,
     options: DiffOptions,

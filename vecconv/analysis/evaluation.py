@@ -1,6 +1,5 @@
 """Tables side by side: their searches, or their words as in gensim's `evaluate_word_*`."""
 
-import os
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -11,16 +10,17 @@ import numpy as np
 from vecconv.analysis.examples import Progress, blocks, quantities, within
 from vecconv.analysis.retrieval import Retrieval
 from vecconv.analysis.word_tests import Analogy, WordPair, read_analogies, read_word_pairs
-from vecconv.api.arguments import inputs_of
+from vecconv.api.arguments import Rows, each_table, files_of, inputs_of
 from vecconv.api.keywords import EvaluateKeywords
 from vecconv.api.load import run_load
+from vecconv.api.public import public
 from vecconv.core.analysis_options import EvaluateOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError
-from vecconv.core.location import PathOrUrl, optional_input
+from vecconv.core.location import optional_input
 from vecconv.core.notes import Notes
-from vecconv.core.options import SharedReadOptions, refuse_unknown
+from vecconv.core.options import SharedReadOptions
 from vecconv.core.printing import Printed
 from vecconv.core.progress import report_stage
 from vecconv.numeric.norms import unit_rows
@@ -73,40 +73,45 @@ class Evaluation(Printed, by="analysis.text.evaluation"):
     tables: list[Evaluated]
 
 
+@public(EvaluateOptions, SharedReadOptions)
 def evaluate(
-    files: PathOrUrl | Iterable[PathOrUrl],
+    files: Rows | Iterable[Rows],
     *,
     format: str | None = None,
     **options: Unpack[EvaluateKeywords],
 ) -> Evaluation:
-    """Each table's scores for `queries` and what is `relevant`, or on `pairs` and `analogies`."""
+    """Each table's scores for `queries` and what is `relevant`, or on `pairs` and `analogies`.
+
+    Arguments:
+        files: A path, a table, a matrix or a frame, or a list of them to compare.
+        format: The input's format (default: by content).
+    """
     read, asked = SharedReadOptions.take(given := dict(options)), EvaluateOptions.take(given)
-    refuse_unknown(given, SharedReadOptions, EvaluateOptions)
-    listed = [files] if isinstance(files, str | os.PathLike) else list(files)
-    return run_evaluate(listed, format, read, asked)
+    return run_evaluate(each_table(files), format, read, asked)
 
 
 def run_evaluate(
-    files: Iterable[PathOrUrl],
+    files: Iterable[Rows],
     format: str | None,
     read: SharedReadOptions,
     options: EvaluateOptions,
     progress: Progress = report_stage,
 ) -> Evaluation:
-    queries, relevant = optional_input(options.queries), optional_input(options.relevant)
-    if read.limit is None and not queries:
+    searches = options.queries is not None
+    if read.limit is None and not searches:
         read = replace(read, limit=DEFAULT_ROWS)
     inputs = [inputs_of(file, format, read, Notes("")) for file in files]
-    lists = optional_input(options.pairs), optional_input(options.analogies), queries, relevant
-    if not (inputs and any(lists)):
+    lists = optional_input(options.pairs), optional_input(options.analogies)
+    if not (inputs and (searches or any(lists))):
         raise UsageError("name a table, and --pairs or --analogies, or --queries and --relevant")
-    refuse_stdin_twice(*(file for table in inputs for file in table.locations), *lists)
-    if queries and relevant:
+    others = *lists, *files_of(options.queries, options.relevant)
+    refuse_stdin_twice(*(file for table in inputs for file in table.locations), *others)
+    if searches:
         for name in ("embed", "prompt", "map"):
             given = getattr(options, name)
             if given and not isinstance(given, str) and len(given) not in (1, len(inputs)):
                 raise UsageError(f"give --{name} once, or once for each table, in their order")
-        test = Retrieval(queries, relevant, read, options)
+        test = Retrieval(read, options)
         return Evaluation(
             [
                 Evaluated(t.name, **test.scores(t, n, within(t.name, progress)))

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Unpack
 
-from vecconv.api.arguments import inputs_of, read_options_of
+from vecconv.api.arguments import Rows, inputs_of
 from vecconv.api.keywords import InspectKeywords
+from vecconv.api.public import public
 from vecconv.core.analysis_options import InspectOptions
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context
 from vecconv.core.errors import SeveralCollections, VecconvError
 from vecconv.core.option_types import as_declared
-from vecconv.core.options import PathsOrUrls, ReadOptions
+from vecconv.core.options import ReadOptions
 from vecconv.core.printing import Printed
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import shortest_values
@@ -80,21 +81,28 @@ class ListedCollection:
     """Why it cannot be read as it was asked for."""
 
 
+@public(InspectOptions, ReadOptions)
 def inspect(
-    path: PathsOrUrls,
+    path: Rows,
     *,
     format: str | None = None,
     check: bool = False,
     **read_options: Unpack[InspectKeywords],
 ) -> Inspection:
-    """Format, shape, type and first rows. A large file is read whole only with `check`."""
+    """Format, shape, type and first rows. A large file is read whole only with `check`.
+
+    Arguments:
+        path: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        format: The input's format (default: by content).
+        check: Read it all, and report its health.
+    """
     checks = as_declared("check", check, bool)
     drawing = InspectOptions.take(given := dict(read_options))
-    return run_inspection(path, format, read_options_of(given), checks, drawing)
+    return run_inspection(path, format, ReadOptions.take(given), checks, drawing)
 
 
 def run_inspection(
-    path: PathsOrUrls,
+    path: Rows,
     format: str | None,
     options: ReadOptions,
     checks: bool = False,
@@ -175,10 +183,10 @@ def _inspect(
     keys = (first.keys or [])[:_SHOWN_ROWS] if first else []
     return Inspection(
         file=reading.name,
-        format=origin.format.name if origin.format else "",
-        shards=len(job.inputs.files),
+        format=origin.format.name if origin.format and not job.inputs.in_memory else "memory",
+        shards=len(job.inputs.files) or 1,
         rows=counted[0],
-        rows_from=counted[1],
+        rows_from="scan" if job.inputs.in_memory else counted[1],
         dim=schema.dim,
         dtype=(reading.stored_schema if options.dtype is None else schema).dtype.name,
         size=origin.size,

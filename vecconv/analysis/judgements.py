@@ -3,11 +3,13 @@
 import csv
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from vecconv.core.column import values_of
+from vecconv.api.arguments import Rows, input_name, is_in_memory
+from vecconv.api.query_file import query_columns
+from vecconv.core.column import Column, values_of
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, listed, show
 from vecconv.core.location import Location
@@ -30,34 +32,49 @@ _PLACES = {2: [0, 1], 3: [0, 1, 2], 4: [0, 2, 3]}
 """Without a header, by the number of cells. TREC's second is not used."""
 
 
-def read_judgements(location: Location, read: ReadOptions) -> Judgements:
+def read_judgements(given: Rows, read: ReadOptions) -> Judgements:
     judged: Judgements = {}
-    is_table = re.search(r"\.(parquet|arrow|feather|jsonl|xlsx)\b", location.filename.lower())
-    for place, cells in (_rows if is_table else _lines)(location, read):
+    name = input_name(given)
+    for place, cells in _entries(given, name, read):
         (query, document), grade = as_labels(cells[:2]), _number(cells[2]) if cells[2:] else 1.0
         if not (query and document and math.isfinite(grade)):
             raise VecconvError(
-                f"{location.name}: {place}: expected a query's id, a document's id and a number, "
+                f"{name}: {place}: expected a query's id, a document's id and a number, "
                 f"found {listed(map(str, cells), 6)}; correct or remove it"
             )
         if (first := judged.setdefault(query, {}).setdefault(document, grade)) != grade:
             raise VecconvError(
-                f"{location.name}: {place}: {show(document)} has the grade {grade:g} for the query "
+                f"{name}: {place}: {show(document)} has the grade {grade:g} for the query "
                 f"{show(query)}, and {first:g} before; keep one of them"
             )
     if not any(grade > 0 for grades in judged.values() for grade in grades.values()):
-        raise VecconvError(f"{location.name}: no document is relevant, with a grade above 0")
+        raise VecconvError(f"{name}: no document is relevant, with a grade above 0")
     return judged
+
+
+def _entries(given: Rows, name: str, read: ReadOptions) -> _Lines:
+    if isinstance(given, Mapping):
+        return _nested(given, name)
+    if is_in_memory(given):
+        return _rows(query_columns(given, ReadOptions()), name)
+    location = Location.input(given)
+    if re.search(r"\.(parquet|arrow|feather|jsonl|xlsx)\b", location.filename.lower()):
+        return _rows(read_columns(location, read, Context()).columns, name)
+    return _lines(location, read)
+
+
+def _nested(queries: Mapping[Any, Any], name: str) -> _Lines:
+    for query, grades in queries.items():
+        if not isinstance(grades, dict | list | set):
+            raise VecconvError(f'{name}: expected {{"query id": {{"document id": grade}}}}')
+        for judged in grades.items() if isinstance(grades, dict) else zip(grades):
+            yield f"query {show(str(query))}", (query, *judged)
 
 
 def _lines(location: Location, read: ReadOptions) -> _Lines:
     with open_source(location) as source:
         if re.match(rb"(\xef\xbb\xbf)?\s*\{", source.peek(64)):
-            for query, grades in read_json(source, read).items():
-                if not isinstance(grades, dict | list):
-                    raise source.error('expected {"query id": {"document id": grade}}')
-                for judged in grades.items() if isinstance(grades, dict) else zip(grades):
-                    yield f"query {show(query)}", (query, *judged)
+            yield from _nested(read_json(source, read), source.name)
             return
         lines = [(n, line) for n, line in enumerate(read_lines(source, read), 1) if line.strip()]
     first = lines[0][1] if lines else ""
@@ -83,12 +100,10 @@ def _lines(location: Location, read: ReadOptions) -> _Lines:
         yield f"line {number}", [cells[place] for place in places]
 
 
-def _rows(location: Location, read: ReadOptions) -> _Lines:
-    columns = read_columns(location, read, Context()).columns
+def _rows(columns: Mapping[str, Column], name: str) -> _Lines:
     if not (places := _named_places(names := list(columns))):
         raise VecconvError(
-            f"{location.name}: expected the columns query-id, corpus-id and score, "
-            f"found {listed(names, 10)}"
+            f"{name}: expected the columns query-id, corpus-id and score, found {listed(names, 10)}"
         )
     rows = zip(*(values_of(columns[names[place]]) for place in places), strict=True)
     return ((f"row {number}", cells) for number, cells in enumerate(rows, 1))

@@ -12,14 +12,15 @@ from vecconv.analysis.map_pairs import Pairs, pair_up, pairs_to_test, read_pair_
 from vecconv.analysis.map_scores import Scores
 from vecconv.analysis.map_search import Retrieval, SearchScores, csls_sources, precisions
 from vecconv.analysis.map_trial import MapTrial, run_trial
-from vecconv.api.arguments import inputs_of
+from vecconv.api.arguments import Rows, inputs_of
 from vecconv.api.keywords import FitKeywords
+from vecconv.api.public import public
 from vecconv.core.analysis_options import FitOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError, counted, os_errors
 from vecconv.core.location import Location, PathOrUrl, optional_input
 from vecconv.core.notes import Notes
-from vecconv.core.options import SharedReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.options import SharedReadOptions, WriteOptions
 from vecconv.core.printing import Printed
 from vecconv.core.progress import report_stage
 from vecconv.formats.map_file import Spaces, write_map
@@ -56,24 +57,30 @@ class FitReport(Printed, by="analysis.text.map_fitting"):
     """The method is the best of those tried, and was not asked for."""
 
 
+@public(FitOptions, SharedReadOptions, source="source_format= or target_format")
 def fit(
-    source: PathOrUrl,
-    target: PathOrUrl,
+    source: Rows,
+    target: Rows,
     map: PathOrUrl,
     *,
     source_format: str | None = None,
     target_format: str | None = None,
     **options: Unpack[FitKeywords],
 ) -> FitReport:
-    """Learn a map from `source`'s space to `target`'s, and save it as `map` for `convert`."""
+    """Learn a map from `source`'s space to `target`'s, and save it as `map` for `convert`.
+
+    Arguments:
+        source, target: Each a path, a table, a matrix or a frame.
+        map: The safetensors file to write.
+        source_format, target_format: Their formats (default: by content).
+    """
     read, asked = SharedReadOptions.take(given := dict(options)), FitOptions.take(given)
-    refuse_unknown(given, SharedReadOptions, FitOptions)
     tables = (source, source_format), (target, target_format)
     return run_fit(tables, map, read, asked)
 
 
 def run_fit(
-    inputs: Sequence[tuple[PathOrUrl, str | None]],
+    inputs: Sequence[tuple[Rows, str | None]],
     location: PathOrUrl,
     read: SharedReadOptions,
     options: FitOptions,

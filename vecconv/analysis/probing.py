@@ -20,14 +20,15 @@ from vecconv.analysis.examples import (
     within,
 )
 from vecconv.analysis.labels import column_labels, read_labels
-from vecconv.api.arguments import inputs_of
+from vecconv.api.arguments import Rows, each_table, inputs_of
 from vecconv.api.keywords import ProbeKeywords
+from vecconv.api.public import public
 from vecconv.core.analysis_options import ProbeOptions
 from vecconv.core.batch import Array
 from vecconv.core.errors import UsageError, VecconvError, counted
 from vecconv.core.location import Location, LocationKind, PathOrUrl
 from vecconv.core.notes import Notes
-from vecconv.core.options import SharedReadOptions, refuse_unknown
+from vecconv.core.options import SharedReadOptions
 from vecconv.core.printing import Printed
 from vecconv.core.progress import report_stage
 from vecconv.streams.inputs import refuse_stdin_twice
@@ -55,8 +56,9 @@ class ProbeReport(Printed, by="analysis.text.probing"):
     files: list[Probed]
 
 
+@public(ProbeOptions, SharedReadOptions)
 def probe(
-    files: PathOrUrl | Iterable[PathOrUrl],
+    files: Rows | Iterable[Rows],
     labels: PathOrUrl,
     *,
     format: str | None = None,
@@ -64,16 +66,17 @@ def probe(
 ) -> ProbeReport:
     """Train a classifier on each file's vectors, and score all on the same held-out keys.
 
-    `labels` is a file, or else the name of a column of the first table.
+    Arguments:
+        files: A path, a table, a matrix or a frame, or a list of them to compare.
+        labels: A file of key, TAB and label, or else the name of a column of the first table.
+        format: The input's format (default: by content).
     """
     read, asked = SharedReadOptions.take(given := dict(options)), ProbeOptions.take(given)
-    refuse_unknown(given, SharedReadOptions, ProbeOptions)
-    listed = [files] if isinstance(files, str | os.PathLike) else list(files)
-    return run_probe([(file, format) for file in listed], labels, read, asked)
+    return run_probe([(file, format) for file in each_table(files)], labels, read, asked)
 
 
 def run_probe(
-    files: Sequence[tuple[PathOrUrl, str | None]],
+    files: Sequence[tuple[Rows, str | None]],
     labels_file: PathOrUrl,
     read: SharedReadOptions,
     options: ProbeOptions,

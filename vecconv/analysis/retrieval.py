@@ -8,6 +8,7 @@ import numpy as np
 
 from vecconv.analysis.examples import Progress, some
 from vecconv.analysis.judgements import read_judgements
+from vecconv.api.arguments import input_name
 from vecconv.api.load import run_load
 from vecconv.api.query_file import QueryTexts, read_queries
 from vecconv.api.searching import checked
@@ -17,7 +18,6 @@ from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, show
 from vecconv.core.lazy_rows import LazyRows
-from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.embedding.model import is_same_model
@@ -31,24 +31,23 @@ _TOP = 10
 class Retrieval:
     """The queries that have judgements, for one table after another."""
 
-    def __init__(
-        self, queries: Location, relevant: Location, read: ReadOptions, options: EvaluateOptions
-    ) -> None:
+    def __init__(self, read: ReadOptions, options: EvaluateOptions) -> None:
+        queries, relevant = input_name(options.queries), input_name(options.relevant)
         as_texts = bool(options.embed or options.prompt or options.map)
-        judged = read_judgements(relevant, read)
-        self._queries = read_queries(options.queries or "", read, as_texts)
+        judged = read_judgements(options.relevant, read)
+        self._queries = read_queries(options.queries, read, as_texts)
         rows: dict[str, int] = {}
         for row, query in enumerate(_ids(self._queries)):
             if query in judged and rows.setdefault(query, row) != row:
-                raise VecconvError(f"{queries.name}: two queries have the id {show(query)}")
+                raise VecconvError(f"{queries}: two queries have the id {show(query)}")
         if not rows:
-            raise _unmatched(queries.name, self._queries, f"queries of {relevant.name}", [*judged])
+            raise _unmatched(queries, self._queries, f"queries of {relevant}", [*judged])
         if absent := [query for query in judged if query not in rows]:
-            Notes(queries.name).warn(
-                f"left out, as they are only in {relevant.name}: {len(absent):,} ({some(absent)})"
+            Notes(queries).warn(
+                f"left out, as they are only in {relevant}: {len(absent):,} ({some(absent)})"
             )
         self._rows, self._grades = list(rows.values()), [judged[query] for query in rows]
-        self._name, self._options = relevant.name, options
+        self._name, self._options = relevant, options
         self._model: str | None = None
         """Of the tables that were searched with the same vectors."""
 

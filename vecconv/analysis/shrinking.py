@@ -8,16 +8,16 @@ import numpy as np
 from vecconv.analysis.plots.output import check_plot
 from vecconv.analysis.recall import choose_queries
 from vecconv.analysis.shrink_ways import TOP, ShrinkTrial, Way, ways_to_try, with_databases_noted
-from vecconv.api.arguments import inputs_of
+from vecconv.api.arguments import Rows, input_name, inputs_of
 from vecconv.api.keywords import ShrinkKeywords
 from vecconv.api.load import load
+from vecconv.api.public import public
 from vecconv.api.queries import check_models
 from vecconv.core.analysis_options import DiffOptions, ShrinkOptions
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import counted
-from vecconv.core.location import Location
-from vecconv.core.options import PathsOrUrls, ReadOptions, refuse_unknown
+from vecconv.core.options import ReadOptions
 from vecconv.core.printing import Printed
 from vecconv.core.progress import report_stage
 from vecconv.core.reading import Reading
@@ -42,17 +42,22 @@ class Shrinking(Printed, by="analysis.text.shrinking"):
     ways: list[Way]
 
 
+@public(ShrinkOptions, ReadOptions)
 def shrink(
-    path: PathsOrUrls, *, format: str | None = None, **options: Unpack[ShrinkKeywords]
+    path: Rows, *, format: str | None = None, **options: Unpack[ShrinkKeywords]
 ) -> Shrinking:
-    """The size and the recall@10 of each way to make the table smaller."""
+    """The size and the recall@10 of each way to make the table smaller.
+
+    Arguments:
+        path: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        format: The input's format (default: by content).
+    """
     read, asked = ReadOptions.take(given := dict(options)), ShrinkOptions.take(given)
-    refuse_unknown(given, ReadOptions, ShrinkOptions)
     return run_shrink(path, format, read, asked)
 
 
 def run_shrink(
-    path: PathsOrUrls,
+    path: Rows,
     format: str | None,
     read: ReadOptions,
     options: ShrinkOptions,
@@ -90,7 +95,7 @@ def run_shrink(
         bytes_per_row=rows[0].nbytes,
         metric=metric,
         queries=len(trial.queries),
-        queries_from=None if options.queries is None else Location.input(options.queries).name,
+        queries_from=None if options.queries is None else input_name(options.queries),
         seed=options.seed if options.queries is None else None,
         ways=list(map(with_databases_noted, ways)),
     )
@@ -106,7 +111,7 @@ def _queries(options: ShrinkOptions, rows: Array, read: ReadOptions, table: Read
     if options.queries is None:
         return choose_queries(rows, DiffOptions.queries, TOP, options.seed)
     given = load(options.queries, encoding=read.encoding, encoding_errors=read.encoding_errors)
-    queries, notes = given.vectors, table.notes.about(Location.input(options.queries).name)
+    queries, notes = given.vectors, table.notes.about(input_name(options.queries))
     check_models(notes.name, given._schema, table.schema)
     if queries.shape[1] != rows.shape[1] or not len(queries):
         found = f"{counted(len(queries), 'row')} of {queries.shape[1]:,}"

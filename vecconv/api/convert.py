@@ -5,19 +5,25 @@ from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from typing import Any, Unpack
 
-from vecconv.api.arguments import format_name
+from vecconv.api.arguments import (
+    Rows,
+    format_name,
+    inputs_of,
+    is_in_memory,
+)
 from vecconv.api.keywords import ConvertKeywords
+from vecconv.api.public import public
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError
 from vecconv.core.location import Location, PathOrUrl
 from vecconv.core.notes import Notes
-from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions
 from vecconv.core.report import Report
 from vecconv.core.shard_options import ShardOptions
 from vecconv.core.step_options import StepOptions
 from vecconv.pipeline.job import Job, plan_job, with_parsed_dtype
 from vecconv.pipeline.run import run
-from vecconv.reading.resolve import parse_inputs, resolve
+from vecconv.reading.resolve import parse_inputs
 from vecconv.stores.registry import store_at
 from vecconv.writing.database.plan import store_for
 from vecconv.writing.split import finish_parts
@@ -34,29 +40,42 @@ class ConvertOptions:
     sharing: ShardOptions
 
 
+@public(
+    ReadOptions,
+    StepOptions,
+    WriteOptions,
+    ShardOptions,
+    source="source_format",
+    target="target_format",
+)
 def convert(
-    source: PathsOrUrls,
+    source: Rows,
     target: PathOrUrl,
     *,
     source_format: str | None = None,
     target_format: str | None = None,
     **options: Unpack[ConvertKeywords],
 ) -> Report:
-    """A report of the conversion, which takes bounded memory. An output is whole or absent."""
+    """A report of the conversion, which takes bounded memory. An output is whole or absent.
+
+    Arguments:
+        source: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        target: A path, a URL, a database, or a folder that ends in / for shard by shard.
+        source_format: The source's format (default: by content).
+        target_format: The target's format (default: by its name).
+    """
     given: dict[str, Any] = dict(options)
     groups: Any = ReadOptions, StepOptions, WriteOptions, ShardOptions
     formats = format_name(source_format), format_name(target_format)
     asked = ConvertOptions(*formats, *(group.take(given) for group in groups))
-    refuse_unknown(given, *groups)
     return run_convert(source, target, asked)
 
 
-def run_convert(source: PathsOrUrls, output: PathOrUrl, asked: ConvertOptions) -> Report:
+def run_convert(source: Rows, output: PathOrUrl, asked: ConvertOptions) -> Report:
     if isinstance(source, Iterator):
         source = list(source)
-    if asked.read.collection is not None and (
-        report := _convert_collections(source, Location.output(output), asked)
-    ):
+    is_named = asked.read.collection is not None and not is_in_memory(source)
+    if is_named and (report := _convert_collections(source, Location.output(output), asked)):
         return report
     target = plan_target(Location.output(output), asked.target_format, asked.write)
     each_alone, sharing = target.is_folder_of_shards, asked.sharing
@@ -73,9 +92,14 @@ def run_convert(source: PathsOrUrls, output: PathOrUrl, asked: ConvertOptions) -
                 f"{sharing.flag(spec.name)} applies to converting shard by shard: "
                 "an output that ends in /, without --shard-rows"
             )
-    read = with_parsed_dtype(asked.steps.reading(asked.read), for_writing=True)
-    resuming = target.location if sharing.resume else None
-    inputs = resolve(parse_inputs(source), asked.source_format, read, context.notes, resuming)
+    read, resuming = asked.steps.reading(asked.read), target.location if sharing.resume else None
+    inputs = inputs_of(
+        source, asked.source_format, read, context.notes, for_writing=True, resuming=resuming
+    )
+    if each_alone and inputs.in_memory:
+        raise UsageError(
+            f"{inputs.name} has no shards; name a file in {target.name}, or pass --shard-rows"
+        )
     if each_alone and inputs.store:
         raise UsageError(
             f"a database has no shards; name a file in {target.name}, or pass --shard-rows, or "

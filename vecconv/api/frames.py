@@ -14,7 +14,7 @@ from vecconv.api.series import as_arrow, holds_objects, is_untyped, plain_cells
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column
-from vecconv.core.errors import show
+from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -28,11 +28,25 @@ from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind, Roles
 from vecconv.roles.names import is_unnamed_index
 
 _SAMPLED_ROWS = 64
+_LIBRARIES = "pandas", "polars", "pyarrow", "datasets"
 
 
 def _library(thing: Any) -> str:
     libraries = (kind.__module__.partition(".")[0] for kind in type(thing).__mro__)
-    return next((name for name in libraries if name in ("pandas", "polars", "pyarrow")), "")
+    return next((name for name in libraries if name in _LIBRARIES), "")
+
+
+def without_dataset(thing: Any) -> Any:
+    """A Hugging Face `Dataset` as an Arrow table: of its rows, after any `select` or `filter`."""
+    if _library(thing) != "datasets" or not hasattr(thing, "with_format"):
+        return thing
+    if isinstance(thing, dict):
+        raise UsageError(f"this has the splits {listed(map(str, thing))}; pass one of them")
+    if not hasattr(thing, "num_rows"):
+        raise UsageError("a streamed data set is not in memory; pass its files, or a Dataset")
+    if thing.format["type"] == "custom":
+        raise UsageError("this Dataset's transform is not stored; apply it with map() first")
+    return thing.with_format("arrow")[:]
 
 
 def is_frame(thing: Any) -> bool:

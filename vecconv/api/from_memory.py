@@ -1,12 +1,13 @@
 """What `save` is given, as the contents of a table."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column
+from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column, without_dataset
 from vecconv.api.series import plain_cells
 from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.arrow_values import pyarrow
@@ -29,13 +30,14 @@ def contents_of(
 ) -> Contents:
     if isinstance(keys, set | frozenset) or not isinstance(keys, Iterable | None):
         raise UsageError(f"keys go to the rows in order; pass a list, not {type(keys).__name__}")
-    contents = None
+    contents, vectors = None, without_dataset(vectors)
     if is_frame(vectors):
-        if numbers := number_frame(vectors, keys is not None, options, notes):
+        has_keys = keys is not None
+        if options.needs_vectors and (numbers := number_frame(vectors, has_keys, options, notes)):
             contents = _number_contents(*numbers, notes)
         else:
-            contents = frame_contents(vectors, keys is not None, options, notes)
-    elif options.key is not None or options.vector is not None:
+            contents = frame_contents(vectors, has_keys, options, notes)
+    elif options.refuses_unused and (options.key is not None or options.vector is not None):
         raise UsageError("key and vector choose among the columns of a frame or an Arrow table")
     elif isinstance(vectors, Contents):
         contents = vectors
@@ -45,7 +47,18 @@ def contents_of(
         vectors, keys = list(vectors.values()), list(vectors)
     contents = contents or _matrix_contents(vectors, notes)
     contents = contents if keys is None else _with_keys(contents, keys, notes)
-    return contents if columns is None else _with_columns(contents, columns, notes)
+    contents = contents if columns is None else _with_columns(contents, columns, notes)
+    return _with_text(contents, options, notes)
+
+
+def _with_text(contents: Contents, options: ReadOptions, notes: Notes) -> Contents:
+    if not (name := options.text):
+        return contents
+    if name in contents.columns:
+        return replace(contents, schema=replace(contents.schema, text_name=name))
+    if contents.schema.text_name or not options.refuses_unused:
+        return contents
+    raise notes.error(f"no column {show(name)} for the text; it has {listed(contents.columns)}")
 
 
 def _number_contents(matrix: Any, roles: Roles, series: dict[str, Any], notes: Notes) -> Contents:
@@ -129,13 +142,18 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
 
 
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
+    columns = without_dataset(columns)
+    if isinstance(columns, list | tuple):
+        columns = _by_name(columns, len(contents.vectors), notes)
     if is_frame(columns):
         columns = columns if hasattr(columns, "columns") else pyarrow().table(columns)
         columns = {
             name: columns[name] for name in getattr(columns, "column_names", columns.columns)
         }
     if not isinstance(columns, Mapping):
-        raise UsageError(f"columns takes a dict of name to values, not {type(columns).__name__}")
+        raise UsageError(
+            f"columns takes a dict of lists or a list of dicts, not {type(columns).__name__}"
+        )
     added = {}
     for name, values in columns.items():
         unordered = isinstance(values, str | bytes | set | frozenset | Mapping)
@@ -148,6 +166,16 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
         added[name] = typed_column(values)
     types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
     return _joined(contents, added, types, notes)
+
+
+def _by_name(rows: Sequence[Any], count: int, notes: Notes) -> dict[str, list[Any]]:
+    """A dict for each row, or None as Chroma gives. A field that a row lacks is null."""
+    if len(rows) != count:
+        raise notes.error(f"there are {counted(count, 'row')} but {len(rows):,} in columns")
+    rows = [{} if row is None else row for row in rows]
+    if odd := [kind for kind in set(map(type, rows)) if not issubclass(kind, Mapping)]:
+        raise UsageError(f"a list for columns takes a dict for each row, not {odd[0].__name__}")
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
 
 
 def _joined(

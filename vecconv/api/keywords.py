@@ -27,7 +27,7 @@ class ReadKeywords(TypedDict, total=False):
 
 
 class StepKeywords(TypedDict, total=False):
-    join: str | PathLike[str] | Iterable[Any] | None
+    join: Any
     join_on: str | None
     where: str | None
     rename: Mapping[str, str] | list[str] | None
@@ -77,24 +77,36 @@ class WriteKeywords(TypedDict, total=False):
     index: str | None
 
 
-class LoadKeywords(ReadKeywords, StepKeywords, total=False):
+class ProgressKeywords(TypedDict, total=False):
+    progress: bool
+
+
+class OpenKeywords(ReadKeywords, total=False):
+    progress: bool
+
+
+class BatchesKeywords(ReadKeywords, StepKeywords, total=False):
     overwrite: bool
 
 
-class SaveKeywords(StepKeywords, WriteKeywords, total=False):
+class LoadKeywords(BatchesKeywords, total=False):
+    progress: bool
+
+
+class SaveKeywords(StepKeywords, WriteKeywords, ProgressKeywords, total=False):
     key: str | None
     vector: str | None
     text: str | None
     keep: str | Iterable[str] | None
 
 
-class ConvertKeywords(ReadKeywords, StepKeywords, WriteKeywords, total=False):
+class ConvertKeywords(OpenKeywords, StepKeywords, WriteKeywords, total=False):
     workers: int | None
     scheduler: str | None
     resume: bool
 
 
-class DiffKeywords(ReadKeywords, total=False):
+class DiffKeywords(OpenKeywords, total=False):
     tolerance: float
     recall: int | None
     queries: int
@@ -107,18 +119,18 @@ class DiffKeywords(ReadKeywords, total=False):
     overwrite: bool
 
 
-class EvaluateKeywords(ReadKeywords, total=False):
+class EvaluateKeywords(OpenKeywords, total=False):
     pairs: str | PathLike[str] | None
     analogies: str | PathLike[str] | None
-    queries: str | PathLike[str] | None
-    relevant: str | PathLike[str] | None
+    queries: Any
+    relevant: Any
     metric: Literal["cosine", "dot", "l2", "hamming"] | None
     embed: str | list[str] | None
     prompt: str | list[str] | None
     map: str | list[str] | None
 
 
-class FitKeywords(ReadKeywords, total=False):
+class FitKeywords(OpenKeywords, total=False):
     method: Literal["procrustes", "linear", "mlp", "best"]
     pairs: str | PathLike[str] | None
     test_pairs: str | PathLike[str] | None
@@ -131,7 +143,7 @@ class FitKeywords(ReadKeywords, total=False):
     overwrite: bool
 
 
-class InspectKeywords(ReadKeywords, total=False):
+class InspectKeywords(OpenKeywords, total=False):
     embed: str | PathLike[str] | None
     prompt: str | None
     map: str | PathLike[str] | None
@@ -141,15 +153,15 @@ class InspectKeywords(ReadKeywords, total=False):
     overwrite: bool
 
 
-class ShrinkKeywords(ReadKeywords, total=False):
-    queries: str | PathLike[str] | None
+class ShrinkKeywords(OpenKeywords, total=False):
+    queries: Any
     metric: Literal["cosine", "dot", "l2"] | None
     seed: int | None
     plot: str | PathLike[str] | None
     overwrite: bool
 
 
-class ProbeKeywords(ReadKeywords, total=False):
+class ProbeKeywords(OpenKeywords, total=False):
     holdout: float
     seed: int | None
     epochs: int | None

@@ -5,20 +5,27 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
-from vecconv.api.arguments import inputs_of
-from vecconv.api.keywords import LoadKeywords
+from vecconv.api.arguments import Rows, inputs_of
+from vecconv.api.keywords import BatchesKeywords, LoadKeywords
+from vecconv.api.public import public, python_errors
 from vecconv.api.table import Table
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, StartAgain
-from vecconv.core.options import PathsOrUrls, ReadOptions, WriteOptions, refuse_unknown
+from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.step_options import NO_STEPS, StepOptions
 from vecconv.pipeline.job import Job, plan_job
 from vecconv.pipeline.run import keeping_digits, read
 from vecconv.reading.collect import collect
 
 
-def load(path: PathsOrUrls, *, format: str | None = None, **options: Unpack[LoadKeywords]) -> Table:
-    """The whole table in memory. The options are those for reading, and the steps."""
+@public(ReadOptions, StepOptions, WriteOptions)
+def load(path: Rows, *, format: str | None = None, **options: Unpack[LoadKeywords]) -> Table:
+    """The whole table in memory. The options are those for reading, and the steps.
+
+    Arguments:
+        path: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        format: The input's format (default: by content).
+    """
     context, (read_options, steps, overwrite) = Context(), _parse_options(options)
     inputs = inputs_of(path, format, read_options, context.notes)
     return run_load(plan_job(inputs, steps, overwrite=overwrite), context)
@@ -47,16 +54,23 @@ def _load(job: Job, context: Context) -> Table:
     return Table(reading.name, contents, reading.origin.format)
 
 
+@public(ReadOptions, StepOptions, WriteOptions)
 def batches(
-    path: PathsOrUrls, *, format: str | None = None, **options: Unpack[LoadKeywords]
+    path: Rows, *, format: str | None = None, **options: Unpack[BatchesKeywords]
 ) -> Iterator[Batch]:
-    """The rows in bounded memory. Each batch has `.keys`, `.vectors` and `.columns`."""
+    """The rows in bounded memory. Each batch has `.keys`, `.vectors` and `.columns`.
+
+    Arguments:
+        path: A path or URL, several of them, a database; or a table, a matrix or a frame.
+        format: The input's format (default: by content).
+    """
     context, (read_options, steps, overwrite) = Context(), _parse_options(options)
 
     def generate() -> Iterator[Batch]:
-        inputs = inputs_of(path, format, read_options, context.notes)
-        with read(plan_job(inputs, steps, overwrite=overwrite), context) as reading:
-            yield from reading.batches
+        with python_errors():
+            inputs = inputs_of(path, format, read_options, context.notes)
+            with read(plan_job(inputs, steps, overwrite=overwrite), context) as reading:
+                yield from reading.batches
 
     return generate()
 
@@ -64,9 +78,5 @@ def batches(
 def _parse_options(keywords: Mapping[str, Any]) -> tuple[ReadOptions, StepOptions, bool]:
     given = dict(keywords)
     read_options, steps = ReadOptions.take(given), StepOptions.take(given)
-    write = WriteOptions(
-        overwrite=bool(steps.missing_out or steps.map_out or steps.duplicates_out)
-        and given.pop("overwrite", False)
-    )
-    refuse_unknown(given, ReadOptions, StepOptions)
+    write = WriteOptions.take(given)
     return steps.reading(read_options), steps, write.overwrite

@@ -50,15 +50,15 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
         for here, found in searches(table, queries, top, metric):
             keys = None if queries.keys is None else list(queries.keys[here])
             columns = _columns(found, table) if schema.columns else {}
-            rows = np.arange(here.start, here.start + len(found.rows))
+            numbers = np.arange(here.start, here.start + len(found.rows))
             if distances:
                 with np.errstate(over="ignore"):  # benchmarks square l2, as FAISS does
                     distances.write(
                         (found.scores ** (1 + (metric == "l2"))).astype("<f4").tobytes()
                     )
-            yield Batch(found.rows.astype(dtype), keys, columns, source_rows=rows)
+            yield Batch(found.rows.astype(dtype), keys, columns, source_rows=numbers)
 
-    def opener(inputs: Inputs, attempt: Context) -> Reading:
+    def rows(attempt: Context) -> Reading:
         return Reading(schema, batches(distances), origin=Origin(attempt.notes, None, schema))
 
     with ExitStack() as stack, os_errors(target.name, "write"):
@@ -66,8 +66,8 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
         if isinstance(target.format, Ibin):
             distances = stack.enter_context(temporary_file(target.scratch))
             target = replace(target, format=GroundTruth(distances))
-        job = plan_job(Inputs(target.name, (), None, ReadOptions()), target=target)
-        return run(replace(job, steps=()), Context(Notes(target.name)), opener)
+        job = plan_job(Inputs(target.name, (), None, ReadOptions(), in_memory=rows), target=target)
+        return run(replace(job, steps=()), Context(Notes(target.name)))
 
 
 def _columns(found: Neighbours, table: Table) -> dict[str, Column]:

@@ -6,10 +6,11 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from vecconv.api.arguments import inputs_of, read_options_of
+from vecconv.api.arguments import Rows, inputs_of
 from vecconv.api.database_table import DatabaseTable
-from vecconv.api.keywords import ReadKeywords
+from vecconv.api.keywords import OpenKeywords
 from vecconv.api.load import run_load
+from vecconv.api.public import public
 from vecconv.api.table import Table
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
@@ -29,19 +30,26 @@ from vecconv.reading.one_input import open_input
 from vecconv.reading.open import prepared
 
 
+@public(ReadOptions)
 def open(
     path: PathsOrUrls,
     *,
     access: Access = "mmap",
     format: str | None = None,
-    **read_options: Unpack[ReadKeywords],
+    **read_options: Unpack[OpenKeywords],
 ) -> Table:
-    """The table without reading it, where its format or database allows; or else it is loaded."""
-    return run_open(path, format, read_options_of(read_options), access)
+    """The table without reading it, where its format or database allows; or else it is loaded.
+
+    Arguments:
+        path: A path or URL, several of them, or a database.
+        access: How rows are fetched from a file: 'mmap', 'chunked' or 'seek'.
+        format: The input's format (default: by content).
+    """
+    return run_open(path, format, ReadOptions.take(dict(read_options)), access)
 
 
 def run_open(
-    path: PathsOrUrls,
+    path: Rows,
     format: str | None,
     options: ReadOptions,
     access: Access = "mmap",
@@ -52,7 +60,7 @@ def run_open(
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
-    if inputs.are_shards or inputs.assembly:
+    if inputs.are_shards or inputs.assembly or inputs.in_memory:
         return run_load(plan_job(inputs), context)
     if inputs.store and options.limit is None and options.keys_file is None:
         return DatabaseTable(inputs, context)

@@ -54,9 +54,10 @@ def as_vector(name: str, given: Any, dim: int) -> Array:
         vector = np.asarray(given, np.float64)
     except (TypeError, ValueError) as error:
         raise VecconvError(f"{wanted}: {error}") from None
-    if vector.shape != (dim,):
-        raise VecconvError(f"{wanted}, found shape {vector.shape}")
-    return vector
+    if vector.shape not in ((dim,), (1, dim)):  # a model gives a matrix for a list of one text
+        hint = "; search() takes several" * (vector.shape[1:] == (dim,))
+        raise VecconvError(f"{wanted}, found shape {vector.shape}{hint}")
+    return vector.reshape(dim)
 
 
 def as_matrix(name: str, given: Any, dim: int) -> Any:

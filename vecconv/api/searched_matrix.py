@@ -25,6 +25,7 @@ class SearchedMatrix:
         """For reading now. What may keep it, or write to it, takes `handed_out()`."""
         is_writable = isinstance(values, np.ndarray) and values.flags.writeable
         is_writable |= isinstance(values, DeferredRows)
+        self.is_given = is_given
         self._is_fixed = not (is_given or is_writable)
         self._lengths: Array | None = None
         self._searches = 0

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.api.public import public
 from vecconv.api.queries import searched_by
 from vecconv.api.searched_matrix import SearchedMatrix
 from vecconv.api.searching import checked, closest, cosine
 from vecconv.core.batch import Array, in_batches
 from vecconv.core.description import BIT_METRICS
-from vecconv.core.errors import MissingKeyError, VecconvError, show
+from vecconv.core.errors import MissingKeyError, VecconvError, listed, show
 from vecconv.core.format import Container
 from vecconv.core.location import PathOrUrl
 from vecconv.core.notes import Notes
 from vecconv.core.packed_keys import PackedKeys
+from vecconv.core.wording import speaks_flags
 from vecconv.numeric.dtypes import cast
 from vecconv.numeric.search import Neighbours
 from vecconv.reading.collect import Contents
@@ -99,6 +101,26 @@ class Table:
         except MissingKeyError:
             return default
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.vectors, dtype, copy=copy)
+
+    def head(self, rows: int = 5) -> "Table":
+        """A table of the first rows."""
+        return self.take(slice(rows))
+
+    def take(self, rows: Any) -> "Table":
+        """A table of the rows with these numbers, or in this slice, or where this mask is true.
+
+        It has their keys and columns, and a copy of their vectors.
+        """
+        from vecconv.api.taking import taken
+
+        return Table(self._name, taken(self, rows), self._format)
+
+    @property
+    def _was_edited(self) -> bool:
+        return self._matrix.is_given or self.keys is not self._own_keys
+
     def to_dict(self) -> dict[str, list[float]]:
         """Each key's values as a list. Keyless rows go by their numbers."""
         keys = iter(map(str, range(len(self))) if self.keys is None else self.keys)
@@ -108,18 +130,21 @@ class Table:
                 result.setdefault(key, values)
         return result
 
+    @public()
     def to_arrow(self) -> Any:
         """A `pyarrow.Table` of `id`, `embedding` and the columns. The matrix is not copied."""
         from vecconv.api.exports import to_arrow
 
         return to_arrow(*self._for_export())
 
+    @public()
     def to_pandas(self) -> Any:
         """A frame like `to_arrow()`, whose `embedding` holds views of the matrix's rows."""
         from vecconv.api.exports import to_pandas
 
         return to_pandas(*self._for_export())
 
+    @public()
     def to_polars(self) -> Any:
         """A frame like `to_arrow()`. The matrix is not copied."""
         from vecconv.api.exports import to_polars
@@ -140,6 +165,7 @@ class Table:
 
         return table_contents(self, notes := Notes(self._name)), notes
 
+    @public()
     def similar(
         self,
         query: Any = None,
@@ -160,6 +186,7 @@ class Table:
         found = closest(self._among(where), (query, positive, negative), top, metric)
         return [(row if self.keys is None else self.keys[row], score) for row, score in found]
 
+    @public()
     def ask(
         self,
         text: str,
@@ -175,6 +202,7 @@ class Table:
         table = self._among(where)
         return table.similar(self._embedded([text], embed, prompt, map)[0], top, metric)
 
+    @public()
     def search(
         self, queries: Any, top: int = 10, metric: str | None = None, *, where: str | None = None
     ) -> Neighbours:
@@ -203,6 +231,7 @@ class Table:
             return "hamming"
         return searched_by(self._name, self.metric)
 
+    @public()
     def similarity(self, a: Any, b: Any) -> float:
         """The cosine of two keys or vectors. Packed bits count as 1 and -1."""
         return cosine(self, a, b)
@@ -210,7 +239,13 @@ class Table:
     def __repr__(self) -> str:
         keyed = "no keys" if self.keys is None else "keys"
         shape = f"{len(self)} x {self._schema.dim} {self._schema.dtype}"
-        return f"<Table {self._name!r}: {shape}, {keyed}>"
+        columns = f"; columns {listed(self.columns, 20)}" if self.columns else ""
+        return f"<Table {self._name!r}: {shape}, {keyed}{columns}>"
+
+    def _repr_html_(self) -> str:
+        from vecconv.api.table_html import as_html
+
+        return as_html(self)
 
     def _required_keys(self) -> Sequence[str]:
         if self.keys is None:
@@ -224,14 +259,14 @@ class Table:
                 f"keys are text, not {key!r}; rows by number are table.vectors[i]"
             )
         if self.keys is None:
-            raise MissingKeyError(
-                f"{self._name} has no keys; rows go by --row I, or table.vectors[i]"
-            )
+            way = "--row I" if speaks_flags() else "number, as in table.vectors[i]"
+            raise MissingKeyError(f"{self._name} has no keys; rows go by {way}")
         row = self._find(key)
         if row is None:
             hint = ""
             if self._format and "subwords" in self._format.options and not self._compose:
-                hint = "; with n-grams in the model, --subwords (subwords=True) composes it"
+                way = "--subwords" if speaks_flags() else "subwords=True"
+                hint = f"; with n-grams in the model, {way} composes it"
             raise MissingKeyError(f"{self._name} has no key {show(key)}{hint}")
         return row
 

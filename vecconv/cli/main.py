@@ -13,12 +13,13 @@ from typing import Any, TextIO, cast
 from vecconv.cli.terminal import Hiding, print_result, say
 from vecconv.core.errors import ShardsFailed, UsageError, VecconvError, VecconvWarning
 from vecconv.core.urls import secrets_of
+from vecconv.core.wording import speaking_flags
 
 
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     failed = 2 if arguments[:1] == ["diff"] else 1  # whose 1 says that the tables differ
-    with warnings.catch_warnings(), _secrets_hidden(arguments):
+    with warnings.catch_warnings(), _secrets_hidden(arguments), speaking_flags():
         warnings.simplefilter("always", VecconvWarning)
         warnings.showwarning = _show_warning
         try:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from vecconv.core.errors import UsageError
 from vecconv.core.location import PathOrUrl
@@ -45,7 +46,7 @@ class InspectOptions(AskOptions):
 
 @dataclass(frozen=True)
 class ShrinkOptions(Options):
-    queries: PathOrUrl | None = option(
+    queries: PathOrUrl | Any = option(
         None, "A table of queries (default: 2,000 of its own rows).", metavar="FILE"
     )
     metric: str | None = option(
@@ -152,10 +153,10 @@ class EvaluateOptions(Options):
     analogies: PathOrUrl | None = option(
         None, "Lines of four words, as in word2vec's questions-words.txt.", metavar="FILE"
     )
-    queries: PathOrUrl | None = option(
+    queries: PathOrUrl | Any = option(
         None, "A table of the queries' ids, and their texts or vectors.", metavar="FILE"
     )
-    relevant: PathOrUrl | None = option(
+    relevant: PathOrUrl | Any = option(
         None, "The documents that answer each query, as BEIR's or TREC's qrels.", metavar="FILE"
     )
     metric: str | None = option(

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import accumulate
 from typing import Any
 
+from vecconv.core import wording
 from vecconv.core.urls import without_passwords
 
 _LONGEST_LIST = 300
@@ -14,8 +15,18 @@ _LONGEST_LIST = 300
 class VecconvError(Exception):
     """Bad data, or a file that cannot be read or written."""
 
+    keywords: wording.Names | None = None
+    """Set as it leaves a function that was called from Python."""
+
     def __init__(self, *parts: object) -> None:
         super().__init__(*(without_passwords(p) if isinstance(p, str) else p for p in parts))
+
+    def __str__(self) -> str:
+        text = self.with_flags()
+        return text if self.keywords is None else wording.in_keywords(text, self.keywords)
+
+    def with_flags(self) -> str:
+        return Exception.__str__(self)  # where KeyError's would show the repr
 
 
 class UsageError(VecconvError):
@@ -32,7 +43,7 @@ class BadRowError(VecconvError):
 class DigitsLost(VecconvError):
     """Text that was taken for float32 has a value that needs float64. The kernels raise it."""
 
-    def __str__(self) -> str:
+    def with_flags(self) -> str:
         cause = self.args[0] if self.args else "a value has digits that only float64 keeps"
         remedy = "pass --dtype float64, or --dtype float32 to round"
         return f"{cause}, and this run cannot start again; {remedy}"
@@ -47,7 +58,7 @@ class ShardsFailed(VecconvError):
             "once the cause is fixed, --resume does only those"
         )
 
-    def __str__(self) -> str:
+    def with_flags(self) -> str:
         return "\n".join([self.summary, *self.failures])
 
 
@@ -58,7 +69,7 @@ class CollectionsFailed(VecconvError):
         super().__init__(failures, written)
         self.failures, self.written = failures, written
 
-    def __str__(self) -> str:
+    def with_flags(self) -> str:
         whole = counted(len(self.failures) + len(self.written), "collection")
         lines = [f"{show(name, 200)}: {cause}" for name, cause in self.failures.items()]
         return "\n".join([*lines, f"{len(lines):,} of {whole} failed; the others were written"])
@@ -71,8 +82,7 @@ class SeveralCollections(VecconvError):
 
 
 class MissingKeyError(VecconvError, KeyError):
-    # KeyError would show the repr of the message.
-    __str__ = Exception.__str__
+    pass
 
 
 class VecconvWarning(UserWarning):

@@ -10,6 +10,19 @@ import numpy as np
 from vecconv.core.batch import Array, DType
 
 
+def row_numbers(index: Any, count: int) -> Array:
+    if isinstance(index, slice) or index is Ellipsis:
+        return np.arange(*(slice(None) if index is Ellipsis else index).indices(count))
+    numbers = np.asarray(index if np.ndim(index) else operator.index(index))
+    if numbers.dtype == bool and numbers.shape == (count,):
+        return np.flatnonzero(numbers)
+    if numbers.size and numbers.dtype.kind not in "iu":
+        raise IndexError("rows go by integers, slices, or a mask with an item for each row")
+    if numbers.size and not -count <= int(numbers.min()) <= int(numbers.max()) < count:
+        raise IndexError(f"a row number is out of range for {count} rows")
+    return np.asarray(numbers.astype(np.int64) % max(count, 1))
+
+
 class LazyRows:
     ndim = 2
 
@@ -36,7 +49,7 @@ class LazyRows:
             if not isinstance(rows, slice):
                 places = np.arange(fetched.size // self.shape[1]).reshape(fetched.shape[:-1])
             return fetched.reshape(-1, self.shape[1])[(places, *columns)]
-        numbers = self._row_numbers(index)
+        numbers = row_numbers(index, len(self))
         return self._fetch(numbers.ravel()).reshape(*numbers.shape, self.shape[1])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -49,19 +62,6 @@ class LazyRows:
 
     def _fetch(self, rows: Array) -> Array:
         return self._fetch_rows(rows)
-
-    def _row_numbers(self, index: Any) -> Array:
-        count = len(self)
-        if isinstance(index, slice) or index is Ellipsis:
-            return np.arange(*(slice(None) if index is Ellipsis else index).indices(count))
-        numbers = np.asarray(index if np.ndim(index) else operator.index(index))
-        if numbers.dtype == bool and numbers.shape == (count,):
-            return np.flatnonzero(numbers)
-        if numbers.size and numbers.dtype.kind not in "iu":
-            raise IndexError("rows go by integers, slices, or a mask with an item for each row")
-        if numbers.size and not -count <= int(numbers.min()) <= int(numbers.max()) < count:
-            raise IndexError(f"a row number is out of range for {count} rows")
-        return np.asarray(numbers.astype(np.int64) % max(count, 1))
 
 
 class DeferredRows(LazyRows):

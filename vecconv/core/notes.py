@@ -5,6 +5,7 @@ import sys
 import warnings
 from pathlib import Path
 
+from vecconv.core import wording
 from vecconv.core.errors import VecconvError, VecconvWarning
 
 _PACKAGE = str(Path(__file__).parent.parent)
@@ -55,6 +56,8 @@ class Notes:
         if message not in self.said:
             self.said.append(message)
             if not self._quiet:
+                if not wording.speaks_flags():
+                    message = wording.in_keywords(message, wording.own_names.get())
                 warnings.warn(message, VecconvWarning, stacklevel=_caller_level())
 
     def tally(self, what: str, example: str, count: int = 1, *, remark: bool = False) -> None:

@@ -51,9 +51,7 @@ class Options:
             if facts["choices"] and not (isinstance(value, str) and value in facts["choices"]):
                 hint = suggest(str(value), facts["choices"])
                 raise UsageError(f"{self.flag(spec.name)} cannot be {value!r}; {hint}")
-            label = self.flag(spec.name).partition("/")[0]
-            label += f" ({spec.name})" * bool(facts["flag"])
-            object.__setattr__(self, spec.name, value := as_declared(label, value, spec.type))
+            object.__setattr__(self, spec.name, value := as_declared(spec.name, value, spec.type))
             if (lowest := facts["lowest"]) is not None and value is not None and value < lowest:
                 raise UsageError(f"{self.flag(spec.name)} must be a whole number from {lowest} up")
 
@@ -79,10 +77,11 @@ class Options:
                 raise UsageError(f"{self.flag(spec.name)} does not apply to {format_name}")
 
 
-def refuse_unknown(keywords: Mapping[str, Any], *groups: type[Options]) -> None:
-    for name in keywords:
-        known = [spec.name for group in groups for spec in fields(group)]
-        raise UsageError(f"there is no option {name!r}; {suggest(name, known)}")
+@dataclass(frozen=True)
+class ProgressOptions(Options):
+    """For Python only: a command shows its progress where stderr is a terminal."""
+
+    progress: bool = option(True, "Show how far a long call is, on a terminal or in a notebook.")
 
 
 @dataclass(frozen=True)

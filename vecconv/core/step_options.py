@@ -15,7 +15,7 @@ MAX_DECIMALS = 12
 
 @dataclass(frozen=True)
 class StepOptions(Options):
-    join: PathOrUrl | Iterable[Any] | None = option(
+    join: PathOrUrl | Any = option(
         None, "Add this table's columns: by key, or by position if rows have none.", metavar="FILE"
     )
     join_on: str | None = option(

@@ -14,10 +14,8 @@ from vecconv.core.reading import Reading
 from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
 from vecconv.reading.folders.pointer import point_to_neighbour
-from vecconv.reading.inputs import Inputs
 from vecconv.reading.open import open_inputs
 
-Opener = Callable[[Inputs, Context], Reading]
 T = TypeVar("T")
 
 
@@ -33,15 +31,14 @@ def keeping_digits(action: Callable[..., T], *jobs: Job) -> T:
     return action(*last)
 
 
-def run(job: Job, context: Context, opener: Opener = open_inputs) -> Report:
-    """`opener` gives the rows; `save` has one for rows in memory."""
+def run(job: Job, context: Context) -> Report:
     started = time.perf_counter()
-    report = keeping_digits(lambda job: _run(job, context, opener), job)
+    report = keeping_digits(lambda job: _run(job, context), job)
     job.finish()
     return replace(report, seconds=time.perf_counter() - started)
 
 
-def _run(job: Job, context: Context, opener: Opener) -> Report:
+def _run(job: Job, context: Context) -> Report:
     assert job.target is not None
     context.workers, context.scratch = job.inputs.options.workers, job.target.scratch
     # A header and the first rows are nearly always right, which is worth a rare second try.
@@ -51,7 +48,7 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
     embedded = 0
     for may_start_again in (True, False) if job.may_start_again else (False,):
         with suppress(StartAgain), context.for_attempt(may_start_again) as attempt:
-            reading = opener(job.inputs, attempt)
+            reading = open_inputs(job.inputs, attempt)
             if job.step_options.join is None and not job.inputs.joint:
                 point_to_neighbour(reading, job.inputs)
             target = job.target.suited_to(reading.origin.format, reading.schema)
@@ -63,6 +60,7 @@ def _run(job: Job, context: Context, opener: Opener) -> Report:
                 report = write(rows, target, attempt)
             report = replace(
                 report,
+                source_format=None if job.inputs.in_memory else report.source_format,
                 keys_from=reading.keys_from,
                 vectors_from=reading.vectors_from if attempt.embedded is None else None,
                 text_from=reading.text_from,

@@ -26,10 +26,11 @@ def open_inputs(inputs: Inputs, context: Context) -> Reading:
 
 
 def _open(inputs: Inputs, context: Context) -> Reading:
-    if not inputs.are_shards:
+    if not (inputs.are_shards or inputs.in_memory):
         opened = open_input(inputs, context)
         return with_key_file(opened.reading, opened.keys, inputs.options)
-    reading, named = open_shards(inputs, context), inputs.keys_file
+    reading = inputs.in_memory(context) if inputs.in_memory else open_shards(inputs, context)
+    named = inputs.keys_file
     keys = context.enter(open_source(named, reading.notes)) if named else None
     return with_key_file(reading, keys, inputs.options)
 

@@ -49,7 +49,7 @@ _CHANGED = "its files changed while they were being read; try again once they ar
 def parse_inputs(given: PathsOrUrls) -> list[Location]:
     several = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(several, Sequence | Iterator) or isinstance(several, bytes):
-        raise UsageError(f"expected a path, a URL or a list of them, found {type(given).__name__}")
+        raise UsageError(f"expected a path, a URL or a table, found {type(given).__name__}")
     several = list(several)
     if not several or not all(isinstance(one, str | os.PathLike) for one in several):
         raise UsageError("expected at least one input, and each a path or a URL")

@@ -1,0 +1,68 @@
+"""Long calls show how far they have come, on a terminal and in a notebook."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+import vecconv
+from tests.support import WORD2VEC, posix_only, random_table, vecconv_after
+
+pytestmark = posix_only
+AT_ONCE = "import vecconv.core.progress as p; p.QUIET_SECONDS = 0"
+
+
+def on_terminal(command):
+    ours, theirs = os.openpty()
+    environment = {**os.environ, "TERM": "xterm", "COLUMNS": "300"}
+    with subprocess.Popen(command, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):  # how a terminal says that the other side has closed
+            while more := os.read(ours, 65536):
+                shown += more
+    os.close(ours)
+    assert process.returncode == 0, shown
+    return shown.decode()
+
+
+def test_a_conversion_shows_its_bytes(file):
+    file(WORD2VEC, "[red].vec")
+    shown = on_terminal([*vecconv_after(AT_ONCE), "convert", "[red].vec", "out.bin"])
+    assert "[red].vec" in shown
+    assert "100%  61 bytes" in shown
+
+
+def test_fit_shows_its_stage():
+    keys, vectors = random_table(100, 4)
+    vecconv.save("x.vec", vectors, keys)
+    command = [*vecconv_after(AT_ONCE), "fit", "x.vec", "x.vec", "map.safetensors"]
+    assert "scoring by CSLS" in on_terminal(command)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "load('in.vec'{})",
+        "convert('in.vec', 'out.bin', overwrite=True{})",
+        "diff('in.vec', 'in.vec'{})",
+        "save('out.vecl', [[1.5, 2.5]], ['a'], overwrite=True{})",
+    ],
+)
+def test_python_shows_it_unless_told_not_to(file, call):
+    file(WORD2VEC, "in.vec")
+
+    def shown(more):
+        code = f"{AT_ONCE}\nimport vecconv\nvecconv.{call.format(more)}"
+        return on_terminal([sys.executable, "-c", code])
+
+    assert "100%" in shown("")
+    assert shown(", progress=False") == ""
+
+
+def test_a_short_call_shows_nothing(file):
+    file(WORD2VEC, "in.vec")
+    code = AT_ONCE.replace("= 0", "= 1000") + "\nimport vecconv\nvecconv.load('in.vec')"
+    assert on_terminal([sys.executable, "-c", code]) == ""

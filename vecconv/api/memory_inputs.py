@@ -1,0 +1,52 @@
+"""A table, a matrix or a frame as the input of a job."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from vecconv.api.from_memory import contents_of, table_contents
+from vecconv.api.table import Table
+from vecconv.core.batch import Batch
+from vecconv.core.context import Context
+from vecconv.core.notes import Notes
+from vecconv.core.options import ReadOptions
+from vecconv.core.reading import Origin, Reading
+from vecconv.reading.collect import Contents
+from vecconv.reading.inputs import Inputs
+from vecconv.reading.scales import marked
+
+
+def name_of(rows: Any) -> str:
+    if isinstance(rows, Table):
+        return rows._name if rows._format is None else f"the table of {rows._name}"
+    kind = type(rows).__name__
+    return "the " + {"ndarray": "matrix", "list": "matrix", "Table": "Arrow table"}.get(kind, kind)
+
+
+def memory_inputs(
+    rows: Any, options: ReadOptions, notes: Notes, keys: Any = None, columns: Any = None
+) -> Inputs:
+    """It goes by the name of `notes`."""
+    options.refuse_unused("rows in memory", frozenset({"key", "vector"}))
+    is_table = isinstance(rows, Table)
+
+    @cache  # a job may start again, and an iterator would be spent by then
+    def contents() -> Contents:
+        given = table_contents(rows, notes) if is_table else rows
+        return contents_of(given, keys, columns, options, notes)
+
+    def read(context: Context) -> Reading:
+        held, its_notes = contents(), context.notes.about(notes.name)
+
+        def batches() -> Iterator[Batch]:
+            for batch in held.batches():
+                origin.bytes_done += batch.vectors.nbytes
+                yield batch
+
+        reading = marked(Reading(held.schema, batches()), its_notes)
+        origin = Origin(its_notes, rows._format if is_table else None, reading.schema)
+        origin.expected_bytes = len(held.vectors) * held.schema.dim * held.schema.dtype.itemsize
+        return replace(reading, origin=origin)
+
+    return Inputs(notes.name, (), None, options, in_memory=read)
