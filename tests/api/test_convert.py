@@ -118,9 +118,9 @@ def test_save_refuses(tmp_path, vectors, keys, message):
         ("out.bin", {"dtype": "float64"}, "packed cannot hold --dtype float64"),
         ("out.bin", {"on_bad_row": "drop"}, "--on-bad-row cannot be 'drop'"),
         ("out.bin", {"encoding": "klingon"}, "unknown encoding"),
-        ("out.bin", {"ignorecount": True}, "did you mean ignore_count?"),
+        ("out.bin", {"ignorecount": True}, "did you mean ignore_count=?"),
         ("out.bin", {"drop_keys": True}, "packed needs keys"),
-        ("out.bin", {"limit": 1.5}, "--limit must be a whole number"),
+        ("out.bin", {"limit": 1.5}, "limit must be a whole number"),
         ("out.bin", {"encoding_errors": "xmlcharrefreplace"}, "--encoding-errors"),
     ],
 )

@@ -79,7 +79,7 @@ def test_columns_as_a_dict_for_each_row():
     }
     assert vecconv.inspect("out.parquet").text_from == "source"
     assert "3 rows but 2" in refusal(vecconv.save, "b.vecl", VALUES, columns=metadata[:2])
-    assert "not str" in refusal(vecconv.save, "b.vecl", VALUES, columns=KEYS)
+    assert "list of str" in refusal(vecconv.save, "b.vecl", VALUES, columns=KEYS)
 
 
 @pytest.mark.parametrize("name", ["docs.parquet", "docs.vecl", "docs.jsonl"])

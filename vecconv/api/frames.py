@@ -14,7 +14,7 @@ from vecconv.api.series import as_arrow, holds_objects, is_untyped, plain_cells
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column
-from vecconv.core.errors import UsageError, listed, show
+from vecconv.core.errors import BadRowError, UsageError, VecconvError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -151,9 +151,13 @@ def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Note
     )
     arrow = ArrowRows(given, options, notes)
     schema = replace(arrow.schema(), rows=len(table), rows_certain=True)
-    bad_rows = BadRows(Source(io.BytesIO(), notes), options)
+    # To skip a row would part the others from the keys and columns that are given beside them.
+    bad_rows = BadRows(Source(io.BytesIO(), notes), replace(options, on_bad_row="error"))
     pieces = table.select(arrow.stored_names(arrow.columns)).to_batches()
-    batches = [arrow.batch(piece, bad_rows, arrow.columns) for piece in pieces]
+    try:
+        batches = [arrow.batch(piece, bad_rows, arrow.columns) for piece in pieces]
+    except BadRowError as error:
+        raise VecconvError(str(error)) from None
     if len(batches) == 1:  # which spares a copy of the matrix
         contents = Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
     else:

@@ -24,6 +24,8 @@ from vecconv.roles.fields import Roles
 if TYPE_CHECKING:
     from vecconv.api.table import Table
 
+_COLUMNS_TAKE = "columns takes a dict of name to values, or a dict for each row"
+
 
 def contents_of(
     vectors: Any, keys: Any, columns: Any, options: ReadOptions, notes: Notes
@@ -151,9 +153,7 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
             name: columns[name] for name in getattr(columns, "column_names", columns.columns)
         }
     if not isinstance(columns, Mapping):
-        raise UsageError(
-            f"columns takes a dict of lists or a list of dicts, not {type(columns).__name__}"
-        )
+        raise UsageError(f"{_COLUMNS_TAKE}, not {type(columns).__name__}")
     added = {}
     for name, values in columns.items():
         unordered = isinstance(values, str | bytes | set | frozenset | Mapping)
@@ -170,11 +170,11 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
 
 def _by_name(rows: Sequence[Any], count: int, notes: Notes) -> dict[str, list[Any]]:
     """A dict for each row, or None as Chroma gives. A field that a row lacks is null."""
-    if len(rows) != count:
-        raise notes.error(f"there are {counted(count, 'row')} but {len(rows):,} in columns")
     rows = [{} if row is None else row for row in rows]
     if odd := [kind for kind in set(map(type, rows)) if not issubclass(kind, Mapping)]:
-        raise UsageError(f"a list for columns takes a dict for each row, not {odd[0].__name__}")
+        raise UsageError(f"{_COLUMNS_TAKE}, not a list of {odd[0].__name__}")
+    if len(rows) != count:
+        raise notes.error(f"there are {counted(count, 'row')} but {len(rows):,} in columns")
     return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
 
 
