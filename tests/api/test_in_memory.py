@@ -150,3 +150,12 @@ def test_inspect_shows_the_start_of_each_text(cli, name):
     lines = cli("inspect", name)[1].splitlines()
     assert lines[-3].endswith("2.0    'An <b>oak</b> for $5 & $6'")
     assert lines[-2].endswith("'élm \\x1b[2J'")
+
+
+def test_showing_an_opened_database_reads_only_its_first_rows():
+    pytest.importorskip("duckdb")
+    vecconv.convert("docs.parquet", "docs.duckdb")
+    table = vecconv.open("docs.duckdb")
+    assert_table(table.head(2), KEYS[:2], VALUES[:2])
+    assert "3 x 3 float32, keys; columns &#x27;text&#x27;" in table._repr_html_()
+    assert table._is_lazy

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vecconv.api.load import run_load
+from vecconv.api.public import python_errors
 from vecconv.api.table import Table
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
@@ -62,13 +63,14 @@ class DatabaseTable(Table):
 
     def _loaded(self) -> Table:
         if "_matrix" not in vars(self):
-            whole = run_load(self._job, self._context.for_attempt(False))
+            with python_errors():
+                whole = run_load(self._job, self._context.for_attempt(False))
             vars(self).update(vars(whole) | vars(self))  # what was assigned meanwhile stays
         return self
 
     @contextmanager
     def _opened(self, **requests: Any) -> Iterator[tuple[Source, Reading]]:
-        with replace(self._context.for_attempt(False), **requests) as context:
+        with python_errors(), replace(self._context.for_attempt(False), **requests) as context:
             opened = open_input((job := self._job).inputs, context)
             reading = prepared(opened.reading, job.inputs, context)
             yield opened.source, reshape(reading, job, context)
@@ -127,8 +129,15 @@ class DatabaseTable(Table):
     def metric(self) -> str | None:
         return self._stated.metric
 
-    def __repr__(self) -> str:
+    def head(self, rows: int = 5) -> Table:
+        if not self._is_lazy or rows < 1:
+            return super().head(rows)
+        inputs = self._job.inputs
+        first = plan_job(replace(inputs, options=replace(inputs.options, limit=rows)))
+        with python_errors():
+            return run_load(first, self._context.for_attempt(False))
+
+    def _outline(self) -> tuple[Schema, bool, Iterable[str]]:
         if not self._is_lazy:
-            return super().__repr__()
-        keyed = "keys" if (schema := self._header).has_keys else "no keys"
-        return f"<Table {self._name!r}: {len(self)} x {schema.dim} {schema.dtype}, {keyed}>"
+            return super()._outline()
+        return self._header, self._header.has_keys, self._header.columns

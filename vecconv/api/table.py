@@ -10,7 +10,7 @@ from vecconv.api.public import public
 from vecconv.api.queries import searched_by
 from vecconv.api.searched_matrix import SearchedMatrix
 from vecconv.api.searching import checked, closest, cosine
-from vecconv.core.batch import Array, in_batches
+from vecconv.core.batch import Array, Schema, in_batches
 from vecconv.core.description import BIT_METRICS
 from vecconv.core.errors import MissingKeyError, VecconvError, listed, show
 from vecconv.core.format import Container
@@ -237,10 +237,14 @@ class Table:
         return cosine(self, a, b)
 
     def __repr__(self) -> str:
-        keyed = "no keys" if self.keys is None else "keys"
-        shape = f"{len(self)} x {self._schema.dim} {self._schema.dtype}"
-        columns = f"; columns {listed(self.columns, 20)}" if self.columns else ""
-        return f"<Table {self._name!r}: {shape}, {keyed}{columns}>"
+        schema, has_keys, names = self._outline()
+        shape = f"{len(self)} x {schema.dim} {schema.dtype}, {'keys' if has_keys else 'no keys'}"
+        columns = f"; columns {listed(names, 20)}" if names else ""
+        return f"<Table {self._name!r}: {shape}{columns}>"
+
+    def _outline(self) -> tuple[Schema, bool, Iterable[str]]:
+        """Also whether there are keys, and the names of the columns."""
+        return self._schema, self.keys is not None, self.columns
 
     def _repr_html_(self) -> str:
         from vecconv.api.table_html import as_html

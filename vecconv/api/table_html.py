@@ -13,7 +13,8 @@ _ROWS, _VALUES, _COLUMNS, _LETTERS = 10, 3, 12, 120
 
 
 def as_html(table: "Table") -> str:
-    first, text = table.head(_ROWS), table._schema.text_name
+    first = table.head(_ROWS)
+    text = first._schema.text_name
     more = ", ..." * (first.vectors.shape[1] > _VALUES)
     vectors = (", ".join(map(str, shortest_values(row[:_VALUES]))) for row in first.vectors)
     shown: list[tuple[str, Any]] = [] if first.keys is None else [("key", first.keys)]
