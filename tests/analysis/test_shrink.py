@@ -76,6 +76,6 @@ def test_it_says_which_ways_a_database_cannot_hold(source, tmp_path, cli):
     assert "convert cannot write int8 to any database." in repr(found)
     assert "cannot write bits to these databases: chroma, qdrant, milvus." in repr(found)
     for way in found.ways:
-        for store in ("lance", "sqlite") if "--to" not in way.flags else ():
+        for store in ("lance", "duckdb") if "--to" not in way.flags else ():
             status = cli("convert", source, tmp_path / f"t.{store}", "--force", *way.flags)[0]
             assert status == (2 if store in way.not_for else 0), (way.name, store)

@@ -40,13 +40,13 @@ def test_inspect_shows_as_many_values_as_fit(file, columns, shown):
 
 def test_no_summary_of_a_command_is_cut_or_wrapped():
     lines = on_terminal(80, "--help")
-    summaries = lines[lines.index("Commands:") + 1 :]
+    summaries = lines[lines.index("Commands:") + 1 : -2]
     assert len(summaries) == 11
     assert [line for line in summaries if line.endswith("...")] == []
 
 
 def test_help_has_a_plain_usage_line_and_sections(cli):
-    lines = cli("convert", "--help")[1].split("\n\n")[0].splitlines()
+    lines = cli("convert", "--help")[1].splitlines()
     assert lines[0] == "Usage: vecconv convert [OPTIONS] IN... OUT"
     headings = [line for line in lines[1:] if line[:1].isalpha()]
     assert headings == [

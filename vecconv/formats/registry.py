@@ -11,7 +11,7 @@ from vecconv.core.plugins import load_plugins
 
 Content = Literal["text", "binary", "folder"]
 _BINARY, _FOLDER = frozenset[Content](["binary"]), frozenset[Content](["folder"])
-_FILE = _BINARY.union(["text"])
+_FILE = frozenset[Content](["text", "binary"])
 
 
 class ListedFormat(NamedTuple):
