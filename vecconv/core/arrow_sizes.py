@@ -24,13 +24,20 @@ class TooLarge(ValueError):
     """Valid data that decodes to far more than it stores."""
 
 
-def decoded_bytes(array: Any) -> int:
+def decoded_bytes(array: Any, least: int = 0) -> int:
     """About the size of its own rows, with each value counted as often as it is used."""
-    if pyarrow().types.is_primitive(kind := array.type):
-        return len(array) * _width(kind)
+    kind, types, rows = array.type, pyarrow().types, len(array)
+    if not rows or types.is_primitive(kind):
+        return rows and rows * (_width(kind) or least)
+    if types.is_struct(kind) and kind.num_fields:
+        return sum(decoded_bytes(array.field(n), least) for n in range(kind.num_fields))
+    if types.is_list(kind) or types.is_large_list(kind):
+        offsets = _numbers(array, "i4" if types.is_list(kind) else "i8", extra=1)
+        items = array.values.slice(int(offsets[0]), int(offsets[-1] - offsets[0]))
+        return 4 * rows + decoded_bytes(items, _UNSTORED_BYTES)
     if (lengths := text_lengths(array)) is not None:
-        return 4 * len(array) + int(lengths.sum(dtype=np.int64))
-    return int(_range_bytes(array, np.array([0]), np.array([len(array)]))[0])
+        return 4 * rows + int(lengths.sum(dtype=np.int64))
+    return int(_range_bytes(array, np.array([0]), np.array([rows]), least)[0])
 
 
 def may_expand(kind: Any) -> bool:
@@ -45,9 +52,9 @@ def may_expand(kind: Any) -> bool:
 
 def check_row_sizes(array: Any) -> None:
     """Raises TooLarge for a row far larger than all of the array's buffers, which must be valid."""
-    if not may_expand(array.type):
-        return
     limit = MAX_ROW_BYTES + 8 * array.get_total_buffer_size()
+    if not may_expand(array.type) or decoded_bytes(array) <= limit:
+        return
     for start in range(0, len(array), _CHECKED_ROWS):
         rows = np.arange(start, min(start + _CHECKED_ROWS, len(array)))
         if _range_bytes(array, rows, rows + 1).max() > limit:

@@ -4,6 +4,9 @@ import mmap
 import os
 import weakref
 
+import numpy as np
+
+from vecconv.core.batch import Array
 from vecconv.core.errors import os_errors
 from vecconv.core.source import Source
 from vecconv.core.temporary import temporary_file
@@ -37,6 +40,16 @@ class MappedBytes:
             copy.flush()
             self._maps.add(part := mmap.mmap(copy.fileno(), 0, access=mmap.ACCESS_READ))
         return memoryview(part)
+
+    def copy_into(self, place: Array, values: Array) -> None:
+        """Those that lie in the file are read from it, which is quicker than touching the map."""
+        whole = np.frombuffer(self._whole or b"", np.uint8)
+        offset = values.ctypes.data - whole.ctypes.data
+        if 0 <= offset <= len(whole) - values.nbytes and values.flags.c_contiguous:
+            room = place.reshape(-1).view(np.uint8).data
+            if self._source.read_into(offset, room) == values.nbytes:
+                return
+        place[:] = values
 
     def release(self) -> None:
         """Gives back the pages that were touched. They are fetched again if they are needed."""

@@ -18,7 +18,8 @@ from vecconv.formats.arrow.record_batches import RecordBatches, damage
 from vecconv.formats.arrow.view import mapped_view
 from vecconv.formats.support.arrow_extensions import disabled_extensions
 from vecconv.formats.support.arrow_paths import ArrowInput
-from vecconv.formats.support.arrow_rows import ArrowRows, copied_into
+from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.parallel import ordered_map
 
 _SAMPLED_ROWS = 64
@@ -56,9 +57,13 @@ class ArrowReader:
         """They keep neither the file mapped nor a whole record batch in memory."""
         takes_all = self._source.is_loading and self._options.limit is None
         by_threads = takes_all and not self._file.is_compressed
-        yield from ordered_map(
-            copied_into, self._placed(by_threads), self._options.workers if by_threads else 1
-        )
+        workers = self._options.workers if by_threads else 1
+        yield from ordered_map(self._copied, self._placed(by_threads), workers)
+
+    def _copied(self, placed: tuple[Batch, Array]) -> Batch:
+        batch, place = placed
+        self._file.bytes.copy_into(place, batch.vectors)
+        return replace(batch, vectors=place, known_finite=all_finite(place))
 
     def _placed(self, by_threads: bool) -> Iterator[tuple[Batch, Array]]:
         source, bad_rows = self._source, BadRows(self._source, self._options)

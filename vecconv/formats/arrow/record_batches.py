@@ -31,7 +31,7 @@ class RecordBatches:
         self._source = source
         with damage(source, "the schema or the list of batches"):
             framing = self._framing = framing_of(source, options.ignore_count)
-            self._bytes = MappedBytes(source)
+            self.bytes = MappedBytes(source)
             stated = source.read(framing.schema.start, len(framing.schema))
             self._schema = safe_schema(stated, lambda inert: self._open(inert).schema)
             self.fields = self._open(self._schema).schema
@@ -61,7 +61,7 @@ class RecordBatches:
             nested = [n for n, kind in enumerate(batch.schema.types) if may_expand(kind)]
             step = max(1, min(most_rows, len(batch) * size // (batch.get_total_buffer_size() + 1)))
             for start in range(0, len(batch), step):
-                self._bytes.release()
+                self.bytes.release()
                 with damage(self._source, f"row {first + start + 1} or soon after"):
                     _validate(batch.slice(start, step).columns, flat=True)
                     for number in nested:
@@ -70,7 +70,7 @@ class RecordBatches:
             del batch
 
     def _open(self, schema: bytes) -> Any:
-        ipc, file = pyarrow().ipc, PatchedFile(self._bytes, self._framing.schema.start, schema)
+        ipc, file = pyarrow().ipc, PatchedFile(self.bytes, self._framing.schema.start, schema)
         open_reader = ipc.open_file if self._framing.is_file else ipc.open_stream
         return open_reader(file, options=ipc.IpcReadOptions(use_threads=False))
 
