@@ -1,8 +1,9 @@
 """Writing Parquet in row groups of bounded size."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, BinaryIO
 
 from vecconv.core.arrow_sizes import decoded_bytes
 from vecconv.core.arrow_values import pyarrow
@@ -18,6 +19,20 @@ from vecconv.streams.parallel import work_behind
 GROUP_BYTES = 16 << 20
 
 
+class _Encoded:
+    """Pages that wait to be written by the reading thread, as encoding is the slower work."""
+
+    closed = False
+
+    def __init__(self) -> None:
+        self._parts: deque[bytes] = deque()
+        self.write = self._parts.append
+
+    def move_to(self, stream: BinaryIO) -> None:
+        while self._parts:
+            stream.write(self._parts.popleft())
+
+
 def write_parquet(
     sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions
 ) -> None:
@@ -26,8 +41,9 @@ def write_parquet(
     for name in schema.columns:
         _check_type(fields.field(name), sink.notes)
     flat = [field.name for field in fields if not field.type.num_fields]
+    encoded = _Encoded()
     file = pyarrow("parquet").ParquetWriter(
-        sink.stream,
+        encoded,
         fields,
         # Vectors seldom repeat, and nobody filters on their extremes.
         use_dictionary=[name for name in flat if name in schema.columns],
@@ -39,11 +55,16 @@ def write_parquet(
         file.write_table(pa.concat_tables(group))
         group.clear()
 
-    groups = _groups(arrow_table(batch, fields) for batch in batches)
+    def tables() -> Iterator[Any]:
+        for batch in batches:
+            encoded.move_to(sink.stream)
+            yield arrow_table(batch, fields)
+
     try:
         with _refusal("one of the other columns", sink.notes):
-            work_behind(write_group, groups, sink.workers)
+            work_behind(write_group, _groups(tables()), sink.workers)
             file.close()
+        encoded.move_to(sink.stream)
     finally:
         with suppress(OSError, pa.ArrowException):  # the first error is the cause
             file.close()
