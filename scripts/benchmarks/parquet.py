@@ -33,6 +33,7 @@ def _by_polars(path: Path):
 
 
 def measure(bench: Bench) -> None:
+    import duckdb
     import polars as pl
     import pyarrow.parquet as pq
 
@@ -42,6 +43,9 @@ def measure(bench: Bench) -> None:
         for name in ("pyarrow.parquet", "own.parquet", "own.arrow", "a.parquet", "b.parquet")
     )
     pq.write_table(pq.read_table(subject.path), defaults)
+    duckdb.read_parquet(str(subject.path)).write_parquet(
+        str(large := bench.folder / "duck.parquet")
+    )
     vecconv.convert(subject.path, own)
     vecconv.convert(subject.path, arrow)
 
@@ -56,6 +60,7 @@ def measure(bench: Bench) -> None:
     for what, path in (("pyarrow's Parquet", defaults), ("our Parquet", own)):
         for name, peer in (("pyarrow", _by_pyarrow), ("polars", _by_polars)):
             compare(f"load {what}", partial(_ours, path), name, partial(peer, path))
+    compare("load DuckDB's Parquet", partial(_ours, large), "polars", partial(_by_polars, large))
     compare("load Arrow", partial(_ours, arrow), "pyarrow", partial(_by_pyarrow, arrow))
 
     key, rows = f"doc-{count * 2 // 3}", pl.scan_parquet(subject.path)

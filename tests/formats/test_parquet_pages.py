@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
-from vecconv.formats.parquet import reading, vector_pages, view
+from vecconv.formats.parquet import large_pages, reading, vector_pages, view
 from vecconv.formats.parquet.vector_pages import VectorPages
+from vecconv.kernels import active, portable
 
 ROWS = 600
 SMALL_PAGES = {"data_page_size": 2000, "write_batch_size": 100, "row_group_size": 250}
@@ -167,6 +168,51 @@ def test_damage_is_refused_or_harmless(tmp_path, version, codec):
         except vecconv.VecconvError:
             refused += 1
     assert refused > 10
+
+
+@pytest.fixture
+def large(monkeypatch):
+    monkeypatch.setattr(vector_pages, "_MOST_PAGE_BYTES", 1000)
+    monkeypatch.setattr(large_pages, "PART_BYTES", 1 << 17)
+
+
+def write_large(path, lists, codec, kind=None):
+    rows = duckdb.from_arrow(table_of(lists, kind))
+    rows.write_parquet(str(path), compression=codec)
+    return path
+
+
+@pytest.mark.usefixtures("large", "only_by_pages")
+@pytest.mark.parametrize("codec", ["uncompressed", "snappy", "zstd"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_large_pages_are_read_in_parts(tmp_path, codec, dtype):
+    if codec == "snappy" and active.kernel is portable:
+        pytest.skip("the portable kernel leaves them to pyarrow")
+    values = values_of(301, dtype)
+    values[::7] = values[1]  # so that Snappy has copies too
+    kind = pa.list_(pa.from_numpy_dtype(dtype))
+    path = write_large(tmp_path / "in.parquet", list(values), codec, kind)
+    expected = [(f"k{n}", bytes(row), n) for n, row in enumerate(values)]
+    assert outcomes(path) == [(expected, [])] * 2
+    assert outcomes(path, where="n % 250 = 249") == [(expected[249::250], [])] * 2
+
+
+@pytest.mark.usefixtures("large")
+@pytest.mark.parametrize("odd", ODD)
+def test_odd_rows_in_a_large_page(tmp_path, monkeypatch, odd):
+    path = write_odd(tmp_path / "in.parquet", "duckdb", odd)
+    rows, said = assert_as_by_pyarrow(path, monkeypatch)
+    assert f"row {min(ODD[odd]) + 1}" in (said[0] if odd == "NaN" else rows)
+
+
+@pytest.mark.usefixtures("large")
+@pytest.mark.parametrize("codec", ["uncompressed", "snappy", "zstd"])
+def test_damage_to_a_large_page_is_found_as_by_pyarrow(tmp_path, monkeypatch, codec):
+    path = write_large(tmp_path / "in.parquet", list(values_of(100)), codec)
+    whole, start = path.read_bytes(), pq.read_metadata(path).row_group(0).column(1).data_page_offset
+    for at in range(start, start + 45, 3):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1 :])
+        assert_as_by_pyarrow(path, monkeypatch)
 
 
 @pytest.fixture

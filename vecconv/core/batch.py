@@ -108,7 +108,7 @@ class Batch:
     known_finite: bool = False
     """Set by a reader that has already seen every value, to save a second look."""
     source_rows: Array | None = None
-    """Each row's number in its source, from 0, or -1 for a made-up row. Readers leave it unset."""
+    """Each row's number in its source, from 0, or -1 for a made-up row. Few readers set it."""
 
     def __len__(self) -> int:
         return len(self.vectors)

@@ -1,6 +1,6 @@
 """A table on its way: the only thing that the stages of a job pass on."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, Literal
@@ -29,6 +29,26 @@ class View:
     scales: Array | None = None
     columns: Mapping[str, Column] = field(default_factory=dict)
     """Sequences that fetch a row when asked. A slice of one is a column as a batch would have."""
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    columns: list[str]
+    keys: bool
+    masks: Callable[[Iterator[Batch]], Iterator[Array]]
+    """Which rows to keep, for each batch. Those need only `columns`, and the keys if `keys`."""
+
+
+@dataclass(frozen=True)
+class Filterable:
+    """Batches whose reader can leave out rows itself, and then sets their `source_rows`."""
+
+    batches: Iterable[Batch]
+    take_filter: Callable[[RowFilter], bool]
+    """Whether it will. It is asked before the first batch is."""
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self.batches)
 
 
 @dataclass
@@ -107,6 +127,12 @@ class Reading:
     def with_batches(self, batches: Iterable[Batch], **schema_changes: Any) -> "Reading":
         schema = replace(self.schema, **schema_changes) if schema_changes else self.schema
         return Reading(schema, batches, self.estimated_rows, self.view, self.origin, self.compose)
+
+    def passed_through(self, batches: Iterable[Batch]) -> "Reading":
+        """As `with_batches`, for a stage that changes no cell and needs not see every row."""
+        if isinstance(self.batches, Filterable):
+            batches = Filterable(batches, self.batches.take_filter)
+        return self.with_batches(batches)
 
     def peeked(self) -> tuple[list[Batch], "Reading"]:
         """The first batch, if there is one, and a reading that still starts with it."""

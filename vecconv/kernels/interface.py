@@ -86,6 +86,10 @@ class Kernel(Protocol):
     def has_long_number(self, data: Bytes, /) -> bool:
         """Whether a run of digits and points has 18 after leading zeros, or 19 without any."""
 
+    def cut_snappy(self, data: Bytes, most: int, /) -> tuple[int, int]:
+        """The bytes of Snappy's elements that unpack to whole blocks of 64 KiB, and the size of
+        those, up to `most`. The portable kernel finds none."""
+
     def hash_keys(self, keys: Bytes, key_end: bytes, seed: int, /) -> bytes:
         """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
 

@@ -57,6 +57,10 @@ def cut_records(data: Bytes, style: int, dim: int, /) -> Cut:
     return (ends[-1] if ends else 0), len(ends)
 
 
+def cut_snappy(_data: Bytes, _most: int, /) -> tuple[int, int]:
+    return 0, 0
+
+
 def hash_keys(keys: Bytes, key_end: bytes, _seed: int, /) -> bytes:
     """Python's hash has a seed of its own."""
     return np.fromiter(map(hash, bytes(keys).split(key_end)[:-1]), np.int64).tobytes()

@@ -204,7 +204,11 @@ def as_joint(reading: Reading, joint: Schema, context: Context) -> Reading:
             yield batch
 
     schema = replace(joint, rows=own.rows, rows_certain=own.rows_certain)
-    return replace(reading, schema=schema, batches=batches())
+    facts = ("columns", "column_types", "has_keys", "integer_keys")
+    is_same = all(getattr(own, name) == getattr(joint, name) for name in facts)
+    return replace(
+        (rows.passed_through if is_same else rows.with_batches)(batches()), schema=schema
+    )
 
 
 def _retyped(batch: Batch, joint: Schema, notes: Notes) -> Batch:

@@ -93,7 +93,7 @@ def numbered_rows(
     reading: Reading, source: Source, options: ReadOptions, context: Context
 ) -> Iterator[Reading]:
     with closing(_batches(reading, source, options, context)) as batches:
-        numbered = reading.with_batches(_numbered(reading.with_batches(batches), source))
+        numbered = reading.passed_through(_numbered(reading.with_batches(batches), source))
         yield as_asked(numbered, options)
 
 
@@ -118,7 +118,9 @@ def _numbered(reading: Reading, source: Source) -> Iterator[Batch]:
     good, origin = 0, reading.origin
     for batch in filter(len, reading.batches):
         first, skipped = good + origin.skipped_rows, source.skipped
-        rows = np.arange(first, first + len(batch))
+        rows = (
+            np.arange(first, first + len(batch)) if batch.source_rows is None else batch.source_rows
+        )
         good += len(batch)
         if skipped:
             before = np.searchsorted(skipped, rows - origin.skipped_rows, "right")

@@ -62,7 +62,7 @@ def prepared(reading: Reading, inputs: Inputs, context: Context) -> Reading:
     if options.keep is not None:
         reading = with_kept_columns(reading, options)
     if context.progress and not is_for_texts:  # embedding sets the pace, and reports it
-        reading = reading.with_batches(_reporting(reading, context.progress))
+        reading = reading.passed_through(_reporting(reading, context.progress))
     return reading
 
 
@@ -126,4 +126,4 @@ def watching_bad_rows(reading: Reading) -> Reading:
                 + "; if it is in another format, name that with --from"
             )
 
-    return reading.with_batches(batches())
+    return reading.passed_through(batches())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -13,7 +14,8 @@ from vecconv.core.column import arrow_view
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.extras import import_extra
-from vecconv.core.reading import Reading
+from vecconv.core.notes import Notes
+from vecconv.core.reading import Filterable, Reading, RowFilter
 from vecconv.core.step import Step
 from vecconv.reading.spool import spooled
 from vecconv.steps.where_columns import NamedColumns
@@ -51,25 +53,39 @@ class Where(Step):
         return reading.with_batches(self._kept(reading, context), rows=None, rows_certain=False)
 
     def _kept(self, reading: Reading, context: Context) -> Iterator[Batch]:
-        columns, kept = NamedColumns(self.text, reading.schema), 0
+        columns, is_empty = NamedColumns(self.text, reading.schema), True
         if columns.need_survey:
             reading = spooled(reading.with_batches(_surveyed(reading, columns)), context)
         with _duckdb().connect(":memory:", config=_SETTINGS) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
-            for group in _groups(filter(len, reading.batches)):
-                try:
-                    chosen = self._chosen(group, columns, connection)
-                except _duckdb().BinderException as error:
-                    raise reading.notes.error(_unusable(error, columns)) from None
-                except (_duckdb().Error, pyarrow().ArrowException, UnicodeError) as error:
-                    place = f"{group[0].place(0)} or soon after"
-                    raise reading.notes.error(f"--where failed: {_said(error)}", place) from None
-                kept += int(chosen.sum())
-                while group:
-                    own, chosen = np.split(chosen, [len(group[0])])
-                    yield group.pop(0).filter(own)
-        if not kept:
+            judged = partial(self._judged, columns, connection, reading.notes)
+            batches, needs = reading.batches, columns.needs()
+            if not (
+                needs
+                and isinstance(batches, Filterable)
+                and batches.take_filter(RowFilter(*needs, lambda b: (m for _, m in judged(b))))
+            ):
+                batches = (batch.filter(mask) for batch, mask in judged(iter(batches)))
+            for batch in batches:
+                is_empty &= not len(batch)
+                yield batch
+        if is_empty:
             reading.notes.warn("--where is true for none of its rows")
+
+    def _judged(
+        self, columns: NamedColumns, connection: Any, notes: Notes, batches: Iterator[Batch]
+    ) -> Iterator[tuple[Batch, Array]]:
+        for group in _groups(filter(len, batches)):
+            try:
+                chosen = self._chosen(group, columns, connection)
+            except _duckdb().BinderException as error:
+                raise notes.error(_unusable(error, columns)) from None
+            except (_duckdb().Error, pyarrow().ArrowException, UnicodeError) as error:
+                place = f"{group[0].place(0)} or soon after"
+                raise notes.error(f"--where failed: {_said(error)}", place) from None
+            while group:
+                own, chosen = np.split(chosen, [len(group[0])])
+                yield group.pop(0), own
 
     def _chosen(self, group: list[Batch], columns: NamedColumns, connection: Any) -> Array:
         """A mask of all their rows."""

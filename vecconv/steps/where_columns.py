@@ -32,6 +32,13 @@ class NamedColumns:
         """In JSON and CSV, the last row may change a type, and so what a comparison means."""
         return self._schema.late_columns or bool(self._untyped())
 
+    def needs(self) -> tuple[list[str], bool] | None:
+        """The columns that are named, and whether the keys are. None if the vectors are."""
+        if self._vector_name() in (names := self._named()):
+            return None
+        columns = [name for name in names if name in self._columns]
+        return columns, len(columns) < len(names)
+
     def survey(self, batch: Batch) -> None:
         self._columns |= dict.fromkeys(batch.columns)
         for name in self._untyped():

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 from vecconv.core.arrow_sizes import decoded_bytes, text_lengths
 from vecconv.core.arrow_values import pyarrow
+from vecconv.formats.parquet.pages import Chunks
 
 _FIRST_ROWS = 64
 _STEP_ROWS = 1024
@@ -99,18 +101,24 @@ def leaf_columns(footer: Any) -> Iterator[Any]:
     return map(pyarrow("parquet").ParquetSchema(footer).column, range(footer.num_columns))
 
 
-def longest_texts(footer: Any, names: list[str], open_file: Callable[..., Any]) -> Iterator[int]:
-    """For each row group, the sum of the longest value of each dictionary."""
+def leaves_of(footer: Any, names: list[str]) -> list[tuple[int, Any]]:
+    """The leaves of these columns, each after its number."""
     tops, within = set(names), tuple(f"{name}." for name in names)
-    texts = [
-        number
-        for number, leaf in enumerate(leaf_columns(footer))
-        if leaf.physical_type == "BYTE_ARRAY"
-        and (leaf.path in tops or leaf.path.startswith(within))
-    ]
-    reader = open_file(read_dictionary=texts).reader if texts else None
-    for number in range(footer.num_row_groups):
-        yield sum(_longest_text(reader, number, leaf) for leaf in texts)
+    leaves = enumerate(leaf_columns(footer))
+    return [(n, leaf) for n, leaf in leaves if leaf.path in tops or leaf.path.startswith(within)]
+
+
+def longest_texts(
+    footer: Any, names: list[str], groups: range, open_file: Callable[..., Any], chunks: Chunks
+) -> Iterator[int]:
+    """For each row group, the sum of the longest value of each dictionary, or of a plain one."""
+    texts = [n for n, leaf in leaves_of(footer, names) if leaf.physical_type == "BYTE_ARRAY"]
+    reader = cache(lambda: open_file(read_dictionary=texts).reader)
+    for group in groups:
+        yield sum(
+            chunks.plain_value_bytes(group, leaf) or _longest_text(reader(), group, leaf)
+            for leaf in texts
+        )
 
 
 def _longest_text(reader: Any, group: int, leaf: int) -> int:

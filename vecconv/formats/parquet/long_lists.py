@@ -30,7 +30,7 @@ class LongLists:
             if leaf.max_repetition_level
         }
         self._source, self._lock = source, Lock()
-        self.chunks = Chunks(source, list(self._leaves))
+        self.chunks = Chunks(source, range(footer.num_columns))
         self._longest: dict[tuple[int, int], int] = {}
 
     def row_bytes(self, group: int, names: list[str]) -> int:

@@ -9,11 +9,16 @@ from contextlib import suppress
 from threading import Lock
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from vecconv.core.arrow_values import pyarrow
+from vecconv.core.batch import Array
 from vecconv.core.source import Source
 from vecconv.formats.parquet.thrift import DAMAGE, Thrift
 
 CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4_raw", 6: "zstd", 7: "lz4_raw"}
-RLE = 3
+SNAPPY, ZSTD = 1, 6
+PLAIN, RLE = 0, 3
 
 
 class Chunk(NamedTuple):
@@ -28,11 +33,17 @@ class Page(NamedTuple):
     header: dict[int, Any]
     start: int
 
+    @property
+    def encoding(self) -> int:
+        return int(self.header[8][4] if self.header[1] else self.header[5][2])
+
 
 class Chunks:
-    """Those of some leaf columns. The footer is parsed only as far as it is asked about."""
+    """Those of the leaf columns. The footer is parsed only as far as it is asked about."""
 
-    def __init__(self, source: Source, leaves: list[int]) -> None:
+    def __init__(self, source: Source, leaves: range) -> None:
+        # With many columns, parsing the footer costs more than pyarrow's look at a page.
+        self._source, self._is_cheap = source, bool(source.path) and len(leaves) <= 64
         self._groups: list[dict[int, Chunk]] = []
         self._unread, self._lock = _chunks_by_group(source, leaves), Lock()
 
@@ -41,6 +52,17 @@ class Chunks:
             while len(self._groups) <= group:
                 self._groups.append(next(self._unread, {}))
         return self._groups[group].get(leaf)
+
+    def plain_value_bytes(self, group: int, leaf: int) -> int:
+        """The mean in the first page, if a local chunk starts with short PLAIN values. Else 0."""
+        if self._is_cheap and (chunk := self.get(group, leaf)):
+            position = self._source.position
+            page = next(data_pages(self._source, chunk.start, 1), None)
+            self._source.position = position  # progress goes by the pages that are decoded
+            with suppress(*DAMAGE):
+                if page and page.encoding == PLAIN and 0 < page.header[2] < page.values << 12:
+                    return int(page.header[2]) // page.values + 1
+        return 0
 
 
 def data_pages(source: Source, start: int, size: int) -> Iterator[Page]:
@@ -61,7 +83,16 @@ def data_pages(source: Source, start: int, size: int) -> Iterator[Page]:
             yield page
 
 
-def _chunks_by_group(source: Source, leaves: list[int]) -> Iterator[dict[int, Chunk]]:
+def decompressed(data: Array, size: int, codec: int) -> Array:
+    # pyarrow would leave the rest of its buffer unset if Snappy's data were shorter.
+    if codec == SNAPPY and Thrift(data[:10].tobytes()).varint() != size:
+        raise ValueError("the page has two sizes")
+    pa = pyarrow()
+    pool = pa.system_memory_pool()
+    return np.frombuffer(pa.decompress(data, size, CODECS[codec], memory_pool=pool), np.uint8)
+
+
+def _chunks_by_group(source: Source, leaves: range) -> Iterator[dict[int, Chunk]]:
     end = (source.size or 0) - 8
     length = int.from_bytes(source.read(end, 4), "little")
     reader = Thrift(source.read(end - length, length))

@@ -10,10 +10,13 @@ from threading import Event
 from typing import Any
 from weakref import proxy
 
+import numpy as np
+
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_sizes import TooLarge, check_row_count
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.batch import Array, Batch
+from vecconv.core.batch import Array, Batch, DType
+from vecconv.core.column import arrow_view
 from vecconv.core.errors import VecconvError, counted, show
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.options import ReadOptions
@@ -22,7 +25,7 @@ from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import (
     SizedBatches,
     Span,
-    leaf_columns,
+    leaves_of,
     longest_texts,
     spans_of,
 )
@@ -63,7 +66,9 @@ class ParquetReader:
         self._decoded = self._decoded_if_small(fields.names)
         with self._damage("the first rows"):
             # A cycle would keep each shard in memory until the collector runs.
-            table = ArrowInput(fields, self._rows, partial(ParquetReader._pieces, proxy(self)))
+            table = ArrowInput(
+                fields, self._rows, partial(ParquetReader._pieces, proxy(self), fields)
+            )
             self._arrow = ArrowRows(table, options, source.notes)
             if not self._arrow.roles.vector:  # such a table is held in memory
                 check_row_count(self._rows, source.size or 0)
@@ -104,16 +109,26 @@ class ParquetReader:
             raise self._source.error(problem, place) from None
 
     def _tables(
-        self, names: list[str], batch_bytes: int, most_rows: int
+        self, names: list[str], batch_bytes: int, most_rows: int, span: Span | None = None
     ) -> Iterator[tuple[int, Any]]:
-        """Batches of Arrow, each after the number of rows before it."""
+        """Batches of Arrow, each after the number of rows before it.
+
+        A span gets a decoder of its own, and so may be read beside others.
+        """
+        file, span = self._open() if span else self._file, span or self._whole
         # A preview is not worth fetching pages twice.
-        texts = longest_texts(self._footer, [] if self._source.preview else names, self._open)
-        lists = self._longest_lists(range(len(self._group_rows)), names)
+        measured = [] if self._source.preview else names
+        texts = longest_texts(self._footer, measured, span.groups, self._open, self._lists.chunks)
+        lists = self._longest_lists(span.groups, names)
         # Lists come first: looking for texts decodes rows.
         groups = ((rows, size + text) for (rows, size), text in zip(lists, texts, strict=True))
-        tables = SizedBatches(batch_bytes, max(1, most_rows), groups).of(self._file, names)
-        return self._counted(tables, self._whole)
+        sized = SizedBatches(batch_bytes, max(1, most_rows), groups)
+        return self._counted(sized.of(file, names, span.groups), span)
+
+    def _tables_from(self, row: int, names: list[str], size: int, most_rows: int) -> Iterator[Any]:
+        for first, table in self._tables(names, size, most_rows):
+            if first + len(table) > row:
+                yield table.slice(row - first) if first < row else table
 
     def _longest_lists(self, groups: range, names: list[str]) -> Iterator[tuple[int, int]]:
         return ((self._group_rows[n], self._lists.row_bytes(n, names)) for n in groups)
@@ -144,11 +159,29 @@ class ParquetReader:
                     return table
         return None
 
-    def _pieces(self, name: str) -> Iterator[Any]:
+    def _pieces(self, fields: Any, name: str) -> Iterator[Any]:
         rows = min(_SAMPLED_ROWS, BATCH_BYTES // self._row_bytes)
         if self._decoded is not None:
             return (self._decoded.slice(first, rows) for first in range(0, self._rows, rows))
-        return (table for _, table in self._tables([name], BATCH_BYTES, rows))
+        first = self._from_large_page(name, fields.field(name).type, rows)
+        return chain(first, self._tables_from(sum(map(len, first)), [name], BATCH_BYTES, rows))
+
+    def _from_large_page(self, name: str, kind: Any, rows: int) -> list[Any]:
+        """The first lists of floats, where pyarrow would unpack many MB for them."""
+        leaves, group_rows = leaves_of(self._footer, [name]), sum(self._group_rows[:1])
+        chunk = self._lists.chunks.get(0, leaves[0][0]) if leaves and self._source.path else None
+        if chunk and is_plain_list(kind) and 0 < rows <= group_rows <= chunk.values:
+            dim, dtype = (
+                chunk.values // group_rows,
+                np.dtype(f"f{max(2, kind.value_type.byte_width)}"),
+            )
+            pages = self._pages_of(name, dim, dtype) if rows * dim <= BATCH_BYTES else None
+            with suppress(Irregular):
+                if pages and pages.start_with_a_large_one():
+                    values = arrow_view(pages.in_order(range(1))(rows, 0).reshape(-1))
+                    lists = self._pa.FixedSizeListArray.from_arrays(values, dim)
+                    return [self._pa.record_batch([lists], [name])]
+        return []
 
     def _sizes(self) -> tuple[int, int]:
         """The bytes and the most rows of a batch."""
@@ -185,12 +218,10 @@ class ParquetReader:
         name, place = vector[0].name, self._arrow.places[vector[0].name]
         if len(place.path) > 1 or not is_plain_list(place.kind):
             return None
-        leaves = [
-            (number, leaf)
-            for number, leaf in enumerate(leaf_columns(self._footer))
-            if f"{leaf.path}.".startswith(f"{name}.")
-        ]
+        pages = self._pages_of(name, self._dim, self._arrow.vectors.dtype)
+        return pages if pages and pages.are_worth_reading() else None
 
+    def _pages_of(self, name: str, dim: int, dtype: DType) -> VectorPages | None:
         def first_rows(group: int, count: int) -> Array:
             faults: dict[int, str] = {}
             if not self._lists.row_bytes(group, [name]):
@@ -201,11 +232,10 @@ class ParquetReader:
                         return rows
             raise Irregular
 
-        if len(leaves) != 1:
+        if len(leaves := leaves_of(self._footer, [name])) != 1:
             return None
-        (number, leaf), shape = leaves[0], (self._group_rows, self._dim, self._arrow.vectors.dtype)
-        pages = VectorPages(source, self._lists.chunks, number, leaf, *shape, first_rows)
-        return pages if pages.are_worth_reading() else None
+        (number, leaf), shape = leaves[0], (self._group_rows, dim, dtype)
+        return VectorPages(self._source, self._lists.chunks, number, leaf, *shape, first_rows)
 
     def _in_order(
         self, columns: list[str], sizes: tuple[int, int], pages: VectorPages | None
@@ -214,15 +244,14 @@ class ParquetReader:
         done = 0
         if pages:
             with suppress(Irregular):
-                take = pages.in_order()
+                take = pages.in_order(self._whole.groups)
                 names = self._arrow.stored_names(columns, vectors=False)
                 for _, table in self._tables(names, *sizes):
-                    yield table, take(len(table))
+                    yield table, take(len(table), 0)
                     done += len(table)
                 return
-        for first, table in self._tables(self._arrow.stored_names(columns), *sizes):
-            if first + len(table) > done:
-                yield table.slice(done - first) if first < done else table, None
+        for table in self._tables_from(done, self._arrow.stored_names(columns), *sizes):
+            yield table, None
 
     def _filling(
         self, matrix: Array, columns: list[str], pages: VectorPages | None

@@ -6,7 +6,7 @@ Whatever is not `dim` floats in every row is `Irregular`, and pyarrow then reads
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache, partial
-from itertools import accumulate, chain
+from itertools import accumulate, chain, takewhile
 from threading import Event
 from typing import Any, NamedTuple
 
@@ -16,16 +16,26 @@ from zlib_ng.zlib_ng import crc32
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array, DType
 from vecconv.core.source import Source
-from vecconv.formats.parquet.pages import CODECS, RLE, Chunks, Page, data_pages
+from vecconv.formats.parquet.large_pages import unpacked_parts
+from vecconv.formats.parquet.pages import (
+    PLAIN,
+    RLE,
+    SNAPPY,
+    ZSTD,
+    Chunks,
+    Page,
+    data_pages,
+    decompressed,
+)
 from vecconv.formats.parquet.thrift import DAMAGE, Thrift
 from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.parallel import on_threads
 
 MOST_DECODERS = 4  # each holds a page of every column, and a batch
 _LEAST_PAGE_BYTES = 32 << 10
-_MOST_PAGE_BYTES = 16 << 20  # pyarrow takes less memory for those that are larger
+_MOST_PAGE_BYTES = 16 << 20  # those that are larger are read in parts
+_MOST_LEVEL_BYTES = 16 << 20
 _MOST_CODED_VALUES = 4 << 20
-_PLAIN, _SNAPPY, _ZSTD = 0, 1, 6
 _STORED_AS = {"float32": "FLOAT", "float64": "DOUBLE", "float16": "FIXED_LEN_BYTE_ARRAY"}
 
 
@@ -44,6 +54,10 @@ class _Piece(NamedTuple):
     page: Page | None
     counts_rows: bool
     """Its headers state as many rows as its values would fill."""
+
+    @property
+    def is_large(self) -> bool:
+        return bool(self.page and self.page.header[2] > _MOST_PAGE_BYTES)
 
 
 @contextmanager
@@ -89,6 +103,11 @@ class VectorPages:
                     return is_large and 2 * piece.start <= self._group_rows[0] * self._dim
         return False
 
+    def start_with_a_large_one(self) -> bool:
+        with suppress(Irregular):
+            return self._is_plain and next(self._pieces(0)).is_large
+        return False
+
     def fill(
         self, matrix: Array, workers: int, others: Sequence[Callable[[], Any]], is_over: Event
     ) -> tuple[bool, list[Any]]:
@@ -97,10 +116,17 @@ class VectorPages:
 
         def fill_in(piece: _Piece) -> bool:
             place = flat[self._firsts[piece.group] * self._dim + piece.start :][: piece.values]
-            return not is_over.is_set() and all_finite(self._values(piece, place))
+            if not piece.is_large:
+                return not is_over.is_set() and all_finite(self._values(piece, place))
+            is_finite = True
+            for part in takewhile(lambda _: not is_over.is_set(), self._parts(piece)):
+                place[: len(part)], place = part, place[len(part) :]
+                is_finite &= all_finite(part)
+            return is_finite
 
+        pieces = chain.from_iterable(map(self._pieces, range(len(self._group_rows))))
         tasks: Iterator[Callable[[], Any]] = chain(
-            others, (partial(fill_in, piece) for piece in self._all_pieces())
+            others, (partial(fill_in, piece) for piece in pieces)
         )
         threads = min(workers, MOST_DECODERS)
         if threads == 1:
@@ -110,52 +136,49 @@ class VectorPages:
                 results = list(done)
         return all(results[len(others) :]), results[: len(others)]
 
-    def in_order(self) -> Callable[[int], Array]:
-        """A function that gives so many of the next rows."""
-        return self._taker(self._all_pieces(), 0)
-
     def row(self, number: int) -> Array:
         group = int(np.searchsorted(self._firsts, number, "right")) - 1
-        start, pieces = (number - self._firsts[group]) * self._dim, self._pieces(group)
-        for piece in pieces:
-            if piece.start + piece.values > start:
-                return self._taker(chain([piece], pieces), start - piece.start)(1)
-            if not piece.counts_rows:  # then only its levels show where the next rows start
-                self._values(piece)
-        raise Irregular
+        return self.in_order(range(group, group + 1))(1, number - self._firsts[group])
 
-    def _taker(self, pieces: Iterator[_Piece], skipped: int) -> Callable[[int], Array]:
-        rest = self._values(next(pieces))[skipped:]
+    def in_order(self, groups: range) -> Callable[[int, int], Array]:
+        """A function that gives so many of the next rows, after it has skipped so many."""
+        pieces = chain.from_iterable(map(self._pieces, groups))
+        items: Iterator[_Piece | Array]
+        items = chain.from_iterable(self._parts(p) if p.is_large else [p] for p in pieces)
+        rest = np.empty(0, self._dtype)
 
-        def take(count: int) -> Array:
+        def take(count: int, skipped: int) -> Array:
             nonlocal rest
             flat = free = np.empty(count * self._dim, self._dtype)
+            gap = skipped * self._dim
             while True:
+                rest, gap = rest[gap:], max(0, gap - len(rest))
                 size = min(len(free), len(rest))
                 free[:size] = rest[:size]
                 free, rest = free[size:], rest[size:]
                 if len(rest):  # a row has ended only once the next is seen to start
                     break
                 rest = flat[:0]  # frees the page
-                if (piece := next(pieces, None)) is None:
+                if (item := next(items, None)) is None:
                     break
-                if piece.values < len(free):
-                    self._values(piece, free[: piece.values])
-                    free = free[piece.values :]
+                if not isinstance(item, _Piece):
+                    rest = item
+                elif item.counts_rows and item.values <= gap:
+                    gap -= item.values  # else only its levels show where the next rows start
+                elif not gap and item.values < len(free):
+                    self._values(item, free[: item.values])
+                    free = free[item.values :]
                 else:
-                    rest = self._values(piece)
+                    rest = self._values(item)
             if len(free):
                 raise Irregular
             return flat.reshape(count, self._dim)
 
         return take
 
-    def _all_pieces(self) -> Iterator[_Piece]:
-        return chain.from_iterable(map(self._pieces, range(len(self._group_rows))))
-
     def _pieces(self, group: int) -> Iterator[_Piece]:
         chunk, total = self._chunks.get(group, self._number), self._group_rows[group] * self._dim
-        if not chunk or chunk.values != total or chunk.codec not in (0, _SNAPPY, _ZSTD):
+        if not chunk or chunk.values != total or chunk.codec not in (0, SNAPPY, ZSTD):
             raise Irregular
         start, is_coded, all_count = 0, True, True
         with _declining():
@@ -163,9 +186,12 @@ class VectorPages:
                 header, is_v2 = page.header, bool(page.header[1])
                 counts_rows = is_v2 and header[8][3] * self._dim == page.values
                 is_inside = page.start + header[3] <= chunk.start + chunk.size
-                if start + page.values > total or not is_inside or header[2] > _MOST_PAGE_BYTES:
+                if start + page.values > total or not is_inside:
                     raise Irregular
-                if (header[8][4] if is_v2 else header[5][2]) == _PLAIN:
+                # Its first rows would be given before its checksum is known.
+                if header[2] > _MOST_PAGE_BYTES and (is_v2 or 4 in header):
+                    raise Irregular
+                if page.encoding == PLAIN:
                     if is_coded and start:
                         yield _Piece(group, 0, start, 0, None, all_count)
                     is_coded = False
@@ -192,6 +218,27 @@ class VectorPages:
         place[:] = values
         return place
 
+    def _parts(self, piece: _Piece) -> Iterator[Array]:
+        """The values of a large page."""
+        assert piece.page
+        level_bytes = piece.page.header[2] - piece.values * self._dtype.itemsize
+        if not 0 <= level_bytes <= _MOST_LEVEL_BYTES:
+            raise Irregular
+        with _declining():
+            parts, head = unpacked_parts(self._source, piece.page, piece.codec), bytearray()
+            while len(head) < level_bytes:
+                head += next(parts).data
+            self._check_levels(bytes(head[:level_bytes]), piece, piece.page)
+            odd = np.empty(0, np.uint8)  # a value may lie in two parts
+            for part in chain([np.frombuffer(head, np.uint8)[level_bytes:]], parts):
+                if len(odd):
+                    wanted = self._dtype.itemsize - len(odd)
+                    yield np.concatenate([odd, part[:wanted]]).view(self._dtype)
+                    part = part[wanted:]
+                whole, odd = np.split(part, [len(part) - len(part) % self._dtype.itemsize])
+                self.values_read += len(whole) // self._dtype.itemsize
+                yield whole.view(self._dtype)
+
     def _page_values(self, piece: _Piece, page: Page, place: Array | None) -> Array:
         header, size = page.header, page.values * self._dtype.itemsize
         v2 = header[8] if header[1] else None
@@ -213,27 +260,21 @@ class VectorPages:
             raise Irregular
         data = parts[0]
         if codec and v2:  # which has its levels first, and uncompressed
-            values = _decompressed(data[level_bytes:], size, codec).view(self._dtype)
+            values = decompressed(data[level_bytes:], size, codec).view(self._dtype)
         elif codec:
-            data = _decompressed(data, header[2], codec)
+            data = decompressed(data, header[2], codec)
             values = data[level_bytes:].view(self._dtype)
-        repeated, defined = _levels(data[:level_bytes].tobytes(), header)
+        self._check_levels(data[:level_bytes].tobytes(), piece, page)
+        return values
+
+    def _check_levels(self, data: bytes, piece: _Piece, page: Page) -> None:
+        repeated, defined = _levels(data, page.header)
         dim, most = self._dim, self._defined
         if not (
             _are_levels(repeated, page.values, 0, 1, dim, piece.start % dim)
             and _are_levels(defined, page.values, most, most, 1, 0)
         ):
             raise Irregular
-        return values
-
-
-def _decompressed(data: Array, size: int, codec: int) -> Array:
-    # pyarrow would leave the rest of its buffer unset if Snappy's data were shorter.
-    if codec == _SNAPPY and Thrift(data[:10].tobytes()).varint() != size:
-        raise Irregular
-    pa = pyarrow()
-    pool = pa.system_memory_pool()
-    return np.frombuffer(pa.decompress(data, size, CODECS[codec], memory_pool=pool), np.uint8)
 
 
 def _levels(data: bytes, header: dict[int, Any]) -> tuple[bytes, bytes]:

@@ -17,15 +17,15 @@ from vecconv.core.column import DeferredColumn
 from vecconv.core.lazy_rows import DeferredRows
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.core.reading import Access, Reading, View
-from vecconv.formats.parquet.batch_sizes import SizedBatches, Span, spans_of
+from vecconv.formats.parquet.batch_sizes import Span, spans_of
+from vecconv.formats.parquet.filtering import FilteringReader
 from vecconv.formats.parquet.long_lists import LongLists
-from vecconv.formats.parquet.reading import ParquetReader
 from vecconv.formats.parquet.vector_pages import Irregular, VectorPages
 
 _LEAST_VALUES = 1 << 20
 
 
-class ViewingReader(ParquetReader):
+class ViewingReader(FilteringReader):
     _rows_read = 0
 
     def reading(self) -> Reading:
@@ -50,9 +50,7 @@ class ViewingReader(ParquetReader):
         return View(vectors, reader._keys() if arrow.roles.key else None, columns=columns)
 
     def _alone(self, names: list[str], span: Span) -> Iterator[tuple[int, Any]]:
-        lists = self._longest_lists(span.groups, names)
-        tables = SizedBatches(BATCH_BYTES, self._rows, lists).of(self._open(), names, span.groups)
-        return self._counted(tables, span)
+        return self._tables(names, BATCH_BYTES, self._rows, span)
 
     def _keys(self) -> list[str]:
         keys: list[str] = []

@@ -1,17 +1,19 @@
 """From Arrow's record batches to ours, with every row checked."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from vecconv.cells.bad_rows import BadRows, Faults
 from vecconv.cells.keys import decode_keys
+from vecconv.core.arrow_sizes import text_lengths
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.column import ArrowColumn, take
 from vecconv.core.errors import show
-from vecconv.core.limits import MAX_DIM
+from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.arrow_lists import innermost_list
@@ -63,9 +65,11 @@ class ArrowRows:
             place_name = f"column {show(self.roles.vector[0].name)}"
             raise notes.error(f"expected a width from 1 to {MAX_DIM:,}, found {dim:,}", place_name)
 
-    def stored_names(self, columns: Sequence[str], *, vectors: bool = True) -> list[str]:
+    def stored_names(
+        self, columns: Sequence[str], *, vectors: bool = True, keys: bool = True
+    ) -> list[str]:
         """The table's own columns that have to be read, for the keys, the vectors and these."""
-        used = [field.name for field in (*self.roles.vector * vectors, self.roles.key) if field]
+        used = [f.name for f in (*self.roles.vector * vectors, keys and self.roles.key) if f]
         places = (self.places[name] for name in (*used, *columns))
         return list(dict.fromkeys(place.path[0] for place in places if place.numbers is None))
 
@@ -94,14 +98,19 @@ class ArrowRows:
         )
 
     def batch(
-        self, table: Any, bad_rows: BadRows, columns: Sequence[str], given: Array | None = None
+        self,
+        table: Any,
+        bad_rows: BadRows,
+        columns: Sequence[str],
+        given: Array | None = None,
+        with_keys: bool = True,
     ) -> Batch:
         """The good rows of the record batch that follows those that `bad_rows` has counted.
 
         `given` has the vectors of all its rows, if they were read in another way.
         """
         first, faults = bad_rows.rows, Faults()
-        keys = self._keys(table, first, faults)
+        keys = self._keys(table, first, faults) if with_keys else None
         vectors = self.vectors.read(table, first, faults) if given is None else given
         others = {name: ArrowColumn(self.places[name].column(table, first)) for name in columns}
         if (kept := bad_rows.kept(len(table), faults, keys)) is not None:
@@ -118,6 +127,11 @@ class ArrowRows:
         column = stored(self.places[key.name].column(table, first))
         if is_text(column.type) and not self._options.is_utf8:
             column = column.cast("large_binary")
+        elif is_text(column.type) and not column.null_count:
+            lengths = text_lengths(column)
+            if lengths is not None and lengths.max() <= MAX_KEY_BYTES:
+                with suppress(UnicodeError):  # else no rule of `decode_keys` is left to apply
+                    return cast(list[str], column.to_pylist())
         return decode_keys(cells_of(column), key.name, self._options, faults)
 
 

@@ -11,6 +11,7 @@
 #include "objects.h"
 #include "python_objects.h"
 #include "shred.h"
+#include "snappy.h"
 
 namespace {
 
@@ -78,6 +79,13 @@ PyObject* py_has_long_number(PyObject* args) {
     PyObject* text;
     require(PyArg_ParseTuple(args, "O", &text));
     return PyBool_FromLong(has_long_number(Buffer(text, PyBUF_SIMPLE).bytes()));
+}
+
+PyObject* py_cut_snappy(PyObject* args) {
+    PyObject* packed;
+    Py_ssize_t most;
+    require(PyArg_ParseTuple(args, "On", &packed, &most));
+    return cut_with(packed, [&](std::string_view data) { return cut_snappy(data, size_t(most)); });
 }
 
 PyObject* py_hash_keys(PyObject* args) {
@@ -342,6 +350,7 @@ PyMethodDef methods[] = {
     {"cut_json", guarded<py_cut_json>, METH_VARARGS, nullptr},
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
+    {"cut_snappy", guarded<py_cut_snappy>, METH_VARARGS, nullptr},
     {"has_long_number", guarded<py_has_long_number>, METH_VARARGS, nullptr},
     {"hash_keys", guarded<py_hash_keys>, METH_VARARGS, nullptr},
     {"sift_hashes", guarded<py_sift_hashes>, METH_VARARGS, nullptr},
