@@ -3,9 +3,11 @@
 An example is a Python block, or a `vecconv` command in a shell block or an indented one. A command
 must end with the status 0, or with the one that its comment states, as in `# exit 1`. After a
 command that starts with `$`, the block shows its output, of which `...` leaves out a line's rest.
+A `pycon` block shows its results too, as in a doctest.
 The inputs that an example names are made by `samples.py`. No example may reach a server but ours.
 """
 
+import doctest
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -55,6 +57,8 @@ class Runner:
     cli: object
     postgres: object
     """Gives the URL of an empty database, which stands in for any that a page names."""
+    stand_ins: dict = field(default_factory=dict)
+    """For each other address that a page names, or its start, the one of our server."""
     variables: dict = field(default_factory=dict)
     examples_run: int = 0
 
@@ -72,18 +76,36 @@ class Runner:
         if language in ("python", "py"):
             exec(self._prepared(code), self.variables)
             self.examples_run += 1
+        if language == "pycon":
+            self._run_session(self._prepared(code))
         for arguments, wanted, shown in commands(code) if language in ("sh", "console") else ():
             status, out, said = self.cli(*map(self._prepared, arguments))
             assert status == wanted, (arguments, said)
             assert not (wanted and not out), (arguments, said)  # a finding, and not an error
-            found = [line.split() for line in _steady(out + said).splitlines()]
+            printed = out + said
+            for named, ours in self.stand_ins.items():
+                printed = printed.replace(ours, named)
+            found = [line.split() for line in _steady(printed).splitlines()]
             for line in map(_steady, filter(str.strip, shown)):
                 words = line.partition("...")[0].split()
                 assert words in [one[: len(words)] if "..." in line else one for one in found], line
             self.examples_run += 1
             yield out
 
+    def _run_session(self, code):
+        session, report = doctest.DocTestParser().get_doctest(code, {}, "page", None, 0), []
+        session.globs = self.variables
+        flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        result = doctest.DocTestRunner(verbose=False, optionflags=flags).run(
+            session, out=report.append, clear_globs=False
+        )
+        assert not result.failed, "".join(report)
+        self.examples_run += result.attempted
+
     def _prepared(self, text):
-        assert set(re.findall(r"(\w+)://", text)) <= {"postgresql"}, f"no stand-in for {text}"
+        for address in re.findall(r"\w+://\S*|openai:", text):
+            assert address.startswith(("postgresql:", *self.stand_ins)), f"no stand-in: {address}"
         make_named_in(text)
+        for named, ours in self.stand_ins.items():
+            text = text.replace(named, ours)
         return re.sub(r"postgresql://[^\s\"']*", lambda _: self.postgres(), text)

@@ -11,25 +11,28 @@ import numpy as np
 import pytest
 
 import vecconv
+from tests.docs.sample_tables import (
+    IDS,
+    LANGS,
+    OTHER_WORD_VECTORS,
+    QUERIES,
+    QUESTIONS,
+    TEXTS,
+    TOPICS,
+    VECTORS,
+    WORD_VECTORS,
+    WORDS,
+)
 from tests.formats.test_fasttext import model as fasttext_model
-from tests.support import random_table
 
-KEYS, VECTORS = random_table(200, 32)
-KEYS[:4] = "king", "queen", "man", "woman"
-# As in real tables, the sum is nearer to "king" than to "queen".
-VECTORS[3] = VECTORS[2] + 0.15 * VECTORS[3]
-VECTORS[1] = VECTORS[0] - VECTORS[2] + VECTORS[3] + 0.6 * VECTORS[1]
-QUERIES = random_table(5, 32, 1)[1]
-SECOND = (VECTORS @ QUERIES[0] / np.linalg.norm(VECTORS, axis=1)).argsort()[-2]
-TEXTS, LANGS = ["x" * (1 + row % 9) for row in range(200)], ["de", "en"] * 100
 COLUMNS = {"text": TEXTS, "lang": LANGS}
 RECORDS = [
     {"id": key, "embedding": vector, "text": text, "lang": lang}
-    for key, vector, text, lang in zip(KEYS, VECTORS.tolist(), TEXTS, LANGS, strict=True)
+    for key, vector, text, lang in zip(IDS, VECTORS.tolist(), TEXTS, LANGS, strict=True)
 ]
 
 
-def table(vectors=VECTORS, keys=KEYS, **options):
+def table(vectors=VECTORS, keys=IDS, **options):
     return lambda path: vecconv.save(path, vectors, keys, **options)
 
 
@@ -50,14 +53,36 @@ def langchain_chroma(path):
 
 
 def edited(path):
-    columns = {"text": ["edited", *TEXTS[1:199]], "lang": LANGS[:199]}
-    table(VECTORS[:199], [*KEYS[:198], "new"], columns=columns)(path)
+    texts = ["Invoices are sent every Monday.", *TEXTS[1:38], "Returns by post are free."]
+    columns = {"text": texts, "lang": [*LANGS[:38], "en"]}
+    table(VECTORS[:39], [*IDS[:38], "returns-11"], columns=columns)(path)
 
 
 def model_folder(path):
     path.mkdir()
-    table(keys=None, vector_name="word_embeddings.weight")(path / "model.safetensors")
-    lines(*KEYS)(path / "vocab.txt")
+    table(WORD_VECTORS, None, vector_name="word_embeddings.weight")(path / "model.safetensors")
+    lines(*WORDS)(path / "vocab.txt")
+
+
+def shards(path):
+    table(columns=COLUMNS, format="parquet", shard_rows=10)(f"{path}/")
+
+
+def matrix_with_texts(path):
+    path.mkdir()
+    np.save(path / "embeddings.npy", VECTORS)
+    lines(json.dumps(IDS))(path / "ids.json")
+    lines(json.dumps(TEXTS))(path / "texts.json")
+
+
+def two_collections(path):
+    table(columns=COLUMNS, collection_name="docs")(path)
+    table(WORD_VECTORS, WORDS, collection_name="words")(path)
+
+
+def files_to_time(path):
+    path.mkdir()
+    SAMPLES["in.vec"](path / "in.vec")
 
 
 def glove_zip(path):
@@ -72,15 +97,14 @@ def from_the_clone(path):
 
 
 SAMPLES = {
-    "vectors.txt": table(),
-    "in.vec": table(),
-    "more.txt": table(-VECTORS[:2], ["king", "prince"]),
-    "other.txt": table(VECTORS[:, ::-1] * 2 + 1),
+    "vectors.txt": table(WORD_VECTORS, WORDS),
+    "in.vec": table(WORD_VECTORS, WORDS),
+    "other.vec": table(OTHER_WORD_VECTORS, WORDS),
     "queries.fvecs": table(QUERIES, None),
     "docs.parquet": table(columns=COLUMNS),
     "chunks.jsonl": lines(*map(json.dumps, RECORDS)),
     "embeddings.pkl": lambda path: path.write_bytes(
-        pickle.dumps(dict(zip(KEYS, VECTORS, strict=True)))
+        pickle.dumps(dict(zip(WORDS, WORD_VECTORS, strict=True)))
     ),
     "cc.en.300.bin": lambda path: path.write_bytes(fasttext_model()),
     "bert-base-uncased": model_folder,
@@ -88,13 +112,20 @@ SAMPLES = {
     "chroma_db": chroma,
     "langchain_db": langchain_chroma,
     "edited.parquet": edited,
-    "texts.csv": lines(
-        "id,text,lang", *reversed([*map(",".join, zip(KEYS, TEXTS, LANGS, strict=True))])
-    ),
+    "shards": shards,
+    "export": matrix_with_texts,
+    "shop.duckdb": two_collections,
+    "my-folder": files_to_time,
+    "topics.csv": lines("id,topic", *sorted(map(",".join, zip(IDS, TOPICS, strict=True)))),
     "words.txt": lines("<pad>", "woman", "King", "unheard"),
-    "qrels.tsv": lines(f"0\t{KEYS[SECOND]}\t1"),
-    "wordsim.tsv": lines("man\twoman\t9", "king\tqueen\t8", "king\tman\t1"),
-    "questions.txt": lines(": family", "man king woman queen"),
+    "questions.jsonl": lines(
+        *(json.dumps({"id": n, "text": text}) for n, text in enumerate(QUESTIONS))
+    ),
+    "qrels.tsv": lines(*(f"{n}\t{key}\t1" for n, key in enumerate(QUESTIONS.values()))),
+    "wordsim.tsv": lines(
+        "king\tqueen\t9", "cat\tdog\t8", "sea\tlake\t7", "sea\tship\t6", "oak\tpiano\t1"
+    ),
+    "analogies.txt": lines(": family", "man king woman queen", "boy girl son daughter"),
     "bench_data/formats/vocal.vec.200": from_the_clone,
 }
 
