@@ -201,6 +201,18 @@ def test_doubles_are_printed_and_read_as_python_does(kernel):
     assert parse(kernel, tokens, np.float64).tobytes() == values.tobytes()
 
 
+@pytest.mark.parametrize("style", ["%r", "%.17g", "%.18e", "%.3f", "%.19f", "%.24f", "%020.0f"])
+def test_doubles_of_everyday_sizes(kernel, style):
+    chance = np.random.default_rng(3)
+    values = chance.standard_normal(4000) * 10.0 ** chance.integers(-12, 20, 4000)
+    tokens = [style % value for value in values.tolist()]
+    tokens += ["0", "-0", "0.", "-0.0", ".5", "0e-99", "0.000000000", "9" * 16 + ".9999e+99"]
+    steps = 0, Decimal(".01"), Decimal("-.01"), Decimal("1e-9")
+    for odd in (2 * chance.integers(2**52, 2**53, 100) + 1).tolist():  # halfway, in few digits
+        tokens += [f"{Decimal(odd) / 2**n + step:e}" for n in range(4) for step in steps]
+    assert parse(kernel, tokens, np.float64).tobytes() == np.array([*map(float, tokens)]).tobytes()
+
+
 def test_halfway_between_doubles(kernel):
     tokens = []
     with localcontext(prec=1200):

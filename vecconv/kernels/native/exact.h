@@ -66,6 +66,26 @@ uint64_t exact_magnitude(std::string_view token, Decimal first) {
     return below + (below != above && rounds_up<T>(token, first, below));
 }
 
+// digits * 10^exponent, for an exponent that keeps it a normal double; false if it cannot be sure.
+// The leading 128 bits of the product are low by less than 2, which matters only beside a halfway point.
+inline bool nearest_double(uint64_t digits, int exponent, bool negative, double& out) {
+    uint64_t bits = 0;
+    if (digits) {
+        const int shift = leading_zeros(digits);
+        const Wide& power = wide_power(exponent);
+        const Wide product = multiply(digits << shift, power.high);
+        const uint64_t low = product.low + multiply(digits << shift, power.low).high;
+        const uint64_t high = product.high + (low < product.low), half = uint64_t{0x200} << (high >> 63);
+        if (VECCONV_SELDOM(low + 1 <= 1) && ((high + (low & 1)) & (2 * half - 1)) == half) return false;
+        // The last bit stands for all those after it, so that the conversion meets no tie.
+        bits = Binary<double>::bits_of(static_cast<double>(static_cast<int64_t>(high >> 1 | 1)));
+        bits += static_cast<uint64_t>(binary_exponent(exponent) + 2 - shift) * Binary<double>::kOne;
+    }
+    bits |= static_cast<uint64_t>(negative) << 63;
+    std::memcpy(&out, &bits, 8);
+    return true;
+}
+
 // The magnitude of inf, infinity, nan or nan(...), in any case; 0 for any other token.
 template <class T>
 uint64_t special_magnitude(std::string_view token) {

@@ -31,8 +31,7 @@ public:
         : syntax_(syntax), count_(count), buffer_end_(buffer_end) {}
 
     bool parse(const char* p, const char* end, T* out) {
-        if constexpr (std::is_same_v<T, float>)
-            if (path_.find_edges && end - p < INT32_MAX) return parse_in_two_passes(p, end - p, out);
+        if (path_.find_edges && end - p < INT32_MAX) return parse_in_two_passes(p, end - p, out);
         return parse_list_plain(p, end, syntax_, out, count_) || refuse(p, end);
     }
 
@@ -44,7 +43,7 @@ private:
         return false;
     }
 
-    bool parse_in_two_passes(const char* text, size_t size, float* out) {
+    bool parse_in_two_passes(const char* text, size_t size, T* out) {
         if (size < count_) return false;
         if (static_cast<size_t>(buffer_end_ - text) < size + kOverread) {
             padded_.assign(text, size).append(kOverread, ' ');
@@ -52,11 +51,19 @@ private:
         }
         edges_.resize(2 * count_ + kSpareEdges);
         if (!path_.find_edges(text, size, syntax_, edges_.data(), 2 * count_)) return false;
+        return convert(text, size, out);
+    }
+
+    bool convert(const char* text, size_t, double* out) {
+        return path_.parse_doubles(text, edges_.data(), syntax_, out, count_);
+    }
+
+    bool convert(const char* text, size_t size, float* out) {
         const bool has_exponent = edges_[1] > 4 && (text[edges_[1] - 4] | 0x20) == 'e';
         if (lists_++ % kListsAlike == 0) are_tiny_ = size <= 11 * count_ && has_tiny_tokens(text);
         const auto usual = are_tiny_ ? path_.parse_tiny : path_.parse_short;
-        const auto convert = size >= 17 * count_ || has_exponent ? path_.parse_long : usual;
-        return convert(text, edges_.data(), syntax_, out, count_) || refuse(text, text + size);
+        const auto chosen = size >= 17 * count_ || has_exponent ? path_.parse_long : usual;
+        return chosen(text, edges_.data(), syntax_, out, count_) || refuse(text, text + size);
     }
 
     // Nearly all of them, as each other one takes as long as twenty.

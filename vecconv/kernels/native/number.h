@@ -124,7 +124,8 @@ bool parse_number(const char* p, const char* end, Syntax syntax, T& out) {
 }
 
 // The same, kept out of the loops that seldom need it.
-VECCONV_OUT_OF_LINE inline bool parse_odd_number(const char* p, const char* end, Syntax syntax, float& out) {
+template <class T>
+VECCONV_OUT_OF_LINE bool parse_odd_number(const char* p, const char* end, Syntax syntax, T& out) {
     return parse_number(p, end, syntax, out);
 }
 

@@ -51,10 +51,40 @@ bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, s
                                    : find_edges_as<Blocks, true>(text, size, syntax.separator, edges, wanted);
 }
 
+// The first 19 of `count` digits, after the zeros that lead a fraction.
+template <class Digits>
+bool scale_usual(const char* p, int before_point, int count, int exponent, bool negative, bool, double& out) {
+    uint64_t word;
+    std::memcpy(&word, p + 2, 8);
+    const int zeros = trailing_zeros((word ^ 0x3030303030303030) | uint64_t{1} << 63) / 8;
+    const bool is_fraction = before_point == 1 && *p == '0' && zeros < count - 1;
+    const int skipped = is_fraction ? 1 + zeros : 0, kept = count - skipped;
+    if (before_point > 16) return false;
+    const uint64_t first = Digits::leading(p + skipped, is_fraction ? 0 : before_point, kept);
+    std::memcpy(&word, p + skipped + 17, 8);
+    word &= 0x0F0F0F >> 8 * (19 - std::clamp(kept, 16, 19));
+    const uint64_t digits = 1000 * first + 100 * (word & 15) + 10 * (word >> 8 & 15) + (word >> 16);
+    exponent += before_point - skipped - 19;
+    double above;
+    return nearest_double(digits, exponent, negative, out) &&
+           (kept <= 19 || (nearest_double(digits + 1, exponent, negative, above) && above == out));
+}
+
+template <class Digits>
+bool scale_usual(const char* p, int before_point, int count, int exponent, bool negative, bool exact, float& out) {
+    const Decimal first{Digits::leading(p, before_point, count), before_point - 16 + exponent, count > 16};
+    if (!scale(first, negative, out)) return false;
+    if (count <= 6 || !exact) return true;
+    if (count <= 16) return surely_keeps_digits(out, first.digits, first.exponent, kPowersOfFive[16 - count] << (16 - count));
+    uint64_t digits = first.digits;
+    for (int at = 17; at <= count; ++at) digits = digits * 10 + (p[at] - '0');
+    return before_point <= 16 && surely_keeps_digits(out, digits, first.exponent + 16 - count, 1);
+}
+
 // One token of the form -ddd.ddde-dd, under 32 bytes; false leaves it to parse_number.
 // `Digits` marks which of 32 bytes are no digits, and reads the first 16 digits around a point.
-template <class Digits>
-bool parse_usual(const char* p, const char* end, Syntax syntax, float& out) {
+template <class Digits, class T>
+bool parse_usual(const char* p, const char* end, Syntax syntax, T& out) {
     const bool negative = *p == '-';
     p += negative;
     if (end - p > 31) return false;
@@ -72,13 +102,16 @@ bool parse_usual(const char* p, const char* end, Syntax syntax, float& out) {
             return false;
         exponent = ((e[2] - '0') * 10 + (e[3] - '0')) * (',' - e[1]);  // ',' lies between + and -
     }
-    const Decimal first{Digits::leading(p, before_point, count), before_point - 16 + exponent, count > 16};
-    if (!count || !scale(first, negative, out)) return false;
-    if (count <= 6 || !syntax.exact) return true;
-    if (count <= 16) return surely_keeps_digits(out, first.digits, first.exponent, kPowersOfFive[16 - count] << (16 - count));
-    uint64_t digits = first.digits;
-    for (int at = 17; at <= count; ++at) digits = digits * 10 + (p[at] - '0');
-    return before_point <= 16 && surely_keeps_digits(out, digits, first.exponent + 16 - count, 1);
+    return count && scale_usual<Digits>(p, before_point, count, exponent, negative, syntax.exact, out);
+}
+
+template <class Digits>
+bool parse_doubles(const char* text, const uint32_t* edges, Syntax syntax, double* out, size_t count) {
+    for (size_t i = 0; i < count; ++i) {
+        const char *p = text + edges[2 * i], *end = text + edges[2 * i + 1];
+        if (!parse_usual<Digits>(p, end, syntax, out[i]) && !parse_odd_number(p, end, syntax, out[i])) return false;
+    }
+    return true;
 }
 
 // A bit for each token that was not converted, and for each whose digits may not be kept.
@@ -126,7 +159,7 @@ bool all_finite_plain(const void* values, size_t count) {
     return !(carries >> 31);
 }
 
-// What one kind of processor does with float32. Without `find_edges`, lists are parsed in one pass.
+// What one kind of processor does. Without `find_edges`, lists are parsed in one pass.
 struct Processor {
     using ParseTokens = bool (*)(const char*, const uint32_t*, Syntax, float*, size_t);
 
@@ -134,6 +167,7 @@ struct Processor {
     bool (*is_here)();
     bool (*find_edges)(const char*, size_t, Syntax, uint32_t*, size_t);
     ParseTokens parse_tiny, parse_short, parse_long;  // any one reads all; tiny is for six decimals
+    bool (*parse_doubles)(const char*, const uint32_t*, Syntax, double*, size_t);
     char* (*print_list)(const float*, size_t, char, char*);
     bool (*all_finite)(const void*, size_t);
 };

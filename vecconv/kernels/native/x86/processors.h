@@ -24,6 +24,7 @@ constexpr Processor kAvx2{
     with_avx2<parse_tokens<Avx2Digits, 8, parse_tiny_avx2>>,
     with_avx2<parse_tokens<Avx2Digits, 8, parse_eight_avx2<kShort>>>,
     with_avx2<parse_tokens<Avx2Digits, 8, parse_eight_avx2<kLong>>>,
+    with_avx2<parse_doubles<Avx2Digits>>,
     print_list_avx2,
     with_avx2<all_finite_plain<float>>,
 };
@@ -41,6 +42,7 @@ constexpr Processor kAvx512{
     with_avx512<parse_tokens<Avx2Digits, 8, parse_eight_avx512<true>>>,
     with_avx512<parse_tokens<Avx2Digits, 8, parse_eight_avx512<false>>>,
     kAvx2.parse_long,
+    kAvx2.parse_doubles,
     print_list_avx512,
     kAvx2.all_finite,
 };
