@@ -10,10 +10,15 @@ _NEW_OBJECTS = 20_000  # more than the batches in flight hold
 
 
 @contextmanager
-def seldom_collecting(schema: Schema) -> Iterator[None]:
-    """Meanwhile the collector waits for more new objects, if the cells are Python's own."""
+def seldom_collecting(schema: Schema | None = None) -> Iterator[None]:
+    """Meanwhile the collector waits for more new objects, unless no cell is Python's own."""
     first, *others = before = gc.get_threshold()
-    has_objects = schema.framework or len(schema.columns) > len(schema.column_types)
+    has_objects = (
+        not schema
+        or schema.framework
+        or schema.late_columns
+        or len(schema.columns) > len(schema.column_types)
+    )
     applies = has_objects and 0 < first < _NEW_OBJECTS
     if applies:
         gc.set_threshold(_NEW_OBJECTS, *others)

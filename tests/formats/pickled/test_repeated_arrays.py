@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import vecconv
-from vecconv.formats.pickled.repeated_arrays import RepeatedArrays
+from vecconv.formats.pickled.repeated_arrays import _OPCODES, RepeatedArrays
+
+ENDINGS = {10: "é", 12: "\ufffd", 14: "long" * 99}
 
 
 @pytest.mark.parametrize("protocol", [4, 5])
@@ -17,14 +19,14 @@ def test_rows_are_those_that_were_pickled(protocol, dim, tmp_path, monkeypatch):
     rows[40] = rows[40].astype(">f4")
     rows[50] = np.frombuffer(rows[50].tobytes(), np.float32)  # read-only
     rows[90], matrix[90] = rows[20], matrix[20]  # a reference to a copied array
-    by_key = {f"k{number}": row for number, row in enumerate(rows)}
+    by_key = {f"k{number}" + ENDINGS.get(number, ""): row for number, row in enumerate(rows)}
     (path := tmp_path / "rows.pkl").write_bytes(pickle.dumps(by_key, protocol))
     take, ends = RepeatedArrays.take, []
     monkeypatch.setattr(RepeatedArrays, "take", lambda *a: ends.append(take(*a)) or ends[-1])
     table = vecconv.load(path)
     assert table.keys == list(by_key)
     assert table.vectors.tobytes() == matrix.tobytes()
-    assert sum(map(bool, ends)) > 70
+    assert sum(opcodes for _, opcodes in filter(None, ends)) > 70 * _OPCODES
 
 
 @pytest.mark.parametrize("protocol", [4, 5])

@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from vecconv.core.garbage import seldom_collecting
 from vecconv.core.source import Source
 from vecconv.formats.pickled.arrays import PickledType
 from vecconv.formats.pickled.joblib_arrays import WRAPPER, array_after
 from vecconv.formats.pickled.rebuild import Calls, add_items, instance, named, set_items, set_state
-from vecconv.formats.pickled.repeated_arrays import OPCODES, RepeatedArrays
+from vecconv.formats.pickled.repeated_arrays import RepeatedArrays
 from vecconv.formats.pickled.values import Blob, Budget, Floats, Instance, Name, OldText, Unordered
 from vecconv.formats.pickled.window import Window
 
@@ -66,7 +67,8 @@ class Machine(Window):
 
     def load(self) -> Any:
         try:
-            return self._run()
+            with seldom_collecting():
+                return self._run()
         except _FAULTS as error:
             cause = (
                 str(error)[:200] if type(error) is ValueError else "its values do not fit together"
@@ -112,8 +114,8 @@ class Machine(Window):
                 push(value := memo[data[at]])
                 at += 1
                 reused += 1
-                if type(value) is Name and (end := repeated(data, at - 2, self._base, stack)):
-                    at, charged = end, charged - OPCODES
+                if type(value) is Name and (some := repeated(data, at - 2, self._base, stack)):
+                    at, charged = some[0], charged - some[1]
             elif code == 0x4B:  # BININT1
                 push(data[at])
                 at += 1
@@ -137,8 +139,8 @@ class Machine(Window):
                 else:
                     push(value := memo[_U32(data, at)[0]])
                     at += 4
-                    if type(value) is Name and (end := repeated(data, at - 5, self._base, stack)):
-                        at, charged = end, charged - OPCODES
+                    if type(value) is Name and (some := repeated(data, at - 5, self._base, stack)):
+                        at, charged = some[0], charged - some[1]
             elif code == 0x4A:  # BININT
                 push(_I32(data, at)[0])
                 at += 4

@@ -11,7 +11,7 @@ from vecconv.formats.pickled.arrays import Strided
 from vecconv.formats.pickled.values import Blob
 
 _MAKERS = {"numpy._core.multiarray._reconstruct", "numpy._core.numeric._frombuffer"}
-OPCODES = 16
+_OPCODES = 16
 """About so many make one array."""
 _PARTS = {b"get": rb"(?:h.|j....)", b"shape": rb"(?:K.|M..|J....)\x85\x94"}
 # Protocol 4 makes an empty array and gives it a state; protocol 5 makes it from a buffer.
@@ -48,29 +48,48 @@ class RepeatedArrays:
         self._places: tuple[int, ...] = ()
         self._model: tuple[Any, ...] = ()
 
-    def take(self, data: bytes, at: int, base: int, stack: list[Any]) -> int:
-        """If a repeat starts at `at`, it replaces the name on the stack. Returns its end, or 0."""
+    def take(self, data: bytes, at: int, base: int, stack: list[Any]) -> tuple[int, int] | None:
+        """If a repeat starts at `at`, it replaces the name on the stack.
+
+        Those after it are taken too, each with any short text before it, as a dict has them.
+        Returns their end, and about how many opcodes they have.
+        """
         if stack[-1].path not in _MAKERS:
-            return 0
-        size, tail = self._size, self._tail
-        end = (start := at + len(self._head)) + size
+            return None
+        size, head, tail, memo = self._size, self._head, self._tail, self._memo
+        end = (start := at + len(head)) + size
         if not (
             size
-            and data.startswith(self._head, at)
+            and data.startswith(head, at)
             and (data.startswith(tail, end) or self._after(data, end, base).startswith(tail))
             and (self._model or self._learn())
         ):
             self._note(data, at, base)
-            return 0
+            return None
         like, entries, array_at, values_at, holder_at, before, after = self._model
-        values: Any = Blob(self._file.source, self._file.offset + base + start, size)
-        if type(like.data) is bytes:
-            values = data[start:end] if end <= len(data) else values.read()
-        stack[-1] = array = Strided(like.dtype, like.shape, like.strides, values)
-        entries[array_at], entries[values_at] = array, values
-        entries[holder_at] = (*before, values, *after)
-        self._memo += entries
-        return end + len(tail)
+        source, offset, opcodes = self._file.source, self._file.offset + base, 0
+        stack.pop()
+        while True:
+            values: Any = Blob(source, offset + start, size)
+            if type(like.data) is bytes:
+                values = data[start:end] if end <= len(data) else values.read()
+            stack.append(array := Strided(like.dtype, like.shape, like.strides, values))
+            entries[array_at], entries[values_at] = array, values
+            entries[holder_at] = (*before, values, *after)
+            memo += entries
+            at, opcodes = end + len(tail), opcodes + _OPCODES
+            has_text = at + 1 < len(data) and data[at] == 0x8C  # SHORT_BINUNICODE
+            first = at + 3 + data[at + 1] if has_text else at
+            end = (start := first + len(head)) + size
+            if not (data.startswith(head, first) and data.startswith(tail, end)):
+                return at, opcodes
+            if has_text:
+                # Bytes that are not UTF-8 are left for the machine to place.
+                text = data[at + 2 : first - 1].decode("utf-8", "replace")
+                if data[first - 1] != 0x94 or "\ufffd" in text:  # MEMOIZE
+                    return at, opcodes
+                stack.append(text)
+                memo.append(text)
 
     def _after(self, data: bytes, at: int, base: int) -> bytes:
         if at + _LONGEST_TAIL <= len(data):

@@ -98,7 +98,8 @@ class RowVectors:
         # A later row may need a wider type.
         stored = {c.dtype for c in cells if type(c) is Strided and c.shape[-1:] == (decoder.dim,)}
         types = {decoder.dtype, *(kind for kind in stored if kind.name in NUMBERS)}
-        floats = map(self._plain, filter(_has_floats, cells)) if decoder.dtype != _FLOAT64 else ()
+        may_widen = decoder.dtype != _FLOAT64 and set(map(type, cells)) != {Strided}
+        floats = map(self._plain, filter(_has_floats, cells)) if may_widen else ()
         if any(len(cell) == decoder.dim and readable([cell]) for cell in floats):
             types.add(_FLOAT64)
         self.dim, self.dtype = decoder.dim, _common_type({dtype_named(t.name) for t in types})
