@@ -1,5 +1,6 @@
 """The native loops on mangled rows, in buffers with no slack, against the portable twin."""
 
+import base64
 import random
 from collections import Counter
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.robustness.samples import EFFORT, mangled
 from vecconv.kernels import portable
-from vecconv.kernels.interface import CellLayout, print_room
+from vecconv.kernels.interface import ONLY_ITEM, CellLayout, print_room
 
 STYLES = ("%r", "%.3f", "%.5g", "%.9g", "%.17g", "%.18e", "%d")
 FRAMES = {
@@ -62,6 +63,7 @@ def test_objects(kernel):
     frames = {
         (b"v",): b'{"k": "\\"v\\\\", "m": {"v": [[1], {}]}, "v": [%b], "w": "v"}\n',
         (b"a", b"v"): b' {"v":0,"a" : {"b":[],"v":[ %b ]},"c":{"a":1}}\r\n',
+        (b"a", ONLY_ITEM, b"v"): b'{"a": [{"b":[{}],"v":[%b]} ],"c":[{"v":1}]}\n',
     }
     for _ in range(300 * EFFORT):
         dim, path, by_lines = (
@@ -72,9 +74,27 @@ def test_objects(kernel):
         lines = [frames[path] % some_values(chance, dim, b",") for _ in "abc"]
         data = mangled((b"" if by_lines else b",").join(lines), chance)
         rows += assert_same_columns(kernel, "read_objects", data, dim, path, by_lines)
+        at, most = chance.choice((0, 0, 5, 9999)), chance.choice((-1, -1, 0, 2))
+        assert kernel.find_objects(exactly(data), at, most) == portable.find_objects(
+            data, at, most
+        ), data
+        state = chance.choice((1, 1, 2)), chance.random() < 0.1
+        assert kernel.find_entry_ends(exactly(data), *state) == portable.find_entry_ends(
+            data, *state
+        ), data
         digits = bytes(chance.choices(b"0.17,", (6, 2, 6, 6, 1), k=45))
         for text in (data, digits):
             assert kernel.has_long_number(exactly(text)) == portable.has_long_number(text)
+    assert rows > 100
+
+
+def test_objects_in_base64(kernel):
+    chance, rows = random.Random(0), 0
+    for _ in range(300 * EFFORT):
+        dim = chance.randint(1, 9)
+        texts = [base64.b64encode(chance.randbytes(4 * dim)) for _ in "abc"]
+        data = mangled(b"".join(b'{"v": "%b"}\n' % text for text in texts), chance)
+        rows += assert_same_columns(kernel, "read_objects", data, dim, (b"v",), True, False, True)
     assert rows > 100
 
 

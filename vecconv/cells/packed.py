@@ -178,7 +178,7 @@ def _doubt(sample: bytes, size: int) -> str | None:
         return "they look like float64"
     # The low half of a float32 is noise or zero. Here it may be a value like the high half.
     low, high = telling & 0xFFFF, telling >> 16
-    if len(lows := np.unique(low[low != 0])) >= 4:
+    if len(lows := np.flatnonzero(np.bincount(low[low != 0]))) >= 4:
         for other, shift, mask, reach in (("bfloat16", 7, 0xFF, 10), ("float16", 10, 0x1F, 3)):
             centre = np.median(high >> shift & mask)
             is_alike = np.mean(np.abs((lows >> shift & mask) - centre) <= reach) >= 0.85

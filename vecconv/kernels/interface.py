@@ -21,6 +21,9 @@ Cut = tuple[int, int]
 Run = tuple[int, int, bytes, bool]
 """Rows read, bytes used, the raw keys (each followed by LF), and whether all values are finite."""
 
+ONLY_ITEM = b"\xff"
+"""In a path, the one object of a list."""
+
 
 class RecordStyle(IntEnum):
     """What precedes the float32 values of a binary record."""
@@ -83,6 +86,20 @@ class Kernel(Protocol):
         as a row.
         """
 
+    def find_objects(self, data: Bytes, at: int, most: int, /) -> tuple[tuple[int, int], ...]:
+        """The spans of the whole JSON objects from `at`, each after blanks and any comma.
+
+        Only their braces are counted. `most` is -1 for all.
+        """
+
+    def find_entry_ends(
+        self, data: bytes, depth: int, in_string: bool, /
+    ) -> tuple[tuple[int, ...], int, bool]:
+        """The commas at depth 1, any bracket that leaves it, and the state after that or the data.
+
+        The data is JSON without escaped quotes.
+        """
+
     def has_long_number(self, data: Bytes, /) -> bool:
         """Whether a run of digits and points has 18 after leading zeros, or 19 without any."""
 
@@ -141,12 +158,14 @@ class Kernel(Protocol):
         path: tuple[bytes, ...],
         by_lines: bool,
         exact: bool = False,
+        packed: bool = False,
         /,
     ) -> Run:
         """JSON objects with a list at `path`: one to a line, or each after blanks and any comma.
 
         In place of its key, each gives itself on one line, with the list emptied and `,` after it.
-        Only a JSON parser can tell whether that is valid.
+        Only a JSON parser can tell whether that is valid. If `packed`, the list is instead a string
+        with the base64 of its row's bytes.
         """
 
     def read_cells(

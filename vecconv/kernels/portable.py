@@ -9,6 +9,8 @@ from vecconv.core.batch import Array
 from vecconv.kernels.interface import Bytes, Cut, RecordStyle, Run
 from vecconv.kernels.portable_columns import cut_cells as cut_cells
 from vecconv.kernels.portable_columns import decode_cells as decode_cells
+from vecconv.kernels.portable_columns import find_entry_ends as find_entry_ends
+from vecconv.kernels.portable_columns import find_objects as find_objects
 from vecconv.kernels.portable_columns import has_long_number as has_long_number
 from vecconv.kernels.portable_columns import print_cells as print_cells
 from vecconv.kernels.portable_columns import read_cells as read_cells

@@ -1,5 +1,6 @@
 """The portable twins of native/objects.h, cells.h, shred.h and shredded.h."""
 
+import binascii
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -7,22 +8,77 @@ from typing import Any
 import numpy as np
 
 from vecconv.core.batch import Array
-from vecconv.kernels.interface import Bytes, CellLayout, Run, Shredded
+from vecconv.kernels.interface import ONLY_ITEM, Bytes, CellLayout, Run, Shredded
 from vecconv.kernels.portable_numbers import parse_values
 
-_Row = tuple[bytes, bytes, bytes, int]  # the values, their separator, the rest, where the row ends
+_Row = tuple[bytes, bytes, bytes, int]
+"""The values, their separator (none in base64), the rest, and where the row ends."""
 
 _OPENING = {True: re.compile(rb"[ \t\r]*+\{"), False: re.compile(rb"[ \t\r\n]*+,?[ \t\r\n]*+\{")}
 _TOKEN = re.compile(rb'[\[\]{}]|"(?:((?:[^"\\\n]++|\\.)*+)"([ \t\r\n]*+:[ \t\r\n]*+)?)?')
 _LIST = re.compile(rb"\[([ \t\r\n]*+[-+.\dNI][^\]]*+)\]")
+_BASE64 = re.compile(rb'"([A-Za-z0-9+/]*+=?=?)"')
+_TO_BRACKET = re.compile(rb'(?s)(?:[^"\[{}]++|"[^"\\]*+(?:\\.[^"\\]*+)*+")*+[\[{}]')
+_DEPTH_CHANGE = np.array([(b in b"[{") - (b in b"]}") for b in range(256)], np.int8)
 _LONG_NUMBER = re.compile(rb"(?<![\d.])(?:[0.]++[\d.]{18}|[1-9][\d.]{18})")
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 
 
 def read_objects(
-    data: Bytes, out: Array, path: tuple[bytes, ...], by_lines: bool, exact: bool = False, /
+    data: Bytes,
+    out: Array,
+    path: tuple[bytes, ...],
+    by_lines: bool,
+    exact: bool = False,
+    packed: bool = False,
+    /,
 ) -> Run:
-    return _run(_objects(bytes(data), path, by_lines), out, b".", exact)
+    return _run(_objects(bytes(data), path, by_lines, packed), out, b".", exact)
+
+
+def find_objects(data: Bytes, at: int, most: int, /) -> tuple[tuple[int, int], ...]:
+    text, spans = bytes(data), list[tuple[int, int]]()
+    while len(spans) != most and (opening := _OPENING[False].match(text, at)):
+        if not (at := _object_end(text, opening.end() - 1)):
+            break
+        spans.append((opening.end() - 1, at))
+    return tuple(spans)
+
+
+def _object_end(data: bytes, at: int) -> int:
+    depth = close = 0
+    while bracket := _TO_BRACKET.match(data, at):
+        at = bracket.end()
+        if data[at - 1] != 0x5B:
+            depth += 1 if data[at - 1] == 0x7B else -1
+            if depth <= 0:
+                return at
+            continue
+        # `find` crosses a list of numbers many times faster than a pattern does.
+        if close < at and (close := data.find(b"]", at)) < 0:
+            close = len(data)
+        if (quote := data.find(b'"', at, close)) >= 0:
+            depth += data.count(b"{", at, quote) - data.count(b"}", at, quote)
+        at = close if quote < 0 else quote
+    return 0
+
+
+def find_entry_ends(
+    data: bytes, depth: int, in_string: bool, /
+) -> tuple[tuple[int, ...], int, bool]:
+    codes = np.frombuffer(data, np.uint8)
+    braces = codes | 0x20  # which brackets become too
+    places = np.flatnonzero((braces == 0x7B) | (braces == 0x7D) | (codes == 0x22))
+    # The state before the first mark, and after each.
+    marks = np.append(np.uint8(0), codes[places])
+    quoted = np.logical_xor.accumulate(marks == 0x22) ^ in_string
+    depths = np.cumsum(_DEPTH_CHANGE.take(marks) * ~quoted, dtype=np.int64) + depth
+    lengths = np.diff(places, prepend=0, append=len(codes))
+    ends = np.flatnonzero((codes == 0x2C) & ((depths == 1) & ~quoted).repeat(lengths))
+    if depths.min() > 0:
+        return tuple(ends.tolist()), int(depths[-1]), bool(quoted[-1])
+    close = int(places[np.argmax(depths <= 0) - 1])
+    return (*ends[ends < close].tolist(), close), 0, False
 
 
 def has_long_number(data: Bytes, /) -> bool:
@@ -58,18 +114,31 @@ def print_cells(column: Shredded, /) -> None:
 def _run(rows: Iterator[_Row], out: Array, point: bytes, exact: bool) -> Run:
     rests, used = [], 0
     for target, (values, separator, rest, end) in zip(out, rows, strict=False):
-        if not parse_values(values, target, separator, point, exact):
+        if not (
+            parse_values(values, target, separator, point, exact)
+            if separator
+            else _unpack(values, target)
+        ):
             break
         rests.append(rest)
         used = end
     return len(rests), used, b"".join(rests), bool(np.isfinite(out[: len(rests)]).all())
 
 
-def _objects(text: bytes, path: tuple[bytes, ...], by_lines: bool) -> Iterator[_Row]:
+def _unpack(text: bytes, target: Array) -> bool:
+    padding = -target.nbytes % 3
+    if fits := 3 * len(text) == 4 * (target.nbytes + padding) and text.count(b"=") == padding:
+        target[:] = np.frombuffer(binascii.a2b_base64(text), target.dtype)
+    return fits
+
+
+def _objects(text: bytes, path: tuple[bytes, ...], by_lines: bool, packed: bool) -> Iterator[_Row]:
     at = 0
     while opening := _OPENING[by_lines].match(text, at):
         end = text.find(b"\n", at) if by_lines else len(text)
-        if not (found := _list_in_object(text, opening.end(), end, path)):
+        if not (
+            found := _list_in_object(text, opening.end(), end, path, _BASE64 if packed else _LIST)
+        ):
             return
         (start, stop), at = found
         rest = text[opening.end() - 1 : start] + text[stop:at]
@@ -77,18 +146,21 @@ def _objects(text: bytes, path: tuple[bytes, ...], by_lines: bool) -> Iterator[_
             if text[at:end].strip(b" \t\r"):
                 return
             at = end + 1
-        yield text[start:stop], b",", rest.replace(b"\n", b" ") + b",\n", at
+        yield text[start:stop], b"" if packed else b",", rest.replace(b"\n", b" ") + b",\n", at
 
 
 def _list_in_object(
-    text: bytes, at: int, end: int, path: tuple[bytes, ...]
+    text: bytes, at: int, end: int, path: tuple[bytes, ...], vector: re.Pattern[bytes]
 ) -> tuple[tuple[int, int], int] | None:
     """The span of the list's content, and the end of the object."""
     span, depth, entered = None, 0, 0
     while token := _TOKEN.search(text, at, end):
         at, (name, colon) = token.end(), token.groups()
         if token[0] in b"{[":
-            depth += 1
+            is_item = depth == entered and path[entered] == ONLY_ITEM
+            if is_item and (span or token[0] == b"["):
+                return None
+            depth, entered = depth + 1, entered + is_item
         elif token[0] in b"}]":
             if depth == entered and (not span or not depth):
                 return span and (span, at)
@@ -97,9 +169,10 @@ def _list_in_object(
             return None
         elif colon and depth == entered and name == path[entered]:
             is_list = entered + 1 == len(path)
-            if not span and is_list and (values := _LIST.match(text, at, end)):
+            opening = b"[" if path[entered + 1 : entered + 2] == (ONLY_ITEM,) else b"{"
+            if not span and is_list and (values := vector.match(text, at, end)):
                 span, at = values.span(1), values.end()
-            elif not span and not is_list and text.startswith(b"{", at, end):
+            elif not span and not is_list and text.startswith(opening, at, end):
                 depth, entered, at = depth + 1, entered + 1, at + 1
             else:
                 return None

@@ -18,7 +18,7 @@ class ByName:
 
     def __init__(self, text: JsonText, node: Outline) -> None:
         self._text, self._node = text, node
-        self._members = self._all()
+        self._members = iter(Entries(text, node.start))
         self._hashes: np.ndarray | None = None
         self._found = 0
 
@@ -29,7 +29,8 @@ class ByName:
     def take(self, quoted_name: bytes, at: int) -> bytes:
         """The text of the value, which is null if there is none."""
         if self._hashes is None:
-            _, _, name, value = next(self._members, (0, 0, b"", b"null"))
+            entry = next(self._members, None)
+            name, value = split_member(*entry) if entry else (b"", b"null")
             if name == quoted_name:
                 self._found += 1
                 return value
@@ -46,15 +47,11 @@ class ByName:
             row += 1
         return b"null"
 
-    def _all(self) -> Iterator[tuple[int, int, bytes, bytes]]:
-        for at, member in Entries(self._text, self._node.start):
-            yield at, len(member), *split_member(at, member)
-
     def _index(self) -> np.ndarray:
         """The names' hashes in order. With where each member is, they take 24 bytes a row."""
         numbers = array("q")
-        for at, size, name, _ in self._all():
-            numbers.extend((hash(name_of(name, at)), at, size))
+        for at, member in Entries(self._text, self._node.start):
+            numbers.extend((hash(name_of(split_member(at, member)[0], at)), at, len(member)))
         index = np.frombuffer(numbers, np.int64).reshape(-1, 3)
         order = np.argsort(index[:, 0])
         self._spans = index[order, 1:]

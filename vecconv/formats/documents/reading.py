@@ -144,16 +144,17 @@ class _DocumentFile:
         return reported, Source(stream, notes)
 
     def _pieces(self, rewriter: Rewriter, rows_before: "array[int]") -> Iterator[bytes]:
-        root, rows, piece = self.first, 0, bytearray(b"[")
+        root, rows, size, records = self.first, 0, 0, list[bytes]()
+        yield b"["
         try:
             while True:
                 rows_before.append(rows)
                 for record in rewriter(root):
-                    piece += b"," * bool(rows) + record
+                    records.append(record)
                     rows += 1
-                    if len(piece) >= PIECE_BYTES:
-                        yield bytes(piece)
-                        piece.clear()
+                    if (size := size + len(record)) >= PIECE_BYTES:
+                        yield b",".join(records)
+                        size, records = 0, [b""]
                 if (start := self.series.after(root.end)) is None:
                     break
                 root = outline(self.text, start)
@@ -161,4 +162,4 @@ class _DocumentFile:
             places = [f"document {len(rows_before) + (fault.at >= root.end > 0)}"]
             places = places * (not self.is_alone) + [f"byte {fault.at}"] * (not self.is_transcoded)
             raise self.source.error(fault.problem, ", ".join(places)) from None
-        yield bytes(piece) + b"]"
+        yield b",".join(records) + b"]"

@@ -98,7 +98,8 @@ class TableRewriter:
             entries = Entries(self._text, cast(Outline, table.node).start)
             rows = (self._by_id if table.is_by_id else self._listed)(block, entries, found)
             for row, same in zip(rows, shared, strict=False):
-                yield b"{%b}" % b",".join(filter(None, [*row, same]))
+                row.append(same)
+                yield b"".join((b"{", b",".join(filter(None, row)), b"}"))
             root.end = root.end or entries.end
 
     def _shared(self, shared: list[Neighbour], rows: int) -> Iterator[bytes]:
@@ -154,25 +155,28 @@ class TableRewriter:
         self, block: Block, entries: Entries, found: list[Neighbour]
     ) -> Iterator[list[bytes]]:
         labels, has_records = self._fields.labels, block.table.has_records
-        field, vector = quoted(labels.name) if labels else None, quoted(self.vector)
+        field, vector = quoted(labels.name) if labels else None, quoted(self.vector) + b":"
         columns = {each.name: ByName(self._text, cast(Outline, each.node)) for each in found}
-        named = [(quoted(name), column) for name, column in columns.items()]
+        named = [(quoted(name) + b":", column) for name, column in columns.items()]
+        are_groups = block.table.shape is Shape.GROUPS_BY_ID
         for at, member in entries:
             name, value = split_member(at, member)
             if not has_records:
-                own = b"%b:%b" % (vector, value)
+                own = vector + value
             else:  # anything but a record is left without a vector, and so is a bad row
                 own = _inside(at, value) if value.startswith(b"{") else b""
             if not field and own and value.find(name[1:-1]) < 0:
                 what = "names left out, as their records have another id"
                 self._notes.tally(what, show(name_of(name, at)))
             first = b"%b:%b" % (field or quoted(self.key), name) if field or not own else b""
-            rest = [b"%b:%b" % (n, column.take(name, at)) for n, column in named]
-            if block.table.shape is Shape.GROUPS_BY_ID and value.startswith(b"["):
+            row = [first, own]
+            for label, column in named:
+                row.append(label + column.take(name, at))
+            if are_groups and value.startswith(b"["):
                 for one in split_row(value):
-                    yield [first, b"%b:%b" % (vector, one.strip() or b"null"), *rest]
+                    yield [first, vector + (one.strip() or b"null"), *row[2:]]
             else:
-                yield [first, own, *rest]
+                yield row
         for title, column in columns.items():
             if column.unused:
                 what = f"entries of {show(title)} left out, as they have no vector"

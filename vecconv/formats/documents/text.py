@@ -6,20 +6,17 @@ import weakref
 from collections.abc import Iterator
 from typing import IO
 
-import numpy as np
-
-from vecconv.core.batch import Array
 from vecconv.core.errors import os_errors, show
 from vecconv.core.limits import MAX_ROW_BYTES
 from vecconv.core.source import Source
 from vecconv.core.temporary import temporary_file
+from vecconv.kernels import active
 
 PIECE_BYTES = 1 << 18
 HEAD_BYTES = MAX_ROW_BYTES
 """A document that ends within these can be read as one record."""
 
-_NAME = re.compile(rb'\s*+("[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+:')
-_DEPTH_CHANGE = np.array([(b in b"[{") - (b in b"]}") for b in range(256)], np.int8)
+_NAME = re.compile(rb'\s*+("[^"\\]*+(?:\\.[^"\\]*+)*+")\s*+:\s*+')
 
 
 class Broken(Exception):
@@ -83,29 +80,20 @@ class JsonText:
                 return at + quote + 1
         raise CutShort(start)
 
-    def separators(self, at: int, closing: bytes) -> Iterator[tuple[int, bytes, list[int]]]:
+    def separators(self, at: int, closing: bytes) -> Iterator[tuple[int, bytes, tuple[int, ...]]]:
         """From inside a list or object: each piece, its offset, and where entries end in it.
 
         The last of those places is the closing bracket. The entries are only checked for balance.
         """
         depth, in_string, end = 1, False, at
         for start, piece, plain in self._pieces(at, 1 << 13):
-            codes, end = np.frombuffer(plain, np.uint8), start + len(piece)
-            braces = codes | 0x20  # which brackets become too
-            places = np.flatnonzero((braces == 0x7B) | (braces == 0x7D) | (codes == 0x22))
-            # The state before the first mark, and after each.
-            marks = np.append(np.uint8(0), codes[places])
-            quoted = np.logical_xor.accumulate(marks == 0x22) ^ in_string
-            depths = np.cumsum(_DEPTH_CHANGE.take(marks) * ~quoted, dtype=np.int64) + depth
-            ends = _commas(codes, places, (depths == 1) & ~quoted)
-            if depths.min() <= 0:
-                close = int(places[np.argmax(depths <= 0) - 1])
-                if piece[close] != closing[0]:
-                    raise unexpected(self, start + close, f"',' or {show(closing)}")
-                yield start, piece, [*ends[ends < close].tolist(), close]
+            ends, depth, in_string = active.kernel.find_entry_ends(plain, depth, in_string)
+            if not depth and piece[ends[-1]] != closing[0]:
+                raise unexpected(self, start + ends[-1], f"',' or {show(closing)}")
+            yield start, piece, ends
+            if not depth:
                 return
-            yield start, piece, ends.tolist()
-            depth, in_string = int(depths[-1]), bool(quoted[-1])
+            end = start + len(piece)
         raise CutShort(end)
 
     def _pieces(self, at: int, size: int) -> Iterator[tuple[int, bytes, bytes]]:
@@ -117,16 +105,6 @@ class JsonText:
                 plain = plain.replace(b"\\\\", b"__").replace(b'\\"', b"__")
             yield at, piece, plain
             at, size, is_escaped = at + len(piece), min(4 * size, PIECE_BYTES), plain[-1] == 0x5C
-
-
-def _commas(codes: Array, marks: Array, are_outer: Array) -> Array:
-    """The places of those in the chosen stretches between marks. Most others are in vectors."""
-    bounds = np.concatenate(([0], marks, [len(codes)]))
-    lengths = np.diff(bounds)
-    if 8 * (total := int((own := lengths[are_outer]).sum())) > len(codes):
-        return np.flatnonzero((codes == 0x2C) & are_outer.repeat(lengths))
-    places: Array = (bounds[1:][are_outer] - own.cumsum()).repeat(own) + np.arange(total)
-    return np.asarray(places[codes[places] == 0x2C])
 
 
 class Entries:
@@ -146,15 +124,16 @@ class Entries:
         begun: list[bytes] = []
         for start, piece, ends in self._text.separators(at, closing):
             for end in ends:
-                entry = b"".join([*begun, piece[max(0, at - start) : end]]).strip()
-                if not entry:
+                entry = piece[at - start : end] if at > start else b"".join([*begun, piece[:end]])
+                if not (entry := entry.strip()):
                     raise unexpected(self._text, start + end, "a value")
                 yield at, entry
-                at, begun = start + end + 1, []
-            begun.append(piece[max(0, at - start) :])
+                at = start + end + 1
             if ends:
-                self.end = at
-            elif start + len(piece) - at > MAX_ROW_BYTES:
+                self.end, begun = at, [piece[at - start :]]
+                continue
+            begun.append(piece)
+            if start + len(piece) - at > MAX_ROW_BYTES:
                 limit = f"the limit of {MAX_ROW_BYTES:,} bytes"
                 raise Broken(f"the row is over {limit}, or is never closed", at)
 
@@ -163,7 +142,7 @@ def split_member(at: int, member: bytes) -> tuple[bytes, bytes]:
     """Its name, in quotes, and its value."""
     if not (name := _NAME.match(member)):
         raise Broken(f'not valid JSON: expected "name": value, found {show(member)}', at)
-    return name[1], member[name.end() :].lstrip()
+    return name[1], member[name.end() :]
 
 
 def name_of(quoted: bytes, at: int) -> str:

@@ -61,7 +61,9 @@ def scan_records(
     )
     offset += sample.start
     sampled = round(len(rows) * len(sample.records) / count)
-    parser = parser_type(source.notes, sample.framing, reader, decoder, schema, options)
+    parser = parser_type(
+        source.notes, sample.framing, reader, decoder, schema, options, len(rows) <= count
+    )
     scan = Scan(source, data, parser, schema, offset)
     return Reading(schema, scan, estimate_rows(source, offset, (sample.covered, sampled)))
 

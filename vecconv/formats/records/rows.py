@@ -19,6 +19,9 @@ from vecconv.roles.responses import in_index_order
 
 _SEVERAL = "rows that share a record, and so have ':' and their index after its key"
 _TEXT_ID = "ids that are text among integers, and may be written as integers"
+STATUS: Path = ("response", "status_code")
+ERRORS: tuple[Path, ...] = ("error",), ("response", "body", "error")
+GOOD_STATUSES = (None, 200)
 _EXACT = (Numerals, Packed)
 _ROUNDED = object()  # in the place of a vector whose numbers the JSON parser has converted
 
@@ -172,9 +175,9 @@ def _at(fields: dict[str, Any], item: Any, steps: _Steps) -> Any:
 
 
 def refuse_failed_request(fields: dict[str, Any]) -> None:
-    status = _at(fields, None, (False, ("response", "status_code")))
-    error = fields.get("error") or _at(fields, None, (False, ("response", "body", "error")))
-    if error or status not in (None, 200):
+    status = _at(fields, None, (False, STATUS))
+    error = _at(fields, None, (False, ERRORS[0])) or _at(fields, None, (False, ERRORS[1]))
+    if error or status not in GOOD_STATUSES:
         code = f" with status {status}" if type(status) is int else ""
         request = show(str(fields.get("custom_id")))
         raise BadRow(f"the request {request} failed{code}" + (f": {_said(error)}" if error else ""))

@@ -18,22 +18,26 @@ from vecconv.cells.numbers import keeps_digits
 from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array
 from vecconv.core.options import ReadOptions
-from vecconv.formats.records.rows import RecordReader, refuse_failed_request
+from vecconv.formats.records.rows import ERRORS, GOOD_STATUSES, STATUS, RecordReader
 from vecconv.formats.records.sample import EACH, Path
 from vecconv.formats.records.syntax import has_long_number, parse_json
 from vecconv.formats.support.chunk_parser import Parsed
-from vecconv.formats.support.scanning import BadRow
 from vecconv.kernels import active
+from vecconv.kernels.interface import ONLY_ITEM
 
 
 class RunReader:
     """Workers share it, so it keeps no state."""
 
-    def __init__(self, reader: RecordReader, by_lines: bool, options: ReadOptions) -> None:
+    def __init__(
+        self, reader: RecordReader, by_lines: bool, options: ReadOptions, in_base64: bool = False
+    ) -> None:
         self._reader, self._layout = reader, reader.layout
-        self._by_lines, self._options = by_lines, options
+        self._by_lines, self._options, self._in_base64 = by_lines, options, in_base64
+        path = reader.layout.vector
+        self._to_item = path[: path.index(EACH) + 1] if EACH in path else ()
         self._path = tuple(
-            str(name).encode(errors="surrogatepass") for name in reader.layout.vector
+            ONLY_ITEM if n is None else n.encode(errors="surrogatepass") for n in path
         )
 
     def read(
@@ -49,6 +53,7 @@ class RunReader:
             self._path,
             self._by_lines,
             keeps_digits(self._options),
+            self._in_base64,
         )
         if not rows:
             return 0, 0, first_fields is None
@@ -60,7 +65,7 @@ class RunReader:
             if rows != len(first_fields) or not all(map(_are_apart, first_fields, records)):
                 return rows, used, False
             records = list(map(or_, first_fields, records))
-        if is_taken := self._add(records, parsed):
+        if is_taken := self._add(_Cells({(): records}), parsed):
             parsed.finite &= finite
         return rows, used, is_taken
 
@@ -68,43 +73,46 @@ class RunReader:
         self, texts: list[bytes], decoder: VectorDecoder, parsed: Parsed
     ) -> Array | None:
         """The vectors of records that each have one as a string, if they were added to `parsed`."""
-        layout = self._layout
         faults: Faults = {}
         try:
-            records = [parse_json(text, self._options) for text in texts]
-            cells = _cells(records, layout.vector)
-            if set(map(type, cells)) != {str}:
-                return None
-            for fields in records if layout.is_batch else ():
-                refuse_failed_request(fields)
-        except (ValueError, RecursionError, BadRow):
+            cells = _Cells({(): [parse_json(text, self._options) for text in texts]})
+        except (ValueError, RecursionError):
             return None
-        indexes = _cells(records, (*layout.vector[:-1], "index")) if layout.is_indexed else ()
-        if not all(index is None or (type(index) is int and not index) for index in indexes):
+        if set(map(type, strings := cells[self._layout.vector])) != {str}:
             return None
-        vectors = decoder.decode(cells, faults)
-        if faults or not self._add(records, parsed):
+        vectors = decoder.decode(strings, faults)
+        if faults or not self._add(cells, parsed):
             return None
         parsed.finite = False
         return vectors
 
-    def _add(self, records: list[dict[str, Any]], parsed: Parsed) -> bool:
+    def _add(self, cells: "_Cells", parsed: Parsed) -> bool:
         """All but their vectors."""
-        layout = self._layout
-        keys = self._keys(_cells(records, layout.key)) if layout.key else []
-        if keys is None or self._may_be_sparse(records):
+        layout, to_item = self._layout, self._to_item
+        if to_item and not self._have_one_good_item(cells):
+            return False
+        keys = self._keys(cells[layout.key]) if layout.key else []
+        if keys is None or self._may_be_sparse(cells):
             return False
         parsed.keys += keys
         for name, path in layout.columns.items():
-            parsed.columns[name] += _cells(records, path)
-        if not all(all(map(n.issuperset, _cells(records, p))) for p, n in layout.known.items()):
-            to_item = (
-                layout.vector[: layout.vector.index(EACH) + 1] if EACH in layout.vector else ()
-            )
-            late = map(self._reader.late_fields, records, _cells(records, to_item))
+            parsed.columns[name] += cells[path]
+        if not all(all(map(n.issuperset, cells[path])) for path, n in layout.known.items()):
+            late = map(self._reader.late_fields, cells[()], cells[to_item])
             parsed.found += [(row, some) for row, some in enumerate(late, parsed.rows) if some]
-        parsed.rows += len(records)
+        parsed.rows += len(cells[()])
         return True
+
+    def _have_one_good_item(self, cells: "_Cells") -> bool:
+        indexes = cells[(*self._to_item, "index")] if self._layout.is_indexed else ()
+        if any(indexes) or not {int, type(None)}.issuperset(map(type, indexes)):
+            return False
+        if self._layout.is_batch and (
+            any(any(cells[path]) for path in ERRORS)
+            or not all(map(GOOD_STATUSES.__contains__, cells[STATUS]))
+        ):
+            return False
+        return None not in cells[self._to_item]
 
     def _records(self, rest: bytes) -> list[dict[str, Any]]:
         if not has_long_number(rest):
@@ -121,9 +129,9 @@ class RunReader:
         keys = decode_keys(values, None, self._options, faults)
         return None if faults else keys
 
-    def _may_be_sparse(self, records: list[dict[str, Any]]) -> bool:
+    def _may_be_sparse(self, cells: "_Cells") -> bool:
         *parent, name = self._layout.vector
-        around = _cells(records, tuple(parent)) if name == "values" else ()
+        around = cells[tuple(parent)] if name == "values" else ()
         return not all(map(wrappers.ANY_PLACES.isdisjoint, around))
 
 
@@ -131,14 +139,16 @@ def _are_apart(first: dict[str, Any], second: dict[str, Any]) -> bool:
     return first.keys().isdisjoint(second)
 
 
-def _cells(values: list[Any], path: Path) -> list[Any]:
-    """A list on the way must have one item."""
-    for name in path:
+class _Cells(dict[Path, list[Any]]):
+    """Those of the records at any path, each found once. A list on the way must have one item."""
+
+    def __missing__(self, path: Path) -> list[Any]:
+        values, name = self[path[:-1]], path[-1]
         if name is EACH:
-            values = [v[0] if type(v) is list and len(v) == 1 else None for v in values]
-            continue
-        try:
-            values = list(map(dict.get, values, repeat(name)))
-        except TypeError:
-            values = [value.get(name) if type(value) is dict else None for value in values]
-    return values
+            cells = [v[0] if type(v) is list and len(v) == 1 else None for v in values]
+        else:
+            try:
+                cells = list(map(dict.get, values, repeat(name)))
+            except TypeError:
+                cells = [value.get(name) if type(value) is dict else None for value in values]
+        return self.setdefault(path, cells)

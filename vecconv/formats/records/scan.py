@@ -9,6 +9,7 @@ import numpy as np
 
 from vecconv.cells.bad_rows import Faults
 from vecconv.cells.lists import Numerals
+from vecconv.cells.packed import Packing
 from vecconv.cells.vector_decoder import VectorDecoder
 from vecconv.core.batch import Array, Batch, Schema
 from vecconv.core.errors import show
@@ -56,6 +57,8 @@ class RecordParser(ChunkParser):
     decoder: VectorDecoder | None
     schema: Schema
     options: ReadOptions
+    starts_with_single_rows: bool
+    """None of the first records has several."""
 
     suffix = b"\n"
     least_bytes_per_value = 1  # in base64
@@ -65,14 +68,18 @@ class RecordParser(ChunkParser):
         self._runs = self._run_reader()
 
     def extent(self, data: memoryview, last: bool, first_unit: int) -> Extent:
+        # Rows of the final matrix are set aside only where no record can need more than one.
+        rows_each = bool(self._runs and self.reader.has_one_row)
         if self._runs and self.framing is Framing.LINES:
             end, lines = active.kernel.cut_lines(data)
             if lines:
-                return Extent(end, lines, lines)
+                return Extent(end, lines, lines * rows_each)
+        elif self._runs and not last and (spans := active.kernel.find_objects(data, 0, -1)):
+            return Extent(spans[-1][1], len(spans), len(spans) * rows_each)
         text = self._text(data, last)
         end = len(data) if text.frames.fault else text.frames.used
         units = len(text.frames.spans)
-        return Extent(end, units, units if self._runs else 0, text)
+        return Extent(end, units, units * rows_each, text)
 
     def parse(self, chunk: Chunk) -> Parsed:
         parsed = Parsed(chunk.block, columns={name: [] for name in self.schema.columns})
@@ -109,10 +116,14 @@ class RecordParser(ChunkParser):
         return replace(batch, columns={**batch.columns, **cells}) if cells else batch
 
     def _run_reader(self) -> RunReader | None:
-        is_one_list = self.decoder and self.reader.has_one_row and not self.reader.layout.is_wide
-        if not is_one_list or self.schema.dtype not in _PARSED or self._packed_by:
+        layout, decoder, dtype = self.reader.layout, self._packed_by, self.schema.dtype
+        has_one_item = self.starts_with_single_rows and layout.only_item is None
+        is_one_list = (self.reader.has_one_row or has_one_item) and not layout.is_wide
+        if not self.decoder or not is_one_list or dtype not in _PARSED:
             return None
-        return RunReader(self.reader, self.framing is Framing.LINES, self.options)
+        if decoder and (decoder.header or decoder.packing != Packing("base64", dtype, decoder.dim)):
+            return None
+        return RunReader(self.reader, self.framing is Framing.LINES, self.options, bool(decoder))
 
     @property
     def _packed_by(self) -> VectorDecoder | None:
@@ -137,11 +148,18 @@ class RecordParser(ChunkParser):
     def _by_runs(self, chunk: Chunk, runs: RunReader, parsed: Parsed) -> bool:
         """Whether reading can go on."""
         at = unit = stretch = 0
+        if not self.reader.has_one_row:
+            dim = self.schema.dim
+            parsed.block = np.empty(
+                (min(chunk.units, len(chunk.data) // dim), dim), self.schema.dtype
+            )
         while True:
             rows, used, is_taken = runs.read(chunk.data[at:], parsed)
             if is_taken and at + used == len(chunk.data):
                 return True
             chunk = chunk._replace(found=chunk.found or self._text(chunk.data, False))
+            if not (unit or rows) and self._at_once(chunk.found, parsed):  # base64 with escapes
+                return True
             spans, stretch = chunk.found.frames.spans, next_stretch(stretch, rows)
             units = range(unit + rows * is_taken, min(unit + rows + stretch, len(spans)))
             if not self._by_full_rules(chunk, units, parsed):
@@ -155,6 +173,8 @@ class RecordParser(ChunkParser):
         rows, fatal = self._take_apart(chunk.found, units)
         vectors, finite = self._vectors([row for row in rows if not row.problem], chunk)
         if self._runs:
+            if (extra := len(vectors) - len(units)) > 0:
+                parsed.block = np.concatenate((parsed.block, vectors[:extra]))
             parsed.block[parsed.rows :][: len(vectors)] = vectors
         else:
             parsed.block = vectors

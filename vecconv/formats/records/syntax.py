@@ -26,7 +26,6 @@ Span = tuple[int, int]
 
 _STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 _TO_NUMBERS = re.compile(rb'(?:[^"\[]++|%b|\[(?!\s*+[-+.\dNI]))*+\[' % _STRING)
-_TO_BRACKET = re.compile(rb'(?:[^"\[{}]++|%b)*+[\[{}]' % _STRING, re.DOTALL)
 _BLANK = re.compile(rb"\s*+")
 _BETWEEN = re.compile(rb"\s*+,?\s*+")
 _BETWEEN_IN_ARRAY = re.compile(rb"\s*+,?\s*+(?:\]\s*+\[\s*+)*+")
@@ -77,8 +76,12 @@ def _find_objects(data: bytes, in_array: bool, last: bool, most: int, frames: Fr
         gap = between.match(data, frames.used)
         assert gap is not None
         start = gap.end()
-        if data.startswith(b"{", start) and (end := _object_end(data, start)):
-            frames.spans.append((start, end))
+        wanted = max(-1, most - len(frames.spans))
+        if data.startswith(b"{", start) and (
+            run := active.kernel.find_objects(data, start, wanted)
+        ):
+            frames.spans += run
+            end = run[-1][1]
         elif data.startswith(b"null", start):
             frames.spans.append((start, end := start + 4))
         else:
@@ -92,24 +95,6 @@ def _find_objects(data: bytes, in_array: bool, last: bool, most: int, frames: Fr
                 frames.fault = f"expected a record, found {show(rest)}"
             return
         frames.used = end
-
-
-def _object_end(data: bytes, at: int) -> int | None:
-    depth = close = 0
-    while bracket := _TO_BRACKET.match(data, at):
-        at = bracket.end()
-        if data[at - 1] != 0x5B:
-            depth += 1 if data[at - 1] == 0x7B else -1
-            if depth <= 0:
-                return at
-            continue
-        # `find` crosses a list of numbers many times faster than a pattern does.
-        if close < at and (close := data.find(b"]", at)) < 0:
-            return None
-        if (quote := data.find(b'"', at, close)) >= 0:
-            depth += data.count(b"{", at, quote) - data.count(b"}", at, quote)
-        at = close if quote < 0 else quote
-    return None
 
 
 def is_blank(data: bytes, span: Span) -> bool:

@@ -35,6 +35,7 @@ class Chunk(NamedTuple):
     """Its place in the file. None if the text was transcoded."""
     found: Any
     is_loading: bool
+    units: int = 0
 
 
 @dataclass

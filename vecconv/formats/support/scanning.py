@@ -258,7 +258,8 @@ class Scan:
         rows = min(rows, end // max(1, self.parser.least_bytes_per_value * self.schema.dim))
         block = self.source.allocate((rows, self.schema.dim), self.schema.dtype)
         offset = self._next_offset if self.data is self.source else None
-        chunk = Chunk(data[:end], block, self._next_unit, offset, found, self.source.is_loading)
+        is_loading = self.source.is_loading
+        chunk = Chunk(data[:end], block, self._next_unit, offset, found, is_loading, units)
         self._next_unit += units
         self._next_offset += end
         return end, chunk

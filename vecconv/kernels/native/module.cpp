@@ -75,6 +75,29 @@ PyObject* py_cut_cells(PyObject* args) {
     return Py_BuildValue("nnn", Py_ssize_t(cut.end), Py_ssize_t(cut.lines), Py_ssize_t(cut.rows));
 }
 
+PyObject* py_find_objects(PyObject* args) {
+    PyObject* text;
+    Py_ssize_t at, most;
+    require(PyArg_ParseTuple(args, "Onn", &text, &at, &most));
+    const Buffer data(text, PyBUF_SIMPLE);
+    const auto places = without_gil([&] { return find_objects(data.bytes(), at, most); });
+    return tuple_of(places.size() / 2, [&](size_t i) {
+        return owned(Py_BuildValue("nn", Py_ssize_t(places[2 * i]), Py_ssize_t(places[2 * i + 1])));
+    }).release();
+}
+
+PyObject* py_find_entry_ends(PyObject* args) {
+    PyObject* text;
+    Py_ssize_t opened;
+    int quoted;
+    require(PyArg_ParseTuple(args, "Onp", &text, &opened, &quoted));
+    ptrdiff_t depth = opened;
+    bool in_string = quoted != 0;
+    const auto ends = find_entry_ends(Buffer(text, PyBUF_SIMPLE).bytes(), depth, in_string);
+    const Owned places = tuple_of(ends.size(), [&](size_t i) { return owned(PyLong_FromSize_t(ends[i])); });
+    return Py_BuildValue("OnO", places.get(), Py_ssize_t(depth), in_string ? Py_True : Py_False);
+}
+
 PyObject* py_has_long_number(PyObject* args) {
     PyObject* text;
     require(PyArg_ParseTuple(args, "O", &text));
@@ -179,13 +202,13 @@ PyObject* py_sift_hashes(PyObject* args) {
 
 PyObject* py_read_objects(PyObject* args) {
     PyObject *text, *array, *names;
-    int by_lines, exact = 0;
-    require(PyArg_ParseTuple(args, "OOO!p|p", &text, &array, &PyTuple_Type, &names, &by_lines, &exact));
+    int by_lines, exact = 0, packed = 0;
+    require(PyArg_ParseTuple(args, "OOO!p|pp", &text, &array, &PyTuple_Type, &names, &by_lines, &exact, &packed));
     size_t size = 0;
     const Names path = byte_strings(names, PyTuple_Size(names), size);
-    if (path.empty()) throw std::invalid_argument("a path has at least one name");
+    if (path.empty() || path.back() == kOnlyItem) throw std::invalid_argument("a path ends in a name");
     return run_with(text, array, [&](std::string_view data, auto block) {
-        return read_objects(data, block, path, by_lines != 0, exact != 0);
+        return read_objects(data, block, path, by_lines != 0, exact != 0, packed != 0);
     });
 }
 
@@ -351,6 +374,8 @@ PyMethodDef methods[] = {
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
     {"cut_snappy", guarded<py_cut_snappy>, METH_VARARGS, nullptr},
+    {"find_objects", guarded<py_find_objects>, METH_VARARGS, nullptr},
+    {"find_entry_ends", guarded<py_find_entry_ends>, METH_VARARGS, nullptr},
     {"has_long_number", guarded<py_has_long_number>, METH_VARARGS, nullptr},
     {"hash_keys", guarded<py_hash_keys>, METH_VARARGS, nullptr},
     {"sift_hashes", guarded<py_sift_hashes>, METH_VARARGS, nullptr},
