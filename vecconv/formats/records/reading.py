@@ -7,6 +7,7 @@ import numpy as np
 from vecconv.cells.numbers import text_dtype
 from vecconv.cells.vector_decoder import VectorDecoder, vector_decoder
 from vecconv.core.batch import Schema
+from vecconv.core.garbage import seldom_collecting
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
@@ -21,6 +22,7 @@ LAYOUT_BYTES = 4 << 20
 _ROWS_FOR_WIDTH = 200
 
 
+@seldom_collecting()
 def read_records(
     source: Source, data: Source, offset: int, options: ReadOptions, items_apart: bool = False
 ) -> Reading:

@@ -24,7 +24,8 @@ from vecconv.streams.text import undecodable, utf8_errors
 
 Span = tuple[int, int]
 
-_STRING = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+# The first way is several times faster over a long string.
+_STRING = rb'(?>"[^"]*+(?<!\\)"|"[^"\\]*+(?:\\.[^"\\]*+)*+")'
 _TO_NUMBERS = re.compile(rb'(?:[^"\[]++|%b|\[(?!\s*+[-+.\dNI]))*+\[' % _STRING)
 _BLANK = re.compile(rb"\s*+")
 _BETWEEN = re.compile(rb"\s*+,?\s*+")

@@ -54,6 +54,7 @@ bool find_edges(const char* text, size_t size, Syntax syntax, uint32_t* edges, s
 // The first 19 of `count` digits, after the zeros that lead a fraction.
 template <class Digits>
 bool scale_usual(const char* p, int before_point, int count, int exponent, bool negative, bool, double& out) {
+    if (count <= 15) return scale({Digits::leading(p, before_point, count) / 10, before_point - 15 + exponent}, negative, out);
     uint64_t word;
     std::memcpy(&word, p + 2, 8);
     const int zeros = trailing_zeros((word ^ 0x3030303030303030) | uint64_t{1} << 63) / 8;
