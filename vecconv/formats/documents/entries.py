@@ -29,11 +29,12 @@ class ByName:
     def take(self, quoted_name: bytes, at: int) -> bytes:
         """The text of the value, which is null if there is none."""
         if self._hashes is None:
-            entry = next(self._members, None)
-            name, value = split_member(*entry) if entry else (b"", b"null")
-            if name == quoted_name:
-                self._found += 1
-                return value
+            _, member = next(self._members, (0, b""))
+            if member.startswith(quoted_name):
+                value = member[len(quoted_name) :].lstrip()
+                if value.startswith(b":"):
+                    self._found += 1
+                    return value[1:]
             self._hashes = self._index()
         wanted = name_of(quoted_name, at)
         row = int(self._hashes.searchsorted(hash(wanted)))
