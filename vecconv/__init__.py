@@ -19,7 +19,7 @@ else:
     from vecconv._lazy import public_attribute as __getattr__  # noqa: F401
     from vecconv._lazy import public_names as __dir__  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "VecconvError",

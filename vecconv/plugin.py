@@ -1,4 +1,4 @@
-"""What a format or a store in another package imports. See docs/adding-a-format.md."""
+"""What a format or a store in another package imports. See docs/contributing.md."""
 
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.format import Fit, Format, KeyRule, Sink

@@ -1,4 +1,4 @@
-"""A plugin that carries columns, written only with what docs/adding-a-format.md shows."""
+"""A plugin that carries columns, written only with what docs/contributing.md shows."""
 
 import json
 

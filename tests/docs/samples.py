@@ -126,7 +126,7 @@ SAMPLES = {
         "king\tqueen\t9", "cat\tdog\t8", "sea\tlake\t7", "sea\tship\t6", "oak\tpiano\t1"
     ),
     "analogies.txt": lines(": family", "man king woman queen", "boy girl son daughter"),
-    "bench_data/formats/vocal.vec.200": from_the_clone,
+    "bench_data/words.vec": from_the_clone,
 }
 
 

@@ -9,8 +9,8 @@ from tests.stores.clients import PostgresClient
 
 PAGES = [
     "README.md",
-    "docs/python-api.md",
-    "docs/adding-a-format.md",
+    "docs/python.md",
+    "docs/contributing.md",
     "docs/formats.md",
     "docs/stores.md",
     "docs/move-an-application.md",

@@ -9,7 +9,7 @@ import pytest
 from tests.docs.runner import blocks
 from tests.support import WORD2VEC, command
 
-GUIDE = {language: code for _, language, code in blocks("docs/adding-a-format.md")}
+GUIDE = {language: code for _, language, code in blocks("docs/contributing.md")}
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import vecconv
 from tests.docs.runner import blocks
 from tests.support import WORD2VEC, command
 
-GUIDE = {language: code for _, language, code in blocks("docs/adding-a-format.md")}
+GUIDE = {language: code for _, language, code in blocks("docs/contributing.md")}
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ def _spelled_out(
                 own[spec.name] = inspect.Parameter(spec.name, _KEYWORD, default=spec.default)
                 choices = ", ".join(map(repr, spec.metadata["choices"]))
                 meaning = wording.in_keywords(spec.metadata["help"], names, groups)
+                meaning = meaning.replace("ay be repeated", "ay be a dict")
                 lines.append(f"    {spec.name}: {meaning}" + f" One of {choices}." * bool(choices))
     return inspect.Signature(list(own.values())), "\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""What a database declares and does. See docs/adding-a-format.md.
+"""What a database declares and does. See docs/contributing.md.
 
 Whatever a client raises is turned into an error without secrets by the caller of these methods.
 """
