@@ -14,6 +14,14 @@ ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "bench_data/results.json"
 _PAGES = ROOT / "README.md", ROOT / "docs/benchmarks.md"
 _PLACE = re.compile(r"(?s)(<!-- results: (\w+) -->\n).*?(<!-- end -->)")
+_HEADLINES = {
+    "load word2vec text": "load 100,000 word vectors from a `.vec` file",
+    "load JSON Lines records": "load 60,000 embeddings with their texts from JSON Lines",
+    "convert records to Parquet": "convert those to Parquet",
+    "load Parquet": "load that Parquet file",
+}
+_YARDSTICKS = ("starting", "sync", "frameworks")
+"""Tables of fixed costs, or of vecconv beside itself."""
 
 
 def written(results: dict[str, Any]) -> dict[Path, str]:
@@ -65,12 +73,22 @@ def _markdown(headings: list[str], rows: list[list[str]], labels: int) -> list[s
 
 
 def _headline(tables: dict[str, Any]) -> list[str]:
-    """gensim, the fastest other peer on each word-vector file, and all the jobs on rows."""
-    best: dict[tuple[str, bool], Any] = {}
-    for line in tables["peers"]["lines"] + tables["rows"]["lines"]:
-        kind = line["job"], line["peer"] == "gensim"
-        best[kind] = min(best.get(kind, line), line, key=lambda it: median(it["theirs"]["seconds"]))
-    return table_lines({"lines": list(best.values())}, in_full=False)
+    """A few common jobs, each beside its fastest peer, and then the worst loss of all."""
+
+    def gain(line: dict[str, Any]) -> float:
+        return median(line["theirs"]["seconds"]) / median(line["vecconv"]["seconds"])
+
+    contests = [
+        line
+        for name, table in tables.items()
+        for line in table.get("lines", ())
+        if "theirs" in line and name not in _YARDSTICKS
+    ]
+    chosen = [
+        min((line for line in contests if line["job"] == job), key=gain) | {"job": words}
+        for job, words in _HEADLINES.items()
+    ]
+    return table_lines({"lines": [*chosen, min(contests, key=gain)]}, in_full=False)
 
 
 def _machines(results: dict[str, Any]) -> list[str]:
