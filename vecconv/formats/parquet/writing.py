@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from threading import Lock
 from typing import Any, BinaryIO
 
 from vecconv.core.arrow_sizes import decoded_bytes
@@ -20,17 +21,18 @@ GROUP_BYTES = 16 << 20
 
 
 class _Encoded:
-    """Pages that wait to be written by the reading thread, as encoding is the slower work."""
+    """Pages that wait for whichever has time to write them: the reading thread, or the encoder."""
 
     closed = False
 
     def __init__(self) -> None:
         self._parts: deque[bytes] = deque()
-        self.write = self._parts.append
+        self._lock, self.write = Lock(), self._parts.append
 
     def move_to(self, stream: BinaryIO) -> None:
-        while self._parts:
-            stream.write(self._parts.popleft())
+        with self._lock:
+            while self._parts:
+                stream.write(self._parts.popleft())
 
 
 def write_parquet(
@@ -51,18 +53,25 @@ def write_parquet(
         write_page_checksum=True,
     )
 
+    last_made, is_behind = None, False
+
     def write_group(group: list[Any]) -> None:
+        nonlocal is_behind
         file.write_table(pa.concat_tables(group))
         group.clear()
+        if not (is_behind := last_made is not group):
+            encoded.move_to(sink.stream)
 
     def tables() -> Iterator[Any]:
         for batch in batches:
-            encoded.move_to(sink.stream)
+            if is_behind:
+                encoded.move_to(sink.stream)
             yield arrow_table(batch, fields)
 
+    groups = (last_made := group for group in _groups(tables()))
     try:
         with _refusal("one of the other columns", sink.notes):
-            work_behind(write_group, _groups(tables()), sink.workers)
+            work_behind(write_group, groups, sink.workers)
             file.close()
         encoded.move_to(sink.stream)
     finally:
