@@ -24,14 +24,18 @@ def test_the_pages_say_what_the_results_file_does():
         assert page.read_text("utf-8") == text, "run: python -m scripts.benchmarks --pages"
 
 
-def test_the_headline_takes_the_peer_whose_shown_time_is_least():
-    def line(peer, *seconds):
+def test_the_headline_has_the_fastest_peer_and_the_worst_loss(monkeypatch):
+    def line(job, peer, *seconds):
         theirs = {"seconds": seconds, "peak_bytes": 1, "status": "ok"}
-        return {"job": "load", "peer": peer, "theirs": theirs, "vecconv": theirs | {"seconds": [1]}}
+        return {"job": job, "peer": peer, "theirs": theirs, "vecconv": theirs | {"seconds": [1]}}
 
-    lines = [line("once lucky", 1, 5, 5), line("steady", 2, 2, 2)]
-    table = pages._headline({"peers": {"lines": []}, "rows": {"lines": lines}})
-    assert table[2:] == ["| load | steady | 2.00 s | 1.00 s | 2.00x |"]
+    monkeypatch.setattr(pages, "_HEADLINES", {"load": "load it"})
+    lines = [line("load", "once lucky", 1, 5, 5), line("load", "steady", 2, 2, 2)]
+    lines += [line("save", "a", 0.5), line("diff", "b", 0.8)]
+    assert pages._headline({"rows": {"lines": lines}})[2:] == [
+        "| load it | steady | 2.00 s | 1.00 s | 2.00x |",
+        "| save | a | 500 ms | 1.00 s | 0.50x |",
+    ]
 
 
 def test_the_peers_of_rows_with_columns_agree_with_vecconv(tmp_path):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vecconv.api.series import as_arrow, holds_objects, is_untyped, plain_cells
+from vecconv.api.series import PlainCells, as_arrow, holds_objects, is_untyped, plain_cells
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn, Column
@@ -194,6 +194,8 @@ def typed_column(values: Iterable[Any]) -> Column:
     """One of `columns=`. It keeps the type that it has, where there is pyarrow to hold that."""
     if isinstance(values, Sequence) and type(values).__module__.startswith("vecconv."):
         return values[:]  # a loaded table's, or an opened one's
+    if isinstance(values, list):
+        return PlainCells(values)
     library, dtype = _library(values), getattr(values, "dtype", None)
     if library == "pyarrow":
         return ArrowColumn(values)

@@ -131,8 +131,9 @@ def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
 def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Contents:
     given = [keys] if isinstance(keys, str | bytes) else list(keys)
     # Text that no format holds is left to `on_bad_key`.
-    cells = [key if isinstance(key, str) else id_in(key) for key in given]
-    if not all(issubclass(kind, str | int) for kind in set(map(type, cells))):
+    are_text = set(map(type, given)) == {str}
+    cells = given if are_text else [key if isinstance(key, str) else id_in(key) for key in given]
+    if not are_text and not all(issubclass(kind, str | int) for kind in set(map(type, cells))):
         pairs = zip(given, cells, strict=True)
         odd = next(key for key, cell in pairs if not isinstance(cell, str | int))
         raise notes.error(f"keys must be text or integers, found {type(odd).__name__}")
@@ -140,7 +141,7 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
         raise notes.error(f"there are {counted(rows, 'row')} but {counted(len(given), 'key')}")
     integers = are_integer_ids(cells)
     schema = replace(contents.schema, has_keys=True, integer_keys=integers, key_type=None)
-    return replace(contents, schema=schema, keys=list(map(str, cells)))
+    return replace(contents, schema=schema, keys=cells if are_text else list(map(str, cells)))
 
 
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:

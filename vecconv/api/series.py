@@ -1,5 +1,6 @@
 """One series or array on its way in. Arrow's guess at Python objects changes some in silence."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any
@@ -55,6 +56,20 @@ def plain_cells(values: Any) -> list[Any]:
         if not _are_plain(some := cells[start : start + _ROWS_AT_ONCE]):
             cells[start : start + _ROWS_AT_ONCE] = map(_plain_cell, some)
     return cells
+
+
+class PlainCells(Sequence[Any]):
+    """A list whose cells are made plain a slice at a time, while the slice before is written."""
+
+    def __init__(self, cells: list[Any]) -> None:
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getitem__(self, index: Any) -> Any:
+        cells = self._cells[index]
+        return plain_cells(cells) if isinstance(index, slice) else _plain_cell(cells)
 
 
 def _are_plain(cells: list[Any]) -> bool:
