@@ -1,5 +1,6 @@
 """COPY text with other columns, and telling it from TSV."""
 
+import warnings
 from contextlib import nullcontext
 
 import numpy as np
@@ -149,3 +150,31 @@ def test_a_field_of_negative_size_is_refused(tmp_path):
     vecconv.save(path, np.ones((2, 2), "f4"), ["a", "b"], format="pgvector-bin")
     path.write_bytes(path.read_bytes().replace(b"\0\0\0\1b", b"\xff\xff\xff\xfeb"))
     assert "bytes, found -2" in refusal(vecconv.load, path)
+
+
+@pytest.mark.parametrize("on_bad_row", ["error", "skip"])
+def test_runs_of_binary_rows_read_as_single_rows_do(tmp_path, monkeypatch, on_bad_row):
+    def outcome(**options):
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            try:
+                found = vecconv.load(path, on_bad_row=on_bad_row, **options)
+            except vecconv.VecconvError as error:
+                return str(error)
+        cells = list(found.columns["text"])
+        return found.keys, found.vectors.tobytes(), cells, [str(its.message) for its in said]
+
+    path, texts = tmp_path / "rows", ["one", None, "", "山"] * 3
+    values = np.arange(24, dtype=np.float32).reshape(12, 2)
+    vecconv.save(path, values, list("abcdefghijkl"), columns={"text": texts}, format="pgvector-bin")
+    monkeypatch.setattr("vecconv.formats.pgvector.binary_rows.BATCH_BYTES", 150)
+    assert outcome() == (list("abcdefghijkl"), values.tobytes(), texts, [])
+    whole = path.read_bytes()
+    start, end = (whole.index(b"\0\3\0\0\0\1" + key) for key in (b"c", b"d"))
+    damaged = [
+        whole[:at] + b + whole[at + 1 :] for at in range(start, end) for b in (b"\0", b"\xff")
+    ]
+    null_vector = whole[: start + 7] + b"\xff" * 4 + whole[start + 23 :]
+    for content in (*damaged, null_vector, null_vector[:-9], whole[:-9], whole + b"x"):
+        path.write_bytes(content)
+        assert outcome() == outcome(limit=99)  # with a limit, there are no runs

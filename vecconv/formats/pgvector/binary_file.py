@@ -25,6 +25,7 @@ from vecconv.formats.pgvector.binary_rows import (
     VECTOR_HEAD,
     BinaryRow,
     BinaryRows,
+    Run,
 )
 from vecconv.formats.pgvector.binary_types import codec_for, is_json, typed_codec
 from vecconv.formats.pgvector.bits import as_bits
@@ -78,24 +79,28 @@ def read_binary(source: Source, options: ReadOptions) -> Reading:
 
     def some_rows() -> Iterator[BinaryRow]:
         stop = walker.offset + BATCH_BYTES
-        for row in islice(rows, schema.batch_rows):
+        for row in islice(rows, schema.batch_rows - 1):
             yield row
             if walker.offset > stop:
                 return
 
     def batches() -> Iterator[Batch]:
-        while some := list(some_rows()):
+        for row in rows:  # which has refilled the buffer
+            run = walker.run(schema.batch_rows - 1)
+            some = [row] if run else [row, *some_rows()]
+            run = run or Run([], np.empty((0, len(row.values)), np.uint8), lambda at: [])
             keys, values, fields = zip(*some, strict=True)
-            block = source.allocate((len(some), schema.dim), schema.dtype)
-            block[:] = np.frombuffer(b"".join(values), stored).reshape(block.shape)
+            block = source.allocate((len(some) + len(run.values), schema.dim), schema.dtype)
+            block[: len(some)] = np.frombuffer(b"".join(values), stored).reshape(len(some), -1)
+            block[len(some) :] = run.values.view(stored)
             try:
                 columns = {
-                    layout.names[at]: codec.decode(row[at] for row in fields)
+                    layout.names[at]: codec.decode([its[at] for its in fields] + run.fields(at))
                     for at, codec in codecs.items()
                 }
             except (ValueError, ArithmeticError, struct.error, RecursionError):
                 raise source.error("a cell is not of its column's type; it is damaged") from None
-            yield Batch(block, list(keys) if schema.has_keys else None, columns)
+            yield Batch(block, [*keys, *run.keys] if schema.has_keys else None, columns)
 
     return Reading(schema, batches(), estimate_rows(source, start, (walker.offset - start, 1)))
 

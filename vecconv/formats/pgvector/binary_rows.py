@@ -4,13 +4,19 @@ A row is a field count and then fields, each with its size. A vector is its widt
 its values. A count of -1 ends the file.
 """
 
+import io
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vecconv.cells.bad_rows import skip_or_refuse
+from vecconv.core.batch import Array
 from vecconv.core.errors import counted, show
-from vecconv.core.limits import MAX_KEY_BYTES, MAX_ROW_BYTES
+from vecconv.core.limits import BATCH_BYTES, MAX_KEY_BYTES, MAX_ROW_BYTES
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
 from vecconv.formats.pgvector.bits import bit_width
@@ -30,6 +36,31 @@ class BinaryRow(NamedTuple):
     key: str
     values: bytes
     fields: Fields
+
+
+class Run(NamedTuple):
+    keys: list[str]
+    values: Array
+    fields: Callable[[int], Fields]
+    """Those of a column."""
+
+
+def _field_places(data: bytes, count: int, most: int) -> tuple[list[int], int]:
+    """Where each field starts in the first whole rows that have so many, and where those end."""
+    places: list[int] = []
+    rows = end = 0
+    head, size_at, add, columns = COUNT.pack(count), SIZE.unpack_from, places.append, range(count)
+    with suppress(struct.error):
+        while rows < most and data.startswith(head, end):
+            at = end + 2
+            for _ in columns:
+                add(at)
+                (size,) = size_at(data, at)
+                at += 4 + size if size > 0 else 4
+            if at > len(data):
+                break
+            rows, end = rows + 1, at
+    return places[: rows * count], end
 
 
 def read_row(read: Callable[[int], bytes], columns: int | None) -> tuple[Fields, int] | None:
@@ -70,7 +101,10 @@ class BinaryRows:
         self, source: Source, options: ReadOptions, start: int, layout: CopyLayout
     ) -> None:
         self._source, self._options, self._layout = source, options, layout
-        self._read = source.open(start).read
+        self._takes_runs = options.limit is None and not source.preview
+        file: Any = source.open(start)
+        self._file = io.BufferedReader(file.detach(), BATCH_BYTES) if self._takes_runs else file
+        self._read, self._rows, self._good_rows = self._file.read, 0, 0
         self._encoding = "utf-8" if options.is_utf8 else options.encoding
         self._head = b""
         self.offset = start
@@ -78,9 +112,10 @@ class BinaryRows:
         """The width counts values or bits, and a bit takes 0 bytes."""
 
     def __iter__(self) -> Iterator[BinaryRow]:
-        row, good_rows, layout = 0, 0, self._layout
+        layout = self._layout
         while True:
-            row, start = row + 1, self.offset
+            self._rows += 1
+            row, start = self._rows, self.offset
             try:
                 if (found := read_row(self._read, len(layout.names))) is None:
                     break
@@ -91,7 +126,7 @@ class BinaryRows:
                 place = f"row {row} (byte {start})"
                 if bad.used is None:
                     raise self._source.error(bad.problem, place) from None
-                skip_or_refuse(self._source, self._options, bad.problem, place, [good_rows])
+                skip_or_refuse(self._source, self._options, bad.problem, place, [self._good_rows])
             except (EOFError, struct.error):
                 problem = "the file ends without COPY's end mark; it is cut short"
                 if self._options.ignore_count:
@@ -100,11 +135,40 @@ class BinaryRows:
                 place = f"row {row} (byte {start})"
                 raise self._source.error(f"{problem}. {remedy}", place) from None
             else:
-                good_rows += 1
+                self._good_rows += 1
                 yield good
         if self._read(1):
             problem = "there is more after COPY's end mark; if files were joined, read each alone"
             raise self._source.error(problem, f"byte {self.offset + COUNT.size}")
+
+    def run(self, most: int) -> Run | None:
+        """The whole rows in the buffer, unless one may be bad. Call it after a good row."""
+        layout, count = self._layout, len(self._layout.names)
+        data = self._file.peek() if self._takes_runs else b""
+        places, end = _field_places(data, count, most)
+        if not places:
+            return None
+        raw, starts = np.frombuffer(data, np.uint8), np.array(places).reshape(-1, count) + 4
+        sizes = sliding_window_view(raw, 4)[starts - 4].view(">i4")[..., 0]
+        if sizes.min() < NULL or (sizes[:, layout.vector] != 4 + self._size).any():
+            return None
+        vectors = sliding_window_view(raw, 4 + self._size)[starts[:, layout.vector]]
+        if (vectors[:, :4] != np.frombuffer(self._head, np.uint8)).any():
+            return None
+
+        def fields(at: int) -> Fields:
+            spans = zip(starts[:, at].tolist(), sizes[:, at].tolist(), strict=True)
+            return [None if size == NULL else data[start : start + size] for start, size in spans]
+
+        try:
+            keys = [] if layout.key is None else list(map(self._key, fields(layout.key)))
+        except BadRow:
+            return None
+        self._file.seek(end, io.SEEK_CUR) if self._file.seekable() else self._read(end)
+        self.offset += end
+        self._rows += len(starts)
+        self._good_rows += len(starts)
+        return Run(keys, vectors[:, 4:], fields)
 
     def _key(self, field: bytes | None) -> str:
         if field is None:
