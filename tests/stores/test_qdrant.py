@@ -152,6 +152,7 @@ def test_of_a_point_that_was_stored_twice_the_later_holds(qdrant):
         point = models.PointStruct(id=point_id, vector=[9, 9, 9], payload={})
         insert(qdrant, pickle.dumps(point_id, protocol), point)
     table = vecconv.load(qdrant.location)
+    assert vecconv.open(qdrant.location)[table.keys].tolist() == table.vectors.tolist()
     assert_holds(qdrant, "embeddings", list(table.keys), table.vectors)
 
 

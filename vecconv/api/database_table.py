@@ -38,7 +38,8 @@ class DatabaseTable(Table):
         self._name, self._planned = inputs.name, plan_job(inputs)
         self._place = inputs.locations[0].absolute()
         self._context, self._lookups = context, 0
-        self._last: tuple[list[str], Table] | None = None
+        self._last: dict[str, Table] = {}
+        """What `key in table` found, for the `table[key]` that follows."""
 
     def __getattr__(self, name: str) -> Any:
         if name not in _LOADED:
@@ -59,7 +60,7 @@ class DatabaseTable(Table):
 
     @property
     def _is_lazy(self) -> bool:
-        return vars(self).keys().isdisjoint(("_matrix", "keys"))
+        return "_matrix" not in vars(self) and "keys" not in vars(self)
 
     def _loaded(self) -> Table:
         if "_matrix" not in vars(self):
@@ -89,8 +90,6 @@ class DatabaseTable(Table):
         asked = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
         if not (self._is_lazy and asked):
             return self._loaded()
-        if not columns and (last := self._last) and last[0] == asked:  # as after `key in table`
-            return last[1]
         self._lookups += 1
         if self._lookups > _FEWEST_LOOKUPS and (rows := self._header.rows) is not None:
             size = rows * self._header.dim * self._header.dtype.itemsize
@@ -100,18 +99,22 @@ class DatabaseTable(Table):
         # Only the whole table shows which row is at fault.
         with suppress(VecconvError), opening as (source, reading):
             if source.is_narrowed:
-                self._last = asked, (some := Table(self._name, collect(reading)))
-                return some
+                return Table(self._name, collect(reading))
         return self._loaded()
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and Table.__contains__(self._having([key]), key)
+        if not (isinstance(key, str) and self._is_lazy):
+            return super().__contains__(key)
+        is_there = Table.__contains__(some := self._having([key]), key)
+        self._last = {key: some} if is_there and some is not self else {}
+        return is_there
 
     def __getitem__(self, key: str | Iterable[str]) -> Array:
+        if not self._is_lazy:
+            return super().__getitem__(key)
         if isinstance(key, str | bytes) or not isinstance(key, Iterable):
-            vector = Table.__getitem__(self._having([key]), key)
-            return vector.copy() if self._is_lazy else vector
-        if not (keys := list(key)) or not self._is_lazy:
+            return Table.__getitem__(self._last.pop(key, None) or self._having([key]), key)
+        if not (keys := list(key)):
             return super().__getitem__(keys)
         parts = (keys[at : at + _KEYS_AT_ONCE] for at in range(0, len(keys), _KEYS_AT_ONCE))
         return np.concatenate([Table.__getitem__(self._having(part), part) for part in parts])

@@ -45,7 +45,7 @@ def open(
         access: How rows are fetched from a file: 'mmap', 'chunked' or 'seek'.
         format: The input's format (default: by content).
     """
-    return run_open(path, format, ReadOptions.take(dict(read_options)), access)
+    return run_open(path, format, ReadOptions.take(dict(read_options)), access, asks_store=True)
 
 
 def run_open(
@@ -55,14 +55,16 @@ def run_open(
     access: Access = "mmap",
     columns: bool = True,
     checksums: bool = False,
+    asks_store: bool = False,
 ) -> Table:
+    """With `asks_store`, a database is not opened until the table is used."""
     if access not in get_args(Access):
         raise UsageError(f"access cannot be {access!r}; {suggest(str(access), get_args(Access))}")
     context = Context(wants_columns=columns)
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards or inputs.assembly or inputs.in_memory:
         return run_load(plan_job(inputs), context)
-    if inputs.store and options.limit is None and options.keys_file is None:
+    if asks_store and inputs.store and options.limit is None and options.keys_file is None:
         return DatabaseTable(inputs, context)
     return _open_one(inputs, access, context, checksums)
 

@@ -37,7 +37,7 @@ def get(
 
     if not keys and not rows:
         raise UsageError("name a KEY, or pass --row I")
-    table = run_open(file, source_format, read, columns=bool(show), checksums=True)
+    table = run_open(file, source_format, read, columns=bool(show), checksums=True, asks_store=True)
     if isinstance(table, DatabaseTable) and keys and not rows:
         some = table._having(keys, columns=bool(show))
         # Where rows have no schema, only the others can tell if there is such a column.

@@ -35,7 +35,8 @@ def from_storage(connection: Connection, table: SqliteTable) -> SqliteTable | No
             starts = [(place & 0xFFFFFFFF) * size for place in some]
             name = f"{table.name}_vector_chunks00"
             with connection.blobopen(name, "vectors", chunk, readonly=True) as blob:
-                content = blob[(first := min(starts)) : max(starts) + size]
+                blob.seek(first := min(starts))
+                content = blob.read(max(starts) + size - first)
             vectors += [content[at - first : at - first + size] for at in starts]
         return vectors
 
