@@ -100,7 +100,7 @@ def test_changes_that_only_the_log_has(folder, tmp_path, monkeypatch):
     copy = "INSERT INTO embeddings_queue SELECT * FROM later.kept"
     change(folder, f"ATTACH '{later / 'chroma.sqlite3'}' AS later; {copy}")
     assert vecconv.load(folder, collection="by_ip").keys[-2:] == ["new", "newer"]
-    whole, opened = (read(folder, collection="by_ip") for read in (vecconv.load, vecconv.open))
+    whole, opened = (read(folder, collection="by_l2") for read in (vecconv.load, vecconv.open))
     found = opened._having([first, second, third, "new", "brief", whole.keys[9]])
     assert found is not opened
     assert set(found) == {first, third, "new", whole.keys[9]}

@@ -9,8 +9,9 @@ import pytest
 
 import vecconv
 from tests.stores.support import save
-from tests.support import any_warnings
+from tests.support import any_warnings, refusal
 from vecconv.api import database_table
+from vecconv.core.wording import speaking_flags
 
 VALUES = np.arange(1, 13, dtype=np.float32).reshape(4, 3)
 KEYS = {
@@ -53,7 +54,7 @@ def test_the_rest_loads_once_and_nothing_is_held(db):
     assert keys[0] in table
     table[keys[0]][:] = 0
     assert table[keys[0]].tolist() == VALUES[0].tolist()
-    assert repr(table).endswith(": 4 x 3 float32, keys>")
+    assert repr(table).endswith(": 4 x 3 float32, keys; columns 'n'>")
     save(db, VALUES[:1], [added := str(uuid.UUID(int=9))], append=True, metric="l2")
     assert added in table
     assert table.similar(keys[1], 1)[0][0] in table.keys
@@ -92,3 +93,12 @@ def test_a_langchain_collection_has_no_keys_of_another(db, never_loads):
         save(db, VALUES[:1], [name], collection_name=name, **given)
     table = vecconv.open(db.location, collection="a")
     assert ("a" in table, "b" in table) == (True, False)
+
+
+def test_an_error_comes_with_the_first_use(tmp_path):
+    for name in "ab":
+        vecconv.save(tmp_path / "a.sqlite", VALUES, list("abcd"), metric="l2", collection_name=name)
+    table = vecconv.open(tmp_path / "a.sqlite")
+    for use in (len, list, lambda its: its["a"]):
+        with speaking_flags(False):
+            assert "choose with collection='NAME'" in refusal(use, table)

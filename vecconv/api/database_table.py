@@ -38,7 +38,7 @@ class DatabaseTable(Table):
         self._name, self._planned = inputs.name, plan_job(inputs)
         self._place = inputs.locations[0].absolute()
         self._context, self._lookups = context, 0
-        self._last: dict[str, Table] = {}
+        self._last: dict[object, Table] = {}
         """What `key in table` found, for the `table[key]` that follows."""
 
     def __getattr__(self, name: str) -> Any:
@@ -113,7 +113,8 @@ class DatabaseTable(Table):
         if not self._is_lazy:
             return super().__getitem__(key)
         if isinstance(key, str | bytes) or not isinstance(key, Iterable):
-            return Table.__getitem__(self._last.pop(key, None) or self._having([key]), key)
+            last, self._last = self._last, {}
+            return Table.__getitem__(last.get(key) or self._having([key]), key)
         if not (keys := list(key)):
             return super().__getitem__(keys)
         parts = (keys[at : at + _KEYS_AT_ONCE] for at in range(0, len(keys), _KEYS_AT_ONCE))
