@@ -77,8 +77,8 @@ class DuckDbTable:
             cast = "::VARCHAR" * ("'" in listed)
             yield from scan(names, rows, f"WHERE {quoted(key)}{cast} IN {listed}")
 
-        rows = self.count() - after
-        table = ArrowPages(self.fields, pages, rows, self.description(), head=head, among=among)
+        rows = self.count() - after if (counts := not source.wanted_keys) else 0
+        table = ArrowPages(self.fields, pages, rows, self.description(), counts, head, among=among)
         reading = read_pages(table, source, options)
         is_uuid = self._types.get(reading.schema.key_name or "") == "UUID"  # which comes as text
         return replace(reading, schema=replace(reading.schema, uuid_keys=is_uuid))

@@ -99,10 +99,11 @@ class MilvusService(Database):
             return name
         return self.resolved(name) if re.fullmatch(r"[A-Za-z_]\w{0,254}", name, re.ASCII) else None
 
-    def described(self, name: str) -> MilvusCollection:
+    def described(self, name: str, with_indexes: bool = True) -> MilvusCollection:
         reply, indexes = self.call("DescribeCollection", name), {}
         try:
-            for index in self.call("DescribeIndex", name).index_descriptions:
+            listed = self.call("DescribeIndex", name).index_descriptions if with_indexes else ()
+            for index in listed:
                 settings = {pair.key: pair.value for pair in index.params}
                 indexes[index.field_name] = json.loads(settings.pop("params", "{}")) | settings
         except Refusal as refusal:
@@ -169,7 +170,8 @@ class MilvusService(Database):
             yield columns
 
     def read(self, collection: str, source: Source, options: ReadOptions) -> Reading:
-        stored, keys = self.described(collection), wanted_ids(source, options)
+        keys = wanted_ids(source, options)
+        stored = self.described(collection, with_indexes=not keys)  # Lite counts rows for those
         if keys and not self.is_loaded(collection):
             self.load(collection)
         count, key = len(keys) or self.count(collection), stored.key
