@@ -14,6 +14,9 @@ class Thrift:
         self._data, self.at = data, at
 
     def varint(self) -> int:
+        if (number := self._data[self.at]) < 0x80:
+            self.at += 1
+            return number
         number = 0
         for shift in range(0, 70, 7):
             byte = self._data[self.at]
@@ -28,14 +31,20 @@ class Thrift:
         fields: dict[int, Any] = {}
         data, field = self._data, 0
         while True:
-            head = data[self.at]
-            self.at += 1
+            head = data[at := self.at]
+            self.at = at + 1
             if not (kind := head & 15):
                 return fields
-            field = field + (head >> 4) if head >> 4 else self._value(_I16)
+            field = field + (head >> 4) if head > 15 else self._value(_I16)
             if field == until:
                 return fields
-            fields[field] = self._value(kind) if kind >= _BYTE else kind == _TRUE
+            if kind == _STRUCT:
+                fields[field] = self.struct()
+            elif _I16 <= kind <= _I64 and (number := data[self.at]) < 0x80:  # as most are
+                fields[field] = number >> 1 ^ -(number & 1)
+                self.at += 1
+            else:
+                fields[field] = self._value(kind) if kind >= _BYTE else kind == _TRUE
 
     def list_head(self) -> tuple[int, int]:
         """The count of its items, and their type."""
