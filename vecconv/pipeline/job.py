@@ -22,7 +22,7 @@ from vecconv.steps.watch import Watch
 from vecconv.stores.registry import store_at
 from vecconv.streams.inputs import refuse_stdin_twice
 from vecconv.streams.side_files import beside
-from vecconv.streams.storage import is_same_file, is_stream
+from vecconv.streams.storage import exists, is_same_file, is_stream
 
 # What writes is imported on use, so that `inspect` starts without it.
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ def refuse_to_replace(
     outputs: Iterable[Location], tables: list[Location], others: Iterable[Location | None] = ()
 ) -> None:
     """No output may be one of the tables' files or side files, or of the other inputs."""
-    for output in outputs:
+    for output in (one for one in outputs if one.is_remote or exists(one)):
         sides = (file for table in tables for file in beside(table))
         if any(is_same_file(given, output) for given in filter(None, (*tables, *sides, *others))):
             raise UsageError(f"{output.name} is an input too; write to another name")
