@@ -173,6 +173,7 @@ def test_many_small_shards_are_opened_once(tmp_path, monkeypatch):
 
     matrix, opened, read = _many_shards(tmp_path), [], Npy.read
     monkeypatch.setattr(Npy, "read", lambda *given: opened.append(given) or read(*given))
+    monkeypatch.setattr(Npy, "read_together", lambda *given: None)
     np.testing.assert_array_equal(vecconv.load(tmp_path).vectors, matrix)
     assert len(opened) == 20 + 3  # three are looked at beforehand
 

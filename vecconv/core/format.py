@@ -15,6 +15,9 @@ from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 
+Use = Literal["count", "stream", "load"]
+"""What rows are read for. To count them takes no batch, and to load them keeps every cell."""
+
 
 class Fit(IntEnum):
     """How well content fits a format. The best wins, and the file's name breaks ties."""
@@ -153,6 +156,15 @@ class Format(Container):
 
     def read(self, source: Source, options: ReadOptions) -> Reading:
         raise source.error(f"{self.name} cannot be read")
+
+    def read_together(
+        self, sources: Iterable[Source], options: ReadOptions, use: Use
+    ) -> tuple[Reading, list[int]] | None:
+        """Small files as one table, with a list of batches, and the rows of each file.
+
+        None, like an error or a warning, leaves them to `read`.
+        """
+        return None
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

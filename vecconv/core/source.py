@@ -93,6 +93,12 @@ class Source:
         self._head = b""
         self._lock = threading.Lock()
 
+    @classmethod
+    def of_bytes(cls, data: bytes, notes: Notes) -> "Source":
+        source = cls(io.BytesIO(data), notes, size=len(data))
+        source._head = data
+        return source
+
     @property
     def name(self) -> str:
         return self.notes.name

@@ -5,17 +5,19 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.lib import format as numpy_format
 
 from vecconv.core.batch import Batch, DType, Schema
 from vecconv.core.errors import show
-from vecconv.core.format import Fit, Format, Sink
+from vecconv.core.format import Fit, Format, Sink, Use
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.support.dense.batches import dense_reading, write_rows
 from vecconv.formats.support.dense.layout import Dense, little_endian
 from vecconv.formats.support.stored_array import NUMPY_NUMBERS, Stored, item_kind, matrix_shape
+from vecconv.numeric.dtypes import all_finite
 
 MAGIC = b"\x93NUMPY"
 _MAX_HEADER_BYTES = 10_000  # NumPy's own limit
@@ -130,6 +132,24 @@ class Npy(Format):
         if holds_objects(source):
             raise source.error("the array holds Python objects; read it with --from pickle")
         return dense_reading(source, read_header(source).layout(source, "the array"), options)
+
+    def read_together(
+        self, sources: Iterable[Source], options: ReadOptions, use: Use
+    ) -> tuple[Reading, list[int]] | None:
+        layouts: dict[bytes, Dense] = {}
+        blocks = []
+        for source in sources:
+            data = source.peek(source.size or 0)
+            if (layout := layouts.get(head := data[: data.find(b"\n", 12) + 1])) is None:
+                layout = layouts[head] = read_header(source).layout(source, "the array")
+            if layout.by_columns or (len(head), len(data)) != (layout.offset, layout.end):
+                return None
+            blocks.append(np.ndarray((layout.rows, layout.dim), layout.stored, data, layout.offset))
+        if len({(one.dim, one.stored) for one in layouts.values()}) > 1 or layout is None:
+            return None
+        matrix = np.concatenate(blocks[:1] if use == "count" else blocks, dtype=layout.dtype)
+        batch = Batch(matrix, known_finite=all_finite(matrix))
+        return Reading(Schema(layout.dim, layout.dtype, False), [batch]), list(map(len, blocks))
 
     def needs_row_count(self, options: WriteOptions) -> bool:
         return True

@@ -1,7 +1,7 @@
 """Shards read as one table. As a rule, every header is checked before any row is passed on."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -18,11 +18,11 @@ from vecconv.reading.joint_schema import as_joint, joint_schema, refuse_mismatch
 from vecconv.reading.key_file import with_key_file
 from vecconv.reading.one_input import open_input
 from vecconv.reading.resolve import refuse_changed
+from vecconv.reading.small_shards import MANY_SHARDS, Run, is_like, read_runs
 from vecconv.streams.parallel import ordered_map
 
 _HEADERS_AT_ONCE = 8  # remote ones are mostly waiting
 _SMALL_BYTES = 4 << 20
-_MANY_SHARDS = 16
 
 
 def open_shards(inputs: Inputs, context: Context) -> Reading:
@@ -40,37 +40,31 @@ def open_shards(inputs: Inputs, context: Context) -> Reading:
     origin = Origin(notes, headers[0].format, schema, total([shard.size for shard in inputs.files]))
     origin.is_preview = context.preview and any(file.is_remote for file in inputs.locations)
     rows = [h.schema.rows if h.schema.rows_certain else h.estimated_rows for h in headers]
-    batches = context.enter(closing(_joined(inputs, schema, origin, context)))
+    batches = context.enter(closing(_joined(inputs, schema, origin, context, headers[0])))
     return Reading(schema, batches, total(rows), origin=origin)
 
 
 def _like_the_first(inputs: Inputs, notes: Notes, context: Context) -> Reading | None:
     """Many small shards cost mostly their opening, so each header is checked as its rows come."""
     files, size = inputs.files, total([shard.size for shard in inputs.files])
-    if not size or len(files) < _MANY_SHARDS or size > len(files) * _SMALL_BYTES:
+    if not size or len(files) < MANY_SHARDS or size > len(files) * _SMALL_BYTES:
         return None
     if inputs.options.limit is not None or inputs.keys_file:
         return None
     sample = files[0], files[len(files) // 2], files[-1]
     found = read_headers(replace(inputs, files=sample))
     headers = [header for header in found if isinstance(header, InputHeader)]
-    if len(headers) < len(sample) or not all(_is_like(one, headers[0]) for one in headers):
+    if len(headers) < len(sample) or not all(is_like(one, headers[0]) for one in headers):
         return None
     schema = joint_schema(headers, inputs.options.kept_columns, notes)
+    if not {*inputs.options.named_columns} <= {*schema.columns}:  # another shard may have it
+        return None
     schema = replace(schema, rows=None, rows_certain=False)
     rows = sum(header.schema.rows or header.estimated_rows or 0 for header in headers)
     origin = Origin(notes, headers[0].format, schema, size)
-    batches = context.enter(closing(_joined(inputs, schema, origin, context, headers[0])))
+    batches = context.enter(closing(_joined(inputs, schema, origin, context, headers[0], True)))
     estimate = rows * size // max(1, sum(shard.size or 0 for shard in sample))
     return Reading(schema, batches, estimate, origin=origin)
-
-
-def _is_like(header: InputHeader, first: InputHeader) -> bool:
-    counts = {"rows": None, "rows_certain": False}
-    own, other = (vars(one.schema) | counts for one in (header, first))
-    # NumPy takes None for float64 when it compares types.
-    same_keys = (own["key_type"] is None) == (other["key_type"] is None)
-    return header.format is first.format and same_keys and own == other
 
 
 def in_one_text_type(inputs: Inputs) -> tuple[Inputs, list[InputHeader | VecconvError]]:
@@ -101,7 +95,16 @@ def read_headers(inputs: Inputs) -> Iterator[InputHeader | VecconvError]:
         except VecconvError as error:
             return error
 
-    return ordered_map(header_of, inputs.files, _HEADERS_AT_ONCE)
+    yield (first := header_of(inputs.files[0]))
+    known: dict[str, InputHeader] = {}
+    if isinstance(first, InputHeader):
+        for run in read_runs(inputs, first, "count"):
+            for shard, rows in zip(run.shards, run.rows, strict=False):
+                schema = replace(first.schema, rows=first.schema.rows and rows)
+                known[shard.name] = InputHeader(shard.name, first.format, schema, rows)
+    rest = [shard for shard in inputs.files[1:] if shard.name not in known]
+    with closing(ordered_map(header_of, rest, _HEADERS_AT_ONCE)) as others:
+        yield from (known.get(shard.name) or next(others) for shard in inputs.files[1:])
 
 
 @contextmanager
@@ -133,16 +136,19 @@ def _joined(
     schema: Schema,
     origin: Origin,
     context: Context,
-    like: InputHeader | None = None,
+    head: InputHeader,
+    must_be_alike: bool = False,
 ) -> Generator[Batch, None, None]:
     rows, limit = 0, inputs.options.limit
-    for shard in inputs.files:
+    for shards, together in _parts(inputs, schema, head, context):
         rest = inputs
         if limit is not None:
             rest = replace(inputs, options=replace(inputs.options, limit=limit - rows))
         first, skipped, done = rows + origin.skipped_rows, origin.skipped_rows, origin.bytes_done
-        with _open_shard(rest, shard, context) as reading:
-            if like and not _is_like(InputHeader.of(reading), like):
+        with (
+            nullcontext(together) if together else _open_shard(rest, shards[0], context) as reading
+        ):
+            if must_be_alike and not (together or is_like(InputHeader.of(reading), head)):
                 raise StartAgain
             refuse_mismatch(
                 InputHeader.of(reading), InputHeader(inputs.files[0].name, None, schema)
@@ -157,11 +163,24 @@ def _joined(
                     if rows == limit:  # no more will be asked for
                         refuse_changed(inputs)
                     assert batch.source_rows is not None
-                    yield replace(batch, source_rows=first + batch.source_rows)
+                    columns = batch.columns if context.wants_columns or not together else {}
+                    yield replace(batch, columns=columns, source_rows=first + batch.source_rows)
             finally:
                 reading.notes.flush()
         origin.skipped_rows = skipped + reading.origin.skipped_rows
-        origin.bytes_done = done + (shard.size or reading.origin.bytes_done)
+        origin.bytes_done = done + (sum(s.size or 0 for s in shards) or reading.origin.bytes_done)
         if rows == limit:
             return
     refuse_changed(inputs)
+
+
+def _parts(
+    inputs: Inputs, schema: Schema, head: InputHeader, context: Context
+) -> Iterator[tuple[Sequence[Shard], Reading | None]]:
+    """Runs with their rows, and single shards that are yet to be opened."""
+    keeps_all = context.allocate is not np.empty and inputs.options.keep is None
+    # A run would have to be converted or numbered as each of its shards, and errors name one.
+    is_joint = is_like(replace(head, schema=schema), head, "metadata", "late_columns")
+    runs = read_runs(inputs, head, "load" if keeps_all else "stream") if is_joint else None
+    for run in context.enter(closing(runs)) if runs else [Run(inputs.files)]:
+        yield from [(run.shards, run.reading)] if run.reading else (([s], None) for s in run.shards)

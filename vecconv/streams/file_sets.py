@@ -18,7 +18,7 @@ from vecconv.core.source import Source
 from vecconv.core.staged import Staged
 from vecconv.streams.locks import locked
 from vecconv.streams.outputs import FileOutput, Output, RemoteOutput, write_small
-from vecconv.streams.side_files import is_side_file
+from vecconv.streams.side_files import KEYS, is_side_file
 from vecconv.streams.storage import Status, exists, has_marker, remove, status_of
 
 _MARKER = ".vecconv-pending"
@@ -145,11 +145,16 @@ def is_torn(location: Location) -> bool:
 
 def may_hold_sets(folder: Location) -> bool:
     """False if one listing shows that no file in it has side files, or is being given any."""
+    return folder.is_remote or bool(side_files_in(folder.text))
+
+
+def side_files_in(folder: str) -> set[str]:
+    """`KEYS` if a local folder has key files, and "" if it may have other side files or markers."""
     with suppress(OSError):
-        if not folder.is_remote:
-            names = os.listdir(folder.path)
-            return any(is_side_file(name) or name.endswith(_MARKER) for name in names)
-    return True
+        names = os.listdir(os.path.expanduser(folder or "."))
+        sides = (name for name in names if name.endswith((KEYS, _MARKER)) or is_side_file(name))
+        return {KEYS * name.endswith(KEYS) for name in sides}
+    return {""}
 
 
 def is_current(location: Location, source: Source) -> bool:

@@ -5,9 +5,9 @@ import os
 import re
 import shutil
 import stat
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from vecconv.core.errors import os_errors
@@ -16,14 +16,14 @@ from vecconv.streams.remote import facts_of, file_system, is_sftp
 from vecconv.streams.remote_errors import remote_errors
 from vecconv.streams.syncing import sync_folder
 
+SMALL_BYTES = 1 << 20
 _VERSION_FIELDS = ("ETag", "etag", "blob_id", "mtime", "Last-Modified", "last_modified", "created")
 # Windows starts a long path with \\?\.
 _WILDCARD = re.compile(r"[*\[]|(?<!\A[\\/]{2})\?")
 _DESCRIPTORS = {LocationKind.STDIN: 0, LocationKind.STDOUT: 1}
 
 
-@dataclass(frozen=True)
-class Status:
+class Status(NamedTuple):
     is_folder: bool
     size: int | None
     """None for a pipe, or where a server does not say."""
@@ -41,10 +41,28 @@ def status_of(location: Location) -> Status | None:
     if location.is_remote:
         facts = facts_of(location.text)
         return None if facts is None else _remote_status(facts)
+    return _status_at(os.path.expanduser(location.text))
+
+
+def _status_at(path: str) -> Status | None:
     try:
-        found = os.stat(os.path.expanduser(location.text))
+        return _local_status(os.stat(path))
     except (OSError, ValueError):
         return None  # opening it will say why
+
+
+def read_small(path: str, listed: Status | None = None) -> bytes:
+    """An OSError unless it is a small, regular file, no link, and still as listed."""
+    found = os.lstat(path := os.path.expanduser(path))
+    if stat.S_ISREG(found.st_mode) and found.st_size <= SMALL_BYTES:
+        with open(path, "rb", buffering=0) as file:
+            data, now = file.read(found.st_size + 1), _local_status(os.fstat(file.fileno()))
+        if now == (listed or _local_status(found)) and len(data) == now.size:
+            return data
+    raise OSError(f"{path} is not as it was listed")
+
+
+def _local_status(found: os.stat_result) -> Status:
     size = found.st_size if stat.S_ISREG(found.st_mode) else None
     return Status(stat.S_ISDIR(found.st_mode), size, str(found.st_mtime_ns), found.st_ino)
 
@@ -74,9 +92,9 @@ def is_stream(location: Location) -> bool:
     """True for stdin, stdout, a pipe or a device: these are read once, or written in place."""
     if location.kind is not LocationKind.PATH:
         return not location.is_remote
-    path = location.path
+    status = _status_at(path := os.path.expanduser(location.text))
     descriptor = os.path.abspath(path).startswith(("/dev/fd/", "/dev/stdout", "/dev/stderr"))
-    return descriptor or (os.path.exists(path) and not (path.is_file() or path.is_dir()))
+    return descriptor or (status is not None and status.size is None and not status.is_folder)
 
 
 def local_file(location: Location) -> Path | None:
@@ -89,7 +107,8 @@ def is_same_file(given: Location, output: Location) -> bool:
     if given.is_remote or output.is_remote:
         return given.name == output.name
     try:
-        read, written = (os.stat(_DESCRIPTORS.get(one.kind, one.path)) for one in (given, output))
+        read = os.stat(_DESCRIPTORS.get(given.kind, os.path.expanduser(given.text)))
+        written = os.stat(_DESCRIPTORS.get(output.kind, output.path))
     except (OSError, ValueError):
         return False
     return os.path.samestat(read, written) and read.st_size > 0
@@ -107,9 +126,9 @@ def list_folder(folder: Location) -> dict[str, Status]:
     """What is directly in it, by name."""
     if not folder.is_remote:
         with os_errors(folder.name, "read"):
-            names = os.listdir(folder.path)
+            names, within = os.listdir(folder.path), os.path.join(folder.path, "")
         # A broken link stays in the list, so that it is missed aloud.
-        return {name: status_of(folder.child(name)) or Status(False, 0) for name in names}
+        return {name: _status_at(within + name) or Status(False, 0) for name in names}
     system, path = file_system(folder.text)
     with remote_errors(folder.text, "list"):
         entries = system.ls(path, detail=True)
@@ -140,9 +159,7 @@ def matches(pattern: Location) -> list[tuple[Location, str, Status]]:
 def _matches(pattern: Location) -> dict[str, Status]:
     if not pattern.is_remote:
         paths = glob.glob(pattern.text, recursive=True)
-        return {
-            path: status_of(Location(LocationKind.PATH, path)) or Status(False, 0) for path in paths
-        }
+        return {path: _status_at(path) or Status(False, 0) for path in paths}
     url = pattern.text
     system, path = file_system(url)
     with remote_errors(url, "list"):

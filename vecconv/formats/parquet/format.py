@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from vecconv.core.batch import Batch, Schema
-from vecconv.core.format import Fit, Format, Sink
+from vecconv.core.format import Fit, Format, Sink, Use
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
@@ -50,6 +50,13 @@ class Parquet(Format):
             problem = "the Parquet footer is missing; the file is cut short or still being written"
             raise source.error(problem, f"byte {size}")
         return ViewingReader(source, options).reading()
+
+    def read_together(
+        self, sources: Iterable[Source], options: ReadOptions, use: Use
+    ) -> tuple[Reading, list[int]] | None:
+        from vecconv.formats.parquet.together import read_together
+
+        return read_together(sources, options, use)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

@@ -12,7 +12,7 @@ import orjson
 from vecconv.cells.numbers import PLAIN_INTEGER
 from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import ArrowColumn, Column, type_of, values_of
-from vecconv.core.format import Container, Fit, Format, Sink
+from vecconv.core.format import Container, Fit, Format, Sink, Use
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions, WriteOptions
 from vecconv.core.reading import Reading
@@ -86,6 +86,13 @@ class Records(Format):
         from vecconv.formats.records.reading import read_records
 
         return read_records(source, data, offset, options)
+
+    def read_together(
+        self, sources: Iterable[Source], options: ReadOptions, use: Use
+    ) -> tuple[Reading, list[int]] | None:
+        from vecconv.formats.records.reading import read_together
+
+        return read_together(sources, options)
 
     def write(
         self, sink: Sink, schema: Schema, batches: Iterable[Batch], options: WriteOptions

@@ -1,12 +1,15 @@
 """From the text of records to their schema and batches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate, pairwise
 
 import numpy as np
 
-from vecconv.cells.numbers import text_dtype
+from vecconv.cells.numbers import PLAIN_INTEGER, text_dtype
 from vecconv.cells.vector_decoder import VectorDecoder, vector_decoder
 from vecconv.core.batch import Schema
+from vecconv.core.column import concat_columns
 from vecconv.core.garbage import seldom_collecting
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -32,6 +35,32 @@ def read_records(
     if items_apart:
         layout = replace(layout, is_indexed=False, only_item=None)
     return scan_records(source, data, offset, sample, layout, options)
+
+
+def read_together(
+    sources: Iterable[Source], options: ReadOptions
+) -> tuple[Reading, list[int]] | None:
+    """Files of a record to a line, by the first's layout, unless one might have another."""
+    first, *rest = sources
+    files, notes = (one.peek(one.size or 0) for one in (first, *rest)), first.notes
+    texts = [data if data.endswith(b"\n") else data + b"\n" for data in files]
+    whole = Source.of_bytes(b"".join(texts), notes)
+    sample = _sample_of(first, first, options)
+    layout = choose_layout(notes, sample, options)
+    reading = scan_records(whole, whole, 0, sample, layout, options)
+    schema, rows = reading.schema, [text.count(b"\n") for text in texts]
+    # Bytes may be of another type in each file, and so may the doubles of a list.
+    are_lists = all(text.count(b",", 0, text.find(b"\n")) >= schema.dim for text in texts)
+    is_typed = schema.dtype == np.float32 or options.dtype is not None
+    if not (are_lists and is_typed and sample.framing is Framing.LINES and options.is_utf8):
+        return None
+    batches, spans = list(reading.batches), list(pairwise(accumulate(rows, initial=0)))
+    columns = concat_columns((len(batch), batch.columns) for batch in batches)
+    lacks = any(all(c is None for c in cells[a:b]) for cells in columns.values() for a, b in spans)
+    keys = (key for batch in batches if schema.integer_keys for key in batch.keys or ())
+    if lacks or tuple(columns) != schema.columns or not all(map(PLAIN_INTEGER.fullmatch, keys)):
+        return None
+    return reading.with_batches(batches), rows
 
 
 def scan_records(

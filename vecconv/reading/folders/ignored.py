@@ -75,8 +75,8 @@ def without_other_files(files: list[Shard], reader: Inputs, notes: Notes) -> lis
     """Leave out each kind of name, such as .py, under which no file holds embeddings."""
     kinds = defaultdict(list)
     for shard in files:
-        kinds[kind_of_file(shard)].append(shard)
-        if kind_of_file(shard) in _PART_FILES:
+        kinds[kind := kind_of_file(shard)].append(shard)
+        if kind in _PART_FILES:
             raise VecconvError(f"{shard.name}: this is an unfinished download")
     others = [
         kind
@@ -95,7 +95,7 @@ def without_other_files(files: list[Shard], reader: Inputs, notes: Notes) -> lis
             f"passed over {counted(len(group), 'file')} that cannot be read as embeddings "
             f"({'such as ' * (len(group) > 1)}{group[0].relative})"
         )
-    kept = [shard for shard in files if kind_of_file(shard) in kinds]
+    kept = [shard for shard in files if not others or kind_of_file(shard) in kinds]
     _refuse_copies(kept)
     return kept
 

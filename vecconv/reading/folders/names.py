@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from vecconv.core.location import Location
@@ -20,6 +21,7 @@ _LAST_NUMBER = re.compile(r"(.*?)([0-9]+)(()[^0-9]*)")
 _SPLIT = re.compile(r"(?<![a-z])(train|test|validation|valid|val|dev|eval)(?:ing)?(?![a-z])")
 
 
+@lru_cache(1 << 13)  # a listing asks many times about each name
 def split_suffix(name: str) -> tuple[str, str]:
     """`a.vec.gz` gives `a` and `.vec.gz`. A number, as in `a.001` or `a.part1`, is no suffix."""
     plain = split_compression(name)[0]

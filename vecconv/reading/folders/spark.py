@@ -1,5 +1,6 @@
 """What Spark and Hadoop leave in a folder besides rows."""
 
+import os
 import re
 
 from vecconv.core.errors import VecconvError
@@ -40,17 +41,26 @@ def is_empty_partition(shard: Shard) -> bool:
 
 def _has_no_rows(shard: Shard) -> bool:
     try:
+        if not shard.location.is_remote:  # the same test as below, for a tenth of the cost
+            with open(os.path.expanduser(shard.location.text), "rb", buffering=0) as file:
+                size, end = file.seek(-8, os.SEEK_END) + 8, file.read(8)
+            if end[4:] == b"PAR1" and _has_room_for_rows(size, end):
+                return False
         with open_source(shard.location) as stream:
             if stream.peek(4) != b"PAR1":
                 return False
             parquet = import_extra("pyarrow.parquet", "parquet", "Parquet")
             with seekable(stream) as source:
                 size = source.size or 0
-                footer_bytes = int.from_bytes(source.read(max(0, size - 8), 4), "little")
-                if size > 4 * footer_bytes + 1024:  # without rows, there is little but the footer
+                if _has_room_for_rows(size, source.read(max(0, size - 8), 4)):
                     return False
                 footer = parquet.read_metadata(source.open())
         groups = map(footer.row_group, range(footer.num_row_groups))
         return footer.num_rows == 0 and not any(group.num_rows for group in groups)
     except (VecconvError, OSError, ValueError):
         return False  # reading it will say why
+
+
+def _has_room_for_rows(size: int, end: bytes) -> bool:
+    """Without rows, there is little but the footer."""
+    return size > 4 * int.from_bytes(end[:4], "little") + 1024
