@@ -92,9 +92,8 @@ def _together(
             return None
         keys, reading = list(chain(*lines)), reading.with_batches((), has_keys=True)
     notes.flush()
-    is_whole = all(rows) and (use == "count" or sum(map(len, batches)) == sum(rows))
     is_alike = is_like(InputHeader.of(reading), first, "late_columns")
-    if notes.said or notes.remarks or not (is_whole and is_alike):
+    if notes.said or notes.remarks or not (all(rows) and is_alike):
         return None
     spans = pairwise(accumulate(map(len, batches), initial=0))
     numbered = [

@@ -49,12 +49,14 @@ def read_together(
     layout = choose_layout(notes, sample, options)
     reading = scan_records(whole, whole, 0, sample, layout, options)
     schema, rows = reading.schema, [text.count(b"\n") for text in texts]
-    # Bytes may be of another type in each file, and so may the doubles of a list.
+    # Bytes may be of another type in each file, and another file's digits may need no doubles.
     are_lists = all(text.count(b",", 0, text.find(b"\n")) >= schema.dim for text in texts)
     is_typed = schema.dtype == np.float32 or options.dtype is not None
     if not (are_lists and is_typed and sample.framing is Framing.LINES and options.is_utf8):
         return None
     batches, spans = list(reading.batches), list(pairwise(accumulate(rows, initial=0)))
+    if sum(map(len, batches)) != sum(rows):
+        return None
     columns = concat_columns((len(batch), batch.columns) for batch in batches)
     lacks = any(all(c is None for c in cells[a:b]) for cells in columns.values() for a, b in spans)
     keys = (key for batch in batches if schema.integer_keys for key in batch.keys or ())
