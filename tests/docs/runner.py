@@ -48,19 +48,38 @@ def commands(block):
 
 
 def _steady(output):
-    """Without the times and addresses, which differ from run to run."""
+    """Without times, addresses and Parquet's sizes, which differ between runs or versions."""
+    output = re.sub(r"\(parquet, [\d.]+ \w+\)", "(parquet)", output)
     return re.sub(r" in [\d.]+ s\b", " in TIME", _POSTGRES.sub(r"postgresql\1://", output))
+
+
+def _is_shown(line, printed):
+    start, gap, _ = line.partition("...")
+    shown, words = start.split(), printed.split()
+    words = words[: len(shown)] if gap else words
+    return len(shown) == len(words) and all(map(_is_same, shown, words))
+
+
+def _is_same(shown, word):
+    """A model's scores differ in the last digits from one processor to another."""
+    if all(re.fullmatch(r"0\.\d{6}", score) for score in (shown, word)):
+        return abs(float(shown) - float(word)) < 1e-5
+    return shown == word
 
 
 @dataclass
 class Runner:
     cli: object
-    postgres: object
+    postgres: object = None
     """Gives the URL of an empty database, which stands in for any that a page names."""
     stand_ins: dict = field(default_factory=dict)
     """For each other address that a page names, or its start, the one of our server."""
     variables: dict = field(default_factory=dict)
     examples_run: int = 0
+
+    def run(self, page):
+        list(self.sections(page))
+        assert self.examples_run
 
     def sections(self, page):
         """Run each section that has code, and yield what its commands printed."""
@@ -85,10 +104,9 @@ class Runner:
             printed = out + said
             for named, ours in self.stand_ins.items():
                 printed = printed.replace(ours, named)
-            found = [line.split() for line in _steady(printed).splitlines()]
+            found = _steady(printed).splitlines()
             for line in map(_steady, filter(str.strip, shown)):
-                words = line.partition("...")[0].split()
-                assert words in [one[: len(words)] if "..." in line else one for one in found], line
+                assert any(_is_shown(line, one) for one in found), f"{line}\nis not in\n{printed}"
             self.examples_run += 1
             yield out
 

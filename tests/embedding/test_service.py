@@ -1,57 +1,18 @@
-"""OpenAI's client, against a mock with the API's documented limits, indexes and errors."""
+"""OpenAI's client, against a mock of the API."""
 
-import base64
 import json
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from threading import Thread
 
 import numpy as np
 import pytest
 
 import vecconv
+from tests.embedding.mock_service import KEY
 from tests.embedding.stand_in import vectors_of
 from tests.support import refusal, warns
 
 pytest.importorskip("openai")
 
-KEY, MODEL = "made-up-key-0123456789", "openai:small"
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        texts, tokens = asked["input"], [len(text.encode()) for text in asked["input"]]
-        if self.server.failures and (status := self.server.failures.pop(0)):
-            return self.reply(status, {"error": {"message": f"{self.headers['Authorization']}!"}})
-        if not (0 < len(texts) <= 2048 and all(tokens) and sum(tokens) <= 300_000):
-            return self.reply(400, {"error": {"message": "invalid input"}})
-        if max(tokens) > 8192:
-            return self.reply(400, {"error": {"message": "maximum context length is 8192 tokens"}})
-        self.server.sent += texts
-        coded = (base64.b64encode(vector.tobytes()).decode() for vector in vectors_of(texts))
-        data = [{"object": "embedding", "index": at, "embedding": v} for at, v in enumerate(coded)]
-        return self.reply(200, {"object": "list", "model": asked["model"], "data": data[::-1]})
-
-    def reply(self, status, body):
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("retry-after-ms", "1")
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *parts):
-        pass
-
-
-@pytest.fixture
-def service(monkeypatch):
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.sent, server.failures = [], []
-        Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
-        monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        yield server
-        server.shutdown()
+MODEL = "openai:small"
 
 
 def source(file, texts, name="in.jsonl"):

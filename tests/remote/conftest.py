@@ -155,3 +155,19 @@ def bucket(_s3_server, monkeypatch, tmp_path):
     name = f"b{abs(hash(tmp_path))}"
     s3fs.S3FileSystem().mkdir(name)
     return f"s3://{name}"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        scheduler_port=0,
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=str(tmp_path / "dask"),
+    ) as cluster:
+        yield cluster

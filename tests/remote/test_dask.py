@@ -1,25 +1,10 @@
 import os
 import signal
 
-import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import vecconv
 from tests.support import assert_table, command, random_table, refusal
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        scheduler_port=0,
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        local_directory=str(tmp_path / "dask"),
-    ) as cluster:
-        yield cluster
 
 
 def test_a_worker_is_killed_in_the_middle_of_a_shard(cluster, tmp_path):
