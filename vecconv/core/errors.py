@@ -72,7 +72,8 @@ class CollectionsFailed(VecconvError):
     def with_flags(self) -> str:
         whole = counted(len(self.failures) + len(self.written), "collection")
         lines = [f"{show(name, 200)}: {cause}" for name, cause in self.failures.items()]
-        return "\n".join([*lines, f"{len(lines):,} of {whole} failed; the others were written"])
+        others = "; the others were written" if self.written else ""
+        return "\n".join([*lines, f"{len(lines):,} of {whole} failed{others}"])
 
 
 class SeveralCollections(VecconvError):
