@@ -247,3 +247,8 @@ def test_a_source_with_an_index_gets_one(client_of, tmp_path):
         assert indexes(db, name) == ([] if index == "none" else indexes(db, "docs"))
     save(db, keys=["x", "y", "z"], collection_name="theirs", append=True, index="hnsw", metric="l2")
     assert indexes(db, "theirs") == ["hnsw (embedding vector_l2_ops)"]
+
+
+def test_the_others_are_said_to_be_written_only_if_there_are_any():
+    assert str(CollectionsFailed({"a": "why"}, {})).endswith("1 of 1 collection failed")
+    assert str(CollectionsFailed({"a": "why"}, {"b": None})).endswith("the others were written")
