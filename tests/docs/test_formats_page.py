@@ -3,12 +3,15 @@
 import json
 import re
 import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vecconv
-from tests.docs.runner import ROOT, blocks
+from tests.docs.runner import ROOT, Runner, blocks
+from tests.docs.sample_tables import IDS, TEXTS, VECTORS
+from tests.stores.clients import PostgresClient
 
 PAGE = (ROOT / "docs" / "formats.md").read_text("utf-8")
 FILES = re.findall(r"(?:<!-- reads as (\S+) -->\n)?```(?:text|csv|json)\n(.*?)```", PAGE, re.DOTALL)
@@ -37,6 +40,22 @@ def test_each_spelling_of_a_vector_is_read(file):
             cell = example if kind == "a list as text" else json.loads(example)
             path = file(json.dumps({"id": "oak", "embedding": cell}), "in.ndjson")
             assert vecconv.load(path).vectors.tolist() == [[0.5, 2]], example
+
+
+def test_the_shown_sql_loads_the_copy_file(cli, client_of, file):
+    client = client_of(PostgresClient)
+    command, sql = re.search(r"(```sh\n[^`]*```\s+)```sql\n(.*?)```", PAGE, re.DOTALL).groups()
+    Runner(cli).run(file(command, "section.md"))
+    create, copy = sql.splitlines()
+    # As psql does with its own command.
+    table, name, options = re.fullmatch(r"\\copy (\w+) FROM '(.*)' (.*)", copy).groups()
+    with pytest.importorskip("psycopg").connect(client.location) as connection:
+        connection.execute(create)
+        with connection.cursor().copy(f"COPY {table} FROM STDIN {options}") as stream:
+            stream.write(Path(name).read_bytes())
+        rows = connection.execute(f"SELECT id, text, embedding::text FROM {table}").fetchall()
+    assert [row[:2] for row in rows] == list(zip(IDS, TEXTS, strict=True))
+    assert np.array_equal(np.float32([json.loads(row[2]) for row in rows]), VECTORS)
 
 
 @pytest.mark.parametrize("method", ["linear", "mlp"])

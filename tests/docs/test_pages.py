@@ -27,10 +27,10 @@ RUN_ELSEWHERE = {
 }
 # Made from the commands' help, whose examples tests/cli/test_examples.py tries.
 GENERATED = "docs/commands.md"
-# How the commands start that are not ours, and that no test runs.
+# How the commands start that are not run here: they install, or they take minutes.
 NOT_RUN = {
     "README.md": ("python3 -m venv", "pipx install", "uv tool install"),
-    "docs/benchmarks.md": ("python -m scripts.benchmarks",),
+    "docs/benchmarks.md": ("python -m scripts.benchmarks", "vecconv bench"),
 }
 PYTHON = {"python", "py", "pycon"}
 DATA_LANGUAGES = {"text", "csv", "json", "toml", "sql"}
