@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -45,15 +45,30 @@ class Bench:
         self.went_wrong |= any(cell.status != "ok" for cell in row.cells.values())
         return row
 
-    def in_turns(self, jobs: dict[str, Callable], runs: int, pause: float = 0) -> dict[str, Cell]:
-        """In this process. Taking turns spreads a busy spell of the machine over all of them."""
+    def in_turns(
+        self, jobs: dict[str, Callable], runs: int, pause: float = 0, outputs: Iterable[Path] = ()
+    ) -> dict[str, Cell]:
+        """In this process. Taking turns spreads a busy spell of the machine over all of them.
+
+        `outputs` are deleted before each run, with their side files.
+        """
         cells = {name: timed_cell(name) for name in jobs}
         for name, job in [*jobs.items()] * runs:
+            for output in outputs:
+                for old in output.parent.glob(f"{output.name}*"):
+                    old.unlink()
             time.sleep(pause)
             started = time.perf_counter()
             job()
             cells[name].samples.append(Timing(time.perf_counter() - started, None))
         return cells
+
+    def note_writing(self, table: str, job: str, jobs: dict[str, Callable], *outputs: Path) -> None:
+        """Both ways, as vecconv syncs a file that replaces another and the peers do not."""
+        for how, deleted in (("", outputs), (", over an old file", ())):
+            self.note(table, job + how, *self.in_turns(jobs, self.runs, outputs=deleted).values())
+            for write in jobs.values():
+                write()
 
     def note(self, table: str, job: str, mine: Cell, peer: Cell | None, name: str = "") -> None:
         """`name` is the peer's, if not that of its loader."""

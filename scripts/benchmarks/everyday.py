@@ -23,10 +23,14 @@ def measure(bench: Bench) -> None:
     given = bench.folder, table.vectors, list(table.keys), columns
     for jobs in (_arithmetic, _loading, _writing):
         for job, peer, mine, theirs in jobs(*given):
+            ways, job = {"vecconv": mine, peer: theirs}, f"{job}, {len(table):,} x 384"
             if not np.allclose(_result(mine()), _result(theirs()), 0, 1e-6):
                 raise SystemExit(f"{job}: vecconv and {peer} disagree")
-            cells = bench.in_turns({"vecconv": mine, peer: theirs}, bench.runs)
-            bench.note("everyday", f"{job}, {len(table):,} x 384", *cells.values())
+            if jobs is _loading or job.startswith("`diff`"):
+                bench.note("everyday", job, *bench.in_turns(ways, bench.runs).values())
+            else:
+                outputs = bench.folder / "out.", bench.folder / "theirs."
+                bench.note_writing("everyday", job, ways, *outputs)
 
 
 def _result(found: Any) -> Any:

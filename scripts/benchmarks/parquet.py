@@ -54,8 +54,11 @@ def measure(bench: Bench) -> None:
         if not all(map(np.array_equal, *(results() if results else found))):
             bench.went_wrong = True
         del found
-        cells = bench.in_turns({"vecconv": ours, name: peer}, bench.runs)
-        bench.note("parquet", f"{job}, {shape(subject)}", *cells.values())
+        job, jobs = f"{job}, {shape(subject)}", {"vecconv": ours, name: peer}
+        if results:
+            bench.note_writing("parquet", job, jobs, mine, theirs)
+        else:
+            bench.note("parquet", job, *bench.in_turns(jobs, bench.runs).values())
 
     for what, path in (("pyarrow's Parquet", defaults), ("our Parquet", own)):
         for name, peer in (("pyarrow", _by_pyarrow), ("polars", _by_polars)):

@@ -101,7 +101,6 @@ def measure(bench: Bench) -> None:
             ours, theirs = (bench.folder / f"{name}.{suffix}" for name in ("vecconv", peer))
             convert = partial(vecconv.convert, folder, ours, overwrite=True)
             jobs = {"vecconv": convert, peer: partial(join, folder, theirs)}
-            times = bench.in_turns(jobs, bench.runs).values()
+            bench.note_writing("small_shards", f"convert {shards} to one file", jobs, ours, theirs)
             if not np.array_equal(vecconv.load(ours).vectors, vecconv.load(theirs).vectors):
                 sys.exit(f"vecconv and {peer} wrote other vectors from the {shards}")
-            bench.note("small_shards", f"convert {shards} to one file", *times)

@@ -18,6 +18,7 @@ PAGES = [
     "docs/convert.md",
     "docs/shrink.md",
     "docs/word-vectors.md",
+    "docs/benchmarks.md",
 ]
 RUN_ELSEWHERE = {
     "docs/byte-layouts.md": "tests/docs/test_formats_page.py",
@@ -30,7 +31,7 @@ GENERATED = "docs/commands.md"
 # How the commands start that are not run here: they install, or they take minutes.
 NOT_RUN = {
     "README.md": ("python3 -m venv", "pipx install", "uv tool install"),
-    "docs/benchmarks.md": ("python -m scripts.benchmarks", "vecconv bench"),
+    "docs/benchmarks.md": ("python -m scripts.benchmarks",),
 }
 PYTHON = {"python", "py", "pycon"}
 DATA_LANGUAGES = {"text", "csv", "json", "toml", "sql"}
@@ -42,7 +43,8 @@ def runner(cli, client_of):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_every_example_runs(runner, page):
+def test_every_example_runs(runner, page, monkeypatch):
+    monkeypatch.setattr("vecconv.cli.bench._TRIAL_ROWS", 50)
     runner.run(page)
 
 

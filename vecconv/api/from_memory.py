@@ -132,7 +132,7 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
     given = [keys] if isinstance(keys, str | bytes) else list(keys)
     # Text that no format holds is left to `on_bad_key`.
     are_text = set(map(type, given)) == {str}
-    cells = given if are_text else [key if isinstance(key, str) else id_in(key) for key in given]
+    cells: list[Any] = given if are_text else [k if isinstance(k, str) else id_in(k) for k in given]
     if not are_text and not all(issubclass(kind, str | int) for kind in set(map(type, cells))):
         pairs = zip(given, cells, strict=True)
         odd = next(key for key, cell in pairs if not isinstance(cell, str | int))
