@@ -204,6 +204,13 @@ def test_a_long_text_that_repeats_is_not_decoded_at_once(tmp_path, length, is_jo
     assert bool(Parquet().read_together(sources, ReadOptions(), "count")) is is_joined
 
 
+def test_an_empty_first_shard_does_not_count_for_the_others(tmp_path, monkeypatch):
+    np.save(first := shards(tmp_path, npy)[0], matrix(0)[:0])
+    monkeypatch.setattr(small_shards, "_RUN_SHARDS", 4)
+    vecconv.convert(first.parent, output := tmp_path / "out.npy")
+    assert np.array_equal(np.load(output), np.concatenate([*map(matrix, range(1, COUNT))]))
+
+
 def test_a_kept_column_may_be_in_one_shard_only(tmp_path):
     parquet(path := shards(tmp_path, parquet)[ODD], ODD, more=[1, 2, 3])
     with pytest.warns(vecconv.VecconvWarning, match="'more' is not in"):

@@ -100,7 +100,7 @@ def read_headers(inputs: Inputs) -> Iterator[InputHeader | VecconvError]:
     if isinstance(first, InputHeader):
         for run in read_runs(inputs, first, "count"):
             for shard, rows in zip(run.shards, run.rows, strict=False):
-                schema = replace(first.schema, rows=first.schema.rows and rows)
+                schema = replace(first.schema, rows=None if first.schema.rows is None else rows)
                 known[shard.name] = InputHeader(shard.name, first.format, schema, rows)
     rest = [shard for shard in inputs.files[1:] if shard.name not in known]
     with closing(ordered_map(header_of, rest, _HEADERS_AT_ONCE)) as others:
