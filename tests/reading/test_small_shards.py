@@ -187,6 +187,27 @@ def test_an_odd_shard_gives_what_it_gives_alone(tmp_path, monkeypatch, case):
     assert found == alone(monkeypatch, path.parent)
 
 
+SAME, DISTINCT = [7, 7, 7], [1, 2, 3]
+OTHER_ROLES = {
+    "a key": ({"doc_id": SAME}, {"doc_id": DISTINCT}),
+    "another key": ({"doc_id": SAME, "uuid": DISTINCT}, {"doc_id": DISTINCT, "uuid": DISTINCT}),
+    "prose": ({"title": [*"abc"]}, {"title": [f"it is far too long a {x}" for x in "abc"]}),
+    "one more vector": ({"id": DISTINCT}, {"id": DISTINCT, "vector": [[0.5] * 3] * 3}),
+    "a rival": ({"id": DISTINCT, "vector": [*"abc"]}, {"id": DISTINCT, "vector": ["[0.5, 1]"] * 3}),
+}
+
+
+@pytest.mark.parametrize("write", [parquet, jsonl])
+@pytest.mark.parametrize("case", OTHER_ROLES)
+@pytest.mark.parametrize("options", [{}, {"keep": []}])
+def test_each_shards_cells_choose_its_roles(tmp_path, monkeypatch, write, case, options):
+    for n, path in enumerate(paths := shards(tmp_path, write)):
+        write(path, ODD, **{"id": None, **OTHER_ROLES[case][n == ODD]})
+    found = outcomes(paths[0].parent, **options)
+    assert found == alone(monkeypatch, paths[0].parent, **options)
+    assert options or paths[ODD].name in found[0]
+
+
 @pytest.mark.parametrize("case", ["parquet wider", "repeated doc_id"])
 def test_an_unlike_shard_is_refused_before_any_row(tmp_path, case):
     write, spoil = ODD_SHARDS[case]

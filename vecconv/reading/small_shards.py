@@ -75,17 +75,12 @@ def _together(
     options, format, notes = inputs.options, first.format, Notes(inputs.name, quiet=True)
     sources = (Source.of_bytes(read_small(s.location.text, s.status), notes) for s in shards)
     strict = replace(options, on_bad_row="error", threads=1)
-    # But for `id`, a field is the key only in a shard where it is distinct.
-    must_be_distinct = first.schema.key_name not in (None, "id", options.key)
-    use = "stream" if must_be_distinct and use == "count" else use
     if not (isinstance(format, Format) and (found := format.read_together(sources, strict, use))):
         return None
     reading, rows = replace(found[0], origin=Origin(notes, format)), found[1]
     reading = as_asked(marked(reading, notes), options)
     batches = list(reading.batches)
     keys = list(chain.from_iterable(batch.keys or () for batch in batches))
-    if must_be_distinct and len(set(keys)) < len(keys):
-        return None
     if has_key_files and not reading.schema.has_keys:
         lines = [_key_lines(shard) for shard in shards]
         if list(map(len, lines)) != rows or inputs.keys_file or not options.is_utf8:

@@ -33,7 +33,19 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
         key, reasons["key"] = choose_key(free, text, _leading(fields, beside, vector), notes)
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
-    return Roles(vector, key, text if text in columns else None, columns, reasons)
+    is_settled = _is_settled(vector, key, [f for f in usual if f is not text], options)
+    text = text if text in columns else None
+    return Roles(vector, key, text, columns, reasons, is_settled=is_settled)
+
+
+def _is_settled(
+    vector: tuple[Field, ...], key: Field | None, others: list[Field], options: ReadOptions
+) -> bool:
+    is_key_sure = (key.declared == "key" or key.name == "id") if key else not others
+    if not (vector and (is_key_sure or options.key is not None)):
+        return False
+    rank = vector_name(vector[0].path)
+    return all(vector_name(field.path) < rank for field in others)
 
 
 def holding_vectors(tables: Mapping[str, Sequence[Field]]) -> list[str]:

@@ -88,6 +88,8 @@ class Roles:
     """Why the vector, the key and the text were chosen."""
     are_lists: bool = False
     """The vectors are a list or an array of their own, and no field of a row."""
+    is_settled: bool = False
+    """Other cells in the same fields would give the same vector and key."""
 
     @property
     def is_wide(self) -> bool:

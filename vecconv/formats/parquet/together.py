@@ -1,4 +1,4 @@
-"""Small Parquet files as one table. Those with the first's schema need no choice of roles."""
+"""Small Parquet files as one table. Where names settle the roles, those are chosen once."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -32,8 +32,9 @@ def read_together(
         files = [_SmallFile(source, use) for source in sources]
         first, rows, size = files[0], [file.rows for file in files], 0
         arrow, has_index = first.roles(options), b"pandas" in (first.fields.metadata or {})
+        use = "stream" if use == "count" and not arrow.roles.is_settled else use
         for file in files:
-            is_same = file.fields.equals(first.fields, check_metadata=True)
+            is_same = arrow.roles.is_settled and file.fields.equals(first.fields, True)
             is_same &= not has_index or file.rows == first.rows
             if not is_same and file.roles(options).schema() != arrow.schema():
                 return None

@@ -44,6 +44,7 @@ class RecordLayout:
     """OpenAI batch output, whose requests may have failed."""
     is_indexed: bool
     """Each embedding of a list says which input it belongs to."""
+    is_settled: bool
 
     @property
     def vector(self) -> Path:
@@ -103,6 +104,7 @@ def choose_layout(notes: Notes, sample: RecordSample, options: ReadOptions) -> R
         beside=beside,
         is_batch=is_batch,
         is_indexed=is_indexed,
+        is_settled=roles.is_settled,
     )
 
 

@@ -47,6 +47,11 @@ def read_together(
     whole = Source.of_bytes(b"".join(texts), notes)
     sample = _sample_of(first, first, options)
     layout = choose_layout(notes, sample, options)
+    if not layout.is_settled and any(layout_of(s, s, options).names != layout.names for s in rest):
+        return None
+    if not layout.known:  # a field that is not kept may still take a role
+        known = choose_layout(notes, sample, replace(options, keep=None)).known
+        layout = replace(layout, known=known)
     reading = scan_records(whole, whole, 0, sample, layout, options)
     schema, rows = reading.schema, [text.count(b"\n") for text in texts]
     # Bytes may be of another type in each file, and another file's digits may need no doubles.
