@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 import vecconv
+from tests.stores.clients import PostgresClient
 from tests.stores.support import save
+from tests.stores.test_sqlite import plain
 from tests.support import any_warnings, refusal
 from vecconv.api import database_table
 from vecconv.core.wording import speaking_flags
@@ -77,8 +79,6 @@ def test_many_look_ups_load_a_small_table(tmp_path, monkeypatch):
 
 
 def test_a_key_is_found_whatever_sqlite_stored_it_as(tmp_path, never_loads):
-    from tests.stores.test_sqlite import plain
-
     rows = zip(["a", 7, b"b", 8.0], map(bytes, VALUES), strict=True)
     table = vecconv.open(plain(tmp_path / "a.db", "CREATE TABLE t (id, embedding BLOB)", rows))
     assert [table[key].tolist() for key in "a7b8"] == VALUES.tolist()
@@ -102,3 +102,27 @@ def test_an_error_comes_with_the_first_use(tmp_path):
     for use in (len, list, lambda its: its["a"]):
         with speaking_flags(False):
             assert "choose with collection='NAME'" in refusal(use, table)
+
+
+def test_a_repeated_key_gives_its_first_row_despite_an_index_in_sqlite(tmp_path, never_loads):
+    table = "CREATE TABLE t (id TEXT, n INT, embedding BLOB); CREATE INDEX i ON t (id, n DESC)"
+    path = plain(tmp_path / "a.db", table, zip("abab", range(4), map(bytes, VALUES), strict=True))
+    with any_warnings():
+        assert vecconv.open(path)[["a", "b"]].tolist() == VALUES[:2].tolist()
+
+
+def test_a_repeated_key_gives_its_first_row_in_vec0(tmp_path, never_loads):
+    path, columns = tmp_path / "a.sqlite", {"word": list("abab")}
+    vecconv.save(path, VALUES, [4, 3, 2, 1], columns=columns, metric="l2")
+    with any_warnings():
+        assert vecconv.open(path, key="word")[["a", "b"]].tolist() == VALUES[:2].tolist()
+
+
+def test_a_repeated_key_gives_its_first_row_in_postgres(client_of, never_loads):
+    (db := client_of(PostgresClient)).run("""
+        CREATE TABLE t AS SELECT 'k' || n % 2000 AS id, n, ARRAY[n]::vector(1) AS embedding
+        FROM generate_series(1, 4000) n;
+        CREATE INDEX ON t (id, n DESC) INCLUDE (embedding); ANALYZE t""")
+    db.run(f"ALTER DATABASE {db.database} SET random_page_cost = 1")
+    with any_warnings():
+        assert vecconv.open(db.location)["k7"].tolist() == [7]

@@ -78,6 +78,8 @@ def read_table(
         # A cast forgoes the index, but without one, text that the type lacks is an error.
         is_uuid = columns[key].type == "uuid" and all(map(_UUID.fullmatch, source.wanted_keys))
         cast = "::text" * ("'" in listed and not is_uuid)
+        # A key's first row counts. A bitmap scan uses the index too, but keeps the table's order.
+        table.connection.execute("SET LOCAL enable_indexscan = off")
         return pages(names, rows, f"{where or 'WHERE true'} AND {quoted(key)}{cast} IN {listed}")
 
     rows = 0 if where or source.wanted_keys else table.estimated_rows()

@@ -68,12 +68,17 @@ class TableReader:
             check_dim(source, decoder.dim, f"column {show(self._values[0])}")
         rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)
         are_integers = key is not None and key.kind in (Kind.INTEGER, Kind.FLOAT)
+        in_order = f"FROM {table.storage.in_order}" if table.storage else rest
         if self.key and (listed := self._listed(source.wanted_keys, are_integers)):
-            rest += f" WHERE {quoted(self.key)} IN {listed}"
-            source.is_narrowed = True
-        ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
-        if table.storage and not source.is_narrowed:
-            rest = f"FROM {table.storage.in_order}"
+            source.is_narrowed, among = True, f"{quoted(self.key)} IN {listed}"
+            rest += f" WHERE {among}"
+            counts = f"SELECT count(*), count(DISTINCT {quoted(self.key)}) {rest}"
+            ((rows, keys),) = self._connection.execute(counts)
+            if rows > keys:  # the first row counts, and the + forgoes an index with its own order
+                rest = f"{in_order} WHERE +{among}"
+        else:
+            ((rows,),) = self._connection.execute(f"SELECT count(*) {rest}")
+            rest = in_order
         schema = Schema(
             decoder.dim,
             decoder.dtype,
