@@ -126,3 +126,13 @@ def test_a_repeated_key_gives_its_first_row_in_postgres(client_of, never_loads):
     db.run(f"ALTER DATABASE {db.database} SET random_page_cost = 1")
     with any_warnings():
         assert vecconv.open(db.location)["k7"].tolist() == [7]
+
+
+def test_postgres_is_asked_for_a_key_of_the_type_uuid(client_of, never_loads):
+    key = str(uuid.UUID(int=2**127 + 0xABC))
+    (db := client_of(PostgresClient)).run(f"""
+        CREATE TABLE t (id uuid PRIMARY KEY, embedding vector(1));
+        INSERT INTO t VALUES ('{key}', '[7]')""")
+    table = vecconv.open(db.location)
+    assert table[key].tolist() == [7]
+    assert not any(other in table for other in (key.upper(), key.replace("-", ""), "it's"))

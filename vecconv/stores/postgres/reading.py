@@ -86,7 +86,14 @@ def read_table(
     if is_counted := source.wants_count or (rows < _COUNTED_UP_TO and not source.wanted_keys):
         ((rows,),) = table.connection.execute(f"SELECT count(*) FROM {table.sql} {where}")
     found = ArrowPages(
-        fields, pages, rows, table.description, is_counted, vectors=typed, among=among
+        fields,
+        pages,
+        rows,
+        table.description,
+        is_counted,
+        vectors=typed,
+        among=among,
+        spells_uuids=True,
     )
     reading = read_pages(found, source, options)
     width = columns[bits].modifier if bits else None

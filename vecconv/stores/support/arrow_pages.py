@@ -41,6 +41,8 @@ class ArrowPages:
     """The columns whose type in the database is that of a vector."""
     among: Callable[[str, str, list[str], int], Generator[Any, None, None]] | None = None
     """As `pages`, of the rows whose value in the column is IN the list."""
+    spells_uuids: bool = False
+    """`among` takes UUIDs as text."""
 
 
 def fields_by_type(fields: Any, description: StoredDescription, notes: Notes) -> list[Field]:
@@ -63,7 +65,8 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
     if (key := arrow.roles.key) and table.among:
         kind = arrow.places[key.name].kind
         listed = key_list(source.wanted_keys, is_whole(kind))
-        if listed and key.name in fields.names and (is_whole(kind) or is_text(kind)):
+        is_spelt = is_text(kind) or (table.spells_uuids and "arrow.uuid" in str(kind))
+        if listed and key.name in fields.names and (is_whole(kind) or is_spelt):
             pages = partial(table.among, key.name, listed)
             table = replace(table, pages=pages, rows_certain=False, head=lambda *_: None)
             source.is_narrowed = True
