@@ -136,3 +136,12 @@ def test_postgres_is_asked_for_a_key_of_the_type_uuid(client_of, never_loads):
     table = vecconv.open(db.location)
     assert table[key].tolist() == [7]
     assert not any(other in table for other in (key.upper(), key.replace("-", ""), "it's"))
+
+
+def test_a_key_with_replaced_bytes_is_found(tmp_path):
+    path = plain(tmp_path / "a.db", "CREATE TABLE t (id, v BLOB)", [(b"a\xff", bytes(VALUES[0]))])
+    assert vecconv.open(path, encoding_errors="replace")["a\ufffd"].tolist() == VALUES[0].tolist()
+
+
+def test_a_missing_file_is_refused_at_once(tmp_path):
+    assert "no such file" in refusal(vecconv.open, tmp_path / "a.db", format="sqlite")

@@ -16,6 +16,7 @@ from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, VecconvError, suggest
 from vecconv.core.lazy_rows import DeferredRows, LazyRows
+from vecconv.core.location import Location
 from vecconv.core.options import PathsOrUrls, ReadOptions
 from vecconv.core.reading import Access, View
 from vecconv.core.source import Source
@@ -28,6 +29,7 @@ from vecconv.reading.inputs import Inputs
 from vecconv.reading.key_file import all_keys, with_key_file
 from vecconv.reading.one_input import open_input
 from vecconv.reading.open import prepared
+from vecconv.streams.storage import exists
 
 
 @public(ReadOptions)
@@ -64,9 +66,15 @@ def run_open(
     inputs = inputs_of(path, format, options, context.notes)
     if inputs.are_shards or inputs.assembly or inputs.in_memory:
         return run_load(plan_job(inputs), context)
-    if asks_store and inputs.store and options.limit is None and options.keys_file is None:
+    if asks_store and inputs.store and _can_ask(inputs.locations[0], options):
         return DatabaseTable(inputs, context)
     return _open_one(inputs, access, context, checksums)
+
+
+def _can_ask(database: Location, options: ReadOptions) -> bool:
+    """Whether it may be there, and its rows and keys are read as it has them."""
+    has_own_keys = options.keys_file is None and options.encoding_errors == "strict"
+    return has_own_keys and options.limit is None and (database.is_remote or exists(database))
 
 
 def _open_one(inputs: Inputs, access: Access, context: Context, checksums: bool = False) -> Table:
