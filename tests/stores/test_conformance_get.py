@@ -145,3 +145,15 @@ def test_a_key_with_replaced_bytes_is_found(tmp_path):
 
 def test_a_missing_file_is_refused_at_once(tmp_path):
     assert "no such file" in refusal(vecconv.open, tmp_path / "a.db", format="sqlite")
+
+
+def test_a_lazy_table_follows_its_collection(tmp_path):
+    vecconv.save(path := tmp_path / "a.sqlite", VALUES, list("abcd"), metric="l2")
+    table = vecconv.open(path)
+    assert (len(table), table.metric) == (4, "l2")
+    path.unlink()
+    assert "no such file" in refusal(len, table)
+    vecconv.save(path, VALUES[:1], ["z"], metric="cosine")
+    assert (len(table), table.metric, "z" in table, "a" in table) == (1, "cosine", True, False)
+    assert [len(table) for _ in range(9)] == [1] * 9
+    assert not table._is_lazy

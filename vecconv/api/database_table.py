@@ -27,7 +27,7 @@ _KEYS_AT_ONCE = 1000
 # A look-up connects, which costs as much as loading so many rows. Once look-ups have cost what
 # loading would, a table that is not too large is loaded.
 _ROWS_PER_LOOKUP, _FEWEST_LOOKUPS, _MOST_LOADED_BYTES = 2000, 8, 1 << 30
-_OWN = ("_planned", "_place", "_context", "_lookups", "_last", "_header")
+_OWN = ("_planned", "_place", "_context", "_lookups", "_last", "_first_header")
 _LOADED = ("_schema", "_format", "_matrix", "_find_on_disk", "_compose", "_keys_as_read", "columns")
 
 
@@ -76,25 +76,33 @@ class DatabaseTable(Table):
             reading = prepared(opened.reading, job.inputs, context)
             yield opened.source, reshape(reading, job, context)
 
-    @cached_property
     def _header(self) -> Schema:
         with self._opened(preview=True, wants_count=True) as (_, reading):
             return reading.schema
 
+    @cached_property
+    def _first_header(self) -> Schema:
+        return self._header()
+
+    def _may_ask(self) -> bool:
+        """Whether one more question costs less than loading would."""
+        if not self._is_lazy:
+            return False
+        self._lookups += 1
+        if self._lookups <= _FEWEST_LOOKUPS or (rows := self._first_header.rows) is None:
+            return True
+        size = rows * self._first_header.dim * self._first_header.dtype.itemsize
+        return rows > self._lookups * _ROWS_PER_LOOKUP or size > _MOST_LOADED_BYTES
+
     @property
     def _stated(self) -> Schema:
-        return self._header if self._is_lazy else self._schema
+        return self._header() if self._may_ask() else self._schema
 
     def _having(self, keys: Sequence[Any], columns: bool = False) -> Table:
         """A table that has those of these keys that the database has. It may be this one."""
         asked = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
-        if not (self._is_lazy and asked):
+        if not (asked and self._may_ask()):
             return self._loaded()
-        self._lookups += 1
-        if self._lookups > _FEWEST_LOOKUPS and (rows := self._header.rows) is not None:
-            size = rows * self._header.dim * self._header.dtype.itemsize
-            if rows <= self._lookups * _ROWS_PER_LOOKUP and size <= _MOST_LOADED_BYTES:
-                return self._loaded()
         opening = self._opened(wanted_keys=asked, wants_columns=columns)
         # Only the whole table shows which row is at fault.
         with suppress(VecconvError), opening as (source, reading):
@@ -121,8 +129,8 @@ class DatabaseTable(Table):
         return np.concatenate([Table.__getitem__(self._having(part), part) for part in parts])
 
     def __len__(self) -> int:
-        if self._is_lazy and self._header.rows_certain:
-            return self._header.rows or 0
+        if self._may_ask() and (header := self._header()).rows_certain:
+            return header.rows or 0
         return super().__len__()
 
     @property
@@ -144,4 +152,4 @@ class DatabaseTable(Table):
     def _outline(self) -> tuple[Schema, bool, Iterable[str]]:
         if not self._is_lazy:
             return super()._outline()
-        return self._header, self._header.has_keys, self._header.columns
+        return (header := self._header()), header.has_keys, header.columns
