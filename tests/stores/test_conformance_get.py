@@ -157,3 +157,18 @@ def test_a_lazy_table_follows_its_collection(tmp_path):
     assert (len(table), table.metric, "z" in table, "a" in table) == (1, "cosine", True, False)
     assert [len(table) for _ in range(9)] == [1] * 9
     assert not table._is_lazy
+
+
+@pytest.mark.parametrize("store", ["sqlite", "lance"])
+def test_lists_in_text_have_the_type_that_all_rows_need(tmp_path, cli, store, monkeypatch):
+    keys, cells = [f"k{n}" for n in range(301)], ["[0.1, 2]"] * 300 + ["[0.123456789012345, 2]"]
+    path = tmp_path / f"a.{store}"
+    if store == "sqlite":
+        plain(path, "CREATE TABLE t (id TEXT, embedding TEXT)", zip(keys, cells, strict=True))
+    else:
+        rows = pytest.importorskip("pyarrow").table({"id": keys, "embedding": cells})
+        pytest.importorskip("lance").write_dataset(rows, path)
+    assert vecconv.open(path)["k0"].tolist() == [0.1, 2]
+    monkeypatch.setattr(database_table, "run_load", None)
+    assert vecconv.open(path, dtype="float64")["k0"].tolist() == [0.1, 2]
+    assert cli("get", path, "k0")[1].split() == ["k0", "0.1", "2.0"]

@@ -98,15 +98,18 @@ class DatabaseTable(Table):
     def _stated(self) -> Schema:
         return self._header() if self._may_ask() else self._schema
 
-    def _having(self, keys: Sequence[Any], columns: bool = False) -> Table:
-        """A table that has those of these keys that the database has. It may be this one."""
+    def _having(self, keys: Sequence[Any], columns: bool = False, any_type: bool = False) -> Table:
+        """A table that has those of these keys that the database has. It may be this one.
+
+        With `any_type`, it is enough that the values have the right digits.
+        """
         asked = list(dict.fromkeys(key for key in keys if isinstance(key, str)))
         if not (asked and self._may_ask()):
             return self._loaded()
         opening = self._opened(wanted_keys=asked, wants_columns=columns)
         # Only the whole table shows which row is at fault.
         with suppress(VecconvError), opening as (source, reading):
-            if source.is_narrowed:
+            if source.is_narrowed and (any_type or not source.may_widen):
                 return Table(self._name, collect(reading))
         return self._loaded()
 

@@ -48,6 +48,10 @@ class VectorDecoder:
     is_serialized: bool = False
     """Some of the first cells were pickles or their like."""
 
+    @property
+    def may_widen(self) -> bool:
+        return self.exact and self.dtype == np.float32 and self.packing is None
+
     def decode(self, cells: Sequence[Any], faults: Faults) -> Array:
         """The matrix of the rows without a fault. Its own faults are added to those given."""
         if (packing := self.packing) and not faults and self._are_bare_bytes(cells, packing):

@@ -39,7 +39,7 @@ def get(
         raise UsageError("name a KEY, or pass --row I")
     table = run_open(file, source_format, read, columns=bool(show), checksums=True, asks_store=True)
     if isinstance(table, DatabaseTable) and keys and not rows:
-        some = table._having(keys, columns=bool(show))
+        some = table._having(keys, columns=bool(show), any_type=True)
         # Where rows have no schema, only the others can tell if there is such a column.
         if not show or show in some.columns or some.columns.keys() >= {*show.split(",")}:
             table = some

@@ -69,6 +69,8 @@ class Source:
         """If there are any, a database may leave out the rows that have other keys."""
         self.is_narrowed = False
         """It says that it does. A key that it then does not give is not there."""
+        self.may_widen = False
+        """A database has its vectors as text, and any row may turn out to need float64."""
         self.wants_count = False
         """Even if counting the rows takes long."""
         self.wants_checksums = False

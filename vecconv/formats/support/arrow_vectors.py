@@ -68,7 +68,7 @@ class _Nothing:
 class _Cells:
     def __init__(self, place: Place, decoder: VectorDecoder) -> None:
         self._place, self._decoder = place, decoder
-        self.dim, self.dtype = decoder.dim, decoder.dtype
+        self.dim, self.dtype, self.may_widen = decoder.dim, decoder.dtype, decoder.may_widen
 
     def read(self, table: Any, first: int, faults: dict[int, str]) -> Array:
         return self._decoder.decode(cells_of(stored(self._place.column(table))), faults)

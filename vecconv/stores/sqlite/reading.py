@@ -63,7 +63,7 @@ class TableReader:
         table = self._table
         key = self._roles.key
         decoder = self.codec.decoder
-        bits = self.codec.bits
+        bits, source.may_widen = self.codec.bits, decoder.may_widen
         if self._values:
             check_dim(source, decoder.dim, f"column {show(self._values[0])}")
         rest = f"FROM {table.sql}" + f" WHERE rowid > {after_rowid}" * bool(after_rowid)

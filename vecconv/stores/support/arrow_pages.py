@@ -62,6 +62,7 @@ def read_pages(table: ArrowPages, source: Source, options: ReadOptions) -> Readi
         fields, table.rows, lambda name: table.pages([name], _SAMPLED_ROWS), declared
     )
     arrow = ArrowRows(sample, options, source.notes)
+    source.may_widen = getattr(arrow.vectors, "may_widen", False)
     if (key := arrow.roles.key) and table.among:
         kind = arrow.places[key.name].kind
         listed = key_list(source.wanted_keys, is_whole(kind))
