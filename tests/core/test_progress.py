@@ -66,3 +66,34 @@ def test_a_short_call_shows_nothing(file):
     file(WORD2VEC, "in.vec")
     code = AT_ONCE.replace("= 0", "= 1000") + "\nimport vecconv\nvecconv.load('in.vec')"
     assert on_terminal([sys.executable, "-c", code]) == ""
+
+
+def test_a_call_works_where_no_thread_can_start(file, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("vecconv.core.progress._is_terminal", lambda: True)
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert len(vecconv.load(file(WORD2VEC), threads=1)) == 3
+
+
+def test_a_bar_leaves_the_terminal_to_others():
+    code = f"""{AT_ONCE}
+import os, sys, threading, time
+import rich.progress
+drawn, add_task = [], rich.progress.Progress.add_task
+rich.progress.Progress.add_task = lambda *a, **k: drawn.append(add_task(*a, **k))
+def other():
+    with p.showing_progress("second"):
+        pass
+with p.showing_progress("first"):
+    while not drawn:
+        time.sleep(0.01)
+    (thread := threading.Thread(target=other)).start(), thread.join()
+    print("word " * 100, file=sys.stderr)
+    os._exit(0)
+"""
+    shown = on_terminal([sys.executable, "-c", code])
+    assert "second" not in shown
+    assert "word " * 99 in shown
+    assert shown.rindex("\x1b[?25h") > shown.rindex("\x1b[?25l")  # the cursor shows

@@ -3,9 +3,9 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from threading import Event, Thread
+from threading import Event, Lock, Thread
 
 ByteProgress = Callable[[int, int | None], None]
 """Called with the bytes read so far, and their total if it is known."""
@@ -29,6 +29,8 @@ class Progress:
 
 
 _running: ContextVar[Progress | None] = ContextVar("progress", default=None)
+_terminal = Lock()
+"""The bars of calls in several threads would draw over one another."""
 
 
 def byte_progress() -> ByteProgress | None:
@@ -63,18 +65,29 @@ def showing_progress(label: str) -> Iterator[None]:
         return
     progress = Progress(label)
     thread = Thread(target=_show_when_long, args=(progress, in_notebook), daemon=True)
-    thread.start()
     token = _running.set(progress)
     try:
+        with suppress(RuntimeError):  # no more threads, or none at all, as in a browser
+            thread.start()
         yield
     finally:
         _running.reset(token)
         progress.ended.set()
-        thread.join()
+        if thread.is_alive():
+            thread.join()
 
 
 def _show_when_long(progress: Progress, in_notebook: bool) -> None:
-    if not (QUIET_SECONDS and progress.ended.wait(QUIET_SECONDS)):
-        from vecconv.core import progress_bars
+    if QUIET_SECONDS and progress.ended.wait(QUIET_SECONDS):
+        return
+    from vecconv.core import progress_bars
 
-        (progress_bars.in_notebook if in_notebook else progress_bars.on_terminal)(progress)
+    if in_notebook:
+        return progress_bars.in_notebook(progress)
+    while not _terminal.acquire(blocking=False):
+        if progress.ended.wait(0.1):
+            return
+    try:
+        progress_bars.on_terminal(progress)
+    finally:
+        _terminal.release()

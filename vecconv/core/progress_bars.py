@@ -35,11 +35,12 @@ def on_terminal(progress: Progress) -> None:
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
         bars.TextColumn("{task.fields[figures]}"),
-        console=Console(stderr=True, markup=False, highlight=False, emoji=False),
+        console=Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
     ) as bar:
+        bar.console.show_cursor()  # or else a program that is killed leaves it hidden
         bar.add_task("", total=None, figures="")
         (shown,) = bar.tasks
         for stage, share, figures in _moments(progress, 0.1):
