@@ -27,7 +27,10 @@ FUNCTIONS = [name for name in vecconv.__all__ if name.islower()]
         ("--key and --vector must differ", "key= and vector= must differ"),
         ("try --keep '*,a b' or --from glove", "try keep='*,a b' or format='glove'"),
         ("as --meta model=NAME", "as meta={'model': 'NAME'}"),
-        ("--append --duplicates first adds", "append=True duplicates='first' adds"),
+        ("--append --duplicates first adds", "append=True, duplicates='first' adds"),
+        ("--metric cosine, dot or l2, or none", "metric='cosine', 'dot' or 'l2', or none"),
+        ("(b'a --force ') see --from, or 'x'", "(b'a --force ') see format=, or 'x'"),
+        ("to copy it: vecconv convert OLD NEW --to chroma", None),
         (
             "the table's key '--force x' needs --width N",
             "the table's key '--force x' needs width=N",

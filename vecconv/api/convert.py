@@ -150,8 +150,8 @@ def _convert_collections(
             )
         ):
             raise UsageError(
-                "--workers, --scheduler, --resume and the flags that end in -out are for one "
-                "table, not for a collection each"
+                "--workers, --scheduler, --resume and further outputs, such as --keys-out, are "
+                "for one table, not for a collection each"
             )
         to = Destination(output, asked.target_format, asked.write, places)
 

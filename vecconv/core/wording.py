@@ -8,7 +8,7 @@ from dataclasses import Field, fields
 from typing import Any, get_args
 
 Names = Mapping[str, str]
-"""The keywords of the flags that are a function's own arguments, and so in no group of options."""
+"""The keywords of the flags that are a function's own arguments."""
 
 USUAL: Names = {
     "--from": "format",
@@ -23,9 +23,11 @@ _speaks_flags = False
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PARTS = (
     # Text from a file and the commands of other programs stay as they are.
-    rf"(?<!\w)(?:{_QUOTED})|\b(?:pipx?|uv) (?:tool )?(?:install|inject)\b[^;\n]*"
+    rf"(?<!\w)b?(?:{_QUOTED})|\b(?:pipx?|uv) (?:tool )?(?:install|inject)\b[^;\n]*"
+    r"|: vecconv convert [^;\n]*"
     r"|(?<![^\s(])(?P<flag>--[a-z][a-z-]*)(?![\w/=]|\.\w)"
     rf"(?: (?P<value>{_QUOTED}|(?!--|\()\S+?(?=[,;:.)]*(?:\s|$))))?"
+    r"(?P<others>(?:(?:, | or )\w\w+)*)"
 )
 _PROSE = """add adds among and applies apply as can cannot compares composes confirms could counts
 does draws exclude excludes failed for from gives has instead is keeps matches may measures might
@@ -59,14 +61,17 @@ def in_keywords(text: str, names: Names = USUAL, groups: Iterable[Any] | None = 
     def translated(part: re.Match[str]) -> str:
         flag, value = part["flag"], part["value"]
         spec, setting = specs.get(flag, (None, None))
-        if (name := spec.name if spec else names.get(flag)) is None:
+        if (name := names.get(flag, spec and spec.name)) is None:
             return part[0]
-        rest = f" {value}" if value else ""
+        rest, others = f" {value}" if value else "", part["others"]
+        comma = "," * text.startswith(" --", part.end()) * (not others)
         if setting is not None:
-            return f"{name}={setting}{rest}"
+            return f"{name}={setting}{rest or comma}{others}"
         if value is None or value in PROSE:
-            return f"{name}={rest}"
-        return f"{name}={_literal(value, spec)}"
+            return f"{name}={rest}{others}"
+        for choice in spec.metadata["choices"] if spec else ():
+            others = re.sub(rf"\b{choice}\b", repr(choice), others)
+        return f"{name}={_literal(value, spec)}{comma}{others}"
 
     return re.sub(_PARTS, translated, text)
 

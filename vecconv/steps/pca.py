@@ -57,7 +57,9 @@ class Pca(Step):
                 f"--pca {self.dim} needs {max(self.dim, 2):,} rows, but it has {rows}"
             )
         if not covariance.fits_float32:
-            raise reading.notes.error("its values are too large for --pca; --normalize them first")
+            raise reading.notes.error(
+                "its values are too large for --pca; first convert it with --normalize"
+            )
         projection, context.kept_variance = covariance.projection(self.dim)
         for location in self.writes():
             output = context.enter(open_output(location, overwrite=self.overwrite))

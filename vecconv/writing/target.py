@@ -238,7 +238,7 @@ def _refuse_framework(format: Container, options: WriteOptions) -> None:
     if framework and format.name not in framework.layouts:
         raise UsageError(
             f"--framework {framework.name} does not apply to {format.name}; write to "
-            f"{', '.join(framework.layouts)}, or leave the flag out for plain columns"
+            f"{', '.join(framework.layouts)}, or leave --framework out for plain columns"
         )
 
 
