@@ -228,3 +228,18 @@ def test_counts_of_words_are_a_matrix_whatever_the_words(tmp_path):
     frame = pd.DataFrame({"class": [1, 0], "id": [2, 5], "vector": [0, 7]})
     vecconv.save(tmp_path / "out.npy", frame)
     assert np.load(tmp_path / "out.npy").tolist() == [[1, 2, 0], [0, 5, 7]]
+
+
+@pytest.mark.parametrize("frame_of", [pa.table, pd.DataFrame, pl.DataFrame])
+def test_a_sync_sees_the_columns_that_keep_leaves_out(tmp_path, frame_of):
+    rows = {"word": KEYS, "embedding": VALUES.tolist(), "id": ["x", "x", "y"], "n": [1, 2, 3]}
+    for where in ("n < 3", "id <> 'y'"):
+        vecconv.save(path := tmp_path / "a.vecl", VALUES.astype(float), KEYS, overwrite=True)
+        vecconv.convert(frame_of(rows), path, key="word", where=where, keep="", sync=True)
+        assert (vecconv.load(path).keys, vecconv.load(path).columns) == (KEYS[:2], {})
+
+
+def test_a_late_list_in_text_keeps_its_digits():
+    cells = ["[0.1, 2]"] * 300 + ["[0.123456789012345, 2]"]
+    table = vecconv.load(pa.table({"embedding": cells}))
+    assert table.vectors[[0, -1], 0].tolist() == [0.1, 0.123456789012345]

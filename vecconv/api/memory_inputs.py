@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 from vecconv.api.from_memory import contents_of, table_contents
@@ -29,15 +28,13 @@ def memory_inputs(
 ) -> Inputs:
     """It goes by the name of `notes`."""
     options.refuse_unused("rows in memory", frozenset({"key", "vector"}))
-    is_table = isinstance(rows, Table)
+    is_table, taken = isinstance(rows, Table), list[Contents]()
 
-    @cache  # a job may start again, and an iterator would be spent by then
-    def contents() -> Contents:
-        given = table_contents(rows, notes) if is_table else rows
-        return contents_of(given, keys, columns, options, notes)
-
-    def read(context: Context) -> Reading:
-        held, its_notes = contents(), context.notes.about(notes.name)
+    def read(planned: ReadOptions, context: Context) -> Reading:
+        if not taken:  # a job may start again, and an iterator would be spent by then
+            given = table_contents(rows, notes) if is_table else rows
+            taken.append(contents_of(given, keys, columns, planned, notes))
+        held, its_notes = taken[0], context.notes.about(notes.name)
 
         def batches() -> Iterator[Batch]:
             for batch in held.batches():

@@ -58,7 +58,7 @@ def write_neighbours(target: Target, table: Table, queries: Table, top: int, met
                     )
             yield Batch(found.rows.astype(dtype), keys, columns, source_rows=numbers)
 
-    def rows(attempt: Context) -> Reading:
+    def rows(options: ReadOptions, attempt: Context) -> Reading:
         return Reading(schema, batches(distances), origin=Origin(attempt.notes, None, schema))
 
     with ExitStack() as stack, os_errors(target.name, "write"):

@@ -78,7 +78,7 @@ class Inputs:
     store: "Store | None" = None
     """Set if the one input is a database."""
     assembly: Assembly | None = None
-    in_memory: Callable[["Context"], Reading] | None = None
+    in_memory: Callable[[ReadOptions, "Context"], Reading] | None = None
     """Gives the rows, if they are in no file."""
     lack_side_files: bool = False
     """Their folders had none, just after the shards were listed."""

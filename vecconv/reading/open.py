@@ -29,7 +29,8 @@ def _open(inputs: Inputs, context: Context) -> Reading:
     if not (inputs.are_shards or inputs.in_memory):
         opened = open_input(inputs, context)
         return with_key_file(opened.reading, opened.keys, inputs.options)
-    reading = inputs.in_memory(context) if inputs.in_memory else open_shards(inputs, context)
+    held = inputs.in_memory
+    reading = held(inputs.options, context) if held else open_shards(inputs, context)
     named = inputs.keys_file
     keys = context.enter(open_source(named, reading.notes)) if named else None
     return with_key_file(reading, keys, inputs.options)
