@@ -107,6 +107,10 @@ class Kernel(Protocol):
         """The bytes of Snappy's elements that unpack to whole blocks of 64 KiB, and the size of
         those, up to `most`. The portable kernel finds none."""
 
+    def read_thrift(self, data: bytes, at: int, until: int, /) -> tuple[dict[int, Any], int]:
+        """A struct's fields, with None for texts and floats, and its end. Unless `until` is 0, it
+        stops ahead of that field's value. Damage raises one of `thrift.DAMAGE`."""
+
     def hash_keys(self, keys: Bytes, key_end: bytes, seed: int, /) -> bytes:
         """Eight bytes for each key, which `key_end` follows. They differ between the kernels."""
 

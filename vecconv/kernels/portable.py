@@ -17,6 +17,7 @@ from vecconv.kernels.portable_columns import read_cells as read_cells
 from vecconv.kernels.portable_columns import read_objects as read_objects
 from vecconv.kernels.portable_columns import shred_cells as shred_cells
 from vecconv.kernels.portable_numbers import parse_values, print_values
+from vecconv.kernels.thrift import read_thrift as read_thrift
 
 _Row = tuple[bytes, Bytes, int]  # key, values, where the row ends
 

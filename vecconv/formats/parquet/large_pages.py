@@ -8,8 +8,8 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.core.source import Source
 from vecconv.formats.parquet.pages import SNAPPY, Page, decompressed
-from vecconv.formats.parquet.thrift import Thrift
 from vecconv.kernels import active
+from vecconv.kernels.thrift import Thrift
 
 PART_BYTES = 1 << 19
 _MOST_UNPACKED = 4 << 20

@@ -14,7 +14,7 @@ from vecconv.core.limits import MAX_UNSTORED_VALUES
 from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import leaf_columns
 from vecconv.formats.parquet.pages import CODECS, RLE, Chunks, Page, data_pages
-from vecconv.formats.parquet.thrift import DAMAGE, Thrift
+from vecconv.kernels.thrift import DAMAGE, Thrift
 
 _HADOOP_LZ4 = 5
 _COUNTED_BYTES = 16 << 20

@@ -14,7 +14,8 @@ import numpy as np
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Array
 from vecconv.core.source import Source
-from vecconv.formats.parquet.thrift import DAMAGE, Thrift
+from vecconv.kernels import active
+from vecconv.kernels.thrift import DAMAGE, Thrift
 
 CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 5: "lz4_raw", 6: "zstd", 7: "lz4_raw"}
 SNAPPY, ZSTD = 1, 6
@@ -71,10 +72,9 @@ def data_pages(source: Source, start: int, size: int) -> Iterator[Page]:
     while 0 <= start < end:
         for length in (1 << 8, 1 << 14, 1 << 24):  # statistics make a header long
             with suppress(*DAMAGE):
-                reader = Thrift(source.read(start, length))
-                header = reader.struct()
+                header, used = active.kernel.read_thrift(source.read(start, length), 0, 0)
                 data = {0: header.get(5), 3: header.get(8)}.get(header[1])
-                page = Page(max(0, data[1]) if data else 0, header, start + reader.at)
+                page = Page(max(0, data[1]) if data else 0, header, start + used)
                 start = page.start + max(0, header[3])
                 break
         else:
@@ -95,11 +95,12 @@ def decompressed(data: Array, size: int, codec: int) -> Array:
 def _chunks_by_group(source: Source, leaves: range) -> Iterator[dict[int, Chunk]]:
     end = (source.size or 0) - 8
     length = int.from_bytes(source.read(end, 4), "little")
-    reader = Thrift(source.read(end - length, length))
+    footer, read = source.read(end - length, length), active.kernel.read_thrift
     with suppress(*DAMAGE):
-        reader.struct(until=4)
-        for _ in range(reader.list_head()[0]):
-            columns, chunks = reader.struct()[1], {}
+        groups = Thrift(footer, read(footer, 0, 4)[1])
+        for _ in range(groups.list_head()[0]):
+            group, groups.at = read(footer, groups.at, 0)
+            columns, chunks = group[1], {}
             for leaf in leaves:
                 with suppress(*DAMAGE):
                     entry = columns[leaf][3]

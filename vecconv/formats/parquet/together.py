@@ -15,11 +15,12 @@ from vecconv.core.source import Source
 from vecconv.formats.parquet.batch_sizes import leaves_of, longest_texts
 from vecconv.formats.parquet.long_lists import LongLists
 from vecconv.formats.parquet.pages import Chunk
-from vecconv.formats.parquet.thrift import DAMAGE, Thrift
 from vecconv.formats.parquet.vector_pages import Irregular
 from vecconv.formats.support.arrow_lists import is_plain_list
 from vecconv.formats.support.arrow_paths import ArrowInput
 from vecconv.formats.support.arrow_rows import ArrowRows
+from vecconv.kernels import active
+from vecconv.kernels.thrift import DAMAGE
 
 _MOST_DECODED = 16 * BATCH_BYTES
 
@@ -106,10 +107,8 @@ class _SmallFile:
             one for one in leaves_of(self._footer, names) if one[1].physical_type == "BYTE_ARRAY"
         ]
         with suppress(*DAMAGE):  # a dictionary is the first page, and no text is longer than that
-            if (
-                sum(abs(Thrift(self._data, c.start).struct()[2]) for c in self._chunks(texts))
-                <= most
-            ):
+            pages = (active.kernel.read_thrift(self._data, c.start, 0) for c in self._chunks(texts))
+            if sum(abs(header[2]) for header, _ in pages) <= most:
                 return False
 
         def reopened(**how: Any) -> Any:

@@ -27,7 +27,7 @@ from vecconv.formats.parquet.pages import (
     data_pages,
     decompressed,
 )
-from vecconv.formats.parquet.thrift import DAMAGE, Thrift
+from vecconv.kernels.thrift import DAMAGE, Thrift
 from vecconv.numeric.dtypes import all_finite
 from vecconv.streams.parallel import on_threads
 

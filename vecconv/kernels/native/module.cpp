@@ -12,6 +12,7 @@
 #include "python_objects.h"
 #include "shred.h"
 #include "snappy.h"
+#include "thrift.h"
 
 namespace {
 
@@ -109,6 +110,16 @@ PyObject* py_cut_snappy(PyObject* args) {
     Py_ssize_t most;
     require(PyArg_ParseTuple(args, "On", &packed, &most));
     return cut_with(packed, [&](std::string_view data) { return cut_snappy(data, size_t(most)); });
+}
+
+PyObject* py_read_thrift(PyObject* args) {
+    PyObject* bytes;
+    Py_ssize_t at, until;
+    require(PyArg_ParseTuple(args, "Onn", &bytes, &at, &until));
+    const Buffer data(bytes, PyBUF_SIMPLE);
+    Thrift reader{data.bytes(), size_t(at)};
+    const Owned fields = reader.fields(uint64_t(until));
+    return Py_BuildValue("On", fields.get(), Py_ssize_t(reader.at));
 }
 
 PyObject* py_hash_keys(PyObject* args) {
@@ -374,6 +385,7 @@ PyMethodDef methods[] = {
     {"cut_records", guarded<py_cut_records>, METH_VARARGS, nullptr},
     {"cut_cells", guarded<py_cut_cells>, METH_VARARGS, nullptr},
     {"cut_snappy", guarded<py_cut_snappy>, METH_VARARGS, nullptr},
+    {"read_thrift", guarded<py_read_thrift>, METH_VARARGS, nullptr},
     {"find_objects", guarded<py_find_objects>, METH_VARARGS, nullptr},
     {"find_entry_ends", guarded<py_find_entry_ends>, METH_VARARGS, nullptr},
     {"has_long_number", guarded<py_has_long_number>, METH_VARARGS, nullptr},

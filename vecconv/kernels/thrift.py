@@ -9,6 +9,10 @@ DAMAGE = (LookupError, TypeError, ValueError, RecursionError)
 """What reading damaged bytes, or using what they gave, may raise."""
 
 
+def read_thrift(data: bytes, at: int, until: int, /) -> tuple[dict[int, Any], int]:
+    return (reader := Thrift(data, at)).struct(until or None), reader.at
+
+
 class Thrift:
     def __init__(self, data: bytes, at: int = 0) -> None:
         self._data, self.at = data, at
@@ -23,11 +27,10 @@ class Thrift:
             self.at += 1
             number |= (byte & 0x7F) << shift
             if byte < 0x80:
-                return number
+                return number % (1 << 64)
         raise ValueError("a number does not end")
 
     def struct(self, until: int | None = None) -> dict[int, Any]:
-        """Its fields, but for texts and floats. It stops ahead of the value of `until`."""
         fields: dict[int, Any] = {}
         data, field = self._data, 0
         while True:
@@ -62,7 +65,7 @@ class Thrift:
             return self.struct()
         if kind in (_LIST, _SET):
             count, kind = self.list_head()
-            return [self._value(kind) for _ in range(count)]
+            return tuple([self._value(kind) for _ in range(count)])
         if kind > _BINARY:
             raise ValueError("Parquet uses no such type")
         size = self.varint() if kind == _BINARY else 8 if kind == _DOUBLE else 1
