@@ -1,4 +1,4 @@
-"""`--where` in Parquet's reader keeps the rows that the step alone would keep."""
+"""Parquet's reader keeps the rows that `--where`, `--select` or `--sample` alone would keep."""
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from tests.formats.test_parquet_pages import (
     write_odd,
 )
 from vecconv.formats.parquet.filtering import FilteringReader
+from vecconv.steps import sample
 
 NUMBERS = np.arange(ROWS)
 CONDITIONS = {
@@ -88,3 +89,36 @@ def test_nested_and_categorical_columns_go_with_their_rows(tmp_path, taken):
     vecconv.convert(path, out := tmp_path / "out.parquet", where="kind = 'b' AND n % 2 = 0")
     assert pq.read_table(out).to_pylist() == table.to_pylist()[4::6]
     assert taken == [True]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"select": ["k599", "k3", "k250", "k3"]},
+        {"select": ["K251", "k7", "absent"], "fallback": "lower", "missing": "zero"},
+        {"select": ["k7", "k0"], "duplicates": "last"},
+        {"select": ["k7"], "duplicates": "error"},
+        {"select": ["absent"], "missing": "skip"},
+        {"sample": 1, "seed": 0},
+        {"sample": 40, "seed": 1},
+        {"sample": 150, "seed": 2, "threads": 1},
+    ],
+)
+@pytest.mark.parametrize("writer", ["dictionary first", "version 2", "duckdb"])
+def test_selections_and_samples_are_those_of_all_rows(
+    tmp_path, monkeypatch, taken, writer, options
+):
+    keys = pa.array("k7" if n == 420 else f"k{n}" for n in range(ROWS))
+    table = table_of(list(values_of(40))).set_column(0, "id", keys)
+    WRITERS[writer](table, path := tmp_path / "in.parquet")
+    monkeypatch.setattr(sample, "_LOTS_AT_ONCE", 70)
+    found = outcomes(path, **options)
+    assert taken == [True] * 2
+    monkeypatch.setattr(FilteringReader, "_take_filter", lambda *_: False)
+    assert found == outcomes(path, **options)
+
+
+def test_a_missing_key_gets_the_mean_of_all_rows(tmp_path):
+    pq.write_table(table_of(list(values := values_of(40))), path := tmp_path / "in.parquet")
+    table = vecconv.load(path, select=["k1", "absent"], missing="mean")
+    assert np.allclose(table["absent"], values.mean(axis=0), atol=1e-6)

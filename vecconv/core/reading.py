@@ -134,6 +134,10 @@ class Reading:
             batches = Filterable(batches, self.batches.take_filter)
         return self.with_batches(batches)
 
+    def takes_filter(self, wanted: RowFilter) -> bool:
+        """Whether the reader will leave out the other rows itself."""
+        return isinstance(self.batches, Filterable) and self.batches.take_filter(wanted)
+
     def peeked(self) -> tuple[list[Batch], "Reading"]:
         """The first batch, if there is one, and a reading that still starts with it."""
         first = list(islice(rest := iter(self.batches), 1))

@@ -24,6 +24,10 @@ class FoundRows:
         self._parts: list[tuple[int, dict[str, Column]]] = [(1, {})]
         self._places, self._taken = np.zeros(count, np.int64), 1
 
+    def masks(self, batches: Iterator[Batch]) -> Iterator[Array]:
+        for batch in batches:
+            yield np.fromiter(map(self._slots.__contains__, batch.keys or ()), bool, len(batch))
+
     def take_from(self, batch: Batch) -> None:
         rows_by_slot: dict[int, int] = {}
         for row, slot in enumerate(map(self._slots.get, batch.keys or ())):

@@ -1,14 +1,18 @@
 """A uniform sample of the rows, in their order. Memory follows the sample, not the source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from vecconv.core.batch import Array, Batch
 from vecconv.core.context import Context
 from vecconv.core.errors import counted
-from vecconv.core.reading import Reading
+from vecconv.core.reading import Reading, RowFilter
 from vecconv.core.step import Step
+
+_LOTS_AT_ONCE = 1 << 16
 
 
 class Reservoir:
@@ -52,7 +56,9 @@ class Sample(Step):
     needs_whole_table = "each row of all the shards must have the same chance"
 
     def apply(self, reading: Reading, context: Context) -> Reading:
-        reservoir = Reservoir(self.size, self.seed)
+        reservoir, schema = Reservoir(self.size, self.seed), reading.schema
+        if schema.rows_certain and schema.rows and 4 * self.size <= schema.rows:
+            reading.takes_filter(RowFilter([], False, partial(self._masks, schema.rows)))
         for batch in reading.batches:
             reservoir.add(batch)
         rows = sum(map(len, batches := reservoir.batches()))
@@ -61,3 +67,15 @@ class Sample(Step):
                 f"--sample {self.size} keeps all, as there are {counted(rows, 'row')}"
             )
         return reading.with_batches(batches, rows=rows, rows_certain=True)
+
+    def _masks(self, rows: int, batches: Iterator[Batch]) -> Iterator[Array]:
+        """The rows' numbers draw the lots that the rows would have drawn."""
+        reservoir, first = Reservoir(self.size, self.seed), 0
+        for start in range(0, rows, _LOTS_AT_ONCE):
+            reservoir.add(Batch(np.arange(start, min(start + _LOTS_AT_ONCE, rows))[:, None]))
+        chosen = np.concatenate([numbers.vectors[:, 0] for numbers in reservoir.batches()])
+        for batch in batches:
+            mask = np.zeros(len(batch), bool)
+            mask[chosen[slice(*chosen.searchsorted([first, first + len(batch)]))] - first] = True
+            first += len(batch)
+            yield mask

@@ -13,7 +13,7 @@ from vecconv.core.errors import UsageError, counted, show
 from vecconv.core.location import Location, optional_input, optional_output
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
-from vecconv.core.reading import Reading
+from vecconv.core.reading import Reading, RowFilter
 from vecconv.core.report import Coverage
 from vecconv.core.source import Source
 from vecconv.core.step import Step
@@ -53,7 +53,9 @@ class Select(Step):
         spellings = [wanted, list(map(str.lower, wanted))][: 2 if options.fallback else 1]
         found = FoundRows(reading, (key for keys in spellings for key in keys), options.duplicates)
         moments = Moments(schema.dim) if options.missing in ("mean", "random") else None
-        # To the very end: damage, and a better match than a fallback, may lie anywhere.
+        if moments is None and 10 * len(wanted) <= (schema.rows or 0):
+            reading.takes_filter(RowFilter([], True, found.masks))
+        # To the very end: a duplicate, or a better match than a fallback, may lie anywhere.
         for batch in reading.batches:
             found.take_from(batch)
             if moments is not None:

@@ -1,8 +1,9 @@
 """Keeping the rows for which an SQL expression is true. DuckDB parses it and runs it."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -15,7 +16,7 @@ from vecconv.core.context import Context
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.extras import import_extra
 from vecconv.core.notes import Notes
-from vecconv.core.reading import Filterable, Reading, RowFilter
+from vecconv.core.reading import Reading, RowFilter
 from vecconv.core.step import Step
 from vecconv.reading.spool import spooled
 from vecconv.steps.where_columns import NamedColumns
@@ -30,11 +31,19 @@ _SETTINGS = {
     "python_enable_replacements": False,
     "temp_directory": "",
     "threads": 1,
+    "async_threads": 0,
 }
 
 
 def _duckdb() -> Any:
     return import_extra("duckdb", "duckdb", "--where")
+
+
+@cache
+def _database(_process: int) -> Any:
+    """Connecting takes longer than most conditions. It has no tables, and no threads of its own."""
+    database = _duckdb().connect(":memory:", config=_SETTINGS)
+    return database.execute("SET GLOBAL TimeZone = 'UTC'; SET lock_configuration = true")
 
 
 @dataclass(frozen=True)
@@ -56,15 +65,11 @@ class Where(Step):
         columns, is_empty = NamedColumns(self.text, reading.schema), True
         if columns.need_survey:
             reading = spooled(reading.with_batches(_surveyed(reading, columns)), context)
-        with _duckdb().connect(":memory:", config=_SETTINGS) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET lock_configuration = true")
+        with _database(os.getpid()).cursor() as connection:
             judged = partial(self._judged, columns, connection, reading.notes)
             batches, needs = reading.batches, columns.needs()
-            if not (
-                needs
-                and isinstance(batches, Filterable)
-                and batches.take_filter(RowFilter(*needs, lambda b: (m for _, m in judged(b))))
-            ):
+            wanted = needs and RowFilter(*needs, lambda b: (mask for _, mask in judged(b)))
+            if not (wanted and reading.takes_filter(wanted)):
                 batches = (batch.filter(mask) for batch, mask in judged(iter(batches)))
             for batch in batches:
                 is_empty &= not len(batch)

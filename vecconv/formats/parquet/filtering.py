@@ -1,4 +1,4 @@
-"""`--where` in the reader: the condition's columns come first, then only the rows that it keeps.
+"""Choosing rows in the reader: the columns that decide come first, then only the kept rows.
 
 The others are not checked, and a row group without any is not read.
 """
@@ -93,6 +93,7 @@ class FilteringReader(ParquetReader):
     def _kept_batches(self, span: Span, mask: Array, pages: VectorPages | None) -> Iterator[Batch]:
         columns = self._arrow.columns if self._source.wants_columns else []
         done, (size, most_rows) = span.first, self._sizes()
+        last = span.first + span.rows - 1 - int(mask[::-1].argmax())
 
         def tables(vectors: bool, scale: int) -> Iterator[tuple[Array, Any, int]]:
             names = self._arrow.stored_names(columns, vectors=vectors)
@@ -100,6 +101,8 @@ class FilteringReader(ParquetReader):
                 kept = first + np.flatnonzero(mask[first - span.first :][: len(table)])
                 if len(kept := kept[kept >= done]):
                     yield kept, table, first
+                if last < first + len(table) < span.first + span.rows:
+                    return
 
         if pages:
             with suppress(Irregular):
