@@ -35,6 +35,24 @@ def test_rows_keep_their_order_and_columns(path, where, rows):
     assert list(table.columns["meta"]) == [COLUMNS["meta"][row] for row in rows]
 
 
+@pytest.mark.parametrize("read", [vecconv.load, vecconv.open])
+def test_a_search_finds_only_those_rows(path, read):
+    table = read(path)
+    for where, rows in {
+        "meta.page < 3 AND lang = 'de'": [0, 6],
+        "id LIKE '%1'": [1, 11],
+        "embedding[1] > 0.5": np.flatnonzero(VECTORS[:, 0] > 0.5),
+        "true": range(12),
+    }.items():
+        found, wanted = table.similar(np.ones(4), top=12, where=where), {KEYS[n] for n in rows}
+        assert found == [pair for pair in table.similar(np.ones(4), top=12) if pair[0] in wanted]
+
+
+def test_a_condition_has_utc_and_locked_settings(path):
+    where = "current_setting('TimeZone') = 'UTC' AND current_setting('lock_configuration')"
+    assert [len(vecconv.load(path, where=where)) for _ in range(2)] == [12, 12]
+
+
 def test_it_sees_columns_that_are_not_written(path, tmp_path):
     assert vecconv.convert(path, tmp_path / "o.npy", where="lang = 'de'", keep="").rows == 4
     vecconv.convert(path, tmp_path / "o.parquet", where="lang = 'de'", keep="meta")

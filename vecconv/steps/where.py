@@ -86,6 +86,7 @@ class Where(Step):
             except _duckdb().BinderException as error:
                 raise notes.error(_unusable(error, columns)) from None
             except (_duckdb().Error, pyarrow().ArrowException, UnicodeError) as error:
+                _database.cache_clear()  # after an internal error, it refuses all queries
                 place = f"{group[0].place(0)} or soon after"
                 raise notes.error(f"--where failed: {_said(error)}", place) from None
             while group:

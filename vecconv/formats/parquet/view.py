@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,11 @@ class ViewingReader(FilteringReader):
 
     def _matrix(self, pages: VectorPages | None) -> Array:
         matrix = page_aligned((self._rows, self._dim), self._arrow.vectors.dtype)
-        deque(self._filling(matrix, [], pages), 0)
+        if pages:
+            with suppress(Irregular):  # the keys have been read
+                pages.fill(matrix, self._options.workers, [], Event())
+                return matrix
+        deque(self._side_by_side(matrix, [], None), 0)
         return matrix
 
     def _some_vectors(self, pages: VectorPages | None, rows: Array) -> Array | None:
