@@ -153,6 +153,9 @@ class Source:
 
     def read(self, offset: int, count: int) -> bytes:
         """Up to `count` bytes. Check a count that came from the file before asking for it."""
+        if 0 <= offset < offset + count <= len(self._head):
+            self.position = max(self.position, offset + count)
+            return self._head[offset : offset + count]
         buffer = np.empty(count, np.uint8).data
         return bytes(buffer[: self.read_into(offset, buffer)])
 

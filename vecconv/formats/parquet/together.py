@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from vecconv.cells.bad_rows import BadRows
@@ -30,11 +31,13 @@ def read_together(
 ) -> tuple[Reading, list[int]] | None:
     pa = pyarrow()
     with suppress(pa.ArrowException, TooLarge, Irregular):
-        files = [_SmallFile(source, use) for source in sources]
-        first, rows, size = files[0], [file.rows for file in files], 0
+        # One at a time: each reader's buffers are then those that the last has freed.
+        files = (_SmallFile(source, use) for source in sources)
+        first, rows, tables, size = next(files), [], [], 0
         arrow, has_index = first.roles(options), b"pandas" in (first.fields.metadata or {})
         use = "stream" if use == "count" and not arrow.roles.is_settled else use
-        for file in files:
+        for file in chain([first], files):
+            rows.append(file.rows)
             is_same = arrow.roles.is_settled and file.fields.equals(first.fields, True)
             is_same &= not has_index or file.rows == first.rows
             if not is_same and file.roles(options).schema() != arrow.schema():
@@ -44,10 +47,11 @@ def read_together(
                     return None
             elif (size := size + file.table().get_total_buffer_size()) > _MOST_DECODED:
                 return None
+            else:
+                tables.append(file.table())
         if use == "count":
             return Reading(arrow.schema(), []), rows
-        whole = pa.concat_tables([file.table() for file in files])
-        parts = whole.combine_chunks(pa.system_memory_pool()).to_batches()
+        parts = pa.concat_tables(tables).combine_chunks(pa.system_memory_pool()).to_batches()
         bad_rows = BadRows(first.source, options)
         batches = [arrow.batch(part, bad_rows, arrow.columns) for part in parts]
         return Reading(arrow.schema(), batches), rows
