@@ -17,6 +17,7 @@ from tests.formats.test_parquet_pages import (
     values_of,
     write_odd,
 )
+from vecconv.formats.parquet import filtering
 from vecconv.formats.parquet.filtering import FilteringReader
 from vecconv.steps import sample
 
@@ -112,13 +113,15 @@ def test_selections_and_samples_are_those_of_all_rows(
     table = table_of(list(values_of(40))).set_column(0, "id", keys)
     WRITERS[writer](table, path := tmp_path / "in.parquet")
     monkeypatch.setattr(sample, "_LOTS_AT_ONCE", 70)
+    monkeypatch.setattr(filtering, "_ROWS_PER_KEY", 1)
     found = outcomes(path, **options)
     assert taken == [True] * 2
     monkeypatch.setattr(FilteringReader, "_take_filter", lambda *_: False)
     assert found == outcomes(path, **options)
 
 
-def test_a_missing_key_gets_the_mean_of_all_rows(tmp_path):
+def test_a_missing_key_gets_the_mean_of_all_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(filtering, "_ROWS_PER_KEY", 1)
     pq.write_table(table_of(list(values := values_of(40))), path := tmp_path / "in.parquet")
     table = vecconv.load(path, select=["k1", "absent"], missing="mean")
     assert np.allclose(table["absent"], values.mean(axis=0), atol=1e-6)

@@ -37,6 +37,8 @@ class RowFilter:
     keys: bool
     masks: Callable[[Iterator[Batch]], Iterator[Array]]
     """Which rows to keep, for each batch. Those need only `columns`, and the keys if `keys`."""
+    listed_keys: int = 0
+    """How many keys it looks for. If they are many, it is as quick to look among whole rows."""
 
 
 @dataclass(frozen=True)

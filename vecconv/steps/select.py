@@ -53,8 +53,8 @@ class Select(Step):
         spellings = [wanted, list(map(str.lower, wanted))][: 2 if options.fallback else 1]
         found = FoundRows(reading, (key for keys in spellings for key in keys), options.duplicates)
         moments = Moments(schema.dim) if options.missing in ("mean", "random") else None
-        if moments is None and 10 * len(wanted) <= (schema.rows or 0):
-            reading.takes_filter(RowFilter([], True, found.masks))
+        if moments is None:
+            reading.takes_filter(RowFilter([], True, found.masks, len(wanted)))
         # To the very end: a duplicate, or a better match than a fallback, may lie anywhere.
         for batch in reading.batches:
             found.take_from(batch)

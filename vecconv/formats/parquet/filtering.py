@@ -24,6 +24,7 @@ from vecconv.formats.parquet.vector_pages import MOST_DECODERS, Irregular, Vecto
 from vecconv.streams.parallel import on_threads, read_ahead
 
 _LONGEST_GAP = 32  # rows that are quicker to copy than to skip
+_ROWS_PER_KEY = 20
 
 
 class FilteringReader(ParquetReader):
@@ -38,6 +39,10 @@ class FilteringReader(ParquetReader):
         counts_rows = options.limit is not None or options.on_bad_row == "skip"
         is_numbered = any(place.numbers is not None for place in arrow.places.values())
         if counts_rows or is_numbered or self._source.path is None or self._decoded is not None:
+            return False
+        # A span waits for all of its keys, so only several spans keep the threads busy.
+        is_split = len(spans_of(self._group_rows, 4 * self._sizes()[1])) > 3
+        if wanted.listed_keys * _ROWS_PER_KEY * (1 if is_split else 100) > self._rows:
             return False
         names = arrow.stored_names(wanted.columns, vectors=False, keys=wanted.keys)
         # They are decoded twice.
