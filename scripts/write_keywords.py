@@ -38,7 +38,7 @@ _CLASSES: dict[str, tuple[str, type, tuple[str, ...]]] = {
     "Save": (
         "StepKeywords, WriteKeywords, ProgressKeywords",
         ReadOptions,
-        ("key", "vector", "text", "keep"),
+        ("key", "vector", "text", "keep", "on_bad_row", "bytes_as"),
     ),
     "Convert": ("OpenKeywords, StepKeywords, WriteKeywords", ShardOptions, ()),
     "Diff": ("OpenKeywords", DiffOptions, ()),

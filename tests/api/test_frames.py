@@ -105,7 +105,7 @@ def test_key_and_vector_are_chosen_as_in_parquet(out, make):
 def test_a_bad_row_of_a_frame_is_named(out):
     frame = pd.DataFrame({"id": KEYS, "embedding": [[1.0], None, [2.0]]})
     assert refusal(vecconv.save, out, frame).endswith(
-        "row 2, key 'élm': expected 1 value, found null"
+        "row 2, key 'élm': expected 1 value, found null (--on-bad-row skip leaves such rows out)"
     )
 
 
@@ -150,7 +150,7 @@ def test_columns_may_be_lists_arrays_or_series(out):
         ({"a": [1, 2]}, "3 rows but the column 'a' has 2 values"),
         ({"a": "abc"}, "a list of values"),
         ({"a": {1, 2, 3}}, "a list of values"),
-        ([[1, 2, 3]], "a dict of name to values"),
+        ([[1, 2, 3]], "a dict for each row"),
     ],
 )
 def test_columns_that_do_not_fit_the_rows(out, columns, problem):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vecconv
-from tests.support import KEYS, VALUES, assert_table, random_table, refusal
+from tests.support import KEYS, VALUES, assert_table, random_table, refusal, warns
 
 pa, pd, pl = map(pytest.importorskip, ("pyarrow", "pandas", "polars"))
 TEXTS = ["An <b>oak</b> for $5 & $6", "élm \x1b[2J", None]
@@ -15,6 +15,9 @@ HOLDERS = {
     "pandas": lambda: pd.DataFrame(ROWS),
     "polars": lambda: pl.from_arrow(pa.table(ROWS)),
     "arrow": lambda: pa.table(ROWS),
+    "records": lambda: [
+        dict(zip(ROWS, row, strict=True)) for row in zip(*ROWS.values(), strict=True)
+    ],
 }
 
 
@@ -159,3 +162,53 @@ def test_showing_an_opened_database_reads_only_its_first_rows():
     assert_table(table.head(2), KEYS[:2], VALUES[:2])
     assert "3 x 3 float32, keys; columns &#x27;text&#x27;" in table._repr_html_()
     assert table._is_lazy
+
+
+def test_a_comparison_of_a_whole_column_is_no_mask():
+    table = vecconv.load("docs.parquet")
+    assert "False is no mask" in refusal(table.take, table.columns["text"] == "élm")
+
+
+def test_shape_and_repr_follow_the_matrix():
+    table = vecconv.load("docs.parquet")
+    assert table.shape == vecconv.open("docs.vecl", access="seek").shape == (3, 3)
+    table.vectors = table.vectors[:, :2].astype("float16")
+    assert table.shape == (3, 2)
+    assert "3 x 2 float16" in repr(table)
+
+
+def test_a_column_of_vectors():
+    series = pd.DataFrame(ROWS).set_index("id")["embedding"]
+    assert_table(vecconv.load(series))
+    for vectors in (series.to_numpy(), pl.from_arrow(pa.table(ROWS))["embedding"], iter(VALUES)):
+        vecconv.save("out.vecl", vectors, KEYS, overwrite=True)
+        assert_table(vecconv.load("out.vecl"))
+    assert vecconv.convert(pa.table(ROWS).to_reader(), "streamed.vecl").rows == 3
+    assert "as a frame" in refusal(vecconv.load, ROWS)
+
+
+@pytest.mark.parametrize("holder", [pd.DataFrame, list])
+def test_skipped_rows_take_their_cells_and_keys_along(holder, file):
+    vectors = VALUES[0], None, VALUES[1], VALUES[2][:2], VALUES[2]
+    tags = 0, "b", [2], 3, "e"
+    rows = holder([{"embedding": v, "tag": t} for v, t in zip(vectors, tags, strict=True)])
+    assert "--on-bad-row skip" in refusal(vecconv.load, rows)
+    with warns("bad rows skipped: 2"):
+        table = vecconv.load(rows, on_bad_row="skip", keys_file=file("oak\nx\nélm\ny\nz"))
+    assert_table(table, ["oak", "élm", "z"])
+    with warns("bad rows skipped: 2"):
+        table = vecconv.load(rows, on_bad_row="skip", join=pa.table({"n": range(5)}))
+    assert table.columns == {"tag": [0, [2], "e"], "n": [0, 2, 4]}
+    assert vecconv.load(rows, limit=1).columns == {"tag": [0]}
+    with warns("bad rows skipped: 2"):
+        assert "frame itself" in refusal(vecconv.save, "a.vecl", rows, KEYS, on_bad_row="skip")
+
+
+def test_read_options_apply_to_rows_in_memory_or_are_refused():
+    halves = pa.table({"embedding": [row.astype("float16").tobytes() for row in VALUES]})
+    vecconv.save("out.npy", halves, bytes_as="float16")
+    assert np.load("out.npy").tolist() == VALUES.astype("float16").tolist()
+    assert "columns of a frame" in refusal(vecconv.load, VALUES, bytes_as="float16")
+    assert "--width is 2" in refusal(vecconv.load, VALUES, width=2)
+    assert "no column 'body'" in refusal(vecconv.load, vecconv.load("docs.vecl"), text="body")
+    assert repr(vecconv.inspect(VALUES)).startswith("source  the matrix")

@@ -115,3 +115,12 @@ def test_help_tells_each_argument(name):
     assert "key" in arguments
     assert [one for one in arguments if not re.search(rf"^ +(\w+, )?{one}[:,]", text, re.M)] == []
     assert re.findall(r"--\w+", text) == []
+
+
+def test_save_has_the_arguments_that_its_errors_name():
+    message = refusal(vecconv.save, "out.vecl", VALUES, duplicates="first")
+    assert message == "the matrix has no keys, which duplicates= needs; see keys="
+    rows = VALUES.copy()
+    rows[0, 0] = float("nan")
+    assert "on_bad_row='skip'" in refusal(vecconv.save, "out.sqlite", rows, metric="l2")
+    assert vecconv.save("out.sqlite", rows, metric="l2", on_bad_row="skip").rows == 2

@@ -16,6 +16,7 @@ def test_a_dataset_is_saved_as_it_shows_its_rows():
     assert vecconv.diff(some, "out.parquet").equal
     vecconv.save("beside.vecl", VALUES, columns=whole.select_columns("text"))
     assert vecconv.load("beside.vecl").columns["text"] == list("abc")
+    assert vecconv.load(VALUES[:2], join=some.select_columns("text")).columns["text"] == ["c", "a"]
     for wrong, cause in (
         (datasets.DatasetDict(train=whole), "splits 'train'"),
         (whole.to_iterable_dataset(), "streamed"),

@@ -23,7 +23,9 @@ def format_name(given: object) -> str | None:
 def is_in_memory(given: Any) -> bool:
     """Whether it is a table, a matrix, a frame or a data set, and not a path or several."""
     if isinstance(given, list | tuple):
-        return bool(given) and (isinstance(given[0], list | tuple) or _ndim(given[0]) == 1)
+        return bool(given) and (
+            isinstance(given[0], list | tuple | Mapping) or _ndim(given[0]) == 1
+        )
     marks = ("__arrow_c_stream__", "with_format")
     is_frame = any(hasattr(type(given), mark) for mark in marks)
     return isinstance(given, Mapping) or _ndim(given) == 2 or is_frame
@@ -66,4 +68,4 @@ def inputs_of(
         return resolve(parse_inputs(given), format_name(format), read, notes, resuming)
     from vecconv.api.memory_inputs import memory_inputs
 
-    return memory_inputs(given, read, notes.about(input_name(given)))
+    return memory_inputs(given, read, notes)

@@ -72,7 +72,7 @@ def convert(
 
 
 def run_convert(source: Rows, output: PathOrUrl, asked: ConvertOptions) -> Report:
-    if isinstance(source, Iterator):
+    if isinstance(source, Iterator) and not is_in_memory(source):
         source = list(source)
     is_named = asked.read.collection is not None and not is_in_memory(source)
     if is_named and (report := _convert_collections(source, Location.output(output), asked)):

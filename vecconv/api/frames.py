@@ -1,10 +1,11 @@
 """pandas frames, polars frames and Arrow tables on their way in."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ import orjson
 from vecconv.api.series import PlainCells, as_arrow, holds_objects, is_untyped, plain_cells
 from vecconv.cells.bad_rows import BadRows
 from vecconv.core.arrow_values import pyarrow
-from vecconv.core.column import ArrowColumn, Column
-from vecconv.core.errors import BadRowError, UsageError, VecconvError, listed, show
+from vecconv.core.column import ArrowColumn, Column, take
+from vecconv.core.errors import UsageError, show
+from vecconv.core.foreign import library_of, without_tensor
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
@@ -28,30 +30,23 @@ from vecconv.roles.fields import SAMPLED_ROWS, Field, Kind, Roles
 from vecconv.roles.names import is_unnamed_index
 
 _SAMPLED_ROWS = 64
-_LIBRARIES = "pandas", "polars", "pyarrow", "datasets"
 
 
-def _library(thing: Any) -> str:
-    libraries = (kind.__module__.partition(".")[0] for kind in type(thing).__mro__)
-    return next((name for name in libraries if name in _LIBRARIES), "")
+def is_records(thing: Any) -> bool:
+    return isinstance(thing, list | tuple) and bool(thing) and isinstance(thing[0], Mapping)
 
 
-def without_dataset(thing: Any) -> Any:
-    """A Hugging Face `Dataset` as an Arrow table: of its rows, after any `select` or `filter`."""
-    if _library(thing) != "datasets" or not hasattr(thing, "with_format"):
-        return thing
-    if isinstance(thing, dict):
-        raise UsageError(f"this has the splits {listed(map(str, thing))}; pass one of them")
-    if not hasattr(thing, "num_rows"):
-        raise UsageError("a streamed data set is not in memory; pass its files, or a Dataset")
-    if thing.format["type"] == "custom":
-        raise UsageError("this Dataset's transform is not stored; apply it with map() first")
-    return thing.with_format("arrow")[:]
+def by_name(rows: Sequence[Any]) -> dict[str, list[Any]]:
+    """A dict for each row, or None as Chroma gives. A field that a row lacks is null."""
+    rows = [{} if row is None else row for row in rows]
+    if odd := [kind for kind in set(map(type, rows)) if not issubclass(kind, Mapping)]:
+        raise UsageError(f"expected a dict for each row, not a list of {odd[0].__name__}")
+    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
 
 
 def is_frame(thing: Any) -> bool:
     """A series and an array offer Arrow's stream too, but have one type."""
-    if _library(thing) == "pandas":
+    if library_of(thing) == "pandas":
         return bool(getattr(thing, "ndim", 0) == 2)
     is_series = hasattr(type(thing), "dtype") or hasattr(type(thing), "type")
     return hasattr(type(thing), "__arrow_c_stream__") and not is_series
@@ -63,14 +58,14 @@ def number_frame(
     """If it has only numbers: its matrix, and its other series by name. This needs no pyarrow."""
     if not (columns := _number_columns(frame)):
         return None
-    is_pandas = _library(frame) == "pandas"
+    is_pandas = library_of(frame) == "pandas"
 
     def series(place: int) -> Any:
         if is_pandas:
             return frame.iloc[:, place]
         return (
             ArrowColumn(frame.column(place))
-            if _library(frame) == "pyarrow"
+            if library_of(frame) == "pyarrow"
             else frame.to_series(place)
         )
 
@@ -105,7 +100,7 @@ def number_frame(
 
 def _index_levels(frame: Any) -> dict[str, Any]:
     """Those of pandas' index by name, unless it only counts the rows."""
-    if _library(frame) != "pandas" or _only_counts_rows(index := frame.index):
+    if library_of(frame) != "pandas" or _only_counts_rows(index := frame.index):
         return {}
     return {
         UNNAMED_INDEX.format(level)
@@ -117,7 +112,7 @@ def _index_levels(frame: Any) -> dict[str, Any]:
 
 def _number_columns(frame: Any) -> list[tuple[str, bool]] | None:
     """Each column's name and whether it holds floats, if all of them hold numbers."""
-    library = _library(frame)
+    library = library_of(frame)
     if library == "pandas":
         types = [getattr(t, "categories", t) for t in frame.infer_objects().dtypes]
         letters = [getattr(kind, "dtype", kind).kind for kind in types]
@@ -151,26 +146,29 @@ def frame_contents(frame: Any, has_keys: bool, options: ReadOptions, notes: Note
     )
     arrow = ArrowRows(given, options, notes)
     schema = replace(arrow.schema(), rows=len(table), rows_certain=True)
-    # To skip a row would part the others from the keys and columns that are given beside them.
-    bad_rows = BadRows(Source(io.BytesIO(), notes), replace(options, on_bad_row="error"))
+    bad_rows = BadRows(source := Source(io.BytesIO(), notes), options)
     pieces = table.select(arrow.stored_names(arrow.columns)).to_batches()
-    try:
-        batches = [arrow.batch(piece, bad_rows, arrow.columns) for piece in pieces]
-    except BadRowError as error:
-        raise VecconvError(str(error)) from None
+    batches = [arrow.batch(piece, bad_rows, arrow.columns) for piece in pieces]
+    notes.flush()
     if len(batches) == 1:  # which spares a copy of the matrix
         contents = Contents(schema, batches[0].vectors, batches[0].keys, batches[0].columns)
     else:
         contents = collect(Reading(schema, batches))
-    cells = {name: plain_cells(untyped[name]) for name in contents.columns if name in untyped}
+    cells: dict[str, Column] = {
+        name: plain_cells(untyped[name]) for name in contents.columns if name in untyped
+    }
+    if (rows := len(contents.vectors)) < len(table):
+        good = np.arange(rows) + np.searchsorted(source.skipped, np.arange(rows), "right")
+        cells = {name: take(column, good) for name, column in cells.items()}
     types = {name: kind for name, kind in schema.column_types.items() if name not in cells}
-    schema = replace(contents.schema, column_types=types)
-    return replace(contents, schema=schema, columns={**contents.columns, **cells})
+    schema = replace(contents.schema, rows=rows, column_types=types)
+    columns = {**contents.columns, **cells}
+    return replace(contents, schema=schema, columns=columns, skipped=source.skipped)
 
 
 def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
     """The table, and those columns of Python objects that Arrow would not give back as they are."""
-    pa, library = pyarrow(), _library(frame)
+    pa, library = pyarrow(), library_of(frame)
     if library == "polars":
         objects = {name: frame[name] for name in frame.columns if holds_objects(frame[name])}
         # Its stream has views, which older readers of Parquet refuse.
@@ -178,13 +176,15 @@ def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
         for name, series in objects.items():
             table = table.add_column(frame.columns.index(name), name, as_arrow(series))
         return table, objects
-    if library != "pandas":
+    if is_records(frame):
+        frame = {name: np.fromiter(cells, object) for name, cells in by_name(frame).items()}
+    elif library != "pandas":
         return pa.table(frame), {}
-    named = [(str(name), series) for name, series in frame.items()]
-    named += _index_levels(frame).items()
-    metadata = {k: v for k, v in frame.attrs.items() if isinstance(k, str) and isinstance(v, str)}
-    if levels := [name for name, _ in named[frame.shape[1] :]]:
-        metadata["pandas"] = orjson.dumps({"index_columns": levels}).decode()
+    levels, attributes = _index_levels(frame), getattr(frame, "attrs", {})
+    named = [(str(name), series) for name, series in chain(frame.items(), levels.items())]
+    metadata = {k: v for k, v in attributes.items() if isinstance(k, str) and isinstance(v, str)}
+    if levels:
+        metadata["pandas"] = orjson.dumps({"index_columns": list(levels)}).decode()
     arrays = [as_arrow(series) for _, series in named]
     table = pa.Table.from_arrays(arrays, [name for name, _ in named], metadata=metadata or None)
     return table, {name: series for name, series in named if is_untyped(series)}
@@ -192,17 +192,18 @@ def _as_arrow(frame: Any) -> tuple[Any, dict[str, Any]]:
 
 def typed_column(values: Iterable[Any]) -> Column:
     """One of `columns=`. It keeps the type that it has, where there is pyarrow to hold that."""
+    values = without_tensor(values)
     if isinstance(values, Sequence) and type(values).__module__.startswith("vecconv."):
         return values[:]  # a loaded table's, or an opened one's
     if isinstance(values, list):
         return PlainCells(values)
-    library, dtype = _library(values), getattr(values, "dtype", None)
+    library, dtype = library_of(values), getattr(values, "dtype", None)
     if library == "pyarrow":
         return ArrowColumn(values)
     if dtype is None or not find_spec("pyarrow"):
         return plain_cells(values)
     if library == "polars" and not holds_objects(values):
-        return ArrowColumn(values.to_arrow())  # type: ignore[attr-defined]
+        return ArrowColumn(values.to_arrow())
     # Arrow would cut NumPy's fixed-width text at the first NUL.
     is_flat = isinstance(values, np.ndarray) and values.ndim == 1 and dtype.kind not in "OUSV"
     if is_flat or (library == "pandas" and not is_untyped(values)):

@@ -1,19 +1,26 @@
 """What `save` is given, as the contents of a table."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vecconv.api.frames import frame_contents, is_frame, number_frame, typed_column, without_dataset
+from vecconv.api.frames import (
+    by_name,
+    frame_contents,
+    is_frame,
+    is_records,
+    number_frame,
+    typed_column,
+)
 from vecconv.api.series import plain_cells
 from vecconv.cells.keys import are_integer_ids, id_in
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
 from vecconv.core.column import Column, take, type_of
 from vecconv.core.errors import UsageError, counted, listed, show
+from vecconv.core.foreign import without_dataset, without_tensor
 from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
@@ -24,41 +31,51 @@ from vecconv.roles.fields import Roles
 if TYPE_CHECKING:
     from vecconv.api.table import Table
 
-_COLUMNS_TAKE = "columns takes a dict of name to values, or a dict for each row"
-
 
 def contents_of(
     vectors: Any, keys: Any, columns: Any, options: ReadOptions, notes: Notes
 ) -> Contents:
     if isinstance(keys, set | frozenset) or not isinstance(keys, Iterable | None):
         raise UsageError(f"keys go to the rows in order; pass a list, not {type(keys).__name__}")
-    contents, vectors = None, without_dataset(vectors)
-    if is_frame(vectors):
+    contents, vectors = None, _as_rows(vectors)
+    if has_fields := is_frame(vectors) or is_records(vectors):
         has_keys = keys is not None
         if options.needs_vectors and (numbers := number_frame(vectors, has_keys, options, notes)):
             contents = _number_contents(*numbers, notes)
         else:
             contents = frame_contents(vectors, has_keys, options, notes)
-    elif options.refuses_unused and (options.key is not None or options.vector is not None):
-        raise UsageError("key and vector choose among the columns of a frame or an Arrow table")
+        if contents.skipped and (has_keys or columns is not None):
+            raise notes.error("to skip rows, the frame itself must have their keys and columns")
+    elif options.refuses_unused and (options.key, options.vector, options.bytes_as) != (None,) * 3:
+        raise UsageError("--key, --vector and --bytes-as need the columns of a frame")
     elif isinstance(vectors, Contents):
         contents = vectors
     elif isinstance(vectors, Mapping):
         if keys is not None and list(keys) != list(vectors):
             raise UsageError("a dict has its own keys; to take only some of them, pass select=")
+        if any(isinstance(one, list) and str in map(type, one[:1]) for one in vectors.values()):
+            raise UsageError("a dict gives each key its vector; pass columns as a frame")
         vectors, keys = list(vectors.values()), list(vectors)
     contents = contents or _matrix_contents(vectors, notes)
     contents = contents if keys is None else _with_keys(contents, keys, notes)
     contents = contents if columns is None else _with_columns(contents, columns, notes)
-    return _with_text(contents, options, notes)
+    return _with_text(contents, options, has_fields, notes)
 
 
-def _with_text(contents: Contents, options: ReadOptions, notes: Notes) -> Contents:
+def _as_rows(thing: Any) -> Any:
+    """A series of vectors becomes a frame, so that its index counts."""
+    if type(thing).__name__ == "Series" and np.asarray(thing.head(1)).dtype == object:
+        return thing.to_frame()
+    is_generator = isinstance(thing, Iterator) and not is_frame(thing)
+    return list(thing) if is_generator else without_dataset(thing)
+
+
+def _with_text(contents: Contents, options: ReadOptions, is_chosen: bool, notes: Notes) -> Contents:
     if not (name := options.text):
         return contents
     if name in contents.columns:
         return replace(contents, schema=replace(contents.schema, text_name=name))
-    if contents.schema.text_name or not options.refuses_unused:
+    if (is_chosen and contents.schema.text_name) or not options.refuses_unused:
         return contents
     raise notes.error(f"no column {show(name)} for the text; it has {listed(contents.columns)}")
 
@@ -117,8 +134,10 @@ def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
     if np.ma.is_masked(vectors):
         raise notes.error("some values are masked; fill them first")
     try:
-        matrix = np.atleast_2d(np.asarray(vectors))
-    except (ValueError, TypeError) as error:
+        if (matrix := np.asarray(without_tensor(vectors))).dtype == object and matrix.ndim == 1:
+            matrix = np.array(list(matrix))  # as a frame's column of vectors gives
+        matrix = np.atleast_2d(matrix)
+    except (ValueError, TypeError, RuntimeError) as error:
         raise notes.error(f"the vectors do not form a matrix: {error}") from None
     if matrix.ndim != 2 or not 1 <= matrix.shape[1] <= MAX_DIM:
         raise notes.error(f"expected rows of 1 to {MAX_DIM:,} values, found shape {matrix.shape}")
@@ -129,7 +148,7 @@ def _matrix_contents(vectors: Any, notes: Notes) -> Contents:
 
 
 def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Contents:
-    given = [keys] if isinstance(keys, str | bytes) else list(keys)
+    given = [keys] if isinstance(keys, str | bytes) else list(without_tensor(keys))
     # Text that no format holds is left to `on_bad_key`.
     are_text = set(map(type, given)) == {str}
     cells: list[Any] = given if are_text else [k if isinstance(k, str) else id_in(k) for k in given]
@@ -147,14 +166,19 @@ def _with_keys(contents: Contents, keys: Iterable[Any], notes: Notes) -> Content
 def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
     columns = without_dataset(columns)
     if isinstance(columns, list | tuple):
-        columns = _by_name(columns, len(contents.vectors), notes)
+        count, columns = len(columns), by_name(columns)
+        if count != (rows := len(contents.vectors)):
+            raise notes.error(f"there are {counted(rows, 'row')} but {count:,} in columns")
     if is_frame(columns):
         columns = columns if hasattr(columns, "columns") else pyarrow().table(columns)
         columns = {
             name: columns[name] for name in getattr(columns, "column_names", columns.columns)
         }
     if not isinstance(columns, Mapping):
-        raise UsageError(f"{_COLUMNS_TAKE}, not {type(columns).__name__}")
+        raise UsageError(
+            "columns takes a dict of name to values, or a dict for each row, "
+            f"not {type(columns).__name__}"
+        )
     added = {}
     for name, values in columns.items():
         unordered = isinstance(values, str | bytes | set | frozenset | Mapping)
@@ -167,16 +191,6 @@ def _with_columns(contents: Contents, columns: Any, notes: Notes) -> Contents:
         added[name] = typed_column(values)
     types = {name: kind for name, c in added.items() if (kind := type_of(c)) is not None}
     return _joined(contents, added, types, notes)
-
-
-def _by_name(rows: Sequence[Any], count: int, notes: Notes) -> dict[str, list[Any]]:
-    """A dict for each row, or None as Chroma gives. A field that a row lacks is null."""
-    rows = [{} if row is None else row for row in rows]
-    if odd := [kind for kind in set(map(type, rows)) if not issubclass(kind, Mapping)]:
-        raise UsageError(f"{_COLUMNS_TAKE}, not a list of {odd[0].__name__}")
-    if len(rows) != count:
-        raise notes.error(f"there are {counted(count, 'row')} but {len(rows):,} in columns")
-    return {name: [row.get(name) for row in rows] for name in dict.fromkeys(chain(*rows))}
 
 
 def _joined(

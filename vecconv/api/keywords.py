@@ -98,6 +98,8 @@ class SaveKeywords(StepKeywords, WriteKeywords, ProgressKeywords, total=False):
     vector: str | None
     text: str | None
     keep: str | Iterable[str] | None
+    on_bad_row: Literal["error", "skip"]
+    bytes_as: Any
 
 
 class ConvertKeywords(OpenKeywords, StepKeywords, WriteKeywords, total=False):

@@ -22,10 +22,10 @@ _ELSEWHERE = {"k": "top", "topn": "top", "top_k": "top", "filter": "where", "met
 
 
 def public(
-    *groups: type[Options], source: str = "format", target: str = "format"
+    *groups: type[Options], source: str = "format", target: str = "format", keys: str = "keys_file"
 ) -> Callable[[Callable[P, T]], Callable[P, T]]:
-    """`groups` declare the keywords of its `**options`. The others name --from and --to."""
-    names = {**wording.USUAL, "--from": source, "--to": target}
+    """`groups` declare its `**options`. The others name --from, --to and --keys-file."""
+    names = {**wording.USUAL, "--from": source, "--to": target, "--keys-file": keys}
 
     def decorate(function: Callable[P, T]) -> Callable[P, T]:
         signature, doc = _spelled_out(function, (*groups, ProgressOptions), names)
@@ -85,7 +85,7 @@ def _unknown(function: str, name: str, known: Collection[str], names: wording.Na
     plain = name.strip("-_").replace("-", "_").lower()
     flag, flags = "--" + plain.replace("_", "-"), wording.flags_of(wording.all_groups())
     spec, setting = flags.get(flag, (None, None))
-    twin = spec.name if spec else names.get(flag) or _ELSEWHERE.get(plain, plain)
+    twin = names.get(flag) or (spec.name if spec else _ELSEWHERE.get(plain, plain))
     problem = f"{function}() has no argument {name!r}"
     if twin in known:
         return f"{problem}; did you mean {twin}={'' if setting is None else setting}?"

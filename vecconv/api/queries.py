@@ -9,6 +9,7 @@ import numpy as np
 from vecconv.core.batch import Array
 from vecconv.core.description import Description
 from vecconv.core.errors import UsageError, VecconvError, show, suggest
+from vecconv.core.foreign import without_tensor
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.limits import BATCH_BYTES
 from vecconv.numeric.bits import as_packed
@@ -51,7 +52,7 @@ def check_search(name: str, rows: Any, top: int, metric: str) -> None:
 def as_vector(name: str, given: Any, dim: int) -> Array:
     wanted = f"{name}: expected a key or a vector of {dim} values"
     try:
-        vector = np.asarray(given, np.float64)
+        vector = np.asarray(without_tensor(given), np.float64)
     except (TypeError, ValueError) as error:
         raise VecconvError(f"{wanted}: {error}") from None
     if vector.shape not in ((dim,), (1, dim)):  # a model gives a matrix for a list of one text
@@ -65,7 +66,7 @@ def as_matrix(name: str, given: Any, dim: int) -> Any:
     wanted = f"{name}: expected queries of {dim} values each"
     if not (isinstance(given, np.ndarray | LazyRows) and given.dtype.name in FLOATS + INTEGERS):
         try:
-            given = np.asarray(given, np.float64)
+            given = np.asarray(without_tensor(given), np.float64)
         except (TypeError, ValueError) as error:
             raise VecconvError(f"{wanted}; for keys, pass table[keys]: {error}") from None
     matrix = np.asarray(given)[None] if given.shape == (dim,) else given

@@ -20,10 +20,10 @@ from vecconv.pipeline.run import run
 from vecconv.streams.outputs import check_target
 from vecconv.writing.target import plan_target
 
-_FOR_FRAMES = ("key", "vector", "text", "keep")
+_FOR_FRAMES = ("key", "vector", "text", "keep", "on_bad_row", "bytes_as")
 
 
-@public(ReadOptions, StepOptions, WriteOptions)
+@public(ReadOptions, StepOptions, WriteOptions, keys="keys")
 def save(
     path: PathOrUrl,
     vectors: Any,
@@ -39,7 +39,8 @@ def save(
 
     Arguments:
         path: A path, a URL or a database.
-        vectors: A matrix, a dict of key to vector, a table, a frame or a Hugging Face Dataset.
+        vectors: A matrix, a dict of key to vector, a table, a frame, a dict for each row or a
+            Hugging Face Dataset.
         keys: One for each row, in order (default: a dict's, table's or frame's own).
         format: The output's format (default: by its name).
         dtype: The values' type in the output: float64, float32, float16, bfloat16 or int8.

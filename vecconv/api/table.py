@@ -1,6 +1,7 @@
 """Keys, their vectors and other columns, as `load` and `open` return them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +38,8 @@ class _Keys(list[str]):
 
 
 class Table:
+    """Rows with `.vectors`, `.keys` and `.columns`. `table[key]` is a key's vector."""
+
     _scans = 0
 
     def __init__(self, name: str, contents: Contents, format: Container | None = None) -> None:
@@ -67,6 +70,11 @@ class Table:
     def vectors(self, vectors: Array) -> None:
         if vectors is not self._matrix.values:
             self._matrix = SearchedMatrix(vectors, is_given=True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the matrix. scikit-learn goes by it."""
+        return len(self), self._outline()[0].dim
 
     @property
     def metadata(self) -> Mapping[str, str]:
@@ -244,7 +252,11 @@ class Table:
 
     def _outline(self) -> tuple[Schema, bool, Iterable[str]]:
         """Also whether there are keys, and the names of the columns."""
-        return self._schema, self.keys is not None, self.columns
+        schema = self._schema
+        if self._matrix.is_given:
+            rows = self._matrix.rows
+            schema = replace(schema, dim=rows.shape[-1], dtype=rows.dtype)
+        return schema, self.keys is not None, self.columns
 
     def _repr_html_(self) -> str:
         from vecconv.api.table_html import as_html

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 def taken(table: "Table", rows: Any) -> Contents:
     notes = Notes(table._name)
+    if isinstance(rows, bool | np.bool_):  # as `column == value` gives, which would be row 0
+        raise notes.error(f"{rows} is no mask; one is [cell == value for cell in column]")
     try:
         numbers = np.atleast_1d(row_numbers(rows, len(table)))
     except (IndexError, TypeError, ValueError) as error:

@@ -24,6 +24,8 @@ class Contents:
     find: Callable[[str], int | None] | None = None
     """The first row of a key, where a file has an index."""
     compose: Compose | None = None
+    skipped: Sequence[int] = ()
+    """For each bad row that was left out, the count of good ones before it."""
 
     def batches(self) -> Iterator[Batch]:
         return in_batches(self.schema, self.vectors, self.keys, self.columns)

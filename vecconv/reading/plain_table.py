@@ -7,6 +7,7 @@ from vecconv.core.arrow_values import pyarrow
 from vecconv.core.column import ArrowColumn
 from vecconv.core.context import Context
 from vecconv.core.errors import SeveralCollections, UsageError, VecconvError, listed, show
+from vecconv.core.foreign import without_dataset
 from vecconv.core.location import Location
 from vecconv.core.options import ReadOptions
 from vecconv.reading.folders.ignored import header_of, is_matrix
@@ -56,7 +57,7 @@ def _has_vectors(file: Location) -> bool:
 
 
 def frame_table(frame: Any) -> PlainTable:
-    pa = pyarrow()
+    pa, frame = pyarrow(), without_dataset(frame)
     try:
         table = frame.to_arrow() if hasattr(frame, "to_arrow") else pa.table(frame)
     except (pa.ArrowException, TypeError, ValueError) as error:

@@ -154,3 +154,13 @@ def test_ids_that_are_tensors_of_their_own(torch, tmp_path):
     for content in {"ids": list(ids), "vectors": rows}, dict(zip(ids, rows, strict=True)):
         torch.save(content, tmp_path / "t.pt")
         assert_table(vecconv.load(tmp_path / "t.pt"), ["7", "3", "9"])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_layers_weights_in_memory(torch, dtype):
+    weights = torch.nn.Parameter(torch.tensor(VALUES).to(getattr(torch, dtype)))
+    vecconv.save("out.vecl", weights, torch.arange(3), columns={"n": torch.arange(3)})
+    table = vecconv.load("out.vecl")
+    assert (table.vectors.dtype.name, table.vectors.tolist()) == (dtype, weights.tolist())
+    assert (table.keys, table.columns["n"]) == (["0", "1", "2"], [0, 1, 2])
+    assert table.similar(weights[1:2], top=1)[0][0] == "1"

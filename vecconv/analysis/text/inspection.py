@@ -47,7 +47,7 @@ def _facts(found: Inspection) -> _Block:
         wording = {"estimate": "about {:,} (the database's estimate)"}
     rows = wording.get(found.rows_from, "{:,}")
     facts = {
-        "file": found.file,
+        "source" if found.format == "memory" else "file": found.file,
         "format": found.format,
         "collection": found.collection,
         "framework": found.framework,
