@@ -65,6 +65,9 @@ def test_the_advice_of_an_error_works(file, cli):
     source, old = file(WORD2VEC), file("old", "out.bin")
     message = refusal(vecconv.convert, source, old)
     assert "overwrite=True" in message
+    with pytest.raises(vecconv.VecconvError) as caught:
+        vecconv.convert(source, old)
+    assert "overwrite=True" in repr(caught.value)
     assert "--force" in cli("convert", source, old)[2]
     assert "--force" in cli("convert", source, old, "--verify")[2]
     assert vecconv.convert(source, old, overwrite=True).rows == 3

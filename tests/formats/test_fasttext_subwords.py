@@ -54,6 +54,8 @@ def test_a_word_beyond_the_limit_still_has_its_own_row(path):
     whole = vecconv.load(path, subwords=True)
     words = ["x", *KEYS[::-1], "nation"]
     assert_table(vecconv.load(path, subwords=True, limit=2, select=words), words, whole[words])
+    assert_table(vecconv.load(whole, subwords=True, select=words), words, whole[words])
+    assert_table(vecconv.load(whole, select=words), words, whole[words])
 
 
 def test_a_word_without_ngrams_stays_absent(file):

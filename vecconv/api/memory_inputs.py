@@ -31,8 +31,11 @@ def memory_inputs(
     rows: Any, options: ReadOptions, notes: Notes, keys: Any = None, columns: Any = None
 ) -> Inputs:
     notes = notes.about(name_of(rows))
-    options.refuse_unused("rows in memory", frozenset({"key", "vector", "bytes_as"}))
     is_table, taken = isinstance(rows, Table), list[Contents]()
+    is_whole = is_table and keys is None and options.limit is None and not rows._was_edited
+    compose = rows._compose if is_whole else None  # or a word could pass for unknown
+    understood = ["key", "vector", "bytes_as"] + ["subwords"] * bool(compose)
+    options.refuse_unused("rows in memory", frozenset(understood))
 
     def read(planned: ReadOptions, context: Context) -> Reading:
         if not taken:  # a job may start again, and an iterator would be spent by then
@@ -47,7 +50,7 @@ def memory_inputs(
                 good: Any = batch.source_rows
                 yield replace(batch, source_rows=good + skipped.searchsorted(good, "right"))
 
-        reading = marked(Reading(held.schema, batches()), its_notes)
+        reading = marked(Reading(held.schema, batches(), compose=compose), its_notes)
         origin = Origin(its_notes, rows._format if is_table else None, reading.schema)
         origin.expected_bytes = len(held.vectors) * held.schema.dim * held.schema.dtype.itemsize
         origin.skipped_rows = len(skipped)

@@ -25,6 +25,9 @@ class VecconvError(Exception):
         text = self.with_flags()
         return text if self.keywords is None else wording.in_keywords(text, self.keywords)
 
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({str(self)!r})"
+
     def with_flags(self) -> str:
         return Exception.__str__(self)  # where KeyError's would show the repr
 
