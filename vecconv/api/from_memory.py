@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +32,8 @@ from vecconv.roles.fields import Roles
 if TYPE_CHECKING:
     from vecconv.api.table import Table
 
+_MOST_COLUMNS = 100
+
 
 def contents_of(
     vectors: Any, keys: Any, columns: Any, options: ReadOptions, notes: Notes
@@ -53,7 +56,8 @@ def contents_of(
     elif isinstance(vectors, Mapping):
         if keys is not None and list(keys) != list(vectors):
             raise UsageError("a dict has its own keys; to take only some of them, pass select=")
-        if any(isinstance(one, list) and str in map(type, one[:1]) for one in vectors.values()):
+        first = islice(vectors.values(), _MOST_COLUMNS)
+        if any(isinstance(one, list) and str in map(type, one[:1]) for one in first):
             raise UsageError("a dict gives each key its vector; pass columns as a frame")
         vectors, keys = list(vectors.values()), list(vectors)
     contents = contents or _matrix_contents(vectors, notes)
