@@ -41,7 +41,8 @@ struct Thrift {
     }
 
     Owned value(int kind, int depth) {
-        if (depth > 200) throw std::invalid_argument("the nesting does not end");
+        // Parquet's nest half as deep. Each list sets aside room for all that it promises.
+        if (depth > 20) throw std::invalid_argument("the nesting does not end");
         if (kind >= 4 && kind <= 6) return owned(PyLong_FromLongLong(int64_t(zigzag())));
         if (kind == 12) return fields(0, depth);
         if (kind > 10) throw std::invalid_argument("Parquet uses no such type");
