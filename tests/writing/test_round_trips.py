@@ -148,6 +148,26 @@ def test_an_integer_that_no_float_holds(file, tmp_path, other):
     assert "--allow-loss" in refusal(vecconv.save, tmp_path / "a.csv", np.int64([[2**53 + 1, 2]]))
 
 
+@pytest.mark.parametrize("row", ["k{} 0.5 {}\n", "k{},0.5,{}\n", '{{"id":{},"vector":[0.5,{}]}}\n'])
+def test_a_late_integer_that_is_nearly_a_float32(kernel, file, chunk_bytes, row):
+    chunk_bytes(1024)
+    first = "id,d0,d1\n" * (row[3] == ",") + "".join(row.format(n, 0.25) for n in range(300))
+    path = file(first + row.format(300, -(2**53) - 1))
+    assert "no float holds the integer '9007199254740993'" in refusal(vecconv.load, path)
+    vectors = vecconv.load(file(first + row.format(300, 2**60))).vectors
+    assert (vectors.dtype, vectors[-1, 1]) == (np.float32, 2**60)
+
+
+@pytest.mark.parametrize("other", ["2", "16777217"])
+def test_an_integer_that_no_float_holds_in_a_cell_of_text(tmp_path, other):
+    cells = [f"[0.5, {other}]", "[9007199254740993, 1]", "[1, 2]"]
+    pytest.importorskip("pyarrow.parquet").write_table(
+        pa.table({"vector": cells}), path := tmp_path / "in.parquet"
+    )
+    assert "--dtype float64 rounds it" in refusal(vecconv.load, path)
+    assert vecconv.load(path, dtype="float64").vectors[1, 0] == 2**53
+
+
 def test_arrays_of_the_rows_are_not_left_out(tmp_path):
     save_file = pytest.importorskip("safetensors.numpy").save_file
     save_file({"embeddings": VALUES, "labels": np.arange(3)}, path := tmp_path / "a.safetensors")

@@ -10,7 +10,8 @@ from vecconv.core.batch import Array, DType
 from vecconv.core.errors import DigitsLost, counted, show
 from vecconv.core.options import ReadOptions
 from vecconv.kernels import active
-from vecconv.kernels.interface import print_room
+from vecconv.kernels.interface import Bytes, print_room
+from vecconv.kernels.portable_numbers import are_ordinary
 from vecconv.numeric.dtypes import holds_exactly
 
 NUMBER = re.compile(
@@ -45,16 +46,15 @@ def text_dtype(options: ReadOptions, parse_sample: Callable[[], object] = bool) 
     return np.dtype(np.float32)
 
 
-def rounded_integer(text: memoryview, vectors: Array) -> bytes | None:
-    """An integer in the text of these rows whose digits they do not give back."""
-    flat = vectors.reshape(-1)
-    if max(flat.max(initial=0), -flat.min(initial=0)) < _EXACT_INTEGERS:
+def rounding_problem(text: Bytes, vectors: Array) -> str | None:
+    """Name an integer in the text of these rows whose digits they do not give back."""
+    if vectors.dtype.kind != "f" or are_ordinary(flat := vectors.reshape(-1)):
         return None
     large = set(np.abs(flat[np.abs(flat) >= _EXACT_INTEGERS]).tolist())
     for digits in _LONG_INTEGER.findall(text):
         value = float(digits)
         if value in large and Decimal(digits.decode()) not in (value, Decimal(repr(value))):
-            return bytes(digits)
+            return f"no float holds the integer {show(bytes(digits))}; --dtype float64 rounds it"
     return None
 
 

@@ -16,7 +16,7 @@ from vecconv.cells.lists import (
     have_decimal_commas,
     mix_up_commas,
 )
-from vecconv.cells.numbers import keeps_digits, text_dtype, values_problem
+from vecconv.cells.numbers import keeps_digits, rounding_problem, text_dtype, values_problem
 from vecconv.cells.packed import Packed, Packing, named_type, settle_packing
 from vecconv.cells.vectors import common_type, list_text, readable, values_in, width_of
 from vecconv.core.batch import Array, DType
@@ -25,6 +25,7 @@ from vecconv.core.limits import MAX_DIM
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.kernels import active
+from vecconv.kernels.portable_numbers import are_ordinary
 from vecconv.numeric.dtypes import holds_exactly
 
 _BSON_TYPES = {b"\x27\x00": "float32", b"\x03\x00": "int8"}
@@ -68,6 +69,13 @@ class VectorDecoder:
                     count += 1
                 except ValueError as error:
                     faults[row] = str(error)
+        if self.exact and not packing and not are_ordinary(block[:count]):
+            read = dict(zip((n for n in range(len(cells)) if n not in faults), block, strict=False))
+            for row, values in read.items():
+                text = cell.encode() if isinstance(cell := cells[row], str) else cell
+                if isinstance(text, bytes) and (problem := rounding_problem(text, values)):
+                    faults[row] = problem
+            return block[:count][[row not in faults for row in read]]
         return block[:count]
 
     def decode_into(self, cell: Any, out: Array) -> None:

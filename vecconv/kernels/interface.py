@@ -19,7 +19,7 @@ Cut = tuple[int, int]
 """The end of the last whole unit, and the number of units."""
 
 Run = tuple[int, int, bytes, bool]
-"""Rows read, bytes used, the raw keys (each followed by LF), and whether all values are finite."""
+"""Rows read, bytes used, the raw keys (each followed by LF), and `are_ordinary` of the values."""
 
 ONLY_ITEM = b"\xff"
 """In a path, the one object of a list."""

@@ -16,7 +16,7 @@ from vecconv.kernels.portable_columns import print_cells as print_cells
 from vecconv.kernels.portable_columns import read_cells as read_cells
 from vecconv.kernels.portable_columns import read_objects as read_objects
 from vecconv.kernels.portable_columns import shred_cells as shred_cells
-from vecconv.kernels.portable_numbers import parse_values, print_values
+from vecconv.kernels.portable_numbers import are_ordinary, parse_values, print_values
 from vecconv.kernels.thrift import read_thrift as read_thrift
 
 _Row = tuple[bytes, Bytes, int]  # key, values, where the row ends
@@ -143,7 +143,7 @@ def _run(
             break
         keys.append(row[0] + b"\n")
         used = row[2]
-    return len(keys), used, b"".join(keys), bool(np.isfinite(out[: len(keys)]).all())
+    return len(keys), used, b"".join(keys), are_ordinary(out[: len(keys)])
 
 
 def _parser(separator: bytes, point: bytes, exact: bool) -> Callable[[_Row, Array], bool]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.kernels.interface import ONLY_ITEM, Bytes, CellLayout, Run, Shredded
-from vecconv.kernels.portable_numbers import parse_values
+from vecconv.kernels.portable_numbers import are_ordinary, parse_values
 
 _Row = tuple[bytes, bytes, bytes, int]
 """The values, their separator (none in base64), the rest, and where the row ends."""
@@ -122,7 +122,7 @@ def _run(rows: Iterator[_Row], out: Array, point: bytes, exact: bool) -> Run:
             break
         rests.append(rest)
         used = end
-    return len(rests), used, b"".join(rests), bool(np.isfinite(out[: len(rests)]).all())
+    return len(rests), used, b"".join(rests), are_ordinary(out[: len(rests)])
 
 
 def _unpack(text: bytes, target: Array) -> bool:

@@ -47,6 +47,11 @@ def parse_values(
     return True
 
 
+def are_ordinary(values: Array) -> bool:
+    """They are finite, and too small to be integers that were rounded."""
+    return float(values.min(initial=0)) > -(2**53) and float(values.max(initial=0)) < 2**53
+
+
 def _keeps_digits(values: Array, wide: Array, tokens: list[bytes]) -> bool:
     sizes = np.fromiter(map(len, tokens), np.int64, len(tokens))
     errors = np.abs(wide - values, where=np.isfinite(wide), out=np.zeros_like(wide))

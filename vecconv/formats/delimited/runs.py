@@ -37,7 +37,7 @@ class DelimitedRunReader:
         if not self._applies:
             return 0, 0, True
         out = parsed.block[parsed.rows :]
-        rows, used, raw, finite = active.kernel.read_cells(
+        rows, used, raw, ordinary = active.kernel.read_cells(
             data, out, self._cells, self._reader.exact
         )
         if not rows:
@@ -52,7 +52,7 @@ class DelimitedRunReader:
         for column, more in zip(outer, found, strict=True):
             column.add(*more)
         parsed.rows += rows
-        parsed.finite &= finite
+        parsed.ordinary &= ordinary
         return rows, used, True
 
     def _has_header(self, text: memoryview, rows: Array) -> bool:

@@ -137,7 +137,7 @@ class DelimitedParser(ChunkParser):
             parsed.note(BAD, line, bad.problem)
         else:
             assert not full
-            parsed.rows, parsed.finite = parsed.rows + 1, False
+            parsed.rows, parsed.ordinary = parsed.rows + 1, False
         return end
 
 

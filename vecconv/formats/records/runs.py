@@ -47,7 +47,7 @@ class RunReader:
 
         With `first_fields`, which each record gets before its own, it is all of them or none.
         """
-        rows, used, rest, finite = active.kernel.read_objects(
+        rows, used, rest, ordinary = active.kernel.read_objects(
             data,
             parsed.block[parsed.rows :],
             self._path,
@@ -66,7 +66,7 @@ class RunReader:
                 return rows, used, False
             records = list(map(or_, first_fields, records))
         if is_taken := self._add(_Cells({(): records}), parsed):
-            parsed.finite &= finite
+            parsed.ordinary &= ordinary
         return rows, used, is_taken
 
     def read_packed(
@@ -83,7 +83,7 @@ class RunReader:
         vectors = decoder.decode(strings, faults)
         if faults or not self._add(cells, parsed):
             return None
-        parsed.finite = False
+        parsed.ordinary = False
         return vectors
 
     def _add(self, cells: "_Cells", parsed: Parsed) -> bool:

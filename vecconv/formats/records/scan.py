@@ -171,14 +171,14 @@ class RecordParser(ChunkParser):
     def _by_full_rules(self, chunk: Chunk, units: range, parsed: Parsed) -> bool:
         """Whether reading can go on."""
         rows, fatal = self._take_apart(chunk.found, units)
-        vectors, finite = self._vectors([row for row in rows if not row.problem], chunk)
+        vectors, ordinary = self._vectors([row for row in rows if not row.problem], chunk)
         if self._runs:
             if (extra := len(vectors) - len(units)) > 0:
                 parsed.block = np.concatenate((parsed.block, vectors[:extra]))
             parsed.block[parsed.rows :][: len(vectors)] = vectors
         else:
             parsed.block = vectors
-        parsed.finite &= finite
+        parsed.ordinary &= ordinary
         for row in rows:
             if row.problem:
                 key = "" if row.key is None else f"key {show(row.key)}: "
@@ -200,7 +200,7 @@ class RecordParser(ChunkParser):
         return not fatal and (BAD not in parsed.incidents or self.options.on_bad_row == "skip")
 
     def _vectors(self, rows: list[Row], chunk: Chunk) -> tuple[Array, bool]:
-        """The good rows' values, and whether they are known to be finite. Others get a problem."""
+        """The good rows' values, and `Parsed.ordinary` of them. Others get a problem."""
         dim, dtype, cells = self.schema.dim, self.schema.dtype, [row.vector for row in rows]
         if self.decoder is None or not rows:
             return np.empty((len(rows), dim), dtype), True
@@ -212,9 +212,9 @@ class RecordParser(ChunkParser):
             parts: list[bytes | memoryview] = [b'],"":['] * (2 * len(rows) + 1)
             parts[0], parts[1::2], parts[-1] = b',"":[', [cell.text for cell in cells], b"]"
             block, text = np.empty((len(rows), dim), dtype), memoryview(b"".join(parts))
-            count, _, _, finite = active.kernel.read_json_members(text, block, 2, self.exact)
+            count, _, _, ordinary = active.kernel.read_json_members(text, block, 2, self.exact)
             if count == len(rows):
-                return block, finite
+                return block, ordinary
         blocks = []
         for start in range(0, len(rows), most):
             faults: Faults = {}

@@ -57,7 +57,8 @@ class Parsed:
     columns: dict[str, list[Any]] = field(default_factory=dict)
     found: list[Any] = field(default_factory=list)
     """What the parser keeps for `completed`."""
-    finite: bool = True
+    ordinary: bool = True
+    """The kernel has seen that every value is finite and below 2^53."""
     promised: int = 0
     incidents: dict[str, Incidents] = field(default_factory=dict)
 

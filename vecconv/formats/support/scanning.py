@@ -16,7 +16,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from vecconv.cells.bad_rows import skip_or_refuse
-from vecconv.cells.numbers import keeps_digits, rounded_integer, text_dtype
+from vecconv.cells.numbers import rounding_problem, text_dtype
 from vecconv.core.batch import Array, Batch, DType, Schema
 from vecconv.core.errors import counted, show
 from vecconv.core.limits import MAX_DIM, MAX_KEY_BYTES, MAX_ROW_BYTES
@@ -109,10 +109,10 @@ class Scanner(ChunkParser):
         at, unit, careful_until = 0, chunk.first_unit, 0
         while at < len(chunk.data):
             if at >= careful_until:
-                rows, used, raw, finite = self.run(chunk.data[at:], chunk.block[parsed.rows :])
+                rows, used, raw, ordinary = self.run(chunk.data[at:], chunk.block[parsed.rows :])
                 may_pack = chunk.is_loading and self.has_plain_keys and used == len(chunk.data)
                 if may_pack and (packed := PackedKeys.of_lines(raw, rows)):
-                    return Parsed(chunk.block, rows, cast(list[str], packed), finite=finite)
+                    return Parsed(chunk.block, rows, cast(list[str], packed), ordinary=ordinary)
                 try:
                     parsed.keys += (rows and self.decode_keys(raw)) or []
                 except ValueError:
@@ -120,7 +120,7 @@ class Scanner(ChunkParser):
                 else:
                     at, unit = at + used, unit + rows
                     parsed.rows += rows
-                    parsed.finite &= finite
+                    parsed.ordinary &= ordinary
             if at < len(chunk.data):
                 step_size = self._parse_one(chunk, parsed, at, unit)
                 if step_size is None:
@@ -143,7 +143,7 @@ class Scanner(ChunkParser):
         if step.is_row:
             chunk.block[parsed.rows] = row
             parsed.rows += 1
-            parsed.finite = False
+            parsed.ordinary = False
             if step.key is not None:
                 parsed.keys.append(step.key)
         return step.used
@@ -214,7 +214,7 @@ class Scan:
                     skipped += self._handle(what, incidents, rows)
                 keys = parsed.keys if self.schema.has_keys else None
                 vectors = parsed.block[: parsed.rows]
-                batch = Batch(vectors, keys, parsed.columns, known_finite=parsed.finite)
+                batch = Batch(vectors, keys, parsed.columns, known_finite=parsed.ordinary)
                 if len(batch := parser.completed(batch, parsed, rows)):
                     yield batch
                 rows, promised = rows + parsed.rows, promised + parsed.promised
@@ -225,11 +225,8 @@ class Scan:
 
     def _parse(self, chunk: Chunk) -> Parsed:
         parsed = self.parser.parse(chunk)
-        # Few such integers are near enough to a float32 to pass for one, so a sample will do.
-        is_open = parsed.block.dtype == np.float64 or chunk.first_unit == self.first_unit
-        is_open &= parsed.block.dtype.kind == "f" and keeps_digits(self.parser.options)
-        if is_open and (digits := rounded_integer(chunk.data, parsed.block[: parsed.rows])):
-            problem = f"no float holds the integer {show(digits)}; --dtype float64 rounds it"
+        is_open = self.parser.exact and not parsed.ordinary
+        if is_open and (problem := rounding_problem(chunk.data, parsed.block[: parsed.rows])):
             raise self.source.error(problem)
         return parsed
 

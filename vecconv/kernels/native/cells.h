@@ -160,7 +160,7 @@ Run read_cells(std::string_view data, Block<T> block, CellLayout layout) {
             run.keys.resize(before);
             break;
         }
-        run.finite &= all_finite<T>(out, block.dim);
+        run.ordinary &= all_ordinary<T>(out, block.dim);
         run.used = reader.position() - data.data();
     }
     return run;

@@ -10,8 +10,8 @@
 namespace vecconv {
 
 template <class T>
-bool all_finite(const T* values, size_t count) {
-    return (std::is_same_v<T, float> ? processor->all_finite : all_finite_plain<T>)(values, count);
+bool all_ordinary(const T* values, size_t count) {
+    return (std::is_same_v<T, float> ? processor->all_below : all_below_plain<T>)(values, count, 53);
 }
 
 // Each value is followed by the separator, the last one too.

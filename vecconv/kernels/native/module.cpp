@@ -20,7 +20,7 @@ using namespace vecconv;
 
 PyObject* to_python(const Run& run) {
     return Py_BuildValue("nny#O", Py_ssize_t(run.rows), Py_ssize_t(run.used), run.keys.data(),
-                         Py_ssize_t(run.keys.size()), run.finite ? Py_True : Py_False);
+                         Py_ssize_t(run.keys.size()), run.ordinary ? Py_True : Py_False);
 }
 
 template <class Cutter>
@@ -321,7 +321,7 @@ PyObject* py_all_finite(PyObject* args) {
     require(PyArg_ParseTuple(args, "O", &array));
     const Buffer values(array, PyBUF_SIMPLE);
     return PyBool_FromLong(
-        without_gil([&] { return processor->all_finite(values.data(), values.bytes().size() / 4); }));
+        without_gil([&] { return processor->all_below(values.data(), values.bytes().size() / 4, FLT_MAX_EXP); }));
 }
 
 PyObject* py_round_rows(PyObject* args) {

@@ -111,7 +111,7 @@ Run read_objects(std::string_view data, Block<T> block, const Names& path, bool 
         if (packed ? !decode_base64(span(row.values, row.values_end), reinterpret_cast<char*>(out), block.dim * sizeof(T))
                    : !parser.parse(row.values, row.values_end, out))
             break;
-        run.finite &= all_finite<T>(out, block.dim);
+        run.ordinary &= all_ordinary<T>(out, block.dim);
         const size_t before = run.keys.size();
         run.keys.append(span(p - 1, row.values)).append(span(row.values_end, row.next));
         if (!by_lines) std::replace(run.keys.begin() + before, run.keys.end(), '\n', ' ');

@@ -14,7 +14,7 @@ namespace vecconv {
 inline bool anywhere() { return true; }
 
 constexpr Processor kPlain{
-    "plain", anywhere, nullptr, nullptr, nullptr, nullptr, nullptr, print_list_plain<float>, all_finite_plain<float>};
+    "plain", anywhere, nullptr, nullptr, nullptr, nullptr, nullptr, print_list_plain<float>, all_below_plain<float>};
 
 // From the slowest to the fastest.
 constexpr const Processor* kProcessors[] = {

@@ -12,7 +12,7 @@ struct Run {
     size_t rows = 0;
     size_t used = 0;   // bytes
     std::string keys;  // each followed by LF; or all but the values, where rows have columns
-    bool finite = true;
+    bool ordinary = true;  // finite, and too small to be a rounded integer
 };
 
 struct Cut {
@@ -124,7 +124,7 @@ Run read_run(std::string_view data, Block<T> block, size_t longest_key, Locate l
         T* const out = block.values + run.rows * block.dim;
         const Row row = locate(data.data() + run.used, data.data() + data.size());
         if (!row.next || row.key.size() > longest_key || !fill(row, out)) break;
-        run.finite &= all_finite<T>(out, block.dim);
+        run.ordinary &= all_ordinary<T>(out, block.dim);
         run.keys.append(row.key).push_back('\n');
         run.used = row.next - data.data();
     }

@@ -146,16 +146,18 @@ bool parse_tokens(const char* text, const uint32_t* edges, Syntax syntax, float*
     return true;
 }
 
-// Looks at bytes, so that the values need not be aligned. The compiler widens this loop.
+// Whether all are smaller than 2^power, which NaN is not. Looks at bytes, so that the values need
+// not be aligned. The compiler widens this loop.
 template <class T>
-bool all_finite_plain(const void* values, size_t count) {
+bool all_below_plain(const void* values, size_t count, int power) {
     constexpr uint32_t kExponent = sizeof(T) == 4 ? 0x7F800000 : 0x7FF00000;
+    const uint32_t limit = sizeof(T) == 4 ? (127 + power) << 23 : (1023 + power) << 20;
     const char* const top_words = static_cast<const char*>(values) + sizeof(T) - 4;
     uint32_t carries = 0;
     for (size_t i = 0; i < count; ++i) {
         uint32_t word;
         std::memcpy(&word, top_words + i * sizeof(T), 4);
-        carries |= (word & kExponent) + (kExponent & (0 - kExponent));
+        carries |= (word & kExponent) + (0x80000000 - limit);
     }
     return !(carries >> 31);
 }
@@ -170,7 +172,7 @@ struct Processor {
     ParseTokens parse_tiny, parse_short, parse_long;  // any one reads all; tiny is for six decimals
     bool (*parse_doubles)(const char*, const uint32_t*, Syntax, double*, size_t);
     char* (*print_list)(const float*, size_t, char, char*);
-    bool (*all_finite)(const void*, size_t);
+    bool (*all_below)(const void*, size_t, int);
 };
 
 }  // namespace vecconv

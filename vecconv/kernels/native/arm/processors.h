@@ -22,7 +22,7 @@ constexpr Processor kNeon{
     inlined<parse_tokens<NeonDigits, 4, parse_four_neon<kLong>>>,
     inlined<parse_doubles<NeonDigits>>,
     print_list_neon,
-    all_finite_plain<float>,
+    all_below_plain<float>,
 };
 
 }  // namespace vecconv

@@ -26,7 +26,7 @@ constexpr Processor kAvx2{
     with_avx2<parse_tokens<Avx2Digits, 8, parse_eight_avx2<kLong>>>,
     with_avx2<parse_doubles<Avx2Digits>>,
     print_list_avx2,
-    with_avx2<all_finite_plain<float>>,
+    with_avx2<all_below_plain<float>>,
 };
 
 #ifdef VECCONV_GNU
@@ -44,7 +44,7 @@ constexpr Processor kAvx512{
     kAvx2.parse_long,
     kAvx2.parse_doubles,
     print_list_avx512,
-    kAvx2.all_finite,
+    kAvx2.all_below,
 };
 #endif
 
