@@ -221,3 +221,16 @@ def test_a_sync_covers_them(db, origin, back):
         report = copy(back.location, db, sync=True)
         assert (report.added, report.changed) == expected
     assert vecconv.diff(back.location, db.location, any_order=True).equal
+
+
+def test_doubles_are_not_rounded_unasked(origin, back, tmp_path):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    vecconv.convert(create(origin), path := tmp_path / "docs.parquet")
+    at = (table := pq.read_table(path)).schema.get_field_index("image")
+    doubles = table.field(at).with_type(pa.list_(pa.float64(), 2))
+    pq.write_table(table.set_column(at, doubles, pa.array([[1 / 3, 1]] * 3, doubles.type)), path)
+    error = refusal(copy, path, back)
+    assert "'image'" in error
+    assert "--allow-loss" in error
+    copy(path, back, allow_loss=True, collection_name="docs")
+    assert state(back)[2][0]["vector"]["image"] == [np.float32(1 / 3), 1]

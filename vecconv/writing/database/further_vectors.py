@@ -136,7 +136,7 @@ def _stored(
             if not is_new:
                 problem = f"the collection's {values.dtype} would change the values of {show(name)}"
                 raise notes.error(f"{problem}; leave it out with --keep", batch.place(row))
-            notes.warn(f"the values of {show(name)} were narrowed to {values.dtype}")
+            notes.lose(f"{store.name} rounds the values of {show(name)} to {values.dtype}")
         if indices is None:
             rows = np.atleast_2d(values)
             if (altered := store.stored_vectors(rows, column.metric or "")) is not rows:
