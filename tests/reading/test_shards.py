@@ -194,3 +194,15 @@ def test_one_of_many_shards_is_refused_if_unlike_the_rest(tmp_path):
     np.save(tmp_path / "part-7.npy", np.ones((2, 4), np.float32))
     with pytest.raises(vecconv.VecconvError, match=r"part-7\.npy: this shard has rows of 4"):
         vecconv.load(tmp_path, on_bad_row="skip")
+
+
+def test_metadata_that_differs_is_kept_for_each_shard(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for row, own in enumerate([{"day": "1"}, {"model": "é5"}, {"day": "3"}]):
+        vecconv.save(folder / f"{row}.vecl", VALUES[row], [KEYS[row]], meta={"by": "me", **own})
+    vecconv.convert(folder, output := tmp_path / "all.vecl", verify=True)
+    assert vecconv.load(output).metadata == {
+        "by": "me",
+        "day.by_shard": '["1", null, "3"]',
+        "model.by_shard": '[null, "é5", null]',
+    }

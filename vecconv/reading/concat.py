@@ -1,5 +1,6 @@
 """Shards read as one table. As a rule, every header is checked before any row is passed on."""
 
+import json
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
@@ -36,7 +37,7 @@ def open_shards(inputs: Inputs, context: Context) -> Reading:
             raise header
         headers.append(header)
     schema = joint_schema(headers, inputs.options.kept_columns, notes)
-    schema = replace(schema, metadata=_shared_metadata(headers, notes))
+    schema = replace(schema, metadata=_joint_metadata(headers, notes))
     origin = Origin(notes, headers[0].format, schema, total([shard.size for shard in inputs.files]))
     origin.is_preview = context.preview and any(file.is_remote for file in inputs.locations)
     rows = [h.schema.rows if h.schema.rows_certain else h.estimated_rows for h in headers]
@@ -121,13 +122,15 @@ def _open_shard(inputs: Inputs, shard: Shard, outer: Context) -> Iterator[Readin
         yield with_partition_columns(with_key_file(opened.reading, opened.keys, options), shard)
 
 
-def _shared_metadata(headers: Sequence[InputHeader], notes: Notes) -> dict[str, str]:
+def _joint_metadata(headers: Sequence[InputHeader], notes: Notes) -> dict[str, str]:
     metadata, each = {}, [header.schema.metadata for header in headers]
     for name in dict.fromkeys(name for entries in each for name in entries):
         if len({entries.get(name) for entries in each}) == 1:
             metadata[name] = each[0][name]
         else:
-            notes.warn(f"the shards differ in their metadata {show(name)}, which is left out")
+            own = [entries.get(name) for entries in each]
+            metadata[listing := f"{name}.by_shard"] = json.dumps(own, ensure_ascii=False)
+            notes.remark(f"the shards differ in their metadata, so {show(listing)} lists it")
     return metadata
 
 
