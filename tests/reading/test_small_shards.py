@@ -244,3 +244,27 @@ def test_a_shard_that_is_replaced_after_the_listing_is_noticed(tmp_path, monkeyp
     monkeypatch.setattr(concat, "read_runs", lambda *given: npy(path, 0) or read_runs(*given))
     with pytest.raises(vecconv.VecconvError, match="changed while"):
         vecconv.load(path.parent)
+
+
+def values_beside(meta):
+    return {"embedding": None, "values": list(matrix(ODD)), "meta": [meta] * 3}
+
+
+RIVAL = {"embedding": [0.5, 1.5, 2.5]}
+NESTED_RIVALS = {
+    "better named": (jsonl, values_beside({"page": 1}), values_beside(RIVAL)),
+    "in a list": (jsonl, values_beside("a"), values_beside({"parts": [RIVAL]})),
+    "of fractions": (jsonl, {}, {"embedding": [[1, 2, 3]] * 3, "meta": [RIVAL] * 3}),
+    "as text": (parquet, *(values_beside({"embedding": text}) for text in ("a", "[0.5, 1, 2]"))),
+}
+
+
+@pytest.mark.parametrize("case", NESTED_RIVALS)
+@pytest.mark.parametrize("options", [{}, {"keep": []}])
+def test_a_rival_may_be_nested_in_one_shard(tmp_path, monkeypatch, case, options):
+    write, usual, odd = NESTED_RIVALS[case]
+    for n, path in enumerate(paths := shards(tmp_path, write)):
+        write(path, ODD, **odd if n == ODD else usual, id=[3 * n, 3 * n + 1, 3 * n + 2])
+    found = outcomes(paths[0].parent, **options)
+    assert found == alone(monkeypatch, paths[0].parent, **options)
+    assert options or paths[ODD].name in found[0]

@@ -33,7 +33,10 @@ def choose_roles(fields: Sequence[Field], options: ReadOptions, notes: Notes) ->
         key, reasons["key"] = choose_key(free, text, _leading(fields, beside, vector), notes)
     usual = [field for field in beside if field is not key]
     columns = _kept(usual, [text] if text and options.text else [], fields, options, {key, *vector})
-    is_settled = _is_settled(vector, key, [f for f in usual if f is not text], options)
+    others = [field for field in usual if field is not text]
+    objects = {field.path for field in others}
+    others += [f for f in fields if any(f.path[:n] in objects for n in range(1, len(f.path)))]
+    is_settled = _is_settled(vector, key, others, options)
     text = text if text in columns else None
     return Roles(vector, key, text, columns, reasons, is_settled=is_settled)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from vecconv.cells.numbers import PLAIN_INTEGER, text_dtype
 from vecconv.cells.vector_decoder import VectorDecoder, vector_decoder
-from vecconv.core.batch import Schema
+from vecconv.core.batch import Batch, Schema
 from vecconv.core.column import concat_columns
 from vecconv.core.garbage import seldom_collecting
 from vecconv.core.options import ReadOptions
@@ -16,10 +16,11 @@ from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.formats.records.layout import RecordLayout, choose_layout
 from vecconv.formats.records.rows import RecordReader, Row
-from vecconv.formats.records.sample import RecordSample, dotted, take_sample
+from vecconv.formats.records.sample import RecordSample, dotted, names_on, take_sample
 from vecconv.formats.records.scan import RecordParser
 from vecconv.formats.records.syntax import Framing
 from vecconv.formats.support.scanning import BadRow, Scan, estimate_rows
+from vecconv.roles.names import VectorName, vector_name
 
 LAYOUT_BYTES = 4 << 20
 _ROWS_FOR_WIDTH = 200
@@ -47,8 +48,6 @@ def read_together(
     whole = Source.of_bytes(b"".join(texts), notes)
     sample = _sample_of(first, first, options)
     layout = choose_layout(notes, sample, options)
-    if not layout.is_settled and any(layout_of(s, s, options).names != layout.names for s in rest):
-        return None
     if not layout.known:  # a field that is not kept may still take a role
         known = choose_layout(notes, sample, replace(options, keep=None)).known
         layout = replace(layout, known=known)
@@ -67,7 +66,33 @@ def read_together(
     keys = (key for batch in batches if schema.integer_keys for key in batch.keys or ())
     if lacks or tuple(columns) != schema.columns or not all(map(PLAIN_INTEGER.fullmatch, keys)):
         return None
+    is_open = not layout.is_settled or _may_hide_rival(layout, batches, rows, texts, options)
+    if is_open and any(layout_of(s, s, options).names != layout.names for s in rest):
+        return None
     return reading.with_batches(batches), rows
+
+
+def _may_hide_rival(
+    layout: RecordLayout,
+    batches: list[Batch],
+    rows: list[int],
+    texts: list[bytes],
+    read: ReadOptions,
+) -> bool:
+    """A field in an object, which the first file need not have, may be the better vectors."""
+    rank = vector_name(path := names_on(layout.vector))
+    heads = np.concatenate([batch.vectors[:, :8] for batch in batches])[[0, *accumulate(rows[:-1])]]
+    has_fractions = (heads > np.floor(heads)).any(axis=1).all()
+    if read.vector is not None or (has_fractions and len(path) == 1 and rank is VectorName.USUAL):
+        return False
+    if read.kept_columns is not None or rank <= VectorName.LIKE:
+        return sum(text.count(b"{") for text in texts) != sum(rows) * len(path)
+    names = set[str]()
+    cells = [cell for batch in batches for column in batch.columns.values() for cell in column]
+    while cells := [cell for cell in cells if type(cell) in (dict, list)]:
+        names.update(*(cell for cell in cells if type(cell) is dict))
+        cells = [inner for c in cells for inner in (c.values() if type(c) is dict else c)]
+    return any(vector_name([name]) >= VectorName.LIKE for name in names)
 
 
 def scan_records(
