@@ -85,6 +85,11 @@ def test_labels_that_look_the_same_are_one(file):
     }
 
 
+@pytest.mark.parametrize("key", ["id", "doc_id", "Word"])
+def test_a_header_may_show_by_its_name_for_the_keys(file, key):
+    assert key not in read_labels(Location.input(file(f"{key}\ttopic\n" + CLEAN)), ReadOptions())
+
+
 def test_what_is_doubtful_in_labels_is_said(file):
     with warns(r"line 1 \('Wort', 'Art'\) is taken for a header"):
         assert "Wort" not in read_labels(Location.input(file("Wort\tArt\n" + CLEAN)), ReadOptions())

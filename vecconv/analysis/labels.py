@@ -12,6 +12,7 @@ from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.formats.support.text_cells import text_of
 from vecconv.formats.support.two_columns import Entry, read_entries
+from vecconv.roles.names import is_id, is_word
 from vecconv.streams.inputs import open_source
 
 _HEADINGS = ("label", "labels", "class", "category", "tag", "target")
@@ -62,7 +63,7 @@ def _without_header(entries: list[Entry], notes: Notes) -> list[Entry]:
     line, key, label = entries[0]
     if Counter(entry.value for entry in entries)[label] > 1:
         return entries
-    if label.lower() not in _HEADINGS:
+    if not (label.lower() in _HEADINGS or is_id(key) or is_word(key)):
         notes.warn(
             f"line {line} ({show(key)}, {show(label)}) is taken for a header, as no other line "
             "has that label"
