@@ -85,6 +85,7 @@ def test_nothing_in_the_pickle_is_run(tmp_path):
     with warns("values that are not data, and became null: 1"):
         table = vecconv.load(saved(tmp_path, metadata=[{"odd": call, "page": 1}, {}, {}]))
     assert table.columns["metadata"][0] == {"odd": None, "page": 1}
+    assert "--allow-loss" in refusal(vecconv.convert, tmp_path, tmp_path / "out.vecl")
     assert not (tmp_path / "made").exists()
 
 

@@ -72,7 +72,7 @@ def test_keys_that_cannot_be_used(npz):
     )
     path = npz(v=VALUES, words=np.array([1.5, "a", None], object))
     assert "1.5" in refusal(vecconv.load, path, key="words")
-    with warns("the column 'z' was left out"):
+    with warns("the column 'z' is left out"):
         assert_table(vecconv.load(npz(v=VALUES, id=KEYS, z=np.array([1j] * 3, object))))
 
 

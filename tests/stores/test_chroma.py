@@ -280,3 +280,12 @@ def test_uris_are_kept(chroma, client_of):
         found = client.get_collection("docs").get(where={"uri": "b.png"}, include=["uris"])
     assert (found["ids"], found["uris"]) == (KEYS[1:2], ["b.png"])
     assert list(vecconv.load(copy.location).columns) == ["uri"]
+
+
+def test_only_a_move_to_another_store_points_to_a_framework(chroma, tmp_path):
+    vecconv.save(
+        chroma.location, VALUES, KEYS, columns={"text": TEXTS}, format="chroma", metric="l2"
+    )
+    for name, is_hinted in {"vecl": False, "chroma": False, "qdrant": True}.items():
+        report = vecconv.convert(chroma.location, tmp_path / f"as-{name}", target_format=name)
+        assert any("--framework langchain" in said for said in report.remarks) == is_hinted

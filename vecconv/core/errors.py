@@ -43,6 +43,10 @@ class BadRowError(VecconvError):
     """Those before it."""
 
 
+class LossError(VecconvError):
+    """The input is sound, but the output would lack some of it."""
+
+
 class DigitsLost(VecconvError):
     """Text that was taken for float32 has a value that needs float64. The kernels raise it."""
 

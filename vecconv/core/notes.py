@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 
 from vecconv.core import wording
-from vecconv.core.errors import VecconvError, VecconvWarning
+from vecconv.core.errors import LossError, VecconvError, VecconvWarning, show
 
 _PACKAGE = str(Path(__file__).parent.parent)
 
@@ -18,6 +18,7 @@ class Notes:
         self.remarks: list[str] = []
         self.accepted: set[str] = set()
         """The flags that were given to accept a loss."""
+        self.writes_all_columns = False
         self._quiet = quiet
         self._tallies: dict[tuple[str, bool], tuple[int, str]] = {}
 
@@ -25,6 +26,7 @@ class Notes:
         """Notes on another file of the same job."""
         notes = type(self)(name, self.said, quiet=self._quiet)
         notes.remarks, notes.accepted = self.remarks, self.accepted
+        notes.writes_all_columns = self.writes_all_columns
         return notes
 
     def error(self, problem: str, place: str | None = None) -> VecconvError:
@@ -39,8 +41,14 @@ class Notes:
         """Refuse what the output cannot hold, unless the flag accepts its loss."""
         if flag not in self.accepted:
             instead = " (and no --meta)" * (flag == "--drop-meta")
-            raise self.error(f"{what}; pass {flag}{instead} to accept that", place)
+            error = self.error(f"{what}; pass {flag}{instead} to accept that", place)
+            raise LossError(*error.args)
         self.remark(what)
+
+    def leave_out(self, column: str, held: object) -> None:
+        """A column that cannot be read is lost only to an output that should have it."""
+        say = self.lose if self.writes_all_columns else self.warn
+        say(f"the column {show(column)} is left out, as it holds {held}")
 
     def remark(self, message: str) -> None:
         """Keep for the summary something that the run did, or was asked to do."""

@@ -15,6 +15,7 @@ from vecconv.core.report import Report
 from vecconv.pipeline.job import Job
 from vecconv.reading.folders.pointer import point_to_neighbour
 from vecconv.reading.open import open_inputs
+from vecconv.steps.keep import Keep
 
 T = TypeVar("T")
 
@@ -41,6 +42,11 @@ def run(job: Job, context: Context) -> Report:
 def _run(job: Job, context: Context) -> Report:
     assert job.target is not None
     context.workers, context.scratch = job.inputs.options.workers, job.target.scratch
+    flags = {"--allow-loss": job.target.options.allow_loss}
+    flags["--drop-meta"] = job.target.options.drop_meta
+    context.notes.accepted.update(flag for flag, is_given in flags.items() if is_given)
+    reads = [job.inputs.options, *(step.read for step in job.steps if isinstance(step, Keep))]
+    context.notes.writes_all_columns = all(read.kept_columns is None for read in reads)
     # A header and the first rows are nearly always right, which is worth a rare second try.
     from vecconv.pipeline.slow_kernel import noting_slow_kernel
     from vecconv.writing.write import write

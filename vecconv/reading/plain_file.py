@@ -13,7 +13,7 @@ from vecconv.cells.keys import id_in, is_missing
 from vecconv.core.batch import KEY_NAME
 from vecconv.core.column import Column, concat_columns, plain
 from vecconv.core.context import Context
-from vecconv.core.errors import SeveralCollections, show
+from vecconv.core.errors import SeveralCollections
 from vecconv.core.location import Location
 from vecconv.core.notes import Notes
 from vecconv.core.options import PlainReadOptions, ReadOptions
@@ -209,7 +209,9 @@ def _tables(
     is_by_row = [each.link for each in linked] == [Link.BY_ROW]  # or by ids that look the same
     yield PlainTable(rows, columns, list(map(str, range(rows))) if is_by_row else None)
     for path, node in dicts:
-        own = _columns(path, as_data(list(node.cells())), notes, _has_tuples(node))
+        its = notes.about(notes.name)
+        its.writes_all_columns &= node.count >= rows  # or it may be settings, which no row has
+        own = _columns(path, as_data(list(node.cells())), its, _has_tuples(node))
         yield PlainTable(node.count, own, as_labels(as_data(list(node.labels()))))
 
 
@@ -221,7 +223,7 @@ def _columns(path: Path, cells: list[Any], notes: Notes, are_tuples: bool) -> di
     """Records give their fields, and anything else is one column."""
     name = dotted(path) if path[-1].isdigit() else path[-1]
     if what := next((cell for cell in cells if type(cell) is NotData), None):
-        notes.warn(f"the column {show(name)} was left out, as it holds {what}")
+        notes.leave_out(name, what)
         return {}
     if str in (kinds := set(map(type, cells))) and float in kinds:
         cells = [None if is_missing(cell) else cell for cell in cells]  # pandas' mark for null

@@ -45,7 +45,7 @@ def read_plain_table(location: Location, read: ReadOptions, context: Context) ->
                 "--collection NAME, or export one if the input needs that option"
             ) from None
         except VecconvError as error:
-            if " --" not in str(error).replace(" --encoding", ""):
+            if " --" not in str(error).replace(" --encoding", "").replace(" --allow-loss", ""):
                 raise
             remedy = "read options do not reach --join; export the columns as Parquet or CSV"
             raise VecconvError(f"{error} ({remedy})") from None

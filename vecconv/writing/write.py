@@ -22,8 +22,6 @@ from vecconv.writing.verify import not_covered
 
 def write(reading: Reading, target: Target, context: Context) -> Report:
     given = reading.schema
-    flags = {"--allow-loss": target.options.allow_loss, "--drop-meta": target.options.drop_meta}
-    context.notes.accepted.update(flag for flag, is_given in flags.items() if is_given)
     bits = given.bits if given.is_bits else None
     if target.has_layouts:
         reading = with_text(marked(reading))
@@ -54,10 +52,11 @@ def write(reading: Reading, target: Target, context: Context) -> Report:
         given = replace(given, columns=given.columns * (not report.columns))
     elif format and given.text_name and not target.options.framework:
         for framework, layout in layouts_in(format.name):
-            if layout.is_flat and (report.columns or target.has_layouts):
+            # A file keeps all that --framework will need, and a copy in kind works as it is.
+            if layout.is_flat and target.has_layouts and target.format.name != format.name:
                 context.notes.remark(
                     f"written as plain columns; for a {framework.title} application, pass "
-                    f"--framework {framework.name} when moving it to its next store"
+                    f"--framework {framework.name}"
                 )
     is_by_key = target.options.append and target.duplicates in ("first", "update")
     if target.options.sync or context.changes or is_by_key:

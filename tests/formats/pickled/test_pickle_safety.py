@@ -100,7 +100,7 @@ def test_references_cannot_multiply_the_work(file):
 
 def test_a_key_that_would_take_for_ever_to_hash(file):
     nested = pickle.dumps(doubling(80, tuple), 3)[2:-1]
-    with warns("'key.0' was left out, as it holds values nested"), warns("'key.1' was left out"):
+    with warns("'key.0' is left out, as it holds values nested"), warns("'key.1' is left out"):
         table = vecconv.load(file(b"\x80\x03}" + nested + b"](K\1K\2es.", "t.pkl"))
     assert (table.keys, table.vectors.tolist()) == (None, [[1, 2]])
 
@@ -109,7 +109,7 @@ def test_cycles(file):
     table, cycle = {"ids": KEYS, "vectors": VALUES}, []
     cycle.append(cycle)
     table |= {"again": table, "loop": [cycle] * 3}
-    with warns("'again'"), warns("'loop' was left out, as it holds values nested over 64 deep"):
+    with warns("'again'"), warns("'loop' is left out, as it holds values nested over 64 deep"):
         assert_table(vecconv.load(file(pickle.dumps(table), "t.pkl"), vector=None))
 
 

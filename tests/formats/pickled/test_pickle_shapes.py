@@ -163,7 +163,7 @@ def test_cells(pickled, protocol):
 
 
 def test_what_is_left_out_is_named(pickled):
-    with warns("the column 'z' was left out, as it holds an object of 'builtins.complex'"):
+    with warns("the column 'z' is left out, as it holds an object of 'builtins.complex'"):
         assert_table(vecconv.load(pickled({"ids": KEYS, "vectors": VALUES, "z": [1j] * 3})))
     with warns("also holds 'mean', not read"):
         assert_table(vecconv.load(pickled({"ids": KEYS, "vectors": VALUES, "mean": np.ones(5)})))

@@ -11,7 +11,16 @@ import pytest
 
 import vecconv
 from tests.formats.pickled.frames import write_frames
-from tests.support import KEYS, VALUES, assert_table, command, random_table, refusal, warns
+from tests.support import (
+    KEYS,
+    VALUES,
+    any_warnings,
+    assert_table,
+    command,
+    random_table,
+    refusal,
+    warns,
+)
 
 FROZEN = Path(__file__).parent / "frozen"
 
@@ -130,8 +139,33 @@ def test_a_column_of_an_unknown_type_is_named(pickled):
     frame = pd.DataFrame(
         {"id": KEYS, "vector": list(VALUES), "p": pd.period_range("2020", periods=3)}
     )
-    with warns("the column 'p' was left out, as it holds an object of '.*Period"):
+    with warns("the column 'p' is left out, as it holds an object of '.*Period"):
         assert_table(vecconv.load(pickled(frame)))
+
+
+@pytest.mark.parametrize("place", ["inside", "in a shard", "beside", "joined"])
+def test_an_output_does_not_lack_such_a_column_unasked(tmp_path, place):
+    (source := tmp_path / "in").mkdir()
+    frame, options = pd.DataFrame({"id": KEYS, "n": [1, 2, 3], "z": [{1j}] * 3}), {}
+    if place in ("inside", "in a shard"):
+        frame["vector"] = list(VALUES)
+        frame[1:].reset_index(drop=True).to_pickle(source / "1.pkl")
+        frame[:1].to_pickle(source / "0.pkl")
+        source = source / "1.pkl" if place == "inside" else source
+    else:
+        pd.to_pickle(frame.to_dict("list"), beside := source / "about.pkl")
+        np.save(source / "vectors.npy", VALUES)
+        if place == "joined":
+            source, options = source / "vectors.npy", {"join": beside}
+    output = tmp_path / "out.vecl"
+    error = refusal(vecconv.convert, source, output, **options)
+    assert "z' is left out" in error
+    assert error.endswith("--allow-loss to accept that")
+    report = vecconv.convert(source, output, allow_loss=True, **options)
+    assert report.columns == ("n",)
+    assert "z' is left out" in " ".join(report.remarks)
+    with any_warnings():
+        assert vecconv.convert(source, tmp_path / "n.vecl", keep="n", **options).columns == ("n",)
 
 
 def test_a_missing_vector_is_a_bad_row(pickled):

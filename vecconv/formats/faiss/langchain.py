@@ -130,6 +130,9 @@ class _Docstore:
         try:
             return as_cell(value, self._budget)
         except NotData as error:
+            if self.notes.writes_all_columns:
+                self.notes.lose(f"values that are not data become null, such as {error}")
+                return None
             self.notes.tally("values that are not data, and became null", f"{show(key)}: {error}")
             return None
 

@@ -104,7 +104,7 @@ def leave_out(name: str, what: object, has_data: bool, options: ReadOptions, not
         return
     if has_data:
         raise notes.error(f"the column {show(name)} holds {what}; leave it out with --keep")
-    notes.warn(f"the column {show(name)} was left out, as it holds {what}")
+    notes.leave_out(name, what)
 
 
 def labelled(

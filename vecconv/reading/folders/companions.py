@@ -11,7 +11,7 @@ from vecconv.cells.keys import are_integer_ids
 from vecconv.core.batch import VECTOR_NAME, Batch
 from vecconv.core.column import take, type_of, values_of
 from vecconv.core.context import Context
-from vecconv.core.errors import VecconvError, counted, listed
+from vecconv.core.errors import LossError, VecconvError, counted, listed
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
 from vecconv.formats.registry import format_written_as
@@ -128,8 +128,9 @@ def _read(inputs: Inputs, context: Context, rows: int | None = None) -> list[Pla
         try:
             if may_have_entries(kind):
                 found += read_tables(file, rows, inputs.options, context)
-        except VecconvError:
+        except VecconvError as error:
             is_meant = stem == split_suffix(matrix.relative)[0] or is_named_for_entries(stem)
+            is_meant |= isinstance(error, LossError)
             if is_meant or kind in (".npy", ".npz", ".parquet", ".feather", ".arrow"):
                 raise
     return found
