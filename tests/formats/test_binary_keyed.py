@@ -69,3 +69,9 @@ def test_gensim_reads_ours_and_we_read_its(tmp_path, format, binary):
     assert np.array_equal(theirs.vectors, vectors)
     theirs.save_word2vec_format(str(tmp_path / "theirs"), binary=binary)
     assert_table(vecconv.load(tmp_path / "theirs"), keys, vectors)
+
+
+def test_a_long_integer_as_a_key_is_not_taken_for_a_value():
+    keys, values = [" 9007199254740993 "], np.float32([[2**53, 1]])
+    vecconv.save("a.bin", values, keys)
+    assert_table(vecconv.load("a.bin"), keys, values)

@@ -34,6 +34,7 @@ _OUT_OF_STEP = "a key with a space in it, or a wrong width in the header, has th
 class _RecordScanner(Scanner):
     unit = "record"
     least_bytes_per_value = 4
+    exact = False  # it has no digits to keep
 
     def __init__(self, dim: int, options: ReadOptions, style: RecordStyle) -> None:
         super().__init__(dim, options)
