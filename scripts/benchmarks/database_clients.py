@@ -176,8 +176,6 @@ def copy_write(path, rows):
             start, end = pack(">hi", 4, len(key)), pack(">iq", 8, page)
             file.write(start + key + head + vector.tobytes() + pack(">i", len(text)) + text + end)
         file.write(pack(">h", -1))
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def copy_read(path):

@@ -77,22 +77,19 @@ def sample_rows(count: int) -> Rows:
 
 
 def _copy_files(bench: Bench) -> None:
-    """Both sides sync what they write."""
-    rows, (ours, theirs) = sample_rows(bench.rows(100_000)), (bench.folder / n for n in "ab")
+    rows, (ours, theirs) = (
+        sample_rows(bench.rows(100_000)),
+        (bench.folder / f"{n}.copy" for n in "ab"),
+    )
     rows = replace(rows, keys=[str(uuid5(NAMESPACE_URL, key)) for key in rows.keys])
 
     def save():
         vecconv.save(ours, rows.vectors, rows.keys, columns=rows.columns, format="pgvector-bin")
 
-    cells = [], []
-    for _ in range(bench.runs):
-        for file in (ours, theirs):
-            file.unlink(missing_ok=True)
-        jobs = {"vecconv": save, "struct": partial(copy_write, theirs, rows)}
-        for times, cell in zip(cells, bench.in_turns(jobs, 1).values(), strict=True):
-            times += cell.samples
+    jobs = {"vecconv": save, "struct and NumPy": partial(copy_write, theirs, rows)}
     job = f"{len(rows.keys):,} rows into `pgvector-bin`"
-    bench.note("databases", job, *(timed_cell("struct and NumPy", *times) for times in cells))
+    bench.note("databases", job, *bench.in_turns(jobs, bench.runs, outputs=[ours, theirs]).values())
+    save()
     jobs = {"vecconv": partial(vecconv.load, ours), "struct and NumPy": partial(copy_read, ours)}
     for found in (jobs["vecconv"](), copy_read(ours), copy_read(theirs)):
         assert found.keys == rows.keys
