@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from vecconv.core.batch import Batch
-from vecconv.core.column import Column, values_of
+from vecconv.core.column import Column, type_of, values_of
 from vecconv.core.errors import show
 from vecconv.core.notes import Notes
 from vecconv.formats.support.json_cells import as_json, json_text
@@ -104,7 +104,7 @@ def with_nodes_changed(batch: Batch, change: FieldChange, objects: tuple[str, ..
         if name.rpartition(".")[2] == CONTENT:
             prefix = name.removesuffix(CONTENT)
             columns[name] = [_changed(cell, prefix, change) for cell in values_of(column)]
-        elif name in objects:
+        elif name in objects and _may_have_content(column):
             cells = values_of(column)
             if any(has_node := [type(cell) is dict and CONTENT in cell for cell in cells]):
                 columns[name] = [
@@ -112,6 +112,12 @@ def with_nodes_changed(batch: Batch, change: FieldChange, objects: tuple[str, ..
                     for cell, has in zip(cells, has_node, strict=True)
                 ]
     return replace(batch, columns=columns)
+
+
+def _may_have_content(column: Column) -> bool:
+    """A struct's type tells, which spares making a dict of each cell."""
+    kind = str(type_of(column))
+    return CONTENT in kind or not kind.startswith("struct")
 
 
 def _changed(content: Any, prefix: str, change: FieldChange) -> Any:
