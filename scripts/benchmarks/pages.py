@@ -20,6 +20,11 @@ _HEADLINES = {
     "convert records to Parquet": "convert those to Parquet",
     "load Parquet": "load that Parquet file",
 }
+_LOSSES = {
+    "`similar --where`, 60,000 x 384": "search a tenth of a Parquet file's 60,000 rows",
+    "one key of 200,000 out of `sqlite`": "connect to SQLite and fetch one of 200,000 vectors",
+    "load Arrow, 150,000 x 384": "load 150,000 embeddings from an Arrow file",
+}
 _YARDSTICKS = ("starting", "sync", "frameworks")
 """Tables of fixed costs, or of vecconv beside itself."""
 
@@ -73,7 +78,7 @@ def _markdown(headings: list[str], rows: list[list[str]], labels: int) -> list[s
 
 
 def _headline(tables: dict[str, Any]) -> list[str]:
-    """A few common jobs, each beside its fastest peer, and then the worst loss of all."""
+    """A few common jobs, each beside its fastest peer, and the worst loss on the same job."""
 
     def gain(line: dict[str, Any]) -> float:
         return median(line["theirs"]["seconds"]) / median(line["vecconv"]["seconds"])
@@ -82,13 +87,15 @@ def _headline(tables: dict[str, Any]) -> list[str]:
         line
         for name, table in tables.items()
         for line in table.get("lines", ())
-        if "theirs" in line and name not in _YARDSTICKS
+        if "theirs" in line and name not in _YARDSTICKS and "without" not in line["peer"]
     ]
     chosen = [
         min((line for line in contests if line["job"] == job), key=gain) | {"job": words}
         for job, words in _HEADLINES.items()
     ]
-    return table_lines({"lines": [*chosen, min(contests, key=gain)]}, in_full=False)
+    worst = min(contests, key=gain)
+    words = _LOSSES.get(worst["job"], worst["job"])
+    return table_lines({"lines": [*chosen, worst | {"job": words}]}, in_full=False)
 
 
 def _machines(results: dict[str, Any]) -> list[str]:
