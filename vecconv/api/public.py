@@ -76,7 +76,7 @@ def _spelled_out(
                 own[spec.name] = inspect.Parameter(spec.name, _KEYWORD, default=spec.default)
                 choices = ", ".join(map(repr, spec.metadata["choices"]))
                 meaning = wording.in_keywords(spec.metadata["help"], names, groups)
-                meaning = meaning.replace("ay be repeated", "ay be a dict")
+                meaning = meaning.replace(" be repeated", " be a dict")  # as only a flag can be
                 lines.append(f"    {spec.name}: {meaning}" + f" One of {choices}." * bool(choices))
     return inspect.Signature(list(own.values())), "\n".join(lines)
 
