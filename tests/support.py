@@ -69,6 +69,15 @@ def remarks(pattern):
 
 
 @contextmanager
+def our_warnings():
+    """A list of them. Others, as of an earlier test's sockets, may come at any moment."""
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("ignore")
+        warnings.simplefilter("always", vecconv.VecconvWarning)
+        yield said
+
+
+@contextmanager
 def any_warnings():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", vecconv.VecconvWarning)

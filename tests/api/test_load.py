@@ -32,7 +32,7 @@ def test_duplicates_keep_their_rows_and_the_first_is_found(file):
 def test_warnings_point_at_the_caller(file):
     with warns("duplicate") as caught:
         vecconv.load(file(ROWS + ROWS))
-    assert caught[0].filename == __file__
+    assert caught.pop(vecconv.VecconvWarning).filename == __file__
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -1,7 +1,6 @@
 """Vectors that come straight from their pages are those that pyarrow gives, errors included."""
 
 import pickle
-import warnings
 
 import duckdb
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
+from tests.support import our_warnings
 from vecconv.formats.parquet import large_pages, reading, vector_pages, view
 from vecconv.formats.parquet.vector_pages import VectorPages
 from vecconv.kernels import active, portable
@@ -70,8 +70,7 @@ def outcomes(path, **options):
     found = []
     for read in (lambda *given, **more: [vecconv.load(*given, **more)], vecconv.batches):
         rows = []
-        with warnings.catch_warnings(record=True) as said:
-            warnings.simplefilter("always")
+        with our_warnings() as said:
             try:
                 for part in read(path, **options):
                     rows += zip(part.keys, map(bytes, part.vectors), part.columns["n"], strict=True)

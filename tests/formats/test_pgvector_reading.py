@@ -1,6 +1,5 @@
 """COPY text with other columns, and telling it from TSV."""
 
-import warnings
 from contextlib import nullcontext
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 import vecconv
 from tests.formats.test_pgvector import PAIR
 from tests.formats.test_pgvector_columns import HOSTILE, save
-from tests.support import assert_table, refusal, warns
+from tests.support import assert_table, our_warnings, refusal, warns
 
 
 def contents(path, **options):
@@ -155,8 +154,7 @@ def test_a_field_of_negative_size_is_refused(tmp_path):
 @pytest.mark.parametrize("on_bad_row", ["error", "skip"])
 def test_runs_of_binary_rows_read_as_single_rows_do(tmp_path, monkeypatch, on_bad_row):
     def outcome(**options):
-        with warnings.catch_warnings(record=True) as said:
-            warnings.simplefilter("always")
+        with our_warnings() as said:
             try:
                 found = vecconv.load(path, on_bad_row=on_bad_row, **options)
             except vecconv.VecconvError as error:

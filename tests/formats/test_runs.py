@@ -2,12 +2,12 @@
 
 import json
 import random
-import warnings
 
 import pytest
 
 import vecconv
 from tests.robustness.samples import EFFORT
+from tests.support import our_warnings
 from vecconv.formats.delimited import reading as delimited_reading
 from vecconv.formats.delimited.cell_values import typed_value, typed_values
 from vecconv.formats.delimited.runs import DelimitedRunReader
@@ -97,8 +97,7 @@ def delimited_file(chance, rate):
 
 
 def outcome(path, **options):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with our_warnings() as caught:
         try:
             table = vecconv.load(path, **options)
         except vecconv.VecconvError as error:

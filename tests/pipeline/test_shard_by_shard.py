@@ -144,7 +144,7 @@ def test_another_conversion_does_not_finish_this_one(places, tmp_path, name, opt
     vecconv.save(tmp_path / "other.vec", VECTORS[:1], ["other"])
     with warns("still lacks 1 shard of another conversion .first: z|other such files") as said:
         convert((tmp_path / "other.vec", places[1] + name), **options)
-    assert "still lacks" in str(said[-1].message)
+    assert any("still lacks" in str(one.message) for one in said)
     assert "has not finished" in refusal(vecconv.load, places[1])
     vecconv.save(late, VECTORS[:1], ["z"], overwrite=True)
     with warns("other such files"):

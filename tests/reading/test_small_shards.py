@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import vecconv
+from tests.support import our_warnings
 from vecconv.core.notes import Notes
 from vecconv.core.options import ReadOptions
 from vecconv.core.source import Source
@@ -146,8 +146,7 @@ def outcomes(folder, **options):
 
     found = []
     for job in (vecconv.load, converted):
-        with warnings.catch_warnings(record=True) as said:
-            warnings.simplefilter("always")
+        with our_warnings() as said:
             try:
                 table = job(folder, **options)
                 columns = {name: list(column) for name, column in table.columns.items()}

@@ -34,7 +34,7 @@ def test_an_unclear_answer_is_keyless_with_advice_that_works(url, tmp_path, file
     vecconv.save(tmp_path / "t.npy", VALUES)
     with warns(MAY_HAVE_KEYS) as said:
         assert vecconv.load(url).keys is None
-    assert "hunter2" not in str(said[0].message)
+    assert "hunter2" not in str(said.pop(vecconv.VecconvWarning).message)
     assert_table(vecconv.load(url, keys_file=file("\n".join(KEYS), "keys.txt")))
 
 
