@@ -3,8 +3,6 @@
 import io
 import random
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from vecconv.kernels import portable
@@ -12,6 +10,7 @@ from vecconv.kernels.thrift import DAMAGE
 
 
 def footer():
+    pa, pq = map(pytest.importorskip, ("pyarrow", "pyarrow.parquet"))
     table = pa.table({"id": list("abc"), "embedding": [[1.0, 2.0]] * 3})
     pq.write_table(table, file := io.BytesIO(), row_group_size=2, store_schema=False)
     data = file.getvalue()

@@ -92,7 +92,7 @@ PyObject* py_find_entry_ends(PyObject* args) {
     Py_ssize_t opened;
     int quoted;
     require(PyArg_ParseTuple(args, "Onp", &text, &opened, &quoted));
-    ptrdiff_t depth = opened;
+    std::ptrdiff_t depth = opened;
     bool in_string = quoted != 0;
     const auto ends = find_entry_ends(Buffer(text, PyBUF_SIMPLE).bytes(), depth, in_string);
     const Owned places = tuple_of(ends.size(), [&](size_t i) { return owned(PyLong_FromSize_t(ends[i])); });

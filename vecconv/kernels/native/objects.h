@@ -124,7 +124,7 @@ Run read_objects(std::string_view data, Block<T> block, const Names& path, bool 
 // Just past the object whose content starts at `p`, by its braces; null if it does not end.
 inline const char* object_end(const char* p, const char* end) {
     const char* close = p - 1;
-    for (ptrdiff_t depth = 1; p < end;) {
+    for (std::ptrdiff_t depth = 1; p < end;) {
         const char c = *p++;
         if (c == '"') {
             if (!(p = string_end(p, end))) return nullptr;
@@ -154,7 +154,7 @@ inline std::vector<size_t> find_objects(std::string_view data, size_t at, size_t
 }
 
 // It leaves `depth` and `in_string` as they are after the text.
-inline std::vector<size_t> find_entry_ends(std::string_view text, ptrdiff_t& depth, bool& in_string) {
+inline std::vector<size_t> find_entry_ends(std::string_view text, std::ptrdiff_t& depth, bool& in_string) {
     constexpr size_t kBlock = 32;
     std::vector<size_t> ends;
     for (size_t at = 0; at < text.size();) {
