@@ -12,7 +12,7 @@ from vecconv.api.table import Table
 from vecconv.core.batch import Batch
 from vecconv.core.context import Context, StartAgain
 from vecconv.core.options import ReadOptions, WriteOptions
-from vecconv.core.step_options import NO_STEPS, StepOptions
+from vecconv.core.step_options import StepOptions
 from vecconv.pipeline.job import Job, plan_job
 from vecconv.pipeline.run import keeping_digits, read
 from vecconv.reading.collect import collect
@@ -33,7 +33,7 @@ def load(path: Rows, *, format: str | None = None, **options: Unpack[LoadKeyword
 
 def run_load(job: Job, context: Context) -> Table:
     def attempts(job: Job) -> Table:
-        if job.inputs.are_shards and _has_no_steps(job):  # a step may be costly to repeat
+        if job.inputs.are_shards and job.step_options.is_empty:  # a step may be costly to repeat
             with suppress(StartAgain):
                 return _load(job, replace(context.for_attempt(False), trusts_first_shard=True))
         return _load(job, context.for_attempt(False))
@@ -42,14 +42,9 @@ def run_load(job: Job, context: Context) -> Table:
         return keeping_digits(attempts, job)
 
 
-def _has_no_steps(job: Job) -> bool:
-    steps = job.step_options  # a frame to join cannot be compared
-    return steps.join is None and steps == NO_STEPS
-
-
 def _load(job: Job, context: Context) -> Table:
     with read(job, context) as reading:
-        in_place = context if _has_no_steps(job) else None
+        in_place = context if job.step_options.is_empty else None
         contents = collect(reading, job.inputs.options.limit, in_place)
     return Table(reading.name, contents, reading.origin.format)
 

@@ -114,6 +114,10 @@ class StepOptions(Options):
             object.__setattr__(self, "select", keys)
 
     @property
+    def is_empty(self) -> bool:
+        return self.join is None and self == NO_STEPS  # a frame to join cannot be compared
+
+    @property
     def select_file(self) -> PathOrUrl | None:
         return self.select if isinstance(self.select, str | os.PathLike) else None
 

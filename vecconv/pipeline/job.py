@@ -102,8 +102,7 @@ def plan_job(
         )  # it may be meant for that
     if read.subwords and inputs.are_shards:
         raise UsageError("--subwords applies to a single fastText model, not to shards")
-    has_steps = step_options.join is not None or step_options != NO_STEPS
-    if read.subwords and step_options.select is None and (target or has_steps):
+    if read.subwords and step_options.select is None and (target or not step_options.is_empty):
         raise UsageError("with an output or a step, --subwords needs --select to list the words")
     write = target.options if target else WriteOptions(overwrite=overwrite)
     flag = write.append_flag
