@@ -37,9 +37,8 @@ class InspectOptions(AskOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("color", "label") if self.plot is None else ():
-            if getattr(self, name) is not None:
-                raise UsageError(f"--{name} applies to --plot, which is not given")
+        if self.plot is None:
+            self._refuse_without("--plot", "color", "label")
         if self.embed is None and (self.prompt is not None or self.map is not None):
             raise UsageError("--prompt and --map apply to --embed, which is not given")
 
@@ -92,9 +91,8 @@ class DiffOptions(Options):
         super().__post_init__()
         if not self.tolerance >= 0:
             raise UsageError("--tolerance must be a number from 0 up")
-        for name in ("queries", "seed", "metric") if self.recall is None else ():
-            if getattr(self, name) != getattr(DiffOptions, name):
-                raise UsageError(f"{self.flag(name)} applies to --recall, which is not given")
+        if self.recall is None:
+            self._refuse_without("--recall", "queries", "seed", "metric")
 
 
 @dataclass(frozen=True)
@@ -125,9 +123,8 @@ class FitOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         _check_training(self.holdout, self.learning_rate)
-        for name in ("hidden", "epochs", "batch_size", "learning_rate"):
-            if self.method != "mlp" and getattr(self, name) != getattr(FitOptions, name):
-                raise UsageError(f"{self.flag(name)} applies to --method mlp, which is not given")
+        if self.method != "mlp":
+            self._refuse_without("--method mlp", "hidden", "epochs", "batch_size", "learning_rate")
 
 
 @dataclass(frozen=True)

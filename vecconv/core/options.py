@@ -66,6 +66,12 @@ class Options:
         names = [spec.name for spec in _fields_of(cls) if spec.name in keywords]
         return cls(**{name: keywords.pop(name) for name in names})
 
+    def _refuse_without(self, needed: str, *names: str) -> None:
+        """These options mean nothing without that one, which is not given."""
+        for name in names:
+            if getattr(self, name) != getattr(type(self), name):
+                raise UsageError(f"{self.flag(name)} applies to {needed}, which is not given")
+
     def refuse_unused(self, format_name: str, understood: frozenset[str]) -> None:
         for spec in _fields_of(type(self)) if self.refuses_unused else ():
             if (

@@ -85,19 +85,16 @@ class StepOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "rename", as_pairs(self.rename, "--rename", "OLD=NEW") or None)
-        for name in ("fallback", "missing", "missing_out", "pad") if self.select is None else ():
-            if getattr(self, name) != getattr(StepOptions, name):
-                raise UsageError(f"{self.flag(name)} applies to --select, which is not given")
+        if self.select is None:
+            self._refuse_without("--select", "fallback", "missing", "missing_out", "pad")
         for name, needed in (
             ("join_on", "join"),
             ("prompt", "embed"),
             ("map_out", "pca"),
             ("duplicates_out", "near_duplicates"),
         ):
-            if getattr(self, name) is not None and getattr(self, needed) is None:
-                raise UsageError(
-                    f"{self.flag(name)} applies to {self.flag(needed)}, which is not given"
-                )
+            if getattr(self, needed) is None:
+                self._refuse_without(self.flag(needed), name)
         if self.seed and self.missing != "random" and self.sample is None:
             raise UsageError("--seed applies to --missing random or --sample, which is not given")
         if self.map_out is not None and self.map is not None:
