@@ -5,12 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from typing import Any, Unpack
 
-from vecconv.api.arguments import (
-    Rows,
-    format_name,
-    inputs_of,
-    is_in_memory,
-)
+from vecconv.api.arguments import Rows, format_name, inputs_of, is_in_memory
 from vecconv.api.keywords import ConvertKeywords
 from vecconv.api.public import public
 from vecconv.core.context import Context

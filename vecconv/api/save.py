@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
-from vecconv.api.arguments import (
-    format_name,
-)
+from vecconv.api.arguments import format_name
 from vecconv.api.keywords import SaveKeywords
 from vecconv.api.memory_inputs import memory_inputs
 from vecconv.api.public import public

@@ -25,7 +25,6 @@ def as_declared(name: str, value: Any, declared: Any) -> Any:
     if Any in kinds or (value is None and NoneType in kinds):
         return value
     is_truth = type(value).__name__ == "bool"  # NumPy's too, which --help must not import
-    is_iterable = isinstance(value, Iterable) or hasattr(value, "__arrow_c_stream__")  # a frame
     for kind in kinds:
         if kind is bool:
             if is_truth or value is None or (isinstance(value, Integral) and value in (0, 1)):
@@ -38,7 +37,7 @@ def as_declared(name: str, value: Any, declared: Any) -> Any:
         elif kind in _WORDS:
             if isinstance(value, kind):
                 return value
-        elif kind is not NoneType and is_iterable and not isinstance(value, bytes):
+        elif kind is not NoneType and isinstance(value, Iterable) and not isinstance(value, bytes):
             return value
     wanted = dict.fromkeys(_WORDS.get(kind, "a list") for kind in kinds if kind is not NoneType)
     found = "None" if value is None else f"the {type(value).__name__} {show(str(value))}"
