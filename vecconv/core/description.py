@@ -27,11 +27,11 @@ BEFORE_MAP = "before_map."
 BITS_MARK, SCALE_MARK = "vecconv.bits", "vecconv.scale"
 """Entries for `bits` and `scale`, in a file that has a place for metadata but none for these."""
 FRAMEWORK_MARK = "vecconv.framework"
-JSON_MARK = "vecconv.json_columns"
-"""A JSON list of the text columns whose cells stand for JSON values, where they parse as such."""
 MEANING_MARK = "vecconv.description"
 """The same for the items in `_MEANING`, as JSON."""
 _MEANING = ("metric", "settings", "further_vectors")
+JSON_MARK = "vecconv.json_columns"
+"""A JSON list of the text columns whose cells stand for JSON values, where they parse as such."""
 BIT_METRICS = ("hamming", "jaccard")
 
 VectorKind = Literal["dense", "sparse", "multi"]

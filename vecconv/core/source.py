@@ -62,9 +62,9 @@ class Source:
         self.preview = False
         """Only the first rows are wanted, and each byte costs: read in small pieces."""
         self.wants_columns = True
+        """If not set when the first batch is asked for, batches may lack the schema's columns."""
         self.described_as: Schema | None = None
         """The fields that its description lists, for a format that does not name them."""
-        """If not set when the first batch is asked for, batches may lack the schema's columns."""
         self.wanted_keys: Sequence[str] = ()
         """If there are any, a database may leave out the rows that have other keys."""
         self.is_narrowed = False
