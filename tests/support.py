@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from unittest import mock
 
@@ -87,6 +87,15 @@ def any_warnings():
 def command(*arguments, **options):
     """Run vecconv in a process of its own."""
     return subprocess.run([*VECCONV, *map(str, arguments)], capture_output=True, **options)
+
+
+def read_terminal(descriptor):
+    """All that was shown on a pseudo-terminal, until its other side closed."""
+    shown = b""
+    with suppress(OSError):  # how a terminal says so
+        while more := os.read(descriptor, 65536):
+            shown += more
+    return shown
 
 
 def vecconv_after(setup):

@@ -2,11 +2,10 @@
 
 import os
 import subprocess
-from contextlib import suppress
 
 import pytest
 
-from tests.support import VECCONV, WORD2VEC
+from tests.support import VECCONV, WORD2VEC, read_terminal
 
 
 def on_terminal(columns, *arguments):
@@ -16,10 +15,7 @@ def on_terminal(columns, *arguments):
     environment = {name: value for name, value in os.environ.items() if name != "COLUMNS"}
     with subprocess.Popen([*VECCONV, *arguments], stdout=theirs, env=environment):
         os.close(theirs)
-        shown = b""
-        with suppress(OSError):  # how a terminal says that the other side has closed
-            while more := os.read(ours, 65536):
-                shown += more
+        shown = read_terminal(ours)
     os.close(ours)
     return shown.decode().splitlines()
 

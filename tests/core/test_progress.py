@@ -3,12 +3,11 @@
 import os
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
 import vecconv
-from tests.support import WORD2VEC, posix_only, random_table, vecconv_after
+from tests.support import WORD2VEC, posix_only, random_table, read_terminal, vecconv_after
 
 pytestmark = posix_only
 AT_ONCE = "import vecconv.core.progress as p; p.QUIET_SECONDS = 0"
@@ -19,10 +18,7 @@ def on_terminal(command):
     environment = {**os.environ, "TERM": "xterm", "COLUMNS": "300"}
     with subprocess.Popen(command, stderr=theirs, env=environment) as process:
         os.close(theirs)
-        shown = b""
-        with suppress(OSError):  # how a terminal says that the other side has closed
-            while more := os.read(ours, 65536):
-                shown += more
+        shown = read_terminal(ours)
     os.close(ours)
     assert process.returncode == 0, shown
     return shown.decode()
