@@ -33,8 +33,7 @@ from vecconv.formats.parquet.long_lists import LongLists
 from vecconv.formats.parquet.vector_pages import MOST_DECODERS, Irregular, VectorPages
 from vecconv.formats.support.arrow_lists import is_plain_list
 from vecconv.formats.support.arrow_paths import ArrowInput
-from vecconv.formats.support.arrow_rows import ArrowRows
-from vecconv.numeric.dtypes import all_finite
+from vecconv.formats.support.arrow_rows import ArrowRows, copied_into
 from vecconv.streams.parallel import on_threads, read_ahead
 
 _BUFFER_BYTES = 1 << 20
@@ -283,10 +282,7 @@ class ParquetReader:
                 batch = self._batch(table, bad_rows, columns, place if pages else None)
                 # Rows beyond those promised end in an error.
                 if len(place) == len(table):
-                    if not pages:
-                        place[:] = batch.vectors
-                        batch = replace(batch, vectors=place, known_finite=all_finite(place))
-                    batches.append(batch)
+                    batches.append(batch if pages else copied_into((batch, place)))
             return batches
 
         if pages:
