@@ -121,12 +121,10 @@ def _without_key_tail(layout: TextLayout, lines: list[Line]) -> TextLayout:
     rows = [line for line in lines if line.start >= layout.start and layout.fits(line)]
     if not (layout.keyed and (tail := key_tail_of(rows, layout.dim))):
         return layout
-    remark = f"{show(tail)} after each key was read as a separator; --from glove keeps it"
-    remark = (
-        "the quotes around each key were dropped; --from glove keeps them"
-        if tail == b'"'
-        else remark
-    )
+    if tail == b'"':
+        remark = "the quotes around each key were dropped; --from glove keeps them"
+    else:
+        remark = f"{show(tail)} after each key was read as a separator; --from glove keeps it"
     return replace(layout, key_tail=tail, remarks=(*layout.remarks, remark))
 
 
