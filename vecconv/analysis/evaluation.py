@@ -22,7 +22,6 @@ from vecconv.core.location import optional_input
 from vecconv.core.notes import Notes
 from vecconv.core.options import SharedReadOptions
 from vecconv.core.printing import Printed
-from vecconv.core.progress import report_stage
 from vecconv.numeric.norms import unit_rows
 from vecconv.numeric.search import nearest
 from vecconv.pipeline.job import plan_job
@@ -95,7 +94,6 @@ def run_evaluate(
     format: str | None,
     read: SharedReadOptions,
     options: EvaluateOptions,
-    progress: Progress = report_stage,
 ) -> Evaluation:
     searches = options.queries is not None
     if read.limit is None and not searches:
@@ -113,14 +111,11 @@ def run_evaluate(
                 raise UsageError(f"give --{name} once, or once for each table, in their order")
         test = Retrieval(read, options)
         return Evaluation(
-            [
-                Evaluated(t.name, **test.scores(t, n, within(t.name, progress)))
-                for n, t in enumerate(inputs)
-            ]
+            [Evaluated(t.name, **test.scores(t, n, within(t.name))) for n, t in enumerate(inputs)]
         )
     pairs = read_word_pairs(lists[0], read) if lists[0] else []
     analogies = read_analogies(lists[1], read) if lists[1] else []
-    return Evaluation([_evaluated(t, pairs, analogies, within(t.name, progress)) for t in inputs])
+    return Evaluation([_evaluated(t, pairs, analogies, within(t.name)) for t in inputs])
 
 
 def _evaluated(

@@ -12,6 +12,7 @@ from vecconv.api.table import Table
 from vecconv.core.batch import Array
 from vecconv.core.context import Context
 from vecconv.core.errors import VecconvError, counted, show
+from vecconv.core.progress import report_stage
 from vecconv.learn.training import Loss
 from vecconv.numeric.bits import as_signs
 from vecconv.numeric.dtypes import cast
@@ -26,8 +27,8 @@ Progress = Callable[[str, float | None], None]
 """Called with what is being done, and the share of it that is, if that is known."""
 
 
-def within(part: str, progress: Progress) -> Progress:
-    return lambda stage, share: progress(f"{part}: {stage}", share)
+def within(part: str) -> Progress:
+    return lambda stage, share: report_stage(f"{part}: {stage}", share)
 
 
 def quantities(table: Table) -> Array:

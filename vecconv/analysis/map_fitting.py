@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from vecconv.analysis.examples import Examples, Progress, within
+from vecconv.analysis.examples import Examples, within
 from vecconv.analysis.map_methods import find_map
 from vecconv.analysis.map_pairs import Pairs, pair_up, pairs_to_test, read_pair_list
 from vecconv.analysis.map_scores import Scores
@@ -84,7 +84,6 @@ def run_fit(
     location: PathOrUrl,
     read: SharedReadOptions,
     options: FitOptions,
-    progress: Progress = report_stage,
 ) -> FitReport:
     write = WriteOptions(overwrite=options.overwrite)
     lists = optional_input(options.pairs), optional_input(options.test_pairs)
@@ -95,24 +94,22 @@ def run_fit(
     refuse_to_replace([target.location, *target.side_files], files, (*lists, tables[0].keys_file))
     # Opened first, so that a folder that cannot be written costs no training.
     with open_output(target.location, overwrite=options.overwrite) as output:
-        progress("reading", None)
+        report_stage("reading", None)
         listed, to_test = (read_pair_list(one, read) if one else None for one in lists)
         x, y = map(Examples, tables)
         tests = pairs_to_test(x, y, to_test) if to_test else None
         pairs, paired_by = pair_up(x, y, listed, tests)
         _warn_if_few(pairs, Notes(output.name))
-        trial = run_trial(pairs, y.vectors, options, progress)
+        trial = run_trial(pairs, y.vectors, options)
         is_chosen, options = options.method == "best", replace(options, method=trial.method)
-        space_map = find_map(
-            pairs, trial.sums, options, trial.epochs, within("on all pairs", progress)
-        )
+        space_map = find_map(pairs, trial.sums, options, trial.epochs, within("on all pairs"))
         if any(np.abs(t).max() > np.finfo(np.float32).max for t in space_map.tensors().values()):
             raise VecconvError(
                 f"{output.name}: the map's weights are beyond float32, as the tables' scales are "
                 "so far apart; convert them with --normalize first"
             )
         tested = None if tests is None else (tests, space_map)
-        search = _search_scores(trial, tested, (x.vectors, y.vectors), progress)
+        search = _search_scores(trial, tested, (x.vectors, y.vectors))
         # A map gives floats, also where the target's rows are bits.
         spaces = Spaces(
             x.schema.model, y.schema.model, None if y.schema.is_bits else y.schema.metric
@@ -130,7 +127,6 @@ def _search_scores(
     trial: MapTrial,
     tested: tuple[Pairs, SpaceMap] | None,
     tables: tuple[Array, Array],
-    progress: Progress,
 ) -> SearchScores:
     """Of the saved map on the test pairs, or else of the trial's on the held-out ones."""
     retrieval, space_map = trial.retrieval, trial.space_map
@@ -138,7 +134,7 @@ def _search_scores(
         retrieval, space_map = Retrieval(tested[0], tables[1]), tested[1]
     ranks = retrieval.by_cosine(space_map) if tested else trial.ranks[trial.method]
     sources = csls_sources(*tables, _TESTED_PRODUCTS if tested else _PRODUCTS)
-    by_csls = precisions(retrieval.by_csls(space_map, sources, progress))
+    by_csls = precisions(retrieval.by_csls(space_map, sources))
     asked = len(ranks), "test-pairs" if tested else "held-out"
     return SearchScores(*precisions(ranks), *by_csls, *asked, len(tables[1]), len(sources))
 

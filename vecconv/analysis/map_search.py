@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vecconv.analysis.examples import Progress, blocks
+from vecconv.analysis.examples import blocks
 from vecconv.analysis.map_pairs import Pairs
 from vecconv.core.batch import Array
 from vecconv.core.lazy_rows import LazyRows
+from vecconv.core.progress import report_stage
 from vecconv.numeric.dtypes import cast
 from vecconv.numeric.estimates import row_lengths
 from vecconv.numeric.norms import unit_rows
@@ -50,9 +51,9 @@ class Retrieval:
         """For each query, the rank from 0 of its best target, or 10 if that is any lower."""
         return self._ranks(nearest(space_map.apply(self._x), self._targets, max(_TOPS)).rows)
 
-    def by_csls(self, space_map: SpaceMap, sources: Array, progress: Progress) -> Array:
+    def by_csls(self, space_map: SpaceMap, sources: Array) -> Array:
         """The same by 2 cos(x, y) - r(x) - r(y), in which r(x) changes no rank."""
-        targets, hubness = self._targets, self._hubness(space_map, sources, progress)
+        targets, hubness = self._targets, self._hubness(space_map, sources)
 
         def fetch(rows: Array) -> Array:
             return np.column_stack([unit_rows(targets[rows]), hubness[rows]])
@@ -61,7 +62,7 @@ class Retrieval:
         queries = np.c_[2 * unit_rows(space_map.apply(self._x)), np.full(len(self._x), -1)]
         return self._ranks(nearest(queries, extended, max(_TOPS), "dot").rows)
 
-    def _hubness(self, space_map: SpaceMap, sources: Array, progress: Progress) -> Array:
+    def _hubness(self, space_map: SpaceMap, sources: Array) -> Array:
         """r(y): each target's mean cosine with its nearest mapped sources."""
         with np.errstate(all="ignore"):
             parts = [unit_rows(space_map.apply(sources[b])) for b in blocks(len(sources))]
@@ -69,7 +70,7 @@ class Retrieval:
         hubness, lengths = np.empty(len(self._targets)), row_lengths(mapped)
         count = min(_CSLS_NEIGHBOURS, len(mapped))
         for block in blocks(len(hubness)):
-            progress("scoring by CSLS", block.start / len(hubness))
+            report_stage("scoring by CSLS", block.start / len(hubness))
             found = nearest(self._targets[block], mapped, count, "cosine", lengths)
             hubness[block] = np.nan_to_num(found.scores).mean(axis=1)
         return hubness

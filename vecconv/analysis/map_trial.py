@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vecconv.analysis.examples import Progress, within
+from vecconv.analysis.examples import within
 from vecconv.analysis.map_methods import Sums, best_epochs, find_map
 from vecconv.analysis.map_pairs import Pairs
 from vecconv.analysis.map_scores import Scores, score
 from vecconv.analysis.map_search import Retrieval, is_clearly_better, precisions
 from vecconv.core.analysis_options import FitOptions
 from vecconv.core.batch import Array
+from vecconv.core.progress import report_stage
 from vecconv.numeric.space_map import SpaceMap
 
 _MAX_QUERIES = 4096  # a precision's standard error is then below 0.008
@@ -43,20 +44,20 @@ class MapTrial:
         )
 
 
-def run_trial(pairs: Pairs, targets: Array, options: FitOptions, progress: Progress) -> MapTrial:
+def run_trial(pairs: Pairs, targets: Array, options: FitOptions) -> MapTrial:
     """The held-out pairs choose among the methods of `best`, and have no say in anything else."""
     kept, held = pairs.split(options.holdout, np.random.default_rng(options.seed))
     epochs = options.epochs
     if options.method == "mlp" and epochs is None:
-        epochs = best_epochs(kept, options, within("choosing the epochs", progress))
-    fitting = within("without the held-out pairs", progress)
+        epochs = best_epochs(kept, options, within("choosing the epochs"))
+    fitting = within("without the held-out pairs")
     sums = Sums.of(kept.x, kept.y)
     maps = {
         name: find_map(kept, sums, FitOptions(method=name), None, fitting) for name in _CLOSED_FORMS
     }
     if options.method == "mlp":
         maps["mlp"] = find_map(kept, sums, options, epochs, fitting)
-    progress("scoring", None)
+    report_stage("scoring", None)
     groups = np.random.default_rng(options.seed).permutation(np.unique(pairs.groups[held]))
     asked = np.isin(pairs.groups, groups[:_MAX_QUERIES])
     queries = replace(pairs, x=pairs.x[asked], y=pairs.y[asked], groups=pairs.groups[asked])

@@ -80,7 +80,6 @@ def run_probe(
     labels_file: PathOrUrl,
     read: SharedReadOptions,
     options: ProbeOptions,
-    progress: Progress = report_stage,
 ) -> ProbeReport:
     if not files:
         raise UsageError("probe needs at least one table, and then the labels")
@@ -90,14 +89,14 @@ def run_probe(
     first, notes = None, Notes(place.name)
     is_absent = place.kind is LocationKind.PATH and not os.path.lexists(place.path)
     if is_absent and isinstance(labels_file, str):
-        progress(f"reading {inputs[0].name}", None)
+        report_stage(f"reading {inputs[0].name}", None)
         labels = column_labels(first := Examples(inputs[0], columns=True), labels_file)
     else:
         labels = read_labels(place, read)
     # Sorted, so that the split does not depend on the order of any file.
     keys, tables = sorted(labels), []
     for table in inputs:
-        progress(f"reading {table.name}", None)
+        report_stage(f"reading {table.name}", None)
         keys, vectors = _labelled_rows(first or Examples(table), keys, notes)
         first = None
         tables.append(({key: row for row, key in enumerate(keys)}, vectors))
@@ -113,7 +112,7 @@ def run_probe(
     count, results = int(held.sum()), []
     for name, (rows, vectors) in zip((table.name for table in inputs), tables, strict=True):
         x = vectors[[rows[key] for key in keys]]
-        right = _accuracy(x, classes, held, options, within(name, progress))
+        right = _accuracy(x, classes, held, options, within(name))
         results.append(Probed(name, x.shape[1], right, math.sqrt(right * (1 - right) / count)))
     majority = int(np.bincount(classes[~held]).argmax())
     baseline = float(np.mean(classes[held] == majority))
