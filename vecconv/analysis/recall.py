@@ -6,6 +6,7 @@ import numpy as np
 
 from vecconv.core.batch import Array
 from vecconv.core.errors import VecconvError
+from vecconv.numeric.norms import have_cosines
 from vecconv.numeric.search import nearest
 
 _VALUES_AT_ONCE = 1 << 21
@@ -15,7 +16,7 @@ def choose_queries(rows: Any, count: int, top: int, seed: int | None) -> Array:
     """The numbers of some rows that are finite and not zero."""
     step = max(1, _VALUES_AT_ONCE // rows.shape[1])
     blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-    usable = [np.isfinite(block).all(axis=1) & (block != 0).any(axis=1) for block in blocks]
+    usable = [have_cosines(block) for block in blocks]
     candidates = np.flatnonzero(np.concatenate([np.empty(0, bool), *usable]))
     if len(candidates) <= top:
         raise VecconvError(

@@ -37,3 +37,9 @@ def extreme_rows(lengths: Array) -> Array:
 def are_unit(block: Array) -> bool:
     """Whether every row has length 1, so that cosine, dot and l2 rank them alike."""
     return bool((np.abs(norms(block) - 1) <= UNIT_TOLERANCE).all())
+
+
+def have_cosines(vectors: Array) -> Array:
+    """Which rows are finite and not zero. Any other is like no row."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.isfinite(vectors).all(axis=1) & (vectors != 0).any(axis=1))

@@ -11,7 +11,7 @@ from vecconv.core.location import Location
 from vecconv.core.reading import Reading
 from vecconv.core.step import Step
 from vecconv.numeric.estimates import row_lengths
-from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.norms import have_cosines, unit_rows
 from vecconv.numeric.search import nearest
 from vecconv.numeric.sketches import possible_pairs, sketch_width, sketches
 from vecconv.reading.spool import spooled, spooled_bytes
@@ -48,7 +48,7 @@ class NearDuplicates(Step):
 
         def sampled() -> Iterator[Batch]:
             for batch in reading.batches:
-                reservoir.add(Batch(batch.vectors[_have_cosines(batch.vectors)]))
+                reservoir.add(Batch(batch.vectors[have_cosines(batch.vectors)]))
                 yield batch
 
         whole = spooled(reading.with_batches(sampled()), context)
@@ -107,7 +107,7 @@ class _KeptRows:
     def add(self, vectors: Array) -> tuple[Array, Array, Array]:
         """Those that are now held; each one's twin among all the held, or -1; and their cosine."""
         twins, cosines = np.full(len(vectors), -1), np.full(len(vectors), -np.inf)
-        rows, held = np.flatnonzero(_have_cosines(vectors)), 0
+        rows, held = np.flatnonzero(have_cosines(vectors)), 0
 
         def match(rows: Array, others: Array, scores: Array) -> None:
             closer = (scores >= self._least) & (scores > cosines[rows] + _ROUNDING)
@@ -153,9 +153,3 @@ class _KeptRows:
             for held, part in zip(self._blocks[-1], parts, strict=True):
                 held[self._filled : self._filled + count] = part[:count]
             parts, self._filled = [part[count:] for part in parts], self._filled + count
-
-
-def _have_cosines(vectors: Array) -> Array:
-    """A zero row, or one with NaN, is like no other."""
-    with np.errstate(all="ignore"):
-        return np.asarray(np.isfinite(vectors).all(axis=1) & (vectors != 0).any(axis=1))
