@@ -14,7 +14,7 @@ from vecconv.core.options import ReadOptions
 from vecconv.core.reading import Reading
 from vecconv.core.source import Source
 from vecconv.core.store import Attachments, Database
-from vecconv.stores.milvus.messages import DENSE, INT64, SPARSE, MilvusCollection, column
+from vecconv.stores.milvus.messages import DENSE, DYNAMIC, INT64, SPARSE, MilvusCollection, column
 from vecconv.stores.milvus.reading import Columns, read_entities
 from vecconv.stores.support.documents.cells import OURS
 from vecconv.stores.support.documents.pages import Paging, wanted_ids
@@ -46,6 +46,10 @@ def literal(key: int | str) -> str:
 
 def among(field: str, keys: list[Any]) -> str:
     return f"{field} in [{', '.join(map(literal, keys))}]"
+
+
+def _output_fields(fields: list[str]) -> list[str]:
+    return ["*"] if DYNAMIC in fields else fields
 
 
 def _is_int64(key: str) -> bool:
@@ -161,8 +165,7 @@ class MilvusService(Database):
         """In the order of the keys, so no row that stays is missed."""
 
         def page(limit: int) -> Columns:
-            asked = ["*"] if "$meta" in fields else fields
-            return self.query(name, where, asked, limit=limit, iterator=True)
+            return self.query(name, where, _output_fields(fields), limit=limit, iterator=True)
 
         where = ""
         while keys := (columns := paging.portions.first(paging.rows, page)).get(key):
@@ -184,7 +187,6 @@ class MilvusService(Database):
             ids: list[Any] = list(keys)
             if key.type == INT64:  # an empty list is no expression
                 ids = [0, *(int(its) for its in ids if _is_int64(its))]
-            asked = ["*"] if "$meta" in fields else fields
-            return iter([self.query(collection, among(key.name, ids), asked)])
+            return iter([self.query(collection, among(key.name, ids), _output_fields(fields))])
 
         return read_entities(stored, count, pages, source, options)
