@@ -28,11 +28,12 @@ from vecconv.stores.postgres.catalog import PostgresTable
 from vecconv.stores.postgres.further_vectors import new_types, packed
 from vecconv.stores.postgres.indexes import index_clause
 from vecconv.stores.postgres.reading import read_table
+from vecconv.stores.postgres.store import Postgres
 from vecconv.stores.postgres.types import arrow_type, sql_type
 from vecconv.stores.support.description import StoredDescription, warn_of_types
 from vecconv.stores.support.sql import quoted, quoted_list, written_names
 
-_LONGEST_NAME = 63  # bytes; PostgreSQL would cut the rest off
+_LONGEST_NAME = Postgres.longest_name  # bytes; PostgreSQL would cut the rest off
 _LOCK_SECONDS = 30  # while we wait for a table, so does everyone else who wants it
 _OUTCOME_SECONDS = 10
 _EXPONENT = orjson.dumps(1e300).decode()[1:-3]  # "e+", or "e" in older versions
