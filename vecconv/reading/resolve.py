@@ -27,7 +27,6 @@ from vecconv.reading.folders.saved_dataset import saved_entries
 from vecconv.reading.folders.spark import check_spark_folder, is_empty_partition
 from vecconv.reading.folders.unfinished import refuse_unfinished
 from vecconv.reading.inputs import Inputs, Shard
-from vecconv.reading.meta_file import is_ours
 from vecconv.stores.registry import store_at
 from vecconv.streams.file_sets import may_hold_sets
 from vecconv.streams.inputs import open_source
@@ -177,6 +176,8 @@ def _twice(shard: Shard, first: Shard) -> UsageError:
 
 def _is_foreign(meta: Shard) -> bool:
     """Other programs keep their texts under the name that we give to a description."""
+    from vecconv.reading.meta_file import is_ours  # which most inputs have no need to load
+
     with open_source(meta.location) as source:
         return not is_ours(source)
 
