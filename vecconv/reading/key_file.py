@@ -41,12 +41,12 @@ def with_key_file(reading: Reading, key_file: Source | None, options: ReadOption
     keyed = reading.with_batches(_keyed(reading, lines, key_file, options.limit), has_keys=True)
     if not names:
         return keyed
-    labelled = (split_labels(batch, names, key_file.notes) for batch in keyed.batches)
     if reading.schema.columns:  # they are beside the file, and the labels only spell them
         return keyed.with_batches(
             replace(batch, keys=split_labels(batch, names, key_file.notes).keys)
             for batch in keyed.batches
         )
+    labelled = (split_labels(batch, names, key_file.notes) for batch in keyed.batches)
     return keyed.with_batches(labelled, columns=tuple(names[1:]), key_name=names[0])
 
 
