@@ -122,17 +122,14 @@ class Application:
         if (first := next(rest := iter(stored), None)) is None:
             yield from _documents(reading, self.framework, context.notes)
             return
-        reading, quiet = spooled(reading, context), Context(Notes("", quiet=True))
+        reading, quiet = spooled(reading, context), Notes("", quiet=True)
         names = set(reading.schema.columns) - {reading.schema.text_name}
-        for some in _documents(reading, self.framework, quiet.notes):
+        for some in _documents(reading, self.framework, quiet):
             names.update(*some.metadata)
         lacks_extras = reading.schema.framework != self.framework.name
         fields, extras = {}, {}
-        for some in (
-            one
-            for rows in chain([first], rest)
-            for one in _documents(rows, self.framework, quiet.notes)
-        ):
+        olds = (_documents(rows, self.framework, quiet) for rows in chain([first], rest))
+        for some in chain.from_iterable(olds):
             for row, key in enumerate(some.batch.keys or ()):
                 if own := {n: v for n, v in some.metadata[row].items() if n not in names}:
                     fields[key] = own
