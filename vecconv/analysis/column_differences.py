@@ -14,7 +14,7 @@ from vecconv.cells.further_vectors import vector_of
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.batch import Schema
 from vecconv.core.column import ArrowColumn, Column, plain, values_of
-from vecconv.core.description import VectorColumn
+from vecconv.core.description import ALIKE_ON_UNIT_ROWS, VectorColumn
 from vecconv.formats.support.json_cells import SpelledFloat
 from vecconv.formats.support.text_cells import text_of
 from vecconv.numeric.norms import are_unit
@@ -63,7 +63,7 @@ class ColumnDifferences:
             first[indices.searchsorted(x.indices)] = x.values
             second[indices.searchsorted(y.indices)] = y.values
         if len(metrics := {its.metric for its in stated} - {None}) > 1 and not (
-            metrics <= {"cosine", "dot", "l2"} and are_unit(np.atleast_2d(first))
+            metrics <= ALIKE_ON_UNIT_ROWS and are_unit(np.atleast_2d(first))
         ):
             return False  # they rank otherwise
         return first.shape == second.shape and np.allclose(first, second, 0, self._tolerance, True)

@@ -20,7 +20,7 @@ from vecconv.api.queries import searched_by
 from vecconv.core.analysis_options import DiffOptions
 from vecconv.core.batch import Array, Schema
 from vecconv.core.context import Context
-from vecconv.core.description import BIT_METRICS
+from vecconv.core.description import ALIKE_ON_UNIT_ROWS, BIT_METRICS
 from vecconv.core.errors import UsageError, VecconvError
 from vecconv.core.lazy_rows import LazyRows
 from vecconv.core.location import optional_output
@@ -129,7 +129,7 @@ def _compare(jobs: Sequence[Job], contexts: Sequence[Context], options: DiffOpti
             raise UsageError("--plot draws the cosines of paired rows, but the widths differ")
         stated = a.schema.metric, b.schema.metric
         same_metric = None in stated or stated[0] == stated[1]
-        rank_alike = same_metric or set(stated) <= {"cosine", "dot", "l2"}
+        rank_alike = same_metric or set(stated) <= ALIKE_ON_UNIT_ROWS
         if listing:
             matching.first.labels, matching.second.labels = [], []
         for matched in matching:

@@ -33,6 +33,8 @@ _MEANING = ("metric", "settings", "further_vectors")
 JSON_MARK = "vecconv.json_columns"
 """A JSON list of the text columns whose cells stand for JSON values, where they parse as such."""
 BIT_METRICS = ("hamming", "jaccard")
+ALIKE_ON_UNIT_ROWS = frozenset({"cosine", "dot", "l2"})
+"""The metrics by which rows of length 1 rank the same."""
 
 VectorKind = Literal["dense", "sparse", "multi"]
 _FLOAT32_MAX = float(np.finfo(np.float32).max)

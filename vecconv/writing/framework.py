@@ -10,7 +10,7 @@ import numpy as np
 from vecconv.core.batch import KEY_NAME, VECTOR_NAME, Batch, Schema
 from vecconv.core.column import values_of
 from vecconv.core.context import Context, StartAgain
-from vecconv.core.description import MODEL, PROMPT, STEPS
+from vecconv.core.description import ALIKE_ON_UNIT_ROWS, MODEL, PROMPT, STEPS
 from vecconv.core.errors import UsageError, listed, show
 from vecconv.core.notes import Notes
 from vecconv.core.reading import Reading
@@ -26,7 +26,6 @@ from vecconv.writing.column_types import TypeRequirements, with_column_types
 from vecconv.writing.target import Target
 
 _UNIT_ENOUGH = 1e-3  # as rows that were once float16 are
-_RANKING_ALIKE = ("cosine", "dot", "l2")
 
 
 @dataclass(frozen=True)
@@ -149,7 +148,7 @@ class Application:
         expected = (self.old and self.old.metric) or self.layout.metric
         if target.options.metric or own is None:
             return reading.with_batches(reading.batches, metric=target.options.metric or expected)
-        if own == expected or not {own, expected} <= set(_RANKING_ALIKE):
+        if own == expected or not {own, expected} <= ALIKE_ON_UNIT_ROWS:
             return reading
         reading, are_unit = _with_lengths_seen(reading, context)
         if not are_unit:
