@@ -7,7 +7,7 @@ import numpy as np
 
 from vecconv.core.batch import Array, Schema
 from vecconv.numeric.bits import as_signs
-from vecconv.numeric.norms import unit_rows
+from vecconv.numeric.norms import have_cosines, unit_rows
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 _MOST_ROWS, _MOST_VALUES = 2000, 1 << 21
@@ -43,7 +43,7 @@ class Geometry:
         if schema.is_bits:
             vectors = as_signs(vectors, schema.bits).astype(np.float64)
         wide = vectors.astype(np.float64)
-        self.usable = np.isfinite(wide).all(axis=1) & wide.any(axis=1)
+        self.usable = have_cosines(wide)
         self._rows = wide[self.usable]
 
     def __len__(self) -> int:

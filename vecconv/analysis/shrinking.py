@@ -22,6 +22,7 @@ from vecconv.core.printing import Printed
 from vecconv.core.progress import report_stage
 from vecconv.core.reading import Reading
 from vecconv.numeric.dtypes import all_finite
+from vecconv.numeric.norms import have_cosines
 from vecconv.pipeline.job import plan_job
 from vecconv.pipeline.run import read as read_job
 from vecconv.reading.collect import collect
@@ -116,6 +117,6 @@ def _queries(options: ShrinkOptions, rows: Array, read: ReadOptions, table: Read
     if queries.shape[1] != rows.shape[1] or not len(queries):
         found = f"{counted(len(queries), 'row')} of {queries.shape[1]:,}"
         raise notes.error(f"expected queries of {rows.shape[1]:,} values, found {found}")
-    if len(odd := np.flatnonzero(~np.isfinite(queries).all(axis=1) | ~queries.any(axis=1))):
+    if len(odd := np.flatnonzero(~have_cosines(queries))):
         raise notes.error("a query is zero, or has NaN or infinity", f"row {odd[0] + 1}")
     return queries
