@@ -11,6 +11,7 @@ import orjson
 from vecconv.core.arrow_values import pyarrow
 from vecconv.core.errors import UsageError, os_errors
 from vecconv.core.location import Location
+from vecconv.formats.delimited.formulas import guarded
 from vecconv.streams.compression import split_compression
 from vecconv.streams.outputs import check_target, open_output
 
@@ -49,5 +50,6 @@ class Listing:
             pyarrow("parquet").write_table(table, file := io.BytesIO())
             return file.getvalue()
         dialect = "excel" if self.kind == "csv" else "excel-tab"
-        csv.writer(text := io.StringIO(), dialect).writerows([columns, *rows])
+        lines = (map(guarded, row) for row in rows)
+        csv.writer(text := io.StringIO(), dialect).writerows([columns, *lines])
         return text.getvalue().encode(errors="backslashreplace")
